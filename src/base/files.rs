@@ -1,0 +1,93 @@
+//! Reading the files that people write, and writing files without ever leaving half of one.
+
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
+
+use super::{Error, Result};
+
+/// The most that a pipeline, schema, payload, theme or config file may hold.
+pub const TYPED_LIMIT: u64 = 32 << 20;
+
+/// Reads UTF-8 text, without the byte-order mark and CRLF line ends that Windows editors add.
+pub fn read_text(path: &Path, limit: u64) -> Result<String> {
+    let mut bytes = Vec::new();
+    File::open(path)
+        .and_then(|file| file.take(limit + 1).read_to_end(&mut bytes))
+        .map_err(|error| failure("read", path, &error))?;
+    if bytes.len() as u64 > limit {
+        let cause = format!("{} is larger than the limit of {} MB", path.display(), limit >> 20);
+        return Err(Error::new(cause).hint("Check that it is the file you meant."));
+    }
+    let text = String::from_utf8(bytes).map_err(|_| not_utf8(path))?;
+    Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n"))
+}
+
+pub fn not_utf8(path: &Path) -> Error {
+    Error::new(format!("{} is not UTF-8 text", path.display())).hint("Save it again with the encoding UTF-8.")
+}
+
+/// Replaces `path` in one step, so that a crash leaves the old file or the new one.
+pub fn write_atomic(path: &Path, text: &str) -> Result<()> {
+    let write = || -> io::Result<()> {
+        let folder = folder_of(path);
+        fs::create_dir_all(folder)?;
+        let mut builder = tempfile::Builder::new();
+        // The umask narrows this, as it does for any file that the user creates.
+        #[cfg(unix)]
+        builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
+        let mut file = builder.tempfile_in(folder)?;
+        file.write_all(text.as_bytes())?;
+        file.as_file().sync_all()?;
+        file.persist(path)?;
+        Ok(())
+    };
+    write().map_err(|error| failure("write", path, &error))
+}
+
+/// Options that create a file which only its owner can read.
+pub fn private() -> fs::OpenOptions {
+    let mut options = File::options();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    options.create(true);
+    options
+}
+
+pub fn failure(verb: &str, path: &Path, error: &io::Error) -> Error {
+    let (cause, hint) = match error.kind() {
+        io::ErrorKind::NotFound => ("there is no such file".into(), "Check the path."),
+        io::ErrorKind::IsADirectory => ("it is a folder".into(), "Name a file."),
+        io::ErrorKind::StorageFull => ("the disk is full".into(), "Free some space and try again."),
+        _ => (error.to_string(), "Check the path and its permissions."),
+    };
+    Error::new(format!("cannot {verb} {}: {cause}", path.display())).hint(hint)
+}
+
+pub fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+/// The absolute form of a path that need not exist yet, with links resolved as far as it does.
+pub fn absolute(path: &Path) -> PathBuf {
+    match (path.canonicalize(), path.file_name()) {
+        (Ok(real), _) => real,
+        (Err(_), Some(name)) => absolute(folder_of(path)).join(name),
+        (Err(_), None) => path.to_owned(),
+    }
+}
+
+/// The files directly in `folder` with this extension, by name. A missing folder has none.
+pub fn list(folder: &Path, extension: &str) -> Vec<PathBuf> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    let mut paths: Vec<PathBuf> = entries.map(|entry| entry.path()).collect();
+    paths.retain(|path| path.extension().is_some_and(|found| found == extension) && path.is_file());
+    paths.sort();
+    paths
+}
+
+/// A path as a word that can be pasted into a shell.
+pub fn quoted(path: &Path) -> String {
+    let text = path.to_string_lossy();
+    shlex::try_quote(&text).map_or_else(|_| text.to_string(), String::from)
+}

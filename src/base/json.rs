@@ -1,0 +1,201 @@
+//! JSON that means exactly what was written: every digit kept, no key silently dropped.
+
+use std::fmt;
+use std::ops::Range;
+
+use jsonc_parser::ast;
+use jsonc_parser::common::Ranged;
+use jsonc_parser::{CollectOptions, ParseOptions};
+use serde_json::{Map, Value};
+
+use super::text;
+
+pub const MAX_DEPTH: usize = 128;
+
+/// Why a text is not JSON, and the byte at which that shows.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Invalid {
+    pub reason: String,
+    pub offset: usize,
+    pub line: usize,
+}
+
+impl Invalid {
+    pub fn new(text: &str, offset: usize, reason: impl Into<String>) -> Self {
+        Self { reason: reason.into(), offset, line: text::line_of(text, offset) }
+    }
+}
+
+impl fmt::Display for Invalid {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "line {}: {}", self.line, self.reason)
+    }
+}
+
+/// Parses strict JSON. serde_json judges the syntax, but its `Value` would keep only the last of two
+/// equal keys and reads some `$serde_json::…` keys as instructions, so the value is built from a tree.
+pub fn parse(text: &str) -> Result<Value, Invalid> {
+    if let Err(error) = serde_json::from_str::<serde::de::IgnoredAny>(text) {
+        let line_start: usize = text.split_inclusive('\n').take(error.line().saturating_sub(1)).map(str::len).sum();
+        let offset = text.floor_char_boundary(line_start + error.column().saturating_sub(1));
+        let message = error.to_string();
+        let reason = match message.split(" at line ").next().unwrap_or_default() {
+            _ if text.trim().is_empty() => "there is no text".into(),
+            reason => reason.replace("EOF while parsing", "the text ends inside"),
+        };
+        return Err(Invalid::new(text, offset, reason));
+    }
+    from_tree(text, &tree(text)?, 1)
+}
+
+fn tree(text: &str) -> Result<ast::Value<'_>, Invalid> {
+    let parsed = jsonc_parser::parse_to_ast(text, &CollectOptions::default(), &ParseOptions::default())
+        .map_err(|error| syntax_error(text, &error))?;
+    parsed.value.ok_or_else(|| Invalid::new(text, 0, "there is no text"))
+}
+
+pub fn syntax_error(text: &str, error: &jsonc_parser::errors::ParseError) -> Invalid {
+    let reason = match error.kind() {
+        jsonc_parser::errors::ParseErrorKind::NestingDepthExceeded => too_deep(),
+        kind => kind.to_string().to_lowercase(),
+    };
+    Invalid::new(text, error.range().start, reason)
+}
+
+pub fn too_deep() -> String {
+    format!("nested deeper than the limit of {MAX_DEPTH} levels")
+}
+
+pub fn from_tree(text: &str, node: &ast::Value<'_>, depth: usize) -> Result<Value, Invalid> {
+    Ok(match node {
+        ast::Value::NullKeyword(_) => Value::Null,
+        ast::Value::BooleanLit(flag) => Value::Bool(flag.value),
+        ast::Value::StringLit(string) => Value::String(string.value.to_string()),
+        ast::Value::NumberLit(number) => {
+            let invalid = |reason: &str| Invalid::new(text, node.start(), reason);
+            // Validation expands an exponent in full, so a few bytes could cost minutes.
+            let exponent = number.value.split_once(['e', 'E']).map_or(Ok(0), |(_, digits)| digits.parse::<i32>());
+            if number.value.len() > 4096 || !exponent.is_ok_and(|exponent| exponent.unsigned_abs() <= 4096) {
+                return Err(invalid("a number is past the limit of 4096 digits"));
+            }
+            Value::Number(number.value.parse().map_err(|_| invalid("invalid number"))?)
+        }
+        _ if depth > MAX_DEPTH => return Err(Invalid::new(text, node.start(), too_deep())),
+        ast::Value::Array(array) => {
+            Value::Array(array.elements.iter().map(|item| from_tree(text, item, depth + 1)).collect::<Result<_, _>>()?)
+        }
+        ast::Value::Object(object) => {
+            let mut map = Map::new();
+            for member in &object.properties {
+                let (key, value) = (member.name.as_str(), from_tree(text, &member.value, depth + 1)?);
+                if map.get(key).is_some_and(|earlier| *earlier != value) {
+                    let reason = format!("the key `{}` appears twice with different values", text::excerpt(key, 40));
+                    return Err(Invalid::new(text, member.start(), reason));
+                }
+                map.insert(key.to_owned(), value);
+            }
+            Value::Object(map)
+        }
+    })
+}
+
+pub fn pretty(value: &Value) -> String {
+    format!("{value:#}")
+}
+
+/// Writes the characters that a terminal would act on as `\u` escapes, which mean the same in a JSON string.
+pub fn escape_hidden(json: &str) -> String {
+    let mut safe = String::with_capacity(json.len());
+    for c in json.chars() {
+        if text::is_hidden(c) && c != '\n' && c != '\t' {
+            safe.push_str(&format!("\\u{:04x}", u32::from(c)));
+        } else {
+            safe.push(c);
+        }
+    }
+    safe
+}
+
+pub fn kind(value: &Value) -> &'static str {
+    match value {
+        Value::Null => "null",
+        Value::Bool(_) => "a boolean",
+        Value::Number(_) => "a number",
+        Value::String(_) => "a string",
+        Value::Array(_) => "a list",
+        Value::Object(_) => "an object",
+    }
+}
+
+/// The JSON Pointer to `key` inside the value at `parent`.
+pub fn child(parent: &str, key: &str) -> String {
+    format!("{parent}/{}", key.replace('~', "~0").replace('/', "~1"))
+}
+
+pub fn pointer<'a>(keys: impl IntoIterator<Item = &'a str>) -> String {
+    keys.into_iter().fold(String::new(), |parent, key| child(&parent, key))
+}
+
+pub fn keys(pointer: &str) -> Vec<String> {
+    pointer.split('/').skip(1).map(|key| key.replace("~1", "/").replace("~0", "~")).collect()
+}
+
+/// A pointer as people write it: `findings.0.source`.
+pub fn dotted(pointer: &str) -> String {
+    if pointer.is_empty() { "the payload".into() } else { keys(pointer).join(".") }
+}
+
+/// Where the values of a JSON text stand in it.
+pub struct Positions<'a>(ast::Value<'a>);
+
+impl<'a> Positions<'a> {
+    pub fn of(text: &'a str) -> Option<Self> {
+        tree(text).ok().map(Self)
+    }
+
+    pub fn find(&self, pointer: &str) -> Option<Range<usize>> {
+        let node = keys(pointer).iter().try_fold(&self.0, |node, key| match node {
+            ast::Value::Object(object) => object.get(key).map(|member| &member.value),
+            ast::Value::Array(array) => array.elements.get(key.parse::<usize>().ok()?),
+            _ => None,
+        })?;
+        Some(node.start()..node.end())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn numbers_and_reserved_looking_keys_survive() {
+        let text = r#"{"a":0.10,"b":730215948861205734918260457,"c":{"$serde_json::private::Number":"x"}}"#;
+        assert_eq!(parse(text).unwrap().to_string(), text);
+    }
+
+    #[test]
+    fn errors_name_the_line_and_the_cause() {
+        assert_eq!(parse("{\n\"a\": 1\n\"b\": 2}").unwrap_err().to_string(), "line 3: expected `,` or `}`");
+        assert_eq!(
+            parse("{\"a\": 1,\n\"a\": 2}").unwrap_err().to_string(),
+            "line 2: the key `a` appears twice with different values"
+        );
+        assert!(parse("[1e999999999]").unwrap_err().reason.contains("4096 digits"));
+    }
+
+    #[test]
+    fn nesting_stops_at_the_limit() {
+        let nested = |depth: usize| "[".repeat(depth) + &"]".repeat(depth);
+        assert!(parse(&nested(MAX_DEPTH)).is_ok());
+        assert_eq!(parse(&nested(MAX_DEPTH + 1)).unwrap_err().reason, too_deep());
+        assert_eq!(parse(&nested(100_000)).unwrap_err().reason, too_deep());
+    }
+
+    #[test]
+    fn positions_follow_a_pointer() {
+        let text = r#"{"a/b": [1, {"c": "here"}]}"#;
+        let positions = Positions::of(text).unwrap();
+        assert_eq!(&text[positions.find(&pointer(["a/b", "1", "c"])).unwrap()], "\"here\"");
+        assert_eq!(positions.find("/nope"), None);
+    }
+}

@@ -1,0 +1,11 @@
+//! What every layer needs: errors, files, exact JSON and text that is safe to show.
+
+pub mod error;
+pub mod files;
+pub mod folders;
+pub mod json;
+pub mod signals;
+pub mod text;
+pub mod toml_tree;
+
+pub use error::{Error, Result};

@@ -1,0 +1,212 @@
+//! Reads a TOML file value by value, collecting every mistake with its line instead of stopping at the first.
+
+use std::cell::RefCell;
+use std::fmt;
+use std::ops::Range;
+
+use serde_json::Value;
+use toml::Spanned;
+use toml::de::{DeTable, DeValue};
+
+use super::{Error, Result, text};
+
+/// One mistake in a file, shown the way a compiler would.
+#[derive(Clone, Debug)]
+pub struct Mistake {
+    file: String,
+    line: usize,
+    source: String,
+    error: Error,
+}
+
+impl Mistake {
+    pub fn new(file: &str, text: &str, offset: usize, error: Error) -> Self {
+        let line = text::line_of(text, offset);
+        let source = text::excerpt(text.lines().nth(line - 1).unwrap_or_default(), 120);
+        Self { file: file.to_owned(), line, source, error }
+    }
+}
+
+impl fmt::Display for Mistake {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}: {}\n{:>5} | {}", self.file, self.line, self.error, self.line, self.source)
+    }
+}
+
+pub struct Tree<'a> {
+    file: &'a str,
+    text: &'a str,
+    root: Spanned<DeValue<'a>>,
+    mistakes: RefCell<Vec<Mistake>>,
+}
+
+impl<'a> Tree<'a> {
+    /// Finding a mistake's line reads the file again, so a file of nothing but mistakes is cut short.
+    const MOST_MISTAKES: usize = 50;
+
+    pub fn parse(file: &'a str, text: &'a str) -> Result<Self> {
+        let table = DeTable::parse(text).map_err(|error| {
+            let offset = error.span().map_or(0, |span| span.start);
+            let mut cause = Error::new(format!("this is not valid TOML: {}", error.message()));
+            if text.lines().nth(text::line_of(text, offset) - 1).is_some_and(|line| line.contains(['“', '”', '‘', '’']))
+            {
+                cause = cause.hint("TOML takes straight quotes, not curly ones.");
+            }
+            Error::new(Mistake::new(file, text, offset, cause).to_string())
+        })?;
+        let root = Spanned::new(0..0, DeValue::Table(table.into_inner()));
+        Ok(Self { file, text, root, mistakes: RefCell::default() })
+    }
+
+    pub fn root(&self) -> Node<'_> {
+        Node { tree: self, key: "", key_at: 0, value: &self.root }
+    }
+
+    /// Ends the reading with every mistake that was noted, in file order.
+    pub fn finish(&self) -> Result<()> {
+        let mut mistakes = self.mistakes.take();
+        if mistakes.is_empty() {
+            return Ok(());
+        }
+        mistakes.sort_by_key(|mistake| (mistake.file.clone(), mistake.line));
+        let mut lines: Vec<String> = mistakes.iter().map(Mistake::to_string).collect();
+        lines.dedup();
+        Err(Error::new(lines.join("\n")))
+    }
+}
+
+/// A value in the file, with the key that led to it.
+#[derive(Clone, Copy)]
+pub struct Node<'t> {
+    tree: &'t Tree<'t>,
+    pub key: &'t str,
+    key_at: usize,
+    value: &'t Spanned<DeValue<'t>>,
+}
+
+impl<'t> Node<'t> {
+    pub fn note(&self, mistake: impl FnOnce() -> Mistake) {
+        let mut mistakes = self.tree.mistakes.borrow_mut();
+        if mistakes.len() < Tree::MOST_MISTAKES {
+            mistakes.push(mistake());
+        }
+    }
+
+    fn report_at(&self, offset: usize, error: Error) {
+        self.note(|| Mistake::new(self.tree.file, self.tree.text, offset, error));
+    }
+
+    pub fn report(&self, error: Error) {
+        self.report_at(self.key_at, error);
+    }
+
+    /// Reports a mistake on the line of a long string where `needle` stands.
+    pub fn report_near(&self, needle: &str, error: Error) {
+        let span = self.span();
+        let source = self.tree.text.get(span.clone()).unwrap_or_default();
+        let in_name = |c: char| c.is_alphanumeric() || c == '_';
+        let whole = |at: &usize| !source[..*at].ends_with(in_name) && !source[at + needle.len()..].starts_with(in_name);
+        let places = || source.match_indices(needle).map(|(at, _)| at).filter(whole);
+        let in_code = |at: &usize| source[..*at].rfind('{') > source[..*at].rfind('}');
+        self.report_at(span.start + places().find(in_code).or_else(|| places().next()).unwrap_or(0), error);
+    }
+
+    /// Reports a mistake on the given line, counted from 1, of a string's own text.
+    pub fn report_on_line(&self, line: usize, error: Error) {
+        let source = self.tree.text.get(self.span()).unwrap_or_default();
+        let opens_with_break = source.starts_with("\"\"\"\n") || source.starts_with("'''\n");
+        let skipped = line.saturating_sub(1) + usize::from(opens_with_break);
+        let offset: usize = source.split_inclusive('\n').take(skipped).map(str::len).sum();
+        self.report_at(self.span().start + offset.min(source.len().saturating_sub(1)), error);
+    }
+
+    fn span(&self) -> Range<usize> {
+        self.value.span()
+    }
+
+    fn expect<T>(&self, wanted: &str, found: Option<T>) -> Option<T> {
+        if found.is_none() {
+            let source = text::excerpt(self.tree.text.get(self.span()).unwrap_or_default(), 40);
+            self.report(Error::new(format!("`{}` must be {wanted}, not {source}", self.key)));
+        }
+        found
+    }
+
+    pub fn as_str(&self) -> Option<&'t str> {
+        self.value.get_ref().as_str()
+    }
+
+    pub fn string(&self) -> Option<&'t str> {
+        self.expect("a string", self.as_str())
+    }
+
+    pub fn boolean(&self) -> Option<bool> {
+        self.expect("true or false", self.value.get_ref().as_bool())
+    }
+
+    pub fn whole(&self, least: u32) -> Option<u32> {
+        let number = self.value.get_ref().as_integer().and_then(|n| u32::from_str_radix(n.as_str(), n.radix()).ok());
+        self.expect(&format!("a whole number from {least} up"), number.filter(|&n| n >= least))
+    }
+
+    /// The string, if it is one of `valid`.
+    pub fn one_of<'v>(&self, what: &str, valid: impl IntoIterator<Item = &'v str> + Clone) -> Option<&'t str> {
+        let name = self.string()?;
+        let known = valid.clone().into_iter().any(|other| other == name);
+        if !known {
+            self.report(Error::new(format!("unknown {what} `{name}`")).hint(text::suggest(name, valid)));
+        }
+        known.then_some(name)
+    }
+
+    pub fn items(&self) -> Vec<Node<'t>> {
+        let items = self.expect("a list", self.value.get_ref().as_array());
+        items.into_iter().flatten().map(|value| Node { key_at: value.span().start, value, ..*self }).collect()
+    }
+
+    pub fn entries(&self) -> Vec<Node<'t>> {
+        let table = self.expect("a table", self.value.get_ref().as_table());
+        table.into_iter().flatten().map(|(key, value)| self.child(key, value)).collect()
+    }
+
+    fn child(&self, key: &'t Spanned<toml::de::DeString<'t>>, value: &'t Spanned<DeValue<'t>>) -> Node<'t> {
+        Node { tree: self.tree, key: key.get_ref(), key_at: key.span().start, value }
+    }
+
+    pub fn get(&self, key: &str) -> Option<Node<'t>> {
+        match self.value.get_ref() {
+            DeValue::Table(table) => table.get_key_value(key).map(|(key, value)| self.child(key, value)),
+            DeValue::Array(_) => self.items().get(key.parse::<usize>().ok()?).copied(),
+            _ => None,
+        }
+    }
+
+    pub fn text(&self, key: &str) -> Option<&'t str> {
+        self.get(key)?.string()
+    }
+
+    /// Reports each key of this table that is not in `valid`.
+    pub fn allow(&self, valid: &[&str]) {
+        for entry in self.entries().iter().filter(|entry| !valid.contains(&entry.key)) {
+            entry.report(
+                Error::new(format!("unknown key `{}`", entry.key)).hint(text::suggest(entry.key, valid.to_vec())),
+            );
+        }
+    }
+
+    pub fn json(&self) -> Value {
+        let number = |digits: Option<String>| {
+            let number = digits.and_then(|digits| super::json::parse(digits.trim_start_matches('+')).ok());
+            self.expect("a number that JSON can hold", number).unwrap_or_default()
+        };
+        match self.value.get_ref() {
+            DeValue::String(string) => Value::from(string.as_ref()),
+            DeValue::Boolean(flag) => Value::from(*flag),
+            DeValue::Datetime(time) => Value::from(time.to_string()),
+            DeValue::Integer(n) => number(i128::from_str_radix(n.as_str(), n.radix()).ok().map(|n| n.to_string())),
+            DeValue::Float(n) => number(Some(n.as_str().to_owned())),
+            DeValue::Array(_) => self.items().iter().map(Node::json).collect(),
+            DeValue::Table(_) => self.entries().iter().map(|entry| (entry.key, entry.json())).collect(),
+        }
+    }
+}

@@ -1,0 +1,66 @@
+//! `new` and `check`: writing a pipeline.
+
+use std::path::Path;
+
+use super::{Exit, output};
+use crate::base::{Error, Result, files, text};
+use crate::handoff::Outcome;
+use crate::pipeline::{Origin, Pipeline, builtin};
+use crate::provider::Endpoint;
+use crate::session::{Fixture, catalog};
+
+pub fn new(name: &Path, from: &str) -> Result<Exit> {
+    let builtin = builtin::find(from).ok_or_else(|| {
+        Error::new(format!("there is no built-in `{from}`")).hint(text::suggest(from, builtin::names()))
+    })?;
+    let path = if name.extension().is_some_and(|found| found == "toml") {
+        name.to_owned()
+    } else {
+        name.with_added_extension("toml")
+    };
+    let Some(stem) = path.file_stem().filter(|_| name.file_name().is_some()).map(|stem| stem.to_string_lossy()) else {
+        return Err(Error::new("a pipeline needs a name").hint("Try `baton new triage`."));
+    };
+    let recording = format!("sessions/{}.json", catalog::file_stem(&stem));
+    let fixture_path = path.with_file_name(&recording);
+    if let Some(taken) = [&path, &fixture_path].into_iter().find(|path| path.exists()) {
+        return Err(Error::new(format!("{} already exists", taken.display())).hint("Choose another name."));
+    }
+
+    let head = format!(
+        "# These recorded replies answer until a model is named, here or with --model.\n\
+         recording = \"{recording}\"\n# model = \"ollama/llama3.2\"\n\n"
+    );
+    files::write_atomic(&path, &(head + builtin.text))?;
+    let mut fixture = Fixture::parse(builtin.recording, builtin.name)?;
+    (fixture.name, fixture.pipeline) = (stem.to_string(), Some(Origin::Path(files::absolute(&path))));
+    fixture.write(&fixture_path)?;
+    output::result(&format!("Wrote {} and its recording, {}", path.display(), fixture_path.display()));
+    output::progress(&format!(
+        "Edit it, then:\n  baton check {0}\n  baton step {0} --model ollama/llama3.2",
+        files::quoted(&path)
+    ));
+    Ok(Exit::Done)
+}
+
+pub fn check(name: &Path) -> Result<Exit> {
+    let pipeline = Pipeline::load(&Origin::named(name)?)?;
+    let mut lines = vec![format!("{} is valid: {}", pipeline.name, pipeline.outline())];
+    for agent in &pipeline.agents {
+        let contract = match agent.contract.name.as_str() {
+            "" => "plain text".into(),
+            name => format!("contract {name}"),
+        };
+        let model = agent.model.as_ref().map(|model| format!(", {model}")).unwrap_or_default();
+        lines.push(format!("  {}: {contract}{model}", agent.name));
+        for rule in &agent.contract.rules {
+            lines.push(format!("    {}{}", rule.describe(), if rule.level == Outcome::Warn { " (warns)" } else { "" }));
+        }
+        // Whether a model can be reached depends on this machine, not on the file.
+        if let Some(Err(error)) = agent.model.as_deref().map(Endpoint::resolve) {
+            output::progress(&format!("warning: {}: {error}", agent.name));
+        }
+    }
+    output::result(&lines.join("\n"));
+    Ok(Exit::Done)
+}

@@ -1,0 +1,113 @@
+//! `save` and `test`.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use super::args::Test;
+use super::{Exit, output};
+use crate::base::{Error, Result, files, text};
+use crate::inspect::{self, Difference};
+use crate::provider::Endpoint;
+use crate::runner::{self, Replay, Snapshot};
+use crate::session::{self, Fixture};
+
+pub fn save(session: &Path, path: &Path, force: bool) -> Result<Exit> {
+    if session::is_fixture(session)? {
+        Fixture::read(session)?;
+        return Err(Error::new(format!("{} is a fixture already", session.display()))
+            .hint("Name the session first, then the fixture."));
+    }
+    let Snapshot { run, notice, damage } = Snapshot::read(session)?;
+    notice.into_iter().chain(damage.map(|damage| damage.cause)).for_each(|line| output::progress(&line));
+    let fixture = runner::save(&run, path, force)?;
+    let mut facts = vec![text::count(fixture.handoffs.len(), "handoff"), run.status().words().to_owned()];
+    facts.extend(fixture.caveats());
+    output::result(&format!("Saved {} ({})", path.display(), facts.join(", ")));
+    Ok(Exit::Done)
+}
+
+pub fn test(test: &Test) -> Result<Exit> {
+    test.model.as_deref().map(Endpoint::resolve).transpose()?;
+    let mut paths = Vec::new();
+    for path in &test.paths {
+        let before = paths.len();
+        if path.is_dir() {
+            search(path, &mut paths);
+        } else if path.exists() {
+            paths.push(path.clone());
+        }
+        if paths.len() == before {
+            let hint = "Save one with `baton save SESSION FIXTURE`, or with w in the workbench.";
+            return Err(Error::new(format!("there is no fixture at {}", path.display())).hint(hint));
+        }
+    }
+
+    let runtime = runner::runtime()?;
+    let mut exits = Vec::new();
+    for path in &paths {
+        exits.push(runtime.block_on(test_one(path, test)).unwrap_or_else(|error| {
+            output::result(&format!("{}  ERROR", path.display()));
+            output::error(&error);
+            Exit::BadInput
+        }));
+    }
+    let passed = exits.iter().filter(|&&exit| exit == Exit::Done).count();
+    output::result(&format!("{passed} passed, {} failed", exits.len() - passed));
+    Ok(exits.into_iter().max().unwrap_or(Exit::Done))
+}
+
+/// Collects the `.json` files below a folder, passing over those that are sound JSON of another kind.
+fn search(folder: &Path, found: &mut Vec<PathBuf>) {
+    let is_other_json = |path: &Path| {
+        files::read_text(path, files::TYPED_LIMIT).is_ok_and(|text| crate::base::json::parse(&text).is_ok())
+    };
+    found.extend(
+        files::list(folder, "json").into_iter().filter(|path| Fixture::is_claimed_by(path) || !is_other_json(path)),
+    );
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    let mut folders: Vec<PathBuf> =
+        entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir())).map(|entry| entry.path()).collect();
+    folders.sort();
+    folders.iter().for_each(|folder| search(folder, found));
+}
+
+async fn test_one(path: &Path, test: &Test) -> Result<Exit> {
+    if !session::is_fixture(path)? {
+        let hint = format!("Freeze it first: baton save {} FIXTURE", files::quoted(path));
+        return Err(Error::new(format!("{} is a session, not a fixture", path.display())).hint(hint));
+    }
+    let stored = Fixture::read(path)?;
+    let Replay { fixture, missing, live_calls } = runner::replay(&stored, test.model.as_deref()).await?;
+    let mut differences = inspect::compare(&stored, &fixture);
+    differences.extend(missing.as_ref().map(|slot| Difference {
+        what: format!("no reply is recorded for attempt {} of {}", slot.attempt, slot.agent),
+        lines: Vec::new(),
+    }));
+
+    let changed = !differences.is_empty() || live_calls > 0;
+    let accepted = changed && missing.is_none() && (test.update || test.record);
+    let failed = changed && !accepted;
+    let mut facts = if failed { Vec::new() } else { fixture.caveats() };
+    if accepted {
+        fixture.write(path)?;
+        facts.insert(
+            0,
+            if live_calls > 0 { format!("{} recorded", text::count(live_calls, "reply")) } else { "updated".into() },
+        );
+    }
+    let facts = if facts.is_empty() { String::new() } else { format!(" ({})", facts.join(", ")) };
+    output::result(&format!("{}  {}{facts}", path.display(), if failed { "FAIL" } else { "PASS" }));
+    for Difference { what, lines } in differences {
+        output::result(&format!("  {what}"));
+        lines.iter().for_each(|line| output::result(&format!("    {line}")));
+    }
+    if failed {
+        let accept = if missing.is_none() {
+            "--update accepts this, and marks replies to changed prompts as stale. "
+        } else {
+            ""
+        };
+        output::result(&format!("  {accept}--record --model PROVIDER/NAME asks a model again."));
+    }
+    Ok(if failed { Exit::Failed } else { Exit::Done })
+}

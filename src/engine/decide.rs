@@ -1,0 +1,69 @@
+//! What a person may do with a handoff, and the events that record it. Nothing else forwards on their behalf.
+
+use crate::base::{Error, Result, text};
+use crate::handoff::Verdict;
+use crate::session::{Action, BranchId, Decision, Event, Handoff, HandoffId, Run, Standing, State};
+
+/// A person's decision, before the engine has allowed it.
+#[derive(Clone, Debug)]
+pub struct Choice {
+    pub handoff: HandoffId,
+    pub action: Action,
+    pub note: Option<String>,
+}
+
+pub(super) fn find(run: &Run, id: HandoffId) -> Result<(&Handoff, &Standing)> {
+    run.find(id).ok_or_else(|| {
+        let ids: Vec<String> = run.branch().order.iter().rev().take(12).rev().map(HandoffId::to_string).collect();
+        let hint =
+            if ids.is_empty() { "It has none yet.".into() } else { format!("Its latest are {}.", ids.join(", ")) };
+        Error::new(format!("the current branch has no handoff {id}")).hint(hint)
+    })
+}
+
+/// Says why not, where `action` makes no sense for this handoff now.
+pub fn allows(run: &Run, id: HandoffId, action: Action) -> Result<()> {
+    let (handoff, standing) = find(run, id)?;
+    let rejected = handoff.verdict == Verdict::Fail;
+    let revives = standing.state == State::Aborted && matches!(action, Action::Approve | Action::Override);
+    let refusal = match action {
+        Action::Retry => return Ok(()),
+        _ if !standing.is_open() && !revives => format!("{id} is already {}", standing.word().unwrap_or_default()),
+        Action::Forward | Action::Approve | Action::Override if handoff.value().is_none() => {
+            format!("{id} has no payload to forward")
+        }
+        Action::Forward | Action::Approve if rejected => {
+            let failures: Vec<String> = handoff.failures().map(ToString::to_string).collect();
+            format!("{id} is rejected ({})", text::excerpt(&failures.join("; "), 400))
+        }
+        Action::Forward if standing.hold.is_some() => format!("{id} is held for review"),
+        Action::Override if !rejected => format!("{id} has no failed check to override"),
+        _ => return Ok(()),
+    };
+    Err(Error::new(refusal))
+}
+
+pub fn decide(run: &Run, choice: Choice, by: &str) -> Result<Vec<Event>> {
+    let Choice { handoff: id, action, note } = choice;
+    allows(run, id, action)?;
+    let (handoff, _) = find(run, id)?;
+    let excuses = handoff.failures().filter(|_| action == Action::Override).map(|check| check.name.clone()).collect();
+    let note = note.filter(|note| !note.trim().is_empty());
+    let (branch, mut events) = branch_to_change(run, id);
+    events.push(Event::Decision {
+        branch,
+        handoff: id,
+        decision: Decision { action, by: Some(by.to_owned()), note, excuses },
+    });
+    Ok(events)
+}
+
+/// The branch on which `id` can be changed, and the events that start it if history would otherwise be rewritten.
+pub(super) fn branch_to_change(run: &Run, id: HandoffId) -> (BranchId, Vec<Event>) {
+    let parent = run.branch().id;
+    if run.branch().standing(id).is_some_and(Standing::is_open) {
+        return (parent, Vec::new());
+    }
+    let branch = BranchId::after(run.branches().iter().map(|branch| &branch.id).max());
+    (branch, vec![Event::Branch { id: branch, parent, at: id }, Event::Select { branch }])
+}

@@ -1,0 +1,81 @@
+//! Run in, pending requests out. No I/O, clock or randomness, so the workbench, the headless commands
+//! and replay cannot behave differently.
+
+mod decide;
+mod judge;
+mod prompt;
+
+pub use decide::{Choice, allows, decide};
+pub use prompt::Prompt;
+
+use crate::base::Error;
+use crate::handoff::Verdict;
+use crate::pipeline::Pipeline;
+use crate::session::{Action, CallOutcome, Decision, Due, Event, HandoffId, Origin, Run, Slot, State, Stop};
+
+/// Something that must happen for the run to go on. A pause is a request that has not been carried out.
+pub enum Request {
+    Call(Slot, Prompt),
+    /// A reply is logged, and no handoff has been made of it yet.
+    Judge(Slot),
+    Stop(Slot, Stop),
+    Decide(HandoffId),
+}
+
+#[derive(Clone, Copy)]
+pub struct Engine<'a> {
+    pub run: &'a Run,
+    pub pipeline: &'a Pipeline,
+}
+
+impl Engine<'_> {
+    /// Empty where the branch has ended or waits for a person.
+    pub fn pending(&self) -> Vec<Request> {
+        let branch = self.run.branch();
+        if branch.aborted.is_some() {
+            return Vec::new();
+        }
+        let undecided =
+            |id: &HandoffId| branch.standing(*id).is_some_and(|it| it.state == State::Open && it.hold.is_none());
+        let decisions = branch.open.iter().copied().filter(undecided).map(Request::Decide);
+        branch.due.iter().map(|due| self.request_for(due)).chain(decisions).collect()
+    }
+
+    fn request_for(&self, due: &Due) -> Request {
+        let (slot, limit) = (due.slot.clone(), self.pipeline.steps);
+        if self.run.calls_of(&due.calls).next_back().is_some_and(|call| call.outcome == CallOutcome::Done) {
+            Request::Judge(slot)
+        } else if self.run.branch().turns >= limit {
+            let error = Error::new(format!("the limit of {limit} steps was reached before {} could run", slot.agent))
+                .hint("Look for agents that loop, or raise `steps` under [limits] for the next run.");
+            Request::Stop(slot, Stop { rule: "steps".into(), error })
+        } else {
+            match self.prompt(&slot) {
+                Ok(prompt) => Request::Call(slot, prompt),
+                Err(error) => Request::Stop(slot, Stop { rule: "template".into(), error }),
+            }
+        }
+    }
+
+    /// What the pipeline's rules do with an open handoff when no person is stepping.
+    pub fn policy(&self, id: HandoffId) -> Event {
+        let action = match self.run.handoffs.get(&id) {
+            Some(handoff) if handoff.verdict != Verdict::Fail => Action::Forward,
+            // Asking the model again would throw away what a person typed.
+            Some(handoff) if handoff.origin != Origin::Edit && self.has_retries(&handoff.slot) => Action::Retry,
+            _ => Action::Hold,
+        };
+        let decision = Decision { action, by: None, note: None, excuses: Vec::new() };
+        Event::Decision { branch: self.run.branch().id, handoff: id, decision }
+    }
+
+    fn has_retries(&self, slot: &Slot) -> bool {
+        self.pipeline.agent(&slot.agent).is_ok_and(|agent| slot.attempt <= agent.retries)
+    }
+
+    /// The event that records a stop, unless it is on record already.
+    pub fn stop(&self, slot: Slot, stop: Stop) -> Option<Event> {
+        let branch = self.run.branch();
+        branch.due_for(&slot)?.stop.is_none().then_some(Event::Stop { branch: branch.id, slot, stop })
+    }
+}

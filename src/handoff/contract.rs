@@ -1,0 +1,166 @@
+//! What a payload must satisfy, and the judging of a reply or an edit against it.
+
+use std::ops::Range;
+
+use serde_json::{Value, json};
+
+use super::extract::{self, Extracted};
+use super::{Check, Limits, Named, Outcome, Schema};
+use crate::base::{json, text};
+use crate::expr::{self, Scope};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    Json,
+    /// The whole reply is the payload's `text`.
+    Text,
+}
+
+pub struct Contract {
+    pub name: String,
+    pub format: Format,
+    pub schema: Schema,
+    /// Whether a reply that needed any repair is rejected.
+    pub strict: bool,
+    pub rules: Vec<Rule>,
+    /// The contract as its author wrote it, with the schema in place. Fixtures compare this.
+    pub definition: Value,
+}
+
+/// One line of a checklist.
+pub struct Rule {
+    pub name: String,
+    /// The result when the test does not hold.
+    pub level: Outcome,
+    pub test: Test,
+    pub message: Option<String>,
+}
+
+pub enum Test {
+    /// `reads` holds the dotted paths that the expression mentions.
+    Expression {
+        source: String,
+        reads: Vec<String>,
+    },
+    Named {
+        check: Named,
+        pointer: String,
+        limits: Limits,
+        from: Option<String>,
+    },
+}
+
+#[derive(Clone, Debug)]
+pub struct Judgement {
+    pub payload: Option<Value>,
+    /// The bytes of the reply that became the payload.
+    pub span: Option<Range<usize>>,
+    pub repairs: Vec<String>,
+    pub checks: Vec<Check>,
+}
+
+impl Contract {
+    /// The schema of every plain-text payload.
+    pub fn text_schema() -> Value {
+        json!({"type": "object", "required": ["text"], "properties": {"text": {"type": "string"}}})
+    }
+
+    pub fn judge_reply(&self, raw: &str, scope: &Scope) -> Judgement {
+        let extracted = match self.format {
+            Format::Json => extract::json(raw, &self.schema),
+            Format::Text => extract::text(raw),
+        };
+        let Extracted { value, span, repairs } = match extracted {
+            Ok(extracted) => extracted,
+            Err(reason) => return self.unreadable(reason),
+        };
+        let named = repairs.join(", ");
+        let parsed = match (repairs.is_empty(), self.strict) {
+            (true, _) => Check::plain(Check::PARSED, Outcome::Pass, None),
+            (false, false) => Check::plain(Check::PARSED, Outcome::Pass, Some(named)),
+            (false, true) => {
+                Check::plain(Check::PARSED, Outcome::Fail, Some(format!("this contract allows no repair ({named})")))
+            }
+        };
+        let checks = self.checklist(parsed, &value, scope);
+        Judgement {
+            payload: Some(value),
+            span: Some(span),
+            repairs: repairs.into_iter().map(String::from).collect(),
+            checks,
+        }
+    }
+
+    pub fn judge_payload(&self, payload: Value, scope: &Scope) -> Judgement {
+        let checks = self.checklist(Check::plain(Check::PARSED, Outcome::Pass, None), &payload, scope);
+        Judgement { payload: Some(payload), span: None, repairs: Vec::new(), checks }
+    }
+
+    pub fn unreadable(&self, reason: String) -> Judgement {
+        let skipped = std::iter::once(Check::SCHEMA).chain(self.rules.iter().map(|rule| rule.name.as_str()));
+        let mut checks = vec![Check::plain(Check::PARSED, Outcome::Fail, Some(reason))];
+        checks.extend(skipped.map(|name| Check::plain(name, Outcome::Skip, None)));
+        Judgement { payload: None, span: None, repairs: Vec::new(), checks }
+    }
+
+    fn checklist(&self, parsed: Check, payload: &Value, scope: &Scope) -> Vec<Check> {
+        let mut checks = vec![parsed, self.schema.check(payload)];
+        if !self.rules.is_empty() {
+            let scope = scope.clone().with_tested("payload", payload);
+            checks.extend(self.rules.iter().map(|rule| rule.check(payload, &scope)));
+        }
+        checks
+    }
+}
+
+impl Rule {
+    fn check(&self, payload: &Value, scope: &Scope) -> Check {
+        let (objection, fields) = match &self.test {
+            Test::Expression { source, reads } => {
+                let fields = reads.iter().filter_map(|path| path.strip_prefix("payload."));
+                (objection_of(source, reads, scope), fields.map(|path| json::pointer(path.split('.'))).collect())
+            }
+            Test::Named { check, pointer, limits, from } => {
+                let source = from.as_deref().map_or(Ok(None), |from| expr::value(from, scope));
+                let objection =
+                    source.map_or_else(Some, |source| check.objection(payload, pointer, *limits, source.as_ref()));
+                (objection, vec![pointer.clone()])
+            }
+        };
+        match objection {
+            None => Check::plain(&self.name, Outcome::Pass, None),
+            Some(detail) => {
+                Check { fields, ..Check::plain(&self.name, self.level, self.message.clone().or(Some(detail))) }
+            }
+        }
+    }
+
+    /// The rule in a few words, for the model that has to meet it and for `baton check`.
+    pub fn describe(&self) -> String {
+        match &self.test {
+            Test::Expression { source, .. } => format!("{}: {source}", self.name),
+            Test::Named { check, pointer, limits, .. } => {
+                format!("{}: {} {}", self.name, json::dotted(pointer), check.describe(*limits))
+            }
+        }
+    }
+}
+
+/// Says why an expression does not hold, with the values that it read.
+fn objection_of(source: &str, reads: &[String], scope: &Scope) -> Option<String> {
+    let outcome = expr::is_true(source, scope);
+    if outcome == Ok(true) {
+        return None;
+    }
+    let mut values = Vec::new();
+    for path in reads {
+        let name = path.strip_prefix("payload.").unwrap_or(path);
+        match expr::value(path, scope) {
+            Ok(Some(value)) => values.push(format!("{name} is {}", text::excerpt(&value.to_string(), 60))),
+            _ => return Some(format!("{name} is missing")),
+        }
+    }
+    let verdict = outcome.map_or_else(|error| format!("cannot be worked out: {error}"), |_| "is false".into());
+    let values = if values.is_empty() { String::new() } else { format!(" ({})", values.join(", ")) };
+    Some(format!("`{source}` {verdict}{values}"))
+}

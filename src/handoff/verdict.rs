@@ -1,0 +1,100 @@
+//! The results of a checklist.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    Pass,
+    Warn,
+    Fail,
+    /// There was no payload to run the check on.
+    Skip,
+}
+
+impl Outcome {
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Pass => "pass",
+            Self::Warn => "warn",
+            Self::Fail => "fail",
+            Self::Skip => "skip",
+        }
+    }
+
+    pub fn sign(self) -> &'static str {
+        match self {
+            Self::Pass => "✓",
+            Self::Warn => "!",
+            Self::Fail => "✗",
+            Self::Skip => "-",
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Check {
+    pub name: String,
+    pub result: Outcome,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub detail: Option<String>,
+    /// JSON Pointers to the fields at fault.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub fields: Vec<String>,
+}
+
+impl Check {
+    pub const PARSED: &str = "parsed";
+    pub const SCHEMA: &str = "schema";
+
+    pub fn plain(name: &str, result: Outcome, detail: Option<String>) -> Self {
+        Self { name: name.to_owned(), result, detail, fields: Vec::new() }
+    }
+
+    pub fn failed(&self) -> bool {
+        self.result == Outcome::Fail
+    }
+
+    pub fn objects(&self) -> bool {
+        matches!(self.result, Outcome::Fail | Outcome::Warn)
+    }
+}
+
+impl fmt::Display for Check {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.detail {
+            Some(detail) => write!(f, "{}: {detail}", self.name),
+            None => f.write_str(&self.name),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    Pass,
+    Warn,
+    Fail,
+}
+
+impl Verdict {
+    pub fn of(checks: &[Check]) -> Self {
+        if checks.iter().any(Check::failed) {
+            Self::Fail
+        } else if checks.iter().any(Check::objects) {
+            Self::Warn
+        } else {
+            Self::Pass
+        }
+    }
+
+    pub fn outcome(self) -> Outcome {
+        match self {
+            Self::Pass => Outcome::Pass,
+            Self::Warn => Outcome::Warn,
+            Self::Fail => Outcome::Fail,
+        }
+    }
+}

@@ -1,0 +1,116 @@
+//! How a replayed fixture differs from the stored one. Baton's own wording is never compared.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use similar::{ChangeTag, TextDiff};
+
+use crate::base::json;
+use crate::session::{Action, Fixture, FrozenHandoff, Origin};
+
+pub struct Difference {
+    pub what: String,
+    /// Diff lines, each starting with `-`, `+` or a space.
+    pub lines: Vec<String>,
+}
+
+/// A replayed handoff has the id of the stored one that it was made from.
+pub fn compare(old: &Fixture, new: &Fixture) -> Vec<Difference> {
+    let mut found = Differences::default();
+    found.text("the start agent changed", &old.start.join("\n"), &new.start.join("\n"));
+    let by_id: HashMap<_, _> = new.handoffs.iter().map(|handoff| (handoff.id, handoff)).collect();
+    let mut agents: Vec<&str> = Vec::new();
+    for stored in &old.handoffs {
+        let place = format!("{} {}", stored.id, stored.from);
+        let Some(replayed) = by_id.get(&stored.id) else {
+            let what = if stored.origin == Origin::Edit { "hand edit" } else { "recorded reply" };
+            found.note(format!("{place}: the {what} is unused"));
+            continue;
+        };
+        if !agents.contains(&stored.from.as_str()) {
+            agents.push(&stored.from);
+            let (before, after) = (old.contracts.get(&stored.from), new.contracts.get(&stored.from));
+            if before != after {
+                let [before, after] =
+                    [before, after].map(|contract| contract.map(|it| json::pretty(&it.0)).unwrap_or_default());
+                found.text(&format!("{place}: the contract changed"), &before, &after);
+            }
+        }
+        found.handoff(&place, stored, replayed);
+    }
+    let [before, after] = [old, new].map(|fixture| fixture.stop.as_ref().map_or("none", |stop| &stop.rule));
+    if before != after {
+        let now = new
+            .stop
+            .as_ref()
+            .map_or_else(|| format!("no longer stops on `{before}`"), |stop| format!("now stops: {}", stop.error));
+        found.note(format!("the run {now}"));
+    }
+    found.0
+}
+
+#[derive(Default)]
+struct Differences(Vec<Difference>);
+
+impl Differences {
+    fn note(&mut self, what: String) {
+        self.0.push(Difference { what, lines: Vec::new() });
+    }
+
+    fn handoff(&mut self, place: &str, old: &FrozenHandoff, new: &FrozenHandoff) {
+        let mut part = |name: &str, text_of: &dyn Fn(&FrozenHandoff) -> String| {
+            self.text(&format!("{place}: the {name} changed"), &text_of(old), &text_of(new));
+        };
+        part("prompt", &|handoff| {
+            let authored =
+                handoff.calls.iter().flat_map(|call| &call.prompt).filter(|message| !message.text.0.is_empty());
+            authored
+                .map(|message| format!("[{}]\n{}", message.role.word(), message.text.0))
+                .collect::<Vec<_>>()
+                .join("\n")
+        });
+        part("payload", &|handoff| {
+            handoff.payload.as_ref().map(|payload| json::pretty(&payload.0)).unwrap_or_default()
+        });
+        part("route", &|handoff| if handoff.to.is_empty() { "end".into() } else { handoff.to.join("\n") });
+        part("decision", &|handoff| match handoff.decisions.last().map(|decision| decision.action) {
+            Some(Action::Forward | Action::Approve | Action::Override) => "forwarded".into(),
+            Some(Action::Retry) => "retried".into(),
+            Some(Action::Abort) => "aborted".into(),
+            Some(Action::Hold | Action::Review) | None => "not forwarded".into(),
+        });
+        for check in &new.checks {
+            let before = old.checks.iter().find(|before| before.name == check.name).map(|before| before.result);
+            if before.map_or(check.objects(), |before| before != check.result) {
+                let before = before.map_or("new", |before| before.word());
+                let why = check.detail.as_ref().map(|detail| format!(" ({detail})")).unwrap_or_default();
+                self.note(format!(
+                    "{place}: the check `{}` went from {before} to {}{why}",
+                    check.name,
+                    check.result.word()
+                ));
+            }
+        }
+    }
+
+    fn text(&mut self, what: &str, old: &str, new: &str) {
+        if old == new {
+            return;
+        }
+        let (old, new): (Vec<&str>, Vec<&str>) = (old.split('\n').collect(), new.split('\n').collect());
+        let diff = TextDiff::configure().timeout(Duration::from_secs(1)).diff_slices(&old, &new);
+        let mut lines = Vec::new();
+        for group in diff.grouped_ops(2) {
+            lines.extend((!lines.is_empty()).then(|| "  …".to_owned()));
+            for change in group.iter().flat_map(|op| diff.iter_changes(op)) {
+                let sign = match change.tag() {
+                    ChangeTag::Delete => '-',
+                    ChangeTag::Insert => '+',
+                    ChangeTag::Equal => ' ',
+                };
+                lines.push(format!("{sign} {}", change.value()));
+            }
+        }
+        self.0.push(Difference { what: what.to_owned(), lines });
+    }
+}

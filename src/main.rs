@@ -1,0 +1,21 @@
+//! Baton: a terminal workbench for stepping through multi-agent LLM runs.
+//!
+//! A module imports only from those below it: cli, tui, runner, engine, provider, inspect, session,
+//! pipeline, handoff, expr, config, base.
+
+mod base;
+mod cli;
+mod config;
+mod engine;
+mod expr;
+mod handoff;
+mod inspect;
+mod pipeline;
+mod provider;
+mod runner;
+mod session;
+mod tui;
+
+fn main() -> std::process::ExitCode {
+    cli::main()
+}

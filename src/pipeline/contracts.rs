@@ -1,0 +1,120 @@
+//! Reads a pipeline's contracts and their checklists.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use super::schemas::{self, Files};
+use crate::base::toml_tree::Node;
+use crate::base::{Error, Result, json};
+use crate::expr::{self, Kind};
+use crate::handoff::{Check, Contract, Format, Limits, Named, Outcome, Rule, Schema, Test};
+
+/// By name. One with a broken schema is `None`.
+pub type Contracts = BTreeMap<String, Option<Arc<Contract>>>;
+
+const CHECK_KEYS: [&str; 3] = ["name", "level", "message"];
+
+pub fn read(table: Option<Node<'_>>, files: &mut Files<'_>) -> Contracts {
+    let nodes = table.map(|table| table.entries()).unwrap_or_default();
+    nodes.into_iter().map(|node| (node.key.to_owned(), contract(node, files).map(Arc::new))).collect()
+}
+
+/// What an agent with no contract must meet.
+pub fn plain_text() -> Result<Arc<Contract>> {
+    let schema = Schema::compile(Contract::text_schema()).map_err(|(_, why)| Error::new(why))?;
+    let (name, rules) = (String::new(), Vec::new());
+    Ok(Arc::new(Contract { name, format: Format::Text, schema, strict: false, rules, definition: Value::Null }))
+}
+
+fn contract(node: Node<'_>, files: &mut Files<'_>) -> Option<Contract> {
+    node.allow(&["schema", "checks", "format", "strict"]);
+    let format = match node.get("format").and_then(|format| format.one_of("format", ["json", "text"])) {
+        Some("text") => Format::Text,
+        _ => Format::Json,
+    };
+    let checks = node.get("checks").map(|checks| checks.items()).unwrap_or_default();
+    let mut rules: Vec<Rule> = Vec::new();
+    for check in checks {
+        let Some(rule) = rule(check) else { continue };
+        if [Check::PARSED, Check::SCHEMA].contains(&rule.name.as_str())
+            || rules.iter().any(|other| other.name == rule.name)
+        {
+            check.report(
+                Error::new(format!("there is already a check named `{}`", rule.name))
+                    .hint("Give this one another `name`."),
+            );
+        }
+        rules.push(rule);
+    }
+
+    let mut definition = node.json();
+    let schema = match (format, node.get("schema")) {
+        (Format::Text, Some(schema)) => {
+            schema.report(Error::new("a text contract has no schema").hint("Its payload is always {\"text\": …}."));
+            return None;
+        }
+        (Format::Text, None) => Schema::compile(Contract::text_schema()).ok()?,
+        (Format::Json, None) => Schema::compile(json!({"type": "object"})).ok()?,
+        (Format::Json, Some(schema)) => {
+            let schema = schemas::read(schema, files)?;
+            definition.as_object_mut()?.insert("schema".into(), schema.source.clone());
+            schema
+        }
+    };
+    let strict = node.get("strict").and_then(|strict| strict.boolean()).unwrap_or(false);
+    Some(Contract { name: node.key.to_owned(), format, schema, strict, rules, definition })
+}
+
+fn rule(node: Node<'_>) -> Option<Rule> {
+    let (default_name, test) = match (node.get("test"), node.get("use")) {
+        (Some(test), None) => {
+            node.allow(&[&CHECK_KEYS[..], &["test"]].concat());
+            let source = test.string()?.to_owned();
+            // The lint reports an expression that does not compile.
+            let reads = expr::variables(&source, Kind::Expression).unwrap_or_default();
+            (source.clone(), Test::Expression { source, reads })
+        }
+        (None, Some(name)) => named(node, name)?,
+        _ => {
+            node.allow(&[&CHECK_KEYS[..], &["test", "use", "field", "from", "min_items", "min_words"]].concat());
+            let hint = "Write { name = \"…\", test = \"EXPRESSION\" } or { use = \"stated\", field = \"FIELD\" }.";
+            node.report(Error::new("a check needs either `test` or `use`").hint(hint));
+            return None;
+        }
+    };
+    let level = match node.get("level").and_then(|level| level.one_of("level", ["fail", "warn"])) {
+        Some("warn") => Outcome::Warn,
+        _ => Outcome::Fail,
+    };
+    Some(Rule {
+        name: node.text("name").map_or(default_name, String::from),
+        level,
+        test,
+        message: node.text("message").map(String::from),
+    })
+}
+
+fn named(node: Node<'_>, name: Node<'_>) -> Option<(String, Test)> {
+    let name = name.one_of("named check", Named::ALL.map(|(name, _)| name))?;
+    let (_, check) = Named::ALL.into_iter().find(|(known, _)| *known == name)?;
+    node.allow(&[&CHECK_KEYS[..], &["use", "field"], check.options()].concat());
+    let required = |key: &str, what: &str| {
+        if node.get(key).is_none() {
+            node.report(Error::new(format!("`{name}` needs `{key}`")).hint(format!("Set it to {what}.")));
+        }
+        node.text(key)
+    };
+    let field = required("field", "the field to check")?;
+    let from = match check {
+        Named::Carried => Some(required("from", "what must be carried, such as \"input.preferences\"")?.to_owned()),
+        _ => None,
+    };
+    let (defaults, limit) = (check.default_limits(), |key: &str| Some(node.get(key)?.whole(0)? as usize));
+    let limits = Limits {
+        min_items: limit("min_items").unwrap_or(defaults.min_items),
+        min_words: limit("min_words").unwrap_or(defaults.min_words),
+    };
+    Some((format!("{field} {name}"), Test::Named { check, pointer: json::pointer(field.split('.')), limits, from }))
+}

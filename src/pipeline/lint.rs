@@ -1,0 +1,128 @@
+//! Checks that every variable and field which a template or check reads will be there at run time.
+
+use super::Pipeline;
+use super::contracts::Contracts;
+use crate::base::toml_tree::Node;
+use crate::base::{Error, text};
+use crate::expr::{self, Kind};
+use crate::handoff::{Contract, Fields};
+
+const VARIABLES: [&str; 7] = ["input", "received", "step", "visits", "handoff", "receivers", "errors"];
+const HANDOFF_FIELDS: [&str; 4] = ["from", "parent_id", "inputs", "senders"];
+
+/// What one template or check can see.
+struct Sight<'a> {
+    pipeline: &'a Pipeline,
+    /// The contracts of the payloads that may be `received`, or `None` where a mistake elsewhere hides them.
+    received: Option<Vec<&'a Contract>>,
+    payload: Option<&'a Contract>,
+}
+
+pub fn variables(root: Node<'_>, pipeline: &Pipeline, contracts: &Contracts) {
+    let node_of = |agent: &str| root.get("agents")?.get(agent);
+    let sound = pipeline.agents.iter().all(|agent| {
+        let given = |key: &str| node_of(&agent.name).and_then(|node| node.get(key));
+        let routed = given("next").is_none_or(|next| agent.next.is_some() || next.as_str() == Some("end"));
+        routed && given("contract").is_none_or(|name| name.as_str() == Some(&agent.contract.name))
+    });
+    let sent_to = |receivers: &[&str]| {
+        let senders =
+            pipeline.agents.iter().filter(|agent| agent.next.as_deref().is_some_and(|next| receivers.contains(&next)));
+        (sound && !receivers.is_empty()).then(|| senders.map(|agent| &*agent.contract).collect())
+    };
+    for agent in &pipeline.agents {
+        let sight = Sight { pipeline, received: sent_to(&[&agent.name]), payload: None };
+        for template in ["system", "prompt"].iter().filter_map(|key| node_of(&agent.name)?.get(key)) {
+            sight.check_code(template, Kind::Template);
+        }
+    }
+    for contract in contracts.values().flatten() {
+        let users = pipeline.agents.iter().filter(|agent| agent.contract.name == contract.name);
+        let users: Vec<&str> = users.map(|agent| agent.name.as_str()).collect();
+        let sight = Sight { pipeline, received: sent_to(&users), payload: Some(contract) };
+        let checks = root.get("contracts").and_then(|all| all.get(&contract.name)?.get("checks"));
+        for check in checks.map(|checks| checks.items()).unwrap_or_default() {
+            for expression in ["test", "from"].iter().filter_map(|key| check.get(key)) {
+                sight.check_code(expression, Kind::Expression);
+            }
+            if let Some(field) = check.get("field") {
+                sight.check_path(field, &format!("payload.{}", field.as_str().unwrap_or_default()));
+            }
+        }
+    }
+}
+
+impl Sight<'_> {
+    fn check_code(&self, node: Node<'_>, kind: Kind) {
+        match expr::variables(node.as_str().unwrap_or_default(), kind) {
+            Ok(paths) => paths.iter().for_each(|path| self.check_path(node, path)),
+            Err(fault) if node.as_str().is_some() => node.report_on_line(fault.line, fault.error),
+            Err(_) => {}
+        }
+    }
+
+    fn check_path(&self, node: Node<'_>, path: &str) {
+        let keys: Vec<String> = path.split('.').map(String::from).collect();
+        if let Some((word, error)) = self.fault(&keys) {
+            node.report_near(word, error);
+        }
+    }
+
+    /// The first word of a path that names nothing, and what to say about it.
+    fn fault<'k>(&self, path: &'k [String]) -> Option<(&'k str, Error)> {
+        let (variable, fields) = path.split_first()?;
+        let among = |what: &str, valid: Vec<&str>| {
+            let name = fields.first().filter(|name| !valid.contains(&name.as_str()))?;
+            Some((
+                name.as_str(),
+                Error::new(format!("unknown {what} `{variable}.{name}`")).hint(text::suggest(name, valid)),
+            ))
+        };
+        match (variable.as_str(), self.payload) {
+            ("input", _) if self.pipeline.input.is_empty() => among("input", Vec::new())
+                .map(|(name, error)| (name, error.hint("Declare it under [input], with a default."))),
+            ("input", _) => among("input", self.pipeline.input.keys().map(String::as_str).collect()),
+            ("visits", _) => among("agent in", self.pipeline.agents.iter().map(|agent| agent.name.as_str()).collect()),
+            ("handoff", _) => among("variable", HANDOFF_FIELDS.to_vec()),
+            ("payload", Some(contract)) => lacking(contract, fields),
+            ("payload", None) => {
+                let hint = "Only checks see it. The payload that this agent was handed is `received`.";
+                Some((variable, Error::new("unknown variable `payload` in a prompt").hint(hint)))
+            }
+            ("received", _) => {
+                let senders = self.received.as_ref().filter(|_| !fields.is_empty())?;
+                if senders.is_empty() {
+                    let hint = "Name it in another agent's `next`, or read `input`.";
+                    return Some((
+                        variable,
+                        Error::new("no agent sends to this one, so `received` has no fields").hint(hint),
+                    ));
+                }
+                senders.iter().map(|contract| lacking(contract, fields)).collect::<Option<Vec<_>>>()?.pop()
+            }
+            (name, _) if VARIABLES.contains(&name) => None,
+            (name, payload) => {
+                let inputs: Vec<String> = self.pipeline.input.keys().map(|key| format!("input.{key}")).collect();
+                let hint = match inputs.iter().find(|input| input.strip_prefix("input.") == Some(name)) {
+                    Some(input) => format!("Did you mean `{input}`?"),
+                    None => text::suggest(name, VARIABLES.into_iter().chain(payload.map(|_| "payload"))),
+                };
+                Some((variable, Error::new(format!("unknown variable `{name}`")).hint(hint)))
+            }
+        }
+    }
+}
+
+fn lacking<'k>(contract: &Contract, path: &'k [String]) -> Option<(&'k str, Error)> {
+    path.iter().enumerate().find_map(|(depth, name)| match contract.schema.fields(&path[..depth]) {
+        Fields::Only(valid) if !valid.contains(&name.as_str()) => {
+            let owner = match contract.name.as_str() {
+                "" => "the payload of an agent with no contract".into(),
+                name => format!("the schema of contract `{name}`"),
+            };
+            let error = Error::new(format!("{owner} has no field `{}`", path[..=depth].join(".")));
+            Some((name.as_str(), error.hint(text::suggest(name, valid))))
+        }
+        _ => None,
+    })
+}

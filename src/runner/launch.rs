@@ -1,0 +1,159 @@
+//! Starts a run, opens a stored one, and saves one. Whatever can be known to be wrong is refused before any call.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::answers::{CHOOSE_A_MODEL, model_for};
+use super::{Runner, operator};
+use crate::base::{Error, Result, files};
+use crate::engine::Engine;
+use crate::pipeline::{Origin, Pipeline, builtin};
+use crate::provider::{Client, Endpoint};
+use crate::session::{self, Event, Fixture, Loaded, Log, Replies, Run, Start, catalog};
+
+/// What a new run is made from.
+pub struct Launch {
+    pub pipeline: Arc<Pipeline>,
+    pub inputs: Vec<(String, String)>,
+    pub model: Option<String>,
+    pub session: Option<PathBuf>,
+    /// A receiver to start at, and the payload that it is sent.
+    pub from: Option<(String, Value)>,
+}
+
+/// Whether a run of this pipeline answers from its recording when no model is given.
+pub fn answers_from_recording(pipeline: &Pipeline) -> bool {
+    let has_one = pipeline.recording.is_some() || matches!(pipeline.source.origin, Origin::Builtin(_));
+    has_one && pipeline.agents.iter().all(|agent| agent.model.is_none())
+}
+
+fn recording_of(pipeline: &Pipeline) -> Result<Fixture> {
+    match (&pipeline.source.origin, &pipeline.recording) {
+        (Origin::Builtin(name), _) => Fixture::parse(builtin::find(name).map_or("", |builtin| builtin.recording), name),
+        (origin, name) => Fixture::read(&origin.beside(name.as_deref().unwrap_or_default())?),
+    }
+}
+
+impl Runner {
+    pub fn start(launch: Launch) -> Result<Self> {
+        let Launch { pipeline, inputs, model, session, from } = launch;
+        let mut input = pipeline.inputs(&inputs)?;
+        let replies = match model {
+            Some(model) => Replies::Model(model),
+            None if answers_from_recording(&pipeline) => {
+                let hint =
+                    format!("It is the pipeline's recording, which answers when no model is given. {CHOOSE_A_MODEL}");
+                let fixture = recording_of(&pipeline).map_err(|error| error.hint(hint))?;
+                if let Some((name, _)) = inputs.iter().find(|(name, _)| input.get(name) != fixture.input.get(name)) {
+                    return Err(Error::new(format!("the replies are recorded, so the input `{name}` is locked"))
+                        .hint(CHOOSE_A_MODEL));
+                }
+                input.extend(fixture.input.clone());
+                Replies::Recording(fixture.thaw()?.0.recording())
+            }
+            None => Replies::Pipeline,
+        };
+        let first = from.as_ref().map_or(&pipeline.start, |(receiver, _)| receiver);
+        for agent in pipeline.path_from(first) {
+            model_for(&replies, agent)?.map(Endpoint::resolve).transpose()?;
+        }
+
+        let to = if from.is_some() { Vec::new() } else { vec![first.clone()] };
+        let start = Start { name: pipeline.name.clone(), input, to };
+        let opening = vec![Event::Start(start), Event::Pipeline(pipeline.source.clone()), Event::Replies(replies)];
+        let log = Log::new(session.clone().map_or_else(|| catalog::new_path(&pipeline.name), Ok)?)?;
+        let mut runner = Self::new(Run::default(), Ok((pipeline.clone(), log)));
+        opening.into_iter().try_for_each(|event| runner.open_with(event))?;
+        if let Some((receiver, payload)) = from {
+            let supplied =
+                Engine { run: &runner.run, pipeline: &pipeline }.judge_supplied(&receiver, payload, &operator())?;
+            runner.open_with(Event::Handoff(supplied))?;
+        }
+        if session.is_some() {
+            runner.flush()?;
+        }
+        Ok(runner)
+    }
+
+    /// Opens a session for writing, or a fixture as the beginning of a new session.
+    pub fn open(path: &Path) -> Result<Self> {
+        if session::is_fixture(path)? {
+            return Self::open_fixture(path);
+        }
+        let (log, Loaded { run, notice, damage, .. }) = Log::open(path)?;
+        let writer = damage.map_or_else(|| stored_pipeline(&run), Err).map(|pipeline| (Arc::new(pipeline), log));
+        Ok(Self { notice, ..Self::new(run, writer) })
+    }
+
+    /// Until a model is chosen, the fixture's own replies answer: opening a file never starts spending.
+    fn open_fixture(path: &Path) -> Result<Self> {
+        let fixture = Fixture::read(path)?;
+        let (run, opening) = fixture.thaw()?;
+        let pipeline = fixture
+            .load_pipeline()
+            .map_err(|error| error.hint("The fixture can be read, but acting on it needs its pipeline."));
+        let writer =
+            pipeline.and_then(|pipeline| Ok((Arc::new(pipeline), Log::new(catalog::new_path(&fixture.name)?)?)));
+        let mut runner = Self { opening, ..Self::new(run, writer) };
+        if let Ok(pipeline) = runner.pipeline() {
+            runner.open_with(Event::Pipeline(pipeline.source.clone()))?;
+        }
+        runner.open_with(Event::Replies(Replies::Recording(runner.run.recording())))?;
+        Ok(runner)
+    }
+
+    fn new(run: Run, writer: Result<(Arc<Pipeline>, Log)>) -> Self {
+        let (opening, staged) = (Vec::new(), Vec::new());
+        Self { run, writer, opening, staged, client: Client::default(), watcher: Box::new(drop), notice: None }
+    }
+
+    fn open_with(&mut self, event: Event) -> Result<()> {
+        self.run.apply(event.clone()).map_err(Error::new)?;
+        self.opening.push(event);
+        Ok(())
+    }
+}
+
+fn stored_pipeline(run: &Run) -> Result<Pipeline> {
+    Pipeline::restore(
+        run.pipelines.last().ok_or_else(|| Error::new("this session holds no pipeline").hint("Start a new run."))?,
+    )
+}
+
+/// A session or fixture as it stands, read without a lock.
+pub struct Snapshot {
+    pub run: Run,
+    pub notice: Option<String>,
+    pub damage: Option<Error>,
+}
+
+impl Snapshot {
+    pub fn read(path: &Path) -> Result<Self> {
+        if session::is_fixture(path)? {
+            return Ok(Self { run: Fixture::read(path)?.thaw()?.0, notice: None, damage: None });
+        }
+        let Loaded { run, notice, damage, .. } = Loaded::read(path)?;
+        Ok(Self { run, notice, damage })
+    }
+}
+
+/// Freezes the current branch. `replace` allows another fixture to be overwritten, and never any other file.
+pub fn save(run: &Run, path: &Path, replace: bool) -> Result<Fixture> {
+    if run.branch().order.is_empty() {
+        return Err(Error::new("there is no handoff to save yet").hint("Run a step first."));
+    }
+    if path.metadata().is_ok_and(|found| found.len() > 0) {
+        let (name, word) = (path.display(), files::quoted(path));
+        if !Fixture::is_claimed_by(path) {
+            return Err(Error::new(format!("{name} exists and is not a fixture")).hint("Name another file."));
+        } else if !replace {
+            return Err(Error::new(format!("{name} already exists"))
+                .hint(format!("Name another file, or pass --force to replace {word}.")));
+        }
+    }
+    let fixture = Fixture::freeze(run, &stored_pipeline(run)?);
+    fixture.write(path)?;
+    Ok(fixture)
+}

@@ -1,0 +1,177 @@
+//! Carries out the engine's requests and logs the results. Nothing is reported as done before it is on disk.
+
+mod answers;
+mod launch;
+mod replay;
+
+use std::future::Future;
+use std::path::Path;
+use std::pin::pin;
+use std::sync::Arc;
+
+use futures_util::FutureExt;
+use serde_json::Value;
+
+pub use launch::{Launch, Snapshot, answers_from_recording, save};
+pub use replay::{Replay, replay};
+
+use crate::base::{Error, Result};
+use crate::engine::{self, Choice, Engine, Prompt, Request};
+use crate::pipeline::Pipeline;
+use crate::provider::{Client, Endpoint};
+use crate::session::{BranchId, CallOutcome, Event, HandoffId, Log, Replies, Run, Slot};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pace {
+    /// Stop at the next handoff, for the operator to decide.
+    Step,
+    /// Follow the pipeline's rules until the run ends or needs a person.
+    Continue,
+}
+
+pub enum Update {
+    /// These events are now on disk.
+    Logged(Vec<Event>),
+    Calling {
+        slot: Slot,
+        model: String,
+        prompt: Prompt,
+    },
+    /// More of the reply to the call in flight.
+    Streamed {
+        text: String,
+        reasoning: String,
+    },
+}
+
+pub type Watcher = Box<dyn FnMut(Update) + Send>;
+
+pub struct Runner {
+    run: Run,
+    /// The error says why this run can only be looked at.
+    writer: Result<(Arc<Pipeline>, Log)>,
+    /// The events that begin a new session. They are written with the first thing that happens in it.
+    opening: Vec<Event>,
+    /// Applied to the run, and waiting for the next sync.
+    staged: Vec<Event>,
+    client: Client,
+    watcher: Watcher,
+    /// Something to tell the person about the file, such as a torn last line.
+    pub notice: Option<String>,
+}
+
+/// Who is deciding, for the record.
+pub fn operator() -> String {
+    ["USER", "USERNAME"].iter().find_map(|name| std::env::var(name).ok()).unwrap_or_else(|| "operator".into())
+}
+
+pub fn runtime() -> Result<tokio::runtime::Runtime> {
+    tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
+        .map_err(|error| Error::new(format!("cannot start: {error}")))
+}
+
+impl Runner {
+    pub fn run(&self) -> &Run {
+        &self.run
+    }
+
+    pub fn pipeline(&self) -> Result<Arc<Pipeline>> {
+        self.writer.as_ref().map(|(pipeline, _)| pipeline.clone()).map_err(Error::clone)
+    }
+
+    /// The session file, which may not have been written yet.
+    pub fn path(&self) -> Result<&Path> {
+        self.writer.as_ref().map(|(_, log)| log.path()).map_err(Error::clone)
+    }
+
+    pub fn watch(&mut self, watcher: Watcher) {
+        self.watcher = watcher;
+    }
+
+    pub fn decide(&mut self, choice: Choice) -> Result<()> {
+        self.commit(engine::decide(&self.run, choice, &operator())?)
+    }
+
+    pub fn edit(&mut self, id: HandoffId, payload: Value) -> Result<()> {
+        let pipeline = self.pipeline()?;
+        self.commit(Engine { run: &self.run, pipeline: &pipeline }.edit(id, payload, &operator())?)
+    }
+
+    pub fn select(&mut self, branch: BranchId) -> Result<()> {
+        self.commit(vec![Event::Select { branch }])
+    }
+
+    pub fn use_model(&mut self, model: &str) -> Result<()> {
+        Endpoint::resolve(model)?;
+        self.commit(vec![Event::Replies(Replies::Model(model.to_owned()))])
+    }
+
+    /// Goes on until `pace` says to stop, a call fails, or `cancel` completes.
+    pub async fn advance(&mut self, pace: Pace, cancel: impl Future<Output = ()>) -> Result<()> {
+        let (pipeline, mut cancel) = (self.pipeline()?, pin!(cancel));
+        loop {
+            let engine = Engine { run: &self.run, pipeline: &pipeline };
+            match engine.pending().into_iter().next() {
+                None => break,
+                Some(Request::Decide(_)) if pace == Pace::Step => break,
+                Some(Request::Decide(id)) => self.stage(engine.policy(id))?,
+                Some(Request::Judge(slot)) => self.stage(Event::Handoff(engine.judge_reply(&slot)?))?,
+                Some(Request::Stop(slot, stop)) => {
+                    engine.stop(slot, stop).map(|event| self.stage(event)).transpose()?;
+                    break;
+                }
+                Some(Request::Call(slot, prompt)) => {
+                    self.flush()?;
+                    if cancel.as_mut().now_or_never().is_some() {
+                        break;
+                    }
+                    let engine = Engine { run: &self.run, pipeline: &pipeline };
+                    let event =
+                        answers::ask(engine, slot, prompt, &mut self.client, &mut self.watcher, cancel.as_mut())
+                            .await?;
+                    let done = matches!(&event, Event::Call(call) if call.outcome == CallOutcome::Done);
+                    self.stage(event)?;
+                    if !done {
+                        break;
+                    }
+                }
+            }
+        }
+        self.flush()
+    }
+
+    fn stage(&mut self, event: Event) -> Result<()> {
+        self.run.apply(event.clone()).map_err(Error::new)?;
+        self.staged.push(event);
+        Ok(())
+    }
+
+    /// Logs a person's decision. If the write fails, the run is as it was.
+    fn commit(&mut self, events: Vec<Event>) -> Result<()> {
+        self.flush()?;
+        self.log()?.append(&events)?;
+        events.iter().try_for_each(|event| self.run.apply(event.clone())).map_err(Error::new)?;
+        (self.watcher)(Update::Logged(events));
+        Ok(())
+    }
+
+    /// Syncs all that has happened. If the write fails, a reply that was paid for waits here for the next try.
+    pub fn flush(&mut self) -> Result<()> {
+        let (_, log) = self.writer.as_mut().map_err(|error| error.clone())?;
+        if !self.opening.is_empty() {
+            log.append(&self.opening)?;
+            self.opening.clear();
+        }
+        if !self.staged.is_empty() {
+            log.append(&self.staged)?;
+            (self.watcher)(Update::Logged(std::mem::take(&mut self.staged)));
+        }
+        Ok(())
+    }
+
+    fn log(&mut self) -> Result<&mut Log> {
+        self.writer.as_mut().map(|(_, log)| log).map_err(|error| error.clone())
+    }
+}

@@ -1,0 +1,211 @@
+//! One line of a run's history: its handoffs, what was decided on each, and what is still to come.
+
+use std::collections::{BTreeSet, HashMap};
+
+use serde::Serialize;
+
+use super::{Action, BranchId, CallId, Decision, HandoffEvent, HandoffId, Origin, Slot, Stop};
+use crate::handoff::Verdict;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    Finished,
+    Paused,
+    NeedsReview,
+    Failed,
+}
+
+impl Status {
+    pub fn words(self) -> &'static str {
+        match self {
+            Self::Finished => "finished",
+            Self::Paused => "paused",
+            Self::NeedsReview => "needs review",
+            Self::Failed => "failed",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum State {
+    #[default]
+    Open,
+    /// A retry was asked for and has not arrived. Any other decision withdraws it.
+    Retrying,
+    Forwarded,
+    Approved,
+    Overridden,
+    Aborted,
+    Edited,
+    Retried,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Hold {
+    /// By a person, with a note. It passes to whatever replaces the handoff.
+    Marked(Option<String>),
+    /// By Baton. It passes to an edit that is rejected too.
+    Rejected,
+}
+
+/// Where one handoff stands on one branch.
+#[derive(Clone, Debug, Default)]
+pub struct Standing {
+    pub state: State,
+    pub hold: Option<Hold>,
+    pub decisions: Vec<Decision>,
+}
+
+impl Standing {
+    pub fn is_open(&self) -> bool {
+        matches!(self.state, State::Open | State::Retrying)
+    }
+
+    /// The hold, while it keeps the run waiting.
+    pub fn waiting(&self) -> Option<&Hold> {
+        self.hold.as_ref().filter(|_| self.state == State::Open)
+    }
+
+    /// What became of the handoff, as reports name it.
+    pub fn word(&self) -> Option<&'static str> {
+        Some(match self.state {
+            State::Open => return self.waiting().map(|_| "held"),
+            State::Retrying => "retrying",
+            State::Forwarded => "forwarded",
+            State::Approved => "approved",
+            State::Overridden => "overridden",
+            State::Aborted => "aborted",
+            State::Edited => "edited",
+            State::Retried => "retried",
+        })
+    }
+}
+
+/// An attempt that the branch is waiting for, with what has been tried so far.
+#[derive(Clone, Debug)]
+pub struct Due {
+    pub slot: Slot,
+    pub calls: Vec<CallId>,
+    pub stop: Option<Stop>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Branch {
+    pub id: BranchId,
+    /// The handoff at which it left its parent.
+    pub forked_at: Option<HandoffId>,
+    /// Its handoffs in order, rejected attempts included.
+    pub order: Vec<HandoffId>,
+    pub open: BTreeSet<HandoffId>,
+    pub due: Vec<Due>,
+    /// The forwarded handoffs that have no receiver.
+    pub ends: Vec<HandoffId>,
+    pub aborted: Option<HandoffId>,
+    /// The handoffs that count towards the step limit.
+    pub turns: u32,
+    standings: HashMap<HandoffId, Standing>,
+}
+
+impl Branch {
+    pub(super) fn new(id: BranchId, first_agents: &[String]) -> Self {
+        let mut branch = Self {
+            id,
+            forked_at: None,
+            order: Vec::new(),
+            open: BTreeSet::new(),
+            due: Vec::new(),
+            ends: Vec::new(),
+            aborted: None,
+            turns: 0,
+            standings: HashMap::new(),
+        };
+        branch.expect(Slot::first_attempts(None, first_agents));
+        branch
+    }
+
+    pub fn standing(&self, id: HandoffId) -> Option<&Standing> {
+        self.standings.get(&id)
+    }
+
+    pub fn held(&self) -> impl Iterator<Item = (HandoffId, &Hold)> {
+        self.open.iter().filter_map(|&id| Some((id, self.standing(id)?.waiting()?)))
+    }
+
+    pub fn due_for(&self, slot: &Slot) -> Option<&Due> {
+        self.due.iter().find(|due| due.slot == *slot)
+    }
+
+    pub(super) fn due_mut(&mut self, slot: &Slot) -> Option<&mut Due> {
+        self.due.iter_mut().find(|due| due.slot == *slot)
+    }
+
+    fn expect(&mut self, slots: impl Iterator<Item = Slot>) {
+        self.due.extend(slots.map(|slot| Due { slot, calls: Vec::new(), stop: None }));
+    }
+
+    pub(super) fn add(&mut self, handoff: &HandoffEvent) -> Result<(), String> {
+        let slot = &handoff.slot;
+        if let Some(absent) = slot.inputs.iter().find(|input| !self.standings.contains_key(input)) {
+            return Err(format!("{} receives {absent}, which is not on {}", handoff.id, self.id));
+        }
+        let is_edit = handoff.origin == Origin::Edit;
+        let mut hold = None;
+        if let Some(old) = slot.replaces {
+            let standing = self.reopen(old)?;
+            standing.state = if is_edit { State::Edited } else { State::Retried };
+            hold = standing
+                .hold
+                .clone()
+                .filter(|hold| *hold != Hold::Rejected || is_edit && handoff.verdict == Verdict::Fail);
+            self.open.remove(&old);
+        }
+        self.due.retain(|due| due.slot != *slot);
+        self.turns += u32::from(!is_edit);
+        self.order.push(handoff.id);
+        self.open.insert(handoff.id);
+        self.standings.insert(handoff.id, Standing { hold, ..Standing::default() });
+        Ok(())
+    }
+
+    pub(super) fn decide(&mut self, handoff: &HandoffEvent, decision: Decision) -> Result<(), String> {
+        let (id, action) = (handoff.id, decision.action);
+        let standing = self.reopen(id)?;
+        match action {
+            Action::Forward => standing.state = State::Forwarded,
+            Action::Approve => standing.state = State::Approved,
+            Action::Override => standing.state = State::Overridden,
+            Action::Abort => standing.state = State::Aborted,
+            Action::Retry => standing.state = State::Retrying,
+            Action::Review => standing.hold = Some(Hold::Marked(decision.note.clone())),
+            Action::Hold => drop(standing.hold.get_or_insert(Hold::Rejected)),
+        }
+        standing.decisions.push(decision);
+        match action {
+            Action::Review | Action::Hold => {}
+            Action::Retry => {
+                let attempt = handoff.slot.attempt.saturating_add(1);
+                self.expect(std::iter::once(Slot { attempt, replaces: Some(id), ..handoff.slot.clone() }));
+            }
+            Action::Abort => {
+                self.open.remove(&id);
+                self.aborted = Some(id);
+            }
+            Action::Forward | Action::Approve | Action::Override => {
+                self.open.remove(&id);
+                self.expect(Slot::first_attempts(Some(id), &handoff.to));
+                self.ends.extend(handoff.to.is_empty().then_some(id));
+            }
+        }
+        Ok(())
+    }
+
+    /// The standing of an open handoff, with any retry that it was waiting for withdrawn.
+    fn reopen(&mut self, id: HandoffId) -> Result<&mut Standing, String> {
+        let standing = self.standings.get_mut(&id).filter(|standing| standing.is_open());
+        let standing = standing.ok_or_else(|| format!("{id} is not open on {}", self.id))?;
+        self.due.retain(|due| due.slot.replaces != Some(id));
+        standing.state = State::Open;
+        Ok(standing)
+    }
+}

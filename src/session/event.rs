@@ -1,0 +1,243 @@
+//! The events of format version 1. They record outcomes, so that reading them evaluates nothing.
+//!
+//! Stored sessions must open in every later release: add fields with defaults, and never rename or
+//! reinterpret one. Enums are externally tagged, since exact numbers do not survive serde's other taggings.
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use super::{BranchId, CallId, HandoffId, PromptPart, Usage};
+use crate::base::Error;
+use crate::handoff::{Check, Verdict};
+use crate::pipeline::Source;
+
+pub(super) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Event {
+    Start(Start),
+    /// Versions are numbered from 1 in the order that they are logged.
+    Pipeline(Source),
+    Replies(Replies),
+    Call(CallEvent),
+    Handoff(HandoffEvent),
+    Decision {
+        branch: BranchId,
+        handoff: HandoffId,
+        decision: Decision,
+    },
+    /// A slot could not be called.
+    Stop {
+        branch: BranchId,
+        slot: Slot,
+        stop: Stop,
+    },
+    /// A copy of `parent` in which `at` is open again, and nothing descends from it.
+    Branch {
+        id: BranchId,
+        parent: BranchId,
+        at: HandoffId,
+    },
+    Select {
+        branch: BranchId,
+    },
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Start {
+    pub name: String,
+    #[serde(default)]
+    pub input: Map<String, Value>,
+    /// The first agents. Empty where the first handoff is supplied from outside.
+    #[serde(default)]
+    pub to: Vec<String>,
+}
+
+/// Who answers the calls from here on.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Replies {
+    /// The model that the pipeline names for each agent.
+    #[default]
+    Pipeline,
+    Model(String),
+    Recording(Vec<RecordedReply>),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct RecordedReply {
+    pub agent: String,
+    pub seat: String,
+    pub attempt: u32,
+    pub reply: Reply,
+}
+
+/// One attempt by one agent, before it is made.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Slot {
+    pub agent: String,
+    /// The handoffs that it receives.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub inputs: Vec<HandoffId>,
+    /// Its place among the receivers of its input.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub position: usize,
+    /// Counts calls from 1. An edit shares the number of what it replaces, and 0 means no call was made.
+    pub attempt: u32,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub replaces: Option<HandoffId>,
+}
+
+impl Slot {
+    /// The first attempts of the receivers of `input`.
+    pub fn first_attempts(input: Option<HandoffId>, receivers: &[String]) -> impl Iterator<Item = Self> {
+        receivers.iter().enumerate().map(move |(position, agent)| Self {
+            agent: agent.clone(),
+            inputs: input.into_iter().collect(),
+            position,
+            attempt: 1,
+            replaces: None,
+        })
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct CallEvent {
+    pub id: CallId,
+    pub branch: BranchId,
+    pub purpose: Purpose,
+    pub slot: Slot,
+    pub prompt: Vec<PromptPart>,
+    pub reply: Reply,
+    /// The reply is a recorded one that answered another prompt.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub stale: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub latency_ms: Option<u64>,
+    pub outcome: CallOutcome,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Purpose {
+    /// The agent's own answer, from which its payload is read.
+    Answer,
+}
+
+/// What came back from a call, whole or in part.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Reply {
+    pub model: String,
+    pub source: ReplySource,
+    /// The fingerprint of what the model had been asked.
+    pub answers: String,
+    pub text: String,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub reasoning: String,
+    #[serde(default)]
+    pub usage: Usage,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ReplySource {
+    #[default]
+    Live,
+    /// A model gave it in an earlier run.
+    Recorded,
+    /// It was written for a fixture, and no model was asked.
+    Scripted,
+}
+
+impl ReplySource {
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Live => "live",
+            Self::Recorded => "recorded",
+            Self::Scripted => "scripted",
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum CallOutcome {
+    Done,
+    Cancelled,
+    Failed(Error),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct HandoffEvent {
+    pub id: HandoffId,
+    pub branch: BranchId,
+    /// The pipeline version that judged it, if this session holds that version.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pipeline: Option<usize>,
+    pub slot: Slot,
+    pub step: u32,
+    pub origin: Origin,
+    /// Who made an edit.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub by: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub calls: Vec<CallId>,
+    /// JSON text, parsed on demand.
+    pub payload: Option<String>,
+    /// The bytes of the reply that became the payload.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub span: Option<Range<usize>>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub repairs: Vec<String>,
+    pub checks: Vec<Check>,
+    pub verdict: Verdict,
+    /// Empty where the run ends.
+    pub to: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Origin {
+    Call,
+    Retry,
+    Edit,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Decision {
+    pub action: Action,
+    /// The person who decided. `None` is Baton following the pipeline's rules.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub by: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub note: Option<String>,
+    /// The failed checks that an override lets through.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub excuses: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Action {
+    Forward,
+    Approve,
+    Override,
+    Retry,
+    /// A person asks for a review.
+    Review,
+    /// Baton waits for a person.
+    Hold,
+    Abort,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Stop {
+    /// Which rule fired: `steps` or `template`.
+    pub rule: String,
+    pub error: Error,
+}

@@ -1,0 +1,190 @@
+//! Freezes the current branch of a run as a fixture, and thaws a fixture into events.
+
+use std::sync::Arc;
+
+use super::fixture_format::{Exact, FrozenCall, FrozenMessage, Lines};
+use super::version::{CURRENT, FIXTURE};
+use super::*;
+use crate::base::{Error, text};
+use crate::pipeline::Pipeline;
+
+/// Stands in for a person's name, which a file in version control has no use for.
+const OPERATOR: &str = "operator";
+
+impl Fixture {
+    pub fn freeze(run: &Run, pipeline: &Pipeline) -> Self {
+        let contract_of = |(handoff, _): (&Handoff, _)| {
+            let contract = &pipeline.agent(&handoff.slot.agent).ok()?.contract;
+            (!contract.definition.is_null()).then(|| (handoff.slot.agent.clone(), Exact(contract.definition.clone())))
+        };
+        Self {
+            format: FIXTURE.into(),
+            version: CURRENT,
+            name: run.start.name.clone(),
+            pipeline: run.pipelines.last().map(|source| source.origin.clone()),
+            input: run.start.input.clone(),
+            start: run.start.to.clone(),
+            handoffs: run.history().map(|(handoff, standing)| freeze_handoff(run, handoff, standing)).collect(),
+            stop: run.branch().due.iter().find_map(|due| due.stop.clone()),
+            contracts: run.history().filter_map(contract_of).collect(),
+        }
+    }
+
+    /// The run that the fixture froze, and the events that it is folded from.
+    pub fn thaw(&self) -> Result<(Run, Vec<Event>)> {
+        let (mut run, mut events) = (Run::default(), Vec::new());
+        let mut add = |run: &mut Run, event: Event| {
+            events.push(event.clone());
+            run.apply(event).map_err(|why| {
+                Error::new(format!("the fixture of {} is damaged: {why}", self.name))
+                    .hint("Restore it from version control.")
+            })
+        };
+        let branch = BranchId::FIRST;
+        add(
+            &mut run,
+            Event::Start(Start { name: self.name.clone(), input: self.input.clone(), to: self.start.clone() }),
+        )?;
+        for frozen in &self.handoffs {
+            let mut calls = Vec::new();
+            for call in &frozen.calls {
+                let call = call.thaw(&run, frozen.slot());
+                calls.push(call.id);
+                add(&mut run, Event::Call(call))?;
+            }
+            add(&mut run, Event::Handoff(frozen.thaw(calls)))?;
+            for decision in frozen.decisions.iter().cloned() {
+                add(&mut run, Event::Decision { branch, handoff: frozen.id, decision })?;
+            }
+        }
+        if let (Some(stop), Some(due)) = (self.stop.clone(), run.branch().due.first()) {
+            let slot = due.slot.clone();
+            add(&mut run, Event::Stop { branch, slot, stop })?;
+        }
+        Ok((run, events))
+    }
+
+    /// Today's version of the pipeline that the fixture names.
+    pub fn load_pipeline(&self) -> Result<Pipeline> {
+        Pipeline::load(self.pipeline.as_ref().ok_or_else(|| Error::new("the fixture names no pipeline"))?)
+    }
+
+    /// `1 hand edit, 1 stale reply`: what a reader should know before trusting it.
+    pub fn caveats(&self) -> Vec<String> {
+        let calls = || self.handoffs.iter().flat_map(|handoff| &handoff.calls);
+        let counts = [
+            (self.handoffs.iter().filter(|handoff| handoff.origin == Origin::Edit).count(), "hand edit"),
+            (calls().filter(|call| call.stale).count(), "stale reply"),
+            (calls().filter(|call| call.scripted).count(), "scripted reply"),
+        ];
+        counts.into_iter().filter(|(n, _)| *n > 0).map(|(n, noun)| text::count(n, noun)).collect()
+    }
+}
+
+impl Run {
+    /// The replies on the current branch, for answering another run.
+    pub fn recording(&self) -> Vec<RecordedReply> {
+        let answered = self.history().filter(|(handoff, _)| handoff.origin != Origin::Edit);
+        let recorded = |handoff: &Handoff| {
+            let (agent, attempt) = (handoff.slot.agent.clone(), handoff.slot.attempt);
+            Some(RecordedReply {
+                agent,
+                seat: handoff.seat.clone(),
+                attempt,
+                reply: handoff.answer.as_ref()?.reply.clone(),
+            })
+        };
+        answered.filter_map(|(handoff, _)| recorded(handoff)).collect()
+    }
+}
+
+fn freeze_handoff(run: &Run, handoff: &Handoff, standing: &Standing) -> FrozenHandoff {
+    let Slot { agent, inputs, position, attempt, replaces } = handoff.slot.clone();
+    let anonymous =
+        |decision: &Decision| Decision { by: decision.by.as_ref().map(|_| OPERATOR.into()), ..decision.clone() };
+    FrozenHandoff {
+        id: handoff.id,
+        from: agent,
+        to: handoff.to.clone(),
+        origin: handoff.origin,
+        inputs,
+        position,
+        replaces,
+        step: handoff.step,
+        attempt,
+        calls: run.calls_of(&handoff.calls).filter(|call| call.outcome == CallOutcome::Done).map(freeze_call).collect(),
+        payload: handoff.value().map(Exact),
+        span: handoff.span.clone(),
+        repairs: handoff.repairs.clone(),
+        verdict: handoff.verdict,
+        checks: handoff.checks.clone(),
+        decisions: standing.decisions.iter().map(anonymous).collect(),
+    }
+}
+
+fn freeze_call(call: &Call) -> FrozenCall {
+    let message = |message: &Arc<Message>| FrozenMessage {
+        role: message.role,
+        text: Lines(message.text.clone()),
+        added: Lines(message.added.clone()),
+    };
+    let Reply { model, source, answers, text, reasoning, usage } = call.reply.clone();
+    FrozenCall {
+        purpose: call.purpose,
+        model,
+        scripted: source == ReplySource::Scripted,
+        stale: call.stale,
+        answers,
+        prompt: call.messages.iter().map(message).collect(),
+        reasoning: Lines(reasoning),
+        raw: Lines(text),
+        usage,
+    }
+}
+
+impl FrozenHandoff {
+    fn slot(&self) -> Slot {
+        let Self { position, attempt, replaces, .. } = *self;
+        Slot { agent: self.from.clone(), inputs: self.inputs.clone(), position, attempt, replaces }
+    }
+
+    fn thaw(&self, calls: Vec<CallId>) -> HandoffEvent {
+        HandoffEvent {
+            id: self.id,
+            branch: BranchId::FIRST,
+            pipeline: None,
+            slot: self.slot(),
+            step: self.step,
+            origin: self.origin,
+            by: (self.origin == Origin::Edit).then(|| OPERATOR.into()),
+            calls,
+            payload: self.payload.as_ref().map(|payload| payload.0.to_string()),
+            span: self.span.clone(),
+            repairs: self.repairs.clone(),
+            checks: self.checks.clone(),
+            verdict: self.verdict,
+            to: self.to.clone(),
+        }
+    }
+}
+
+impl FrozenCall {
+    fn thaw(&self, run: &Run, slot: Slot) -> CallEvent {
+        let Self { purpose, model, scripted, stale, answers, prompt, reasoning, raw, usage } = self.clone();
+        let message =
+            |frozen: FrozenMessage| Arc::new(Message { role: frozen.role, text: frozen.text.0, added: frozen.added.0 });
+        let messages: Vec<Arc<Message>> = prompt.into_iter().map(message).collect();
+        let source = if scripted { ReplySource::Scripted } else { ReplySource::Recorded };
+        CallEvent {
+            id: CallId::after(run.calls.keys().next_back()),
+            branch: BranchId::FIRST,
+            purpose,
+            prompt: run.compact(&slot.agent, &messages),
+            slot,
+            reply: Reply { model, source, answers, text: raw.0, reasoning: reasoning.0, usage },
+            stale,
+            latency_ms: None,
+            outcome: CallOutcome::Done,
+        }
+    }
+}

@@ -1,0 +1,172 @@
+//! A fixture on disk, format version 1: one branch as JSON that reads well in a diff.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::path::Path;
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde_json::value::RawValue;
+use serde_json::{Map, Value};
+
+use super::event::is_default;
+use super::version::{FIXTURE, Header};
+use super::{Decision, HandoffId, Origin, Purpose, Role, Stop, Usage};
+use crate::base::{Error, Result, files, json};
+use crate::handoff::{Check, Verdict};
+use crate::pipeline;
+
+const SIZE_LIMIT: u64 = 1 << 30;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Fixture {
+    pub(super) format: String,
+    pub(super) version: u32,
+    pub name: String,
+    /// On disk a path is relative to the fixture. In memory it is absolute.
+    pub pipeline: Option<pipeline::Origin>,
+    #[serde(default)]
+    pub input: Map<String, Value>,
+    /// The first agents. Empty where the first handoff was supplied from outside.
+    pub start: Vec<String>,
+    pub handoffs: Vec<FrozenHandoff>,
+    /// The rule that ended the run early.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stop: Option<Stop>,
+    /// Each agent's contract as its author wrote it.
+    #[serde(default)]
+    pub contracts: BTreeMap<String, Exact>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct FrozenHandoff {
+    pub id: HandoffId,
+    pub from: String,
+    pub to: Vec<String>,
+    pub origin: Origin,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub inputs: Vec<HandoffId>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub position: usize,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub replaces: Option<HandoffId>,
+    pub step: u32,
+    pub attempt: u32,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub calls: Vec<FrozenCall>,
+    /// Absent where none could be read.
+    #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
+    pub payload: Option<Exact>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub span: Option<Range<usize>>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub repairs: Vec<String>,
+    pub verdict: Verdict,
+    pub checks: Vec<Check>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub decisions: Vec<Decision>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct FrozenCall {
+    pub purpose: Purpose,
+    pub model: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub scripted: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub stale: bool,
+    pub answers: String,
+    pub prompt: Vec<FrozenMessage>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub reasoning: Lines,
+    pub raw: Lines,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub usage: Usage,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct FrozenMessage {
+    pub role: Role,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub text: Lines,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub added: Lines,
+}
+
+/// Text that is stored as a list of its lines.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(from = "Vec<String>", into = "Vec<String>")]
+pub struct Lines(pub String);
+
+impl From<Vec<String>> for Lines {
+    fn from(lines: Vec<String>) -> Self {
+        Self(lines.join("\n"))
+    }
+}
+
+impl From<Lines> for Vec<String> {
+    fn from(text: Lines) -> Self {
+        text.0.split('\n').map(String::from).collect()
+    }
+}
+
+/// JSON that is read by Baton's exact parser, with a depth limit of its own.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Exact(pub Value);
+
+impl Serialize for Exact {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.0.serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Exact {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let text = Box::<RawValue>::deserialize(deserializer)?;
+        json::parse(text.get()).map(Self).map_err(|invalid| serde::de::Error::custom(invalid.reason))
+    }
+}
+
+/// Keeps a payload that is `null` apart from no payload.
+fn present<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Exact>, D::Error> {
+    Exact::deserialize(deserializer).map(Some)
+}
+
+impl Fixture {
+    pub fn read(path: &Path) -> Result<Self> {
+        let mut fixture = Self::parse(&files::read_text(path, SIZE_LIMIT)?, &path.display().to_string())?;
+        if let Some(pipeline::Origin::Path(pipeline)) = &mut fixture.pipeline {
+            *pipeline = files::absolute(&files::folder_of(&files::absolute(path)).join(&pipeline));
+        }
+        Ok(fixture)
+    }
+
+    /// Whether a file means to be a fixture, sound or not.
+    pub fn is_claimed_by(path: &Path) -> bool {
+        files::read_text(path, SIZE_LIMIT).is_ok_and(|text| text.contains(&format!("\"{FIXTURE}\"")))
+    }
+
+    pub fn parse(text: &str, file: &str) -> Result<Self> {
+        let damaged = |error: serde_json::Error| {
+            let cause = error.to_string();
+            let cause = cause.split(" at line ").next().unwrap_or_default();
+            Error::new(format!("{file}:{}: this fixture is damaged: {cause}", error.line()))
+                .hint("Restore it from version control, or save its session again.")
+        };
+        match serde_json::from_str(text) {
+            Err(error) if text.contains(FIXTURE) => return Err(damaged(error)),
+            header => Header::require(header.ok(), FIXTURE, file)?,
+        }
+        serde_json::from_str(text).map_err(damaged)
+    }
+
+    pub fn write(&self, path: &Path) -> Result<()> {
+        let mut stored = self.clone();
+        if let Some(pipeline::Origin::Path(pipeline)) = &mut stored.pipeline {
+            let folder = files::absolute(files::folder_of(path));
+            let relative = pathdiff::diff_paths(&pipeline, folder).unwrap_or_else(|| pipeline.clone());
+            *pipeline = relative.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/").into();
+        }
+        let text = serde_json::to_string_pretty(&stored).map_err(|error| Error::new(error.to_string()))?;
+        files::write_atomic(path, &(json::escape_hidden(&text) + "\n"))
+    }
+}

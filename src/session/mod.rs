@@ -1,0 +1,36 @@
+//! Events, the log file that holds them, the run folded from them, and fixtures.
+
+mod branch;
+pub mod catalog;
+mod event;
+mod fixture;
+mod fixture_format;
+mod ids;
+mod log;
+mod message;
+mod run;
+mod version;
+
+use std::io::{BufRead, BufReader, Read};
+use std::path::Path;
+
+pub use branch::{Branch, Due, Hold, Standing, State, Status};
+pub use event::*;
+pub use fixture_format::{Fixture, FrozenHandoff};
+pub use ids::{BranchId, CallId, HandoffId};
+pub use log::{Loaded, Log};
+pub use message::{Message, PromptPart, Role, Usage};
+pub use run::{Call, Handoff, Run};
+
+use crate::base::{Result, files};
+
+/// Tells a fixture from a session by its first line. The extension decides only for a file that is neither.
+pub fn is_fixture(path: &Path) -> Result<bool> {
+    let mut line = Vec::new();
+    std::fs::File::open(path)
+        .and_then(|file| BufReader::new(file.take(4096)).read_until(b'\n', &mut line))
+        .map_err(|error| files::failure("read", path, &error))?;
+    let line = String::from_utf8_lossy(&line);
+    Ok(!line.contains(version::SESSION)
+        && (line.trim() == "{" || path.extension().is_none_or(|found| found != "jsonl")))
+}

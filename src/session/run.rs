@@ -1,0 +1,294 @@
+//! A run, folded from its events. Folding only files outcomes away; it judges and routes nothing.
+
+use std::collections::{BTreeMap, HashMap};
+use std::ops::Deref;
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use super::*;
+use crate::base::{Error, json, text};
+use crate::handoff::Check;
+use crate::pipeline::Source;
+
+#[derive(Debug)]
+pub struct Call {
+    event: CallEvent,
+    /// The prompt with its references resolved.
+    pub messages: Vec<Arc<Message>>,
+}
+
+impl Deref for Call {
+    type Target = CallEvent;
+
+    fn deref(&self) -> &CallEvent {
+        &self.event
+    }
+}
+
+#[derive(Debug)]
+pub struct Handoff {
+    event: HandoffEvent,
+    /// Its place in the pipeline's flow, shared by its retries and edits and free of ids and timing.
+    pub seat: String,
+    /// How often each agent has had a turn on the way here, this one included.
+    pub visits: Arc<BTreeMap<String, u32>>,
+    /// The call whose reply it was read from. An edit has that of the handoff it replaces.
+    pub answer: Option<Arc<Call>>,
+}
+
+impl Deref for Handoff {
+    type Target = HandoffEvent;
+
+    fn deref(&self) -> &HandoffEvent {
+        &self.event
+    }
+}
+
+impl HandoffEvent {
+    pub fn value(&self) -> Option<Value> {
+        json::parse(self.payload.as_deref()?).ok()
+    }
+
+    pub fn failures(&self) -> impl Iterator<Item = &Check> {
+        self.checks.iter().filter(|check| check.failed())
+    }
+
+    /// `researcher→writer`
+    pub fn route(&self) -> String {
+        format!("{}→{}", self.slot.agent, self.receivers())
+    }
+
+    pub fn receivers(&self) -> String {
+        if self.to.is_empty() { "end".into() } else { self.to.join(", ") }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Run {
+    pub start: Start,
+    pub pipelines: Vec<Source>,
+    pub replies: Replies,
+    pub calls: BTreeMap<CallId, Arc<Call>>,
+    pub handoffs: BTreeMap<HandoffId, Arc<Handoff>>,
+    /// Never empty, and `current` always indexes it.
+    branches: Vec<Branch>,
+    current: usize,
+    last_call_of: HashMap<String, Arc<Call>>,
+}
+
+impl Default for Run {
+    fn default() -> Self {
+        Self {
+            start: Start::default(),
+            pipelines: Vec::new(),
+            replies: Replies::default(),
+            calls: BTreeMap::new(),
+            handoffs: BTreeMap::new(),
+            branches: vec![Branch::new(BranchId::FIRST, &[])],
+            current: 0,
+            last_call_of: HashMap::new(),
+        }
+    }
+}
+
+impl Run {
+    /// Fails, with the reason, on an event that cannot follow those before it.
+    pub fn apply(&mut self, event: Event) -> Result<(), String> {
+        match event {
+            Event::Start(_) if !self.handoffs.is_empty() || !self.calls.is_empty() => {
+                return Err("the run starts twice".into());
+            }
+            Event::Start(start) => {
+                *self = Self { branches: vec![Branch::new(BranchId::FIRST, &start.to)], start, ..Self::default() }
+            }
+            Event::Pipeline(source) => self.pipelines.push(source),
+            Event::Replies(replies) => self.replies = replies,
+            Event::Call(call) => self.add_call(call)?,
+            Event::Handoff(handoff) => self.add_handoff(handoff)?,
+            Event::Decision { branch, handoff, decision } => {
+                let handoff = self.known(handoff)?.clone();
+                self.branch_mut(branch)?.decide(&handoff, decision)?;
+            }
+            Event::Stop { branch, slot, stop } => {
+                self.branch_mut(branch)?.due_mut(&slot).ok_or("a stop names no awaited attempt")?.stop = Some(stop);
+            }
+            Event::Branch { id, parent, at } => self.fork(id, parent, at)?,
+            Event::Select { branch } => self.current = self.index_of(branch)?,
+        }
+        Ok(())
+    }
+
+    fn add_call(&mut self, event: CallEvent) -> Result<(), String> {
+        if self.calls.contains_key(&event.id) {
+            return Err(format!("{} appears twice", event.id));
+        }
+        let mut messages = Vec::new();
+        for part in &event.prompt {
+            match part {
+                PromptPart::Message(message) => messages.push(message.clone()),
+                PromptPart::Repeat { call, start, count } => {
+                    let earlier = self.calls.get(call).and_then(|call| call.messages.get(*start..)?.get(..*count));
+                    messages
+                        .extend_from_slice(earlier.ok_or_else(|| format!("a prompt repeats what {call} did not say"))?);
+                }
+            }
+        }
+        if let Some(due) = self.branch_mut(event.branch)?.due_mut(&event.slot) {
+            due.calls.push(event.id);
+            due.stop = None;
+        }
+        let call = Arc::new(Call { event, messages });
+        self.last_call_of.insert(call.slot.agent.clone(), call.clone());
+        self.calls.insert(call.id, call);
+        Ok(())
+    }
+
+    fn add_handoff(&mut self, event: HandoffEvent) -> Result<(), String> {
+        if self.handoffs.contains_key(&event.id) {
+            return Err(format!("{} appears twice", event.id));
+        }
+        let mut answer = event.slot.replaces.and_then(|old| self.handoffs.get(&old)?.answer.clone());
+        for id in &event.calls {
+            let call = self.calls.get(id).ok_or_else(|| format!("{} cites {id}, which is not in the log", event.id))?;
+            if call.purpose == Purpose::Answer {
+                answer = Some(call.clone());
+            }
+        }
+        self.branch_mut(event.branch)?.add(&event)?;
+        let handoff =
+            Handoff { seat: self.seat(&event.slot), visits: Arc::new(self.visits(&event.slot)), answer, event };
+        self.handoffs.insert(handoff.id, Arc::new(handoff));
+        Ok(())
+    }
+
+    fn fork(&mut self, id: BranchId, parent: BranchId, at: HandoffId) -> Result<(), String> {
+        let parent = &self.branches[self.index_of(parent)?];
+        if self.index_of(id).is_ok() || parent.standing(at).is_none() {
+            return Err(format!("{id} cannot start at {at}"));
+        }
+        let mut branch = Branch::new(id, &self.start.to);
+        branch.forked_at = Some(at);
+        for handoff in parent.order.iter().filter_map(|id| self.handoffs.get(id)) {
+            let mut ancestors = handoff.slot.inputs.iter().chain(&handoff.slot.replaces);
+            if ancestors.any(|&ancestor| ancestor == at || branch.standing(ancestor).is_none()) {
+                continue;
+            }
+            branch.add(handoff)?;
+            let decisions =
+                parent.standing(handoff.id).filter(|_| handoff.id != at).into_iter().flat_map(|kept| &kept.decisions);
+            for decision in decisions {
+                branch.decide(handoff, decision.clone())?;
+            }
+        }
+        self.branches.push(branch);
+        Ok(())
+    }
+
+    fn known(&self, id: HandoffId) -> Result<&Arc<Handoff>, String> {
+        self.handoffs.get(&id).ok_or_else(|| format!("there is no handoff {id}"))
+    }
+
+    fn index_of(&self, id: BranchId) -> Result<usize, String> {
+        self.branches.iter().position(|branch| branch.id == id).ok_or_else(|| format!("there is no branch {id}"))
+    }
+
+    fn branch_mut(&mut self, id: BranchId) -> Result<&mut Branch, String> {
+        let index = self.index_of(id)?;
+        Ok(&mut self.branches[index])
+    }
+
+    pub fn branch(&self) -> &Branch {
+        &self.branches[self.current]
+    }
+
+    pub fn branches(&self) -> &[Branch] {
+        &self.branches
+    }
+
+    /// A handoff of the current branch, and where it stands there.
+    pub fn find(&self, id: HandoffId) -> Option<(&Handoff, &Standing)> {
+        Some((self.handoffs.get(&id)?, self.branch().standing(id)?))
+    }
+
+    /// The handoffs of the current branch, in order.
+    pub fn history(&self) -> impl DoubleEndedIterator<Item = (&Handoff, &Standing)> {
+        self.branch().order.iter().filter_map(|&id| self.find(id))
+    }
+
+    pub fn inputs_of<'a>(&'a self, slot: &'a Slot) -> impl Iterator<Item = &'a Handoff> {
+        slot.inputs.iter().filter_map(|id| self.handoffs.get(id).map(Arc::as_ref))
+    }
+
+    pub fn calls_of<'a>(&'a self, ids: &'a [CallId]) -> impl DoubleEndedIterator<Item = &'a Call> {
+        ids.iter().filter_map(|id| self.calls.get(id).map(Arc::as_ref))
+    }
+
+    pub fn seat(&self, slot: &Slot) -> String {
+        let inputs: Vec<&str> = self.inputs_of(slot).map(|input| input.seat.as_str()).collect();
+        text::fingerprint(&json!([slot.agent, slot.position, inputs]).to_string())
+    }
+
+    pub fn step(&self, slot: &Slot) -> u32 {
+        self.inputs_of(slot).map(|input| input.step).max().unwrap_or(0).saturating_add(1)
+    }
+
+    pub fn visits(&self, slot: &Slot) -> BTreeMap<String, u32> {
+        let mut visits = BTreeMap::new();
+        for (agent, &count) in self.inputs_of(slot).flat_map(|input| input.visits.iter()) {
+            let most: &mut u32 = visits.entry(agent.clone()).or_default();
+            *most = count.max(*most);
+        }
+        *visits.entry(slot.agent.clone()).or_default() += 1;
+        visits
+    }
+
+    /// A prompt as it is logged: whatever the agent's last prompt had in the same place is a reference.
+    pub fn compact(&self, agent: &str, messages: &[Arc<Message>]) -> Vec<PromptPart> {
+        let mut parts = Vec::new();
+        for (index, message) in messages.iter().enumerate() {
+            let same = self.last_call_of.get(agent).filter(|last| last.messages.get(index) == Some(message));
+            match (same, parts.last_mut()) {
+                (Some(_), Some(PromptPart::Repeat { count, .. })) => *count += 1,
+                (Some(last), _) => parts.push(PromptPart::Repeat { call: last.id, start: index, count: 1 }),
+                (None, _) => parts.push(PromptPart::Message(message.clone())),
+            }
+        }
+        parts
+    }
+
+    /// Why an awaited attempt has not arrived, if it was tried and failed.
+    pub fn failure_of(&self, due: &Due) -> Option<Error> {
+        match (&due.stop, self.calls_of(&due.calls).next_back().map(|call| &call.outcome)) {
+            (Some(stop), _) => Some(stop.error.clone()),
+            (None, Some(CallOutcome::Failed(error))) => {
+                Some(Error { cause: format!("{}: {}", due.slot.agent, error.cause), hint: error.hint.clone() })
+            }
+            _ => None,
+        }
+    }
+
+    /// Why the current branch has failed, if it has.
+    pub fn error(&self) -> Option<Error> {
+        let aborted = self.branch().aborted.map(|id| Error::new(format!("aborted at {id}")));
+        aborted.or_else(|| self.branch().due.iter().find_map(|due| self.failure_of(due)))
+    }
+
+    pub fn status(&self) -> Status {
+        let branch = self.branch();
+        if self.error().is_some() {
+            Status::Failed
+        } else if branch.held().next().is_some() {
+            Status::NeedsReview
+        } else if branch.open.is_empty() && branch.due.is_empty() && !branch.ends.is_empty() {
+            Status::Finished
+        } else {
+            Status::Paused
+        }
+    }
+
+    /// The payload that a finished run ended with.
+    pub fn output(&self) -> Option<Value> {
+        self.handoffs.get(self.branch().ends.last().filter(|_| self.status() == Status::Finished)?)?.value()
+    }
+}

@@ -1,0 +1,177 @@
+//! The key table. Dispatch, the footer, the help and the manual's list of keys all come from it.
+
+use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Command {
+    Step,
+    Continue,
+    Back,
+    Edit,
+    EditOutside,
+    Retry,
+    Override,
+    Mark,
+    Approve,
+    Abort,
+    Preview,
+    Save,
+    Model,
+    Branch,
+    NextPane,
+    PreviousPane,
+    Pane,
+    Zoom,
+    Earlier,
+    Later,
+    Down,
+    Up,
+    PageDown,
+    PageUp,
+    Top,
+    Bottom,
+    Enter,
+    Search,
+    NextMatch,
+    PreviousMatch,
+    Copy,
+    Help,
+    Suspend,
+    Quit,
+    Keep,
+    Leave,
+    NextProblem,
+    Undo,
+    Redo,
+    SelectAll,
+    ClearLine,
+    Revert,
+    MoveOutside,
+}
+
+pub struct Binding {
+    pub command: Command,
+    pub keys: &'static [&'static str],
+    /// For the footer.
+    pub short: &'static str,
+    pub help: &'static str,
+}
+
+const fn bind(command: Command, keys: &'static [&'static str], short: &'static str, help: &'static str) -> Binding {
+    Binding { command, keys, short, help }
+}
+
+use Command::*;
+
+#[rustfmt::skip]
+const RUN: &[Binding] = &[
+    bind(Step, &["Space"], "step", "Forward the current handoff and run its receiver"),
+    bind(Continue, &["c"], "continue", "Continue to the end or a review, retrying what is rejected"),
+    bind(Back, &["Esc"], "cancel", "Cancel the call in flight, or leave a search or zoom"),
+    bind(Edit, &["e"], "edit", "Edit the payload in place"),
+    bind(EditOutside, &["E"], "$EDITOR", "Edit the payload in $VISUAL or $EDITOR"),
+    bind(Retry, &["r"], "retry", "Retry with the failed checks and a note in the prompt"),
+    bind(Override, &["F"], "override", "Override the failed checks and forward"),
+    bind(Mark, &["m"], "mark for review", "Mark for review, with a note"),
+    bind(Approve, &["a"], "approve", "Approve, so that the receiver may run"),
+    bind(Abort, &["x"], "abort", "Abort the branch"),
+    bind(Preview, &["p"], "preview", "Preview the exact prompt that the receiver will get"),
+    bind(Save, &["w"], "save fixture", "Save the branch as a fixture"),
+    bind(Model, &["M"], "live model", "Choose the model for the calls from here on"),
+    bind(Branch, &["B"], "next branch", "Switch to the next branch"),
+];
+
+#[rustfmt::skip]
+const LOOK: &[Binding] = &[
+    bind(NextPane, &["Tab", "l", "Right"], "pane", "Focus the next pane"),
+    bind(PreviousPane, &["Shift-Tab", "h", "Left"], "pane", "Focus the previous pane"),
+    bind(Pane, &["0", "1", "2", "3", "4"], "pane", "Focus a pane by its number"),
+    bind(Zoom, &["z"], "zoom", "Zoom the focused pane"),
+    bind(Earlier, &["["], "earlier", "Select the previous handoff"),
+    bind(Later, &["]"], "later", "Select the next handoff"),
+    bind(Down, &["j", "Down"], "scroll", "Move down"),
+    bind(Up, &["k", "Up"], "up", "Move up"),
+    bind(PageDown, &["PgDn", "Ctrl-D"], "page", "Move a page down"),
+    bind(PageUp, &["PgUp", "Ctrl-U"], "page", "Move a page up"),
+    bind(Top, &["g", "Home"], "top", "Go to the top"),
+    bind(Bottom, &["G", "End"], "bottom", "Go to the bottom"),
+    bind(Enter, &["Enter"], "go to field", "In the checklist, edit the field of the selected check"),
+    bind(Search, &["/"], "search", "Search, starting in the focused pane"),
+    bind(NextMatch, &["n"], "next match", "Go to the next match"),
+    bind(PreviousMatch, &["N"], "previous", "Go to the previous match"),
+    bind(Copy, &["y"], "copy", "Copy the focused pane"),
+    bind(Help, &["?"], "help", "Show the keys"),
+    bind(Suspend, &["Ctrl-Z"], "suspend", "Suspend to the shell"),
+    bind(Quit, &["q", "Ctrl-C"], "quit", "Quit. The session is already on disk"),
+];
+
+#[rustfmt::skip]
+const EDITOR: &[Binding] = &[
+    bind(Keep, &["Ctrl-S"], "keep", "Keep the edit. It is judged, and not yet forwarded"),
+    bind(Leave, &["Esc", "Ctrl-C"], "leave", "Leave. The text stays as a draft"),
+    bind(NextProblem, &["Tab"], "next problem", "Go to the field of the next failed check, adding it if missing"),
+    bind(Undo, &["Ctrl-Z"], "undo", "Undo"),
+    bind(Redo, &["Ctrl-Y"], "redo", "Redo"),
+    bind(SelectAll, &["Ctrl-A"], "select all", "Select all"),
+    bind(ClearLine, &["Ctrl-U"], "clear", "Delete to the start of the line"),
+    bind(Revert, &["Ctrl-R"], "revert", "Go back to the handoff's own payload"),
+    bind(MoveOutside, &["Ctrl-O"], "$EDITOR", "Go on in $VISUAL or $EDITOR"),
+];
+
+pub const SECTIONS: [(&str, &[Binding]); 3] = [("Running", RUN), ("Looking", LOOK), ("Editing", EDITOR)];
+
+/// A key as the table spells it.
+pub fn name(key: KeyEvent) -> String {
+    let base = match key.code {
+        KeyCode::Char(' ') => "Space".into(),
+        KeyCode::Char(c) if key.modifiers.contains(KeyModifiers::CONTROL) => c.to_ascii_uppercase().to_string(),
+        KeyCode::Char(c) => c.to_string(),
+        KeyCode::BackTab => "Shift-Tab".into(),
+        KeyCode::PageDown => "PgDn".into(),
+        KeyCode::PageUp => "PgUp".into(),
+        other => format!("{other:?}"),
+    };
+    let held = |modifier, prefix| if key.modifiers.contains(modifier) { prefix } else { "" };
+    format!("{}{}{base}", held(KeyModifiers::CONTROL, "Ctrl-"), held(KeyModifiers::ALT, "Alt-"))
+}
+
+fn lookup<'a>(mut bindings: impl Iterator<Item = &'a Binding>, key: KeyEvent) -> Option<Command> {
+    let name = name(key);
+    bindings.find(|binding| binding.keys.contains(&name.as_str())).map(|binding| binding.command)
+}
+
+pub fn browsing(key: KeyEvent) -> Option<Command> {
+    lookup(RUN.iter().chain(LOOK), key)
+}
+
+pub fn editing(key: KeyEvent) -> Option<Command> {
+    lookup(EDITOR.iter(), key)
+}
+
+/// A command's first key and short name.
+pub fn hint(command: Command) -> (&'static str, &'static str) {
+    let binding = SECTIONS.iter().flat_map(|(_, bindings)| *bindings).find(|binding| binding.command == command);
+    binding.map_or(("", ""), |binding| (binding.keys.first().copied().unwrap_or_default(), binding.short))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_key_has_two_meanings_in_one_mode() {
+        for mode in [RUN.iter().chain(LOOK).collect::<Vec<_>>(), EDITOR.iter().collect()] {
+            let keys: Vec<&str> = mode.iter().flat_map(|binding| binding.keys).copied().collect();
+            assert_eq!(keys.iter().collect::<std::collections::HashSet<_>>().len(), keys.len());
+        }
+    }
+
+    #[test]
+    fn the_manual_lists_every_key() {
+        let manual = include_str!("../../docs/workbench.md");
+        for binding in SECTIONS.iter().flat_map(|(_, bindings)| *bindings) {
+            let row = format!("| `{}` | {} |", binding.keys.join("` `"), binding.help);
+            assert!(manual.contains(&row), "docs/workbench.md lacks {row}");
+        }
+    }
+}

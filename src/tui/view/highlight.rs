@@ -1,0 +1,98 @@
+//! Syntax highlighting with syntect, a line at a time, so that its cost follows the screen and not the text.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::ops::Range;
+use std::rc::Rc;
+use std::sync::LazyLock;
+
+use syntect::easy::ScopeRangeIterator;
+use syntect::parsing::{ParseState, ScopeStack, SyntaxSet};
+
+use crate::tui::theme::Tone;
+
+const LONGEST_LINE: usize = 4096;
+const REMEMBERED_LINES: usize = 2048;
+/// The first scope on a token's stack that starts with one of these decides its tone.
+const TONES: [(&str, Tone); 11] = [
+    ("meta.mapping.key", Tone::Key),
+    ("meta.structure.dictionary.key", Tone::Key),
+    ("string.quoted", Tone::String),
+    ("constant.numeric", Tone::Number),
+    ("constant.language", Tone::Constant),
+    ("markup.heading", Tone::Accent),
+    ("markup.bold", Tone::Constant),
+    ("markup.raw.inline", Tone::String),
+    ("markup.underline.link", Tone::Key),
+    ("comment", Tone::Muted),
+    ("punctuation.separator", Tone::Muted),
+];
+
+static SYNTAXES: LazyLock<SyntaxSet> = LazyLock::new(SyntaxSet::load_defaults_nonewlines);
+
+type Tones = Rc<[(Range<usize>, Tone)]>;
+
+thread_local! {
+    static REMEMBERED: RefCell<HashMap<(Language, String), Tones>> = RefCell::default();
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Language {
+    Json,
+    Markdown,
+}
+
+/// The tones of one line, by byte range.
+pub fn highlight(line: &str, language: Language) -> Tones {
+    if line.len() > LONGEST_LINE {
+        return Tones::default();
+    }
+    REMEMBERED.with_borrow_mut(|remembered| {
+        if remembered.len() > REMEMBERED_LINES {
+            remembered.clear();
+        }
+        remembered
+            .entry((language, line.to_owned()))
+            .or_insert_with(|| parse(line, language).unwrap_or_default().into())
+            .clone()
+    })
+}
+
+fn parse(line: &str, language: Language) -> Option<Vec<(Range<usize>, Tone)>> {
+    // A line of JSON is read inside the bracket that it would stand in, in place of the lines before it.
+    let (extension, opener) = match language {
+        Language::Json if line.trim_start().starts_with('"') && line.contains("\":") => ("json", "{"),
+        Language::Json => ("json", "["),
+        Language::Markdown => ("md", ""),
+    };
+    let text = [opener, line].concat();
+    let operations =
+        ParseState::new(SYNTAXES.find_syntax_by_extension(extension)?).parse_line(&text, &SYNTAXES).ok()?;
+    let (mut stack, mut tones) = (ScopeStack::new(), Vec::new());
+    for (range, operation) in ScopeRangeIterator::new(&operations, &text) {
+        stack.apply(operation).ok()?;
+        let tone = stack.as_slice().iter().find_map(|scope| {
+            let scope = scope.build_string();
+            TONES.iter().find(|(prefix, _)| scope.starts_with(prefix)).map(|(_, tone)| *tone)
+        });
+        let range = range.start.saturating_sub(opener.len())..range.end.saturating_sub(opener.len());
+        tones.extend(tone.filter(|_| !range.is_empty()).map(|tone| (range, tone)));
+    }
+    Some(tones)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_line_from_the_middle_of_an_object_tells_key_from_value() {
+        let line = r#"  "size": ["big", 12, null],"#;
+        let tone_of = |word: &str| {
+            let at = line.find(word).unwrap();
+            highlight(line, Language::Json).iter().find(|(range, _)| range.contains(&at)).map(|(_, tone)| *tone)
+        };
+        let expected = [Tone::Key, Tone::String, Tone::Number, Tone::Constant].map(Some);
+        assert_eq!(["size", "big", "12", "null"].map(tone_of), expected);
+    }
+}

@@ -1,0 +1,125 @@
+//! The keys that act on the run: whether each can now, why not, and what it sends to the worker.
+
+use super::Workbench;
+use super::dialog::{self, Dialog, Question};
+use super::overlay::Overlay;
+use super::tree::Row;
+use super::worker::{Change, Job};
+use crate::base::{Error, Result};
+use crate::engine::{self, Choice};
+use crate::handoff::Verdict;
+use crate::runner::Pace;
+use crate::session::{Action, HandoffId, Replies, Slot, Status};
+use crate::tui::Effect;
+use crate::tui::keys::Command;
+
+/// What a key would do if it were pressed now.
+pub enum Plan {
+    Send(Job),
+    Ask(Question, String),
+    Edit { outside: bool },
+    Preview(Slot),
+}
+
+fn decide(handoff: HandoffId, action: Action, pace: Option<Pace>) -> Plan {
+    Plan::Send(Job { change: Some(Change::Decide(Choice { handoff, action, note: None })), pace })
+}
+
+fn advance(pace: Pace) -> Plan {
+    Plan::Send(Job { change: None, pace: Some(pace) })
+}
+
+impl Workbench {
+    pub(super) fn act(&mut self, command: Command) -> Result<Option<Effect>> {
+        match self.plan(command)? {
+            Plan::Send(job) => self.send(job),
+            Plan::Ask(question, offered) => self.dialog = Some(Dialog::new(question, &offered)),
+            Plan::Edit { outside } => return self.open_editor(outside),
+            Plan::Preview(slot) => {
+                let title = format!("Preview of the prompt for {}", slot.agent);
+                self.overlay = Some(Overlay { title, viewer: self.prompt_to_come(&slot, false).viewer });
+            }
+        }
+        Ok(None)
+    }
+
+    /// The footer offers only the keys that have a plan, and the error tells why another has none.
+    pub(super) fn plan(&self, command: Command) -> Result<Plan> {
+        let branch = self.run.branch();
+        if command == Command::Save {
+            self.target()?;
+            return Ok(Plan::Ask(Question::SavePath { replacing: None }, dialog::offered_path(&self.run.start.name)));
+        }
+        self.engine()?;
+        if self.is_calling() && command != Command::Preview {
+            return Err(Error::new("a call is in flight").hint("Esc cancels it."));
+        }
+        let awaited = matches!(self.tree.selected(&self.run), Some(Row::Due(_)));
+        Ok(match command {
+            Command::Step => self.plan_run(Pace::Step)?,
+            Command::Continue => self.plan_run(Pace::Continue)?,
+            Command::Edit | Command::EditOutside => {
+                self.target().map(|_| Plan::Edit { outside: command == Command::EditOutside })?
+            }
+            Command::Retry if awaited && branch.due.iter().any(|due| !due.calls.is_empty()) => advance(Pace::Step),
+            Command::Retry => Plan::Ask(Question::RetryNote(self.allowed(Action::Retry)?), String::new()),
+            Command::Mark => Plan::Ask(Question::ReviewNote(self.allowed(Action::Review)?), String::new()),
+            Command::Override => decide(self.allowed(Action::Override)?, Action::Override, Some(Pace::Step)),
+            Command::Approve => decide(self.allowed(Action::Approve)?, Action::Approve, None),
+            Command::Abort => decide(self.allowed(Action::Abort)?, Action::Abort, None),
+            Command::Preview => {
+                let (handoff, _) = self.target()?;
+                let lacks =
+                    |what: &str| Error::new(format!("{} has no {what}, so there is no prompt to preview", handoff.id));
+                handoff.payload.as_ref().ok_or_else(|| lacks("payload"))?;
+                Plan::Preview(
+                    Slot::first_attempts(Some(handoff.id), &handoff.to).next().ok_or_else(|| lacks("receiver"))?,
+                )
+            }
+            Command::Model => Plan::Ask(
+                Question::Model,
+                if let Replies::Model(model) = &self.run.replies { model.clone() } else { String::new() },
+            ),
+            _ => {
+                let mut others = self.run.branches().iter().cycle().skip_while(|other| other.id != branch.id).skip(1);
+                let next = others.next().filter(|next| next.id != branch.id).ok_or_else(|| {
+                    Error::new("there is only one branch")
+                        .hint("Editing or retrying a forwarded handoff starts another.")
+                })?;
+                Plan::Send(Job { change: Some(Change::Select(next.id)), pace: None })
+            }
+        })
+    }
+
+    /// Stepping acts where the run stands, whichever handoff is being looked at.
+    fn plan_run(&self, pace: Pace) -> Result<Plan> {
+        let branch = self.run.branch();
+        match branch.open.first().copied() {
+            _ if branch.aborted.is_some() || self.run.status() == Status::Finished => {
+                Err(Error::new("this branch has ended").hint("e or r on a handoff starts another from there."))
+            }
+            Some(id) if branch.due.is_empty() && (pace == Pace::Step || branch.held().next().is_some()) => {
+                self.permit(id, Action::Forward).map(|()| decide(id, Action::Forward, Some(pace)))
+            }
+            _ => Ok(advance(pace)),
+        }
+    }
+
+    fn allowed(&self, action: Action) -> Result<HandoffId> {
+        let id = self.target()?.0.id;
+        self.permit(id, action).map(|()| id)
+    }
+
+    /// The engine's ruling, with the keys that get past it.
+    fn permit(&self, id: HandoffId, action: Action) -> Result<()> {
+        engine::allows(&self.run, id, action).map_err(|error| {
+            error.hint(match self.run.find(id) {
+                Some((_, standing)) if !standing.is_open() => "e or r starts a new branch from it.",
+                Some((handoff, _)) if handoff.payload.is_none() => "e edits the raw text, and r retries.",
+                Some((handoff, _)) if handoff.verdict == Verdict::Fail => "e edits it, r retries, and F overrides.",
+                Some((_, standing)) if standing.hold.is_some() => "a approves it.",
+                _ => "Space forwards it.",
+            })
+        })
+    }
+}

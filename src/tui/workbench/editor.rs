@@ -1,0 +1,186 @@
+//! The payload editor: a text area that knows where a payload's fields are.
+
+use crossterm::event::{KeyCode, KeyEvent};
+use ratatui::Frame;
+use ratatui::layout::{Position, Rect};
+use ratatui::style::Style;
+use ratatui_textarea::{CursorMove, DataCursor, TextArea, WrapMode};
+use serde_json::Value;
+
+use crate::base::json::{self, Invalid, Positions};
+use crate::handoff::{Check, Schema};
+use crate::session::HandoffId;
+use crate::tui::keys::Command;
+use crate::tui::theme::{Theme, Tone};
+use crate::tui::view::{Language, highlight};
+
+/// What the text amounts to.
+pub struct Judged {
+    pub payload: Result<Value, Invalid>,
+    pub checks: Vec<Check>,
+}
+
+pub struct Editor {
+    pub id: HandoffId,
+    /// The handoff's own payload, or its raw text where it has none.
+    pub original: String,
+    /// `None` since the last change.
+    pub judged: Option<Judged>,
+    /// The text has been sent to be logged, and the editor closes once it is.
+    pub keeping: bool,
+    /// The field that the last jump went to.
+    visited: Option<String>,
+    text: TextArea<'static>,
+    area: Rect,
+}
+
+impl Editor {
+    pub fn new(id: HandoffId, original: String, draft: Option<&str>) -> Self {
+        let mut text = TextArea::from(draft.unwrap_or(&original).split('\n'));
+        text.set_wrap_mode(WrapMode::WordOrGlyph);
+        text.set_cursor_line_style(Style::new());
+        text.set_selection_style(Style::new().reversed());
+        text.set_max_histories(1000);
+        Self { id, original, judged: None, keeping: false, visited: None, text, area: Rect::default() }
+    }
+
+    pub fn text(&self) -> String {
+        self.text.lines().join("\n")
+    }
+
+    pub fn replace_all(&mut self, text: &str) {
+        self.text.select_all();
+        self.paste(text);
+    }
+
+    /// Terminals send pasted line ends as CR.
+    pub fn paste(&mut self, text: &str) {
+        self.text.insert_str(json::escape_hidden(&text.replace("\r\n", "\n").replace('\r', "\n")));
+        self.judged = None;
+    }
+
+    pub fn key(&mut self, key: KeyEvent, command: Option<Command>) {
+        let changed = match command {
+            Some(Command::Undo) => self.text.undo(),
+            Some(Command::Redo) => self.text.redo(),
+            Some(Command::ClearLine) => self.text.delete_line_by_head(),
+            Some(Command::SelectAll) => return self.text.select_all(),
+            Some(Command::Revert) => {
+                self.replace_all(&self.original.clone());
+                return self.go_to(0);
+            }
+            _ if key.code == KeyCode::Enter => {
+                let DataCursor(row, column) = self.text.cursor();
+                let line = self.text.lines().get(row).map_or("", String::as_str);
+                let indent: String = line.chars().take(column).take_while(|&c| c == ' ').collect();
+                self.text.insert_str(format!("\n{indent}"))
+            }
+            _ => self.text.input(key),
+        };
+        if changed {
+            self.judged = None;
+        }
+    }
+
+    pub fn scroll(&mut self, rows: i16) {
+        self.text.scroll((rows, 0));
+    }
+
+    pub fn click(&mut self, at: Position) {
+        if self.area.contains(at) {
+            let DataCursor(row, column) = self.under(at);
+            self.jump(row, column);
+        }
+    }
+
+    fn under(&self, at: Position) -> DataCursor {
+        let row = usize::from(self.text.scroll_offset().0) + usize::from(at.y - self.area.y);
+        self.text.screen_to_data(row, usize::from(at.x - self.area.x))
+    }
+
+    fn jump(&mut self, row: usize, column: usize) {
+        let [row, column] = [row, column].map(|n| u16::try_from(n).unwrap_or(u16::MAX));
+        self.text.cancel_selection();
+        self.text.move_cursor(CursorMove::Jump(row, column));
+    }
+
+    pub fn go_to(&mut self, offset: usize) {
+        let text = self.text();
+        let before = &text[..text.floor_char_boundary(offset)];
+        self.jump(before.matches('\n').count(), before.rsplit('\n').next().unwrap_or_default().chars().count());
+    }
+
+    /// The field that the next jump goes to, failures before warnings, and whether it has to be added.
+    pub fn next_problem(&self) -> Option<(String, bool)> {
+        let Judged { payload, checks } = self.judged.as_ref()?;
+        let mut fields: Vec<&String> = Vec::new();
+        for field in checks.iter().filter(|check| check.failed()).chain(checks).flat_map(|check| &check.fields) {
+            fields.extend((!fields.contains(&field)).then_some(field));
+        }
+        let after = fields.iter().position(|field| Some(*field) == self.visited.as_ref()).map_or(0, |last| last + 1);
+        let field = *fields.get(after).or(fields.first())?;
+        Some((field.clone(), payload.as_ref().ok()?.pointer(field).is_none()))
+    }
+
+    /// Puts the cursor where typing extends the field's value. A missing field is added first, empty.
+    pub fn go_to_field(&mut self, pointer: &str, schema: &Schema) {
+        self.visited = Some(pointer.to_owned());
+        if Positions::of(&self.text()).is_some_and(|positions| positions.find(pointer).is_none()) {
+            self.add_field(pointer, schema);
+        }
+        let text = self.text();
+        let Some(place) = Positions::of(&text).and_then(|positions| positions.find(pointer)) else { return };
+        let value = &text[place.clone()];
+        let inside = value.strip_suffix([']', '}']).map_or(value, str::trim_end);
+        self.go_to(place.start + inside.strip_suffix('"').unwrap_or(inside).len());
+    }
+
+    fn add_field(&mut self, pointer: &str, schema: &Schema) -> Option<()> {
+        let (text, keys) = (self.text(), json::keys(pointer));
+        let (parent, _) = pointer.rsplit_once('/')?;
+        let object = Positions::of(&text)?.find(parent)?;
+        let members = text[object.clone()].strip_suffix('}')?.trim_end();
+        let empty = match schema.type_at(pointer) {
+            Some("array") if schema.type_at(&format!("{pointer}/0")) == Some("string") => "[\"\"]",
+            Some("array") => "[]",
+            Some("object") => "{}",
+            Some("number" | "integer") => "0",
+            Some("boolean") => "false",
+            _ => "\"\"",
+        };
+        let (comma, indent) = (if members == "{" { "" } else { "," }, "  ".repeat(keys.len()));
+        self.go_to(object.start + members.len());
+        self.paste(&format!("{comma}\n{indent}{}: {empty}", Value::from(keys.last()?.as_str())));
+        Some(())
+    }
+
+    pub fn draw(&mut self, frame: &mut Frame<'_>, area: Rect, theme: &Theme) {
+        self.area = area;
+        if area.is_empty() {
+            return;
+        }
+        frame.render_widget(&self.text, area);
+        // The text area has no highlighting of its own, so the cells that it drew are coloured afterwards.
+        for row in area.rows() {
+            let Some(line) = self.text.lines().get(self.under(row.as_position()).0) else { continue };
+            let tones = highlight(line, Language::Json);
+            let offsets: Vec<usize> = line
+                .char_indices()
+                .map(|(offset, _)| offset)
+                .take(if tones.is_empty() { 0 } else { usize::MAX })
+                .collect();
+            for at in row.positions().filter(|_| !offsets.is_empty()) {
+                let offset = offsets.get(self.under(at).1);
+                let tone = tones
+                    .iter()
+                    .find(|(range, _)| offset.is_some_and(|offset| range.contains(offset)))
+                    .map(|(_, tone)| *tone);
+                if let Some((cell, tone)) =
+                    frame.buffer_mut().cell_mut(at).zip(tone.filter(|tone| *tone != Tone::Muted))
+                {
+                    cell.set_style(theme.style(tone));
+                }
+            }
+        }
+    }
+}

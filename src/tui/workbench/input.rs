@@ -1,0 +1,241 @@
+//! Routes keys and the mouse, and handles those that only change what is in view.
+
+use crossterm::event::{Event, KeyEvent, MouseButton, MouseEvent, MouseEventKind};
+use ratatui::layout::Position;
+
+use super::dialog::{Dialog, Question};
+use super::overlay::Overlay;
+use super::{Pane, Workbench};
+use crate::base::{Error, Result, text};
+use crate::tui::Effect;
+use crate::tui::keys::{self, Command};
+use crate::tui::view::Viewer;
+
+const WHEEL_ROWS: i16 = 3;
+
+impl Workbench {
+    pub(in crate::tui) fn input(&mut self, event: Event) -> Option<Effect> {
+        if matches!(event, Event::Key(_) | Event::Paste(_)) {
+            self.flash = None;
+        }
+        self.update_panes();
+        self.route(event).unwrap_or_else(|error| {
+            self.refuse(&error);
+            None
+        })
+    }
+
+    fn route(&mut self, event: Event) -> Result<Option<Effect>> {
+        match (event, &mut self.editor) {
+            (event, _) if self.dialog.is_some() => self.dialog_input(&event),
+            (Event::Key(key), Some(_)) => return Ok(self.editor_key(key)),
+            (Event::Key(key), None) => {
+                return keys::browsing(key).map_or(Ok(None), |command| self.command(command, key));
+            }
+            (Event::Paste(text), Some(editor)) => editor.paste(&text),
+            (Event::Mouse(mouse), _) => self.mouse(mouse)?,
+            _ => {}
+        }
+        Ok(None)
+    }
+
+    fn editor_key(&mut self, key: KeyEvent) -> Option<Effect> {
+        match keys::editing(key) {
+            Some(Command::Keep) => self.keep_edit(),
+            Some(Command::Leave) => self.leave_editor(),
+            Some(Command::NextProblem) => self.go_to_problem(None),
+            Some(Command::MoveOutside) => return Some(Effect::EditOutside(self.editor.as_ref()?.text())),
+            command => self.editor.as_mut()?.key(key, command),
+        }
+        None
+    }
+
+    fn command(&mut self, command: Command, key: KeyEvent) -> Result<Option<Effect>> {
+        let closes = matches!(command, Command::Back | Command::Enter | Command::Help | Command::Preview)
+            || keys::name(key) == "q";
+        if closes && self.overlay.take().is_some() {
+            return Ok(None);
+        }
+        let page = self.viewer().map(|viewer| viewer.page()).unwrap_or(self.tree.page());
+        match command {
+            Command::Quit => return Ok(Some(Effect::Quit)),
+            Command::Suspend => return Ok(Some(Effect::Suspend)),
+            Command::Copy => return self.copy().map(Some),
+            Command::Back if self.is_calling() => self.worker.cancel(),
+            Command::Back if !self.query.is_empty() => self.query.clear(),
+            Command::Back => self.zoomed = false,
+            Command::Help => self.overlay = Some(Overlay::help()),
+            Command::Search => self.dialog = Some(Dialog::new(Question::Search, "")),
+            Command::NextMatch | Command::PreviousMatch => self.find(command == Command::NextMatch),
+            Command::Down => self.move_in(self.focus, 1),
+            Command::Up => self.move_in(self.focus, -1),
+            Command::PageDown => self.move_in(self.focus, page),
+            Command::PageUp => self.move_in(self.focus, -page),
+            Command::Top | Command::Bottom => self.jump_to_end(command == Command::Bottom),
+            _ => {
+                self.overlay = None;
+                return self.command_on_panes(command, key);
+            }
+        }
+        Ok(None)
+    }
+
+    fn command_on_panes(&mut self, command: Command, key: KeyEvent) -> Result<Option<Effect>> {
+        match command {
+            Command::NextPane | Command::PreviousPane => {
+                self.focus = self.focus.neighbour(command == Command::NextPane)
+            }
+            Command::Pane => {
+                self.focus =
+                    keys::name(key).parse().ok().and_then(|n: usize| Pane::ALL.get(n).copied()).unwrap_or(self.focus)
+            }
+            Command::Zoom => self.zoomed = !self.zoomed,
+            Command::Earlier => self.tree.move_by(&self.run, -1),
+            Command::Later => self.tree.move_by(&self.run, 1),
+            Command::Enter if self.focus == Pane::Checklist => self.edit_selected_check()?,
+            Command::Enter if self.focus == Pane::Run => self.focus = Pane::Payload,
+            Command::Enter => self.zoomed = !self.zoomed,
+            _ => return self.act(command),
+        }
+        Ok(None)
+    }
+
+    /// The text that scrolling, searching and copying apply to.
+    fn viewer(&mut self) -> Option<&mut Viewer> {
+        match &mut self.overlay {
+            Some(overlay) => Some(&mut overlay.viewer),
+            None => self.panes.get(self.focus).map(|content| &mut content.viewer),
+        }
+    }
+
+    fn move_in(&mut self, pane: Pane, rows: isize) {
+        let panes = &mut self.panes;
+        match (&mut self.overlay, pane) {
+            (Some(overlay), _) => overlay.viewer.scroll(rows),
+            (None, Pane::Run) => self.tree.move_by(&self.run, rows),
+            (None, Pane::Checklist)
+                if panes.check_index.checked_add_signed(rows).is_some_and(|index| index < panes.checks.len()) =>
+            {
+                panes.check_index = panes.check_index.saturating_add_signed(rows);
+                panes
+                    .checks
+                    .get(panes.check_index)
+                    .into_iter()
+                    .for_each(|(place, _)| panes.checklist.viewer.reveal(place.start));
+            }
+            (None, _) => panes.get(pane).into_iter().for_each(|content| content.viewer.scroll(rows)),
+        }
+    }
+
+    fn jump_to_end(&mut self, bottom: bool) {
+        if self.overlay.is_none() && self.focus == Pane::Checklist {
+            self.panes.check_index = if bottom { self.panes.checks.len().saturating_sub(1) } else { 0 };
+        }
+        match self.viewer() {
+            Some(viewer) => viewer.jump_to_end(bottom),
+            None => self.tree.move_by(&self.run, if bottom { isize::MAX } else { isize::MIN }),
+        }
+    }
+
+    fn edit_selected_check(&mut self) -> Result<()> {
+        let field = self.panes.checks.get(self.panes.check_index).and_then(|(_, field)| field.clone());
+        if self.editor.is_none() {
+            self.act(Command::Edit)?;
+        }
+        self.go_to_problem(field);
+        Ok(())
+    }
+
+    fn copy(&mut self) -> Result<Effect> {
+        let text =
+            match (&self.overlay, self.panes.get(if self.focus == Pane::Run { Pane::Payload } else { self.focus })) {
+                (Some(overlay), _) => overlay.viewer.document.text(),
+                (None, Some(content)) => {
+                    let whole = content.viewer.document.text();
+                    content.copy.clone().and_then(|part| whole.get(part)).unwrap_or(whole)
+                }
+                (None, None) => "",
+            };
+        let text = Some(text.to_owned())
+            .filter(|text| !text.is_empty())
+            .ok_or_else(|| Error::new("there is nothing here to copy"))?;
+        self.tell(format!("Copied {} to the terminal's clipboard.", text::count(text.chars().count(), "character")));
+        Ok(Effect::Copy(text))
+    }
+
+    pub(super) fn search_for(&mut self, query: String) {
+        self.query = query;
+        self.update_panes();
+        Pane::ALL
+            .into_iter()
+            .for_each(|pane| self.panes.get(pane).into_iter().for_each(|content| content.viewer.forget_match()));
+        self.viewer().into_iter().for_each(Viewer::forget_match);
+        self.find(true);
+    }
+
+    /// Looks on from the last match, then through the other panes, and round again.
+    fn find(&mut self, forward: bool) {
+        let (query, origin) = (self.query.clone(), self.focus);
+        if query.is_empty() {
+            return self.tell("/ starts a search.");
+        }
+        for _ in 0..=Pane::ALL.len() {
+            if self.viewer().is_some_and(|viewer| viewer.find(&query, forward)) {
+                return;
+            }
+            self.focus = if self.overlay.is_some() { origin } else { self.focus.neighbour(forward) };
+        }
+        self.focus = origin;
+        self.refuse(&Error::new(format!("no match for \"{query}\"")));
+    }
+
+    fn mouse(&mut self, mouse: MouseEvent) -> Result<()> {
+        let at = Position::new(mouse.column, mouse.row);
+        let Some((pane, _)) = Pane::ALL.into_iter().zip(self.areas).find(|(_, area)| area.contains(at)) else {
+            return Ok(());
+        };
+        let wheel = match mouse.kind {
+            MouseEventKind::ScrollDown => WHEEL_ROWS,
+            MouseEventKind::ScrollUp => -WHEEL_ROWS,
+            MouseEventKind::Down(MouseButton::Left) if self.overlay.is_none() => return self.click(pane, at),
+            _ => return Ok(()),
+        };
+        match (&mut self.editor, self.panes.get(pane).filter(|_| self.overlay.is_none())) {
+            (Some(editor), _) if pane == Pane::Payload => editor.scroll(wheel),
+            (_, Some(content)) => content.viewer.scroll(wheel.into()),
+            (Some(_), None) => {}
+            (None, None) => self.move_in(pane, if self.overlay.is_some() { wheel } else { wheel.signum() }.into()),
+        }
+        Ok(())
+    }
+
+    fn click(&mut self, pane: Pane, at: Position) -> Result<()> {
+        match &mut self.editor {
+            Some(editor) => editor.click(at),
+            None if pane == Pane::Run => self.tree.click(&self.run, at.y),
+            None => {}
+        }
+        self.focus = pane;
+        let offset = self.panes.checklist.viewer.offset_at(at.y).filter(|_| pane == Pane::Checklist);
+        let clicked = self
+            .panes
+            .checks
+            .iter()
+            .enumerate()
+            .find(|(_, (place, _))| offset.is_some_and(|offset| place.contains(&offset)));
+        if let Some((index, (_, field))) = clicked {
+            self.panes.check_index = index;
+            if field.is_some() {
+                self.edit_selected_check()?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Pane {
+    fn neighbour(self, forward: bool) -> Self {
+        let count = Self::ALL.len();
+        Self::ALL[(self as usize + if forward { 1 } else { count - 1 }) % count]
+    }
+}

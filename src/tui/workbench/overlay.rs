@@ -1,0 +1,40 @@
+//! Text laid over the panes: the help, and the preview of a receiver's prompt.
+
+use ratatui::Frame;
+use ratatui::layout::{Constraint, Margin, Rect};
+
+use crate::tui::theme::{Theme, Tone};
+use crate::tui::view::{Document, Viewer};
+use crate::tui::{chrome, keys};
+
+pub struct Overlay {
+    pub title: String,
+    pub viewer: Viewer,
+}
+
+impl Overlay {
+    pub fn help() -> Self {
+        let mut document = Document::default();
+        for (index, (section, bindings)) in keys::SECTIONS.into_iter().enumerate() {
+            document.push(&format!("{}{section}", if index == 0 { "" } else { "\n" }), Tone::Focus);
+            for binding in bindings {
+                document.push(&format!("{:<11} ", binding.keys.join(" ")), Tone::Accent);
+                document.append(binding.help, Tone::Text);
+            }
+        }
+        document.push("\nA click focuses a pane, selects a handoff or goes to a failed check's field.", Tone::Muted);
+        Self { title: "Keys".into(), viewer: Viewer::new(document) }
+    }
+
+    pub fn draw(&mut self, frame: &mut Frame<'_>, within: Rect, query: &str, theme: &Theme) {
+        let room = if within.width > 110 { within.inner(Margin::new(0, 1)) } else { within };
+        let width = room.width.min(104);
+        let rows = self.viewer.document.height(width.saturating_sub(4), usize::from(room.height));
+        let height = if room == within { room.height } else { u16::try_from(rows + 2).unwrap_or(room.height) };
+        let area = room.centered(Constraint::Length(width), Constraint::Max(height));
+        chrome::clear(frame, area, theme);
+        let inner = chrome::pane(frame, area, &self.title, ("", Tone::Muted), true, theme);
+        self.viewer.draw(frame, inner, query, theme);
+        self.viewer.draw_scrollbar(frame, area, theme);
+    }
+}

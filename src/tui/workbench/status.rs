@@ -1,0 +1,202 @@
+//! Where the run stands, in a word for the header and a sentence for the footer, with the keys to go on.
+
+use super::Pane;
+use super::Workbench;
+use super::editor::{Editor, Judged};
+use crate::base::{json, text};
+use crate::handoff::{Check, Verdict};
+use crate::inspect::duration;
+use crate::session::{CallOutcome, Due, Handoff, Hold, Origin, Replies, ReplySource, Standing, Status};
+use crate::tui::chrome::{self, Footer};
+use crate::tui::keys::{self, Command, Command::*};
+use crate::tui::theme::Tone;
+
+pub struct Situation {
+    pub badge: String,
+    pub tone: Tone,
+    message: String,
+    offers: &'static [Command],
+}
+
+fn situation(
+    badge: impl Into<String>,
+    tone: Tone,
+    message: impl Into<String>,
+    offers: &'static [Command],
+) -> Situation {
+    Situation { badge: badge.into(), tone, message: message.into(), offers }
+}
+
+/// The first objection, and how many follow it.
+fn gist<'a>(mut objections: impl Iterator<Item = &'a Check>) -> String {
+    let first = objections.next().map(|check| check.detail.as_ref().unwrap_or(&check.name));
+    let first = text::excerpt(first.map_or("", String::as_str), 120);
+    match objections.count() {
+        0 => first,
+        more => format!("{first} (and {})", text::count(more, "more check")),
+    }
+}
+
+fn hint(command: Command) -> (&'static str, String) {
+    let (key, does) = keys::hint(command);
+    (key, does.to_owned())
+}
+
+impl Workbench {
+    pub(super) fn situation(&self) -> Situation {
+        let branch = self.run.branch();
+        if let Some(flight) = &self.flight {
+            let elapsed = duration(u64::try_from(flight.started.elapsed().as_millis()).unwrap_or(u64::MAX));
+            let message = format!("{} is asking {} ({elapsed})", flight.slot.agent, flight.model);
+            return situation("RUNNING", Tone::Accent, message, &[Back, NextPane, Zoom]);
+        }
+        if let Err(error) = &self.pipeline {
+            return situation("READ-ONLY", Tone::Warn, error.to_string(), &[Earlier, Later, NextPane, Quit]);
+        }
+        match (branch.aborted, branch.due.first(), branch.open.first().and_then(|&id| self.run.find(id))) {
+            (Some(id), ..) => {
+                let message = format!("Aborted at {id}. Acting on a handoff starts a new branch.");
+                situation(format!("ABORTED {id}"), Tone::Fail, message, &[Edit, Retry, Approve, Save, Branch, Quit])
+            }
+            (None, Some(due), _) => self.before(due),
+            (None, None, Some((handoff, standing))) => self.at(handoff, standing),
+            _ if self.run.status() == Status::Finished => {
+                let message = "Finished. Editing or retrying a handoff now starts a new branch.";
+                situation("FINISHED", Tone::Pass, message, &[Save, Earlier, Edit, Branch, Retry, Quit])
+            }
+            _ => situation("EMPTY", Tone::Muted, "Nothing has happened in this session.", &[Quit]),
+        }
+    }
+
+    fn before(&self, due: &Due) -> Situation {
+        let agent = &due.slot.agent;
+        match (self.run.failure_of(due), self.run.calls_of(&due.calls).next_back().map(|call| &call.outcome)) {
+            (Some(error), _) if due.stop.is_some() => {
+                situation("FAILED", Tone::Fail, error.to_string(), &[Edit, Save, Branch, Quit])
+            }
+            (Some(error), _) => situation("FAILED", Tone::Fail, error.to_string(), &[Retry, Model, Edit, Quit]),
+            (None, Some(CallOutcome::Cancelled)) => situation(
+                "CANCELLED",
+                Tone::Warn,
+                format!("Cancelled. Space asks {agent} again."),
+                &[Step, Continue, Model, Edit, Quit],
+            ),
+            (None, _) => situation(
+                "READY",
+                Tone::Accent,
+                format!("Ready. Space runs {agent}."),
+                &[Step, Continue, Model, Edit, Save, Quit],
+            ),
+        }
+    }
+
+    fn at(&self, handoff: &Handoff, standing: &Standing) -> Situation {
+        let (id, rejected) = (handoff.id, handoff.verdict == Verdict::Fail);
+        match standing.waiting() {
+            Some(Hold::Marked(note)) => {
+                let note = note.as_ref().map(|note| format!(": {note}")).unwrap_or_default();
+                situation(
+                    format!("REVIEW {id}"),
+                    Tone::Warn,
+                    format!("{id} waits for review{note}"),
+                    &[Approve, Edit, Override, Retry, Abort, Quit],
+                )
+            }
+            Some(Hold::Rejected) => {
+                let message = format!("Held for review, rejected: {}", gist(handoff.failures()));
+                situation(format!("HELD {id}"), Tone::Fail, message, &[Edit, Retry, Override, Abort, Mark, Quit])
+            }
+            None if rejected => {
+                let message = format!("Rejected: {}", gist(handoff.failures()));
+                situation(format!("REJECTED {id}"), Tone::Fail, message, &[Edit, Retry, Mark, Override, Preview, Abort])
+            }
+            None => {
+                let warnings = handoff.checks.iter().filter(|check| check.objects()).count();
+                let with =
+                    if warnings > 0 { format!(" with {}", text::count(warnings, "warning")) } else { String::new() };
+                let then = if handoff.to.is_empty() {
+                    "ends the run".into()
+                } else {
+                    format!("forwards it to {}", handoff.receivers())
+                };
+                let subject = if handoff.origin == Origin::Edit { format!("Your edit, {id},") } else { id.to_string() };
+                let message = format!("{subject} passes{with}. Space {then}.");
+                situation(
+                    format!("PASSED {id}"),
+                    handoff.verdict.outcome().into(),
+                    message,
+                    &[Step, Continue, Edit, Preview, Mark, Retry, Save],
+                )
+            }
+        }
+    }
+
+    /// Who answers the calls, for the header.
+    pub(super) fn source(&self) -> (String, Tone) {
+        match (&self.run.replies, &self.pipeline) {
+            (Replies::Model(model), _) => (model.clone(), Tone::Muted),
+            (Replies::Recording(replies), _) if replies.iter().any(|it| it.reply.source == ReplySource::Scripted) => {
+                ("recorded replies (scripted)".into(), Tone::Warn)
+            }
+            (Replies::Recording(_), _) => ("recorded replies".into(), Tone::Warn),
+            (Replies::Pipeline, pipeline) => {
+                let mut models: Vec<&str> =
+                    pipeline.iter().flat_map(|it| &it.agents).filter_map(|agent| agent.model.as_deref()).collect();
+                models.sort_unstable();
+                models.dedup();
+                (models.join(", "), Tone::Muted)
+            }
+        }
+    }
+
+    pub(super) fn footer(&self, situation: Situation) -> Footer {
+        let calm = if situation.tone == Tone::Fail { Tone::Fail } else { Tone::Text };
+        let mut footer = Footer { message: situation.message, tone: calm, hints: Vec::new() };
+        if let Some(dialog) = &self.dialog {
+            footer.hints = dialog.hints();
+        } else if let Some(editor) = &self.editor {
+            footer = self.editor_footer(editor);
+        } else if self.overlay.is_some() {
+            footer.hints = [hint(Down), hint(Search), hint(Copy), ("Esc", "close".into())].into();
+        } else {
+            let on_field = self.focus == Pane::Checklist
+                && self.panes.checks.get(self.panes.check_index).is_some_and(|(_, field)| field.is_some());
+            let local = [(on_field, Enter), (!self.query.is_empty(), NextMatch), (self.zoomed, Zoom)];
+            let local = local.into_iter().filter_map(|(applies, command)| applies.then_some(command));
+            let only_looks = |command: &Command| [Back, NextPane, Zoom, Earlier, Later, Quit].contains(command);
+            let offers =
+                situation.offers.iter().copied().filter(|command| only_looks(command) || self.plan(*command).is_ok());
+            footer.hints = local.chain(offers).chain([Help]).map(hint).collect();
+            footer.hints.dedup();
+        }
+        if let Some((message, tone)) = &self.flash {
+            (footer.message, footer.tone) = (message.clone(), *tone);
+        }
+        if self.flash.is_some() && footer.tone != Tone::Fail || self.is_calling() && self.flash.is_none() {
+            return footer;
+        }
+        Footer { message: chrome::sentence(&footer.message), ..footer }
+    }
+
+    fn editor_footer(&self, editor: &Editor) -> Footer {
+        let forks = self.run.find(editor.id).is_some_and(|(_, standing)| !standing.is_open());
+        let (state, tone) = match &editor.judged {
+            Some(Judged { payload: Err(invalid), .. }) => (format!("Not JSON yet, at {invalid}"), Tone::Warn),
+            Some(Judged { checks, .. }) if Verdict::of(checks) == Verdict::Fail => {
+                (format!("Still rejected: {}", gist(checks.iter().filter(|check| check.failed()))), Tone::Fail)
+            }
+            _ if forks => ("It passes. Ctrl-S keeps it, on a new branch".into(), Tone::Pass),
+            _ => ("It passes. Ctrl-S keeps it".into(), Tone::Pass),
+        };
+        let jump = match (editor.next_problem(), editor.judged.as_ref().map(|judged| &judged.payload)) {
+            (_, Some(Err(_))) => Some("go to the error".to_owned()),
+            (Some((field, missing)), _) => {
+                Some(format!("{} {}", if missing { "add" } else { "go to" }, text::excerpt(&json::dotted(&field), 24)))
+            }
+            (None, _) => None,
+        };
+        let jump = jump.map(|does| (keys::hint(NextProblem).0, does));
+        let hints = jump.into_iter().chain([Keep, Undo, Revert, SelectAll, MoveOutside, Leave].map(hint)).collect();
+        Footer { message: format!("Editing {}. {state}", editor.id), tone, hints }
+    }
+}

@@ -1,0 +1,196 @@
+//! The Run pane: the handoffs of the current branch, what comes next, and what each agent has cost.
+
+use std::collections::BTreeMap;
+
+use ratatui::Frame;
+use ratatui::layout::{Constraint, Layout, Rect};
+use ratatui::text::Line;
+
+use super::Flight;
+use crate::inspect::{Totals, duration};
+use crate::pipeline::Pipeline;
+use crate::session::{CallEvent, CallOutcome, HandoffId, Hold, Origin, Run, Slot, State};
+use crate::tui::chrome::{fit, span};
+use crate::tui::theme::{Theme, Tone};
+
+const SPINNER: [&str; 10] = ["⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "⠧", "⠇", "⠏"];
+const ROW_HEIGHT: u16 = 2;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Row {
+    Handoff(HandoffId),
+    Due(Slot),
+    /// An agent that work has yet to be sent to.
+    Later(String),
+}
+
+pub struct Tree {
+    /// The rows below the handoffs.
+    ahead: Vec<Row>,
+    index: usize,
+    /// Whether the selection moves with the run. Choosing a row stops that, and acting starts it again.
+    pub following: bool,
+    top: usize,
+    area: Rect,
+    pub total: Totals,
+    by_agent: BTreeMap<String, Totals>,
+}
+
+pub fn spinner(flight: &Flight) -> &'static str {
+    SPINNER[(flight.started.elapsed().as_millis() / 100 % SPINNER.len() as u128) as usize]
+}
+
+impl Tree {
+    pub fn new(run: &Run) -> Self {
+        let (ahead, total, by_agent) = Default::default();
+        let mut tree = Self { ahead, index: 0, following: true, top: 0, area: Rect::default(), total, by_agent };
+        run.calls.values().for_each(|call| tree.count(call));
+        tree
+    }
+
+    pub fn count(&mut self, call: &CallEvent) {
+        self.total.add(call);
+        self.by_agent.entry(call.slot.agent.clone()).or_default().add(call);
+    }
+
+    pub fn refresh(&mut self, run: &Run, pipeline: Option<&Pipeline>, follow: bool) {
+        let branch = run.branch();
+        // A run that can only be looked at has nothing to come.
+        self.ahead = branch.due.iter().filter(|_| pipeline.is_some()).map(|due| Row::Due(due.slot.clone())).collect();
+        let awaits = !self.ahead.is_empty();
+        let open = branch.open.last().and_then(|id| run.handoffs.get(id));
+        let at = branch.due.last().map(|due| &due.slot.agent).or(open.map(|handoff| &handoff.slot.agent));
+        if let Some((pipeline, next)) =
+            pipeline.and_then(|pipeline| Some((pipeline, pipeline.agent(at?).ok()?.next.as_ref()?)))
+        {
+            self.ahead.extend(pipeline.path_from(next).iter().map(|agent| Row::Later(agent.name.clone())));
+        }
+        let newest = branch.order.len().saturating_sub(usize::from(!awaits));
+        self.index = if follow { newest } else { self.index.min(self.len(run).saturating_sub(1)) };
+    }
+
+    fn len(&self, run: &Run) -> usize {
+        run.branch().order.len() + self.ahead.len()
+    }
+
+    fn row(&self, run: &Run, index: usize) -> Option<Row> {
+        let order = &run.branch().order;
+        order.get(index).copied().map(Row::Handoff).or_else(|| self.ahead.get(index - order.len()).cloned())
+    }
+
+    pub fn selected(&self, run: &Run) -> Option<Row> {
+        self.row(run, self.index)
+    }
+
+    pub fn page(&self) -> isize {
+        isize::try_from(self.area.height / ROW_HEIGHT).unwrap_or(1).max(1)
+    }
+
+    pub fn move_by(&mut self, run: &Run, rows: isize) {
+        self.index = self.index.saturating_add_signed(rows).min(self.len(run).saturating_sub(1));
+        self.following = self.index == run.branch().order.len();
+    }
+
+    pub fn click(&mut self, run: &Run, y: u16) {
+        let index = self.top + usize::from(y.saturating_sub(self.area.y) / ROW_HEIGHT);
+        if (self.area.top()..self.area.bottom()).contains(&y) && index < self.len(run) {
+            self.index = index;
+            self.move_by(run, 0);
+        }
+    }
+
+    pub fn draw(&mut self, frame: &mut Frame<'_>, area: Rect, run: &Run, flight: Option<&Flight>, theme: &Theme) {
+        let table = u16::try_from(self.by_agent.len())
+            .ok()
+            .filter(|&rows| rows > 0 && rows < area.height / 3)
+            .map_or(0, |rows| rows + 1);
+        let [list, totals] = Layout::vertical([Constraint::Fill(1), Constraint::Length(table)]).areas(area);
+        self.area = list;
+        let fitting = usize::from(list.height / ROW_HEIGHT).max(1);
+        self.top = self
+            .top
+            .min(self.len(run).saturating_sub(fitting))
+            .clamp((self.index + 1).saturating_sub(fitting), self.index);
+        for (index, y) in (self.top..).zip((list.top()..list.bottom()).step_by(usize::from(ROW_HEIGHT))) {
+            let Some(Look { sign, title, note }) = self.row(run, index).and_then(|row| look(&row, run, flight)) else {
+                break;
+            };
+            let (selected, room) = (index == self.index, usize::from(list.width).saturating_sub(3));
+            let pointer = span(if selected { "▶" } else { " " }, Tone::Text, theme);
+            let title = span(&format!(" {}", fit(&title.0, room)), if selected { Tone::Text } else { title.1 }, theme);
+            let line = Line::from(vec![pointer, span(sign.0, sign.1, theme), title]);
+            frame.render_widget(
+                if selected { line.style(theme.style(Tone::Selected)) } else { line },
+                Rect { y, height: 1, ..list },
+            );
+            let note = span(&format!("   {}", fit(&note.0, room)), note.1, theme);
+            frame.render_widget(note, Rect { y: y + 1, height: 1, ..list }.intersection(list));
+        }
+        self.draw_totals(frame, totals, theme);
+    }
+
+    fn draw_totals(&self, frame: &mut Frame<'_>, area: Rect, theme: &Theme) {
+        let room = usize::from(area.width).saturating_sub(13);
+        let line = |name: &str, tokens: &str, time: &str| format!("{:<room$}{tokens:>6}{time:>7}", fit(name, room));
+        let rows = self.by_agent.iter().map(|(agent, totals)| {
+            let [tokens, time] =
+                [totals.tokens(), totals.latency_ms.map(duration)].map(|figure| figure.unwrap_or_else(|| "–".into()));
+            span(&line(agent, &tokens, &time), Tone::Text, theme)
+        });
+        for (row, area) in
+            std::iter::once(span(&line("agent", "tokens", "time"), Tone::Muted, theme)).chain(rows).zip(area.rows())
+        {
+            frame.render_widget(row, area);
+        }
+    }
+}
+
+struct Look {
+    sign: (&'static str, Tone),
+    title: (String, Tone),
+    note: (String, Tone),
+}
+
+fn look(row: &Row, run: &Run, flight: Option<&Flight>) -> Option<Look> {
+    Some(match row {
+        Row::Later(agent) => {
+            Look { sign: ("○", Tone::Muted), title: (agent.clone(), Tone::Muted), note: (String::new(), Tone::Muted) }
+        }
+        Row::Due(slot) => {
+            let due = run.branch().due_for(slot)?;
+            let cancelled =
+                run.calls_of(&due.calls).next_back().is_some_and(|call| call.outcome == CallOutcome::Cancelled);
+            let (sign, note, tone) = match flight.filter(|flight| flight.slot == *slot) {
+                Some(flight) => (spinner(flight), "running", Tone::Accent),
+                None if due.stop.is_some() => ("✗", "stopped", Tone::Fail),
+                None if run.failure_of(due).is_some() => ("✗", "call failed", Tone::Fail),
+                None if cancelled => ("○", "cancelled", Tone::Warn),
+                None => ("○", "next", Tone::Muted),
+            };
+            Look { sign: (sign, tone), title: (slot.agent.clone(), Tone::Text), note: (note.into(), tone) }
+        }
+        Row::Handoff(id) => {
+            let (handoff, standing) = run.find(*id)?;
+            let origin = match (handoff.origin, handoff.slot.replaces) {
+                (Origin::Call, _) => None,
+                (Origin::Edit, None) => Some("by hand".to_owned()),
+                (Origin::Edit, Some(old)) => Some(format!("{old} edit")),
+                (Origin::Retry, _) => Some(format!("try {}", handoff.slot.attempt)),
+            };
+            let outcome = handoff.verdict.outcome();
+            let (state, tone) = match (standing.waiting(), standing.state) {
+                (Some(Hold::Marked(_)), _) => ("in review", Tone::Warn),
+                (Some(Hold::Rejected), _) => ("held", Tone::Warn),
+                (None, State::Open) => {
+                    (if handoff.failures().next().is_some() { "rejected" } else { "to decide" }, outcome.into())
+                }
+                (None, State::Aborted | State::Overridden) => (standing.word()?, Tone::Warn),
+                (None, _) => (standing.word()?, Tone::Muted),
+            };
+            let replaced = matches!(standing.state, State::Edited | State::Retried);
+            let title = (format!("{id} {}", handoff.route()), if replaced { Tone::Muted } else { Tone::Text });
+            let note = origin.map_or_else(|| state.to_owned(), |origin| format!("{origin} · {state}"));
+            Look { sign: (outcome.sign(), outcome.into()), title, note: (note, tone) }
+        }
+    })
+}

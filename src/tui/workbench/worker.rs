@@ -1,0 +1,98 @@
+//! The thread that owns the runner, so that the screen never waits on the disk or a model.
+
+use std::sync::mpsc;
+use std::thread::{self, JoinHandle};
+
+use serde_json::Value;
+use tokio::sync::{mpsc as reports, oneshot};
+
+use crate::base::{Error, Result};
+use crate::engine::Choice;
+use crate::runner::{self, Pace, Runner, Update};
+use crate::session::{BranchId, HandoffId};
+
+pub enum Change {
+    Decide(Choice),
+    Edit(HandoffId, Value),
+    Model(String),
+    Select(BranchId),
+}
+
+/// Something to log, then how far to run.
+pub struct Job {
+    pub change: Option<Change>,
+    pub pace: Option<Pace>,
+}
+
+pub enum Report {
+    Update(Update),
+    Done(Result<()>),
+}
+
+pub struct Worker {
+    jobs: Option<mpsc::Sender<(Job, oneshot::Receiver<()>)>>,
+    reports: reports::UnboundedReceiver<Report>,
+    /// Dropping this cancels the job in progress.
+    carry_on: Option<oneshot::Sender<()>>,
+    thread: Option<JoinHandle<()>>,
+}
+
+impl Worker {
+    pub fn spawn(mut runner: Runner) -> Result<Self> {
+        let (jobs, inbox) = mpsc::channel::<(Job, oneshot::Receiver<()>)>();
+        let (outbox, reports) = reports::unbounded_channel();
+        let updates = outbox.clone();
+        runner.watch(Box::new(move |update| drop(updates.send(Report::Update(update)))));
+        let work = move || {
+            let Ok(runtime) = runner::runtime() else { return };
+            for (job, cancel) in inbox {
+                let _ = outbox.send(Report::Done(runtime.block_on(carry_out(&mut runner, job, cancel))));
+            }
+            runtime.shutdown_background();
+        };
+        // As much as the main thread has, since both judge deeply nested payloads.
+        let thread = thread::Builder::new()
+            .stack_size(8 << 20)
+            .spawn(work)
+            .map_err(|error| Error::new(format!("cannot start: {error}")))?;
+        Ok(Self { jobs: Some(jobs), reports, carry_on: None, thread: Some(thread) })
+    }
+
+    pub fn send(&mut self, job: Job) {
+        let (carry_on, cancel) = oneshot::channel();
+        self.carry_on = Some(carry_on);
+        // A worker that has gone is noticed by `report`.
+        let _ = self.jobs.as_ref().map(|jobs| jobs.send((job, cancel)));
+    }
+
+    pub fn cancel(&mut self) {
+        self.carry_on = None;
+    }
+
+    pub async fn report(&mut self) -> Result<Report> {
+        self.reports
+            .recv()
+            .await
+            .ok_or_else(|| Error::new("the run stopped unexpectedly").hint("Open its session again."))
+    }
+
+    /// Waits until a call in flight is logged as cancelled and the session is unlocked.
+    pub fn stop(&mut self) {
+        (self.carry_on, self.jobs) = (None, None);
+        let _ = self.thread.take().map(JoinHandle::join);
+    }
+}
+
+async fn carry_out(runner: &mut Runner, job: Job, cancel: oneshot::Receiver<()>) -> Result<()> {
+    match job.change {
+        Some(Change::Decide(choice)) => runner.decide(choice)?,
+        Some(Change::Edit(id, payload)) => runner.edit(id, payload)?,
+        Some(Change::Model(model)) => runner.use_model(&model)?,
+        Some(Change::Select(branch)) => runner.select(branch)?,
+        None => {}
+    }
+    match job.pace {
+        Some(pace) => runner.advance(pace, async { drop(cancel.await) }).await,
+        None => Ok(()),
+    }
+}

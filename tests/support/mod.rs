@@ -1,0 +1,164 @@
+//! A folder, a home and a model server of its own for each test.
+
+mod pty;
+mod server;
+
+use std::fs;
+use std::path::PathBuf;
+use std::process::Command;
+
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+pub use pty::{Pty, keys};
+pub use server::{Reply, Server};
+
+pub const BATON: &str = env!("CARGO_BIN_EXE_baton");
+pub const KEY: &str = "sk-test-0123456789abcdef";
+
+/// Two agents and one contract, with a model named.
+pub const PIPELINE: &str = r#"start = "scout"
+model = "openai/test"
+
+[input]
+topic = "tides"
+
+[agents.scout]
+system = "You scout."
+prompt = "Look into {{ input.topic }}."
+contract = "notes"
+next = "scribe"
+
+[agents.scribe]
+prompt = """
+Write this up:
+{{ received.facts | join(', ') }}"""
+
+[contracts.notes]
+schema = { type = "object", required = ["facts"], properties = { facts = { type = "array", items = { type = "string" } }, n = {} } }
+checks = [{ name = "enough facts", test = "payload.facts | length >= 2" }]
+"#;
+pub const GOOD: &str = r#"{"facts": ["moon", "spin"]}"#;
+pub const THIN: &str = r#"{"facts": ["moon"]}"#;
+
+/// A payload that passes every check of the built-in pipeline.
+pub fn baton() -> Value {
+    json!({
+        "findings": ["The Moon pulls on the near side", "The far side lags behind it"],
+        "context": "A reader asked about tides",
+        "reasoning": "The Sun only changes their height",
+        "constraints": ["No formulas"],
+        "user_preferences": ["plain language", "under 150 words"],
+        "next_action": "Write the explainer",
+        "open_questions": ["none"],
+    })
+}
+
+pub struct Sandbox {
+    folder: TempDir,
+    pub server: Server,
+    pub env: Vec<(String, String)>,
+}
+
+pub struct Ran {
+    pub code: i32,
+    pub out: String,
+    pub err: String,
+}
+
+impl Sandbox {
+    /// Holds `p.toml`. The server gives these replies in order.
+    pub fn new(replies: &[&str]) -> Self {
+        let (folder, server) = (TempDir::new().unwrap(), Server::start());
+        replies.iter().for_each(|text| server.queue(Reply::text(text)));
+        let (home, base) = (folder.path().join("home").display().to_string(), server.url());
+        let env = [
+            ("HOME", home.clone()),
+            ("XDG_CONFIG_HOME", format!("{home}/config")),
+            ("XDG_DATA_HOME", format!("{home}/data")),
+            ("PATH", std::env::var("PATH").unwrap()),
+            ("TERM", "xterm-256color".into()),
+            ("USER", "tester".into()),
+            ("OPENAI_BASE_URL", format!("{base}/v1")),
+            ("OPENAI_API_KEY", KEY.into()),
+            ("OLLAMA_HOST", base),
+        ];
+        let sandbox = Self { folder, server, env: env.map(|(name, value)| (name.to_owned(), value)).into() };
+        sandbox.write("p.toml", PIPELINE);
+        sandbox
+    }
+
+    pub fn set(&mut self, name: &str, value: &str) {
+        self.env.retain(|(known, _)| known != name);
+        self.env.push((name.to_owned(), value.to_owned()));
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) {
+        fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        fs::write(self.path(name), content).unwrap();
+    }
+
+    pub fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    #[track_caller]
+    pub fn change(&self, name: &str, from: &str, to: &str) {
+        let text = self.read(name);
+        assert!(text.contains(from), "{name} lacks {from}");
+        self.write(name, text.replace(from, to));
+    }
+
+    /// `line` is split as a shell would split it.
+    pub fn command(&self, line: &str) -> Command {
+        let mut command = Command::new(BATON);
+        command.args(shlex::split(line).unwrap()).current_dir(self.path("")).env_clear().envs(self.env.clone());
+        command
+    }
+
+    pub fn run(&self, line: &str) -> Ran {
+        let output = self.command(line).output().unwrap();
+        let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        Ran { code: output.status.code().unwrap(), out, err }
+    }
+
+    pub fn show(&self, file: &str) -> Value {
+        self.run(&format!("show {file} --json")).exits(0).json()
+    }
+}
+
+impl Ran {
+    #[track_caller]
+    pub fn exits(self, code: i32) -> Self {
+        assert_eq!(self.code, code, "stdout:\n{}\nstderr:\n{}", self.out, self.err);
+        self
+    }
+
+    #[track_caller]
+    pub fn prints(self, text: &str) -> Self {
+        assert!(self.out.contains(text), "stdout lacks {text:?}:\n{}", self.out);
+        self
+    }
+
+    #[track_caller]
+    pub fn reports(self, text: &str) -> Self {
+        assert!(self.err.contains(text), "stderr lacks {text:?}:\n{}", self.err);
+        self
+    }
+
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.out).unwrap()
+    }
+}
+
+/// Each handoff of a report as `id from origin verdict decision`.
+pub fn story(report: &Value) -> Vec<String> {
+    let line = |handoff: &Value| {
+        ["id", "from", "origin", "verdict", "decision"].map(|key| handoff[key].as_str().unwrap_or("-")).join(" ")
+    };
+    report["handoffs"].as_array().unwrap().iter().map(line).collect()
+}

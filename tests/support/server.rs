@@ -1,0 +1,129 @@
+//! A loopback HTTP server that gives scripted replies and keeps the requests.
+
+use std::collections::{HashMap, VecDeque};
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::net::{TcpListener, TcpStream};
+use std::sync::{Arc, Mutex};
+use std::thread;
+
+use serde_json::{Value, json};
+
+#[derive(Clone)]
+pub struct Reply {
+    pub status: u16,
+    pub headers: Vec<(String, String)>,
+    pub body: String,
+    /// Sends the body a byte at a time.
+    pub trickle: bool,
+    /// After the body, keeps the response open until the client hangs up.
+    pub stall: bool,
+}
+
+fn chunk(delta: Value, finish: Option<&str>) -> String {
+    format!("data: {}\n\n", json!({"choices": [{"index": 0, "delta": delta, "finish_reason": finish}]}))
+}
+
+impl Reply {
+    pub fn raw(status: u16, body: &str) -> Self {
+        Self { status, headers: Vec::new(), body: body.to_owned(), trickle: false, stall: false }
+    }
+
+    /// A whole Chat Completions stream, which counts 20 tokens in and 5 out.
+    pub fn text(text: &str) -> Self {
+        let usage = json!({"choices": [], "usage": {"prompt_tokens": 20, "completion_tokens": 5}});
+        let body = chunk(json!({"content": text}), None) + &chunk(json!({}), Some("stop"));
+        Self::raw(200, &format!("{body}data: {usage}\n\ndata: [DONE]\n\n"))
+    }
+
+    /// The start of a stream that never ends.
+    pub fn stalling(text: &str) -> Self {
+        Self { stall: true, ..Self::raw(200, &chunk(json!({"content": text}), None)) }
+    }
+}
+
+#[derive(Clone)]
+pub struct Request {
+    pub path: String,
+    pub headers: HashMap<String, String>,
+    pub body: Value,
+}
+
+impl Request {
+    pub fn last_message(&self) -> &str {
+        self.body["messages"].as_array().unwrap().last().unwrap()["content"].as_str().unwrap()
+    }
+}
+
+#[derive(Default)]
+struct State {
+    replies: VecDeque<Reply>,
+    requests: Vec<Request>,
+}
+
+pub struct Server {
+    port: u16,
+    state: Arc<Mutex<State>>,
+}
+
+impl Server {
+    pub fn start() -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let server = Self { port: listener.local_addr().unwrap().port(), state: Arc::default() };
+        let state = server.state.clone();
+        thread::spawn(move || {
+            for stream in listener.incoming().flatten() {
+                let state = state.clone();
+                thread::spawn(move || answer(stream, &state));
+            }
+        });
+        server
+    }
+
+    pub fn url(&self) -> String {
+        format!("http://127.0.0.1:{}", self.port)
+    }
+
+    pub fn queue(&self, reply: Reply) {
+        self.state.lock().unwrap().replies.push_back(reply);
+    }
+
+    pub fn requests(&self) -> Vec<Request> {
+        self.state.lock().unwrap().requests.clone()
+    }
+}
+
+fn answer(mut stream: TcpStream, state: &Mutex<State>) -> io::Result<()> {
+    let mut reader = BufReader::new(stream.try_clone()?);
+    let head: Vec<String> = reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
+    let headers: HashMap<String, String> = head
+        .iter()
+        .filter_map(|line| line.split_once(": "))
+        .map(|(name, value)| (name.to_lowercase(), value.to_owned()))
+        .collect();
+    let Some(length) = headers.get("content-length") else { return Ok(()) };
+    let mut body = vec![0; length.parse().unwrap()];
+    reader.read_exact(&mut body)?;
+    let reply = {
+        let mut state = state.lock().unwrap();
+        state.requests.push(Request {
+            path: head[0].split(' ').nth(1).unwrap().to_owned(),
+            headers,
+            body: serde_json::from_slice(&body)?,
+        });
+        state
+            .replies
+            .pop_front()
+            .unwrap_or_else(|| Reply::raw(400, r#"{"error": {"message": "no reply is scripted"}}"#))
+    };
+
+    stream.set_nodelay(true)?;
+    let headers: String = reply.headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
+    stream.write_all(
+        format!("HTTP/1.1 {} X\r\n{headers}transfer-encoding: chunked\r\nconnection: close\r\n\r\n", reply.status)
+            .as_bytes(),
+    )?;
+    for piece in reply.body.as_bytes().chunks(if reply.trickle { 1 } else { 1 << 16 }) {
+        stream.write_all(&[format!("{:x}\r\n", piece.len()).as_bytes(), piece, b"\r\n"].concat())?;
+    }
+    if reply.stall { reader.read_to_end(&mut Vec::new()).map(drop) } else { stream.write_all(b"0\r\n\r\n") }
+}
