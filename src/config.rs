@@ -1,25 +1,142 @@
-//! The user's `config.toml`.
+//! The user's `config.toml`: the theme, gateways and prices. Only it and the environment can name a server.
 
-use crate::base::toml_tree::Tree;
-use crate::base::{Result, files, folders};
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use crate::base::toml_tree::{Node, Tree};
+use crate::base::{Error, Result, files, folders};
+
+static CONFIG: LazyLock<Result<Config>> = LazyLock::new(Config::load);
 
 #[derive(Default)]
 pub struct Config {
     pub theme: Option<String>,
+    pub providers: BTreeMap<String, Gateway>,
+    pub prices: Prices,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Protocol {
+    Chat,
+    Responses,
+    Messages,
+}
+
+/// How a server takes a schema.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Dialect {
+    OpenAi,
+    Anthropic,
+    Gemini,
+    /// Any JSON Schema.
+    Full,
+    /// It can be asked for JSON, but not for a shape.
+    JsonOnly,
+    Off,
+}
+
+pub const PROTOCOLS: [(&str, Protocol); 3] =
+    [("chat", Protocol::Chat), ("responses", Protocol::Responses), ("messages", Protocol::Messages)];
+const DIALECTS: [(&str, Dialect); 6] = [
+    ("openai", Dialect::OpenAi),
+    ("anthropic", Dialect::Anthropic),
+    ("gemini", Dialect::Gemini),
+    ("full", Dialect::Full),
+    ("json", Dialect::JsonOnly),
+    ("off", Dialect::Off),
+];
+
+/// A provider of the user's own, or changes to a built-in one.
+#[derive(Default)]
+pub struct Gateway {
+    pub base_url: Option<String>,
+    pub protocol: Option<Protocol>,
+    pub key_env: Option<String>,
+    pub structured_output: Option<Dialect>,
+    pub headers: Vec<(String, String)>,
+}
+
+/// US dollars for a million tokens.
+#[derive(Clone, Copy)]
+pub struct Price {
+    pub input: f64,
+    pub cached: f64,
+    pub cache_write: f64,
+    pub output: f64,
+    /// The largest prompt that these rates hold for.
+    pub up_to: Option<u32>,
+}
+
+/// By model, or by `provider/*`.
+pub type Prices = BTreeMap<String, Price>;
+
 impl Config {
-    /// No file means the defaults.
-    pub fn load() -> Result<Self> {
-        let Some(path) = folders::config().ok().map(|folder| folder.join("config.toml")).filter(|path| path.exists())
-        else {
-            return Ok(Self::default());
-        };
-        let (label, text) = (path.display().to_string(), files::read_text(&path, files::TYPED_LIMIT)?);
-        let tree = Tree::parse(&label, &text)?;
+    /// Read once. No file means the defaults.
+    pub fn get() -> Result<&'static Self> {
+        CONFIG.as_ref().map_err(Error::clone)
+    }
+
+    fn load() -> Result<Self> {
+        match folders::config().ok().map(|folder| folder.join("config.toml")).filter(|path| path.exists()) {
+            Some(path) => Self::parse(&path.display().to_string(), &files::read_text(&path, files::TYPED_LIMIT)?),
+            None => Ok(Self::default()),
+        }
+    }
+
+    pub fn parse(label: &str, text: &str) -> Result<Self> {
+        let tree = Tree::parse_private(label, text)?;
         let root = tree.root();
-        root.allow(&["theme"]);
-        let config = Self { theme: root.text("theme").map(String::from) };
+        root.allow(&["theme", "providers", "prices"]);
+        let table = |key: &str| root.get(key).map(|table| table.entries()).unwrap_or_default().into_iter();
+        let config = Self {
+            theme: root.text("theme").map(String::from),
+            providers: table("providers").map(|node| (node.key.to_owned(), gateway(node))).collect(),
+            prices: table("prices").filter_map(|node| Some((node.key.to_owned(), price(node)?))).collect(),
+        };
         tree.finish().map(|()| config)
     }
+}
+
+fn gateway(node: Node<'_>) -> Gateway {
+    node.allow(&["base_url", "protocol", "key_env", "structured_output", "headers"]);
+    let key_env = node.get("key_env").and_then(|variable| {
+        let name = variable.string()?;
+        if name.is_empty() || name.contains(|c: char| !c.is_ascii_uppercase() && !c.is_ascii_digit() && c != '_') {
+            variable.report(
+                Error::new("`key_env` is the name of a variable, not the key").hint("Write one like MY_GATEWAY_KEY."),
+            );
+        }
+        Some(name.to_owned())
+    });
+    let headers = node.get("headers").map(|headers| headers.entries()).unwrap_or_default();
+    Gateway {
+        base_url: node.text("base_url").map(String::from),
+        protocol: node.get("protocol").and_then(|name| name.pick("protocol", &PROTOCOLS)),
+        key_env,
+        structured_output: node
+            .get("structured_output")
+            .and_then(|name| name.pick("kind of structured output", &DIALECTS)),
+        headers: headers
+            .iter()
+            .filter_map(|header| Some((header.key.to_owned(), header.string()?.to_owned())))
+            .collect(),
+    }
+}
+
+fn price(node: Node<'_>) -> Option<Price> {
+    node.allow(&["input", "cached", "cache_write", "output", "up_to"]);
+    if !node.key.contains('/') || node.get("input").is_none() || node.get("output").is_none() {
+        let hint = "Write \"provider/name\" = { input = 0.15, output = 0.60 }, in dollars for a million tokens.";
+        node.report(Error::new(format!("the price `{}` is incomplete", node.key)).hint(hint));
+    }
+    let rate = |key: &str| node.get(key)?.amount();
+    let input = rate("input")?;
+    let up_to = node.get("up_to").and_then(|tokens| tokens.whole(1));
+    Some(Price {
+        input,
+        cached: rate("cached").unwrap_or(input),
+        cache_write: rate("cache_write").unwrap_or(input),
+        output: rate("output")?,
+        up_to,
+    })
 }

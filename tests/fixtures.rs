@@ -172,3 +172,28 @@ fn no_fixture_or_a_damaged_one_is_never_a_pass() {
     sandbox.write("sessions/deep/cut.json", &sandbox.read("sessions/f.json")[..300]);
     sandbox.run("test").exits(2).prints("1 passed, 1 failed").reports("this fixture is damaged");
 }
+
+#[test]
+fn an_update_that_cuts_the_run_short_says_so_then_and_afterwards() {
+    let sandbox = saved();
+    sandbox.change("p.toml", ">= 2", ">= 3");
+    sandbox.run("test --update").exits(0).prints("1 unused handoff deleted");
+    sandbox.run("test").exits(0).prints("the run does not finish: needs review");
+}
+
+#[test]
+fn recording_again_refreshes_what_a_check_says_of_the_new_input() {
+    let sandbox = Sandbox::new(&[GOOD, "Done.", r#"{"facts": ["wind", "rain"]}"#, "Done."]);
+    let contract = "contract = 'c'\n[contracts.c]\nformat = 'text'\nchecks = [{ use = 'carried', field = 'text', from = 'received.facts', level = 'warn' }]";
+    sandbox.change("p.toml", "[contracts.notes]", &format!("{contract}\n[contracts.notes]"));
+    sandbox.run("run p.toml --session s.jsonl").exits(0);
+    sandbox.run("save s.jsonl sessions/no-extension").exits(0);
+    sandbox.change("p.toml", "You scout.", "You search.");
+    sandbox.run("test --record --model openai/m").exits(0);
+    sandbox.run("show sessions/no-extension").prints("text dropped \"wind\"");
+
+    sandbox.change("p.toml", "You search.", "You seek.");
+    let stored = sandbox.read("sessions/no-extension");
+    sandbox.run("test --record --model openai/m").exits(1).prints("nothing was recorded");
+    assert_eq!(sandbox.read("sessions/no-extension"), stored);
+}

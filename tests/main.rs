@@ -2,6 +2,8 @@
 
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
+mod costs;
+mod failures;
 mod fixtures;
 mod live;
 mod pipelines;
@@ -9,6 +11,7 @@ mod providers;
 mod review;
 mod running;
 mod sessions;
+mod streams;
 mod support;
 #[cfg(unix)]
 mod terminal;

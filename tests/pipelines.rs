@@ -52,6 +52,11 @@ fn each_mistake_has_its_line_and_the_nearest_name() {
         ("n = {}", "n = { \"$ref\" = \"file:///schema.json\" }", 19, "must resolve within this schema"),
         ("next = \"scribe\"", "next = \"scribe\"\nretries = -1", 12, "`retries` must be a whole number"),
         ("\"openai/test\"", "\"test\"", 2, "provider/name"),
+        ("\"openai/test\"", "\"opnai/test\"", 2, "Did you mean `openai`?"),
+        ("{{ input.topic }}", "{input.topic}", 9, "Write {{ input.topic }}."),
+        ("payload.facts", "facts", 20, "Did you mean `payload.facts`?"),
+        ("system =", "timeout = 0\nsystem =", 8, "`timeout` is in seconds"),
+        ("system =", "system\u{a0}=", 8, "invisible character U+00A0"),
         ("\"You scout.\"", "“You scout.”", 8, "straight quotes"),
     ] {
         sandbox.write("p.toml", PIPELINE);

@@ -204,3 +204,35 @@ fn bad_usage_is_refused_before_any_call_or_file() {
     }
     assert!(sandbox.server.requests().is_empty());
 }
+
+#[test]
+fn an_input_can_be_read_from_a_file() {
+    let sandbox = Sandbox::new(&[]);
+    sandbox.write("topic.txt", "\u{feff}les marées\r\n{{ 1 + 1 }}\r\n");
+    for (input, sent) in [("@topic.txt", "Look into les marées\n{{ 1 + 1 }}."), ("@@home", "Look into @home.")] {
+        sandbox.run(&format!("run p.toml --input topic={input}")).exits(1);
+        assert_eq!(sandbox.server.requests().pop().unwrap().last_message(), sent);
+    }
+    sandbox.run("run p.toml --input topic=@home.txt").exits(2).reports("no such file").reports("topic=@@home.txt");
+    std::fs::File::create(sandbox.path("huge.txt")).unwrap().set_len(33 << 20).unwrap();
+    sandbox.run("run p.toml --input topic=@huge.txt").exits(2).reports("limit of 32 MB");
+}
+
+#[test]
+fn a_strict_contract_rejects_any_repair() {
+    let sandbox = Sandbox::new(&[&format!("```json\n{GOOD}\n```"), GOOD, "Done."]);
+    sandbox.change("p.toml", "[contracts.notes]", "[contracts.notes]\nstrict = true");
+    let report = sandbox.run("run p.toml --json").exits(0).reports("allows no repair (fence removed)").json();
+    assert_eq!(story(&report)[..2], ["h1 scout call fail retried", "h2 scout retry pass forwarded"]);
+}
+
+#[test]
+fn a_payload_at_the_nesting_limit_goes_all_the_way_and_a_deeper_one_is_rejected() {
+    let nested =
+        |depth: usize| format!(r#"{{"facts": ["a", "b"], "n": {}{}}}"#, "[".repeat(depth - 1), "]".repeat(depth - 1));
+    let sandbox = Sandbox::new(&[&nested(129), &nested(128), "Done."]);
+    sandbox.change("p.toml", "Write this up:", "{{ received }}");
+    sandbox.run("run p.toml --session s.jsonl").exits(0).reports("limit of 128 levels");
+    sandbox.run("save s.jsonl f.json").exits(0);
+    sandbox.run("test f.json").exits(0);
+}

@@ -132,3 +132,16 @@ fn every_screen_survives_any_size() {
     }
     pty.press("\x03q").exits();
 }
+
+#[test]
+fn leaving_the_outside_editor_without_saving_does_not_keep_a_draft_as_an_edit() {
+    let mut sandbox = Sandbox::new(&[THIN]);
+    sandbox.set("EDITOR", "true");
+    at_first_handoff(&sandbox, "--session s.jsonl")
+        .press("e")
+        .retype(GOOD)
+        .press("\x03E")
+        .sees("Nothing was changed there")
+        .sees("spin");
+    assert_eq!(story(&sandbox.show("s.jsonl")), ["h1 scout call fail -"]);
+}

@@ -295,3 +295,30 @@ fn long_output_can_be_scrolled_searched_zoomed_and_copied() {
     assert!(pty.wrote("\x1b]52;c;aGVsbG8="));
     pty.mouse(0, "h1 scout").sees("line 0.");
 }
+
+#[test]
+fn prose_can_be_swapped_for_an_empty_object_and_a_wrong_choice_is_typed_over() {
+    let sandbox = Sandbox::new(&["Sorry, no."]);
+    sandbox.change("p.toml", "n = {}", "n = { enum = [\"low\", \"high\"] }");
+    let mut pty = stepped(&sandbox);
+    pty.press("e").sees("start an empty object").press(TAB).press("moon").sees("\"facts\": [\"moon\"]");
+    pty.retype(r#"{"facts": ["a", "b"], "n": "huge"}"#).press(TAB).press("high").sees("It passes");
+    pty.press("\x12")
+        .sees("┃ Sorry, no.")
+        .press("\x1a")
+        .sees("\"n\": \"high\"")
+        .press(ESC)
+        .sees("draft left")
+        .press("q")
+        .exits();
+    sandbox.open("open s.jsonl").sees("Your draft is not part of h1");
+}
+
+#[test]
+fn a_pipeline_that_changes_on_disk_is_pointed_out() {
+    let sandbox = Sandbox::new(&[GOOD, "Done."]);
+    let mut pty = stepped(&sandbox);
+    sandbox.change("p.toml", "Write this up", "Write it down");
+    pty.press(" ").sees("PASSED h2").sees("p.toml has changed on disk").press("q").exits();
+    sandbox.run("resume s.jsonl").exits(0).reports("p.toml has changed on disk");
+}

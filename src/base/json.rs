@@ -43,6 +43,8 @@ pub fn parse(text: &str) -> Result<Value, Invalid> {
             _ if text.trim().is_empty() => "there is no text".into(),
             reason => reason.replace("EOF while parsing", "the text ends inside"),
         };
+        let reason = text::lookalike(text, offset)
+            .map_or(reason.clone(), |hint| format!("{reason}. {}", hint.trim_end_matches('.')));
         return Err(Invalid::new(text, offset, reason));
     }
     from_tree(text, &tree(text)?, 1)

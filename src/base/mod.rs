@@ -4,8 +4,10 @@ pub mod error;
 pub mod files;
 pub mod folders;
 pub mod json;
+mod money;
 pub mod signals;
 pub mod text;
 pub mod toml_tree;
 
 pub use error::{Error, Result};
+pub use money::Money;

@@ -55,6 +55,26 @@ pub fn count(n: usize, noun: &str) -> String {
     }
 }
 
+pub fn duration(ms: u64) -> String {
+    match ms {
+        0..1000 => format!("{ms} ms"),
+        1000..100_000 => format!("{}.{} s", ms / 1000, ms % 1000 / 100),
+        _ => format!("{} s", ms / 1000),
+    }
+}
+
+/// Names a character on a faulty line that looks like syntax and is not, as word processors and web pages leave.
+pub fn lookalike(text: &str, offset: usize) -> Option<String> {
+    let line = text.split('\n').nth(line_of(text, offset) - 1)?;
+    if line.contains(['“', '”', '‘', '’']) {
+        return Some("Use straight quotes, not curly ones.".into());
+    }
+    let blank = line
+        .chars()
+        .find(|&c| !c.is_ascii() && c.is_whitespace() || matches!(c, '\u{200b}'..='\u{200d}' | '\u{feff}'))?;
+    Some(format!("The line holds the invisible character U+{:04X}. Type it again.", u32::from(blank)))
+}
+
 /// The 1-based line that holds this byte.
 pub fn line_of(text: &str, offset: usize) -> usize {
     text.bytes().take(offset).filter(|&byte| byte == b'\n').count() + 1

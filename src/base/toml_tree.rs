@@ -1,7 +1,6 @@
 //! Reads a TOML file value by value, collecting every mistake with its line instead of stopping at the first.
 
 use std::cell::RefCell;
-use std::fmt;
 use std::ops::Range;
 
 use serde_json::Value;
@@ -25,17 +24,18 @@ impl Mistake {
         let source = text::excerpt(text.lines().nth(line - 1).unwrap_or_default(), 120);
         Self { file: file.to_owned(), line, source, error }
     }
-}
 
-impl fmt::Display for Mistake {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}:{}: {}\n{:>5} | {}", self.file, self.line, self.error, self.line, self.source)
+    fn describe(&self, quotes: bool) -> String {
+        let Self { file, line, source, error } = self;
+        let quote = if quotes && !source.is_empty() { format!("\n{line:>5} | {source}") } else { String::new() };
+        format!("{file}:{line}: {error}{quote}")
     }
 }
 
 pub struct Tree<'a> {
     file: &'a str,
     text: &'a str,
+    quotes: bool,
     root: Spanned<DeValue<'a>>,
     mistakes: RefCell<Vec<Mistake>>,
 }
@@ -45,17 +45,25 @@ impl<'a> Tree<'a> {
     const MOST_MISTAKES: usize = 50;
 
     pub fn parse(file: &'a str, text: &'a str) -> Result<Self> {
+        Self::read(file, text, true)
+    }
+
+    /// For a file that may hold a key: its mistakes are shown without their lines' text.
+    pub fn parse_private(file: &'a str, text: &'a str) -> Result<Self> {
+        Self::read(file, text, false)
+    }
+
+    fn read(file: &'a str, text: &'a str, quotes: bool) -> Result<Self> {
         let table = DeTable::parse(text).map_err(|error| {
             let offset = error.span().map_or(0, |span| span.start);
-            let mut cause = Error::new(format!("this is not valid TOML: {}", error.message()));
-            if text.lines().nth(text::line_of(text, offset) - 1).is_some_and(|line| line.contains(['“', '”', '‘', '’']))
-            {
-                cause = cause.hint("TOML takes straight quotes, not curly ones.");
-            }
-            Error::new(Mistake::new(file, text, offset, cause).to_string())
+            let cause = Error {
+                cause: format!("this is not valid TOML: {}", error.message()),
+                hint: text::lookalike(text, offset),
+            };
+            Error::new(Mistake::new(file, text, offset, cause).describe(quotes))
         })?;
         let root = Spanned::new(0..0, DeValue::Table(table.into_inner()));
-        Ok(Self { file, text, root, mistakes: RefCell::default() })
+        Ok(Self { file, text, quotes, root, mistakes: RefCell::default() })
     }
 
     pub fn root(&self) -> Node<'_> {
@@ -69,7 +77,7 @@ impl<'a> Tree<'a> {
             return Ok(());
         }
         mistakes.sort_by_key(|mistake| (mistake.file.clone(), mistake.line));
-        let mut lines: Vec<String> = mistakes.iter().map(Mistake::to_string).collect();
+        let mut lines: Vec<String> = mistakes.iter().map(|mistake| mistake.describe(self.quotes)).collect();
         lines.dedup();
         Err(Error::new(lines.join("\n")))
     }
@@ -127,7 +135,8 @@ impl<'t> Node<'t> {
     fn expect<T>(&self, wanted: &str, found: Option<T>) -> Option<T> {
         if found.is_none() {
             let source = text::excerpt(self.tree.text.get(self.span()).unwrap_or_default(), 40);
-            self.report(Error::new(format!("`{}` must be {wanted}, not {source}", self.key)));
+            let instead = if self.tree.quotes { format!(", not {source}") } else { String::new() };
+            self.report(Error::new(format!("`{}` must be {wanted}{instead}", self.key)));
         }
         found
     }
@@ -147,6 +156,18 @@ impl<'t> Node<'t> {
     pub fn whole(&self, least: u32) -> Option<u32> {
         let number = self.value.get_ref().as_integer().and_then(|n| u32::from_str_radix(n.as_str(), n.radix()).ok());
         self.expect(&format!("a whole number from {least} up"), number.filter(|&n| n >= least))
+    }
+
+    pub fn amount(&self) -> Option<f64> {
+        let number =
+            matches!(self.value.get_ref(), DeValue::Integer(_) | DeValue::Float(_)).then(|| self.json().as_f64());
+        self.expect("a number from 0 up", number.flatten().filter(|&n| n >= 0.0))
+    }
+
+    /// The choice that the string names.
+    pub fn pick<T: Copy>(&self, what: &str, choices: &[(&str, T)]) -> Option<T> {
+        let name = self.one_of(what, choices.iter().map(|(name, _)| *name))?;
+        choices.iter().find(|(known, _)| *known == name).map(|(_, choice)| *choice)
     }
 
     /// The string, if it is one of `valid`.

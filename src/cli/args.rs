@@ -4,6 +4,8 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
 
+use crate::base::Money;
+use crate::pipeline::Budget;
 use crate::session::HandoffId;
 
 /// Step through multi-agent LLM runs, one handoff at a time. With no command, opens the start screen.
@@ -38,9 +40,8 @@ pub enum Command {
     Open {
         /// A session or a fixture. Acting on a fixture starts a new session
         file: PathBuf,
-        /// Use this model from here on
-        #[arg(long, value_name = "PROVIDER/NAME")]
-        model: Option<String>,
+        #[command(flatten)]
+        calls: Calls,
     },
     /// Run a pipeline without the workbench, to the end or a review
     #[command(after_help = "Example:\n  baton run researcher-writer --session run.jsonl --json")]
@@ -56,18 +57,23 @@ pub enum Command {
     Resume {
         /// The session file
         session: PathBuf,
-        /// Use this model from here on
-        #[arg(long, value_name = "PROVIDER/NAME")]
-        model: Option<String>,
+        #[command(flatten)]
+        calls: Calls,
         /// Print the run as one JSON document
         #[arg(long)]
         json: bool,
     },
     /// Report on a session or a fixture
-    #[command(after_help = "Example:\n  baton show run.jsonl --json")]
+    #[command(after_help = "Examples:\n  baton show run.jsonl --json\n  baton show run.jsonl --request h1 --curl")]
     Show {
         /// A session or a fixture
         file: PathBuf,
+        /// Print the exact request body of a call (c1), or of a handoff's last call (h1)
+        #[arg(long, value_name = "ID", conflicts_with = "json")]
+        request: Option<String>,
+        /// Print that request as a curl command, without the key
+        #[arg(long, requires = "request")]
+        curl: bool,
         /// Print the run as one JSON document
         #[arg(long)]
         json: bool,
@@ -112,15 +118,33 @@ pub enum Command {
 }
 
 #[derive(Args)]
+pub struct Calls {
+    /// The model for every agent, in place of those that the pipeline names
+    #[arg(long, value_name = "PROVIDER/NAME")]
+    pub model: Option<String>,
+    /// Make no further call once the run has used this many tokens
+    #[arg(long, value_name = "TOKENS")]
+    token_budget: Option<u64>,
+    /// Make no further call once the run has cost this many US dollars
+    #[arg(long, value_name = "DOLLARS", value_parser = dollars)]
+    usd_budget: Option<Money>,
+}
+
+impl Calls {
+    pub fn budget(&self) -> Budget {
+        Budget { tokens: self.token_budget, usd: self.usd_budget }
+    }
+}
+
+#[derive(Args)]
 pub struct NewRun {
     /// A pipeline file or a built-in name
     pub pipeline: PathBuf,
-    /// Set one of the pipeline's inputs. May be repeated
+    /// Set one of the pipeline's inputs. NAME=@FILE reads a file. May be repeated
     #[arg(long = "input", value_name = "NAME=VALUE", value_parser = name_and_value)]
     pub inputs: Vec<(String, String)>,
-    /// The model for every agent, over any that the pipeline names
-    #[arg(long, value_name = "PROVIDER/NAME")]
-    pub model: Option<String>,
+    #[command(flatten)]
+    pub calls: Calls,
     /// Where to log the session [default: a new file in the data folder]
     #[arg(long, value_name = "FILE")]
     pub session: Option<PathBuf>,
@@ -190,4 +214,8 @@ pub struct Test {
 fn name_and_value(text: &str) -> Result<(String, String), String> {
     let (name, value) = text.split_once('=').ok_or("write NAME=VALUE, such as topic=tides")?;
     Ok((name.trim().to_owned(), value.to_owned()))
+}
+
+fn dollars(text: &str) -> Result<Money, &'static str> {
+    text.trim_start_matches('$').parse().ok().and_then(Money::from_dollars).ok_or("write an amount such as 0.50")
 }

@@ -1,9 +1,11 @@
 //! `new` and `check`: writing a pipeline.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use super::{Exit, output};
 use crate::base::{Error, Result, files, text};
+use crate::config::Config;
 use crate::handoff::Outcome;
 use crate::pipeline::{Origin, Pipeline, builtin};
 use crate::provider::Endpoint;
@@ -45,6 +47,18 @@ pub fn new(name: &Path, from: &str) -> Result<Exit> {
 
 pub fn check(name: &Path) -> Result<Exit> {
     let pipeline = Pipeline::load(&Origin::named(name)?)?;
+    Config::get()?;
+    for model in
+        pipeline.agents.iter().flat_map(|agent| agent.model.iter().chain(&agent.fallback)).collect::<BTreeSet<_>>()
+    {
+        let source = &pipeline.source.text;
+        let line = text::line_of(source, source.find(model).unwrap_or(0));
+        Endpoint::split(model).map_err(|error| Error::new(format!("{}:{line}: {error}", name.display())))?;
+        // A key is a matter of this machine, not of the file.
+        if let Err(error) = Endpoint::resolve(model) {
+            output::progress(&format!("warning: {error}"));
+        }
+    }
     let mut lines = vec![format!("{} is valid: {}", pipeline.name, pipeline.outline())];
     for agent in &pipeline.agents {
         let contract = match agent.contract.name.as_str() {
@@ -55,10 +69,6 @@ pub fn check(name: &Path) -> Result<Exit> {
         lines.push(format!("  {}: {contract}{model}", agent.name));
         for rule in &agent.contract.rules {
             lines.push(format!("    {}{}", rule.describe(), if rule.level == Outcome::Warn { " (warns)" } else { "" }));
-        }
-        // Whether a model can be reached depends on this machine, not on the file.
-        if let Some(Err(error)) = agent.model.as_deref().map(Endpoint::resolve) {
-            output::progress(&format!("warning: {}: {error}", agent.name));
         }
     }
     output::result(&lines.join("\n"));

@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 
 use super::args::Test;
 use super::{Exit, output};
-use crate::base::{Error, Result, files, text};
+use crate::base::{Error, Result, files, json, text};
 use crate::inspect::{self, Difference};
 use crate::provider::Endpoint;
 use crate::runner::{self, Replay, Snapshot};
-use crate::session::{self, Fixture};
+use crate::session::{self, Fixture, Status};
 
 pub fn save(session: &Path, path: &Path, force: bool) -> Result<Exit> {
     if session::is_fixture(session)? {
@@ -56,19 +56,20 @@ pub fn test(test: &Test) -> Result<Exit> {
     Ok(exits.into_iter().max().unwrap_or(Exit::Done))
 }
 
-/// Collects the `.json` files below a folder, passing over those that are sound JSON of another kind.
+/// Collects the fixtures below a folder. A `.json` file counts unless it is sound JSON of another kind.
 fn search(folder: &Path, found: &mut Vec<PathBuf>) {
-    let is_other_json = |path: &Path| {
-        files::read_text(path, files::TYPED_LIMIT).is_ok_and(|text| crate::base::json::parse(&text).is_ok())
-    };
-    found.extend(
-        files::list(folder, "json").into_iter().filter(|path| Fixture::is_claimed_by(path) || !is_other_json(path)),
-    );
-    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    let mut folders: Vec<PathBuf> =
-        entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir())).map(|entry| entry.path()).collect();
-    folders.sort();
-    folders.iter().for_each(|folder| search(folder, found));
+    let is_json = |path: &Path| files::read_text(path, files::TYPED_LIMIT).is_ok_and(|text| json::parse(&text).is_ok());
+    let mut entries: Vec<_> = fs::read_dir(folder).into_iter().flatten().flatten().collect();
+    entries.sort_by_key(fs::DirEntry::path);
+    for entry in entries {
+        let path = entry.path();
+        match path.extension().map(|extension| extension == "json") {
+            _ if entry.file_type().is_ok_and(|kind| kind.is_dir()) => search(&path, found),
+            Some(true) | None if path.is_file() && Fixture::is_claimed_by(&path) => found.push(path),
+            Some(true) if path.is_file() && !is_json(&path) => found.push(path),
+            _ => {}
+        }
+    }
 }
 
 async fn test_one(path: &Path, test: &Test) -> Result<Exit> {
@@ -77,7 +78,13 @@ async fn test_one(path: &Path, test: &Test) -> Result<Exit> {
         return Err(Error::new(format!("{} is a session, not a fixture", path.display())).hint(hint));
     }
     let stored = Fixture::read(path)?;
-    let Replay { fixture, missing, live_calls } = runner::replay(&stored, test.model.as_deref()).await?;
+    let Replay { fixture, missing, live_calls, status, failure } =
+        runner::replay(&stored, test.model.as_deref()).await?;
+    if let Some(error) = failure {
+        output::result(&format!("{}  FAIL (nothing was recorded)", path.display()));
+        output::error(&error);
+        return Ok(Exit::Failed);
+    }
     let mut differences = inspect::compare(&stored, &fixture);
     differences.extend(missing.as_ref().map(|slot| Difference {
         what: format!("no reply is recorded for attempt {} of {}", slot.attempt, slot.agent),
@@ -88,7 +95,12 @@ async fn test_one(path: &Path, test: &Test) -> Result<Exit> {
     let accepted = changed && missing.is_none() && (test.update || test.record);
     let failed = changed && !accepted;
     let mut facts = if failed { Vec::new() } else { fixture.caveats() };
+    if !failed && status != Status::Finished {
+        facts.push(format!("the run does not finish: {}", status.words()));
+    }
     if accepted {
+        let dropped = stored.handoffs.iter().filter(|old| fixture.handoffs.iter().all(|new| new.id != old.id)).count();
+        facts.extend((dropped > 0).then(|| format!("{} deleted", text::count(dropped, "unused handoff"))));
         fixture.write(path)?;
         facts.insert(
             0,
@@ -102,12 +114,12 @@ async fn test_one(path: &Path, test: &Test) -> Result<Exit> {
         lines.iter().for_each(|line| output::result(&format!("    {line}")));
     }
     if failed {
-        let accept = if missing.is_none() {
-            "--update accepts this, and marks replies to changed prompts as stale. "
-        } else {
-            ""
-        };
-        output::result(&format!("  {accept}--record --model PROVIDER/NAME asks a model again."));
+        if missing.is_none() {
+            output::result(
+                "  --update accepts this: it marks replies to changed prompts as stale, and deletes unused ones.",
+            );
+        }
+        output::result("  --record --model PROVIDER/NAME asks a model again.");
     }
     Ok(if failed { Exit::Failed } else { Exit::Done })
 }

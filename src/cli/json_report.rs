@@ -4,9 +4,9 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
+use crate::base::Money;
 use crate::handoff::Check;
-use crate::inspect::Totals;
-use crate::session::{Handoff, Hold, Run, Standing, Usage};
+use crate::session::{Call, CallOutcome, Handoff, Hold, Run, Standing, Totals, Usage};
 
 pub fn document(run: &Run, file: &Path) -> Value {
     let handoffs: Vec<Value> = run.history().map(|(handoff, standing)| handoff_entry(run, handoff, standing)).collect();
@@ -21,7 +21,35 @@ pub fn document(run: &Run, file: &Path) -> Value {
     });
     document["output"] = run.output().into();
     document["handoffs"] = handoffs.into();
+    document["totals"] = totals_entry(&run.total);
+    document["agents"] = run.by_agent.iter().map(|(agent, totals)| (agent.clone(), totals_entry(totals))).collect();
+    document["calls"] = run.calls.values().map(|call| call_entry(call)).collect();
     document
+}
+
+fn totals_entry(totals: &Totals) -> Value {
+    json!({"calls": totals.calls, "usage": totals.usage, "cost_usd": totals.cost().map(Money::dollars), "latency_ms": totals.latency_ms})
+}
+
+/// A completed call's reply is in its handoff. Any other keeps here what had arrived.
+fn call_entry(call: &Call) -> Value {
+    let (outcome, error) = match &call.outcome {
+        CallOutcome::Done => ("done", None),
+        CallOutcome::Cancelled => ("cancelled", None),
+        CallOutcome::Failed(error) => ("failed", Some(error.to_string())),
+    };
+    json!({
+        "id": call.id,
+        "agent": call.slot.agent,
+        "model": call.reply.model,
+        "outcome": outcome,
+        "error": error,
+        "partial": (call.outcome != CallOutcome::Done).then_some(&call.reply.text),
+        "notes": call.notes,
+        "usage": call.reply.usage,
+        "cost_usd": call.reply.cost.map(Money::dollars),
+        "latency_ms": call.latency_ms,
+    })
 }
 
 fn handoff_entry(run: &Run, handoff: &Handoff, standing: &Standing) -> Value {
@@ -30,7 +58,11 @@ fn handoff_entry(run: &Run, handoff: &Handoff, standing: &Standing) -> Value {
     let prompt: Vec<Value> =
         messages.map(|message| json!({"role": message.role, "content": message.content()})).collect();
     let totals = Totals::of(run.calls_of(&handoff.calls));
-    let usage = if totals.calls == 0 { Usage { input_tokens: Some(0), output_tokens: Some(0) } } else { totals.usage };
+    let usage = if totals.calls == 0 {
+        Usage { input_tokens: Some(0), output_tokens: Some(0), ..Usage::default() }
+    } else {
+        totals.usage
+    };
     let mut entry = json!({
         "id": handoff.id,
         "parent_id": slot.replaces.or(slot.inputs.first().copied()),
@@ -49,11 +81,14 @@ fn handoff_entry(run: &Run, handoff: &Handoff, standing: &Standing) -> Value {
         "stale": answer.is_some_and(|call| call.stale),
         "prompt": prompt,
         "raw": answer.map_or("", |call| &call.reply.text),
+        "reasoning": answer.map(|call| &call.reply.reasoning).filter(|reasoning| !reasoning.is_empty()),
         "payload": null,
         "repairs": handoff.repairs,
         "verdict": handoff.verdict,
         "checks": checks(&handoff.checks),
+        "calls": handoff.calls,
         "usage": usage,
+        "cost_usd": totals.cost().map(Money::dollars),
         "latency_ms": totals.latency_ms,
     });
     // `json!` would pass the payload through serde, which reads some keys as its own.

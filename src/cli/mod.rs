@@ -56,12 +56,13 @@ fn dispatch(cli: Cli) -> Result<Exit> {
         Some(Command::Step(new)) => {
             workbench(&|| Ok(Some(tui::Opened { runner: Runner::start(run::launch(new)?)?, file: None })))
         }
-        Some(Command::Open { file, model }) => workbench(&|| {
-            Ok(Some(tui::Opened { runner: run::reopen(file, model.as_deref())?, file: Some(file.clone()) }))
-        }),
+        Some(Command::Open { file, calls }) => {
+            workbench(&|| Ok(Some(tui::Opened { runner: run::reopen(file, calls)?, file: Some(file.clone()) })))
+        }
         Some(Command::Run { new, json }) => run::headless(Runner::start(run::launch(new)?)?, *json),
-        Some(Command::Resume { session, model, json }) => run::headless(run::reopen(session, model.as_deref())?, *json),
-        Some(Command::Show { file, json }) => run::show(file, *json),
+        Some(Command::Resume { session, calls, json }) => run::headless(run::reopen(session, calls)?, *json),
+        Some(Command::Show { file, request: Some(id), curl, .. }) => run::show_request(file, id, *curl),
+        Some(Command::Show { file, json, .. }) => run::show(file, *json),
         Some(Command::Review { command }) => review::run(command.as_ref()),
         Some(Command::Save { session, fixture, force }) => fixtures::save(session, fixture, *force),
         Some(Command::Test(test)) => fixtures::test(test),

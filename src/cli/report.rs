@@ -5,9 +5,11 @@ use std::path::Path;
 use serde_json::Value;
 
 use super::json_report;
-use crate::base::{files, json};
-use crate::inspect::Totals;
-use crate::session::{Action, CallEvent, Event, HandoffEvent, Origin, ReplySource, Run, Status};
+use crate::base::{files, json, text};
+use crate::inspect;
+use crate::session::{
+    Action, Call, CallEvent, CallOutcome, Event, HandoffEvent, Origin, ReplySource, Run, Status, Totals,
+};
 
 /// Plain text as itself, and anything else as JSON.
 pub fn payload(payload: &Value) -> String {
@@ -45,6 +47,22 @@ fn provenance(call: &CallEvent) -> String {
     }
 }
 
+fn call_lines(call: &Call) -> Vec<String> {
+    let mut lines =
+        vec![format!("    {} {} · {}", call.id, provenance(call), Totals::of([call]).figures().join(" · "))];
+    lines.extend(call.notes.iter().map(|note| format!("      ! {note}")));
+    match &call.outcome {
+        CallOutcome::Done => return lines,
+        CallOutcome::Cancelled => lines.push("      cancelled".into()),
+        CallOutcome::Failed(error) => lines.push(format!("      ✗ {}", error.cause)),
+    }
+    lines.extend(
+        (!call.reply.text.is_empty())
+            .then(|| format!("      partial output: {}", text::excerpt(&call.reply.text, 400))),
+    );
+    lines
+}
+
 /// What a headless run prints as an event is logged.
 pub fn progress(event: &Event) -> Vec<String> {
     match event {
@@ -57,17 +75,14 @@ pub fn progress(event: &Event) -> Vec<String> {
 }
 
 pub fn whole(run: &Run, path: &Path) -> String {
-    let totals = Totals::of(run.calls.values().map(AsRef::as_ref));
-    let mut title = format!("{}  {}  {}", run.start.name, run.status().words(), totals.summary());
+    let mut title = format!("{}  {}  {}", run.start.name, run.status().words(), run.total.summary());
     if run.branches().len() > 1 {
         title.push_str(&format!("  (branch {} of {})", run.branch().id, run.branches().len()));
     }
     let mut lines = vec![title, String::new()];
     for (handoff, standing) in run.history() {
         lines.push(format!("{}  {}", headline(handoff), standing.word().unwrap_or("not decided")));
-        if let Some(call) = run.calls_of(&handoff.calls).next_back() {
-            lines.push(format!("    {} · {}", provenance(call), Totals::of(run.calls_of(&handoff.calls)).summary()));
-        }
+        lines.extend(run.calls_of(&handoff.calls).flat_map(call_lines));
         lines.extend((!handoff.repairs.is_empty()).then(|| format!("    repaired: {}", handoff.repairs.join(", "))));
         lines.extend(objections(handoff));
         lines.extend(json_report::note(standing).map(|note| format!("    review: {note}")));
@@ -78,6 +93,14 @@ pub fn whole(run: &Run, path: &Path) -> String {
             );
             lines.extend(decision.note.as_ref().map(|note| format!("    {by}: {note}")));
         }
+    }
+    for due in run.branch().due.iter().filter(|due| !due.calls.is_empty()) {
+        lines.push(format!("○ {}", due.slot.agent));
+        lines.extend(run.calls_of(&due.calls).flat_map(call_lines));
+    }
+    if run.total.calls > 0 {
+        lines.push(String::new());
+        lines.extend(inspect::cost_table(run));
     }
     lines.push(String::new());
     lines.extend(run.output().as_ref().map(payload));

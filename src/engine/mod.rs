@@ -3,15 +3,18 @@
 
 mod decide;
 mod judge;
+mod limits;
 mod prompt;
 
 pub use decide::{Choice, allows, decide};
 pub use prompt::Prompt;
 
-use crate::base::Error;
 use crate::handoff::Verdict;
 use crate::pipeline::Pipeline;
-use crate::session::{Action, CallOutcome, Decision, Due, Event, HandoffId, Origin, Run, Slot, State, Stop};
+use crate::session::{
+    Action, CallEvent, CallId, CallOutcome, Decision, Due, Event, HandoffId, Origin, Purpose, Reply, Run, SentRequest,
+    Slot, State, Stop,
+};
 
 /// Something that must happen for the run to go on. A pause is a request that has not been carried out.
 pub enum Request {
@@ -20,6 +23,21 @@ pub enum Request {
     Judge(Slot),
     Stop(Slot, Stop),
     Decide(HandoffId),
+}
+
+/// How a call went.
+pub struct Exchange {
+    pub reply: Reply,
+    pub outcome: CallOutcome,
+    pub latency_ms: Option<u64>,
+    pub request: Option<SentRequest>,
+    pub notes: Vec<String>,
+}
+
+impl Exchange {
+    pub fn recorded(reply: Reply) -> Self {
+        Self { reply, outcome: CallOutcome::Done, latency_ms: None, request: None, notes: Vec::new() }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -42,13 +60,11 @@ impl Engine<'_> {
     }
 
     fn request_for(&self, due: &Due) -> Request {
-        let (slot, limit) = (due.slot.clone(), self.pipeline.steps);
+        let slot = due.slot.clone();
         if self.run.calls_of(&due.calls).next_back().is_some_and(|call| call.outcome == CallOutcome::Done) {
             Request::Judge(slot)
-        } else if self.run.branch().turns >= limit {
-            let error = Error::new(format!("the limit of {limit} steps was reached before {} could run", slot.agent))
-                .hint("Look for agents that loop, or raise `steps` under [limits] for the next run.");
-            Request::Stop(slot, Stop { rule: "steps".into(), error })
+        } else if let Some(stop) = self.limit_reached(&slot.agent) {
+            Request::Stop(slot, stop)
         } else {
             match self.prompt(&slot) {
                 Ok(prompt) => Request::Call(slot, prompt),
@@ -73,9 +89,27 @@ impl Engine<'_> {
         self.pipeline.agent(&slot.agent).is_ok_and(|agent| slot.attempt <= agent.retries)
     }
 
+    /// The event that logs a call for `slot`.
+    pub fn call(&self, slot: Slot, prompt: &Prompt, exchange: Exchange) -> Event {
+        let Exchange { reply, outcome, latency_ms, request, notes } = exchange;
+        Event::Call(Box::new(CallEvent {
+            id: CallId::after(self.run.calls.keys().next_back()),
+            branch: self.run.branch().id,
+            purpose: Purpose::Answer,
+            prompt: self.run.compact(&slot.agent, &prompt.messages),
+            slot,
+            request,
+            notes,
+            stale: reply.answers != prompt.fingerprint,
+            reply,
+            latency_ms,
+            outcome,
+        }))
+    }
+
     /// The event that records a stop, unless it is on record already.
     pub fn stop(&self, slot: Slot, stop: Stop) -> Option<Event> {
         let branch = self.run.branch();
-        branch.due_for(&slot)?.stop.is_none().then_some(Event::Stop { branch: branch.id, slot, stop })
+        (branch.due_for(&slot)?.stop.as_ref() != Some(&stop)).then_some(Event::Stop { branch: branch.id, slot, stop })
     }
 }

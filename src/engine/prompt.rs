@@ -9,9 +9,7 @@ use crate::base::{Error, Result, json, text};
 use crate::expr::{self, Scope};
 use crate::handoff::{Check, Contract, Format, Outcome};
 use crate::pipeline::Agent;
-use crate::session::{
-    Action, CallEvent, CallId, CallOutcome, Event, Handoff, Message, Origin, Purpose, Reply, Role, Slot,
-};
+use crate::session::{Action, Handoff, Message, Origin, Role, Slot};
 
 #[derive(Clone, Debug)]
 pub struct Prompt {
@@ -27,7 +25,7 @@ impl Engine<'_> {
         let render = |template: &String| {
             expr::render(template, &scope).map_err(|why| {
                 Error::new(format!("the prompt of {} cannot be written: {why}", agent.name))
-                    .hint("Edit the payload that it receives, or give the template a `| default(…)`.")
+                    .hint("Edit the payload that it receives, or give the template a `| default(…)` for the next run.")
             })
         };
         let system = agent.system.as_ref().map(render).transpose()?.unwrap_or_default();
@@ -48,28 +46,6 @@ impl Engine<'_> {
         Ok(Prompt {
             messages: messages.into_iter().map(Arc::new).collect(),
             fingerprint: text::fingerprint(&asked.to_string()),
-        })
-    }
-
-    /// The event that logs a call for `slot`.
-    pub fn call(
-        &self,
-        slot: Slot,
-        prompt: &Prompt,
-        reply: Reply,
-        latency_ms: Option<u64>,
-        outcome: CallOutcome,
-    ) -> Event {
-        Event::Call(CallEvent {
-            id: CallId::after(self.run.calls.keys().next_back()),
-            branch: self.run.branch().id,
-            purpose: Purpose::Answer,
-            prompt: self.run.compact(&slot.agent, &prompt.messages),
-            slot,
-            stale: reply.answers != prompt.fingerprint,
-            reply,
-            latency_ms,
-            outcome,
         })
     }
 

@@ -1,6 +1,7 @@
 //! Jinja templates and expressions over JSON.
 
 mod names;
+mod tokens;
 mod values;
 
 use std::sync::LazyLock;
@@ -9,6 +10,7 @@ use minijinja::value::ValueKind;
 use minijinja::{AutoEscape, Environment, ErrorKind, State, UndefinedBehavior, Value};
 
 pub use names::{Kind, variables};
+pub use tokens::token_counts_in;
 pub use values::Scope;
 
 /// Bounds the work of one template or expression, so that a stranger's pipeline cannot hang Baton.
@@ -26,6 +28,7 @@ static JINJA: LazyLock<Environment<'static>> = LazyLock::new(|| {
     jinja.add_filter("string", |state: &State, value: &Value| values::display(state, value));
     jinja.add_filter("tojson", values::tojson);
     jinja.add_filter("join", values::join);
+    jinja.add_function("tokens", tokens::tokens);
     jinja
 });
 

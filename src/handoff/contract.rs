@@ -152,7 +152,8 @@ fn objection_of(source: &str, reads: &[String], scope: &Scope) -> Option<String>
     if outcome == Ok(true) {
         return None;
     }
-    let mut values = Vec::new();
+    let estimate = |call: String| Some(format!("{call} is an estimated {}", expr::value(&call, scope).ok()??));
+    let mut values: Vec<String> = expr::token_counts_in(source).filter_map(estimate).collect();
     for path in reads {
         let name = path.strip_prefix("payload.").unwrap_or(path);
         match expr::value(path, scope) {

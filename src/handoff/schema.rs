@@ -85,6 +85,11 @@ impl Schema {
         self.parts_at(&json::keys(pointer)).iter().find_map(|part| part.get("type")?.as_str())
     }
 
+    /// Whether the value at `pointer` must be one of a fixed list.
+    pub fn is_choice(&self, pointer: &str) -> bool {
+        self.parts_at(&json::keys(pointer)).iter().any(|part| part.get("enum").or(part.get("const")).is_some())
+    }
+
     /// The fields of the object that `path` leads to.
     pub fn fields(&self, path: &[String]) -> Fields<'_> {
         let parts = self.parts_at(path);

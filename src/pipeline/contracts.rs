@@ -14,6 +14,8 @@ use crate::handoff::{Check, Contract, Format, Limits, Named, Outcome, Rule, Sche
 /// By name. One with a broken schema is `None`.
 pub type Contracts = BTreeMap<String, Option<Arc<Contract>>>;
 
+const FORMATS: [(&str, Format); 2] = [("json", Format::Json), ("text", Format::Text)];
+const LEVELS: [(&str, Outcome); 2] = [("fail", Outcome::Fail), ("warn", Outcome::Warn)];
 const CHECK_KEYS: [&str; 3] = ["name", "level", "message"];
 
 pub fn read(table: Option<Node<'_>>, files: &mut Files<'_>) -> Contracts {
@@ -30,10 +32,7 @@ pub fn plain_text() -> Result<Arc<Contract>> {
 
 fn contract(node: Node<'_>, files: &mut Files<'_>) -> Option<Contract> {
     node.allow(&["schema", "checks", "format", "strict"]);
-    let format = match node.get("format").and_then(|format| format.one_of("format", ["json", "text"])) {
-        Some("text") => Format::Text,
-        _ => Format::Json,
-    };
+    let format = node.get("format").and_then(|name| name.pick("format", &FORMATS)).unwrap_or(Format::Json);
     let checks = node.get("checks").map(|checks| checks.items()).unwrap_or_default();
     let mut rules: Vec<Rule> = Vec::new();
     for check in checks {
@@ -84,10 +83,7 @@ fn rule(node: Node<'_>) -> Option<Rule> {
             return None;
         }
     };
-    let level = match node.get("level").and_then(|level| level.one_of("level", ["fail", "warn"])) {
-        Some("warn") => Outcome::Warn,
-        _ => Outcome::Fail,
-    };
+    let level = node.get("level").and_then(|name| name.pick("level", &LEVELS)).unwrap_or(Outcome::Fail);
     Some(Rule {
         name: node.text("name").map_or(default_name, String::from),
         level,
@@ -97,8 +93,7 @@ fn rule(node: Node<'_>) -> Option<Rule> {
 }
 
 fn named(node: Node<'_>, name: Node<'_>) -> Option<(String, Test)> {
-    let name = name.one_of("named check", Named::ALL.map(|(name, _)| name))?;
-    let (_, check) = Named::ALL.into_iter().find(|(known, _)| *known == name)?;
+    let (check, name) = (name.pick("named check", &Named::ALL)?, name.as_str()?);
     node.allow(&[&CHECK_KEYS[..], &["use", "field"], check.options()].concat());
     let required = |key: &str, what: &str| {
         if node.get(key).is_none() {

@@ -34,6 +34,7 @@ pub fn variables(root: Node<'_>, pipeline: &Pipeline, contracts: &Contracts) {
         let sight = Sight { pipeline, received: sent_to(&[&agent.name]), payload: None };
         for template in ["system", "prompt"].iter().filter_map(|key| node_of(&agent.name)?.get(key)) {
             sight.check_code(template, Kind::Template);
+            check_braces(template);
         }
     }
     for contract in contracts.values().flatten() {
@@ -48,6 +49,23 @@ pub fn variables(root: Node<'_>, pipeline: &Pipeline, contracts: &Contracts) {
             if let Some(field) = check.get("field") {
                 sight.check_path(field, &format!("payload.{}", field.as_str().unwrap_or_default()));
             }
+        }
+    }
+}
+
+/// `{input.topic}` is valid Jinja, and reaches the model as it stands.
+fn check_braces(template: Node<'_>) {
+    let source = template.as_str().unwrap_or_default();
+    for (at, _) in source.match_indices('{').filter(|(at, _)| !source[..*at].ends_with('{')) {
+        let rest = source[at + 1..].trim_start_matches(' ');
+        let (path, after) =
+            rest.split_at(rest.find(|c: char| !c.is_alphanumeric() && c != '_' && c != '.').unwrap_or(rest.len()));
+        if ["input.", "received."].iter().any(|variable| path.starts_with(variable))
+            && after.trim_start().starts_with('}')
+        {
+            let error =
+                Error::new(format!("`{{{path}}}` would be sent as it stands")).hint(format!("Write {{{{ {path} }}}}."));
+            template.report_on_line(text::line_of(source, at), error);
         }
     }
 }
@@ -102,10 +120,18 @@ impl Sight<'_> {
             }
             (name, _) if VARIABLES.contains(&name) => None,
             (name, payload) => {
-                let inputs: Vec<String> = self.pipeline.input.keys().map(|key| format!("input.{key}")).collect();
-                let hint = match inputs.iter().find(|input| input.strip_prefix("input.") == Some(name)) {
-                    Some(input) => format!("Did you mean `{input}`?"),
-                    None => text::suggest(name, VARIABLES.into_iter().chain(payload.map(|_| "payload"))),
+                let has_it = |contract: &&Contract| matches!(contract.schema.fields(&[]), Fields::Only(fields) if fields.contains(&name));
+                let owners = [
+                    ("payload", payload.iter().any(has_it)),
+                    ("input", self.pipeline.input.contains_key(name)),
+                    ("received", self.received.iter().flatten().any(has_it)),
+                ];
+                let hint = match owners.into_iter().find(|(_, has_it)| *has_it) {
+                    Some((owner, _)) => format!("Did you mean `{owner}.{name}`?"),
+                    None if name == "len" => "Write `VALUE | length`.".into(),
+                    None => {
+                        text::suggest(name, VARIABLES.into_iter().chain(["tokens"]).chain(payload.map(|_| "payload")))
+                    }
                 };
                 Some((variable, Error::new(format!("unknown variable `{name}`")).hint(hint)))
             }

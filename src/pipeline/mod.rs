@@ -9,10 +9,12 @@ mod schemas;
 mod source;
 
 use std::sync::Arc;
+use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::base::{Error, Result, text};
+use crate::base::{Error, Money, Result, text};
 use crate::handoff::Contract;
 pub use source::{Origin, Source};
 
@@ -27,7 +29,22 @@ pub struct Pipeline {
     pub input: Map<String, Value>,
     /// The most handoffs on one branch, edits aside.
     pub steps: u32,
+    pub budget: Budget,
     pub agents: Vec<Agent>,
+}
+
+/// The most that a run may use, over all of its branches.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Budget {
+    pub tokens: Option<u64>,
+    #[serde(rename = "nano_usd")]
+    pub usd: Option<Money>,
+}
+
+impl Budget {
+    pub fn or(self, other: Self) -> Self {
+        Self { tokens: self.tokens.or(other.tokens), usd: self.usd.or(other.usd) }
+    }
 }
 
 pub struct Agent {
@@ -35,6 +52,12 @@ pub struct Agent {
     pub description: Option<String>,
     /// Its own model, or else the pipeline's.
     pub model: Option<String>,
+    /// The models to try, in order, when that one fails.
+    pub fallback: Vec<String>,
+    pub temperature: Option<f64>,
+    pub max_tokens: Option<u32>,
+    /// For one call, from sending to the last byte.
+    pub timeout: Duration,
     pub system: Option<String>,
     pub prompt: Option<String>,
     /// The contract that it names, or else one that takes any text.

@@ -73,6 +73,22 @@ impl Origin {
     }
 }
 
+impl Source {
+    /// A run keeps the version that it began with, which surprises anyone who has just edited the file.
+    pub fn outdated(&self) -> Option<String> {
+        let Origin::Path(path) = &self.origin else { return None };
+        let differs = |path: &Path, kept: &str| {
+            path.is_file() && files::read_text(path, files::TYPED_LIMIT).is_ok_and(|text| text != kept)
+        };
+        let schema_differs =
+            |(name, kept): (&String, &String)| self.origin.beside(name).is_ok_and(|path| differs(&path, kept));
+        (differs(path, &self.text) || self.files.iter().any(schema_differs)).then(|| {
+            let name = path.file_name().unwrap_or_default().to_string_lossy();
+            format!("{name} has changed on disk. This run keeps the version that it began with; a new run uses yours.")
+        })
+    }
+}
+
 impl Pipeline {
     pub fn load(origin: &Origin) -> Result<Self> {
         let text = match origin {

@@ -1,20 +1,63 @@
-//! Turns `provider/name` into a server and a key. Both come from the environment and never from a file of a run.
+//! Turns `provider/name` into a server and its headers. They come from the user's config and environment,
+//! and never from a pipeline, session or fixture.
 
 use std::net::IpAddr;
 
-use reqwest::{RequestBuilder, Url};
+use reqwest::Url;
+use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 
-use crate::base::{Error, Result, text};
+use super::{presets, prices};
+use crate::base::{Error, Money, Result, text};
+use crate::config::{Config, Dialect, Gateway, Price, Protocol};
+use crate::session::Usage;
 
-const PROVIDERS: [&str; 2] = ["openai", "ollama"];
+/// The last version that takes a temperature.
+const ANTHROPIC_VERSION: &str = "2023-06-01";
 
 pub struct Endpoint {
-    pub provider: String,
-    pub model: String,
-    /// The variable that says where the server is.
-    pub url_variable: &'static str,
+    /// `provider/name`
+    pub name: String,
+    pub(super) provider: String,
+    pub(super) model: String,
+    pub(super) protocol: Protocol,
+    pub(super) dialect: Dialect,
+    /// Where the address was set, for messages.
+    pub(super) url_setting: String,
+    pub(super) key_env: Option<String>,
+    pub(super) headers: Vec<Header>,
     base: Url,
-    key: Option<String>,
+    price: Option<Price>,
+}
+
+pub(super) struct Header {
+    pub name: String,
+    pub text: String,
+    /// The variable whose value follows the text.
+    pub variable: Option<String>,
+}
+
+impl Header {
+    /// Reads `text` or `text${VARIABLE}`.
+    fn new(name: &str, value: &str) -> Self {
+        let (text, variable) = match value.strip_suffix('}').and_then(|rest| rest.rsplit_once("${")) {
+            Some((text, variable)) if variable.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') => {
+                (text, Some(variable.to_owned()))
+            }
+            _ => (value, None),
+        };
+        Self { name: name.to_ascii_lowercase(), text: text.to_owned(), variable }
+    }
+
+    /// Whether a key seems to be written into the config itself.
+    pub fn is_literal_secret(&self) -> bool {
+        self.variable.is_none() && is_secret_name(&self.name)
+    }
+}
+
+pub(super) fn is_secret_name(name: &str) -> bool {
+    ["auth", "key", "token", "secret", "cookie", "pass", "sig", "code"]
+        .iter()
+        .any(|word| name.to_ascii_lowercase().contains(word))
 }
 
 fn variable(name: &str) -> Option<String> {
@@ -22,37 +65,102 @@ fn variable(name: &str) -> Option<String> {
 }
 
 impl Endpoint {
+    /// An endpoint that can be called: its key is set.
     pub fn resolve(name: &str) -> Result<Self> {
+        let endpoint = Self::locate(name)?;
+        endpoint.header_map()?;
+        Ok(endpoint)
+    }
+
+    /// The provider and the model, if the provider is one that this user has.
+    pub fn split(name: &str) -> Result<(&str, &str)> {
         let Some((provider, model)) = name.split_once('/').filter(|(_, model)| !model.is_empty()) else {
             return Err(
                 Error::new(format!("`{name}` is not a model")).hint("Write provider/name, such as ollama/llama3.2.")
             );
         };
-        let (url_variable, base, key) = match provider {
-            "openai" => {
-                let (base, key) = (variable("OPENAI_BASE_URL"), variable("OPENAI_API_KEY"));
-                if base.is_none() && key.is_none() {
-                    let hint = "Set it, or set OPENAI_BASE_URL to a server that needs no key.";
-                    return Err(Error::new(format!("{name} needs a key, and OPENAI_API_KEY is not set")).hint(hint));
-                }
-                ("OPENAI_BASE_URL", base.unwrap_or_else(|| "https://api.openai.com/v1".into()), key)
-            }
-            "ollama" => ("OLLAMA_HOST", ollama_base(&variable("OLLAMA_HOST").unwrap_or_default()), None),
-            _ => {
-                return Err(
-                    Error::new(format!("unknown provider `{provider}`")).hint(text::suggest(provider, PROVIDERS))
-                );
-            }
-        };
-        let base = Url::parse(&base).ok().filter(|url| ["http", "https"].contains(&url.scheme())).ok_or_else(|| {
-            Error::new(format!("{url_variable} is not an HTTP address")).hint("Write it like http://127.0.0.1:8080/v1.")
-        })?;
-        Ok(Self { provider: provider.to_owned(), model: model.to_owned(), url_variable, base, key })
+        let known =
+            presets::ALL.iter().map(|preset| preset.name).chain(Config::get()?.providers.keys().map(String::as_str));
+        if known.clone().all(|known| known != provider) {
+            return Err(Error::new(format!("unknown provider `{provider}`")).hint(text::suggest(provider, known)));
+        }
+        Ok((provider, model))
     }
 
-    pub(super) fn url(&self, path: &str) -> Url {
-        let mut url = self.base.clone();
-        url.set_path(&format!("{}/{path}", self.base.path().trim_end_matches('/')));
+    pub(super) fn locate(name: &str) -> Result<Self> {
+        let ((provider, model), config, unchanged) = (Self::split(name)?, Config::get()?, Gateway::default());
+        let preset = presets::ALL.iter().find(|preset| preset.name == provider);
+        let own = config.providers.get(provider).unwrap_or(&unchanged);
+
+        let from_env = preset.and_then(|preset| variable(preset.url_env));
+        let url_setting = match preset {
+            Some(preset) if from_env.is_some() || own.base_url.is_none() => preset.url_env.to_owned(),
+            _ => format!("`base_url` under [providers.{provider}] in config.toml"),
+        };
+        let address = from_env
+            .or_else(|| own.base_url.clone())
+            .unwrap_or_else(|| preset.map_or("", |preset| preset.default_url).into());
+        let base = Url::parse(&preset.map_or(address.clone(), |preset| preset.base_url(&address)));
+        let base = base.ok().filter(|url| ["http", "https"].contains(&url.scheme())).ok_or_else(|| {
+            let fault = if address.is_empty() { "is not set" } else { "is not an HTTP address" };
+            Error::new(format!("{name} needs a server, and {url_setting} {fault}"))
+                .hint("Write it like https://HOST/v1.")
+        })?;
+
+        let protocol = own.protocol.or(preset.map(|preset| preset.protocol)).unwrap_or(Protocol::Chat);
+        let usual = if protocol == Protocol::Messages { Dialect::Anthropic } else { Dialect::OpenAi };
+        let key_env = own.key_env.clone().or_else(|| preset?.key_env.map(String::from));
+        Ok(Self {
+            name: name.to_owned(),
+            provider: provider.to_owned(),
+            model: model.to_owned(),
+            protocol,
+            dialect: own.structured_output.or(preset.map(|preset| preset.dialect)).unwrap_or(usual),
+            url_setting,
+            headers: headers(provider, protocol, key_env.as_deref(), own),
+            key_env,
+            base,
+            price: prices::find(config, provider, preset.map_or(provider, |preset| preset.billed_as), model),
+        })
+    }
+
+    pub(super) fn header_map(&self) -> Result<HeaderMap> {
+        let mut map = HeaderMap::new();
+        for Header { name, text, variable: source } in &self.headers {
+            let unset = |source: &String| {
+                Error::new(format!("{} needs a key, and {source} is not set", self.name))
+                    .hint("Set it. For a server that checks no key, any value will do.")
+            };
+            let secret = source.as_ref().map(|source| variable(source).ok_or_else(|| unset(source))).transpose()?;
+            let value = HeaderValue::from_str(&format!("{text}{}", secret.unwrap_or_default()))
+                .ok()
+                .filter(|value| value.to_str().is_ok());
+            let (name, mut value) = HeaderName::from_bytes(name.as_bytes()).ok().zip(value).ok_or_else(|| {
+                let place = source.clone().unwrap_or_else(|| format!("the header `{name}` of {}", self.provider));
+                Error::new(format!("{place} holds a character that HTTP does not allow"))
+                    .hint("Set it again, in plain ASCII.")
+            })?;
+            value.set_sensitive(source.is_some());
+            map.insert(name, value);
+        }
+        Ok(map)
+    }
+
+    pub fn has_price(&self) -> bool {
+        self.price.is_some()
+    }
+
+    pub fn cost(&self, usage: &Usage) -> Option<Money> {
+        prices::cost(self.price.as_ref()?, usage)
+    }
+
+    pub(super) fn url(&self, protocol: Protocol) -> Url {
+        let (mut url, base) = (self.base.clone(), self.base.path().trim_end_matches('/'));
+        url.set_path(&match protocol {
+            Protocol::Chat => format!("{base}/chat/completions"),
+            Protocol::Responses => format!("{base}/responses"),
+            Protocol::Messages => format!("{}/v1/messages", base.trim_end_matches("/v1")),
+        });
         url
     }
 
@@ -61,55 +169,42 @@ impl Endpoint {
         self.base.origin().ascii_serialization()
     }
 
+    /// OpenAI's own servers have retired `max_tokens`, while some others silently ignore its successor.
+    pub(super) fn is_openai_itself(&self) -> bool {
+        self.provider == "azure" || self.base.host_str().is_some_and(|host| host.ends_with("api.openai.com"))
+    }
+
     pub(super) fn is_loopback(&self) -> bool {
         let host = self.base.host_str().unwrap_or_default();
         host == "localhost"
             || host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback() || ip.is_unspecified())
     }
 
-    pub(super) fn authorize(&self, request: RequestBuilder) -> RequestBuilder {
-        match &self.key {
-            Some(key) => request.bearer_auth(key),
-            None => request,
-        }
-    }
-
     /// Some servers quote the key in their error. A very short one is a stand-in, and would match ordinary words.
-    pub(super) fn redact(&self, mut error: Error) -> Error {
-        if let Some(key) = self.key.as_ref().filter(|key| key.len() >= 8) {
-            error.cause = error.cause.replace(key, "[key]");
-        }
-        error.cause = text::excerpt(&error.cause, 600);
-        error
+    pub(super) fn redact(&self, text: &str) -> String {
+        let in_headers = self.headers.iter().filter_map(|header| match &header.variable {
+            Some(source) => variable(source),
+            None => header.text.rsplit(' ').next().filter(|_| header.is_literal_secret()).map(String::from),
+        });
+        let in_query =
+            self.base.query_pairs().filter(|(name, _)| is_secret_name(name)).map(|(_, value)| value.into_owned());
+        let secrets = in_headers.chain(in_query).chain(self.base.password().map(String::from));
+        secrets.filter(|secret| secret.len() >= 8).fold(text.to_owned(), |text, secret| text.replace(&secret, "[key]"))
     }
 }
 
-/// Reads `OLLAMA_HOST` as Ollama does: with no scheme it is http, and then with no port it is 11434.
-fn ollama_base(host: &str) -> String {
-    let host = host.trim_end_matches('/').trim_end_matches("/v1");
-    if host.contains("://") {
-        return format!("{host}/v1");
+fn headers(provider: &str, protocol: Protocol, key_env: Option<&str>, own: &Gateway) -> Vec<Header> {
+    let mut headers = vec![Header::new("content-type", "application/json")];
+    let (name, text) = match protocol {
+        Protocol::Messages => ("x-api-key", ""),
+        _ if provider == "azure" => ("api-key", ""),
+        _ => ("authorization", "Bearer "),
+    };
+    headers.extend(key_env.map(|variable| Header { variable: Some(variable.to_owned()), ..Header::new(name, text) }));
+    headers.extend((protocol == Protocol::Messages).then(|| Header::new("anthropic-version", ANTHROPIC_VERSION)));
+    for header in own.headers.iter().map(|(name, value)| Header::new(name, value)) {
+        headers.retain(|earlier| earlier.name != header.name);
+        headers.push(header);
     }
-    let name = if host.is_empty() || host.starts_with(':') { "127.0.0.1" } else { "" };
-    let port = if host.rsplit(']').next().is_some_and(|rest| rest.contains(':')) { "" } else { ":11434" };
-    format!("http://{name}{host}{port}/v1")
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn ollama_host_takes_every_form_that_ollama_does() {
-        for (host, base) in [
-            ("", "http://127.0.0.1:11434/v1"),
-            (":9000", "http://127.0.0.1:9000/v1"),
-            ("localhost", "http://localhost:11434/v1"),
-            ("[::1]", "http://[::1]:11434/v1"),
-            ("127.0.0.1:9000/", "http://127.0.0.1:9000/v1"),
-            ("https://localhost/v1", "https://localhost/v1"),
-        ] {
-            assert_eq!(ollama_base(host), base);
-        }
-    }
+    headers
 }

@@ -1,32 +1,47 @@
 //! Calls to model servers: where a model lives, what is sent, and what the bytes that come back mean.
 
-mod chat;
+mod curl;
+mod dialect;
 mod endpoint;
 mod failure;
 mod frames;
+mod presets;
+mod prices;
 mod reader;
+mod wire;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::Value;
 
+pub use curl::{curl, request_body};
 pub use endpoint::Endpoint;
-use reader::Reader;
+pub use failure::{Failure, Remedy};
 
-use crate::base::{Error, Result};
-use crate::session::{Message, Usage};
+use crate::base::text;
+use crate::config::{Dialect, PROTOCOLS, Protocol};
+use crate::handoff::Format;
+use crate::pipeline::Agent;
+use crate::session::{Message, SentRequest, Usage};
+use failure::{Feature, Head};
+use reader::Reader;
+use wire::Settings;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
-/// A local model may load for minutes before its first byte.
-const SILENCE_TIMEOUT: Duration = Duration::from_secs(600);
 /// How long to wait for a finished response to close, which lets its connection be used again.
 const CLOSE_TIMEOUT: Duration = Duration::from_millis(100);
 
-pub struct Request<'a> {
-    pub messages: &'a [Arc<Message>],
-    /// The contract's name and JSON Schema.
-    pub schema: Option<(&'a str, &'a Value)>,
+/// A request that is ready to send.
+pub struct Request {
+    pub endpoint: Endpoint,
+    /// Its outline, for the log.
+    pub sent: SentRequest,
+    /// How it falls short of what the pipeline asks for.
+    pub notes: Vec<String>,
+    body: String,
+    adaptable: Vec<Feature>,
+    timeout: Duration,
 }
 
 /// What has arrived so far. The caller owns it, so it outlives a call that fails or is cancelled.
@@ -37,49 +52,98 @@ pub struct Answer {
     pub usage: Usage,
 }
 
-/// Keeps one HTTP client for each server, so that calls share connections.
 #[derive(Default)]
 pub struct Client {
+    /// One for each server, so that calls share connections.
     by_origin: Vec<(String, reqwest::Client)>,
+    /// By model and agent, since a server may refuse one agent's schema and take another's.
+    refused: Vec<(String, String, Feature)>,
 }
 
 impl Client {
+    pub fn prepare(&self, endpoint: Endpoint, agent: &Agent, messages: &[Arc<Message>]) -> Request {
+        let refused = |feature| self.refused.contains(&(endpoint.name.clone(), agent.name.clone(), feature));
+        let (contract, is_chat) = (&agent.contract, endpoint.protocol == Protocol::Chat);
+        let wanted = contract.format == Format::Json && endpoint.dialect != Dialect::Off;
+        let format = wanted.then(|| dialect::format_for(endpoint.dialect, &contract.schema.source)).flatten();
+        let shortfall = match &format {
+            _ if refused(Feature::StructuredOutput) => Some("the server refused structured output"),
+            None if wanted => Some("this server's structured output cannot express the schema"),
+            _ => None,
+        };
+        let name = contract.name.chars().take(64).map(|c| if c.is_ascii_alphanumeric() { c } else { '_' }).collect();
+        let settings = Settings {
+            model: &endpoint.model,
+            format: format.filter(|_| shortfall.is_none()).map(|format| (name, format)),
+            temperature: agent.temperature,
+            max_tokens: agent.max_tokens,
+            newer_cap_name: endpoint.is_openai_itself() != refused(Feature::CapName),
+            ask_for_usage: !refused(Feature::UsageOption),
+        };
+        let used = [
+            (Feature::UsageOption, is_chat),
+            (Feature::CapName, is_chat && agent.max_tokens.is_some()),
+            (Feature::StructuredOutput, settings.format.is_some()),
+        ];
+        let outline: Value = wire::outline(endpoint.protocol, &settings, messages);
+        let protocol =
+            PROTOCOLS.iter().find(|(_, protocol)| *protocol == endpoint.protocol).map_or("", |(name, _)| name);
+        Request {
+            sent: SentRequest { protocol: protocol.to_owned(), body: outline.to_string() },
+            notes: shortfall.map(|why| format!("{why}, so the schema is in the prompt only")).into_iter().collect(),
+            body: wire::fill(endpoint.protocol, outline, messages).to_string(),
+            adaptable: used
+                .into_iter()
+                .filter(|&(feature, used)| used && !refused(feature))
+                .map(|(feature, _)| feature)
+                .collect(),
+            timeout: agent.timeout,
+            endpoint,
+        }
+    }
+
     /// Streams a reply into `answer`, and calls `grew` each time that more has arrived.
     pub async fn call(
         &mut self,
-        endpoint: &Endpoint,
-        request: &Request<'_>,
+        request: &Request,
+        agent: &Agent,
         answer: &mut Answer,
         grew: impl FnMut(&Answer),
-    ) -> Result<()> {
-        self.exchange(endpoint, request, answer, grew).await.map_err(|error| endpoint.redact(error))
+    ) -> Result<(), Failure> {
+        let timed_out = |_| {
+            let cause = format!("timed out after {} s", request.timeout.as_secs_f64());
+            Err(Failure::lasting(cause, "Try again, or raise the agent's `timeout`."))
+        };
+        let result = tokio::time::timeout(request.timeout, self.exchange(request, answer, grew)).await;
+        result.unwrap_or_else(timed_out).map_err(|mut failure| {
+            if let Remedy::Adapt(feature) = failure.remedy {
+                self.refused.push((request.endpoint.name.clone(), agent.name.clone(), feature));
+            }
+            failure.error.cause = text::excerpt(&request.endpoint.redact(&failure.error.cause), 500);
+            failure
+        })
     }
 
     async fn exchange(
         &mut self,
-        endpoint: &Endpoint,
-        request: &Request<'_>,
+        request: &Request,
         answer: &mut Answer,
-        mut grew: impl FnMut(&Answer),
-    ) -> Result<()> {
-        let body = chat::body(&endpoint.model, request).to_string();
-        let post = endpoint.authorize(self.http(endpoint)?.post(endpoint.url(chat::PATH)));
-        let sent = post.header("content-type", "application/json").body(body).send().await;
-        let mut response = sent.map_err(|error| failure::of_transport(&error, endpoint))?;
-        let mut reader = Reader::new(response.status().as_u16(), endpoint);
-        while !reader.is_done() {
-            match response.chunk().await {
-                Ok(Some(bytes)) => reader.push(&bytes, answer)?,
-                Ok(None) => return reader.finish(answer),
-                Err(error) => return Err(failure::of_transport(&error, endpoint)),
-            }
-            grew(answer);
-        }
-        let _ = tokio::time::timeout(CLOSE_TIMEOUT, response.chunk()).await;
-        reader.finish(answer)
+        grew: impl FnMut(&Answer),
+    ) -> Result<(), Failure> {
+        let endpoint = &request.endpoint;
+        let headers = endpoint.header_map().map_err(|error| Failure { error, remedy: Remedy::None })?;
+        let post =
+            self.http(endpoint)?.post(endpoint.url(endpoint.protocol)).headers(headers).body(request.body.clone());
+        let mut response = post.send().await.map_err(|error| Failure::of_transport(&error, endpoint))?;
+        let (status, headers) = (response.status().as_u16(), std::mem::take(response.headers_mut()));
+        let head = Head { status, headers, endpoint, adaptable: &request.adaptable };
+        read_body(response, &head, answer, grew).await.map_err(|failure| match failure.remedy {
+            Remedy::Wait(_) if head.forbids_retry() => Failure { remedy: Remedy::None, ..failure },
+            _ => failure,
+        })
     }
 
-    fn http(&mut self, endpoint: &Endpoint) -> Result<reqwest::Client> {
+    fn http(&mut self, endpoint: &Endpoint) -> Result<reqwest::Client, Failure> {
         let origin = endpoint.origin();
         if let Some((_, client)) = self.by_origin.iter().find(|(known, _)| *known == origin) {
             return Ok(client.clone());
@@ -88,8 +152,7 @@ impl Client {
             .user_agent(concat!("baton/", env!("CARGO_PKG_VERSION")))
             // A redirect would take the prompt, and perhaps the key, to a host that the user did not name.
             .redirect(reqwest::redirect::Policy::none())
-            .connect_timeout(CONNECT_TIMEOUT)
-            .read_timeout(SILENCE_TIMEOUT);
+            .connect_timeout(CONNECT_TIMEOUT);
         if endpoint.is_loopback() {
             builder = builder.no_proxy();
         }
@@ -97,10 +160,33 @@ impl Client {
             // Loading the system's certificates takes longer than a local call.
             builder = builder.tls_certs_only([]);
         }
-        let client = builder
-            .build()
-            .map_err(|error| Error::new(format!("cannot set up HTTP: {}", failure::root_cause(&error))))?;
+        let client = builder.build().map_err(|error| {
+            Failure::lasting(
+                format!("cannot set up HTTP: {}", failure::root_cause(&error)),
+                "Check the system's certificates and proxy settings.",
+            )
+        })?;
         self.by_origin.push((origin, client.clone()));
         Ok(client)
     }
+}
+
+async fn read_body(
+    mut response: reqwest::Response,
+    head: &Head<'_>,
+    answer: &mut Answer,
+    mut grew: impl FnMut(&Answer),
+) -> Result<(), Failure> {
+    let mut reader = Reader::new(head);
+    while !reader.is_done() {
+        match response.chunk().await {
+            Ok(Some(bytes)) => reader.push(&bytes, answer)?,
+            // An error status says more than the broken body after it.
+            Err(error) if head.succeeded() => return Err(Failure::of_transport(&error, head.endpoint)),
+            _ => return reader.finish(answer),
+        }
+        grew(answer);
+    }
+    let _ = tokio::time::timeout(CLOSE_TIMEOUT, response.chunk()).await;
+    reader.finish(answer)
 }

@@ -2,87 +2,90 @@
 
 use serde_json::Value;
 
-use super::chat::Decoder;
+use super::Answer;
+use super::failure::{self, Failure, Head};
 use super::frames::{Frame, Frames};
-use super::{Answer, Endpoint, failure};
-use crate::base::{Error, Result, text};
+use super::wire::{self, Ending, Progress};
+use crate::base::text;
 
 const REPLY_LIMIT: usize = 32 << 20;
 
 pub struct Reader<'a> {
-    status: u16,
-    endpoint: &'a Endpoint,
+    head: &'a Head<'a>,
     frames: Frames,
-    decoder: Decoder,
-    done: bool,
+    progress: Progress,
 }
 
 impl<'a> Reader<'a> {
-    pub fn new(status: u16, endpoint: &'a Endpoint) -> Self {
-        Self { status, endpoint, frames: Frames::default(), decoder: Decoder::default(), done: false }
+    pub fn new(head: &'a Head<'a>) -> Self {
+        Self { head, frames: Frames::default(), progress: Progress::default() }
     }
 
     /// Whether the server has said that nothing more follows.
     pub fn is_done(&self) -> bool {
-        self.done
+        self.progress.closed
     }
 
-    pub fn push(&mut self, bytes: &[u8], answer: &mut Answer) -> Result<()> {
+    pub fn push(&mut self, bytes: &[u8], answer: &mut Answer) -> Result<(), Failure> {
         for frame in self.frames.push(bytes) {
             self.read(frame, answer, "the server sent a malformed stream event")?;
         }
-        if answer.text.len() + answer.reasoning.len() > REPLY_LIMIT || self.frames.held() > 2 * REPLY_LIMIT {
-            let cause = format!("the reply is larger than the limit of {} MB", REPLY_LIMIT >> 20);
-            return Err(Error::new(cause).hint("The model may be looping. Ask for less, or try another model."));
-        }
-        Ok(())
+        // Escapes can make a document larger than the text in it.
+        self.within_limit(answer, self.frames.held() / 2)
     }
 
-    pub fn finish(mut self, answer: &mut Answer) -> Result<()> {
+    fn within_limit(&self, answer: &Answer, unread: usize) -> Result<(), Failure> {
+        if unread.max(answer.text.len() + answer.reasoning.len() + self.progress.refusal.len()) <= REPLY_LIMIT {
+            return Ok(());
+        }
+        let cause = format!("the reply is larger than the limit of {} MB", REPLY_LIMIT >> 20);
+        Err(Failure::lasting(cause, "The model may be looping. Set the agent's `max_tokens`."))
+    }
+
+    pub fn finish(mut self, answer: &mut Answer) -> Result<(), Failure> {
         for frame in self.frames.finish() {
             self.read(frame, answer, failure::ENDED_EARLY)?;
         }
-        if !self.succeeded() {
-            return Err(failure::of_response(self.status, &Value::Null, self.endpoint));
+        if !self.head.succeeded() {
+            return Err(self.head.failure(&Value::Null));
         }
-        self.decoder.finish(self.done)?;
-        if answer.text.trim().is_empty() {
-            return Err(Error::new("the model sent an empty response").hint("Try again, or try another model."));
+        self.within_limit(answer, 0)?;
+        let Progress { ending, closed, refusal, .. } = self.progress;
+        let ending =
+            ending.or(closed.then_some(Ending::Complete)).ok_or_else(|| Failure::passing(failure::ENDED_EARLY))?;
+        match Failure::of_ending(&ending, &refusal) {
+            Some(failure) => Err(failure),
+            None if answer.text.trim().is_empty() => {
+                Err(Failure::lasting("the model sent an empty response", "Try again, or try another model."))
+            }
+            None => Ok(()),
         }
-        Ok(())
-    }
-
-    fn succeeded(&self) -> bool {
-        (200..300).contains(&self.status)
     }
 
     /// `unreadable` is the cause to give if the frame is not JSON.
-    fn read(&mut self, frame: Frame, answer: &mut Answer, unreadable: &str) -> Result<()> {
+    fn read(&mut self, frame: Frame, answer: &mut Answer, unreadable: &str) -> Result<(), Failure> {
         let (Frame::Data(bytes) | Frame::Error(bytes) | Frame::Bare(bytes)) = &frame;
         if bytes.trim_ascii() == b"[DONE]" {
-            self.done = true;
+            self.progress.closed = true;
             return Ok(());
         }
         let (document, as_text) = (serde_json::from_slice::<Value>(bytes), || String::from_utf8_lossy(bytes));
-        if !self.succeeded() || matches!(frame, Frame::Error(_)) {
-            let body = document.unwrap_or_else(|_| as_text().into());
-            return Err(failure::of_response(self.status, &body, self.endpoint));
+        if !self.head.succeeded() || matches!(frame, Frame::Error(_)) {
+            return Err(self.head.failure(&document.unwrap_or_else(|_| as_text().into())));
         }
+        let (protocol, is_event) = (self.head.endpoint.protocol, matches!(frame, Frame::Data(_)));
         match document {
-            Ok(document) if failure::is_reported_in(&document) => {
-                Err(failure::of_response(self.status, &document, self.endpoint))
-            }
-            Ok(document) if matches!(frame, Frame::Data(_)) || Decoder::is_whole_reply(&document) => {
-                self.decoder.read(&document, answer);
-                Ok(())
+            Ok(document)
+                if is_event || wire::is_whole_reply(protocol, &document) || failure::error_in(&document).is_some() =>
+            {
+                wire::read(protocol, &document, &mut self.progress, answer);
+                failure::error_in(&document).map_or(Ok(()), |_| Err(self.head.failure(&document)))
             }
             // Skipping a bad event could leave valid JSON with another meaning.
-            Err(error) if matches!(frame, Frame::Data(_)) || error.is_eof() => {
-                Err(Error::new(unreadable).hint(failure::TRY_AGAIN))
-            }
+            Err(error) if is_event || error.is_eof() => Err(Failure::passing(unreadable)),
             _ => {
-                let cause = format!("this is not an API response: {}", text::excerpt(&as_text(), 2000));
-                Err(Error::new(cause).hint(format!("Check {}.", self.endpoint.url_variable)))
+                let cause = format!("this is not an API response: {}", text::excerpt(&as_text(), 4000));
+                Err(Failure::lasting(cause, format!("Check {}.", self.head.endpoint.url_setting)))
             }
         }
     }

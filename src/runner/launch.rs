@@ -5,12 +5,11 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::answers::{CHOOSE_A_MODEL, model_for};
+use super::caller::{CHOOSE_A_MODEL, Caller};
 use super::{Runner, operator};
 use crate::base::{Error, Result, files};
 use crate::engine::Engine;
-use crate::pipeline::{Origin, Pipeline, builtin};
-use crate::provider::{Client, Endpoint};
+use crate::pipeline::{Budget, Origin, Pipeline, builtin};
 use crate::session::{self, Event, Fixture, Loaded, Log, Replies, Run, Start, catalog};
 
 /// What a new run is made from.
@@ -18,6 +17,7 @@ pub struct Launch {
     pub pipeline: Arc<Pipeline>,
     pub inputs: Vec<(String, String)>,
     pub model: Option<String>,
+    pub budget: Budget,
     pub session: Option<PathBuf>,
     /// A receiver to start at, and the payload that it is sent.
     pub from: Option<(String, Value)>,
@@ -38,7 +38,7 @@ fn recording_of(pipeline: &Pipeline) -> Result<Fixture> {
 
 impl Runner {
     pub fn start(launch: Launch) -> Result<Self> {
-        let Launch { pipeline, inputs, model, session, from } = launch;
+        let Launch { pipeline, inputs, model, budget, session, from } = launch;
         let mut input = pipeline.inputs(&inputs)?;
         let replies = match model {
             Some(model) => Replies::Model(model),
@@ -55,14 +55,10 @@ impl Runner {
             }
             None => Replies::Pipeline,
         };
-        let first = from.as_ref().map_or(&pipeline.start, |(receiver, _)| receiver);
-        for agent in pipeline.path_from(first) {
-            model_for(&replies, agent)?.map(Endpoint::resolve).transpose()?;
-        }
-
-        let to = if from.is_some() { Vec::new() } else { vec![first.clone()] };
+        let to = if from.is_some() { Vec::new() } else { vec![pipeline.start.clone()] };
         let start = Start { name: pipeline.name.clone(), input, to };
-        let opening = vec![Event::Start(start), Event::Pipeline(pipeline.source.clone()), Event::Replies(replies)];
+        let mut opening = vec![Event::Start(start), Event::Pipeline(pipeline.source.clone()), Event::Replies(replies)];
+        opening.extend((budget != Budget::default()).then_some(Event::Budget(budget)));
         let log = Log::new(session.clone().map_or_else(|| catalog::new_path(&pipeline.name), Ok)?)?;
         let mut runner = Self::new(Run::default(), Ok((pipeline.clone(), log)));
         opening.into_iter().try_for_each(|event| runner.open_with(event))?;
@@ -71,6 +67,7 @@ impl Runner {
                 Engine { run: &runner.run, pipeline: &pipeline }.judge_supplied(&receiver, payload, &operator())?;
             runner.open_with(Event::Handoff(supplied))?;
         }
+        runner.preflight()?;
         if session.is_some() {
             runner.flush()?;
         }
@@ -91,9 +88,7 @@ impl Runner {
     fn open_fixture(path: &Path) -> Result<Self> {
         let fixture = Fixture::read(path)?;
         let (run, opening) = fixture.thaw()?;
-        let pipeline = fixture
-            .load_pipeline()
-            .map_err(|error| error.hint("The fixture can be read, but acting on it needs its pipeline."));
+        let pipeline = fixture.load_pipeline();
         let writer =
             pipeline.and_then(|pipeline| Ok((Arc::new(pipeline), Log::new(catalog::new_path(&fixture.name)?)?)));
         let mut runner = Self { opening, ..Self::new(run, writer) };
@@ -106,7 +101,7 @@ impl Runner {
 
     fn new(run: Run, writer: Result<(Arc<Pipeline>, Log)>) -> Self {
         let (opening, staged) = (Vec::new(), Vec::new());
-        Self { run, writer, opening, staged, client: Client::default(), watcher: Box::new(drop), notice: None }
+        Self { run, writer, opening, staged, caller: Caller::default(), watcher: Box::new(drop), notice: None }
     }
 
     fn open_with(&mut self, event: Event) -> Result<()> {

@@ -1,6 +1,6 @@
 //! Carries out the engine's requests and logs the results. Nothing is reported as done before it is on disk.
 
-mod answers;
+mod caller;
 mod launch;
 mod replay;
 
@@ -8,6 +8,7 @@ use std::future::Future;
 use std::path::Path;
 use std::pin::pin;
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures_util::FutureExt;
 use serde_json::Value;
@@ -17,9 +18,10 @@ pub use replay::{Replay, replay};
 
 use crate::base::{Error, Result};
 use crate::engine::{self, Choice, Engine, Prompt, Request};
-use crate::pipeline::Pipeline;
-use crate::provider::{Client, Endpoint};
+use crate::pipeline::{Budget, Pipeline};
+use crate::provider::Endpoint;
 use crate::session::{BranchId, CallOutcome, Event, HandoffId, Log, Replies, Run, Slot};
+use caller::Caller;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Pace {
@@ -32,16 +34,10 @@ pub enum Pace {
 pub enum Update {
     /// These events are now on disk.
     Logged(Vec<Event>),
-    Calling {
-        slot: Slot,
-        model: String,
-        prompt: Prompt,
-    },
+    /// A call begins, once `wait` is over.
+    Calling { slot: Slot, model: String, prompt: Prompt, notes: Vec<String>, wait: Duration },
     /// More of the reply to the call in flight.
-    Streamed {
-        text: String,
-        reasoning: String,
-    },
+    Streamed { text: String, reasoning: String },
 }
 
 pub type Watcher = Box<dyn FnMut(Update) + Send>;
@@ -54,7 +50,7 @@ pub struct Runner {
     opening: Vec<Event>,
     /// Applied to the run, and waiting for the next sync.
     staged: Vec<Event>,
-    client: Client,
+    caller: Caller,
     watcher: Watcher,
     /// Something to tell the person about the file, such as a torn last line.
     pub notice: Option<String>,
@@ -108,9 +104,24 @@ impl Runner {
         self.commit(vec![Event::Replies(Replies::Model(model.to_owned()))])
     }
 
-    /// Goes on until `pace` says to stop, a call fails, or `cancel` completes.
+    pub fn set_budget(&mut self, budget: Budget) -> Result<()> {
+        self.commit(vec![Event::Budget(budget)])
+    }
+
+    /// Finds what would stop the agents that are still to run: a missing model, key or price.
+    pub fn preflight(&self) -> Result<()> {
+        let (pipeline, branch) = (self.pipeline()?, self.run.branch());
+        let receivers =
+            branch.open.iter().filter_map(|&id| self.run.find(id)).filter(|(_, standing)| standing.waiting().is_none());
+        let mut agents =
+            branch.due.iter().map(|due| &due.slot.agent).chain(receivers.flat_map(|(handoff, _)| &handoff.to));
+        agents.try_for_each(|agent| caller::preflight(Engine { run: &self.run, pipeline: &pipeline }, agent))
+    }
+
+    /// Goes on until `pace` says to stop, a call fails for good, or `cancel` completes.
     pub async fn advance(&mut self, pace: Pace, cancel: impl Future<Output = ()>) -> Result<()> {
         let (pipeline, mut cancel) = (self.pipeline()?, pin!(cancel));
+        self.caller.start_over();
         loop {
             let engine = Engine { run: &self.run, pipeline: &pipeline };
             match engine.pending().into_iter().next() {
@@ -128,12 +139,13 @@ impl Runner {
                         break;
                     }
                     let engine = Engine { run: &self.run, pipeline: &pipeline };
-                    let event =
-                        answers::ask(engine, slot, prompt, &mut self.client, &mut self.watcher, cancel.as_mut())
-                            .await?;
+                    let Some(event) = self.caller.ask(engine, slot, prompt, &mut self.watcher, cancel.as_mut()).await?
+                    else {
+                        break;
+                    };
                     let done = matches!(&event, Event::Call(call) if call.outcome == CallOutcome::Done);
                     self.stage(event)?;
-                    if !done {
+                    if !done && !self.caller.will_try_again() {
                         break;
                     }
                 }

@@ -2,13 +2,13 @@
 
 use std::collections::HashMap;
 
-use super::{Watcher, answers};
+use super::Watcher;
+use super::caller::Caller;
 use crate::base::{Error, Result};
-use crate::engine::{self, Engine, Request};
-use crate::pipeline::Pipeline;
-use crate::provider::Client;
+use crate::engine::{self, Engine, Exchange, Request};
+use crate::pipeline::{Budget, Pipeline};
 use crate::session::{
-    Action, CallOutcome, Event, Fixture, Handoff, HandoffEvent, HandoffId, Origin, Replies, Run, Slot, Start,
+    Action, Event, Fixture, Handoff, HandoffEvent, HandoffId, Origin, Replies, Run, Slot, Start, Status,
 };
 
 pub struct Replay {
@@ -17,11 +17,16 @@ pub struct Replay {
     /// The attempt at which the replay had no reply to give.
     pub missing: Option<Slot>,
     pub live_calls: usize,
+    /// Where the replayed run stands.
+    pub status: Status,
+    /// Why a model could not be asked again.
+    pub failure: Option<Error>,
 }
 
 /// With a `model`, a reply that is stale or missing is asked for again.
 pub async fn replay(fixture: &Fixture, model: Option<&str>) -> Result<Replay> {
-    let (pipeline, (old, _)) = (fixture.load_pipeline()?, fixture.thaw()?);
+    // A budget is for what a run spends, and a replay repeats what was spent already.
+    let (pipeline, (old, _)) = (Pipeline { budget: Budget::default(), ..fixture.load_pipeline()? }, fixture.thaw()?);
     let mut replayer = Replayer {
         fixture,
         old: &old,
@@ -38,8 +43,8 @@ pub async fn replay(fixture: &Fixture, model: Option<&str>) -> Result<Replay> {
     }
     replayer.begin(model)?;
 
-    let (mut client, mut watcher): (_, Watcher) = (Client::default(), Box::new(drop));
-    let (mut missing, mut live_calls) = (None, 0);
+    let (mut caller, mut watcher): (_, Watcher) = (Caller::default(), Box::new(drop));
+    let (mut missing, mut live_calls, mut failure) = (None, 0, None);
     while let Some(request) = replayer.engine().pending().into_iter().next() {
         let engine = replayer.engine();
         let (slot, prompt) = match request {
@@ -59,22 +64,29 @@ pub async fn replay(fixture: &Fixture, model: Option<&str>) -> Result<Replay> {
         };
         let stored = replayer.stored_reply(&slot).and_then(|handoff| handoff.answer.as_ref()).map(|call| &call.reply);
         let event = match stored.filter(|reply| model.is_none() || reply.answers == prompt.fingerprint) {
-            Some(reply) => engine.call(slot, &prompt, reply.clone(), None, CallOutcome::Done),
+            Some(reply) => Some(engine.call(slot, &prompt, Exchange::recorded(reply.clone()))),
             None if model.is_some() => {
-                live_calls += 1;
-                answers::ask(engine, slot, prompt, &mut client, &mut watcher, std::future::pending()).await?
+                live_calls += usize::from(!caller.will_try_again());
+                caller.ask(engine, slot, prompt, &mut watcher, std::future::pending()).await?
             }
             None => {
                 missing = Some(slot);
                 break;
             }
         };
-        replayer.apply(event)?;
-        if let Some(error) = replayer.run.error() {
-            return Err(error);
+        event.map(|event| replayer.apply(event)).transpose()?;
+        failure = replayer.run.error().filter(|_| !caller.will_try_again());
+        if failure.is_some() {
+            break;
         }
     }
-    Ok(Replay { fixture: Fixture::freeze(&replayer.run, &pipeline), missing, live_calls })
+    Ok(Replay {
+        fixture: Fixture::freeze(&replayer.run, &pipeline),
+        missing,
+        live_calls,
+        status: replayer.run.status(),
+        failure,
+    })
 }
 
 struct Replayer<'a> {
@@ -156,7 +168,10 @@ impl<'a> Replayer<'a> {
     fn keep_wording(&self, handoff: &mut HandoffEvent, stored: &Handoff) {
         let agent = &stored.slot.agent;
         let today = self.pipeline.agent(agent).ok().map(|agent| &agent.contract.definition);
-        if today == self.fixture.contracts.get(agent).map(|contract| &contract.0) {
+        let received =
+            |run: &Run, slot: &Slot| run.inputs_of(slot).map(|input| input.payload.clone()).collect::<Vec<_>>();
+        let same_contract = today == self.fixture.contracts.get(agent).map(|contract| &contract.0);
+        if same_contract && received(&self.run, &handoff.slot) == received(self.old, &stored.slot) {
             for (check, then) in handoff.checks.iter_mut().zip(&stored.checks) {
                 if (&check.name, check.result) == (&then.name, then.result) {
                     check.detail.clone_from(&then.detail);

@@ -9,9 +9,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::{BranchId, CallId, HandoffId, PromptPart, Usage};
-use crate::base::Error;
+use crate::base::{Error, Money};
 use crate::handoff::{Check, Verdict};
-use crate::pipeline::Source;
+use crate::pipeline::{Budget, Source};
 
 pub(super) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
@@ -24,7 +24,9 @@ pub enum Event {
     /// Versions are numbered from 1 in the order that they are logged.
     Pipeline(Source),
     Replies(Replies),
-    Call(CallEvent),
+    /// What it sets takes the place of the pipeline's budget from here on.
+    Budget(Budget),
+    Call(Box<CallEvent>),
     Handoff(HandoffEvent),
     Decision {
         branch: BranchId,
@@ -113,6 +115,11 @@ pub struct CallEvent {
     pub purpose: Purpose,
     pub slot: Slot,
     pub prompt: Vec<PromptPart>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub request: Option<SentRequest>,
+    /// Why this call was made as it was: a retry, a fallback, a schema left out.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<String>,
     pub reply: Reply,
     /// The reply is a recorded one that answered another prompt.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -120,6 +127,14 @@ pub struct CallEvent {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub latency_ms: Option<u64>,
     pub outcome: CallOutcome,
+}
+
+/// The request's body, with `null` where the prompt's messages go. It holds no address and no key.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct SentRequest {
+    pub protocol: String,
+    /// JSON text.
+    pub body: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -141,6 +156,9 @@ pub struct Reply {
     pub reasoning: String,
     #[serde(default)]
     pub usage: Usage,
+    /// At the prices of the day that the model was asked.
+    #[serde(default, rename = "cost_nano_usd", skip_serializing_if = "Option::is_none")]
+    pub cost: Option<Money>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -237,7 +255,11 @@ pub enum Action {
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Stop {
-    /// Which rule fired: `steps` or `template`.
+    /// Which rule fired: `steps`, `budget` or `template`.
     pub rule: String,
     pub error: Error,
+}
+
+impl Stop {
+    pub const BUDGET: &str = "budget";
 }

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use super::fixture_format::{Exact, FrozenCall, FrozenMessage, Lines};
 use super::version::{CURRENT, FIXTURE};
 use super::*;
-use crate::base::{Error, text};
-use crate::pipeline::Pipeline;
+use crate::base::{Error, Money, text};
+use crate::pipeline::{self, Pipeline};
 
 /// Stands in for a person's name, which a file in version control has no use for.
 const OPERATOR: &str = "operator";
@@ -25,7 +25,7 @@ impl Fixture {
             input: run.start.input.clone(),
             start: run.start.to.clone(),
             handoffs: run.history().map(|(handoff, standing)| freeze_handoff(run, handoff, standing)).collect(),
-            stop: run.branch().due.iter().find_map(|due| due.stop.clone()),
+            stop: run.branch().due.iter().find_map(|due| due.stop.clone()).filter(|stop| stop.rule != Stop::BUDGET),
             contracts: run.history().filter_map(contract_of).collect(),
         }
     }
@@ -50,7 +50,7 @@ impl Fixture {
             for call in &frozen.calls {
                 let call = call.thaw(&run, frozen.slot());
                 calls.push(call.id);
-                add(&mut run, Event::Call(call))?;
+                add(&mut run, Event::Call(Box::new(call)))?;
             }
             add(&mut run, Event::Handoff(frozen.thaw(calls)))?;
             for decision in frozen.decisions.iter().cloned() {
@@ -66,7 +66,12 @@ impl Fixture {
 
     /// Today's version of the pipeline that the fixture names.
     pub fn load_pipeline(&self) -> Result<Pipeline> {
-        Pipeline::load(self.pipeline.as_ref().ok_or_else(|| Error::new("the fixture names no pipeline"))?)
+        let origin = self.pipeline.as_ref().ok_or_else(|| Error::new("the fixture names no pipeline"))?;
+        if matches!(origin, pipeline::Origin::Path(path) if !path.is_file()) {
+            return Err(Error::new(format!("the fixture's pipeline, {}, is not there", origin.label()))
+                .hint("If it has moved, correct `pipeline.path` in the fixture."));
+        }
+        Pipeline::load(origin)
     }
 
     /// `1 hand edit, 1 stale reply`: what a reader should know before trusting it.
@@ -128,7 +133,7 @@ fn freeze_call(call: &Call) -> FrozenCall {
         text: Lines(message.text.clone()),
         added: Lines(message.added.clone()),
     };
-    let Reply { model, source, answers, text, reasoning, usage } = call.reply.clone();
+    let Reply { model, source, answers, text, reasoning, usage, cost } = call.reply.clone();
     FrozenCall {
         purpose: call.purpose,
         model,
@@ -139,6 +144,7 @@ fn freeze_call(call: &Call) -> FrozenCall {
         reasoning: Lines(reasoning),
         raw: Lines(text),
         usage,
+        cost,
     }
 }
 
@@ -170,18 +176,21 @@ impl FrozenHandoff {
 
 impl FrozenCall {
     fn thaw(&self, run: &Run, slot: Slot) -> CallEvent {
-        let Self { purpose, model, scripted, stale, answers, prompt, reasoning, raw, usage } = self.clone();
+        let Self { purpose, model, scripted, stale, answers, prompt, reasoning, raw, usage, cost } = self.clone();
         let message =
             |frozen: FrozenMessage| Arc::new(Message { role: frozen.role, text: frozen.text.0, added: frozen.added.0 });
         let messages: Vec<Arc<Message>> = prompt.into_iter().map(message).collect();
-        let source = if scripted { ReplySource::Scripted } else { ReplySource::Recorded };
+        let (source, free) =
+            if scripted { (ReplySource::Scripted, Some(Money(0))) } else { (ReplySource::Recorded, None) };
         CallEvent {
             id: CallId::after(run.calls.keys().next_back()),
             branch: BranchId::FIRST,
             purpose,
             prompt: run.compact(&slot.agent, &messages),
             slot,
-            reply: Reply { model, source, answers, text: raw.0, reasoning: reasoning.0, usage },
+            request: None,
+            notes: Vec::new(),
+            reply: Reply { model, source, answers, text: raw.0, reasoning: reasoning.0, usage, cost: cost.or(free) },
             stale,
             latency_ms: None,
             outcome: CallOutcome::Done,

@@ -11,7 +11,7 @@ use serde_json::{Map, Value};
 use super::event::is_default;
 use super::version::{FIXTURE, Header};
 use super::{Decision, HandoffId, Origin, Purpose, Role, Stop, Usage};
-use crate::base::{Error, Result, files, json};
+use crate::base::{Error, Money, Result, files, json};
 use crate::handoff::{Check, Verdict};
 use crate::pipeline;
 
@@ -29,7 +29,7 @@ pub struct Fixture {
     /// The first agents. Empty where the first handoff was supplied from outside.
     pub start: Vec<String>,
     pub handoffs: Vec<FrozenHandoff>,
-    /// The rule that ended the run early.
+    /// The rule that ended the run early. A replay spends nothing, so a budget is not one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub stop: Option<Stop>,
     /// Each agent's contract as its author wrote it.
@@ -81,6 +81,8 @@ pub struct FrozenCall {
     pub raw: Lines,
     #[serde(default, skip_serializing_if = "is_default")]
     pub usage: Usage,
+    #[serde(default, rename = "cost_nano_usd", skip_serializing_if = "Option::is_none")]
+    pub cost: Option<Money>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -57,4 +57,12 @@ pub struct Usage {
     pub input_tokens: Option<u64>,
     /// Includes reasoning tokens.
     pub output_tokens: Option<u64>,
+    /// The input tokens that were read from the provider's cache.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cached_tokens: Option<u64>,
+    /// The input tokens that were written to it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cache_write_tokens: Option<u64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reasoning_tokens: Option<u64>,
 }

@@ -9,6 +9,7 @@ mod ids;
 mod log;
 mod message;
 mod run;
+mod totals;
 mod version;
 
 use std::io::{BufRead, BufReader, Read};
@@ -21,6 +22,7 @@ pub use ids::{BranchId, CallId, HandoffId};
 pub use log::{Loaded, Log};
 pub use message::{Message, PromptPart, Role, Usage};
 pub use run::{Call, Handoff, Run};
+pub use totals::Totals;
 
 use crate::base::{Result, files};
 

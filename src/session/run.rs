@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::*;
 use crate::base::{Error, json, text};
 use crate::handoff::Check;
-use crate::pipeline::Source;
+use crate::pipeline::{Budget, Source};
 
 #[derive(Debug)]
 pub struct Call {
@@ -69,6 +69,13 @@ pub struct Run {
     pub start: Start,
     pub pipelines: Vec<Source>,
     pub replies: Replies,
+    pub budget: Budget,
+    /// Over every call on every branch.
+    pub total: Totals,
+    /// In the order of their first calls.
+    pub by_agent: Vec<(String, Totals)>,
+    /// What counts against a budget: the live calls that ended or reported their usage.
+    pub spent: Totals,
     pub calls: BTreeMap<CallId, Arc<Call>>,
     pub handoffs: BTreeMap<HandoffId, Arc<Handoff>>,
     /// Never empty, and `current` always indexes it.
@@ -83,6 +90,10 @@ impl Default for Run {
             start: Start::default(),
             pipelines: Vec::new(),
             replies: Replies::default(),
+            budget: Budget::default(),
+            total: Totals::default(),
+            by_agent: Vec::new(),
+            spent: Totals::default(),
             calls: BTreeMap::new(),
             handoffs: BTreeMap::new(),
             branches: vec![Branch::new(BranchId::FIRST, &[])],
@@ -104,7 +115,8 @@ impl Run {
             }
             Event::Pipeline(source) => self.pipelines.push(source),
             Event::Replies(replies) => self.replies = replies,
-            Event::Call(call) => self.add_call(call)?,
+            Event::Budget(budget) => self.budget = budget.or(self.budget),
+            Event::Call(call) => self.add_call(*call)?,
             Event::Handoff(handoff) => self.add_handoff(handoff)?,
             Event::Decision { branch, handoff, decision } => {
                 let handoff = self.known(handoff)?.clone();
@@ -137,6 +149,19 @@ impl Run {
         if let Some(due) = self.branch_mut(event.branch)?.due_mut(&event.slot) {
             due.calls.push(event.id);
             due.stop = None;
+        }
+        self.total.add(&event);
+        if !self.last_call_of.contains_key(&event.slot.agent) {
+            self.by_agent.push((event.slot.agent.clone(), Totals::default()));
+        }
+        self.by_agent
+            .iter_mut()
+            .filter(|(agent, _)| *agent == event.slot.agent)
+            .for_each(|(_, totals)| totals.add(&event));
+        if event.reply.source == ReplySource::Live
+            && (event.outcome == CallOutcome::Done || event.reply.usage.output_tokens.is_some())
+        {
+            self.spent.add(&event);
         }
         let call = Arc::new(Call { event, messages });
         self.last_call_of.insert(call.slot.agent.clone(), call.clone());

@@ -26,8 +26,11 @@ impl Header {
                 let cause = format!("{file} has format version {version}, and this Baton reads version {CURRENT}");
                 Err(Error::new(cause).hint("Upgrade Baton to open it."))
             }
-            None => Err(Error::new(format!("{file} is not a Baton {}", format.trim_start_matches("baton-")))
-                .hint("`baton run` and `baton step` write sessions, and `baton save` writes fixtures.")),
+            None => Err(Error::new(format!(
+                "{file} is not a Baton {}, or its header is damaged",
+                format.trim_start_matches("baton-")
+            ))
+            .hint("`baton run` and `baton step` write sessions, and `baton save` writes fixtures.")),
         }
     }
 }

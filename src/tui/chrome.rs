@@ -55,6 +55,15 @@ pub fn pane(frame: &mut Frame<'_>, area: Rect, title: &str, note: (&str, Tone), 
     if area.width >= 40 { inner.inner(Margin::new(1, 0)) } else { inner }
 }
 
+/// Writes figures into the bottom edge of a pane's frame, dropping the last until they fit.
+pub fn footnote(frame: &mut Frame<'_>, area: Rect, figures: &[String], theme: &Theme) {
+    let edge = Rect { y: area.bottom().saturating_sub(1), height: 1, ..area }.inner(Margin::new(1, 0));
+    let mut texts = (1..=figures.len()).rev().map(|kept| format!(" {} ", figures[..kept].join(" · ")));
+    if let Some(text) = texts.find(|text| text.width() <= usize::from(edge.width)) {
+        frame.render_widget(Line::from(span(&text, Tone::Muted, theme)).right_aligned(), edge);
+    }
+}
+
 /// Where things stand, and the keys that make sense now.
 pub struct Footer {
     pub message: String,

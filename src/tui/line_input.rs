@@ -6,8 +6,8 @@ use ratatui::layout::Rect;
 use ratatui::style::Style;
 use ratatui_textarea::{CursorMove, TextArea};
 
-use super::keys;
 use super::theme::{Theme, Tone};
+use super::{chrome, keys};
 use crate::base::text;
 
 pub struct LineInput(TextArea<'static>);
@@ -42,7 +42,9 @@ impl LineInput {
     pub fn draw(&mut self, frame: &mut Frame<'_>, area: Rect, focused: bool, theme: &Theme) {
         self.0.set_cursor_style(if focused { Style::new().reversed() } else { Style::new() });
         self.0.set_placeholder_style(theme.style(Tone::Muted));
-        if !area.is_empty() {
+        if !focused && !self.0.is_empty() {
+            frame.render_widget(chrome::span(&chrome::fit(&self.text(), area.width.into()), Tone::Text, theme), area);
+        } else if !area.is_empty() {
             frame.render_widget(&self.0, area);
         }
     }

@@ -17,7 +17,6 @@ use super::theme::{Theme, Tone};
 use super::view::{Document, Viewer};
 use super::{Effect, Opened};
 use crate::base::{Result, files, text};
-use crate::inspect::Totals;
 use crate::pipeline::{Origin, Pipeline, builtin};
 use crate::runner::{self, Launch, Runner, Snapshot};
 use crate::session::catalog;
@@ -78,7 +77,7 @@ fn session((changed, path): (Timestamp, PathBuf)) -> Option<Entry> {
     about.extend(
         run.start.input.iter().map(|(name, value)| format!("{name}: {}", text::excerpt(&value.to_string(), 200))),
     );
-    about.extend([Totals::of(run.calls.values().map(AsRef::as_ref)).summary(), String::new()]);
+    about.extend([run.total.summary(), String::new()]);
     about.extend(run.history().take(100).map(|(handoff, standing)| {
         format!(
             "{} {} {}  {}",
@@ -88,7 +87,9 @@ fn session((changed, path): (Timestamp, PathBuf)) -> Option<Entry> {
             standing.word().unwrap_or_default()
         )
     }));
-    Some(Entry::Session { path, line: format!("{age:>3} {status:<12} {}", run.start.name), about: about.join("\n") })
+    let first_input = run.start.input.values().find_map(|value| value.as_str()).unwrap_or_default();
+    let line = format!("{age:>3} {status:<12} {}  {}", run.start.name, text::excerpt(first_input, 60));
+    Some(Entry::Session { path, line, about: about.join("\n") })
 }
 
 impl Start {
@@ -204,8 +205,14 @@ impl Start {
                     .filter(|_| !self.is_recorded())
                     .map(|field| (field.name.clone(), field.input.text()))
                     .collect();
-                let launch =
-                    Launch { pipeline: pipeline.clone()?, inputs, model: self.model(), session: None, from: None };
+                let launch = Launch {
+                    pipeline: pipeline.clone()?,
+                    inputs,
+                    model: self.model(),
+                    budget: Default::default(),
+                    session: None,
+                    from: None,
+                };
                 Some(Opened { runner: Runner::start(launch)?, file: None })
             }
         })

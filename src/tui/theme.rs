@@ -68,8 +68,7 @@ impl Theme {
 
     /// The named theme, or else the config's, or else `terminal`. `NO_COLOR` overrules all three.
     pub fn choose(name: Option<&str>) -> Result<Self> {
-        let configured = Config::load()?.theme;
-        let theme = Self::named(name.or(configured.as_deref()).unwrap_or(BUILT_IN[0].0))?;
+        let theme = Self::named(name.or(Config::get()?.theme.as_deref()).unwrap_or(BUILT_IN[0].0))?;
         if std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty()) {
             return Ok(theme);
         }

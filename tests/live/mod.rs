@@ -10,7 +10,9 @@ fn real() -> (Sandbox, String) {
     let mut sandbox = Sandbox::new(&[]);
     let host = std::env::var("OLLAMA_HOST").expect("set OLLAMA_HOST to a running Ollama server");
     sandbox.set("OLLAMA_HOST", &host);
-    sandbox.set("OPENAI_BASE_URL", &format!("http://{}/v1", host.trim_start_matches("http://")));
+    let base = format!("http://{}", host.trim_start_matches("http://"));
+    sandbox.set("OPENAI_BASE_URL", &format!("{base}/v1"));
+    sandbox.set("ANTHROPIC_BASE_URL", &base);
     (sandbox, std::env::var("BATON_LIVE_MODEL").unwrap_or_else(|_| "smollm2".into()))
 }
 
@@ -36,6 +38,31 @@ fn runs_to_the_end_and_replays(provider: &str) {
 #[ignore = "needs a model server"]
 fn chat_completions() {
     runs_to_the_end_and_replays("openai");
+}
+
+#[test]
+#[ignore = "needs a model server"]
+fn responses() {
+    runs_to_the_end_and_replays("openai-responses");
+}
+
+#[test]
+#[ignore = "needs a model server"]
+fn messages() {
+    runs_to_the_end_and_replays("anthropic");
+}
+
+#[test]
+#[ignore = "needs a model server"]
+fn a_token_cap_is_kept_and_the_cut_off_reply_is_no_handoff() {
+    for provider in ["ollama", "openai", "openai-responses", "anthropic"] {
+        let (sandbox, model) = real();
+        sandbox.write(
+            "p.toml",
+            "[agents.a]\nprompt = 'Tell a long story about the sea.'\nmax_tokens = 8\ntemperature = 0",
+        );
+        sandbox.run(&format!("run p.toml --model {provider}/{model}")).exits(1).reports("token limit");
+    }
 }
 
 #[test]

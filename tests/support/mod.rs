@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 pub use pty::{Pty, keys};
-pub use server::{Reply, Server};
+pub use server::{Reply, Request, Server};
 
 pub const BATON: &str = env!("CARGO_BIN_EXE_baton");
 pub const KEY: &str = "sk-test-0123456789abcdef";
@@ -81,6 +81,8 @@ impl Sandbox {
             ("USER", "tester".into()),
             ("OPENAI_BASE_URL", format!("{base}/v1")),
             ("OPENAI_API_KEY", KEY.into()),
+            ("ANTHROPIC_BASE_URL", base.clone()),
+            ("ANTHROPIC_API_KEY", KEY.into()),
             ("OLLAMA_HOST", base),
         ];
         let sandbox = Self { folder, server, env: env.map(|(name, value)| (name.to_owned(), value)).into() };
@@ -91,6 +93,15 @@ impl Sandbox {
     pub fn set(&mut self, name: &str, value: &str) {
         self.env.retain(|(known, _)| known != name);
         self.env.push((name.to_owned(), value.to_owned()));
+    }
+
+    pub fn configure(&self, text: &str) {
+        self.write("home/config/baton/config.toml", text.replace("SERVER", &self.server.url()));
+    }
+
+    /// Adds keys to the first agent of `p.toml`.
+    pub fn tune(&self, keys: &str) {
+        self.change("p.toml", "[agents.scout]", &format!("[agents.scout]\n{keys}"));
     }
 
     pub fn path(&self, name: &str) -> PathBuf {

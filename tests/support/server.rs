@@ -35,6 +35,19 @@ impl Reply {
         Self::raw(200, &format!("{body}data: {usage}\n\ndata: [DONE]\n\n"))
     }
 
+    pub fn error(status: u16, error: Value) -> Self {
+        Self::raw(status, &json!({"error": error}).to_string())
+    }
+
+    pub fn with(mut self, header: &str, value: &str) -> Self {
+        self.headers.push((header.to_owned(), value.to_owned()));
+        self
+    }
+
+    pub fn events(events: &[Value]) -> Self {
+        Self::raw(200, &events.iter().map(|event| format!("data: {event}\n\n")).collect::<String>())
+    }
+
     /// The start of a stream that never ends.
     pub fn stalling(text: &str) -> Self {
         Self { stall: true, ..Self::raw(200, &chunk(json!({"content": text}), None)) }
@@ -46,6 +59,7 @@ pub struct Request {
     pub path: String,
     pub headers: HashMap<String, String>,
     pub body: Value,
+    pub text: String,
 }
 
 impl Request {
@@ -109,6 +123,7 @@ fn answer(mut stream: TcpStream, state: &Mutex<State>) -> io::Result<()> {
             path: head[0].split(' ').nth(1).unwrap().to_owned(),
             headers,
             body: serde_json::from_slice(&body)?,
+            text: String::from_utf8(body).unwrap(),
         });
         state
             .replies

@@ -37,7 +37,7 @@ impl Workbench {
             Plan::Edit { outside } => return self.open_editor(outside),
             Plan::Preview(slot) => {
                 let title = format!("Preview of the prompt for {}", slot.agent);
-                self.overlay = Some(Overlay { title, viewer: self.prompt_to_come(&slot, false).viewer });
+                self.overlay = Some(Overlay { title, viewer: self.prompt_to_come(&slot, false).viewer, call: None });
             }
         }
         Ok(None)

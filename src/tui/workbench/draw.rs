@@ -6,13 +6,16 @@ use ratatui::text::{Line, Span};
 use unicode_width::UnicodeWidthStr;
 
 use super::status::Situation;
-use super::tree::{self, Row};
+use super::tree::Row;
 use super::{Pane, Workbench};
 use crate::tui::chrome::{self, fit, span};
 use crate::tui::theme::{Theme, Tone};
 
 /// Below this, only the focused pane is shown.
 const SMALLEST_GRID: (u16, u16) = (60, 12);
+
+/// From this height on, there is room for a whole prompt.
+const TALL: u16 = 54;
 
 impl Pane {
     fn title(self) -> &'static str {
@@ -28,6 +31,7 @@ impl Pane {
 
 impl Workbench {
     pub fn draw(&mut self, frame: &mut Frame<'_>, theme: &Theme) {
+        self.panes.tall = frame.area().height >= TALL;
         self.judge_editor();
         chrome::clear(frame, frame.area(), theme);
         let situation = self.situation();
@@ -94,6 +98,7 @@ impl Workbench {
                 content.viewer.selection = selection;
                 content.viewer.draw(frame, inner, &self.query, theme);
                 content.viewer.draw_scrollbar(frame, area, theme);
+                chrome::footnote(frame, area, &content.footnote, theme);
             }
         }
     }
@@ -101,13 +106,13 @@ impl Workbench {
     /// The status and the source of the replies stay when there is no room for the rest.
     fn draw_header(&self, frame: &mut Frame<'_>, area: Rect, situation: &Situation, theme: &Theme) {
         let (source, source_tone) = self.source();
-        let spinner = self.flight.as_ref().map(|flight| format!("{} ", tree::spinner(flight))).unwrap_or_default();
+        let spinner = self.flight.as_ref().map(|flight| format!("{} ", flight.spinner())).unwrap_or_default();
         let (badge, name) = (format!(" {spinner}{} ", situation.badge), fit(&self.run.start.name, 24));
         let room = usize::from(area.width).saturating_sub(badge.width() + name.width() + 12);
         let source = fit(&source, room.max(8));
 
-        let total = &self.tree.total;
-        let choices = [Some(total.summary()), total.tokens().map(|tokens| format!("{tokens} tok"))];
+        let total = &self.run.total;
+        let choices = [Some(total.summary()), Some(total.figures().join(" · ")), total.figures().into_iter().next()];
         let fits = |text: &String| total.calls > 0 && source.width() + text.width() + 2 <= room;
         let totals = choices.into_iter().flatten().find(fits).map(|text| format!("  {text}")).unwrap_or_default();
 

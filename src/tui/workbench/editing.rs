@@ -29,11 +29,18 @@ impl Workbench {
             );
         }
         let draft = self.drafts.find(self.file().as_deref(), id, &original);
-        if draft.is_some() {
+        if draft.is_some() && !outside {
             self.tell("This is the draft that you left. Ctrl-R goes back to the payload.");
         }
         let editor = self.editor.insert(Editor::new(id, original, draft.as_deref()));
         Ok(outside.then(|| Effect::EditOutside(editor.text())))
+    }
+
+    /// Looks for drafts that an earlier sitting left on the handoffs that are still open.
+    pub(super) fn recall_drafts(&mut self) {
+        for (handoff, _) in self.run.branch().open.iter().filter_map(|&id| self.run.find(id)) {
+            self.drafts.find(self.file().as_deref(), handoff.id, &original_text(handoff));
+        }
     }
 
     /// Judges the text if it has changed, and shows the result in the checklist.
@@ -67,6 +74,10 @@ impl Workbench {
         let (Some(editor), Ok(pipeline)) = (&mut self.editor, &self.pipeline) else { return };
         let agent = self.run.handoffs.get(&editor.id).and_then(|handoff| pipeline.agent(&handoff.slot.agent).ok());
         match (&editor.judged, field.or_else(|| editor.next_problem().map(|(field, _)| field)), agent) {
+            _ if editor.is_untouched_prose() => {
+                editor.replace_all("{\n}");
+                self.go_to_problem(None);
+            }
             (Some(Judged { payload: Err(invalid), .. }), ..) => editor.go_to(invalid.offset),
             (_, Some(field), Some(agent)) => editor.go_to_field(&field, &agent.contract.schema),
             _ => self.tell("No check points at a field."),
@@ -114,6 +125,8 @@ impl Workbench {
         let text = editor.text();
         if text == editor.original {
             return self.drafts.discard(editor.id);
+        } else if text.trim().is_empty() {
+            return;
         }
         self.drafts.keep(self.file().as_deref(), editor.id, &editor.original, text);
         self.tell(format!("Not kept. Your text stays as a draft, and e on {} goes back to it.", editor.id));
@@ -122,11 +135,12 @@ impl Workbench {
     /// Text that is finished and is JSON is kept. Anything else stays in the editor here.
     pub fn back_from_editor(&mut self, Edited { text, trouble, terminated }: Edited) {
         let Some(editor) = &mut self.editor else { return };
-        let changed = text.as_ref().is_some_and(|text| *text != editor.original);
-        text.inspect(|text| editor.replace_all(text));
+        let changed =
+            text.filter(|text| text != editor.text().trim_end()).inspect(|text| editor.replace_all(text)).is_some();
         match trouble {
             _ if terminated => {}
             None if changed => self.keep_edit(),
+            None if editor.text() != editor.original => self.tell("Nothing was changed there. Ctrl-S keeps this text."),
             None => {
                 self.leave_editor();
                 self.tell("Nothing was changed.");

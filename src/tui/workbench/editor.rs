@@ -61,8 +61,8 @@ impl Editor {
 
     pub fn key(&mut self, key: KeyEvent, command: Option<Command>) {
         let changed = match command {
-            Some(Command::Undo) => self.text.undo(),
-            Some(Command::Redo) => self.text.redo(),
+            Some(Command::Undo) => self.travel(TextArea::undo),
+            Some(Command::Redo) => self.travel(TextArea::redo),
             Some(Command::ClearLine) => self.text.delete_line_by_head(),
             Some(Command::SelectAll) => return self.text.select_all(),
             Some(Command::Revert) => {
@@ -80,6 +80,21 @@ impl Editor {
         if changed {
             self.judged = None;
         }
+    }
+
+    /// Replacing all the text is two steps of history, with nothing between them worth stopping at.
+    fn travel(&mut self, step: fn(&mut TextArea<'static>) -> bool) -> bool {
+        let moved = step(&mut self.text);
+        if self.text.is_empty() {
+            step(&mut self.text);
+        }
+        moved
+    }
+
+    /// Whether this is still a reply with no JSON to start from.
+    pub fn is_untouched_prose(&self) -> bool {
+        let unreadable = self.judged.as_ref().is_some_and(|judged| judged.payload.is_err());
+        unreadable && !self.original.contains('{') && self.text() == self.original
     }
 
     pub fn scroll(&mut self, rows: i16) {
@@ -122,7 +137,8 @@ impl Editor {
         Some((field.clone(), payload.as_ref().ok()?.pointer(field).is_none()))
     }
 
-    /// Puts the cursor where typing extends the field's value. A missing field is added first, empty.
+    /// Puts the cursor where typing extends the field's text, or selects a value that must be replaced.
+    /// A missing field is added first, empty.
     pub fn go_to_field(&mut self, pointer: &str, schema: &Schema) {
         self.visited = Some(pointer.to_owned());
         if Positions::of(&self.text()).is_some_and(|positions| positions.find(pointer).is_none()) {
@@ -132,7 +148,17 @@ impl Editor {
         let Some(place) = Positions::of(&text).and_then(|positions| positions.find(pointer)) else { return };
         let value = &text[place.clone()];
         let inside = value.strip_suffix([']', '}']).map_or(value, str::trim_end);
-        self.go_to(place.start + inside.strip_suffix('"').unwrap_or(inside).len());
+        let end = place.start + inside.strip_suffix('"').unwrap_or(inside).len();
+        let is_choice = value.starts_with('"') && schema.is_choice(pointer);
+        if is_choice || !value.starts_with(['"', '[', '{']) {
+            self.go_to(place.start + usize::from(is_choice));
+            self.text.start_selection();
+            text[place.start + usize::from(is_choice)..end]
+                .chars()
+                .for_each(|_| self.text.move_cursor(CursorMove::Forward));
+        } else {
+            self.go_to(end);
+        }
     }
 
     fn add_field(&mut self, pointer: &str, schema: &Schema) -> Option<()> {

@@ -51,15 +51,24 @@ impl Workbench {
     }
 
     fn command(&mut self, command: Command, key: KeyEvent) -> Result<Option<Effect>> {
-        let closes = matches!(command, Command::Back | Command::Enter | Command::Help | Command::Preview)
-            || keys::name(key) == "q";
+        let closes = matches!(
+            command,
+            Command::Back | Command::Enter | Command::Help | Command::Preview | Command::Request | Command::Costs
+        ) || keys::name(key) == "q";
         if closes && self.overlay.take().is_some() {
             return Ok(None);
         }
         let page = self.viewer().map(|viewer| viewer.page()).unwrap_or(self.tree.page());
+        let on_call = self.overlay.as_ref().is_some_and(|overlay| overlay.call.is_some());
         match command {
             Command::Quit => return Ok(Some(Effect::Quit)),
             Command::Suspend => return Ok(Some(Effect::Suspend)),
+            Command::Curl => return self.copy_request(true).map(Some),
+            Command::Copy if on_call => return self.copy_request(false).map(Some),
+            Command::Request => self.show_call(0)?,
+            Command::Earlier if on_call => self.show_call(-1)?,
+            Command::Later if on_call => self.show_call(1)?,
+            Command::Costs => self.overlay = Some(Overlay::costs(&self.run)),
             Command::Copy => return self.copy().map(Some),
             Command::Back if self.is_calling() => self.worker.cancel(),
             Command::Back if !self.query.is_empty() => self.query.clear(),
@@ -186,7 +195,10 @@ impl Workbench {
             self.focus = if self.overlay.is_some() { origin } else { self.focus.neighbour(forward) };
         }
         self.focus = origin;
-        self.refuse(&Error::new(format!("no match for \"{query}\"")));
+        self.refuse(
+            &Error::new(format!("no match for \"{query}\" here"))
+                .hint("[ and ] select another handoff, and n looks again."),
+        );
     }
 
     fn mouse(&mut self, mouse: MouseEvent) -> Result<()> {

@@ -1,6 +1,7 @@
 //! The workbench's state: its copy of the run, what is selected, and what the operator is in the middle of.
 
 mod actions;
+mod calls;
 mod dialog;
 mod drafts;
 mod draw;
@@ -15,7 +16,7 @@ mod worker;
 
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use ratatui::layout::Rect;
 
@@ -52,9 +53,24 @@ struct Flight {
     slot: Slot,
     model: String,
     prompt: Prompt,
+    notes: Vec<String>,
+    /// In the future while a retry waits.
     started: Instant,
     text: String,
     reasoning: String,
+}
+
+impl Flight {
+    /// The time left until the call is made.
+    fn wait(&self) -> Option<Duration> {
+        self.started.checked_duration_since(Instant::now())
+    }
+
+    fn spinner(&self) -> &'static str {
+        const FRAMES: [&str; 10] = ["⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "⠧", "⠇", "⠏"];
+        let time = self.wait().unwrap_or_else(|| self.started.elapsed());
+        FRAMES[time.subsec_millis() as usize / 100]
+    }
 }
 
 pub struct Workbench {
@@ -86,7 +102,7 @@ impl Workbench {
     pub fn new(Opened { runner, file }: Opened) -> Result<Self> {
         let run = runner.run().clone();
         let mut workbench = Self {
-            tree: Tree::new(&run),
+            tree: Tree::default(),
             run,
             pipeline: runner.pipeline(),
             session: runner.path().ok().map(PathBuf::from),
@@ -105,7 +121,9 @@ impl Workbench {
             overlay: None,
             dialog: None,
         };
+        workbench.tree.following = true;
         workbench.refresh(true);
+        workbench.recall_drafts();
         Ok(workbench)
     }
 
@@ -124,20 +142,20 @@ impl Workbench {
             Report::Update(Update::Logged(events)) => {
                 let branch = self.run.branch().id;
                 for event in events {
-                    if let Event::Call(call) = &event {
-                        self.tree.count(call);
+                    if matches!(event, Event::Call(_)) {
                         self.flight = None;
                     }
                     self.run.apply(event).map_err(Error::new)?;
                 }
                 self.refresh(self.tree.following || branch != self.run.branch().id);
             }
-            Report::Update(Update::Calling { slot, model, prompt }) => {
+            Report::Update(Update::Calling { slot, model, prompt, notes, wait }) => {
                 self.flight = Some(Flight {
                     slot,
                     model,
                     prompt,
-                    started: Instant::now(),
+                    notes,
+                    started: Instant::now() + wait,
                     text: String::new(),
                     reasoning: String::new(),
                 });
@@ -149,8 +167,8 @@ impl Workbench {
                 self.finish_edit(result.is_ok());
                 if let Err(error) = result {
                     self.refuse(&error);
-                    self.refresh(false);
                 }
+                self.refresh(false);
             }
         }
         Ok(())
@@ -158,6 +176,10 @@ impl Workbench {
 
     fn send(&mut self, job: Job) {
         (self.busy, self.tree.following) = (true, true);
+        if let Some(notice) = job.pace.and(self.pipeline.as_ref().ok()).and_then(|pipeline| pipeline.source.outdated())
+        {
+            self.flash = Some((notice, Tone::Warn));
+        }
         self.worker.send(job);
     }
 

@@ -1,8 +1,10 @@
-//! Text laid over the panes: the help, and the preview of a receiver's prompt.
+//! Text laid over the panes: the help, the costs, a call, or the preview of a receiver's prompt.
 
 use ratatui::Frame;
 use ratatui::layout::{Constraint, Margin, Rect};
 
+use crate::inspect;
+use crate::session::{CallId, Run};
 use crate::tui::theme::{Theme, Tone};
 use crate::tui::view::{Document, Viewer};
 use crate::tui::{chrome, keys};
@@ -10,6 +12,8 @@ use crate::tui::{chrome, keys};
 pub struct Overlay {
     pub title: String,
     pub viewer: Viewer,
+    /// The call that is shown, if one is.
+    pub call: Option<CallId>,
 }
 
 impl Overlay {
@@ -18,12 +22,21 @@ impl Overlay {
         for (index, (section, bindings)) in keys::SECTIONS.into_iter().enumerate() {
             document.push(&format!("{}{section}", if index == 0 { "" } else { "\n" }), Tone::Focus);
             for binding in bindings {
-                document.push(&format!("{:<11} ", binding.keys.join(" ")), Tone::Accent);
+                document.push(&format!("{:<16} ", binding.keys.join(" ")), Tone::Accent);
                 document.append(binding.help, Tone::Text);
             }
         }
         document.push("\nA click focuses a pane, selects a handoff or goes to a failed check's field.", Tone::Muted);
-        Self { title: "Keys".into(), viewer: Viewer::new(document) }
+        Self { title: "Keys".into(), viewer: Viewer::new(document), call: None }
+    }
+
+    pub fn costs(run: &Run) -> Self {
+        let mut document = Document::default();
+        for (index, line) in inspect::cost_table(run).iter().enumerate() {
+            let place = document.push(line, if index == 0 { Tone::Muted } else { Tone::Text });
+            line.find('▲').into_iter().for_each(|at| document.mark(place.start + at..place.end, Tone::Warn));
+        }
+        Self { title: "Costs".into(), viewer: Viewer::new(document), call: None }
     }
 
     pub fn draw(&mut self, frame: &mut Frame<'_>, within: Rect, query: &str, theme: &Theme) {

@@ -8,7 +8,9 @@ use super::{Flight, Pane, Workbench};
 use crate::base::{json, text};
 use crate::handoff::{Check, Outcome, Verdict};
 use crate::inspect::Edits;
-use crate::session::{Call, CallOutcome, Handoff, Hold, Message, Origin, ReplySource, Role, Run, Slot, Standing};
+use crate::session::{
+    Call, CallOutcome, Handoff, Hold, Message, Origin, ReplySource, Role, Run, Slot, Standing, Totals,
+};
 use crate::tui::theme::Tone;
 use crate::tui::view::{Document, Language, Viewer};
 
@@ -17,6 +19,8 @@ pub struct Content {
     pub viewer: Viewer,
     /// Follows the pane's title.
     pub note: Option<(String, Tone)>,
+    /// Figures for the bottom edge.
+    pub footnote: Vec<String>,
     /// What `y` copies, where that is not the whole text.
     pub copy: Option<Range<usize>>,
 }
@@ -35,11 +39,12 @@ pub struct Panes {
     showing: Option<Row>,
     /// Whether the contract in the prompt is reduced to a line, which leaves room for the author's words.
     folded: bool,
+    pub tall: bool,
 }
 
 impl Content {
     fn new(document: Document, note: Option<(String, Tone)>) -> Self {
-        Self { viewer: Viewer::new(document), note, copy: None }
+        Self { viewer: Viewer::new(document), note, ..Self::default() }
     }
 
     fn remark(text: &str, tone: Tone) -> Self {
@@ -52,7 +57,7 @@ impl Content {
     fn show(&mut self, other: Self) {
         if self.viewer.document.text() == other.viewer.document.text() {
             self.viewer.replace(other.viewer.document);
-            (self.note, self.copy) = (other.note, other.copy);
+            (self.note, self.footnote, self.copy) = (other.note, other.footnote, other.copy);
         } else {
             *self = other;
         }
@@ -104,7 +109,7 @@ impl Panes {
 impl Workbench {
     pub(super) fn update_panes(&mut self) {
         let row = self.tree.selected(&self.run);
-        let folded = self.focus != Pane::Prompt && self.query.is_empty();
+        let folded = self.focus != Pane::Prompt && self.query.is_empty() && !self.panes.tall;
         if !std::mem::take(&mut self.panes.outdated) && self.panes.showing == row && self.panes.folded == folded {
             return;
         }
@@ -161,6 +166,7 @@ impl Workbench {
     fn reply_to_come(&self, slot: &Slot) -> Content {
         if let Some(flight) = self.flight_for(slot) {
             let mut document = Document::default();
+            push_notes(&mut document, &flight.notes);
             let answer = push_reply(&mut document, &flight.reasoning, &flight.text);
             if !flight.text.is_empty() {
                 document.set_language(answer.start..usize::MAX, language_of(&flight.text));
@@ -172,7 +178,7 @@ impl Workbench {
         let due = self.run.branch().due_for(slot);
         match (due.and_then(|due| due.stop.as_ref()), due.and_then(|due| self.run.calls_of(&due.calls).next_back())) {
             (Some(stop), _) => Content::remark(&format!("✗ {}", stop.error), Tone::Fail),
-            (None, Some(call)) => raw_pane(call, None),
+            (None, Some(call)) => raw_pane(call, None, due.map(|due| Totals::of(self.run.calls_of(&due.calls)))),
             (None, None) => Content::remark(&format!("Space runs {}.", slot.agent), Tone::Muted),
         }
     }
@@ -210,13 +216,14 @@ fn show_handoff(panes: &mut Panes, run: &Run, (handoff, standing): (&Handoff, &S
     let read = std::iter::successors(Some(handoff), |edit| run.handoffs.get(&edit.slot.replaces?).map(AsRef::as_ref));
     let span =
         read.into_iter().find(|earlier| earlier.origin != Origin::Edit).and_then(|original| original.span.clone());
+    let totals = Some(Totals::of(run.calls_of(&handoff.calls)));
     panes.prompt.show(
         handoff
             .answer
             .as_ref()
             .map_or_else(by_hand, |call| prompt_pane(run, &handoff.slot, &call.messages, panes.folded)),
     );
-    panes.raw.show(handoff.answer.as_ref().map_or_else(by_hand, |call| raw_pane(call, span)));
+    panes.raw.show(handoff.answer.as_ref().map_or_else(by_hand, |call| raw_pane(call, span, totals)));
     panes.payload.show(payload_pane(run, handoff));
 
     let mut remarks = Vec::new();
@@ -263,6 +270,12 @@ fn language_of(text: &str) -> Language {
     if text.trim_start().starts_with(['{', '[']) { Language::Json } else { Language::Markdown }
 }
 
+fn push_notes(document: &mut Document, notes: &[String]) {
+    for note in notes {
+        document.push(&format!("! {note}\n"), Tone::Warn);
+    }
+}
+
 /// Adds a reply below its reasoning, and gives the place of the reply.
 fn push_reply(document: &mut Document, reasoning: &str, text: &str) -> Range<usize> {
     if !reasoning.is_empty() {
@@ -277,7 +290,7 @@ fn push_reply(document: &mut Document, reasoning: &str, text: &str) -> Range<usi
 }
 
 /// `span` is the part of the reply that became the payload.
-fn raw_pane(call: &Call, span: Option<Range<usize>>) -> Content {
+fn raw_pane(call: &Call, span: Option<Range<usize>>, totals: Option<Totals>) -> Content {
     let (mut document, reply) = (Document::default(), &call.reply);
     let warning = match &call.outcome {
         CallOutcome::Failed(error) => Some((format!("✗ {error}"), Tone::Fail)),
@@ -290,6 +303,7 @@ fn raw_pane(call: &Call, span: Option<Range<usize>>) -> Content {
     if let Some((warning, tone)) = warning {
         document.push(&format!("{warning}\n"), tone);
     }
+    push_notes(&mut document, &call.notes);
     let place = push_reply(&mut document, &reply.reasoning, &reply.text);
     match span.and_then(|span| Some((reply.text.get(span.clone())?, place.start + span.start..place.start + span.end)))
     {
@@ -304,7 +318,8 @@ fn raw_pane(call: &Call, span: Option<Range<usize>>) -> Content {
     let source = (reply.source != ReplySource::Live).then(|| reply.source.word().to_owned());
     let facts: Vec<String> = source.into_iter().chain(reply.usage.output_tokens.map(|n| format!("{n} tok"))).collect();
     let note = if call.stale { ("stale".into(), Tone::Warn) } else { (facts.join(" · "), Tone::Muted) };
-    Content { copy: Some(place), ..Content::new(document, Some(note)) }
+    let footnote = totals.filter(|totals| totals.calls > 0).map(|totals| totals.figures()).unwrap_or_default();
+    Content { copy: Some(place), footnote, ..Content::new(document, Some(note)) }
 }
 
 fn payload_pane(run: &Run, handoff: &Handoff) -> Content {

@@ -5,7 +5,6 @@ use super::Workbench;
 use super::editor::{Editor, Judged};
 use crate::base::{json, text};
 use crate::handoff::{Check, Verdict};
-use crate::inspect::duration;
 use crate::session::{CallOutcome, Due, Handoff, Hold, Origin, Replies, ReplySource, Standing, Status};
 use crate::tui::chrome::{self, Footer};
 use crate::tui::keys::{self, Command, Command::*};
@@ -46,8 +45,13 @@ impl Workbench {
     pub(super) fn situation(&self) -> Situation {
         let branch = self.run.branch();
         if let Some(flight) = &self.flight {
-            let elapsed = duration(u64::try_from(flight.started.elapsed().as_millis()).unwrap_or(u64::MAX));
-            let message = format!("{} is asking {} ({elapsed})", flight.slot.agent, flight.model);
+            let (agent, model) = (&flight.slot.agent, &flight.model);
+            if let Some(wait) = flight.wait() {
+                let message =
+                    format!("{agent} asks {model} again in {:.1} s: {}", wait.as_secs_f64(), flight.notes.join("; "));
+                return situation("WAITING", Tone::Warn, message, &[Back, Request]);
+            }
+            let message = format!("{agent} is asking {model} ({:.1} s)", flight.started.elapsed().as_secs_f64());
             return situation("RUNNING", Tone::Accent, message, &[Back, NextPane, Zoom]);
         }
         if let Err(error) = &self.pipeline {
@@ -59,10 +63,17 @@ impl Workbench {
                 situation(format!("ABORTED {id}"), Tone::Fail, message, &[Edit, Retry, Approve, Save, Branch, Quit])
             }
             (None, Some(due), _) => self.before(due),
+            (None, None, Some((handoff, standing))) if self.drafts.has(handoff.id) => {
+                let at = self.at(handoff, standing);
+                Situation {
+                    message: format!("Your draft is not part of {}: e goes back to it. {}", handoff.id, at.message),
+                    ..at
+                }
+            }
             (None, None, Some((handoff, standing))) => self.at(handoff, standing),
             _ if self.run.status() == Status::Finished => {
                 let message = "Finished. Editing or retrying a handoff now starts a new branch.";
-                situation("FINISHED", Tone::Pass, message, &[Save, Earlier, Edit, Branch, Retry, Quit])
+                situation("FINISHED", Tone::Pass, message, &[Save, Earlier, Edit, Branch, Costs, Retry, Quit])
             }
             _ => situation("EMPTY", Tone::Muted, "Nothing has happened in this session.", &[Quit]),
         }
@@ -74,7 +85,9 @@ impl Workbench {
             (Some(error), _) if due.stop.is_some() => {
                 situation("FAILED", Tone::Fail, error.to_string(), &[Edit, Save, Branch, Quit])
             }
-            (Some(error), _) => situation("FAILED", Tone::Fail, error.to_string(), &[Retry, Model, Edit, Quit]),
+            (Some(error), _) => {
+                situation("FAILED", Tone::Fail, error.to_string(), &[Retry, Model, Request, Edit, Quit])
+            }
             (None, Some(CallOutcome::Cancelled)) => situation(
                 "CANCELLED",
                 Tone::Warn,
@@ -156,6 +169,10 @@ impl Workbench {
             footer.hints = dialog.hints();
         } else if let Some(editor) = &self.editor {
             footer = self.editor_footer(editor);
+        } else if self.overlay.as_ref().is_some_and(|overlay| overlay.call.is_some()) {
+            footer.hints =
+                [hint(Curl), ("y", "copy the body".into()), ("[ ]", "other calls".into()), ("Esc", "close".into())]
+                    .into();
         } else if self.overlay.is_some() {
             footer.hints = [hint(Down), hint(Search), hint(Copy), ("Esc", "close".into())].into();
         } else {
@@ -163,7 +180,8 @@ impl Workbench {
                 && self.panes.checks.get(self.panes.check_index).is_some_and(|(_, field)| field.is_some());
             let local = [(on_field, Enter), (!self.query.is_empty(), NextMatch), (self.zoomed, Zoom)];
             let local = local.into_iter().filter_map(|(applies, command)| applies.then_some(command));
-            let only_looks = |command: &Command| [Back, NextPane, Zoom, Earlier, Later, Quit].contains(command);
+            let only_looks =
+                |command: &Command| [Back, NextPane, Zoom, Earlier, Later, Request, Costs, Quit].contains(command);
             let offers =
                 situation.offers.iter().copied().filter(|command| only_looks(command) || self.plan(*command).is_ok());
             footer.hints = local.chain(offers).chain([Help]).map(hint).collect();
@@ -189,6 +207,7 @@ impl Workbench {
             _ => ("It passes. Ctrl-S keeps it".into(), Tone::Pass),
         };
         let jump = match (editor.next_problem(), editor.judged.as_ref().map(|judged| &judged.payload)) {
+            _ if editor.is_untouched_prose() => Some("start an empty object".to_owned()),
             (_, Some(Err(_))) => Some("go to the error".to_owned()),
             (Some((field, missing)), _) => {
                 Some(format!("{} {}", if missing { "add" } else { "go to" }, text::excerpt(&json::dotted(&field), 24)))

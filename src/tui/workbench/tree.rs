@@ -1,19 +1,17 @@
 //! The Run pane: the handoffs of the current branch, what comes next, and what each agent has cost.
 
-use std::collections::BTreeMap;
-
 use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::text::Line;
 
 use super::Flight;
-use crate::inspect::{Totals, duration};
+use crate::base::text;
+use crate::inspect::Leaders;
 use crate::pipeline::Pipeline;
-use crate::session::{CallEvent, CallOutcome, HandoffId, Hold, Origin, Run, Slot, State};
+use crate::session::{CallOutcome, HandoffId, Hold, Origin, Run, Slot, State};
 use crate::tui::chrome::{fit, span};
 use crate::tui::theme::{Theme, Tone};
 
-const SPINNER: [&str; 10] = ["⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "⠧", "⠇", "⠏"];
 const ROW_HEIGHT: u16 = 2;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -24,6 +22,7 @@ pub enum Row {
     Later(String),
 }
 
+#[derive(Default)]
 pub struct Tree {
     /// The rows below the handoffs.
     ahead: Vec<Row>,
@@ -32,27 +31,9 @@ pub struct Tree {
     pub following: bool,
     top: usize,
     area: Rect,
-    pub total: Totals,
-    by_agent: BTreeMap<String, Totals>,
-}
-
-pub fn spinner(flight: &Flight) -> &'static str {
-    SPINNER[(flight.started.elapsed().as_millis() / 100 % SPINNER.len() as u128) as usize]
 }
 
 impl Tree {
-    pub fn new(run: &Run) -> Self {
-        let (ahead, total, by_agent) = Default::default();
-        let mut tree = Self { ahead, index: 0, following: true, top: 0, area: Rect::default(), total, by_agent };
-        run.calls.values().for_each(|call| tree.count(call));
-        tree
-    }
-
-    pub fn count(&mut self, call: &CallEvent) {
-        self.total.add(call);
-        self.by_agent.entry(call.slot.agent.clone()).or_default().add(call);
-    }
-
     pub fn refresh(&mut self, run: &Run, pipeline: Option<&Pipeline>, follow: bool) {
         let branch = run.branch();
         // A run that can only be looked at has nothing to come.
@@ -100,10 +81,8 @@ impl Tree {
     }
 
     pub fn draw(&mut self, frame: &mut Frame<'_>, area: Rect, run: &Run, flight: Option<&Flight>, theme: &Theme) {
-        let table = u16::try_from(self.by_agent.len())
-            .ok()
-            .filter(|&rows| rows > 0 && rows < area.height / 3)
-            .map_or(0, |rows| rows + 1);
+        let rows = run.by_agent.len() * 2;
+        let table = u16::try_from(rows).ok().filter(|&rows| rows < area.height * 2 / 5).unwrap_or(0);
         let [list, totals] = Layout::vertical([Constraint::Fill(1), Constraint::Length(table)]).areas(area);
         self.area = list;
         let fitting = usize::from(list.height / ROW_HEIGHT).max(1);
@@ -126,23 +105,34 @@ impl Tree {
             let note = span(&format!("   {}", fit(&note.0, room)), note.1, theme);
             frame.render_widget(note, Rect { y: y + 1, height: 1, ..list }.intersection(list));
         }
-        self.draw_totals(frame, totals, theme);
+        draw_totals(frame, totals, run, theme);
     }
+}
 
-    fn draw_totals(&self, frame: &mut Frame<'_>, area: Rect, theme: &Theme) {
-        let room = usize::from(area.width).saturating_sub(13);
-        let line = |name: &str, tokens: &str, time: &str| format!("{:<room$}{tokens:>6}{time:>7}", fit(name, room));
-        let rows = self.by_agent.iter().map(|(agent, totals)| {
-            let [tokens, time] =
-                [totals.tokens(), totals.latency_ms.map(duration)].map(|figure| figure.unwrap_or_else(|| "–".into()));
-            span(&line(agent, &tokens, &time), Tone::Text, theme)
-        });
-        for (row, area) in
-            std::iter::once(span(&line("agent", "tokens", "time"), Tone::Muted, theme)).chain(rows).zip(area.rows())
-        {
-            frame.render_widget(row, area);
-        }
-    }
+/// Two rows for each agent: its name, and its tokens, cost and time. `▲` marks the highest of a kind.
+fn draw_totals(frame: &mut Frame<'_>, area: Rect, run: &Run, theme: &Theme) {
+    let leaders = Leaders::of(run);
+    let rows = run.by_agent.iter().flat_map(|(agent, totals)| {
+        let (costliest, slowest) = (leaders.costliest == Some(agent), leaders.slowest == Some(agent));
+        let figures = [
+            (totals.tokens_text().map(|tokens| format!("{tokens} tok")), costliest && !leaders.by_money),
+            (Some(totals.cost_text().replace("unknown", "$?")), costliest && leaders.by_money),
+            (totals.latency_ms.map(text::duration), slowest),
+        ];
+        let figure = |(figure, leads): (Option<String>, bool)| {
+            Some(if leads {
+                span(&format!("▲{} ", figure?), Tone::Warn, theme)
+            } else {
+                span(&format!("{} ", figure?), Tone::Muted, theme)
+            })
+        };
+        let [tokens, cost, time] = figures.map(figure);
+        let tokens = tokens.unwrap_or_default();
+        let room = usize::from(area.width).saturating_sub(tokens.width());
+        let name = span(&format!("{:<room$}", fit(agent, room.saturating_sub(1))), Tone::Text, theme);
+        [Line::from(vec![name, tokens]), Line::from_iter(cost.into_iter().chain(time)).right_aligned()]
+    });
+    rows.zip(area.rows()).for_each(|(row, area)| frame.render_widget(row, area));
 }
 
 struct Look {
@@ -161,7 +151,11 @@ fn look(row: &Row, run: &Run, flight: Option<&Flight>) -> Option<Look> {
             let cancelled =
                 run.calls_of(&due.calls).next_back().is_some_and(|call| call.outcome == CallOutcome::Cancelled);
             let (sign, note, tone) = match flight.filter(|flight| flight.slot == *slot) {
-                Some(flight) => (spinner(flight), "running", Tone::Accent),
+                Some(flight) => (
+                    flight.spinner(),
+                    if flight.wait().is_some() { "waiting to retry" } else { "running" },
+                    Tone::Accent,
+                ),
                 None if due.stop.is_some() => ("✗", "stopped", Tone::Fail),
                 None if run.failure_of(due).is_some() => ("✗", "call failed", Tone::Fail),
                 None if cancelled => ("○", "cancelled", Tone::Warn),

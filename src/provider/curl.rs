@@ -1,0 +1,48 @@
+//! A logged call as the request that was sent, and as a shell command that sends it again.
+
+use super::endpoint::{Endpoint, is_secret_name};
+use super::wire;
+use crate::base::{Error, Result, json};
+use crate::config::{PROTOCOLS, Protocol};
+use crate::session::Call;
+
+fn sent(call: &Call) -> Result<(Protocol, serde_json::Value)> {
+    let unsent =
+        || Error::new(format!("no request was sent for {}: its reply is {}", call.id, call.reply.source.word()));
+    let request = call.request.as_ref().ok_or_else(unsent)?;
+    let protocol = PROTOCOLS.iter().find(|(name, _)| *name == request.protocol).map(|(_, protocol)| *protocol);
+    let known = protocol.zip(json::parse(&request.body).ok());
+    let (protocol, outline) = known.ok_or_else(|| Error::new(format!("the request of {} is damaged", call.id)))?;
+    Ok((protocol, wire::fill(protocol, outline, &call.messages)))
+}
+
+pub fn request_body(call: &Call) -> Result<serde_json::Value> {
+    sent(call).map(|(_, body)| body)
+}
+
+/// The address is that of today's config. A key appears only as the name of its variable.
+pub fn curl(call: &Call) -> Result<String> {
+    let ((protocol, body), endpoint) = (sent(call)?, Endpoint::locate(&call.reply.model)?);
+    let mut url = endpoint.url(protocol);
+    let _ = (url.set_username(""), url.set_password(None));
+    if url.query().is_some() {
+        let masked = url.query_pairs().map(|(name, value)| {
+            (name.to_string(), if is_secret_name(&name) { "KEY".into() } else { value.to_string() })
+        });
+        let masked: Vec<(String, String)> = masked.collect();
+        url.query_pairs_mut().clear().extend_pairs(masked);
+    }
+    let mut lines = vec![format!("curl --no-buffer {}", quoted(url.as_str()))];
+    for header in &endpoint.headers {
+        let text = if header.is_literal_secret() { "KEY" } else { &header.text };
+        let variable = header.variable.as_ref().map(|name| format!("\"${name}\"")).unwrap_or_default();
+        lines.push(format!("--header {}{variable}", quoted(&format!("{}: {text}", header.name))));
+    }
+    lines.push(format!("--data-raw {}", quoted(&json::escape_hidden(&body.to_string()))));
+    Ok(lines.join(" \\\n  "))
+}
+
+/// Single quotes throughout, which read better around JSON than the backslashes of a general quoter.
+fn quoted(text: &str) -> String {
+    format!("'{}'", text.replace('\'', r"'\''"))
+}

@@ -1,0 +1,84 @@
+//! What calls have cost, as sums over them. What is not known stays unknown, and never becomes zero.
+
+use super::{Call, CallEvent, CallOutcome, Usage};
+use crate::base::{Money, text};
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Totals {
+    pub calls: usize,
+    /// The sums of the counts that were reported.
+    pub usage: Usage,
+    /// The sum of the costs that are known.
+    pub known_cost: Money,
+    pub latency_ms: Option<u64>,
+    /// Whether a call went without a token count, so that the sums are too low.
+    pub uncounted: bool,
+    /// Whether a call went without a cost.
+    pub unpriced: bool,
+}
+
+fn sum(total: Option<u64>, more: Option<u64>) -> Option<u64> {
+    total.into_iter().chain(more).reduce(u64::saturating_add)
+}
+
+impl Totals {
+    pub fn of<'a>(calls: impl IntoIterator<Item = &'a Call>) -> Self {
+        let mut totals = Self::default();
+        calls.into_iter().for_each(|call| totals.add(call));
+        totals
+    }
+
+    pub fn add(&mut self, call: &CallEvent) {
+        let (reply, total) = (&call.reply, self.usage);
+        self.calls += 1;
+        self.latency_ms = sum(self.latency_ms, call.latency_ms);
+        self.usage = Usage {
+            input_tokens: sum(total.input_tokens, reply.usage.input_tokens),
+            output_tokens: sum(total.output_tokens, reply.usage.output_tokens),
+            cached_tokens: sum(total.cached_tokens, reply.usage.cached_tokens),
+            cache_write_tokens: sum(total.cache_write_tokens, reply.usage.cache_write_tokens),
+            reasoning_tokens: sum(total.reasoning_tokens, reply.usage.reasoning_tokens),
+        };
+        self.known_cost = Money(self.known_cost.0.saturating_add(reply.cost.unwrap_or_default().0));
+        // A request that was turned away used nothing.
+        let began = !reply.text.is_empty() || !reply.reasoning.is_empty() || reply.usage != Usage::default();
+        if began || !matches!(call.outcome, CallOutcome::Failed(_)) {
+            self.uncounted |= reply.usage.input_tokens.is_none() || reply.usage.output_tokens.is_none();
+            self.unpriced |= reply.cost.is_none();
+        }
+    }
+
+    pub fn tokens(&self) -> Option<u64> {
+        sum(self.usage.input_tokens, self.usage.output_tokens)
+    }
+
+    pub fn cost(&self) -> Option<Money> {
+        (!self.unpriced).then_some(self.known_cost)
+    }
+
+    /// `400`, or `400+` where a count is missing.
+    pub fn tokens_text(&self) -> Option<String> {
+        self.tokens().map(|tokens| format!("{tokens}{}", if self.uncounted { "+" } else { "" }))
+    }
+
+    /// `$0.0120`, `$0.0120+` where a cost is missing, or `unknown`.
+    pub fn cost_text(&self) -> String {
+        match (self.cost(), self.known_cost) {
+            (Some(cost), _) => cost.to_string(),
+            (None, Money(0)) => "unknown".into(),
+            (None, known) => format!("{known}+"),
+        }
+    }
+
+    /// `400 tok (128 cached)`, `$0.0120` and `1.9 s`, as far as they are known.
+    pub fn figures(&self) -> Vec<String> {
+        let cached = self.usage.cached_tokens.filter(|&n| n > 0).map(|n| format!(" ({n} cached)")).unwrap_or_default();
+        let tokens = self.tokens_text().map(|tokens| format!("{tokens} tok{cached}"));
+        let cost = self.cost_text().replace("unknown", "cost unknown");
+        [tokens, Some(cost), self.latency_ms.map(text::duration)].into_iter().flatten().collect()
+    }
+
+    pub fn summary(&self) -> String {
+        format!("{} · {}", text::count(self.calls, "call"), self.figures().join(" · "))
+    }
+}
