@@ -83,6 +83,10 @@ fn a_responses_stream_that_does_not_complete_fails_and_keeps_its_partial_output(
         |reason: &str| json!({"type": "response.incomplete", "response": {"incomplete_details": {"reason": reason}}});
     for (last, expected) in [
         (incomplete("max_output_tokens"), "token limit"),
+        (
+            json!({"type": "response.completed", "response": {"max_output_tokens": 4, "usage": {"output_tokens": 4}}}),
+            "token limit",
+        ),
         (incomplete("content_filter"), "content filter"),
         (incomplete("steered"), "before its answer was complete: steered"),
         (json!({"type": "response.incomplete", "response": {}}), "before its answer was complete"),

@@ -40,16 +40,24 @@ fn each_repair_is_named_and_the_span_is_the_source() {
          single quotes read, trailing comma removed"
     );
     assert_eq!(extract("```json\n{\"a\": 1}\n```").unwrap().repairs, ["fence removed"]);
+    assert_eq!(extract("{\"a\":\u{a0}1}").unwrap().repairs, ["unusual spaces removed"]);
+    assert_eq!(extract("```json {} ```").unwrap().value, json!({}));
     assert_eq!(extract("{\"a\": 1, \"a\": 1}").unwrap().repairs, ["repeated key dropped"]);
 }
 
 #[test]
-fn stray_braces_in_prose_do_not_hide_the_payload() {
+fn prose_templates_and_drafts_do_not_hide_the_payload() {
     for raw in [
         "It opens with { and goes on.\n{\"a\": 1}",
         "It opens with \"{\" as usual.\n{\"a\": 1}",
         "In CSS, p {color: red}. So: {\"amount\": 1} }",
         "It starts {\"a\": and so on</think>{\"a\": 1}",
+        "It returns {} or `{}` on failure: {\"a\": 1}",
+        "The shape is {\"a\": number, \"b\": [...]}. So: {\"a\": 1}",
+        "[THINK]{\"a\": 0}[/THINK]{\"a\": 1}",
+        "◁think▷{\"a\": 0}◁/think▷ ◁ {\"a\": 1}",
+        "<|channel|>analysis<|message|>{\"a\": 0}<|end|><|channel|>final<|message|>{\"a\": 1}",
+        "{\"a\": 1, \"b\": [{\"c\": 2} {\"c\": 3}]\"d\": [\n\"x\"\n\"y\"]}",
     ] {
         assert_eq!(extract(raw).unwrap().value.as_object().unwrap().values().next(), Some(&json!(1)), "{raw}");
     }
@@ -67,6 +75,15 @@ fn a_part_of_something_broken_is_never_the_payload() {
         "{\"a\": \"use \"b\": \"c\"}",
         "{\"a\": \"C:\\data\", \"b\": \"C:\\temp\"}",
         "{\"a\": 1}<think>or rather",
+        "I cannot do that, so I would return {} here.",
+        "{\"ids\": [1, 2, /* ... */]}",
+        "{\"ids\": [1, 2 // the rest of them\n]}",
+        "Like {\"ids\": [9]}. Mine: {\"ids\": [1, 2, ...]}",
+        "Like {\"html\": \"\"}. Mine: {\"html\": \"a \"b\"<i>\"c\"\"}",
+        "[[{\"a\": 1}],",
+        "{\"n\": [1,000]}",
+        "{\"n\": 007}",
+        "{\"s\": \"\\ud83e\"}",
     ] {
         assert!(extract(raw).is_err(), "{raw}");
     }
@@ -81,7 +98,9 @@ fn a_contract_can_ask_for_a_list() {
 /// A quadratic scan would need hours for any of these.
 #[test]
 fn a_megabyte_of_hostile_text_is_refused() {
-    for unit in ["{", "[", "{\"a\":", "{}", "{ a ", "<think>", "</think>", "\"{\\", "{a:</think>", "{/*", "[[["] {
+    for unit in
+        ["{", "[", "{\"a\":", "{}", "{ a ", "<think>", "</think>", "\"{\\", "{a:</think>", "{/*", "[[[", "a {}", "[ "]
+    {
         assert!(extract(&unit.repeat((1 << 20) / unit.len())).is_err(), "{unit}");
     }
 }

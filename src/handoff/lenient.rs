@@ -31,6 +31,8 @@ struct Respelled {
     text: String,
     repairs: Repairs,
     template: bool,
+    /// Where a comment says that something was left out.
+    elided: Option<usize>,
     /// Backslashes that start no JSON escape, such as those of `\d` and `\_`.
     strays: Vec<char>,
     /// Whether a valid escape occurs that could also be a literal backslash, like the `\n` of `C:\new`.
@@ -43,8 +45,9 @@ pub fn read(text: &str, interrupts: impl Fn(&str) -> bool) -> Extent {
     let (mut at, mut depth, mut last) = (0, 0_usize, ' ');
     while let Some(c) = text[at..].chars().next() {
         let rest = &text[at..];
+        value.template |= is_placeholder(last, rest);
         let length = match c {
-            '<' if interrupts(rest) => return Extent::Interrupted(at),
+            _ if interrupts(rest) => return Extent::Interrupted(at),
             '"' => value.string(rest, c),
             '\'' if "{[,:".contains(last) => value.string(rest, c),
             '/' if rest.starts_with("//") => rest.find('\n').map(|end| value.comment(&rest[..end])),
@@ -52,7 +55,9 @@ pub fn read(text: &str, interrupts: impl Fn(&str) -> bool) -> Extent {
             _ if c.is_alphabetic() => Some(value.word(rest)),
             _ => {
                 depth = (depth + usize::from("{[".contains(c))).saturating_sub(usize::from("}]".contains(c)));
-                value.template |= c == '<';
+                if c.is_whitespace() && !" \t\r\n".contains(c) {
+                    value.repaired("unusual spaces removed");
+                }
                 value.text.push(c);
                 Some(c.len_utf8())
             }
@@ -71,6 +76,13 @@ pub fn read(text: &str, interrupts: impl Fn(&str) -> bool) -> Extent {
     Extent::CutOff
 }
 
+/// Whether `text`, after the sign `last`, stands for a whole value: `<name>`, `...` or a type's name.
+fn is_placeholder(last: char, text: &str) -> bool {
+    let is_word = |word: &&str| text.strip_prefix(word).is_some_and(|rest| !rest.starts_with(char::is_alphanumeric));
+    let stands_alone = ["...", "…", "string", "str", "number", "integer", "int", "float", "boolean", "bool"];
+    text.starts_with('<') && "{[,:".contains(last) || ":[".contains(last) && stands_alone.iter().any(is_word)
+}
+
 impl Respelled {
     fn repaired(&mut self, repair: &'static str) {
         if !self.repairs.contains(&repair) {
@@ -80,6 +92,13 @@ impl Respelled {
 
     fn comment(&mut self, comment: &str) -> usize {
         self.repaired("comments removed");
+        let said = comment.to_lowercase();
+        if ["...", "…", "omitted", "truncated", "rest of", "remaining", "more item", "and so on", " etc"]
+            .iter()
+            .any(|sign| said.contains(sign))
+        {
+            self.elided.get_or_insert(self.text.len());
+        }
         self.text.push(' ');
         self.text.extend(comment.matches('\n'));
         comment.len()
@@ -141,6 +160,9 @@ impl Respelled {
     }
 
     fn parse(mut self) -> Result<Reading, Invalid> {
+        if let Some(offset) = self.elided {
+            return Err(Invalid::new(&self.text, offset, "a comment stands for data that was left out"));
+        }
         if let Some(stray) = self.strays.first() {
             if self.escapes || self.strays.iter().all(|&c| "_*#$&~`!-".contains(c)) {
                 let offset = self.text.find(&format!("\\\\{stray}")).unwrap_or(0);
@@ -219,7 +241,8 @@ fn check_members(text: &str, node: &ast::Value<'_>, repairs: &mut Repairs) -> Re
         _ => return Ok(()),
     };
     for (left, right) in spans.iter().zip(spans.iter().skip(1)) {
-        if !text.get(left.end..right.start).is_some_and(separates) {
+        let closed = text[..left.end].ends_with(['}', ']']);
+        if !closed && !text.get(left.end..right.start).is_some_and(separates) {
             return Err(Invalid::new(text, left.end, "a comma is missing, or a quote inside a string is not escaped"));
         }
     }

@@ -4,7 +4,22 @@ use std::ops::Range;
 
 use super::lenient::{self, Extent, Reading};
 
-const REASONING_TAGS: [&str; 6] = ["think", "thinking", "thought", "reasoning", "reflection", "scratchpad"];
+/// How models open and close their reasoning. Letters match in either case.
+const REASONING: [(&str, &str); 12] = [
+    ("<think>", "</think>"),
+    ("<thinking>", "</thinking>"),
+    ("<thought>", "</thought>"),
+    ("<thoughts>", "</thoughts>"),
+    ("<reasoning>", "</reasoning>"),
+    ("<reflection>", "</reflection>"),
+    ("<scratchpad>", "</scratchpad>"),
+    ("<seed:think>", "</seed:think>"),
+    ("[think]", "[/think]"),
+    ("◁think▷", "◁/think▷"),
+    ("<|begin_of_thought|>", "<|end_of_thought|>"),
+    ("<|channel|>analysis", "<|channel|>final"),
+];
+const TAG_STARTS: [char; 3] = ['<', '[', '◁'];
 const MOST_CANDIDATES: usize = 256;
 const CUT_OFF: &str = "the JSON is never closed: the output was cut off, or a quote or bracket is unpaired";
 
@@ -24,18 +39,18 @@ pub fn scan(raw: &str, lists: bool) -> Result<Scan, String> {
     let unpaired = unpaired_braces(raw);
     let mut found = Scan::default();
     let mut at = 0;
-    while let Some(offset) = raw[at..].find(['<', '{', '[', '"']) {
+    while let Some(offset) = raw[at..].find(|c| c == '{' || c == '"' || TAG_STARTS.contains(&c)) {
         at += offset;
         let rest = &raw[at..];
         if let Some(length) = reasoning_block(rest)? {
             found.reasoning.push(at..at + length);
             at += length;
-        } else if let Some((_, length)) = tag(rest, "</") {
+        } else if let Some(length) = closing_tag(rest) {
             // The chat template opened the reasoning, so everything up to here was a draft.
             at += length;
             found = Scan { candidates: Vec::new(), reasoning: std::iter::once(0..at).collect() };
         } else if opens_json(&raw[..at], rest, lists) {
-            match lenient::read(rest, |text| tag(text, "</").is_some()) {
+            match lenient::read(rest, |text| closing_tag(text).is_some()) {
                 Extent::CutOff => return Err(CUT_OFF.into()),
                 Extent::Interrupted(length) => at += length,
                 Extent::Closed(length, reading) => {
@@ -50,7 +65,7 @@ pub fn scan(raw: &str, lists: bool) -> Result<Scan, String> {
             // Code or a placeholder. An object inside it is not the answer.
             at += braced_length(rest);
         } else {
-            at += 1;
+            at = raw.ceil_char_boundary(at + 1);
         }
     }
     Ok(found)
@@ -58,33 +73,39 @@ pub fn scan(raw: &str, lists: bool) -> Result<Scan, String> {
 
 /// The length of the reasoning block at the start of `text`, if one opens there.
 pub fn reasoning_block(text: &str) -> Result<Option<usize>, String> {
-    let Some((name, _)) = tag(text, "<") else { return Ok(None) };
-    let mut closings = text.match_indices("</").filter_map(|(at, _)| Some((at, tag(&text[at..], "</")?)));
-    match closings.find(|(_, (closed, _))| *closed == name) {
-        Some((at, (_, length))) => Ok(Some(at + length)),
-        None => Err(format!("the output ends inside <{name}>, before any answer")),
+    let Some((open, close)) = REASONING.into_iter().find(|(open, _)| starts_with(text, open)) else { return Ok(None) };
+    match text.match_indices(TAG_STARTS).find(|(at, _)| starts_with(&text[*at..], close)) {
+        Some((at, _)) => Ok(Some(at + close.len())),
+        None => Err(format!("the output ends inside {open}, before any answer")),
     }
 }
 
-fn tag(text: &str, opener: &str) -> Option<(&'static str, usize)> {
-    let rest = text.strip_prefix(opener)?.as_bytes();
-    let named = |name: &&str| {
-        rest.get(..name.len()).is_some_and(|word| word.eq_ignore_ascii_case(name.as_bytes()))
-            && rest.get(name.len()) == Some(&b'>')
-    };
-    REASONING_TAGS.into_iter().find(named).map(|name| (name, opener.len() + name.len() + 1))
+fn closing_tag(text: &str) -> Option<usize> {
+    REASONING.into_iter().find(|(_, close)| starts_with(text, close)).map(|(_, close)| close.len())
+}
+
+fn starts_with(text: &str, tag: &str) -> bool {
+    text.get(..tag.len()).is_some_and(|start| start.eq_ignore_ascii_case(tag))
 }
 
 fn opens_json(before: &str, text: &str, lists: bool) -> bool {
-    let (opener, rest) = text.split_at(1);
+    let Some((opener, rest)) = text.split_at_checked(1) else { return false };
     let inside = rest.trim_start();
     match opener {
         "\"" => rest.strip_prefix('{').is_some_and(|inner| inner.trim_start_matches(' ').starts_with('\\')),
-        "[" => lists || inside.starts_with(['{', '[', '"']) && !inside.starts_with("[["),
-        // A brace quoted in a sentence.
+        "[" => {
+            lists
+                || inside
+                    .chars()
+                    .take(16)
+                    .find(|&c| c != '[' && !c.is_whitespace())
+                    .is_some_and(|c| c == '{' || c == '"')
+        }
+        // Braces that a sentence speaks of: `"{"`, or `{}` between words.
         "{" if ['"', '\''].iter().any(|&quote| before.ends_with(quote) && rest.starts_with(&format!("{quote} "))) => {
             false
         }
+        "{" if rest.starts_with('}') && is_within_sentence(before) => false,
         "{" => {
             let after_word =
                 inside.trim_start_matches(|c: char| c.is_alphanumeric() || "_$-".contains(c)).trim_start_matches(' ');
@@ -94,6 +115,12 @@ fn opens_json(before: &str, text: &str, lists: bool) -> bool {
         }
         _ => false,
     }
+}
+
+fn is_within_sentence(before: &str) -> bool {
+    let before = before.strip_suffix('`').unwrap_or(before);
+    let last_word = before.strip_suffix(' ').map(|words| words.trim_end_matches(char::is_alphabetic));
+    last_word.is_some_and(|rest| rest.len() + 1 < before.len() && !rest.ends_with(['`', '~']))
 }
 
 /// The positions of the `{` that no `}` closes, in order.

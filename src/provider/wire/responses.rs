@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Ending, Progress, Settings, items, update};
+use super::{Progress, Settings, items, update};
 use crate::provider::Answer;
 use crate::provider::dialect::Format;
 
@@ -67,9 +67,14 @@ fn conclude(response: &Value, progress: &mut Progress, answer: &mut Answer) {
     }
     progress.end(&response["incomplete_details"]["reason"]);
     progress.end(&response["status"]);
-    if progress.ending == Some(Ending::Complete)
-        && items(&response["output"]).any(|item| item["status"] == "incomplete")
+    // Ollama calls a reply completed although the cap cut it off.
+    if response["max_output_tokens"]
+        .as_u64()
+        .is_some_and(|cap| response["usage"]["output_tokens"].as_u64() >= Some(cap))
     {
+        progress.end(&"max_output_tokens".into());
+    }
+    if items(&response["output"]).any(|item| item["status"] == "incomplete") {
         progress.end(&"incomplete".into());
     }
 
