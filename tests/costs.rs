@@ -97,8 +97,30 @@ fn a_budget_that_cannot_be_measured_is_not_ignored() {
     let sandbox = Sandbox::new(&[]);
     sandbox.run("run p.toml --usd-budget 5").exits(2).reports("the price of openai/test is unknown");
     sandbox.server.queue(counted(GOOD, Value::Null));
-    sandbox.run("run p.toml --token-budget 1000").exits(1).reports("the budget cannot be kept");
+    sandbox.run("run p.toml --token-budget 1000 --session s.jsonl").exits(1).reports("the budget cannot be kept");
+    sandbox.run("run p.toml --model openai/gpt-4o --usd-budget 0").exits(1).reports("of a budget of $0");
     assert_eq!(sandbox.server.requests().len(), 1);
+    sandbox.server.queue(Reply::text("Done."));
+    sandbox.run("resume s.jsonl --token-budget 1000").exits(0);
+}
+
+#[test]
+fn counts_are_read_as_servers_really_report_them() {
+    for (reported, expected) in [
+        (
+            json!({"prompt_tokens": 10, "completion_tokens": 1, "total_tokens": 31}),
+            json!({"input_tokens": 10, "output_tokens": 21}),
+        ),
+        (json!({"prompt_tokens": 0, "completion_tokens": 0}), json!({"input_tokens": null, "output_tokens": null})),
+        (
+            json!({"prompt_tokens": 9, "completion_tokens": 1, "prompt_cache_hit_tokens": 8}),
+            json!({"input_tokens": 9, "output_tokens": 1, "cached_tokens": 8}),
+        ),
+    ] {
+        let sandbox = Sandbox::new(&[]);
+        sandbox.server.queue(counted(GOOD, reported));
+        assert_eq!(sandbox.run("run p.toml --json").json()["handoffs"][0]["usage"], expected);
+    }
 }
 
 #[test]

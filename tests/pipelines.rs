@@ -117,3 +117,20 @@ fn every_pipeline_in_the_manual_is_valid() {
         sandbox.run("check doc.toml").exits(0);
     }
 }
+
+#[test]
+fn a_pipeline_built_to_exhaust_baton_is_refused_or_stopped() {
+    let sandbox = Sandbox::new(&[]);
+    sandbox.write("in.json", GOOD);
+    for (code, exit, expected) in [
+        (format!("{{{{ 1{} }}}}", "+1".repeat(100_000)), 2, "limit of 1000"),
+        (format!("{{{{ 1{} }}}}", "+1".repeat(490)), 1, "no reply is scripted"),
+        (format!("{{% if 0 %}}{}{{% endif %}}", "{% elif 0 %}".repeat(20_000)), 2, "limit of 200"),
+        ("{{ 'x' * 99999999999 }}".into(), 1, "cannot be written"),
+    ] {
+        sandbox.write("p.toml", PIPELINE.replace("Write this up:", &code));
+        sandbox.run("run p.toml --from scribe --payload in.json").exits(exit).reports(expected);
+    }
+    sandbox.write("p.toml", PIPELINE.replace("schema = { ", "schema = { allOf = [{ \"$ref\" = \"#\" }], "));
+    sandbox.run("run p.toml --from scribe --payload in.json").exits(1).reports("no reply is scripted");
+}

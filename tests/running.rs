@@ -236,3 +236,9 @@ fn a_payload_at_the_nesting_limit_goes_all_the_way_and_a_deeper_one_is_rejected(
     sandbox.run("save s.jsonl f.json").exits(0);
     sandbox.run("test f.json").exits(0);
 }
+
+#[test]
+fn latex_that_json_reads_as_control_characters_is_warned_of() {
+    let sandbox = Sandbox::new(&[r#"{"facts": ["a", "\frac{1}{2}"]}"#, "Done."]);
+    sandbox.run("run p.toml").exits(0).reports("! parsed: facts.1 has a \\f or \\b before a letter");
+}

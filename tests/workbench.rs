@@ -52,7 +52,7 @@ fn hand_editing_a_rejected_handoff() {
 
     pty.press(KEEP).sees("Your edit, h2, passes");
     assert_eq!(sandbox.server.requests().len(), 1);
-    pty.press(" ").sees("Two tides.");
+    pty.press(" ").sees("PASSED h3").sees("Two tides.");
     let (row, column) = pty.locate("moon, by hand");
     assert!(
         pty.screen().cell(row, column + 6).unwrap().underline()

@@ -39,15 +39,29 @@ pub fn parse(text: &str) -> Result<Value, Invalid> {
         let line_start: usize = text.split_inclusive('\n').take(error.line().saturating_sub(1)).map(str::len).sum();
         let offset = text.floor_char_boundary(line_start + error.column().saturating_sub(1));
         let message = error.to_string();
-        let reason = match message.split(" at line ").next().unwrap_or_default() {
-            _ if text.trim().is_empty() => "there is no text".into(),
-            reason => reason.replace("EOF while parsing", "the text ends inside"),
+        let general = || {
+            message.split(" at line ").next().unwrap_or_default().replace("EOF while parsing", "the text ends inside")
         };
-        let reason = text::lookalike(text, offset)
-            .map_or(reason.clone(), |hint| format!("{reason}. {}", hint.trim_end_matches('.')));
+        let reason = slip_at(text, offset).unwrap_or_else(general);
         return Err(Invalid::new(text, offset, reason));
     }
     from_tree(text, &tree(text)?, 1)
+}
+
+/// The slips that people make in JSON, which a parser's own words do not name.
+fn slip_at(text: &str, offset: usize) -> Option<String> {
+    let (before, here) = text.split_at_checked(offset)?;
+    let slip = match here.chars().next() {
+        _ if text.trim().is_empty() => "there is no text",
+        Some('}' | ']') if before.trim_end().ends_with(',') => "trailing comma",
+        Some('/' | '#') => "JSON has no comments",
+        Some('`') => "a Markdown fence is not JSON",
+        Some('\'') => "JSON takes double quotes",
+        Some('0'..='9') if before.ends_with('0') => "a number cannot start with 0",
+        Some(c) if !c.is_ascii() => return Some(text::lookalike(here, 0)?.trim_end_matches('.').to_owned()),
+        _ => return None,
+    };
+    Some(slip.into())
 }
 
 fn tree(text: &str) -> Result<ast::Value<'_>, Invalid> {
@@ -59,7 +73,7 @@ fn tree(text: &str) -> Result<ast::Value<'_>, Invalid> {
 pub fn syntax_error(text: &str, error: &jsonc_parser::errors::ParseError) -> Invalid {
     let reason = match error.kind() {
         jsonc_parser::errors::ParseErrorKind::NestingDepthExceeded => too_deep(),
-        kind => kind.to_string().to_lowercase(),
+        kind => slip_at(text, error.range().start).unwrap_or_else(|| kind.to_string().to_lowercase()),
     };
     Invalid::new(text, error.range().start, reason)
 }
@@ -182,6 +196,15 @@ mod tests {
             parse("{\"a\": 1,\n\"a\": 2}").unwrap_err().to_string(),
             "line 2: the key `a` appears twice with different values"
         );
+        for (text, reason) in [
+            ("{\"a\": 1,\n}", "trailing comma"),
+            ("// note\n{}", "JSON has no comments"),
+            ("```json\n{}\n```", "a Markdown fence is not JSON"),
+            ("{“a”: 1}", "Use straight quotes, not curly ones"),
+            ("[007]", "a number cannot start with 0"),
+        ] {
+            assert_eq!(parse(text).unwrap_err().reason, reason);
+        }
         assert!(parse("[1e999999999]").unwrap_err().reason.contains("4096 digits"));
     }
 

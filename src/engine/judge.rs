@@ -59,7 +59,7 @@ impl Engine<'_> {
     /// Checks see no `errors`, so that a payload gets the same verdict however it came about.
     fn setting(&self, slot: &Slot) -> Result<(&Agent, Scope)> {
         let agent = self.pipeline.agent(&slot.agent)?;
-        Ok((agent, self.scope(agent, slot, None)))
+        Ok((agent, self.scope(Scope::for_checks(), agent, slot, None)))
     }
 
     fn handoff(&self, agent: &Agent, slot: Slot, origin: Origin, judgement: Judgement) -> HandoffEvent {

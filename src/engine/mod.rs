@@ -63,7 +63,7 @@ impl Engine<'_> {
         let slot = due.slot.clone();
         if self.run.calls_of(&due.calls).next_back().is_some_and(|call| call.outcome == CallOutcome::Done) {
             Request::Judge(slot)
-        } else if let Some(stop) = self.limit_reached(&slot.agent) {
+        } else if let Some(stop) = self.limit_reached(due) {
             Request::Stop(slot, stop)
         } else {
             match self.prompt(&slot) {

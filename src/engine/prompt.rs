@@ -21,7 +21,12 @@ pub struct Prompt {
 impl Engine<'_> {
     pub fn prompt(&self, slot: &Slot) -> Result<Prompt> {
         let agent = self.pipeline.agent(&slot.agent)?;
-        let scope = self.scope(agent, slot, slot.replaces.and_then(|id| self.run.find(id)).map(|(old, _)| old));
+        let scope = self.scope(
+            Scope::default(),
+            agent,
+            slot,
+            slot.replaces.and_then(|id| self.run.find(id)).map(|(old, _)| old),
+        );
         let render = |template: &String| {
             expr::render(template, &scope).map_err(|why| {
                 Error::new(format!("the prompt of {} cannot be written: {why}", agent.name))
@@ -54,7 +59,7 @@ impl Engine<'_> {
     }
 
     /// What the templates and checks of one attempt can see. `retried` is the attempt that it answers for.
-    pub(super) fn scope(&self, agent: &Agent, slot: &Slot, retried: Option<&Handoff>) -> Scope {
+    pub(super) fn scope(&self, empty: Scope, agent: &Agent, slot: &Slot, retried: Option<&Handoff>) -> Scope {
         let counted = self.run.visits(slot);
         let visits: Map<String, Value> = self
             .pipeline
@@ -68,7 +73,7 @@ impl Engine<'_> {
         let receivers =
             receivers.map(|it| json!({"name": it.name, "description": it.description.as_deref().unwrap_or_default()}));
         let errors = retried.into_iter().flat_map(|old| old.failures()).map(Check::to_string);
-        Scope::default()
+        empty
             .with("received", &self.received(slot).unwrap_or_default())
             .with("input", &Value::Object(self.run.start.input.clone()))
             .with("step", &self.run.step(slot).into())

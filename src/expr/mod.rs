@@ -103,6 +103,8 @@ mod tests {
     fn numbers_that_round_to_the_same_float_keep_their_own_digits() {
         let text = "[1.50,1.5,0.10000000000000000001,0.10000000000000000002]";
         assert_eq!(render("{{ received | tojson }}", &scope(text)).unwrap(), text);
+        let checked = Scope::for_checks().with("received", &json::parse(text).unwrap());
+        assert_eq!(is_true("received[0] == received[1] and received[1] < 2", &checked), Ok(true));
     }
 
     #[test]

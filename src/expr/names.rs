@@ -1,10 +1,14 @@
 //! What a template or expression refers to, found without running it.
 
-use minijinja::machinery::{Token, tokenize};
+use minijinja::machinery::{Span, Token, tokenize};
 
 use super::{JINJA, Scope};
 use crate::base::{Error, text};
 
+/// Jinja compiles a chain such as `1 + 1 + …` by recursion, and a long one would overflow the stack.
+const LONGEST_EXPRESSION: usize = 1000;
+/// The same holds for a chain of branches.
+const MOST_ELIFS: usize = 200;
 /// Offered in place of a misspelt name. Jinja itself says which names exist.
 const FILTERS: &str = "abs batch capitalize count default dictsort first float format groupby indent int items join last \
     length lines list lower map max min reject rejectattr replace reverse round select selectattr slice sort split string \
@@ -26,6 +30,19 @@ pub struct Fault {
 
 /// The dotted paths that `source` reads from its scope, such as `received.findings`, in order of appearance.
 pub fn variables(source: &str, kind: Kind) -> Result<Vec<String>, Fault> {
+    let tokens: Vec<_> = tokenize(source, kind == Kind::Expression, Default::default()).map_while(Result::ok).collect();
+    let mut tags = tokens.split(|(token, _)| matches!(token, Token::VariableEnd | Token::BlockEnd));
+    if let Some((_, span)) = tags.find_map(|tag| tag.get(LONGEST_EXPRESSION)) {
+        let error =
+            Error::new(format!("an expression is longer than the limit of {LONGEST_EXPRESSION} words and signs"))
+                .hint("Split it up.");
+        return Err(Fault { error, line: usize::from(span.start_line) });
+    }
+    if let Some((_, span)) = tokens.iter().filter(|(token, _)| matches!(token, Token::Ident("elif"))).nth(MOST_ELIFS) {
+        let error = Error::new(format!("a template has more than the limit of {MOST_ELIFS} `elif`s"))
+            .hint("Look the value up in a table.");
+        return Err(Fault { error, line: usize::from(span.start_line) });
+    }
     let found = match kind {
         Kind::Template => JINJA.template_from_str(source).map(|template| template.undeclared_variables(true)),
         Kind::Expression => JINJA.compile_expression(source).map(|expression| expression.undeclared_variables(true)),
@@ -37,7 +54,7 @@ pub fn variables(source: &str, kind: Kind) -> Result<Vec<String>, Fault> {
         }
         Fault { error: cause, line: error.line().unwrap_or(1) }
     })?;
-    check_calls(source, kind)?;
+    check_calls(&tokens)?;
     let mut paths: Vec<String> =
         found.into_iter().filter(|path| JINJA.globals().all(|(name, _)| name != path)).collect();
     paths.sort_by_cached_key(|path| (source.find(path.as_str()), path.clone()));
@@ -45,8 +62,7 @@ pub fn variables(source: &str, kind: Kind) -> Result<Vec<String>, Fault> {
 }
 
 /// Jinja looks up filters, tests and methods only when it reaches them, which may be after a paid call.
-fn check_calls(source: &str, kind: Kind) -> Result<(), Fault> {
-    let tokens: Vec<_> = tokenize(source, kind == Kind::Expression, Default::default()).map_while(Result::ok).collect();
+fn check_calls(tokens: &[(Token<'_>, Span)]) -> Result<(), Fault> {
     for (index, (token, span)) in tokens.iter().enumerate() {
         let Token::Ident(name) = token else { continue };
         let back = |steps: usize| index.checked_sub(steps).and_then(|at| tokens.get(at)).map(|(token, _)| token);

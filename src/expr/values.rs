@@ -41,18 +41,17 @@ impl Object for Digits {
 pub struct Scope {
     variables: Vec<(&'static str, Value)>,
     spellings: Arc<Spellings>,
+    tested: bool,
 }
 
 impl Scope {
-    pub fn with(mut self, name: &'static str, json: &Json) -> Self {
-        let value = Arc::make_mut(&mut self.spellings).import(json, false);
-        self.variables.push((name, value));
-        self
+    /// A scope for expressions, which print nothing, so every number that a float can approach is one.
+    pub fn for_checks() -> Self {
+        Self { tested: true, ..Self::default() }
     }
 
-    /// Like [`Scope::with`], for a value that is only tested: every number compares as a number.
-    pub fn with_tested(mut self, name: &'static str, json: &Json) -> Self {
-        let value = Arc::make_mut(&mut self.spellings).import(json, true);
+    pub fn with(mut self, name: &'static str, json: &Json) -> Self {
+        let value = Arc::make_mut(&mut self.spellings).import(json, self.tested);
         self.variables.push((name, value));
         self
     }

@@ -1,5 +1,6 @@
 //! Chooses the payload in a reply. A wrong payload is the worst outcome, so doubt means none.
 
+use std::collections::HashSet;
 use std::ops::Range;
 
 use serde_json::{Value, json};
@@ -70,12 +71,16 @@ fn choose(raw: &str, candidates: Vec<Candidate>, schema: &Schema) -> Result<Extr
     };
     let total = values.len();
     if total > 1 {
-        values.retain(|candidate| schema.accepts(&candidate.value));
-        if values.len() != 1 {
+        let unfit: Vec<Extracted> = values.extract_if(.., |candidate| !schema.accepts(&candidate.value)).collect();
+        let [fitting] = &values[..] else {
             let fit = if values.is_empty() { "none fits".into() } else { format!("{} fit", values.len()) };
             return Err(format!(
                 "the output holds {total} different JSON values, and {fit} the schema; one is expected"
             ));
+        };
+        if unfit.iter().any(|later| later.span.start > fitting.span.start && may_correct(&later.value, &fitting.value))
+        {
+            return Err("an object that fits the schema is followed by another version that does not".into());
         }
     }
     let Some(mut chosen) = values.pop() else {
@@ -101,6 +106,15 @@ fn choose(raw: &str, candidates: Vec<Candidate>, schema: &Schema) -> Result<Extr
     Ok(chosen)
 }
 
+/// Whether `later` has a field of `earlier`, and so may be the real answer and not an aside or an echo of the schema.
+fn may_correct(later: &Value, earlier: &Value) -> bool {
+    let keys = |value: &Value| -> HashSet<String> {
+        value.as_object().into_iter().flatten().map(|(key, _)| key.to_lowercase()).collect()
+    };
+    let is_schema = later["type"] == "object" || later["properties"].is_object();
+    !is_schema && !keys(later).is_disjoint(&keys(earlier))
+}
+
 /// Takes an object out of a string or a list of one, where the schema does not want the wrapper.
 fn unwrap(mut found: Extracted, schema: &Schema) -> Extracted {
     let inner = match &found.value {
@@ -122,7 +136,9 @@ fn is_fragment(raw: &str, span: &Range<usize>) -> bool {
     let (before, after) = (&raw[..span.start], &raw[span.end..]);
     let next_member =
         after.trim_start().trim_start_matches(',').trim_start().strip_prefix('"').and_then(|key| key.split_once('"'));
-    before.trim_end().ends_with("\":") && after.trim_start().starts_with([',', '}'])
+    let until_next_object = after.split('{').next().unwrap_or_default();
+    ["\"}", "'}"].iter().any(|end| until_next_object.contains(end))
+        || before.trim_end().ends_with("\":") && after.trim_start().starts_with([',', '}'])
         || after.starts_with('"') && !before.ends_with('"')
         || next_member.is_some_and(|(_, rest)| rest.starts_with(':'))
 }

@@ -83,9 +83,27 @@ fn a_part_of_something_broken_is_never_the_payload() {
         "[[{\"a\": 1}],",
         "{\"n\": [1,000]}",
         "{\"n\": 007}",
+        "{\"a\": \"use \"} here\"}",
+        "{'a': 'the users'} list'}",
+        "{\"a\": [1, 2, // same for the others\n]}",
+        "{\"a\": [\n// to fill in\n]}",
+        "{\"a\": 10//3\n}",
+        "{'a': ['one '\n 'string']}",
+        "<analysis>{\"a\": 1}</analysis>No.",
         "{\"s\": \"\\ud83e\"}",
     ] {
         assert!(extract(raw).is_err(), "{raw}");
+    }
+}
+
+#[test]
+fn a_draft_that_fits_is_not_taken_over_a_final_answer_that_does_not() {
+    let schema =
+        Schema::compile(json!({"required": ["a"], "properties": {"a": {"enum": ["minor", "major"]}}})).unwrap();
+    let [fits, wrong, aside] = [r#"{"a": "minor"}"#, r#"{"A": "critical"}"#, r#"{"note": 1}"#];
+    assert!(super::json(&format!("{fits} No, rather: {wrong}"), &schema).is_err());
+    for raw in [format!("{wrong} No, rather: {fits}"), format!("{fits} See also {aside}")] {
+        assert_eq!(super::json(&raw, &schema).unwrap().value, json!({"a": "minor"}));
     }
 }
 
@@ -95,13 +113,14 @@ fn a_contract_can_ask_for_a_list() {
     assert_eq!(super::json("As [1] says:\n[{\"a\": 1}]", &schema).unwrap().value, json!([{"a": 1}]));
 }
 
-/// A quadratic scan would need hours for any of these.
+/// A quadratic scan would need minutes for any of these, and hours for the first.
 #[test]
-fn a_megabyte_of_hostile_text_is_refused() {
+fn hostile_text_is_refused() {
+    assert!(extract(&"{".repeat(1 << 20)).is_err());
     for unit in
         ["{", "[", "{\"a\":", "{}", "{ a ", "<think>", "</think>", "\"{\\", "{a:</think>", "{/*", "[[[", "a {}", "[ "]
     {
-        assert!(extract(&unit.repeat((1 << 20) / unit.len())).is_err(), "{unit}");
+        assert!(extract(&unit.repeat((1 << 17) / unit.len())).is_err(), "{unit}");
     }
 }
 

@@ -50,8 +50,10 @@ pub fn read(text: &str, interrupts: impl Fn(&str) -> bool) -> Extent {
             _ if interrupts(rest) => return Extent::Interrupted(at),
             '"' => value.string(rest, c),
             '\'' if "{[,:".contains(last) => value.string(rest, c),
-            '/' if rest.starts_with("//") => rest.find('\n').map(|end| value.comment(&rest[..end])),
-            '/' if rest.starts_with("/*") => rest[2..].find("*/").map(|end| value.comment(&rest[..end + 4])),
+            '/' if rest.starts_with("//") => rest.find('\n').map(|end| value.comment(rest.split_at(end), last)),
+            '/' if rest.starts_with("/*") => {
+                rest[2..].find("*/").map(|end| value.comment(rest.split_at(end + 4), last))
+            }
             _ if c.is_alphabetic() => Some(value.word(rest)),
             _ => {
                 depth = (depth + usize::from("{[".contains(c))).saturating_sub(usize::from("}]".contains(c)));
@@ -90,12 +92,18 @@ impl Respelled {
         }
     }
 
-    fn comment(&mut self, comment: &str) -> usize {
+    /// `last` is the sign before the comment.
+    fn comment(&mut self, (comment, after): (&str, &str), last: char) -> usize {
         self.repaired("comments removed");
         let said = comment.to_lowercase();
-        if ["...", "…", "omitted", "truncated", "rest of", "remaining", "more item", "and so on", " etc"]
-            .iter()
-            .any(|sign| said.contains(sign))
+        let in_place_of_items = "[,".contains(last) && after.trim_start().starts_with(']');
+        let is_division =
+            self.text.ends_with(|c: char| c.is_ascii_digit()) && comment[2..].starts_with(|c: char| c.is_ascii_digit());
+        if in_place_of_items
+            || is_division
+            || ["...", "…", "omitted", "truncated", "rest of", "remaining", "more item", "and so on", " etc"]
+                .iter()
+                .any(|sign| said.contains(sign))
         {
             self.elided.get_or_insert(self.text.len());
         }
@@ -161,7 +169,7 @@ impl Respelled {
 
     fn parse(mut self) -> Result<Reading, Invalid> {
         if let Some(offset) = self.elided {
-            return Err(Invalid::new(&self.text, offset, "a comment stands for data that was left out"));
+            return Err(Invalid::new(&self.text, offset, "a comment may stand for data that was left out"));
         }
         if let Some(stray) = self.strays.first() {
             if self.escapes || self.strays.iter().all(|&c| "_*#$&~`!-".contains(c)) {
@@ -242,7 +250,10 @@ fn check_members(text: &str, node: &ast::Value<'_>, repairs: &mut Repairs) -> Re
     };
     for (left, right) in spans.iter().zip(spans.iter().skip(1)) {
         let closed = text[..left.end].ends_with(['}', ']']);
-        if !closed && !text.get(left.end..right.start).is_some_and(separates) {
+        let gap = text.get(left.end..right.start).unwrap_or_default();
+        // Python joins neighbouring strings into one.
+        let joined = matches!(node, ast::Value::Array(_)) && text[..left.end].ends_with('\'') && !gap.contains(',');
+        if joined || !closed && !separates(gap) {
             return Err(Invalid::new(text, left.end, "a comma is missing, or a quote inside a string is not escaped"));
         }
     }

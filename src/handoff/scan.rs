@@ -5,7 +5,8 @@ use std::ops::Range;
 use super::lenient::{self, Extent, Reading};
 
 /// How models open and close their reasoning. Letters match in either case.
-const REASONING: [(&str, &str); 12] = [
+const REASONING: [(&str, &str); 13] = [
+    ("<analysis>", "</analysis>"),
     ("<think>", "</think>"),
     ("<thinking>", "</thinking>"),
     ("<thought>", "</thought>"),
@@ -73,6 +74,9 @@ pub fn scan(raw: &str, lists: bool) -> Result<Scan, String> {
 
 /// The length of the reasoning block at the start of `text`, if one opens there.
 pub fn reasoning_block(text: &str) -> Result<Option<usize>, String> {
+    if !text.starts_with(TAG_STARTS) {
+        return Ok(None);
+    }
     let Some((open, close)) = REASONING.into_iter().find(|(open, _)| starts_with(text, open)) else { return Ok(None) };
     match text.match_indices(TAG_STARTS).find(|(at, _)| starts_with(&text[*at..], close)) {
         Some((at, _)) => Ok(Some(at + close.len())),
@@ -81,6 +85,7 @@ pub fn reasoning_block(text: &str) -> Result<Option<usize>, String> {
 }
 
 fn closing_tag(text: &str) -> Option<usize> {
+    text.strip_prefix(TAG_STARTS)?;
     REASONING.into_iter().find(|(_, close)| starts_with(text, close)).map(|(_, close)| close.len())
 }
 

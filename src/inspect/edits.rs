@@ -6,7 +6,7 @@ use std::ops::Range;
 use serde_json::Value;
 
 use crate::base::json;
-use crate::session::{Handoff, Origin, Run};
+use crate::session::{Handoff, Run};
 
 /// Marking more than this would mark everything, at a cost that grows with each.
 const MOST: usize = 200;
@@ -18,10 +18,7 @@ pub struct Edits(Vec<(String, Value)>);
 impl Edits {
     /// Compares an edit with the model's own payload, past any edits in between.
     pub fn of(run: &Run, handoff: &Handoff) -> Self {
-        let mut lineage =
-            std::iter::successors(Some(handoff), |later| run.handoffs.get(&later.slot.replaces?).map(AsRef::as_ref));
-        let original =
-            lineage.find(|earlier| earlier.origin != Origin::Edit).filter(|original| original.id != handoff.id);
+        let original = run.original_of(handoff).filter(|original| original.id != handoff.id);
         let mut edits = Self::default();
         if let (Some(original), Some(payload)) = (original, handoff.value()) {
             edits.collect(original.value().as_ref(), &payload, String::new());

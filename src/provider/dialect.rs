@@ -30,11 +30,7 @@ pub fn format_for(dialect: Dialect, schema: &Value) -> Option<Format> {
         // goes as a guide and not as a constraint.
         Dialect::OpenAi => Some(match cut() {
             Some(schema) => Format::Schema { schema, strict: true },
-            None => {
-                let mut schema = schema.clone();
-                schema.as_object_mut()?.entry("properties").or_insert_with(|| json!({}));
-                Format::Schema { schema, strict: false }
-            }
+            None => Format::Schema { schema: schema.clone(), strict: false },
         }),
     }
 }
@@ -209,6 +205,8 @@ mod tests {
 
     #[test]
     fn optional_fields_and_recursion_each_suit_one_server() {
+        let any = json!({"type": "object"});
+        assert_eq!(format_for(Dialect::OpenAi, &any), Some(Format::Schema { schema: any, strict: false }));
         let optional = json!({"type": "object", "properties": {"a": {"type": "string"}}});
         let loose = with_field(optional.clone());
         assert_eq!(format_for(Dialect::OpenAi, &loose), Some(Format::Schema { schema: loose, strict: false }));

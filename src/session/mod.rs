@@ -8,6 +8,7 @@ mod fixture_format;
 mod ids;
 mod log;
 mod message;
+mod records;
 mod run;
 mod totals;
 mod version;
@@ -21,7 +22,8 @@ pub use fixture_format::{Fixture, FrozenHandoff};
 pub use ids::{BranchId, CallId, HandoffId};
 pub use log::{Loaded, Log};
 pub use message::{Message, PromptPart, Role, Usage};
-pub use run::{Call, Handoff, Run};
+pub use records::{Call, Handoff};
+pub use run::Run;
 pub use totals::Totals;
 
 use crate::base::{Result, files};

@@ -1,68 +1,16 @@
 //! A run, folded from its events. Folding only files outcomes away; it judges and routes nothing.
 
 use std::collections::{BTreeMap, HashMap};
-use std::ops::Deref;
 use std::sync::Arc;
 
 use serde_json::{Value, json};
 
 use super::*;
-use crate::base::{Error, json, text};
-use crate::handoff::Check;
+use crate::base::{Error, text};
 use crate::pipeline::{Budget, Source};
 
-#[derive(Debug)]
-pub struct Call {
-    event: CallEvent,
-    /// The prompt with its references resolved.
-    pub messages: Vec<Arc<Message>>,
-}
-
-impl Deref for Call {
-    type Target = CallEvent;
-
-    fn deref(&self) -> &CallEvent {
-        &self.event
-    }
-}
-
-#[derive(Debug)]
-pub struct Handoff {
-    event: HandoffEvent,
-    /// Its place in the pipeline's flow, shared by its retries and edits and free of ids and timing.
-    pub seat: String,
-    /// How often each agent has had a turn on the way here, this one included.
-    pub visits: Arc<BTreeMap<String, u32>>,
-    /// The call whose reply it was read from. An edit has that of the handoff it replaces.
-    pub answer: Option<Arc<Call>>,
-}
-
-impl Deref for Handoff {
-    type Target = HandoffEvent;
-
-    fn deref(&self) -> &HandoffEvent {
-        &self.event
-    }
-}
-
-impl HandoffEvent {
-    pub fn value(&self) -> Option<Value> {
-        json::parse(self.payload.as_deref()?).ok()
-    }
-
-    pub fn failures(&self) -> impl Iterator<Item = &Check> {
-        self.checks.iter().filter(|check| check.failed())
-    }
-
-    /// `researcher→writer`
-    pub fn route(&self) -> String {
-        format!("{}→{}", self.slot.agent, self.receivers())
-    }
-
-    pub fn receivers(&self) -> String {
-        if self.to.is_empty() { "end".into() } else { self.to.join(", ") }
-    }
-}
+/// Prompts that repeat each other could otherwise double with every line of a small file.
+const MOST_MESSAGES: usize = 100_000;
 
 #[derive(Clone, Debug)]
 pub struct Run {
@@ -115,7 +63,11 @@ impl Run {
             }
             Event::Pipeline(source) => self.pipelines.push(source),
             Event::Replies(replies) => self.replies = replies,
-            Event::Budget(budget) => self.budget = budget.or(self.budget),
+            Event::Budget(budget) => {
+                self.budget = budget.or(self.budget);
+                // Whoever sets a budget accepts what could not be counted so far.
+                (self.spent.uncounted, self.spent.unpriced) = (false, false);
+            }
             Event::Call(call) => self.add_call(*call)?,
             Event::Handoff(handoff) => self.add_handoff(handoff)?,
             Event::Decision { branch, handoff, decision } => {
@@ -144,6 +96,9 @@ impl Run {
                     messages
                         .extend_from_slice(earlier.ok_or_else(|| format!("a prompt repeats what {call} did not say"))?);
                 }
+            }
+            if messages.len() > MOST_MESSAGES {
+                return Err(format!("a prompt has more than {MOST_MESSAGES} messages"));
             }
         }
         if let Some(due) = self.branch_mut(event.branch)?.due_mut(&event.slot) {
@@ -239,6 +194,13 @@ impl Run {
     /// The handoffs of the current branch, in order.
     pub fn history(&self) -> impl DoubleEndedIterator<Item = (&Handoff, &Standing)> {
         self.branch().order.iter().filter_map(|&id| self.find(id))
+    }
+
+    /// The handoff that a model made, past any edits of it.
+    pub fn original_of<'a>(&'a self, handoff: &'a Handoff) -> Option<&'a Handoff> {
+        let mut lineage =
+            std::iter::successors(Some(handoff), |later| self.handoffs.get(&later.slot.replaces?).map(Arc::as_ref));
+        lineage.find(|earlier| earlier.origin != Origin::Edit)
     }
 
     pub fn inputs_of<'a>(&'a self, slot: &'a Slot) -> impl Iterator<Item = &'a Handoff> {

@@ -43,6 +43,13 @@ pub fn read(document: &Value, whole: bool, progress: &mut Progress, answer: &mut
     for reported in [&document["x_groq"]["usage"], &document["usage"]] {
         update(&mut usage.input_tokens, &reported["prompt_tokens"]);
         update(&mut usage.output_tokens, &reported["completion_tokens"]);
+        // Some servers count a model's thinking only in the total.
+        let beyond_prompt = reported["total_tokens"]
+            .as_u64()
+            .zip(reported["prompt_tokens"].as_u64())
+            .map(|(all, prompt)| all.saturating_sub(prompt));
+        usage.output_tokens = usage.output_tokens.max(beyond_prompt);
+        update(&mut usage.cached_tokens, &reported["prompt_cache_hit_tokens"]);
         update(&mut usage.cached_tokens, &reported["prompt_tokens_details"]["cached_tokens"]);
         update(&mut usage.cache_write_tokens, &reported["prompt_tokens_details"]["cache_write_tokens"]);
         update(&mut usage.reasoning_tokens, &reported["completion_tokens_details"]["reasoning_tokens"]);

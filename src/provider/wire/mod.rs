@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 use super::Answer;
 use super::dialect::Format;
 use crate::config::Protocol;
-use crate::session::Message;
+use crate::session::{Message, Usage};
 
 /// What a request asks for, apart from its messages.
 pub struct Settings<'a> {
@@ -123,6 +123,10 @@ pub fn read(protocol: Protocol, document: &Value, progress: &mut Progress, answe
     let whole = is_whole_reply(protocol, document);
     read(document, whole, progress, answer);
     progress.closed |= whole;
+    // No prompt is free, so this is a server that does not count.
+    if (answer.usage.input_tokens, answer.usage.output_tokens) == (Some(0), Some(0)) {
+        answer.usage = Usage::default();
+    }
 }
 
 /// Counts are cumulative: a later one replaces an earlier, and a missing one changes nothing.

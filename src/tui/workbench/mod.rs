@@ -2,6 +2,7 @@
 
 mod actions;
 mod calls;
+mod content;
 mod dialog;
 mod drafts;
 mod draw;

@@ -1,0 +1,61 @@
+//! What the start screen offers: the pipelines nearby and the latest sessions.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use crate::base::{Result, files, text};
+use crate::pipeline::{Origin, Pipeline, builtin};
+use crate::runner::Snapshot;
+use crate::session::catalog;
+
+/// Each is read to learn its status, so older ones are left to `baton open`.
+const RECENT_SESSIONS: usize = 30;
+
+pub enum Entry {
+    Pipeline(String, Result<Arc<Pipeline>>),
+    Session { path: PathBuf, line: String, about: String },
+}
+
+pub fn pipelines() -> Vec<Entry> {
+    let nearby = [".", "pipelines"].into_iter().flat_map(|folder| files::list(Path::new(folder), "toml"));
+    let is_pipeline =
+        |text: String| text.contains("[agents") && builtin::ALL.iter().all(|builtin| builtin.text != text);
+    let nearby = nearby.filter(|path| files::read_text(path, files::TYPED_LIMIT).is_ok_and(is_pipeline));
+    let nearby = nearby.map(|path| Origin::Path(path.strip_prefix(".").unwrap_or(&path).to_owned()));
+    let origins = builtin::names().map(|name| Origin::Builtin(name.to_owned())).chain(nearby);
+    origins.map(|origin| Entry::Pipeline(origin.label(), Pipeline::load(&origin).map(Arc::new))).collect()
+}
+
+pub fn sessions() -> impl Iterator<Item = Entry> {
+    catalog::all().unwrap_or_default().into_iter().take(RECENT_SESSIONS).filter_map(session)
+}
+
+fn session((changed, path): (Timestamp, PathBuf)) -> Option<Entry> {
+    let Snapshot { run, damage, .. } = Snapshot::read(&path).ok()?;
+    let age = match Timestamp::now().duration_since(changed).as_mins() {
+        minutes @ ..60 => format!("{}m", minutes.max(0)),
+        minutes @ ..1440 => format!("{}h", minutes / 60),
+        minutes => format!("{}d", minutes / 1440),
+    };
+    let status = if damage.is_some() { "damaged" } else { run.status().words() };
+    let mut about =
+        vec![format!("{} · {status} · {age} ago", run.start.name), path.display().to_string(), String::new()];
+    about.extend(
+        run.start.input.iter().map(|(name, value)| format!("{name}: {}", text::excerpt(&value.to_string(), 200))),
+    );
+    about.extend([run.total.summary(), String::new()]);
+    about.extend(run.history().take(100).map(|(handoff, standing)| {
+        format!(
+            "{} {} {}  {}",
+            handoff.verdict.outcome().sign(),
+            handoff.id,
+            handoff.route(),
+            standing.word().unwrap_or_default()
+        )
+    }));
+    let first_input = run.start.input.values().find_map(|value| value.as_str()).unwrap_or_default();
+    let line = format!("{age:>3} {status:<12} {}  {}", run.start.name, text::excerpt(first_input, 60));
+    Some(Entry::Session { path, line, about: about.join("\n") })
+}
