@@ -137,3 +137,22 @@ fn a_session_is_private_to_its_owner() {
     let sandbox = finished();
     assert_eq!(sandbox.path("s.jsonl").metadata().unwrap().permissions().mode() & 0o777, 0o600);
 }
+
+/// These files stand for what users have stored. They are never written again.
+#[test]
+fn a_session_and_a_fixture_of_format_version_1_open_whole_and_go_on() {
+    let sandbox = Sandbox::new(&[]);
+    sandbox.write("s.jsonl", include_str!("frozen/v1-session.jsonl"));
+    sandbox.write("f.json", include_str!("frozen/v1-fixture.json"));
+    let stored = ["h1 researcher call fail retried", "h4 researcher retry pass edited", "h5 researcher edit pass held"];
+    for file in ["s.jsonl", "f.json"] {
+        let report = sandbox.show(file);
+        assert_eq!(story(&report), stored);
+        assert_eq!(report["handoffs"][2]["note"], "Is a poem wanted?");
+        assert_eq!(report["handoffs"][2]["payload"]["next_action"], "Write a short poem");
+    }
+    sandbox.run("test f.json").exits(0).prints("1 hand edit");
+    sandbox.run("review approve s.jsonl h5").exits(0);
+    sandbox.run("resume s.jsonl").exits(0).prints("The Moon pulls");
+    sandbox.open("open s.jsonl").sees("b2 of 2").press("B").sees("h2 researcher→writer").sees("approved");
+}

@@ -115,7 +115,7 @@ fn draw_totals(frame: &mut Frame<'_>, area: Rect, run: &Run, theme: &Theme) {
     let rows = run.by_agent.iter().flat_map(|(agent, totals)| {
         let (costliest, slowest) = (leaders.costliest == Some(agent), leaders.slowest == Some(agent));
         let figures = [
-            (totals.tokens_text().map(|tokens| format!("{tokens} tok")), costliest && !leaders.by_money),
+            (Some(format!("{} tok", totals.tokens_text().as_deref().unwrap_or("–"))), costliest && !leaders.by_money),
             (Some(totals.cost_text().replace("unknown", "$?")), costliest && leaders.by_money),
             (totals.latency_ms.map(text::duration), slowest),
         ];
