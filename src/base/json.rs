@@ -119,6 +119,11 @@ pub fn pretty(value: &Value) -> String {
     format!("{value:#}")
 }
 
+/// One line that is safe to print or paste.
+pub fn safe_line(value: &Value) -> String {
+    escape_hidden(&value.to_string())
+}
+
 /// Writes the characters that a terminal would act on as `\u` escapes, which mean the same in a JSON string.
 pub fn escape_hidden(json: &str) -> String {
     let mut safe = String::with_capacity(json.len());

@@ -60,7 +60,7 @@ fn dispatch(cli: Cli) -> Result<Exit> {
             workbench(&|| Ok(Some(tui::Opened { runner: run::reopen(file, calls)?, file: Some(file.clone()) })))
         }
         Some(Command::Run { new, json }) => run::headless(Runner::start(run::launch(new)?)?, *json),
-        Some(Command::Resume { session, calls, json }) => run::headless(run::reopen(session, calls)?, *json),
+        Some(Command::Resume { session, calls, json }) => run::resume(run::reopen(session, calls)?, *json),
         Some(Command::Show { file, request: Some(id), curl, .. }) => run::show_request(file, id, *curl),
         Some(Command::Show { file, json, .. }) => run::show(file, *json),
         Some(Command::Review { command }) => review::run(command.as_ref()),

@@ -55,10 +55,15 @@ pub fn reopen(path: &Path, calls: &Calls) -> Result<Runner> {
     Ok(runner)
 }
 
-pub fn headless(mut runner: Runner, as_json: bool) -> Result<Exit> {
+/// A new run has just read its pipeline and checked its models. A stored one may have outlived either.
+pub fn resume(runner: Runner, as_json: bool) -> Result<Exit> {
     runner.notice.iter().for_each(|notice| output::progress(notice));
     runner.pipeline()?.source.outdated().iter().for_each(|notice| output::progress(notice));
     runner.preflight()?;
+    headless(runner, as_json)
+}
+
+pub fn headless(mut runner: Runner, as_json: bool) -> Result<Exit> {
     runner.flush()?;
     let path = runner.path()?.to_owned();
     output::progress(&format!("session: {}", path.display()));
@@ -122,10 +127,6 @@ pub fn show_request(path: &Path, id: &str, as_curl: bool) -> Result<Exit> {
         Error::new(format!("{} has no call for `{id}`", path.display()))
             .hint(format!("It has {}, which `baton show` lists.", text::count(run.calls.len(), "call")))
     })?;
-    output::result(&if as_curl {
-        provider::curl(call)?
-    } else {
-        json::escape_hidden(&provider::request_body(call)?.to_string())
-    });
+    output::result(&if as_curl { provider::curl(call)? } else { json::safe_line(&provider::request_body(call)?) });
     Ok(Exit::Done)
 }

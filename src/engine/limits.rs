@@ -13,7 +13,7 @@ impl Engine<'_> {
 
     pub(super) fn limit_reached(&self, due: &Due) -> Option<Stop> {
         let (steps, Budget { tokens, usd }, spent) = (self.pipeline.steps, self.budget(), &self.run.spent);
-        let (agent, again) = match self.run.calls_of(&due.calls).next_back().map(|call| &call.outcome) {
+        let (agent, again) = match self.run.last_try(due).map(|call| &call.outcome) {
             Some(CallOutcome::Failed(error)) => (&due.slot.agent, format!(" again, after: {}", error.cause)),
             _ => (&due.slot.agent, String::new()),
         };

@@ -61,7 +61,7 @@ impl Engine<'_> {
 
     fn request_for(&self, due: &Due) -> Request {
         let slot = due.slot.clone();
-        if self.run.calls_of(&due.calls).next_back().is_some_and(|call| call.outcome == CallOutcome::Done) {
+        if self.run.last_try(due).is_some_and(|call| call.outcome == CallOutcome::Done) {
             Request::Judge(slot)
         } else if let Some(stop) = self.limit_reached(due) {
             Request::Stop(slot, stop)

@@ -35,7 +35,7 @@ pub fn cost_table(run: &Run) -> Vec<String> {
         let figure = |figure: Option<u64>| figure.map_or_else(|| "–".to_owned(), |n| n.to_string());
         let (usage, time) = (totals.usage, totals.latency_ms.map_or_else(|| "–".into(), text::duration));
         let [input, cached, output] = [usage.input_tokens, usage.cached_tokens, usage.output_tokens].map(figure);
-        [text::excerpt(name, 24), totals.calls.to_string(), input, cached, output, totals.cost_text(), time]
+        [text::excerpt(name, 24), totals.calls.to_string(), input, cached, output, totals.cost_text("unknown"), time]
     };
     let mut rows = vec![(["agent", "calls", "in", "cached", "out", "cost", "time"].map(String::from), String::new())];
     for (agent, totals) in &run.by_agent {

@@ -38,7 +38,7 @@ pub fn curl(call: &Call) -> Result<String> {
         let variable = header.variable.as_ref().map(|name| format!("\"${name}\"")).unwrap_or_default();
         lines.push(format!("--header {}{variable}", quoted(&format!("{}: {text}", header.name))));
     }
-    lines.push(format!("--data-raw {}", quoted(&json::escape_hidden(&body.to_string()))));
+    lines.push(format!("--data-raw {}", quoted(&json::safe_line(&body))));
     Ok(lines.join(" \\\n  "))
 }
 

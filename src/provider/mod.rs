@@ -13,13 +13,14 @@ mod wire;
 use std::sync::Arc;
 use std::time::Duration;
 
+use reqwest::header::HeaderMap;
 use serde_json::Value;
 
 pub use curl::{curl, request_body};
 pub use endpoint::Endpoint;
 pub use failure::{Failure, Remedy};
 
-use crate::base::text;
+use crate::base::{Result, text};
 use crate::config::{Dialect, PROTOCOLS, Protocol};
 use crate::handoff::Format;
 use crate::pipeline::Agent;
@@ -41,7 +42,7 @@ pub struct Request {
     pub notes: Vec<String>,
     body: String,
     adaptable: Vec<Feature>,
-    timeout: Duration,
+    headers: HeaderMap,
 }
 
 /// What has arrived so far. The caller owns it, so it outlives a call that fails or is cancelled.
@@ -61,7 +62,8 @@ pub struct Client {
 }
 
 impl Client {
-    pub fn prepare(&self, endpoint: Endpoint, agent: &Agent, messages: &[Arc<Message>]) -> Request {
+    pub fn prepare(&self, model: &str, agent: &Agent, messages: &[Arc<Message>]) -> Result<Request> {
+        let endpoint = Endpoint::locate(model)?;
         let refused = |feature| self.refused.contains(&(endpoint.name.clone(), agent.name.clone(), feature));
         let (contract, is_chat) = (&agent.contract, endpoint.protocol == Protocol::Chat);
         let wanted = contract.format == Format::Json && endpoint.dialect != Dialect::Off;
@@ -88,7 +90,7 @@ impl Client {
         let outline: Value = wire::outline(endpoint.protocol, &settings, messages);
         let protocol =
             PROTOCOLS.iter().find(|(_, protocol)| *protocol == endpoint.protocol).map_or("", |(name, _)| name);
-        Request {
+        Ok(Request {
             sent: SentRequest { protocol: protocol.to_owned(), body: outline.to_string() },
             notes: shortfall.map(|why| format!("{why}, so the schema is in the prompt only")).into_iter().collect(),
             body: wire::fill(endpoint.protocol, outline, messages).to_string(),
@@ -97,9 +99,9 @@ impl Client {
                 .filter(|&(feature, used)| used && !refused(feature))
                 .map(|(feature, _)| feature)
                 .collect(),
-            timeout: agent.timeout,
+            headers: endpoint.header_map()?,
             endpoint,
-        }
+        })
     }
 
     /// Streams a reply into `answer`, and calls `grew` each time that more has arrived.
@@ -111,10 +113,10 @@ impl Client {
         grew: impl FnMut(&Answer),
     ) -> Result<(), Failure> {
         let timed_out = |_| {
-            let cause = format!("timed out after {} s", request.timeout.as_secs_f64());
+            let cause = format!("timed out after {} s", agent.timeout.as_secs_f64());
             Err(Failure::lasting(cause, "Try again, or raise the agent's `timeout`."))
         };
-        let result = tokio::time::timeout(request.timeout, self.exchange(request, answer, grew)).await;
+        let result = tokio::time::timeout(agent.timeout, self.exchange(request, answer, grew)).await;
         result.unwrap_or_else(timed_out).map_err(|mut failure| {
             if let Remedy::Adapt(feature) = failure.remedy {
                 self.refused.push((request.endpoint.name.clone(), agent.name.clone(), feature));
@@ -131,9 +133,11 @@ impl Client {
         grew: impl FnMut(&Answer),
     ) -> Result<(), Failure> {
         let endpoint = &request.endpoint;
-        let headers = endpoint.header_map().map_err(|error| Failure { error, remedy: Remedy::None })?;
-        let post =
-            self.http(endpoint)?.post(endpoint.url(endpoint.protocol)).headers(headers).body(request.body.clone());
+        let post = self
+            .http(endpoint)?
+            .post(endpoint.url(endpoint.protocol))
+            .headers(request.headers.clone())
+            .body(request.body.clone());
         let mut response = post.send().await.map_err(|error| Failure::of_transport(&error, endpoint))?;
         let (status, headers) = (response.status().as_u16(), std::mem::take(response.headers_mut()));
         let head = Head { status, headers, endpoint, adaptable: &request.adaptable };

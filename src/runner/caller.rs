@@ -83,7 +83,7 @@ impl Caller {
         let agent = engine.pipeline.agent(&slot.agent)?;
         let models = models_for(&engine.run.replies, agent)?;
         let Some(&model) = models.get(this.model) else { return Ok(Some(recorded(engine, slot, &prompt))) };
-        let request = self.client.prepare(Endpoint::resolve(model)?, agent, &prompt.messages);
+        let request = self.client.prepare(model, agent, &prompt.messages)?;
         let notes: Vec<String> = this.reason.iter().chain(&request.notes).cloned().collect();
         watcher(Update::Calling {
             slot: slot.clone(),

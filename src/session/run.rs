@@ -211,6 +211,11 @@ impl Run {
         ids.iter().filter_map(|id| self.calls.get(id).map(Arc::as_ref))
     }
 
+    /// The latest call that was made for an awaited attempt.
+    pub fn last_try(&self, due: &Due) -> Option<&Call> {
+        self.calls.get(due.calls.last()?).map(Arc::as_ref)
+    }
+
     pub fn seat(&self, slot: &Slot) -> String {
         let inputs: Vec<&str> = self.inputs_of(slot).map(|input| input.seat.as_str()).collect();
         text::fingerprint(&json!([slot.agent, slot.position, inputs]).to_string())
@@ -246,7 +251,7 @@ impl Run {
 
     /// Why an awaited attempt has not arrived, if it was tried and failed.
     pub fn failure_of(&self, due: &Due) -> Option<Error> {
-        match (&due.stop, self.calls_of(&due.calls).next_back().map(|call| &call.outcome)) {
+        match (&due.stop, self.last_try(due).map(|call| &call.outcome)) {
             (Some(stop), _) => Some(stop.error.clone()),
             (None, Some(CallOutcome::Failed(error))) => {
                 Some(Error { cause: format!("{}: {}", due.slot.agent, error.cause), hint: error.hint.clone() })

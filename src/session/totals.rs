@@ -61,11 +61,11 @@ impl Totals {
         self.tokens().map(|tokens| format!("{tokens}{}", if self.uncounted { "+" } else { "" }))
     }
 
-    /// `$0.0120`, `$0.0120+` where a cost is missing, or `unknown`.
-    pub fn cost_text(&self) -> String {
+    /// `$0.0120`, `$0.0120+` where a cost is missing, or the words for `unknown` where all are.
+    pub fn cost_text(&self, unknown: &str) -> String {
         match (self.cost(), self.known_cost) {
             (Some(cost), _) => cost.to_string(),
-            (None, Money(0)) => "unknown".into(),
+            (None, Money(0)) => unknown.to_owned(),
             (None, known) => format!("{known}+"),
         }
     }
@@ -74,7 +74,7 @@ impl Totals {
     pub fn figures(&self) -> Vec<String> {
         let cached = self.usage.cached_tokens.filter(|&n| n > 0).map(|n| format!(" ({n} cached)")).unwrap_or_default();
         let tokens = self.tokens_text().map(|tokens| format!("{tokens} tok{cached}"));
-        let cost = self.cost_text().replace("unknown", "cost unknown");
+        let cost = self.cost_text("cost unknown");
         [tokens, Some(cost), self.latency_ms.map(text::duration)].into_iter().flatten().collect()
     }
 

@@ -63,7 +63,7 @@ impl Workbench {
         let (call, ..) = self.call(0)?;
         let (text, what) = match as_curl {
             true => (provider::curl(call)?, "as a curl command, without the key"),
-            false => (json::escape_hidden(&provider::request_body(call)?.to_string()), "as JSON"),
+            false => (json::safe_line(&provider::request_body(call)?), "as JSON"),
         };
         self.tell(format!("Copied the request of {} {what}.", call.id));
         Ok(Effect::Copy(text))

@@ -94,7 +94,7 @@ fn push_reply(document: &mut Document, reasoning: &str, text: &str) -> Range<usi
 }
 
 /// `span` is the part of the reply that became the payload.
-pub fn raw_pane(call: &Call, span: Option<Range<usize>>, totals: Option<Totals>) -> Content {
+pub fn raw_pane(call: &Call, span: Option<Range<usize>>, totals: Totals) -> Content {
     let (mut document, reply) = (Document::default(), &call.reply);
     let warning = match &call.outcome {
         CallOutcome::Failed(error) => Some((format!("✗ {error}"), Tone::Fail)),
@@ -123,9 +123,11 @@ pub fn raw_pane(call: &Call, span: Option<Range<usize>>, totals: Option<Totals>)
     let facts: Vec<String> =
         source.into_iter().chain(reply.usage.output_tokens.map(|n| format!("{n} tok out"))).collect();
     let note = if call.stale { ("stale".into(), Tone::Warn) } else { (facts.join(" · "), Tone::Muted) };
-    let footnote = totals.filter(|totals| totals.calls > 0).map_or_else(Vec::new, |totals| {
-        (totals.calls > 1).then(|| text::count(totals.calls, "call")).into_iter().chain(totals.figures()).collect()
-    });
+    let footnote = match totals.calls {
+        0 => Vec::new(),
+        1 => totals.figures(),
+        calls => [vec![text::count(calls, "call")], totals.figures()].concat(),
+    };
     Content { copy: Some(place), footnote, ..Content::new(document, Some(note)) }
 }
 

@@ -164,12 +164,15 @@ impl Workbench {
             }
             Report::Update(Update::Streamed { text, reasoning }) => self.stream(&text, &reasoning),
             Report::Done(result) => {
-                (self.busy, self.flight) = (false, None);
+                self.busy = false;
+                // A call that was logged has landed already, and the panes have followed it.
+                if self.flight.take().is_some() {
+                    self.refresh(false);
+                }
                 self.finish_edit(result.is_ok());
                 if let Err(error) = result {
                     self.refuse(&error);
                 }
-                self.refresh(false);
             }
         }
         Ok(())

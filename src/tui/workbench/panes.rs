@@ -130,11 +130,10 @@ impl Workbench {
         if let Some(flight) = self.flight_for(slot) {
             return streaming_pane(&flight.notes, &flight.reasoning, &flight.text);
         }
-        let due = self.run.branch().due_for(slot);
-        match (due.and_then(|due| due.stop.as_ref()), due.and_then(|due| self.run.calls_of(&due.calls).next_back())) {
-            (Some(stop), _) => Content::remark(&format!("✗ {}", stop.error), Tone::Fail),
-            (None, Some(call)) => raw_pane(call, None, due.map(|due| Totals::of(self.run.calls_of(&due.calls)))),
-            (None, None) => Content::remark(&format!("Space runs {}.", slot.agent), Tone::Muted),
+        match self.run.branch().due_for(slot).map(|due| (due, &due.stop, self.run.last_try(due))) {
+            Some((_, Some(stop), _)) => Content::remark(&format!("✗ {}", stop.error), Tone::Fail),
+            Some((due, None, Some(call))) => raw_pane(call, None, Totals::of(self.run.calls_of(&due.calls))),
+            _ => Content::remark(&format!("Space runs {}.", slot.agent), Tone::Muted),
         }
     }
 
@@ -169,7 +168,7 @@ impl Workbench {
 fn show_handoff(panes: &mut Panes, run: &Run, (handoff, standing): (&Handoff, &Standing)) {
     let by_hand = || Content::remark("No model was asked: this payload was supplied by hand.", Tone::Muted);
     let span = run.original_of(handoff).and_then(|original| original.span.clone());
-    let totals = Some(Totals::of(run.calls_of(&handoff.calls)));
+    let totals = Totals::of(run.calls_of(&handoff.calls));
     panes.prompt.show(
         handoff
             .answer

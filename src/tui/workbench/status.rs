@@ -81,7 +81,7 @@ impl Workbench {
 
     fn before(&self, due: &Due) -> Situation {
         let agent = &due.slot.agent;
-        match (self.run.failure_of(due), self.run.calls_of(&due.calls).next_back().map(|call| &call.outcome)) {
+        match (self.run.failure_of(due), self.run.last_try(due).map(|call| &call.outcome)) {
             (Some(error), _) if due.stop.is_some() => {
                 situation("FAILED", Tone::Fail, error.to_string(), &[Edit, Save, Branch, Quit])
             }

@@ -116,7 +116,7 @@ fn draw_totals(frame: &mut Frame<'_>, area: Rect, run: &Run, theme: &Theme) {
         let (costliest, slowest) = (leaders.costliest == Some(agent), leaders.slowest == Some(agent));
         let figures = [
             (Some(format!("{} tok", totals.tokens_text().as_deref().unwrap_or("–"))), costliest && !leaders.by_money),
-            (Some(totals.cost_text().replace("unknown", "$?")), costliest && leaders.by_money),
+            (Some(totals.cost_text("$?")), costliest && leaders.by_money),
             (totals.latency_ms.map(text::duration), slowest),
         ];
         let figure = |(figure, leads): (Option<String>, bool)| {
@@ -148,8 +148,7 @@ fn look(row: &Row, run: &Run, flight: Option<&Flight>) -> Option<Look> {
         }
         Row::Due(slot) => {
             let due = run.branch().due_for(slot)?;
-            let cancelled =
-                run.calls_of(&due.calls).next_back().is_some_and(|call| call.outcome == CallOutcome::Cancelled);
+            let cancelled = run.last_try(due).is_some_and(|call| call.outcome == CallOutcome::Cancelled);
             let (sign, note, tone) = match flight.filter(|flight| flight.slot == *slot) {
                 Some(flight) => (
                     flight.spinner(),
