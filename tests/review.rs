@@ -1,5 +1,6 @@
 //! `review`.
 
+use jiff::Timestamp;
 use serde_json::json;
 
 use crate::support::*;
@@ -41,7 +42,7 @@ fn an_approved_edit_reaches_the_receiver_on_resume() {
 #[test]
 fn what_is_rejected_needs_force_and_the_override_is_recorded() {
     let sandbox = held();
-    let before = sandbox.read("s.jsonl");
+    let (before, began) = (sandbox.read("s.jsonl"), Timestamp::now());
     sandbox.write("thin.json", r#"{"facts": ["sun"]}"#);
     sandbox.run("review approve s.jsonl h2").exits(2).reports("enough facts").reports("--force");
     sandbox.run("review approve s.jsonl h2 --payload thin.json").exits(2).reports("that payload is rejected");
@@ -51,7 +52,13 @@ fn what_is_rejected_needs_force_and_the_override_is_recorded() {
 
     sandbox.run("review approve s.jsonl h2 --force --note 'one is enough'").exits(0);
     let report = sandbox.run("resume s.jsonl --json").exits(0).json();
-    let decision = json!({"action": "override", "by": "tester", "note": "one is enough", "excuses": ["enough facts"]});
+    let at = &report["handoffs"][1]["decisions"][1]["at"];
+    assert!(
+        (began.as_second()..=Timestamp::now().as_second())
+            .contains(&at.as_str().unwrap().parse::<Timestamp>().unwrap().as_second())
+    );
+    let decision =
+        json!({"action": "override", "by": "tester", "at": at, "note": "one is enough", "excuses": ["enough facts"]});
     assert_eq!(report["handoffs"][1]["decisions"][1], decision);
 }
 

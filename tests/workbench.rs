@@ -171,7 +171,7 @@ fn continuing_retries_once_and_then_holds() {
         .press("F")
         .sees("PASSED h3")
         .press("[")
-        .sees("Overridden by tester: enough facts");
+        .sees("tester overrode enough facts on 20");
     pty.press("]x").sees("ABORTED h3").press("q").exits();
     assert_eq!(
         story(&sandbox.show("s.jsonl")),

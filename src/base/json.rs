@@ -166,6 +166,28 @@ pub fn dotted(pointer: &str) -> String {
     if pointer.is_empty() { "the payload".into() } else { keys(pointer).join(".") }
 }
 
+/// Text as itself, and anything else as JSON.
+pub fn plain(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), String::from)
+}
+
+/// Each value that holds no other, with its pointer, in order.
+pub fn leaves(value: &Value) -> Vec<(String, &Value)> {
+    let (mut leaves, mut stack) = (Vec::new(), vec![(String::new(), value)]);
+    while let Some((pointer, value)) = stack.pop() {
+        match value {
+            Value::Object(map) if !map.is_empty() => {
+                stack.extend(map.iter().rev().map(|(key, item)| (child(&pointer, key), item)))
+            }
+            Value::Array(items) if !items.is_empty() => {
+                stack.extend(items.iter().enumerate().rev().map(|(index, item)| (format!("{pointer}/{index}"), item)));
+            }
+            _ => leaves.push((pointer, value)),
+        }
+    }
+    leaves
+}
+
 /// Where the values of a JSON text stand in it.
 pub struct Positions<'a>(ast::Value<'a>);
 

@@ -4,22 +4,29 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::args::Test;
-use super::{Exit, output};
+use super::{Exit, look, output};
 use crate::base::{Error, Result, files, json, text};
 use crate::inspect::{self, Difference};
+use crate::pipeline::{Budget, Pipeline};
 use crate::provider::Endpoint;
-use crate::runner::{self, Replay, Snapshot};
-use crate::session::{self, Fixture, Status};
+use crate::runner::{self, Expectation, Live, Replay, Replaying, Snapshot};
+use crate::session::{self, BranchId, Fixture, HandoffId, Status};
 
-pub fn save(session: &Path, path: &Path, force: bool) -> Result<Exit> {
+pub fn save(
+    session: &Path,
+    branch: Option<BranchId>,
+    path: &Path,
+    force: bool,
+    expect: &[(HandoffId, String)],
+) -> Result<Exit> {
     if session::is_fixture(session)? {
         Fixture::read(session)?;
         return Err(Error::new(format!("{} is a fixture already", session.display()))
             .hint("Name the session first, then the fixture."));
     }
-    let Snapshot { run, notice, damage } = Snapshot::read(session)?;
-    notice.into_iter().chain(damage.map(|damage| damage.cause)).for_each(|line| output::progress(&line));
-    let fixture = runner::save(&run, path, force)?;
+    let Snapshot { run, damage, .. } = look::read(session, branch)?;
+    damage.iter().for_each(|damage| output::progress(&damage.cause));
+    let fixture = runner::save(&run, path, force, expect)?;
     let mut facts = vec![text::count(fixture.handoffs.len(), "handoff"), run.status().words().to_owned()];
     facts.extend(fixture.caveats());
     output::result(&format!("Saved {} ({})", path.display(), facts.join(", ")));
@@ -78,22 +85,29 @@ async fn test_one(path: &Path, test: &Test) -> Result<Exit> {
         return Err(Error::new(format!("{} is a session, not a fixture", path.display())).hint(hint));
     }
     let stored = Fixture::read(path)?;
-    let Replay { fixture, missing, live_calls, status, failure } =
-        runner::replay(&stored, test.model.as_deref()).await?;
+    // A budget is for what a run spends, and a test repeats what was spent already.
+    let pipeline = Pipeline { budget: Budget::default(), ..stored.load_pipeline()? };
+    let (live, model) = (if test.record { Live::Outdated } else { Live::None }, test.model.clone());
+    let replaying =
+        Replaying { fixture: &stored, pipeline: &pipeline, live, model, log: None, watcher: Box::new(drop) };
+    let replay = replaying.run(std::future::pending()).await?;
+    let (Replay { missing, live_calls, failure, expectations, .. }, status) = (&replay, replay.run.status());
     if let Some(error) = failure {
         output::result(&format!("{}  FAIL (nothing was recorded)", path.display()));
-        output::error(&error);
+        output::error(error);
         return Ok(Exit::Failed);
     }
-    let mut differences = inspect::compare(&stored, &fixture);
+    let unmet: Vec<String> = expectations.iter().filter(|it| it.objection.is_some()).map(Expectation::words).collect();
+    let fixture = if unmet.is_empty() { replay.replacement_for(&stored)? } else { Fixture::freeze(&replay.run)? };
+    let (mut differences, live_calls) = (inspect::fixture_changes(&stored, &fixture), *live_calls);
     differences.extend(missing.as_ref().map(|slot| Difference {
         what: format!("no reply is recorded for attempt {} of {}", slot.attempt, slot.agent),
         lines: Vec::new(),
     }));
 
     let changed = !differences.is_empty() || live_calls > 0;
-    let accepted = changed && missing.is_none() && (test.update || test.record);
-    let failed = changed && !accepted;
+    let accepted = changed && missing.is_none() && unmet.is_empty() && (test.update || test.record);
+    let failed = changed && !accepted || !unmet.is_empty();
     let mut facts = if failed { Vec::new() } else { fixture.caveats() };
     if !failed && status != Status::Finished {
         facts.push(format!("the run does not finish: {}", status.words()));
@@ -113,7 +127,12 @@ async fn test_one(path: &Path, test: &Test) -> Result<Exit> {
         output::result(&format!("  {what}"));
         lines.iter().for_each(|line| output::result(&format!("    {line}")));
     }
-    if failed {
+    unmet.iter().for_each(|line| output::result(&format!("  {line}")));
+    if !unmet.is_empty() {
+        output::result(
+            "  No flag accepts a missed expectation, and nothing was written. Correct the pipeline, or `expect` in the fixture.",
+        );
+    } else if failed {
         if missing.is_none() {
             output::result(
                 "  --update accepts this: it marks replies to changed prompts as stale, and deletes unused ones.",

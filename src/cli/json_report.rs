@@ -1,4 +1,4 @@
-//! The `--json` document. Scripts depend on it: add fields, and change none.
+//! The `--json` documents. Scripts depend on them: add fields, and change none.
 
 use std::path::Path;
 
@@ -6,7 +6,9 @@ use serde_json::{Value, json};
 
 use crate::base::Money;
 use crate::handoff::Check;
-use crate::session::{Call, CallOutcome, Handoff, Hold, Run, Standing, Totals, Usage};
+use crate::inspect::{Change, Diff, Finding, Rate, Rates, Trace};
+use crate::runner::Expectation;
+use crate::session::{Branch, Call, CallOutcome, Handoff, Run, Standing, Totals, Usage};
 
 pub fn document(run: &Run, file: &Path) -> Value {
     let handoffs: Vec<Value> = run.history().map(|(handoff, standing)| handoff_entry(run, handoff, standing)).collect();
@@ -21,10 +23,19 @@ pub fn document(run: &Run, file: &Path) -> Value {
     });
     document["output"] = run.output().into();
     document["handoffs"] = handoffs.into();
+    document["branches"] = run.branches().iter().map(|branch| branch_entry(run, branch)).collect();
     document["totals"] = totals_entry(&run.total);
     document["agents"] = run.by_agent.iter().map(|(agent, totals)| (agent.clone(), totals_entry(totals))).collect();
     document["calls"] = run.calls.values().map(|call| call_entry(call)).collect();
     document
+}
+
+fn branch_entry(run: &Run, branch: &Branch) -> Value {
+    let (parent, at) = branch.forked.unzip();
+    json!({
+        "id": branch.id, "parent": parent, "at": at, "status": run.status_of(branch),
+        "pipeline_version": branch.setup.version, "model": branch.setup.replies.model(), "handoffs": branch.order,
+    })
 }
 
 fn totals_entry(totals: &Totals) -> Value {
@@ -69,12 +80,14 @@ fn handoff_entry(run: &Run, handoff: &Handoff, standing: &Standing) -> Value {
         "inputs": slot.inputs,
         "replaces": slot.replaces,
         "origin": handoff.origin,
+        "rerun": handoff.is_rerun,
+        "pipeline_version": handoff.pipeline,
         "step": handoff.step,
         "attempt": slot.attempt,
         "from": slot.agent,
         "to": handoff.to,
         "decision": standing.word(),
-        "note": note(standing),
+        "note": standing.review_note(),
         "decisions": standing.decisions,
         "model": answer.map(|call| &call.reply.model),
         "source": answer.map(|call| call.reply.source),
@@ -103,10 +116,70 @@ pub fn checks<'a>(checks: impl IntoIterator<Item = &'a Check>) -> Value {
         .collect()
 }
 
-/// The note that a handoff was marked for review with.
-pub fn note(standing: &Standing) -> Option<&str> {
-    match &standing.hold {
-        Some(Hold::Marked(note)) => note.as_deref(),
-        _ => None,
-    }
+fn changes(changes: &[Change]) -> Value {
+    let entry = |change: &Change| {
+        let mut entry = json!({"part": change.part, "field": change.field});
+        // A side that lacks the field has no key, since null is a value.
+        for (side, value) in [("before", &change.before), ("after", &change.after)] {
+            value.iter().for_each(|value| entry[side] = value.clone());
+        }
+        entry
+    };
+    changes.iter().map(entry).collect()
+}
+
+pub fn diff(diff: &Diff) -> Value {
+    let mut document = json!({"a": diff.labels[0], "b": diff.labels[1], "differs": diff.differs(), "first_divergence": diff.first_divergence()});
+    let pairs = diff.pairs.iter().map(|pair| {
+        let mut entry = json!({"a": pair.ids[0], "b": pair.ids[1], "from": pair.agent, "notes": pair.notes});
+        entry["changes"] = changes(&pair.changes);
+        entry
+    });
+    (document["inputs"], document["handoffs"]) = (changes(&diff.inputs), pairs.collect());
+    document
+}
+
+pub fn trace(trace: &Trace<'_>) -> Value {
+    let place = |finding: &Finding| json!({"found": finding.presence, "field": finding.field, "now": finding.now});
+    let steps = trace.steps.iter().map(|step| {
+        json!({
+            "id": step.handoff.id, "from": step.handoff.slot.agent, "replaced": step.replaced,
+            "prompt": place(&step.prompt), "output": place(&step.output), "payload": place(&step.payload),
+        })
+    });
+    let hops =
+        trace.hops().map(|(handoff, hop)| json!({"id": handoff.id, "fate": hop.fate, "by": hop.stage, "now": hop.now}));
+    json!({"text": trace.text, "input": place(&trace.input), "hops": Value::from_iter(hops), "handoffs": Value::from_iter(steps)})
+}
+
+pub fn rates(rates: &Rates) -> Value {
+    let rate =
+        |rate: &Rate| json!({"passed": rate.passed, "n": rate.of, "rate": rate.share(), "interval": rate.interval()});
+    let sides = rates.sides.iter().enumerate().map(|(index, side)| {
+        let runs = rates.ended().filter(|trial| trial.side == index).count();
+        json!({"name": side.name, "about": side.about, "runs": runs, "totals": totals_entry(&rates.spent(Some(index)))})
+    });
+    let checks = rates.rows().map(|(measure, rates)| {
+        let chance =
+            if let [Some(before), Some(after)] = rates[..] { Some(after.chance_against(before)) } else { None };
+        let sides: Value = rates.iter().map(|side| side.as_ref().map(rate)).collect();
+        json!({"agent": measure.agent(), "name": measure.name(), "sides": sides, "p_value": chance})
+    });
+    let runs = rates.trials.iter().map(|trial| {
+        let missed: Value = rates.missed_by(trial).map(|it| json!({"agent": it.agent(), "name": it.name()})).collect();
+        let side = rates.sides.get(trial.side).map(|side| &side.name);
+        let mut entry = json!({"session": trial.session.to_string_lossy(), "side": side, "status": trial.status, "error": trial.error, "missed": missed});
+        entry["output"] = trial.output.clone().into();
+        entry
+    });
+    let mut document = json!({
+        "folder": rates.folder.to_string_lossy(), "planned": rates.planned, "notes": rates.notes,
+        "sides": Value::from_iter(sides), "checks": Value::from_iter(checks),
+    });
+    document["runs"] = runs.collect();
+    document
+}
+
+pub fn expectation(it: &Expectation) -> Value {
+    json!({"id": it.id, "from": it.agent, "expect": it.source, "holds": it.objection.is_none(), "detail": it.objection})
 }

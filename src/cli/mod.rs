@@ -2,9 +2,13 @@
 
 mod args;
 mod author;
+mod experiments;
 mod fixtures;
+mod fork;
 mod json_report;
+mod look;
 mod output;
+mod replay;
 mod report;
 mod review;
 mod run;
@@ -14,7 +18,6 @@ use std::process::ExitCode;
 use clap::Parser;
 
 use crate::base::Result;
-use crate::runner::Runner;
 use crate::session::Status;
 use crate::tui;
 use args::{Cli, Command};
@@ -46,25 +49,39 @@ pub fn main() -> ExitCode {
 }
 
 fn dispatch(cli: Cli) -> Result<Exit> {
-    let workbench = |open: &dyn Fn() -> Result<Option<tui::Opened>>| {
+    let screen = |first: &dyn Fn() -> Result<tui::First>| {
         let theme = tui::prepare(cli.theme.as_deref())?;
-        tui::run(theme, open()?)?.iter().for_each(|line| output::progress(line));
+        tui::run(theme, first()?)?.iter().for_each(|line| output::progress(line));
         Ok(Exit::Done)
     };
+    let workbench = |runner, file| tui::First::Workbench(Box::new(tui::Opened { runner, file }));
     match &cli.command {
-        None => workbench(&|| Ok(None)),
-        Some(Command::Step(new)) => {
-            workbench(&|| Ok(Some(tui::Opened { runner: Runner::start(run::launch(new)?)?, file: None })))
+        None => screen(&|| Ok(tui::First::Start)),
+        Some(Command::Step(new)) => screen(&|| Ok(workbench(run::start(new)?, None))),
+        Some(Command::Open { file, again }) => {
+            screen(&|| Ok(workbench(run::reopen(file, again, false)?, Some(file.clone()))))
         }
-        Some(Command::Open { file, calls }) => {
-            workbench(&|| Ok(Some(tui::Opened { runner: run::reopen(file, calls)?, file: Some(file.clone()) })))
+        Some(Command::Run { new, json }) => run::headless(run::start(new)?, *json),
+        Some(Command::Resume { session, again, reload, json }) => {
+            run::resume(run::reopen(session, again, *reload)?, *json)
         }
-        Some(Command::Run { new, json }) => run::headless(Runner::start(run::launch(new)?)?, *json),
-        Some(Command::Resume { session, calls, json }) => run::resume(run::reopen(session, calls)?, *json),
-        Some(Command::Show { file, request: Some(id), curl, .. }) => run::show_request(file, id, *curl),
-        Some(Command::Show { file, json, .. }) => run::show(file, *json),
+        Some(Command::Fork(fork)) => fork::run(fork),
+        Some(Command::Diff(diff)) => look::diff(diff),
+        Some(Command::Trace { file, text, on, json }) => look::trace(file, text, on.branch, *json),
+        Some(Command::Compare { file, id, repeat, many }) => {
+            experiments::compare(file, *id, many.terms(*repeat), many.json)
+        }
+        Some(Command::Eval { pipeline, inputs, repeat, many }) => {
+            experiments::eval(pipeline, inputs, many.terms(*repeat), many.json)
+        }
+        Some(Command::Replay(replay)) => replay::run(replay),
+        Some(Command::Show { file, request: Some(id), curl, .. }) => look::request(file, id, *curl),
+        Some(Command::Show { file, on, json, .. }) => look::show(file, on.branch, *json),
+        Some(Command::Review { command: None }) if tui::has_terminal() => screen(&|| Ok(tui::First::Queue)),
         Some(Command::Review { command }) => review::run(command.as_ref()),
-        Some(Command::Save { session, fixture, force }) => fixtures::save(session, fixture, *force),
+        Some(Command::Save { session, fixture, force, expect, on }) => {
+            fixtures::save(session, on.branch, fixture, *force, expect)
+        }
         Some(Command::Test(test)) => fixtures::test(test),
         Some(Command::New { name, from }) => author::new(name, from),
         Some(Command::Check { pipeline }) => author::check(pipeline),

@@ -4,12 +4,9 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use super::json_report;
 use crate::base::{files, json, text};
 use crate::inspect;
-use crate::session::{
-    Action, Call, CallEvent, CallOutcome, Event, HandoffEvent, Origin, ReplySource, Run, Status, Totals,
-};
+use crate::session::{Call, CallEvent, CallOutcome, Event, HandoffEvent, ReplySource, Run, Status, Totals};
 
 /// Plain text as itself, and anything else as JSON.
 pub fn payload(payload: &Value) -> String {
@@ -20,18 +17,13 @@ pub fn payload(payload: &Value) -> String {
 }
 
 fn headline(handoff: &HandoffEvent) -> String {
-    let origin = match (handoff.origin, handoff.slot.replaces) {
-        (Origin::Retry, Some(old)) => format!("  retry of {old}"),
-        (Origin::Edit, Some(old)) => format!("  edit of {old}"),
-        (Origin::Edit, None) => "  supplied by hand".into(),
-        _ => String::new(),
-    };
-    let verdict = handoff.verdict.outcome();
-    format!("{} {} {}  {}{origin}", verdict.sign(), handoff.id, handoff.route(), verdict.word())
+    let (verdict, lineage) =
+        (handoff.verdict.outcome(), handoff.lineage().map(|words| format!("  {words}")).unwrap_or_default());
+    format!("{} {} {}  {}{lineage}", verdict.sign(), handoff.id, handoff.route(), verdict.word())
 }
 
 pub fn objections(handoff: &HandoffEvent) -> impl Iterator<Item = String> {
-    handoff.checks.iter().filter(|check| check.objects()).map(|check| format!("    {} {check}", check.result.sign()))
+    handoff.objections().map(|check| format!("    {} {check}", check.result.sign()))
 }
 
 pub fn verdict(handoff: &HandoffEvent) -> Vec<String> {
@@ -81,22 +73,26 @@ pub fn whole(run: &Run, path: &Path) -> String {
     }
     let mut lines = vec![title, String::new()];
     for (handoff, standing) in run.history() {
-        lines.push(format!("{}  {}", headline(handoff), standing.word().unwrap_or("not decided")));
+        let version =
+            handoff.pipeline.filter(|_| run.pipelines.len() > 1).map(|n| format!("  version {n}")).unwrap_or_default();
+        lines.push(format!("{}  {}{version}", headline(handoff), standing.word().unwrap_or("not decided")));
         lines.extend(run.calls_of(&handoff.calls).flat_map(call_lines));
         lines.extend((!handoff.repairs.is_empty()).then(|| format!("    repaired: {}", handoff.repairs.join(", "))));
         lines.extend(objections(handoff));
-        lines.extend(json_report::note(standing).map(|note| format!("    review: {note}")));
-        for decision in standing.decisions.iter().filter(|decision| decision.action != Action::Review) {
-            let by = decision.by.as_deref().unwrap_or_default();
-            lines.extend(
-                (!decision.excuses.is_empty()).then(|| format!("    {by} overrode: {}", decision.excuses.join(", "))),
-            );
-            lines.extend(decision.note.as_ref().map(|note| format!("    {by}: {note}")));
-        }
+        lines.extend(standing.review_note().map(|note| format!("    review: {note}")));
+        lines.extend(standing.decisions.iter().filter_map(inspect::decision_words).map(|words| format!("    {words}")));
     }
     for due in run.branch().due.iter().filter(|due| !due.calls.is_empty()) {
         lines.push(format!("○ {}", due.slot.agent));
         lines.extend(run.calls_of(&due.calls).flat_map(call_lines));
+    }
+    if run.branches().len() > 1 {
+        lines.push(String::new());
+        lines.extend(run.branch_tree().into_iter().map(|(depth, branch)| {
+            let (mark, indent) = (if branch.id == run.branch().id { "●" } else { "○" }, "  ".repeat(depth));
+            let facts = run.cause_of(branch).into_iter().chain([run.status_of(branch).words().into()]);
+            format!("{indent}{mark} {}  {}", branch.id, facts.collect::<Vec<_>>().join(", "))
+        }));
     }
     if run.total.calls > 0 {
         lines.push(String::new());

@@ -9,7 +9,7 @@ use super::{Exit, json_report, output, report, run};
 use crate::base::{Error, Result, files, text};
 use crate::engine::{self, Choice, Engine};
 use crate::handoff::Verdict;
-use crate::runner::{self, Runner, Snapshot};
+use crate::runner::{self, Runner, Waiting};
 use crate::session::{Action, HandoffId, catalog};
 
 pub fn run(command: Option<&Review>) -> Result<Exit> {
@@ -30,17 +30,17 @@ fn list(named: &[PathBuf], as_json: bool) -> Result<Exit> {
         if named.is_empty() { catalog::all()?.into_iter().map(|(_, path)| path).collect() } else { named.to_vec() };
     let (mut lines, mut entries) = (Vec::new(), Vec::new());
     for path in &paths {
-        let run = match Snapshot::read(path).and_then(|Snapshot { run, damage, .. }| damage.map_or(Ok(run), Err)) {
-            Ok(run) => run,
+        let waiting = match Waiting::in_session(path) {
+            Ok(waiting) => waiting,
             Err(error) if named.is_empty() => {
                 output::progress(&format!("skipped: {}", error.cause));
                 continue;
             }
             Err(error) => return Err(error),
         };
-        for (handoff, standing) in run.branch().held().filter_map(|(id, _)| run.find(id)) {
-            let note = json_report::note(standing);
-            lines.push(format!("{} {}  {}  {}", files::quoted(path), handoff.id, run.start.name, handoff.route()));
+        for Waiting { handoff, standing, pipeline, .. } in &waiting {
+            let note = standing.review_note();
+            lines.push(format!("{} {}  {pipeline}  {}", files::quoted(path), handoff.id, handoff.route()));
             lines.extend(note.map(|note| format!("    note: {note}")));
             lines.extend(report::objections(handoff));
             lines.push(format!(
@@ -48,7 +48,7 @@ fn list(named: &[PathBuf], as_json: bool) -> Result<Exit> {
                 text::excerpt(handoff.payload.as_deref().unwrap_or("none could be read"), 100)
             ));
             entries.push(json!({
-                "session": path.to_string_lossy(), "id": handoff.id, "pipeline": run.start.name, "from": handoff.slot.agent,
+                "session": path.to_string_lossy(), "id": handoff.id, "pipeline": pipeline, "from": handoff.slot.agent,
                 "to": handoff.to, "note": note, "verdict": handoff.verdict, "checks": json_report::checks(&handoff.checks),
             }));
         }

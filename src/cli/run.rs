@@ -1,18 +1,19 @@
-//! `run`, `resume` and `show`.
+//! `run` and `resume`.
 
 use std::path::Path;
 use std::sync::Arc;
 
 use futures_util::FutureExt;
-use serde_json::Value;
+use futures_util::future::LocalBoxFuture;
+use serde_json::{Value, json};
 
-use super::args::{Calls, NewRun};
+use super::args::{Again, Breaks, NewRun};
 use super::{Exit, json_report, output, report};
-use crate::base::{Error, Result, files, json, signals, text};
+use crate::base::{Error, Result, files, json, signals};
+use crate::engine::Breakpoint;
 use crate::pipeline::{Budget, Origin, Pipeline};
-use crate::provider;
-use crate::runner::{self, Launch, Pace, Runner, Snapshot, Update};
-use crate::session::{Replies, Status};
+use crate::runner::{self, Launch, Pace, Revision, Runner, Update, Watcher};
+use crate::session::Status;
 
 pub fn read_payload(path: &Path) -> Result<Value> {
     json::parse(&files::read_text(path, files::TYPED_LIMIT)?).map_err(|invalid| {
@@ -35,19 +36,34 @@ fn read_input((name, value): &(String, String)) -> Result<(String, String)> {
     Ok((name.clone(), text))
 }
 
-pub fn launch(new: &NewRun) -> Result<Launch> {
-    Ok(Launch {
-        pipeline: Arc::new(Pipeline::load(&Origin::named(&new.pipeline)?)?),
+fn breakpoints(breaks: &Breaks, pipeline: &Pipeline) -> Result<Vec<Breakpoint>> {
+    breaks.specs.iter().map(|spec| Breakpoint::parse(spec, pipeline)).collect()
+}
+
+pub fn start(new: &NewRun) -> Result<Runner> {
+    let pipeline = Arc::new(Pipeline::load(&Origin::named(&new.pipeline)?)?);
+    let breakpoints = breakpoints(&new.breaks, &pipeline)?;
+    let mut runner = Runner::start(Launch {
+        pipeline,
         inputs: new.inputs.iter().map(read_input).collect::<Result<_>>()?,
         model: new.calls.model.clone(),
         budget: new.calls.budget(),
         session: new.session.clone(),
         from: new.from.clone().zip(new.payload.as_deref().map(read_payload).transpose()?),
-    })
+    })?;
+    runner.breakpoints = breakpoints;
+    Ok(runner)
 }
 
-pub fn reopen(path: &Path, calls: &Calls) -> Result<Runner> {
+pub fn reopen(path: &Path, Again { calls, breaks, on }: &Again, reload: bool) -> Result<Runner> {
     let mut runner = Runner::open(path)?;
+    on.branch.map(|branch| runner.select(branch)).transpose()?;
+    if reload {
+        runner.revise(Revision { pipeline: Some(Arc::new(runner.run().pipeline_today()?)), model: None })?;
+    }
+    if !breaks.specs.is_empty() {
+        runner.breakpoints = breakpoints(breaks, &*runner.pipeline()?)?;
+    }
     calls.model.as_deref().map(|model| runner.use_model(model)).transpose()?;
     if calls.budget() != Budget::default() {
         runner.set_budget(calls.budget())?;
@@ -55,25 +71,31 @@ pub fn reopen(path: &Path, calls: &Calls) -> Result<Runner> {
     Ok(runner)
 }
 
+/// A branch keeps its version of the pipeline, which surprises anyone who has just edited the file.
+pub fn point_out_changes(runner: &Runner) -> Result<()> {
+    let kept = runner.pipeline()?;
+    let changed =
+        |_: &&Path| !runner.run().pipeline_today().is_ok_and(|today| today.source.says_the_same(&kept.source));
+    if let Some(file) = runner.run().pipeline_file().filter(changed) {
+        let name = file.file_name().unwrap_or_default().to_string_lossy();
+        output::progress(&format!(
+            "{name} has changed on disk. This branch keeps its own version; --reload uses yours."
+        ));
+    }
+    Ok(())
+}
+
 /// A new run has just read its pipeline and checked its models. A stored one may have outlived either.
 pub fn resume(runner: Runner, as_json: bool) -> Result<Exit> {
     runner.notice.iter().for_each(|notice| output::progress(notice));
-    runner.pipeline()?.source.outdated().iter().for_each(|notice| output::progress(notice));
+    point_out_changes(&runner)?;
     runner.preflight()?;
     headless(runner, as_json)
 }
 
-pub fn headless(mut runner: Runner, as_json: bool) -> Result<Exit> {
-    runner.flush()?;
-    let path = runner.path()?.to_owned();
-    output::progress(&format!("session: {}", path.display()));
-    if matches!(runner.run().replies, Replies::Recording(_)) {
-        output::progress("No model is given, so the replies are recorded. For live ones, add --model PROVIDER/NAME.");
-    }
-    for (handoff, _) in runner.run().branch().open.iter().filter_map(|&id| runner.run().find(id)) {
-        output::progress(&report::verdict(handoff).join("\n"));
-    }
-    runner.watch(Box::new(|update| match update {
+/// Prints each call and handoff as it happens.
+pub fn narrator() -> Watcher {
+    Box::new(|update| match update {
         Update::Logged(events) => events.iter().flat_map(report::progress).for_each(|line| output::progress(&line)),
         Update::Calling { slot, model, notes, wait, .. } => {
             notes.iter().for_each(|note| output::progress(&format!("! {note}")));
@@ -84,16 +106,35 @@ pub fn headless(mut runner: Runner, as_json: bool) -> Result<Exit> {
             };
             output::progress(&format!("… {} {when} {model}", slot.agent));
         }
-        Update::Streamed { .. } => {}
-    }));
-    runner::runtime()?.block_on(async {
-        let mut signals = signals::Signals::new()?;
-        runner.advance(Pace::Continue, signals.next().map(drop)).await
-    })?;
+        Update::Streamed { .. } | Update::Pipeline(_) => {}
+    })
+}
+
+/// Runs `work`, and hands it what completes at Ctrl-C or another request to stop.
+pub fn until_interrupted<T>(work: impl AsyncFnOnce(LocalBoxFuture<'_, ()>) -> Result<T>) -> Result<T> {
+    runner::runtime()?.block_on(async { work(signals::Signals::new()?.next().map(drop).boxed_local()).await })
+}
+
+pub fn headless(mut runner: Runner, as_json: bool) -> Result<Exit> {
+    runner.flush()?;
+    let path = runner.path()?.to_owned();
+    output::progress(&format!("session: {}", path.display()));
+    if runner.run().replies().is_recording() {
+        output::progress("No model is given, so the replies are recorded. For live ones, add --model PROVIDER/NAME.");
+    }
+    for (handoff, _) in runner.run().branch().open.iter().filter_map(|&id| runner.run().find(id)) {
+        output::progress(&report::verdict(handoff).join("\n"));
+    }
+    runner.watch(narrator());
+    let hit = until_interrupted(async |stop| runner.advance(Pace::Continue, stop).await)?;
 
     let run = runner.run();
     if as_json {
-        output::document(&json_report::document(run, &path));
+        let mut document = json_report::document(run, &path);
+        if let Some(hit) = &hit {
+            document["breakpoint"] = json!({"handoff": hit.handoff, "on": hit.spec, "error": hit.fault});
+        }
+        output::document(&document);
     } else if let Some(payload) = run.output() {
         output::result(&report::payload(&payload));
     }
@@ -103,30 +144,11 @@ pub fn headless(mut runner: Runner, as_json: bool) -> Result<Exit> {
     if let Some(error) = run.error() {
         output::error(&error);
     }
+    if let Some(hit) = hit {
+        output::progress(&format!("{}. Breakpoints last for one command.", hit.words()));
+    }
     if run.status() != Status::Finished {
         report::next_steps(run, &path).iter().for_each(|line| output::progress(line));
     }
     Ok(run.status().into())
-}
-
-pub fn show(path: &Path, as_json: bool) -> Result<Exit> {
-    let Snapshot { run, notice, damage } = Snapshot::read(path)?;
-    notice.iter().for_each(|notice| output::progress(notice));
-    if as_json {
-        output::document(&json_report::document(&run, path));
-    } else {
-        output::result(&report::whole(&run, path));
-    }
-    damage.map_or(Ok(Exit::Done), Err)
-}
-
-pub fn show_request(path: &Path, id: &str, as_curl: bool) -> Result<Exit> {
-    let run = Snapshot::read(path)?.run;
-    let of_handoff = || run.handoffs.get(&id.parse().ok()?)?.answer.as_ref();
-    let call = id.parse().ok().and_then(|id| run.calls.get(&id)).or_else(of_handoff).ok_or_else(|| {
-        Error::new(format!("{} has no call for `{id}`", path.display()))
-            .hint(format!("It has {}, which `baton show` lists.", text::count(run.calls.len(), "call")))
-    })?;
-    output::result(&if as_curl { provider::curl(call)? } else { json::safe_line(&provider::request_body(call)?) });
-    Ok(Exit::Done)
 }

@@ -1,8 +1,10 @@
 //! What a person may do with a handoff, and the events that record it. Nothing else forwards on their behalf.
 
+use jiff::Timestamp;
+
 use crate::base::{Error, Result, text};
 use crate::handoff::Verdict;
-use crate::session::{Action, BranchId, Decision, Event, Handoff, HandoffId, Run, Standing, State};
+use crate::session::{Action, BranchId, Decision, Event, Handoff, HandoffId, Hold, Run, Standing, State};
 
 /// A person's decision, before the engine has allowed it.
 #[derive(Clone, Debug)]
@@ -27,7 +29,10 @@ pub fn allows(run: &Run, id: HandoffId, action: Action) -> Result<()> {
     let rejected = handoff.verdict == Verdict::Fail;
     let revives = standing.state == State::Aborted && matches!(action, Action::Approve | Action::Override);
     let refusal = match action {
-        Action::Retry => return Ok(()),
+        Action::Rerun if handoff.slot.inputs.is_empty() && run.start.to.is_empty() => {
+            format!("{id} stands in for its sender, so there is no call to run again")
+        }
+        Action::Retry | Action::Rerun => return Ok(()),
         _ if !standing.is_open() && !revives => format!("{id} is already {}", standing.word().unwrap_or_default()),
         Action::Forward | Action::Approve | Action::Override if handoff.value().is_none() => {
             format!("{id} has no payload to forward")
@@ -43,7 +48,7 @@ pub fn allows(run: &Run, id: HandoffId, action: Action) -> Result<()> {
     Err(Error::new(refusal))
 }
 
-pub fn decide(run: &Run, choice: Choice, by: &str) -> Result<Vec<Event>> {
+pub fn decide(run: &Run, choice: Choice, by: &str, at: Timestamp) -> Result<Vec<Event>> {
     let Choice { handoff: id, action, note } = choice;
     allows(run, id, action)?;
     let (handoff, _) = find(run, id)?;
@@ -53,8 +58,18 @@ pub fn decide(run: &Run, choice: Choice, by: &str) -> Result<Vec<Event>> {
     events.push(Event::Decision {
         branch,
         handoff: id,
-        decision: Decision { action, by: Some(by.to_owned()), note, excuses },
+        decision: Decision { action, by: Some(by.to_owned()), at: Some(at), note, excuses },
     });
+    Ok(events)
+}
+
+/// The events that start a branch on which `id` is open, wherever it stands now. A fork is no way past a review.
+pub fn fork(run: &Run, id: HandoffId) -> Result<Vec<Event>> {
+    let (handoff, parent) = run.locate(id)?;
+    let (branch, mut events) = new_branch(run, parent.id, id);
+    let marked = parent.standing(handoff.id).filter(|it| it.is_open() && matches!(it.hold, Some(Hold::Marked(_))));
+    let mark = marked.and_then(|standing| standing.decisions.iter().rfind(|it| it.action == Action::Review));
+    events.extend(mark.map(|mark| Event::Decision { branch, handoff: id, decision: mark.clone() }));
     Ok(events)
 }
 
@@ -62,8 +77,13 @@ pub fn decide(run: &Run, choice: Choice, by: &str) -> Result<Vec<Event>> {
 pub(super) fn branch_to_change(run: &Run, id: HandoffId) -> (BranchId, Vec<Event>) {
     let parent = run.branch().id;
     if run.branch().standing(id).is_some_and(Standing::is_open) {
-        return (parent, Vec::new());
+        (parent, Vec::new())
+    } else {
+        new_branch(run, parent, id)
     }
+}
+
+fn new_branch(run: &Run, parent: BranchId, at: HandoffId) -> (BranchId, Vec<Event>) {
     let branch = BranchId::after(run.branches().iter().map(|branch| &branch.id).max());
-    (branch, vec![Event::Branch { id: branch, parent, at: id }, Event::Select { branch }])
+    (branch, vec![Event::Branch { id: branch, parent, at }, Event::Select { branch }])
 }

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::Engine;
 use crate::base::{Error, Result, text};
 use crate::expr::Scope;
-use crate::handoff::{Judgement, Verdict};
+use crate::handoff::{Check, Judgement, Verdict};
 use crate::pipeline::Agent;
 use crate::session::{Event, Handoff, HandoffEvent, HandoffId, Origin, Slot};
 
@@ -21,7 +21,7 @@ impl Engine<'_> {
             .ok_or_else(|| Error::new(format!("{} has not replied", agent.name)))?;
         let origin = if slot.replaces.is_some() { Origin::Retry } else { Origin::Call };
         let handoff = self.handoff(agent, slot.clone(), origin, agent.contract.judge_reply(&answer.reply.text, &scope));
-        Ok(HandoffEvent { calls, ..handoff })
+        Ok(HandoffEvent { calls, is_rerun: slot.replaces.is_some() && self.retried(slot).is_none(), ..handoff })
     }
 
     /// The handoff that would replace `old`. An edit is judged in full, and its route worked out again.
@@ -56,8 +56,14 @@ impl Engine<'_> {
         Ok(events)
     }
 
+    /// What this pipeline's checklist says of a reply, whichever version judged it at the time.
+    pub fn check_again(&self, handoff: &Handoff) -> Option<Vec<Check>> {
+        let (agent, scope) = self.setting(&handoff.slot).ok()?;
+        Some(agent.contract.judge_reply(&handoff.answer.as_ref()?.reply.text, &scope).checks)
+    }
+
     /// Checks see no `errors`, so that a payload gets the same verdict however it came about.
-    fn setting(&self, slot: &Slot) -> Result<(&Agent, Scope)> {
+    pub(super) fn setting(&self, slot: &Slot) -> Result<(&Agent, Scope)> {
         let agent = self.pipeline.agent(&slot.agent)?;
         Ok((agent, self.scope(Scope::for_checks(), agent, slot, None)))
     }
@@ -67,10 +73,11 @@ impl Engine<'_> {
         HandoffEvent {
             id: HandoffId::after(self.run.handoffs.keys().next_back()),
             branch: self.run.branch().id,
-            pipeline: Some(self.run.pipelines.len()),
+            pipeline: Some(self.run.branch().setup.version),
             step: self.run.step(&slot),
             slot,
             origin,
+            is_rerun: false,
             by: None,
             calls: Vec::new(),
             payload: payload.map(|payload| payload.to_string()),

@@ -1,12 +1,16 @@
 //! Run in, pending requests out. No I/O, clock or randomness, so the workbench, the headless commands
 //! and replay cannot behave differently.
 
+mod breakpoint;
+mod condition;
 mod decide;
 mod judge;
 mod limits;
 mod prompt;
 
-pub use decide::{Choice, allows, decide};
+pub use breakpoint::{Breakpoint, Hit};
+pub use condition::Condition;
+pub use decide::{Choice, allows, decide, fork};
 pub use prompt::Prompt;
 
 use crate::handoff::Verdict;
@@ -74,14 +78,18 @@ impl Engine<'_> {
     }
 
     /// What the pipeline's rules do with an open handoff when no person is stepping.
-    pub fn policy(&self, id: HandoffId) -> Event {
-        let action = match self.run.handoffs.get(&id) {
+    pub fn ruling(&self, id: HandoffId) -> Action {
+        match self.run.handoffs.get(&id) {
             Some(handoff) if handoff.verdict != Verdict::Fail => Action::Forward,
             // Asking the model again would throw away what a person typed.
             Some(handoff) if handoff.origin != Origin::Edit && self.has_retries(&handoff.slot) => Action::Retry,
             _ => Action::Hold,
-        };
-        let decision = Decision { action, by: None, note: None, excuses: Vec::new() };
+        }
+    }
+
+    /// The event that records that ruling.
+    pub fn policy(&self, id: HandoffId) -> Event {
+        let decision = Decision { action: self.ruling(id), by: None, at: None, note: None, excuses: Vec::new() };
         Event::Decision { branch: self.run.branch().id, handoff: id, decision }
     }
 

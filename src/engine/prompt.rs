@@ -9,7 +9,7 @@ use crate::base::{Error, Result, json, text};
 use crate::expr::{self, Scope};
 use crate::handoff::{Check, Contract, Format, Outcome};
 use crate::pipeline::Agent;
-use crate::session::{Action, Handoff, Message, Origin, Role, Slot};
+use crate::session::{Handoff, Message, Origin, Role, Slot, Standing};
 
 #[derive(Clone, Debug)]
 pub struct Prompt {
@@ -21,12 +21,7 @@ pub struct Prompt {
 impl Engine<'_> {
     pub fn prompt(&self, slot: &Slot) -> Result<Prompt> {
         let agent = self.pipeline.agent(&slot.agent)?;
-        let scope = self.scope(
-            Scope::default(),
-            agent,
-            slot,
-            slot.replaces.and_then(|id| self.run.find(id)).map(|(old, _)| old),
-        );
+        let scope = self.scope(Scope::default(), agent, slot, self.retried(slot).map(|(old, _)| old));
         let render = |template: &String| {
             expr::render(template, &scope).map_err(|why| {
                 Error::new(format!("the prompt of {} cannot be written: {why}", agent.name))
@@ -37,7 +32,7 @@ impl Engine<'_> {
         let user = match (&agent.prompt, self.received(slot)) {
             (Some(template), _) => render(template)?,
             (None, Some(received)) => json::pretty(&received),
-            (None, None) => json::pretty(&Value::Object(self.run.start.input.clone())),
+            (None, None) => json::pretty(&self.input()),
         };
         let feedback = self.feedback(slot);
         let asked = json!([system, user, sorted(&agent.contract.definition), feedback.as_ref().map(Feedback::essence)]);
@@ -54,6 +49,20 @@ impl Engine<'_> {
         })
     }
 
+    /// The run's inputs, and the defaults of any that a later version of the pipeline has added.
+    fn input(&self) -> Value {
+        let mut input = self.run.start.input.clone();
+        for (name, default) in &self.pipeline.input {
+            input.entry(name).or_insert_with(|| default.clone());
+        }
+        Value::Object(input)
+    }
+
+    /// The handoff that `slot` follows up. A re-run starts afresh, and follows up none.
+    pub(super) fn retried(&self, slot: &Slot) -> Option<(&Handoff, &Standing)> {
+        self.run.find(slot.replaces?).filter(|(_, standing)| !standing.is_run_again())
+    }
+
     fn received(&self, slot: &Slot) -> Option<Value> {
         self.run.inputs_of(slot).next()?.value()
     }
@@ -68,14 +77,14 @@ impl Engine<'_> {
             .map(|agent| (agent.name.clone(), json!(counted.get(&agent.name).unwrap_or(&0))))
             .collect();
         let senders: Vec<&str> = self.run.inputs_of(slot).map(|input| input.slot.agent.as_str()).collect();
-        let parent = slot.replaces.or(slot.inputs.first().copied());
+        let parent = self.retried(slot).map(|(old, _)| old.id).or(slot.inputs.first().copied());
         let receivers = agent.next.iter().filter_map(|name| self.pipeline.agent(name).ok());
         let receivers =
             receivers.map(|it| json!({"name": it.name, "description": it.description.as_deref().unwrap_or_default()}));
         let errors = retried.into_iter().flat_map(|old| old.failures()).map(Check::to_string);
         empty
             .with("received", &self.received(slot).unwrap_or_default())
-            .with("input", &Value::Object(self.run.start.input.clone()))
+            .with("input", &self.input())
             .with("step", &self.run.step(slot).into())
             .with("visits", &visits.into())
             .with(
@@ -88,10 +97,9 @@ impl Engine<'_> {
 
     /// `None` where there is nothing to tell the model, so that it is simply asked again.
     fn feedback(&self, slot: &Slot) -> Option<Feedback<'_>> {
-        let (old, standing) = self.run.find(slot.replaces?)?;
-        let retry = standing.decisions.iter().rfind(|decision| decision.action == Action::Retry);
-        let note = retry.and_then(|decision| decision.note.as_deref());
-        let objections: Vec<&Check> = old.checks.iter().filter(|check| check.objects()).collect();
+        let (old, standing) = self.retried(slot)?;
+        let note = standing.asked_again().and_then(|decision| decision.note.as_deref());
+        let objections: Vec<&Check> = old.objections().collect();
         let is_text = self.pipeline.agent(&slot.agent).is_ok_and(|agent| agent.contract.format == Format::Text);
         let previous = match (old.origin, old.value()) {
             (Origin::Edit, Some(payload)) => match payload["text"].as_str().filter(|_| is_text) {

@@ -48,6 +48,11 @@ pub enum Test {
         limits: Limits,
         from: Option<String>,
     },
+    /// The field equals the value of `from`, or else the same field of `received`.
+    Unchanged {
+        pointer: String,
+        from: Option<String>,
+    },
 }
 
 #[derive(Clone, Debug)]
@@ -96,10 +101,14 @@ impl Contract {
         Judgement { payload: Some(payload), span: None, repairs: Vec::new(), checks }
     }
 
+    /// In the order of the checklist.
+    pub fn check_names(&self) -> impl Iterator<Item = &str> {
+        [Check::PARSED, Check::SCHEMA].into_iter().chain(self.rules.iter().map(|rule| rule.name.as_str()))
+    }
+
     pub fn unreadable(&self, reason: String) -> Judgement {
-        let skipped = std::iter::once(Check::SCHEMA).chain(self.rules.iter().map(|rule| rule.name.as_str()));
         let mut checks = vec![Check::plain(Check::PARSED, Outcome::Fail, Some(reason))];
-        checks.extend(skipped.map(|name| Check::plain(name, Outcome::Skip, None)));
+        checks.extend(self.check_names().skip(1).map(|name| Check::plain(name, Outcome::Skip, None)));
         Judgement { payload: None, span: None, repairs: Vec::new(), checks }
     }
 
@@ -154,6 +163,14 @@ impl Rule {
                     source.map_or_else(Some, |source| check.objection(payload, pointer, *limits, source.as_ref()));
                 (objection, vec![pointer.clone()])
             }
+            Test::Unchanged { pointer, from } => {
+                let given = match from {
+                    Some(from) => expr::value(from, scope),
+                    None => expr::value("received", scope).map(|received| received?.pointer(pointer).cloned()),
+                };
+                let objection = given.map_or_else(Some, |given| change_of(given.as_ref(), payload.pointer(pointer)));
+                (objection.map(|change| format!("{} {change}", json::dotted(pointer))), vec![pointer.clone()])
+            }
         };
         match objection {
             None => Check::plain(&self.name, Outcome::Pass, None),
@@ -170,12 +187,27 @@ impl Rule {
             Test::Named { check, pointer, limits, .. } => {
                 format!("{}: {} {}", self.name, json::dotted(pointer), check.describe(*limits))
             }
+            Test::Unchanged { pointer, .. } => {
+                format!("{}: {} is copied exactly from what you were given", self.name, json::dotted(pointer))
+            }
         }
     }
 }
 
+/// How a field that had to be carried over differs from what was given. `19.9` and `19.90` are one number.
+fn change_of(given: Option<&Value>, sent: Option<&Value>) -> Option<String> {
+    let short = |value: &Value| text::excerpt(&value.to_string(), 120);
+    match (given, sent) {
+        (None, None) => None,
+        (Some(given), Some(sent)) if jsonschema::json::cmp::equal(given, sent) => None,
+        (Some(given), Some(sent)) => Some(format!("was {} and is now {}", short(given), short(sent))),
+        (Some(given), None) => Some(format!("was {} and is now missing", short(given))),
+        (None, Some(sent)) => Some(format!("was not given and is now {}", short(sent))),
+    }
+}
+
 /// Says why an expression does not hold, with the values that it read.
-fn objection_of(source: &str, reads: &[String], scope: &Scope) -> Option<String> {
+pub fn objection_of(source: &str, reads: &[String], scope: &Scope) -> Option<String> {
     let outcome = expr::is_true(source, scope);
     if outcome == Ok(true) {
         return None;

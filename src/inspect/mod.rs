@@ -1,9 +1,25 @@
-//! Questions about a run that change nothing: what it cost, what an edit changed, how two runs differ. Pure.
+//! Questions about runs that change nothing: what they cost, how they differ, where a value went, how often
+//! a check passes. Pure.
 
-mod compare;
 mod costs;
+mod diff;
+mod diff_sheet;
 mod edits;
+mod fixture_changes;
+mod matching;
+mod rates;
+mod rates_sheet;
+mod sheet;
+mod summary;
+mod trace;
+mod trace_sheet;
 
-pub use compare::{Difference, compare};
 pub use costs::{Leaders, cost_table};
+pub use diff::{Change, Diff, Line};
 pub use edits::Edits;
+pub use fixture_changes::{Difference, fixture_changes};
+pub use matching::{Finding, Presence};
+pub use rates::{Measure, Rate, Rates, Side, Trial};
+pub use sheet::{Ink, Sheet};
+pub use summary::{decision_words, summary};
+pub use trace::Trace;

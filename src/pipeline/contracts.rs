@@ -16,6 +16,7 @@ pub type Contracts = BTreeMap<String, Option<Arc<Contract>>>;
 
 const FORMATS: [(&str, Format); 2] = [("json", Format::Json), ("text", Format::Text)];
 const LEVELS: [(&str, Outcome); 2] = [("fail", Outcome::Fail), ("warn", Outcome::Warn)];
+pub const UNCHANGED: &str = "unchanged";
 const CHECK_KEYS: [&str; 3] = ["name", "level", "message"];
 
 pub fn read(table: Option<Node<'_>>, files: &mut Files<'_>) -> Contracts {
@@ -93,8 +94,10 @@ fn rule(node: Node<'_>) -> Option<Rule> {
 }
 
 fn named(node: Node<'_>, name: Node<'_>) -> Option<(String, Test)> {
-    let (check, name) = (name.pick("named check", &Named::ALL)?, name.as_str()?);
-    node.allow(&[&CHECK_KEYS[..], &["use", "field"], check.options()].concat());
+    let checks: Vec<_> =
+        Named::ALL.map(|(name, check)| (name, Some(check))).into_iter().chain([(UNCHANGED, None)]).collect();
+    let (check, name) = (name.pick("named check", &checks)?, name.as_str()?);
+    node.allow(&[&CHECK_KEYS[..], &["use", "field"], check.map_or(&["from"], Named::options)].concat());
     let required = |key: &str, what: &str| {
         if node.get(key).is_none() {
             node.report(Error::new(format!("`{name}` needs `{key}`")).hint(format!("Set it to {what}.")));
@@ -102,6 +105,10 @@ fn named(node: Node<'_>, name: Node<'_>) -> Option<(String, Test)> {
         node.text(key)
     };
     let field = required("field", "the field to check")?;
+    let (title, pointer) = (format!("{field} {name}"), json::pointer(field.split('.')));
+    let Some(check) = check else {
+        return Some((title, Test::Unchanged { pointer, from: node.text("from").map(String::from) }));
+    };
     let from = match check {
         Named::Carried => Some(required("from", "what must be carried, such as \"input.preferences\"")?.to_owned()),
         _ => None,
@@ -111,5 +118,5 @@ fn named(node: Node<'_>, name: Node<'_>) -> Option<(String, Test)> {
         min_items: limit("min_items").unwrap_or(defaults.min_items),
         min_words: limit("min_words").unwrap_or(defaults.min_words),
     };
-    Some((format!("{field} {name}"), Test::Named { check, pointer: json::pointer(field.split('.')), limits, from }))
+    Some((title, Test::Named { check, pointer, limits, from }))
 }

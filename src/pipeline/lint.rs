@@ -1,13 +1,15 @@
 //! Checks that every variable and field which a template or check reads will be there at run time.
 
 use super::Pipeline;
-use super::contracts::Contracts;
+use super::contracts::{Contracts, UNCHANGED};
 use crate::base::toml_tree::Node;
-use crate::base::{Error, text};
+use crate::base::{Error, Result, text};
 use crate::expr::{self, Kind};
-use crate::handoff::{Contract, Fields};
+use crate::handoff::{Contract, Fields, Format};
 
 const VARIABLES: [&str; 7] = ["input", "received", "step", "visits", "handoff", "receivers", "errors"];
+/// What a breakpoint or an expectation sees besides all that a check sees.
+const OF_A_HANDOFF: [&str; 3] = ["raw", "verdict", "checks"];
 const HANDOFF_FIELDS: [&str; 4] = ["from", "parent_id", "inputs", "senders"];
 
 /// What one template or check can see.
@@ -47,9 +49,45 @@ pub fn variables(root: Node<'_>, pipeline: &Pipeline, contracts: &Contracts) {
                 sight.check_code(expression, Kind::Expression);
             }
             if let Some(field) = check.get("field") {
-                sight.check_path(field, &format!("payload.{}", field.as_str().unwrap_or_default()));
+                let path = field.as_str().unwrap_or_default();
+                sight.check_path(field, &format!("payload.{path}"));
+                if check.get("use").and_then(|name| name.as_str()) == Some(UNCHANGED) && check.get("from").is_none() {
+                    sight.check_path(field, &format!("received.{path}"));
+                }
             }
         }
+    }
+}
+
+impl Pipeline {
+    /// Checks an expression about the handoffs of `sender`, or of any agent, and gives the paths that it reads.
+    pub fn check_condition(&self, source: &str, sender: Option<&str>) -> Result<Vec<String>> {
+        let paths = expr::variables(source, Kind::Expression).map_err(|fault| fault.error)?;
+        let senders = self.agents.iter().filter(|agent| sender.is_none_or(|name| name == agent.name));
+        let mut contracts: Vec<&Contract> = senders.map(|agent| &*agent.contract).collect();
+        // The fault that is reported is the first contract's, and plain text has the least to say.
+        contracts.sort_by_key(|contract| contract.format == Format::Text);
+        for path in &paths {
+            let keys: Vec<String> = path.split('.').map(String::from).collect();
+            let fault = |contract: &&Contract| match &keys[..] {
+                [variable, name, ..] if variable == "checks" => {
+                    let names: Vec<&str> = contract.check_names().collect();
+                    let error =
+                        Error::new(format!("there is no check `{name}`")).hint(text::suggest(name, names.clone()));
+                    (!names.contains(&name.as_str())).then_some(error)
+                }
+                [variable, ..] if OF_A_HANDOFF.contains(&variable.as_str()) => None,
+                _ => Sight { pipeline: self, received: None, payload: Some(contract) }
+                    .fault(&keys)
+                    .map(|(_, error)| error),
+            };
+            if let Some(error) =
+                contracts.iter().map(fault).collect::<Option<Vec<_>>>().and_then(|all| all.into_iter().next())
+            {
+                return Err(error);
+            }
+        }
+        Ok(paths)
     }
 }
 

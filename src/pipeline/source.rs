@@ -54,6 +54,24 @@ impl Origin {
         }
     }
 
+    /// The file, if there is one on this machine. A stored path is a stranger's text, so it must be absolute.
+    pub fn file(&self) -> Option<&Path> {
+        match self {
+            Self::Path(path) if path.is_absolute() && path.is_file() => Some(path),
+            _ => None,
+        }
+    }
+
+    /// Refuses a stored path at which there is no file.
+    pub fn require(&self) -> Result<&Self> {
+        match (self, self.file()) {
+            (Self::Path(_), None) => {
+                Err(Error::new(format!("the pipeline, {}, is not there", self.label())).hint("Put it back there."))
+            }
+            _ => Ok(self),
+        }
+    }
+
     pub(super) fn stem(&self) -> String {
         match self {
             Self::Builtin(name) => name.clone(),
@@ -74,18 +92,9 @@ impl Origin {
 }
 
 impl Source {
-    /// A run keeps the version that it began with, which surprises anyone who has just edited the file.
-    pub fn outdated(&self) -> Option<String> {
-        let Origin::Path(path) = &self.origin else { return None };
-        let differs = |path: &Path, kept: &str| {
-            path.is_file() && files::read_text(path, files::TYPED_LIMIT).is_ok_and(|text| text != kept)
-        };
-        let schema_differs =
-            |(name, kept): (&String, &String)| self.origin.beside(name).is_ok_and(|path| differs(&path, kept));
-        (differs(path, &self.text) || self.files.iter().any(schema_differs)).then(|| {
-            let name = path.file_name().unwrap_or_default().to_string_lossy();
-            format!("{name} has changed on disk. This run keeps the version that it began with; a new run uses yours.")
-        })
+    /// Whether the two are one version, wherever each is kept.
+    pub fn says_the_same(&self, other: &Self) -> bool {
+        (&self.text, &self.files) == (&other.text, &other.files)
     }
 }
 

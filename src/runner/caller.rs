@@ -31,12 +31,14 @@ fn models_for<'a>(replies: &'a Replies, agent: &'a Agent) -> Result<Vec<&'a Stri
 
 /// Finds a missing model, key or price among the agents from `first` on, before any of them is paid for.
 pub fn preflight(engine: Engine<'_>, first: &str) -> Result<()> {
-    for agent in engine.pipeline.path_from(first) {
-        for model in models_for(&engine.run.replies, agent)? {
-            if !Endpoint::resolve(model)?.has_price() && engine.budget().usd.is_some() {
-                return Err(Error::new(format!("the run has a money budget, and the price of {model} is unknown"))
-                    .hint("Add it under [prices] in config.toml, or use a token budget."));
-            }
+    engine.pipeline.path_from(first).into_iter().try_for_each(|agent| preflight_one(engine, agent))
+}
+
+pub fn preflight_one(engine: Engine<'_>, agent: &Agent) -> Result<()> {
+    for model in models_for(engine.run.replies(), agent)? {
+        if !Endpoint::resolve(model)?.has_price() && engine.budget().usd.is_some() {
+            return Err(Error::new(format!("the run has a money budget, and the price of {model} is unknown"))
+                .hint("Add it under [prices] in config.toml, or use a token budget."));
         }
     }
     Ok(())
@@ -81,7 +83,7 @@ impl Caller {
     ) -> Result<Option<Event>> {
         let this = self.next.take().filter(|(failed, _)| *failed == slot).map(|(_, next)| next).unwrap_or_default();
         let agent = engine.pipeline.agent(&slot.agent)?;
-        let models = models_for(&engine.run.replies, agent)?;
+        let models = models_for(engine.run.replies(), agent)?;
         let Some(&model) = models.get(this.model) else { return Ok(Some(recorded(engine, slot, &prompt))) };
         let request = self.client.prepare(model, agent, &prompt.messages)?;
         let notes: Vec<String> = this.reason.iter().chain(&request.notes).cloned().collect();
@@ -166,7 +168,7 @@ impl Try {
 /// The call is marked stale if that reply answered another prompt.
 fn recorded(engine: Engine<'_>, slot: Slot, prompt: &Prompt) -> Event {
     let recording: &[RecordedReply] =
-        if let Replies::Recording(recording) = &engine.run.replies { recording } else { &[] };
+        if let Replies::Recording(recording) = engine.run.replies() { recording } else { &[] };
     let seat = engine.run.seat(&slot);
     let own = recording.iter().filter(|recorded| recorded.agent == slot.agent);
     let exchange = match own.min_by_key(|recorded| (recorded.seat != seat, recorded.attempt.abs_diff(slot.attempt))) {

@@ -1,4 +1,4 @@
-//! Starts a run, opens a stored one, and saves one. Whatever can be known to be wrong is refused before any call.
+//! Starts a run, or opens a stored one. Whatever can be known to be wrong is refused before any call.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::caller::{CHOOSE_A_MODEL, Caller};
 use super::{Runner, operator};
-use crate::base::{Error, Result, files};
+use crate::base::{Error, Result};
 use crate::engine::Engine;
 use crate::pipeline::{Budget, Origin, Pipeline, builtin};
 use crate::session::{self, Event, Fixture, Loaded, Log, Replies, Run, Start, catalog};
@@ -60,8 +60,7 @@ impl Runner {
         let mut opening = vec![Event::Start(start), Event::Pipeline(pipeline.source.clone()), Event::Replies(replies)];
         opening.extend((budget != Budget::default()).then_some(Event::Budget(budget)));
         let log = Log::new(session.clone().map_or_else(|| catalog::new_path(&pipeline.name), Ok)?)?;
-        let mut runner = Self::new(Run::default(), Ok((pipeline.clone(), log)));
-        opening.into_iter().try_for_each(|event| runner.open_with(event))?;
+        let mut runner = Self::begin(opening, pipeline.clone(), log)?;
         if let Some((receiver, payload)) = from {
             let supplied =
                 Engine { run: &runner.run, pipeline: &pipeline }.judge_supplied(&receiver, payload, &operator())?;
@@ -74,13 +73,22 @@ impl Runner {
         Ok(runner)
     }
 
+    /// A new session, which is not written until something happens in it.
+    pub(super) fn begin(opening: Vec<Event>, pipeline: Arc<Pipeline>, log: Log) -> Result<Self> {
+        let mut runner = Self::new(Run::default(), Ok((pipeline, log)));
+        opening.into_iter().try_for_each(|event| runner.open_with(event))?;
+        Ok(runner)
+    }
+
     /// Opens a session for writing, or a fixture as the beginning of a new session.
     pub fn open(path: &Path) -> Result<Self> {
         if session::is_fixture(path)? {
             return Self::open_fixture(path);
         }
         let (log, Loaded { run, notice, damage, .. }) = Log::open(path)?;
-        let writer = damage.map_or_else(|| stored_pipeline(&run), Err).map(|pipeline| (Arc::new(pipeline), log));
+        let writer = damage
+            .map_or_else(|| run.pipeline(run.branch().setup.version), Err)
+            .map(|pipeline| (Arc::new(pipeline), log));
         Ok(Self { notice, ..Self::new(run, writer) })
     }
 
@@ -101,7 +109,9 @@ impl Runner {
 
     fn new(run: Run, writer: Result<(Arc<Pipeline>, Log)>) -> Self {
         let (opening, staged) = (Vec::new(), Vec::new());
-        Self { run, writer, opening, staged, caller: Caller::default(), watcher: Box::new(drop), notice: None }
+        let pipeline = writer.as_ref().map(|(pipeline, _)| pipeline.clone()).map_err(Error::clone);
+        let (log, caller, watcher) = (writer.map(|(_, log)| log), Caller::default(), Box::new(drop));
+        Self { run, log, pipeline, opening, staged, caller, watcher, breakpoints: Vec::new(), notice: None }
     }
 
     fn open_with(&mut self, event: Event) -> Result<()> {
@@ -109,46 +119,4 @@ impl Runner {
         self.opening.push(event);
         Ok(())
     }
-}
-
-fn stored_pipeline(run: &Run) -> Result<Pipeline> {
-    Pipeline::restore(
-        run.pipelines.last().ok_or_else(|| Error::new("this session holds no pipeline").hint("Start a new run."))?,
-    )
-}
-
-/// A session or fixture as it stands, read without a lock.
-pub struct Snapshot {
-    pub run: Run,
-    pub notice: Option<String>,
-    pub damage: Option<Error>,
-}
-
-impl Snapshot {
-    pub fn read(path: &Path) -> Result<Self> {
-        if session::is_fixture(path)? {
-            return Ok(Self { run: Fixture::read(path)?.thaw()?.0, notice: None, damage: None });
-        }
-        let Loaded { run, notice, damage, .. } = Loaded::read(path)?;
-        Ok(Self { run, notice, damage })
-    }
-}
-
-/// Freezes the current branch. `replace` allows another fixture to be overwritten, and never any other file.
-pub fn save(run: &Run, path: &Path, replace: bool) -> Result<Fixture> {
-    if run.branch().order.is_empty() {
-        return Err(Error::new("there is no handoff to save yet").hint("Run a step first."));
-    }
-    if path.metadata().is_ok_and(|found| found.len() > 0) {
-        let (name, word) = (path.display(), files::quoted(path));
-        if !Fixture::is_claimed_by(path) {
-            return Err(Error::new(format!("{name} exists and is not a fixture")).hint("Name another file."));
-        } else if !replace {
-            return Err(Error::new(format!("{name} already exists"))
-                .hint(format!("Name another file, or pass --force to replace {word}.")));
-        }
-    }
-    let fixture = Fixture::freeze(run, &stored_pipeline(run)?);
-    fixture.write(path)?;
-    Ok(fixture)
 }

@@ -1,10 +1,11 @@
 //! One line of a run's history: its handoffs, what was decided on each, and what is still to come.
 
 use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::{Action, BranchId, CallId, Decision, HandoffEvent, HandoffId, Origin, Slot, Stop};
+use super::{Action, BranchId, CallId, Decision, HandoffEvent, HandoffId, Origin, Replies, Slot, Stop};
 use crate::handoff::Verdict;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -31,7 +32,7 @@ impl Status {
 pub enum State {
     #[default]
     Open,
-    /// A retry was asked for and has not arrived. Any other decision withdraws it.
+    /// A retry or a re-run was asked for and has not arrived. Any other decision withdraws it.
     Retrying,
     Forwarded,
     Approved,
@@ -67,6 +68,31 @@ impl Standing {
         self.hold.as_ref().filter(|_| self.state == State::Open)
     }
 
+    pub fn is_forwarded(&self) -> bool {
+        matches!(self.state, State::Forwarded | State::Approved | State::Overridden)
+    }
+
+    pub fn is_replaced(&self) -> bool {
+        matches!(self.state, State::Edited | State::Retried)
+    }
+
+    /// The retry or re-run that has replaced the handoff, or is about to.
+    pub fn asked_again(&self) -> Option<&Decision> {
+        self.decisions.last().filter(|_| matches!(self.state, State::Retrying | State::Retried))
+    }
+
+    pub fn is_run_again(&self) -> bool {
+        self.asked_again().is_some_and(|decision| decision.action == Action::Rerun)
+    }
+
+    /// The note that the handoff was marked for review with.
+    pub fn review_note(&self) -> Option<&str> {
+        match &self.hold {
+            Some(Hold::Marked(note)) => note.as_deref(),
+            _ => None,
+        }
+    }
+
     /// What became of the handoff, as reports name it.
     pub fn word(&self) -> Option<&'static str> {
         Some(match self.state {
@@ -90,11 +116,20 @@ pub struct Due {
     pub stop: Option<Stop>,
 }
 
+/// What a branch runs with. A new branch begins with that of its parent.
+#[derive(Clone, Debug)]
+pub struct Setup {
+    /// Of the pipeline, counted from 1.
+    pub version: usize,
+    pub replies: Arc<Replies>,
+}
+
 #[derive(Clone, Debug)]
 pub struct Branch {
     pub id: BranchId,
-    /// The handoff at which it left its parent.
-    pub forked_at: Option<HandoffId>,
+    /// Its parent, and the handoff at which it left it.
+    pub forked: Option<(BranchId, HandoffId)>,
+    pub setup: Setup,
     /// Its handoffs in order, rejected attempts included.
     pub order: Vec<HandoffId>,
     pub open: BTreeSet<HandoffId>,
@@ -111,7 +146,8 @@ impl Branch {
     pub(super) fn new(id: BranchId, first_agents: &[String]) -> Self {
         let mut branch = Self {
             id,
-            forked_at: None,
+            forked: None,
+            setup: Setup { version: 1, replies: Arc::default() },
             order: Vec::new(),
             open: BTreeSet::new(),
             due: Vec::new(),
@@ -176,15 +212,15 @@ impl Branch {
             Action::Approve => standing.state = State::Approved,
             Action::Override => standing.state = State::Overridden,
             Action::Abort => standing.state = State::Aborted,
-            Action::Retry => standing.state = State::Retrying,
+            Action::Retry | Action::Rerun => standing.state = State::Retrying,
             Action::Review => standing.hold = Some(Hold::Marked(decision.note.clone())),
             Action::Hold => drop(standing.hold.get_or_insert(Hold::Rejected)),
         }
         standing.decisions.push(decision);
         match action {
             Action::Review | Action::Hold => {}
-            Action::Retry => {
-                let attempt = handoff.slot.attempt.saturating_add(1);
+            Action::Retry | Action::Rerun => {
+                let attempt = if action == Action::Rerun { 1 } else { handoff.slot.attempt.saturating_add(1) };
                 self.expect(std::iter::once(Slot { attempt, replaces: Some(id), ..handoff.slot.clone() }));
             }
             Action::Abort => {

@@ -20,9 +20,23 @@ pub fn file_stem(name: &str) -> String {
     Some(safe.trim_matches('-')).filter(|stem| !stem.is_empty()).unwrap_or("run").to_owned()
 }
 
+fn new_name(pipeline: &str) -> String {
+    format!("{}-{}-{}", file_stem(pipeline), Timestamp::now().strftime("%Y%m%d-%H%M%S"), std::process::id())
+}
+
+/// The first of `NAME`, `NAME-2`, … with this ending that is free in `folder`.
+pub fn free_path(folder: &Path, name: &str, ending: &str) -> PathBuf {
+    let numbered = |n: u32| if n == 1 { format!("{name}{ending}") } else { format!("{name}-{n}{ending}") };
+    (1..).map(|n| folder.join(numbered(n))).find(|path| !path.exists()).unwrap_or_default()
+}
+
 pub fn new_path(pipeline: &str) -> Result<PathBuf> {
-    let time = Timestamp::now().strftime("%Y%m%d-%H%M%S");
-    Ok(folder()?.join(format!("{}-{time}-{}.jsonl", file_stem(pipeline), std::process::id())))
+    Ok(free_path(&folder()?, &new_name(pipeline), ".jsonl"))
+}
+
+/// For the sessions of one experiment.
+pub fn new_folder(pipeline: &str) -> Result<PathBuf> {
+    Ok(free_path(&folders::data()?.join("experiments"), &new_name(pipeline), ""))
 }
 
 /// Notes a new session for the start screen and the review list. A run does not depend on that.

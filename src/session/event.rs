@@ -3,15 +3,17 @@
 //! Stored sessions must open in every later release: add fields with defaults, and never rename or
 //! reinterpret one. Enums are externally tagged, since exact numbers do not survive serde's other taggings.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::{BranchId, CallId, HandoffId, PromptPart, Usage};
 use crate::base::{Error, Money};
 use crate::handoff::{Check, Verdict};
-use crate::pipeline::{Budget, Source};
+use crate::pipeline::{Budget, Pipeline, Source};
 
 pub(super) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
@@ -23,7 +25,16 @@ pub enum Event {
     Start(Start),
     /// Versions are numbered from 1 in the order that they are logged.
     Pipeline(Source),
+    /// Who answers on every branch.
     Replies(Replies),
+    /// What one branch runs with from here on. What is left out stays as it was.
+    Setup {
+        branch: BranchId,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pipeline: Option<usize>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        replies: Option<Replies>,
+    },
     /// What it sets takes the place of the pipeline's budget from here on.
     Budget(Budget),
     Call(Box<CallEvent>),
@@ -71,6 +82,32 @@ pub enum Replies {
     Recording(Vec<RecordedReply>),
 }
 
+impl Replies {
+    /// The one model that answers for every agent, if there is one.
+    pub fn model(&self) -> Option<&str> {
+        if let Self::Model(model) = self { Some(model) } else { None }
+    }
+
+    pub fn is_recording(&self) -> bool {
+        matches!(self, Self::Recording(_))
+    }
+
+    /// Who answers, in a few words.
+    pub fn describe(&self, pipeline: Option<&Pipeline>) -> String {
+        match self {
+            Self::Model(model) => model.clone(),
+            Self::Recording(replies) if replies.iter().any(|it| it.reply.source == ReplySource::Scripted) => {
+                "recorded replies (scripted)".into()
+            }
+            Self::Recording(_) => "recorded replies".into(),
+            Self::Pipeline => {
+                let agents = pipeline.into_iter().flat_map(|pipeline| &pipeline.agents);
+                Vec::from_iter(agents.filter_map(|agent| agent.model.as_deref()).collect::<BTreeSet<_>>()).join(", ")
+            }
+        }
+    }
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct RecordedReply {
     pub agent: String,
@@ -89,7 +126,8 @@ pub struct Slot {
     /// Its place among the receivers of its input.
     #[serde(default, skip_serializing_if = "is_default")]
     pub position: usize,
-    /// Counts calls from 1. An edit shares the number of what it replaces, and 0 means no call was made.
+    /// Counts calls from 1, and again after a re-run. An edit shares the number of what it replaces, and 0
+    /// means no call was made.
     pub attempt: u32,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub replaces: Option<HandoffId>,
@@ -200,6 +238,9 @@ pub struct HandoffEvent {
     pub slot: Slot,
     pub step: u32,
     pub origin: Origin,
+    /// Whether it is a retry that was asked afresh, with nothing of what it replaces.
+    #[serde(default, rename = "rerun", skip_serializing_if = "is_default")]
+    pub is_rerun: bool,
     /// Who made an edit.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub by: Option<String>,
@@ -232,6 +273,9 @@ pub struct Decision {
     /// The person who decided. `None` is Baton following the pipeline's rules.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub by: Option<String>,
+    /// When that person did. A fixture has no times.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub at: Option<Timestamp>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub note: Option<String>,
     /// The failed checks that an override lets through.
@@ -245,12 +289,21 @@ pub enum Action {
     Forward,
     Approve,
     Override,
+    /// Ask again, with what was wrong.
     Retry,
+    /// Ask afresh, as if for the first time.
+    Rerun,
     /// A person asks for a review.
     Review,
     /// Baton waits for a person.
     Hold,
     Abort,
+}
+
+impl Action {
+    pub fn forwards(self) -> bool {
+        matches!(self, Self::Forward | Self::Approve | Self::Override)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

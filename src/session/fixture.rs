@@ -1,33 +1,46 @@
 //! Freezes the current branch of a run as a fixture, and thaws a fixture into events.
 
+use std::collections::btree_map::{BTreeMap, Entry};
 use std::sync::Arc;
 
 use super::fixture_format::{Exact, FrozenCall, FrozenMessage, Lines};
 use super::version::{CURRENT, FIXTURE};
 use super::*;
 use crate::base::{Error, Money, text};
-use crate::pipeline::{self, Pipeline};
+use crate::pipeline::Pipeline;
 
 /// Stands in for a person's name, which a file in version control has no use for.
 const OPERATOR: &str = "operator";
 
 impl Fixture {
-    pub fn freeze(run: &Run, pipeline: &Pipeline) -> Self {
-        let contract_of = |(handoff, _): (&Handoff, _)| {
-            let contract = &pipeline.agent(&handoff.slot.agent).ok()?.contract;
-            (!contract.definition.is_null()).then(|| (handoff.slot.agent.clone(), Exact(contract.definition.clone())))
-        };
-        Self {
+    /// What a re-run has set aside is left out. It may have come from a prompt that no longer exists.
+    pub fn freeze(run: &Run) -> Result<Self> {
+        let aside = run.set_aside();
+        let kept = || run.history().filter(|(handoff, _)| !aside.contains(&handoff.id));
+        let mut versions = BTreeMap::new();
+        let mut contracts = BTreeMap::new();
+        for (handoff, _) in kept() {
+            let pipeline = match versions.entry(handoff.setup.version) {
+                Entry::Occupied(known) => known.into_mut(),
+                Entry::Vacant(new) => new.insert(run.pipeline(handoff.setup.version)?),
+            };
+            let definition = pipeline.agent(&handoff.slot.agent).map(|agent| &agent.contract.definition);
+            if let Some(definition) = definition.ok().filter(|definition| !definition.is_null()) {
+                contracts.insert(handoff.slot.agent.clone(), Exact(definition.clone()));
+            }
+        }
+        Ok(Self {
             format: FIXTURE.into(),
             version: CURRENT,
             name: run.start.name.clone(),
-            pipeline: run.pipelines.last().map(|source| source.origin.clone()),
+            pipeline: run.source_of(run.branch().setup.version).map(|source| source.origin.clone()),
             input: run.start.input.clone(),
             start: run.start.to.clone(),
-            handoffs: run.history().map(|(handoff, standing)| freeze_handoff(run, handoff, standing)).collect(),
+            handoffs: kept().map(|(handoff, standing)| freeze_handoff(run, handoff, standing)).collect(),
             stop: run.branch().due.iter().find_map(|due| due.stop.clone()).filter(|stop| stop.rule != Stop::BUDGET),
-            contracts: run.history().filter_map(contract_of).collect(),
-        }
+            contracts,
+            expect: None,
+        })
     }
 
     /// The run that the fixture froze, and the events that it is folded from.
@@ -67,11 +80,9 @@ impl Fixture {
     /// Today's version of the pipeline that the fixture names.
     pub fn load_pipeline(&self) -> Result<Pipeline> {
         let origin = self.pipeline.as_ref().ok_or_else(|| Error::new("the fixture names no pipeline"))?;
-        if matches!(origin, pipeline::Origin::Path(path) if !path.is_file()) {
-            return Err(Error::new(format!("the fixture's pipeline, {}, is not there", origin.label()))
-                .hint("If it has moved, correct `pipeline.path` in the fixture."));
-        }
-        Pipeline::load(origin)
+        Pipeline::load(
+            origin.require().map_err(|error| error.hint("If it has moved, correct `pipeline.path` in the fixture."))?,
+        )
     }
 
     /// `1 hand edit, 1 stale reply`: what a reader should know before trusting it.
@@ -81,6 +92,7 @@ impl Fixture {
             (self.handoffs.iter().filter(|handoff| handoff.origin == Origin::Edit).count(), "hand edit"),
             (calls().filter(|call| call.stale).count(), "stale reply"),
             (calls().filter(|call| call.scripted).count(), "scripted reply"),
+            (self.handoffs.iter().map(|handoff| handoff.expect.len()).sum(), "expectation"),
         ];
         counts.into_iter().filter(|(n, _)| *n > 0).map(|(n, noun)| text::count(n, noun)).collect()
     }
@@ -89,7 +101,9 @@ impl Fixture {
 impl Run {
     /// The replies on the current branch, for answering another run.
     pub fn recording(&self) -> Vec<RecordedReply> {
-        let answered = self.history().filter(|(handoff, _)| handoff.origin != Origin::Edit);
+        let aside = self.set_aside();
+        let answered =
+            self.history().filter(|(handoff, _)| handoff.origin != Origin::Edit && !aside.contains(&handoff.id));
         let recorded = |handoff: &Handoff| {
             let (agent, attempt) = (handoff.slot.agent.clone(), handoff.slot.attempt);
             Some(RecordedReply {
@@ -105,16 +119,23 @@ impl Run {
 
 fn freeze_handoff(run: &Run, handoff: &Handoff, standing: &Standing) -> FrozenHandoff {
     let Slot { agent, inputs, position, attempt, replaces } = handoff.slot.clone();
-    let anonymous =
-        |decision: &Decision| Decision { by: decision.by.as_ref().map(|_| OPERATOR.into()), ..decision.clone() };
+    let anonymous = |decision: &Decision| Decision {
+        by: decision.by.as_ref().map(|_| OPERATOR.into()),
+        at: None,
+        ..decision.clone()
+    };
+    // A re-run stands as the first attempt, and keeps the mark that passed to it.
+    let replaced = replaces.filter(|_| handoff.is_rerun).and_then(|old| run.find(old));
+    let mark = replaced.and_then(|(old, _)| run.review_mark(old));
     FrozenHandoff {
         id: handoff.id,
         from: agent,
         to: handoff.to.clone(),
-        origin: handoff.origin,
+        origin: if handoff.is_rerun { Origin::Call } else { handoff.origin },
+        expect: Vec::new(),
         inputs,
         position,
-        replaces,
+        replaces: replaces.filter(|_| !handoff.is_rerun),
         step: handoff.step,
         attempt,
         calls: run.calls_of(&handoff.calls).filter(|call| call.outcome == CallOutcome::Done).map(freeze_call).collect(),
@@ -123,7 +144,7 @@ fn freeze_handoff(run: &Run, handoff: &Handoff, standing: &Standing) -> FrozenHa
         repairs: handoff.repairs.clone(),
         verdict: handoff.verdict,
         checks: handoff.checks.clone(),
-        decisions: standing.decisions.iter().map(anonymous).collect(),
+        decisions: mark.into_iter().chain(&standing.decisions).map(anonymous).collect(),
     }
 }
 
@@ -162,6 +183,7 @@ impl FrozenHandoff {
             slot: self.slot(),
             step: self.step,
             origin: self.origin,
+            is_rerun: false,
             by: (self.origin == Origin::Edit).then(|| OPERATOR.into()),
             calls,
             payload: self.payload.as_ref().map(|payload| payload.0.to_string()),

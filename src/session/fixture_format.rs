@@ -35,6 +35,9 @@ pub struct Fixture {
     /// Each agent's contract as its author wrote it.
     #[serde(default)]
     pub contracts: BTreeMap<String, Exact>,
+    /// Read only to be refused by a replay: ignoring an `expect` in the wrong place would pass in silence.
+    #[serde(default, skip_serializing)]
+    pub expect: Option<Exact>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -43,6 +46,9 @@ pub struct FrozenHandoff {
     pub from: String,
     pub to: Vec<String>,
     pub origin: Origin,
+    /// Expressions that must hold for it in every replay.
+    #[serde(default, deserialize_with = "one_or_more", skip_serializing_if = "Vec::is_empty")]
+    pub expect: Vec<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub inputs: Vec<HandoffId>,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -131,6 +137,13 @@ impl<'de> Deserialize<'de> for Exact {
 /// Keeps a payload that is `null` apart from no payload.
 fn present<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Exact>, D::Error> {
     Exact::deserialize(deserializer).map(Some)
+}
+
+fn one_or_more<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
+    let Exact(value) = Exact::deserialize(deserializer)?;
+    let items = value.as_array().map_or(std::slice::from_ref(&value), Vec::as_slice);
+    let texts: Option<Vec<String>> = items.iter().map(|item| item.as_str().map(String::from)).collect();
+    texts.ok_or_else(|| serde::de::Error::custom("`expect` takes an expression in quotes, or a list of them"))
 }
 
 impl Fixture {

@@ -77,6 +77,8 @@ pub struct Log {
     dirty: bool,
     /// What must precede the next event: the header, or a line end that the last line lacks.
     lead: String,
+    /// Whether a new file is added to the user's list of sessions.
+    listed: bool,
 }
 
 impl Log {
@@ -85,7 +87,14 @@ impl Log {
             return Err(taken(&path));
         }
         let header = serde_json::to_string(&Header::current(SESSION)).map_err(|error| Error::new(error.to_string()))?;
-        Ok(Self { path, file: None, length: 0, dirty: false, lead: header + "\n" })
+        Ok(Self { path, file: None, length: 0, dirty: false, lead: header + "\n", listed: true })
+    }
+
+    /// For one of many runs of an experiment, which would crowd out the sessions that a person started.
+    pub fn unlisted(path: PathBuf) -> Result<Self> {
+        let mut log = Self::new(path)?;
+        log.listed = false;
+        Ok(log)
     }
 
     /// Takes the lock, then reads.
@@ -93,7 +102,8 @@ impl Log {
         let file =
             File::options().read(true).write(true).open(path).map_err(|error| files::failure("open", path, &error))?;
         lock(&file, path)?;
-        let mut log = Self { path: path.to_owned(), file: None, length: 0, dirty: true, lead: String::new() };
+        let mut log =
+            Self { path: path.to_owned(), file: None, length: 0, dirty: true, lead: String::new(), listed: false };
         let loaded = Loaded::read_from(log.file.insert(file), path)?;
         log.length = loaded.sound.0;
         log.lead.extend((!loaded.sound.1).then_some('\n'));
@@ -116,6 +126,9 @@ impl Log {
             Some(file) => file,
             None => &*self.file.insert(create(&self.path)?),
         };
+        if std::mem::take(&mut self.listed) {
+            catalog::remember(&self.path);
+        }
         let mut write = || -> io::Result<()> {
             if std::mem::replace(&mut self.dirty, true) {
                 file.set_len(self.length)?;
@@ -150,7 +163,6 @@ fn create(path: &Path) -> Result<File> {
     }
     // The file's name must survive a crash too. Not every platform can sync a folder.
     let _ = File::open(folder).and_then(|folder| folder.sync_all());
-    catalog::remember(path);
     Ok(file)
 }
 

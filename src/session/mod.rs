@@ -6,6 +6,7 @@ mod event;
 mod fixture;
 mod fixture_format;
 mod ids;
+mod lineage;
 mod log;
 mod message;
 mod records;
@@ -16,7 +17,7 @@ mod version;
 use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 
-pub use branch::{Branch, Due, Hold, Standing, State, Status};
+pub use branch::{Branch, Due, Hold, Setup, Standing, State, Status};
 pub use event::*;
 pub use fixture_format::{Fixture, FrozenHandoff};
 pub use ids::{BranchId, CallId, HandoffId};

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{CallEvent, HandoffEvent, Message};
+use super::{CallEvent, HandoffEvent, Message, Origin, Setup};
 use crate::base::json;
 use crate::handoff::Check;
 
@@ -34,6 +34,8 @@ pub struct Handoff {
     pub visits: Arc<BTreeMap<String, u32>>,
     /// The call whose reply it was read from. An edit has that of the handoff it replaces.
     pub answer: Option<Arc<Call>>,
+    /// What its branch ran with when it was made.
+    pub setup: Setup,
 }
 
 impl Deref for Handoff {
@@ -45,12 +47,26 @@ impl Deref for Handoff {
 }
 
 impl HandoffEvent {
+    /// `edit of h1`, for one that is no plain first attempt.
+    pub fn lineage(&self) -> Option<String> {
+        Some(match (self.origin, self.slot.replaces) {
+            (Origin::Edit, None) => "supplied by hand".into(),
+            (Origin::Edit, Some(old)) => format!("edit of {old}"),
+            (_, old) => format!("{} of {}", if self.is_rerun { "re-run" } else { "retry" }, old?),
+        })
+    }
+
     pub fn value(&self) -> Option<Value> {
         json::parse(self.payload.as_deref()?).ok()
     }
 
     pub fn failures(&self) -> impl Iterator<Item = &Check> {
         self.checks.iter().filter(|check| check.failed())
+    }
+
+    /// The checks that fail or warn.
+    pub fn objections(&self) -> impl Iterator<Item = &Check> {
+        self.checks.iter().filter(|check| check.objects())
     }
 
     /// `researcher→writer`

@@ -1,13 +1,14 @@
 //! A run, folded from its events. Folding only files outcomes away; it judges and routes nothing.
 
 use std::collections::{BTreeMap, HashMap};
+use std::path::Path;
 use std::sync::Arc;
 
 use serde_json::{Value, json};
 
 use super::*;
 use crate::base::{Error, text};
-use crate::pipeline::{Budget, Source};
+use crate::pipeline::{Budget, Pipeline, Source};
 
 /// Prompts that repeat each other could otherwise double with every line of a small file.
 const MOST_MESSAGES: usize = 100_000;
@@ -16,7 +17,6 @@ const MOST_MESSAGES: usize = 100_000;
 pub struct Run {
     pub start: Start,
     pub pipelines: Vec<Source>,
-    pub replies: Replies,
     pub budget: Budget,
     /// Over every call on every branch.
     pub total: Totals,
@@ -32,12 +32,15 @@ pub struct Run {
     last_call_of: HashMap<String, Arc<Call>>,
 }
 
+fn no_pipeline() -> Error {
+    Error::new("this session holds no pipeline").hint("Start a new run.")
+}
+
 impl Default for Run {
     fn default() -> Self {
         Self {
             start: Start::default(),
             pipelines: Vec::new(),
-            replies: Replies::default(),
             budget: Budget::default(),
             total: Totals::default(),
             by_agent: Vec::new(),
@@ -62,7 +65,18 @@ impl Run {
                 *self = Self { branches: vec![Branch::new(BranchId::FIRST, &start.to)], start, ..Self::default() }
             }
             Event::Pipeline(source) => self.pipelines.push(source),
-            Event::Replies(replies) => self.replies = replies,
+            Event::Replies(replies) => {
+                let replies = Arc::new(replies);
+                self.branches.iter_mut().for_each(|branch| branch.setup.replies = replies.clone());
+            }
+            Event::Setup { pipeline: Some(version), .. } if self.source_of(version).is_none() => {
+                return Err(format!("there is no version {version} of the pipeline"));
+            }
+            Event::Setup { branch, pipeline, replies } => {
+                let setup = &mut self.branch_mut(branch)?.setup;
+                setup.version = pipeline.unwrap_or(setup.version);
+                setup.replies = replies.map_or_else(|| setup.replies.clone(), Arc::new);
+            }
             Event::Budget(budget) => {
                 self.budget = budget.or(self.budget);
                 // Whoever sets a budget accepts what could not be counted so far.
@@ -135,9 +149,10 @@ impl Run {
                 answer = Some(call.clone());
             }
         }
-        self.branch_mut(event.branch)?.add(&event)?;
-        let handoff =
-            Handoff { seat: self.seat(&event.slot), visits: Arc::new(self.visits(&event.slot)), answer, event };
+        let branch = self.branch_mut(event.branch)?;
+        branch.add(&event)?;
+        let (setup, seat, visits) = (branch.setup.clone(), self.seat(&event.slot), Arc::new(self.visits(&event.slot)));
+        let handoff = Handoff { seat, visits, answer, setup, event };
         self.handoffs.insert(handoff.id, Arc::new(handoff));
         Ok(())
     }
@@ -148,7 +163,7 @@ impl Run {
             return Err(format!("{id} cannot start at {at}"));
         }
         let mut branch = Branch::new(id, &self.start.to);
-        branch.forked_at = Some(at);
+        (branch.forked, branch.setup) = (Some((parent.id, at)), parent.setup.clone());
         for handoff in parent.order.iter().filter_map(|id| self.handoffs.get(id)) {
             let mut ancestors = handoff.slot.inputs.iter().chain(&handoff.slot.replaces);
             if ancestors.any(|&ancestor| ancestor == at || branch.standing(ancestor).is_none()) {
@@ -186,6 +201,38 @@ impl Run {
         &self.branches
     }
 
+    pub fn branch_named(&self, id: BranchId) -> Result<&Branch, Error> {
+        self.branches.iter().find(|branch| branch.id == id).ok_or_else(|| {
+            let ids: Vec<String> = self.branches.iter().map(|branch| branch.id.to_string()).collect();
+            Error::new(format!("there is no branch {id}")).hint(format!("Choose from: {}.", ids.join(", ")))
+        })
+    }
+
+    /// Who answers on the current branch.
+    pub fn replies(&self) -> &Replies {
+        &self.branch().setup.replies
+    }
+
+    pub fn source_of(&self, version: usize) -> Option<&Source> {
+        self.pipelines.get(version.checked_sub(1)?)
+    }
+
+    /// Builds a version of the pipeline from the copy that the run keeps.
+    pub fn pipeline(&self, version: usize) -> Result<Pipeline, Error> {
+        Pipeline::restore(self.source_of(version).ok_or_else(no_pipeline)?)
+    }
+
+    /// The file that the pipeline was last read from, if it is there.
+    pub fn pipeline_file(&self) -> Option<&Path> {
+        self.pipelines.last()?.origin.file()
+    }
+
+    /// The pipeline as its file or its built-in has it now.
+    pub fn pipeline_today(&self) -> Result<Pipeline, Error> {
+        let source = self.pipelines.last().ok_or_else(no_pipeline)?;
+        source.origin.require().and_then(Pipeline::load)
+    }
+
     /// A handoff of the current branch, and where it stands there.
     pub fn find(&self, id: HandoffId) -> Option<(&Handoff, &Standing)> {
         Some((self.handoffs.get(&id)?, self.branch().standing(id)?))
@@ -193,14 +240,14 @@ impl Run {
 
     /// The handoffs of the current branch, in order.
     pub fn history(&self) -> impl DoubleEndedIterator<Item = (&Handoff, &Standing)> {
-        self.branch().order.iter().filter_map(|&id| self.find(id))
+        self.history_of(self.branch())
     }
 
-    /// The handoff that a model made, past any edits of it.
-    pub fn original_of<'a>(&'a self, handoff: &'a Handoff) -> Option<&'a Handoff> {
-        let mut lineage =
-            std::iter::successors(Some(handoff), |later| self.handoffs.get(&later.slot.replaces?).map(Arc::as_ref));
-        lineage.find(|earlier| earlier.origin != Origin::Edit)
+    pub fn history_of<'a>(
+        &'a self,
+        branch: &'a Branch,
+    ) -> impl DoubleEndedIterator<Item = (&'a Handoff, &'a Standing)> {
+        branch.order.iter().filter_map(|id| Some((self.handoffs.get(id)?.as_ref(), branch.standing(*id)?)))
     }
 
     pub fn inputs_of<'a>(&'a self, slot: &'a Slot) -> impl Iterator<Item = &'a Handoff> {
@@ -262,13 +309,20 @@ impl Run {
 
     /// Why the current branch has failed, if it has.
     pub fn error(&self) -> Option<Error> {
-        let aborted = self.branch().aborted.map(|id| Error::new(format!("aborted at {id}")));
-        aborted.or_else(|| self.branch().due.iter().find_map(|due| self.failure_of(due)))
+        self.error_of(self.branch())
+    }
+
+    fn error_of(&self, branch: &Branch) -> Option<Error> {
+        let aborted = branch.aborted.map(|id| Error::new(format!("aborted at {id}")));
+        aborted.or_else(|| branch.due.iter().find_map(|due| self.failure_of(due)))
     }
 
     pub fn status(&self) -> Status {
-        let branch = self.branch();
-        if self.error().is_some() {
+        self.status_of(self.branch())
+    }
+
+    pub fn status_of(&self, branch: &Branch) -> Status {
+        if self.error_of(branch).is_some() {
             Status::Failed
         } else if branch.held().next().is_some() {
             Status::NeedsReview
@@ -279,8 +333,13 @@ impl Run {
         }
     }
 
-    /// The payload that a finished run ended with.
+    /// The handoff that a finished run ended with.
+    pub fn ending(&self) -> Option<&Handoff> {
+        let id = self.branch().ends.last().filter(|_| self.status() == Status::Finished)?;
+        self.handoffs.get(id).map(Arc::as_ref)
+    }
+
     pub fn output(&self) -> Option<Value> {
-        self.handoffs.get(self.branch().ends.last().filter(|_| self.status() == Status::Finished)?)?.value()
+        self.ending()?.value()
     }
 }

@@ -28,24 +28,35 @@ impl Totals {
         totals
     }
 
-    pub fn add(&mut self, call: &CallEvent) {
-        let (reply, total) = (&call.reply, self.usage);
-        self.calls += 1;
-        self.latency_ms = sum(self.latency_ms, call.latency_ms);
+    pub fn merge(&mut self, other: &Self) {
+        let (total, more) = (self.usage, other.usage);
+        self.calls += other.calls;
+        self.latency_ms = sum(self.latency_ms, other.latency_ms);
         self.usage = Usage {
-            input_tokens: sum(total.input_tokens, reply.usage.input_tokens),
-            output_tokens: sum(total.output_tokens, reply.usage.output_tokens),
-            cached_tokens: sum(total.cached_tokens, reply.usage.cached_tokens),
-            cache_write_tokens: sum(total.cache_write_tokens, reply.usage.cache_write_tokens),
-            reasoning_tokens: sum(total.reasoning_tokens, reply.usage.reasoning_tokens),
+            input_tokens: sum(total.input_tokens, more.input_tokens),
+            output_tokens: sum(total.output_tokens, more.output_tokens),
+            cached_tokens: sum(total.cached_tokens, more.cached_tokens),
+            cache_write_tokens: sum(total.cache_write_tokens, more.cache_write_tokens),
+            reasoning_tokens: sum(total.reasoning_tokens, more.reasoning_tokens),
         };
-        self.known_cost = Money(self.known_cost.0.saturating_add(reply.cost.unwrap_or_default().0));
+        self.known_cost = Money(self.known_cost.0.saturating_add(other.known_cost.0));
+        self.uncounted |= other.uncounted;
+        self.unpriced |= other.unpriced;
+    }
+
+    pub fn add(&mut self, call: &CallEvent) {
+        let (reply, usage) = (&call.reply, call.reply.usage);
         // A request that was turned away used nothing.
-        let began = !reply.text.is_empty() || !reply.reasoning.is_empty() || reply.usage != Usage::default();
-        if began || !matches!(call.outcome, CallOutcome::Failed(_)) {
-            self.uncounted |= reply.usage.input_tokens.is_none() || reply.usage.output_tokens.is_none();
-            self.unpriced |= reply.cost.is_none();
-        }
+        let began = !reply.text.is_empty() || !reply.reasoning.is_empty() || usage != Usage::default();
+        let counts = began || !matches!(call.outcome, CallOutcome::Failed(_));
+        self.merge(&Self {
+            calls: 1,
+            usage,
+            known_cost: reply.cost.unwrap_or_default(),
+            latency_ms: call.latency_ms,
+            uncounted: counts && (usage.input_tokens.is_none() || usage.output_tokens.is_none()),
+            unpriced: counts && reply.cost.is_none(),
+        });
     }
 
     pub fn tokens(&self) -> Option<u64> {

@@ -1,5 +1,6 @@
 //! The parts that every screen shares: frames, the footer, and text that is safe to draw.
 
+use jiff::Timestamp;
 use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Margin, Rect};
 use ratatui::text::{Line, Span};
@@ -71,16 +72,31 @@ pub struct Footer {
     pub hints: Vec<(&'static str, String)>,
 }
 
+/// Draws a few rows of text along the bottom of `area`, and gives what is left above.
+pub fn message(frame: &mut Frame<'_>, area: Rect, message: &str, tone: Tone, theme: &Theme) -> Rect {
+    let (width, mut document) = (area.width.saturating_sub(2), Document::default());
+    document.push(&text::excerpt(message, usize::from(width) * (MOST_MESSAGE_ROWS - 1)), tone);
+    let rows = u16::try_from(document.height(width, MOST_MESSAGE_ROWS)).unwrap_or(1);
+    let [rest, place] = Layout::vertical([Constraint::Fill(1), Constraint::Length(rows)]).areas(area);
+    Viewer::new(document).draw(frame, place.inner(Margin::new(1, 0)), "", theme);
+    rest
+}
+
+/// `5m`, `2h` or `3d`.
+pub fn age(since: Timestamp) -> String {
+    match Timestamp::now().duration_since(since).as_mins() {
+        minutes @ ..60 => format!("{}m", minutes.max(0)),
+        minutes @ ..1440 => format!("{}h", minutes / 60),
+        minutes => format!("{}d", minutes / 1440),
+    }
+}
+
 impl Footer {
     /// Draws along the bottom of `area`, and gives what is left above.
     pub fn draw(&self, frame: &mut Frame<'_>, area: Rect, theme: &Theme) -> Rect {
         let width = area.width.saturating_sub(2);
-        let mut message = Document::default();
-        message.push(&text::excerpt(&self.message, usize::from(width) * (MOST_MESSAGE_ROWS - 1)), self.tone);
-        let rows = u16::try_from(message.height(width, MOST_MESSAGE_ROWS)).unwrap_or(1);
-        let [rest, status, keys] =
-            Layout::vertical([Constraint::Fill(1), Constraint::Length(rows), Constraint::Length(1)]).areas(area);
-        Viewer::new(message).draw(frame, status.inner(Margin::new(1, 0)), "", theme);
+        let [above, keys] = Layout::vertical([Constraint::Fill(1), Constraint::Length(1)]).areas(area);
+        let rest = message(frame, above, &self.message, self.tone, theme);
 
         // The last hint is the way to all the others, so those before it give way.
         let mut hints: Vec<&(&str, String)> = self.hints.iter().collect();
@@ -107,7 +123,7 @@ impl Footer {
 pub fn sentence(text: &str) -> String {
     let mut sentence = text.to_owned();
     let opener = text.split(' ').next().unwrap_or_default();
-    if ["a", "an", "cannot", "no", "the", "there", "this", "unknown"].contains(&opener) {
+    if ["a", "an", "cannot", "no", "nothing", "the", "there", "this", "unknown"].contains(&opener) {
         sentence.get_mut(..1).into_iter().for_each(str::make_ascii_uppercase);
     }
     sentence.extend((!sentence.ends_with(['.', '?', '!'])).then_some('.'));

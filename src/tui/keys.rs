@@ -18,6 +18,14 @@ pub enum Command {
     Save,
     Model,
     Branch,
+    Rerun,
+    EditPipeline,
+    UsePipeline,
+    Breakpoint,
+    Compare,
+    Diff,
+    DiffFile,
+    Trace,
     NextPane,
     PreviousPane,
     Pane,
@@ -50,6 +58,8 @@ pub enum Command {
     ClearLine,
     Revert,
     MoveOutside,
+    Open,
+    Refresh,
 }
 
 pub struct Binding {
@@ -69,8 +79,8 @@ use Command::*;
 #[rustfmt::skip]
 const RUN: &[Binding] = &[
     bind(Step, &["Space"], "step", "Forward the current handoff and run its receiver"),
-    bind(Continue, &["c"], "continue", "Continue to the end or a review, retrying what is rejected"),
-    bind(Back, &["Esc"], "cancel", "Cancel the call in flight, or leave a search or zoom"),
+    bind(Continue, &["c"], "continue", "Continue to the end, a breakpoint or a review, retrying what is rejected"),
+    bind(Back, &["Esc"], "cancel", "Cancel the calls in flight, or leave a search or zoom"),
     bind(Edit, &["e"], "edit", "Edit the payload in place"),
     bind(EditOutside, &["E"], "$EDITOR", "Edit the payload in $VISUAL or $EDITOR"),
     bind(Retry, &["r"], "retry", "Retry with the failed checks and a note in the prompt"),
@@ -81,6 +91,18 @@ const RUN: &[Binding] = &[
     bind(Preview, &["p"], "preview", "Preview the exact prompt that the receiver will get"),
     bind(Save, &["w"], "save fixture", "Save the branch as a fixture"),
     bind(Model, &["M"], "model", "Choose the model for the calls from here on"),
+    bind(Breakpoint, &["b"], "breakpoint", "Set or clear a breakpoint on an agent, a warning or an expression"),
+];
+
+#[rustfmt::skip]
+const FIX: &[Binding] = &[
+    bind(Trace, &["t"], "trace", "Trace a field or a text through the run"),
+    bind(Rerun, &["R"], "re-run", "Re-run the handoff afresh, with the pipeline file as it is now"),
+    bind(EditPipeline, &["P"], "edit pipeline", "Edit the pipeline file in $VISUAL or $EDITOR"),
+    bind(UsePipeline, &["U"], "use it", "Use the changed pipeline file from here on, with no re-run"),
+    bind(Diff, &["d"], "diff", "Diff the handoff against what it replaces, or two branches"),
+    bind(DiffFile, &["D"], "diff a file", "Diff the branch against a session or a fixture"),
+    bind(Compare, &["C"], "did it work?", "Run from the handoff many times, original against edited"),
     bind(Branch, &["B"], "next branch", "Switch to the next branch"),
 ];
 
@@ -98,7 +120,7 @@ const LOOK: &[Binding] = &[
     bind(PageUp, &["PgUp", "Ctrl-U"], "page", "Move a page up"),
     bind(Top, &["g", "Home"], "top", "Go to the top"),
     bind(Bottom, &["G", "End"], "bottom", "Go to the bottom"),
-    bind(Enter, &["Enter"], "go to field", "Edit the selected check's field; elsewhere, go to the payload or zoom"),
+    bind(Enter, &["Enter"], "go to field", "Edit the selected check's field, switch to the selected branch, or zoom"),
     bind(Search, &["/"], "search", "Search this handoff, starting in the focused pane"),
     bind(NextMatch, &["n"], "next match", "Go to the next match"),
     bind(PreviousMatch, &["N"], "previous", "Go to the previous match"),
@@ -124,7 +146,19 @@ const EDITOR: &[Binding] = &[
     bind(MoveOutside, &["Ctrl-O"], "$EDITOR", "Go on in $VISUAL or $EDITOR"),
 ];
 
-pub const SECTIONS: [(&str, &[Binding]); 3] = [("Running", RUN), ("Looking", LOOK), ("Editing", EDITOR)];
+#[rustfmt::skip]
+const QUEUE: &[Binding] = &[
+    bind(Open, &["Enter", "e"], "open", "Open the run in the workbench. Quitting that comes back here"),
+    bind(Refresh, &["r"], "look again", "Look for what waits now"),
+];
+
+/// Those of the workbench.
+pub const SECTIONS: [(&str, &[Binding]); 4] =
+    [("Running", RUN), ("Finding and fixing", FIX), ("Looking", LOOK), ("Editing", EDITOR)];
+
+fn all() -> impl Iterator<Item = &'static Binding> {
+    SECTIONS.iter().flat_map(|(_, bindings)| *bindings).chain(QUEUE)
+}
 
 /// A key as the table spells it.
 pub fn name(key: KeyEvent) -> String {
@@ -147,7 +181,12 @@ fn lookup<'a>(mut bindings: impl Iterator<Item = &'a Binding>, key: KeyEvent) ->
 }
 
 pub fn browsing(key: KeyEvent) -> Option<Command> {
-    lookup(RUN.iter().chain(LOOK), key)
+    lookup(RUN.iter().chain(FIX).chain(LOOK), key)
+}
+
+/// The queue shares the workbench's keys for deciding and moving.
+pub fn queueing(key: KeyEvent) -> Option<Command> {
+    lookup(QUEUE.iter(), key).or_else(|| browsing(key))
 }
 
 pub fn editing(key: KeyEvent) -> Option<Command> {
@@ -155,9 +194,9 @@ pub fn editing(key: KeyEvent) -> Option<Command> {
 }
 
 /// A command's first key and short name.
-pub fn hint(command: Command) -> (&'static str, &'static str) {
-    let binding = SECTIONS.iter().flat_map(|(_, bindings)| *bindings).find(|binding| binding.command == command);
-    binding.map_or(("", ""), |binding| (binding.keys.first().copied().unwrap_or_default(), binding.short))
+pub fn hint(command: Command) -> (&'static str, String) {
+    let binding = all().find(|binding| binding.command == command);
+    binding.map(|binding| (binding.keys.first().copied().unwrap_or_default(), binding.short.into())).unwrap_or_default()
 }
 
 #[cfg(test)]
@@ -166,7 +205,7 @@ mod tests {
 
     #[test]
     fn no_key_has_two_meanings_in_one_mode() {
-        for mode in [RUN.iter().chain(LOOK).collect::<Vec<_>>(), EDITOR.iter().collect()] {
+        for mode in [RUN.iter().chain(FIX).chain(LOOK).collect::<Vec<_>>(), EDITOR.iter().collect()] {
             let keys: Vec<&str> = mode.iter().flat_map(|binding| binding.keys).copied().collect();
             assert_eq!(keys.iter().collect::<std::collections::HashSet<_>>().len(), keys.len());
         }
@@ -175,7 +214,7 @@ mod tests {
     #[test]
     fn the_manual_lists_every_key() {
         let manual = include_str!("../../docs/workbench.md");
-        for binding in SECTIONS.iter().flat_map(|(_, bindings)| *bindings) {
+        for binding in all() {
             let row = format!("| `{}` | {} |", binding.keys.join("` `"), binding.help);
             assert!(manual.contains(&row), "docs/workbench.md lacks {row}");
         }

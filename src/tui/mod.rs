@@ -1,8 +1,10 @@
-//! The workbench and the start screen. They draw a folded run and send decisions, and hold no run logic.
+//! The workbench, the start screen and the review queue. They draw a folded run and send decisions, and hold no run logic.
 
 mod chrome;
 mod keys;
 mod line_input;
+mod picker;
+mod queue;
 mod start;
 mod terminal;
 mod theme;
@@ -14,10 +16,12 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use crossterm::event::Event;
+use ratatui::Frame;
 
 use crate::base::signals::Signals;
 use crate::base::{Error, Result};
 use crate::runner::{self, Runner};
+use queue::Queue;
 use start::Start;
 use terminal::Screen;
 use theme::Theme;
@@ -33,94 +37,129 @@ pub struct Opened {
     pub file: Option<PathBuf>,
 }
 
+/// The screen to begin on.
+pub enum First {
+    Start,
+    Queue,
+    Workbench(Box<Opened>),
+}
+
+/// A screen that leads to the workbench.
+trait Menu {
+    fn draw(&mut self, frame: &mut Frame<'_>, theme: &Theme);
+    fn input(&mut self, event: Event) -> Option<Effect>;
+}
+
 /// What a screen wants done that takes the terminal itself.
 enum Effect {
     Quit,
     Suspend,
     Copy(String),
     EditOutside(String),
+    EditFile(PathBuf),
     Open(Box<Opened>),
+}
+
+pub fn has_terminal() -> bool {
+    io::stdin().is_terminal() && io::stdout().is_terminal()
 }
 
 /// Checks what the workbench needs, before a session is created for it.
 pub fn prepare(theme: Option<&str>) -> Result<Theme> {
     let theme = Theme::choose(theme)?;
-    if !io::stdin().is_terminal() || !io::stdout().is_terminal() {
+    if !has_terminal() {
         return Err(Error::new("the workbench needs a terminal").hint("In a script, use `baton run` or `baton show`."));
     }
     Ok(theme)
 }
 
 /// Runs until the operator quits, and gives the lines to leave behind in the shell.
-pub fn run(theme: Theme, opened: Option<Opened>) -> Result<Vec<String>> {
+pub fn run(theme: Theme, first: First) -> Result<Vec<String>> {
     runner::runtime()?.block_on(async {
-        let mut signals = Signals::new()?;
-        let mut screen = Screen::enter()?;
-        let opened = match opened {
-            Some(opened) => opened,
-            None => match choose(&mut screen, &mut signals, &theme).await? {
-                Some(opened) => opened,
-                None => return Ok(Vec::new()),
+        let mut desk = Desk { signals: Signals::new()?, screen: Screen::enter()?, theme, must_stop: false };
+        match first {
+            First::Workbench(opened) => desk.work(*opened).await,
+            First::Start => match desk.choose(&mut Start::new()).await? {
+                Some(opened) => desk.work(opened).await,
+                None => Ok(Vec::new()),
             },
-        };
-        let mut workbench = Workbench::new(opened)?;
-        work(&mut workbench, &mut screen, &mut signals, &theme).await?;
-        Ok(workbench.close())
+            First::Queue => {
+                let (mut queue, mut lines) = (Queue::new(), Vec::new());
+                while let Some(opened) = desk.choose(&mut queue).await? {
+                    lines = desk.work(opened).await?;
+                    queue.look_again();
+                }
+                Ok([lines, queue.farewell()].concat())
+            }
+        }
     })
 }
 
-async fn choose(screen: &mut Screen, signals: &mut Signals, theme: &Theme) -> Result<Option<Opened>> {
-    let mut start = Start::new();
-    loop {
-        screen.draw(|frame| start.draw(frame, theme))?;
-        let event = tokio::select! {
-            event = screen.event() => event,
-            _ = signals.next() => None,
-        };
-        match event.map_or(Some(Effect::Quit), |event| start.input(event)) {
-            Some(Effect::Quit) => return Ok(None),
-            Some(Effect::Open(opened)) => return Ok(Some(*opened)),
-            Some(Effect::Suspend) => screen.suspend()?,
-            _ => {}
-        }
-    }
+/// The terminal, and the loops that route its events to a screen.
+struct Desk {
+    screen: Screen,
+    signals: Signals,
+    theme: Theme,
+    /// A signal came or the terminal went, so no other screen may follow.
+    must_stop: bool,
 }
 
-async fn work(workbench: &mut Workbench, screen: &mut Screen, signals: &mut Signals, theme: &Theme) -> Result<()> {
-    let (mut changed, mut painted) = (true, Instant::now());
-    loop {
-        let (listening, calling) = (workbench.takes_input(), workbench.is_calling());
-        let mut event: Option<Event> = None;
-        let mut paint = painted.elapsed() > FRAME;
-        tokio::select! {
-            biased;
-            _ = signals.next() => return Ok(()),
-            next = screen.event(), if listening => match next {
-                Some(next) => event = Some(next),
-                None => return Ok(()),
-            },
-            heard = workbench.hear() => heard?,
-            () = std::future::ready(()), if changed => paint = true,
-            () = tokio::time::sleep(SPINNER), if calling => {}
-        }
-        match event.and_then(|event| workbench.input(event)) {
-            Some(Effect::Quit) => return Ok(()),
-            Some(Effect::Suspend) => screen.suspend()?,
-            Some(Effect::Copy(text)) => screen.copy(&text)?,
-            Some(Effect::EditOutside(text)) => {
-                let edited = screen.edit_outside(&text, signals).await?;
-                let terminated = edited.terminated;
-                workbench.back_from_editor(edited);
-                if terminated {
-                    return Ok(());
-                }
+impl Desk {
+    async fn choose(&mut self, menu: &mut impl Menu) -> Result<Option<Opened>> {
+        while !self.must_stop {
+            self.screen.draw(|frame| menu.draw(frame, &self.theme))?;
+            let event = tokio::select! {
+                event = self.screen.event() => event,
+                _ = self.signals.next() => None,
+            };
+            match event.map_or(Some(Effect::Quit), |event| menu.input(event)) {
+                Some(Effect::Quit) => break,
+                Some(Effect::Open(opened)) => return Ok(Some(*opened)),
+                Some(Effect::Suspend) => self.screen.suspend()?,
+                _ => {}
             }
-            Some(Effect::Open(_)) | None => {}
         }
-        changed = !paint;
-        if paint {
-            screen.draw(|frame| workbench.draw(frame, theme))?;
-            painted = Instant::now();
+        Ok(None)
+    }
+
+    async fn work(&mut self, opened: Opened) -> Result<Vec<String>> {
+        let Self { screen, signals, theme, must_stop } = self;
+        let mut workbench = Workbench::new(opened)?;
+        let (mut changed, mut painted) = (true, Instant::now());
+        while !*must_stop {
+            let (listening, calling) = (workbench.takes_input(), workbench.is_calling());
+            let mut event: Option<Event> = None;
+            let mut paint = painted.elapsed() > FRAME;
+            tokio::select! {
+                biased;
+                _ = signals.next() => *must_stop = true,
+                next = screen.event(), if listening => (*must_stop, event) = (next.is_none(), next),
+                heard = workbench.hear() => heard?,
+                () = std::future::ready(()), if changed => paint = true,
+                () = tokio::time::sleep(SPINNER), if calling => {}
+            }
+            match event.and_then(|event| workbench.input(event)) {
+                Some(Effect::Quit) => break,
+                Some(Effect::Suspend) => screen.suspend()?,
+                Some(Effect::Copy(text)) => screen.copy(&text)?,
+                Some(Effect::EditOutside(text)) => {
+                    let edited = screen.edit_outside(&text, signals).await?;
+                    *must_stop = edited.terminated;
+                    workbench.back_from_editor(edited);
+                }
+                Some(Effect::EditFile(path)) => {
+                    let edited = screen.edit_file(&path, signals).await?;
+                    *must_stop = edited.terminated;
+                    workbench.back_from_pipeline(edited.trouble);
+                }
+                Some(Effect::Open(_)) | None => {}
+            }
+            changed = !paint;
+            if paint && !*must_stop {
+                screen.draw(|frame| workbench.draw(frame, theme))?;
+                painted = Instant::now();
+            }
         }
+        Ok(workbench.close())
     }
 }

@@ -1,6 +1,7 @@
 //! Takes the terminal and gives it back: on exit, panic, a signal, Ctrl-Z, and for an outside editor.
 
 use std::io::{self, BufWriter, Stdout, Write};
+use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use crossterm::clipboard::CopyToClipboard;
@@ -46,6 +47,12 @@ pub struct Edited {
     pub trouble: Option<Error>,
     /// Baton was told to stop meanwhile.
     pub terminated: bool,
+}
+
+impl Edited {
+    fn failed(error: Error) -> Self {
+        Self { text: None, trouble: Some(error), terminated: false }
+    }
 }
 
 pub struct Screen {
@@ -109,10 +116,26 @@ impl Screen {
         self.resume()
     }
 
+    /// Has the user's editor work on a text, through a temporary file.
     pub async fn edit_outside(&mut self, text: &str, signals: &mut Signals) -> Result<Edited> {
+        let file = tempfile::Builder::new().prefix("baton-payload-").suffix(".json").tempfile();
+        let mut path = match file.and_then(|mut file| writeln!(file, "{text}").map(|()| file.into_temp_path())) {
+            Ok(path) => path,
+            Err(error) => return Ok(Edited::failed(files::failure("write to", &std::env::temp_dir(), &error))),
+        };
+        let edited = self.edit_file(&path, signals).await?;
+        Ok(match files::read_text(&path, files::TYPED_LIMIT) {
+            Ok(text) => Edited { text: Some(text.trim_end().to_owned()), ..edited },
+            Err(error) => {
+                path.disable_cleanup(true);
+                Edited { trouble: Some(error), ..edited }
+            }
+        })
+    }
+
+    pub async fn edit_file(&mut self, path: &Path, signals: &mut Signals) -> Result<Edited> {
         self.pause();
-        let edited = run_editor(text, signals).await;
-        let edited = edited.unwrap_or_else(|error| Edited { text: None, trouble: Some(error), terminated: false });
+        let edited = run_editor(path, signals).await.unwrap_or_else(Edited::failed);
         if !edited.terminated {
             self.resume()?;
         }
@@ -126,7 +149,7 @@ impl Drop for Screen {
     }
 }
 
-async fn run_editor(text: &str, signals: &mut Signals) -> Result<Edited> {
+async fn run_editor(path: &Path, signals: &mut Signals) -> Result<Edited> {
     let hint = "Set VISUAL or EDITOR to an editor that waits, such as `nano` or `code --wait`.";
     let named =
         ["VISUAL", "EDITOR"].iter().filter_map(|name| std::env::var(name).ok()).find(|value| !value.trim().is_empty());
@@ -136,12 +159,8 @@ async fn run_editor(text: &str, signals: &mut Signals) -> Result<Edited> {
     let words = shlex::split(&command).unwrap_or_default();
     let (program, arguments) = words.split_first().ok_or_else(|| failed(&"a quote is unpaired"))?;
 
-    let mut file =
-        tempfile::Builder::new().prefix("baton-payload-").suffix(".json").tempfile().map_err(|error| failed(&error))?;
-    writeln!(file, "{text}").map_err(|error| failed(&error))?;
-    let mut path = file.into_temp_path();
     let mut child =
-        tokio::process::Command::new(program).args(arguments).arg(&path).spawn().map_err(|error| failed(&error))?;
+        tokio::process::Command::new(program).args(arguments).arg(path).spawn().map_err(|error| failed(&error))?;
     // Killing the editor would lose what is typed in it, so a request to stop waits for it.
     let mut terminated = false;
     let status = loop {
@@ -151,15 +170,7 @@ async fn run_editor(text: &str, signals: &mut Signals) -> Result<Edited> {
             status = child.wait() => break status.map_err(|error| failed(&error))?,
         }
     };
-    Ok(match files::read_text(&path, files::TYPED_LIMIT) {
-        Ok(text) => {
-            let trouble = (!status.success())
-                .then(|| Error::new(format!("the editor ended with {status}, so nothing is kept yet")));
-            Edited { text: Some(text.trim_end().to_owned()), trouble, terminated }
-        }
-        Err(error) => {
-            path.disable_cleanup(true);
-            Edited { text: None, trouble: Some(error), terminated }
-        }
-    })
+    let trouble =
+        (!status.success()).then(|| Error::new(format!("the editor ended with {status}, so nothing is kept yet")));
+    Ok(Edited { text: None, trouble, terminated })
 }

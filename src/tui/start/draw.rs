@@ -12,7 +12,7 @@ use crate::tui::theme::{Theme, Tone};
 use crate::tui::view::{Document, Viewer};
 
 impl Start {
-    pub fn draw(&mut self, frame: &mut Frame<'_>, theme: &Theme) {
+    pub(super) fn draw_lists(&mut self, frame: &mut Frame<'_>, theme: &Theme) {
         chrome::clear(frame, frame.area(), theme);
         let rest = self.footer().draw(frame, frame.area(), theme);
         let [header, body] = Layout::vertical([Constraint::Length(1), Constraint::Fill(1)]).areas(rest);

@@ -9,6 +9,7 @@ use crate::base::{Result, files, text};
 use crate::pipeline::{Origin, Pipeline, builtin};
 use crate::runner::Snapshot;
 use crate::session::catalog;
+use crate::tui::chrome;
 
 /// Each is read to learn its status, so older ones are left to `baton open`.
 const RECENT_SESSIONS: usize = 30;
@@ -34,11 +35,7 @@ pub fn sessions() -> impl Iterator<Item = Entry> {
 
 fn session((changed, path): (Timestamp, PathBuf)) -> Option<Entry> {
     let Snapshot { run, damage, .. } = Snapshot::read(&path).ok()?;
-    let age = match Timestamp::now().duration_since(changed).as_mins() {
-        minutes @ ..60 => format!("{}m", minutes.max(0)),
-        minutes @ ..1440 => format!("{}h", minutes / 60),
-        minutes => format!("{}d", minutes / 1440),
-    };
+    let age = chrome::age(changed);
     let status = if damage.is_some() { "damaged" } else { run.status().words() };
     let mut about =
         vec![format!("{} · {status} · {age} ago", run.start.name), path.display().to_string(), String::new()];

@@ -6,13 +6,15 @@ mod entries;
 use std::sync::Arc;
 
 use crossterm::event::{Event, KeyEvent, MouseButton, MouseEventKind};
+use ratatui::Frame;
 use ratatui::layout::{Position, Rect};
 use ratatui::widgets::ListState;
 
 use super::keys::{self, Command};
 use super::line_input::LineInput;
-use super::{Effect, Opened};
-use crate::base::Result;
+use super::theme::Theme;
+use super::{Effect, Menu, Opened};
+use crate::base::{Result, json};
 use crate::pipeline::Pipeline;
 use crate::runner::{self, Launch, Runner};
 use entries::Entry;
@@ -73,11 +75,7 @@ impl Start {
         (self.selected, self.focus) = (index.min(self.entries.len().saturating_sub(1)), None);
         let inputs = self.pipeline().map(|pipeline| pipeline.input.clone()).unwrap_or_default();
         self.fields.truncate(1);
-        self.fields.extend(
-            inputs
-                .iter()
-                .map(|(name, value)| field(name, &value.as_str().map_or_else(|| value.to_string(), String::from), "")),
-        );
+        self.fields.extend(inputs.iter().map(|(name, value)| field(name, &json::plain(value), "")));
     }
 
     /// The fields that can be typed in. A recording answers only its own inputs.
@@ -93,17 +91,6 @@ impl Start {
         let stops = self.open_fields() + 1;
         let here = self.focus.map_or(0, |field| field + 1);
         self.focus = ((here + if forward { 1 } else { stops - 1 }) % stops).checked_sub(1);
-    }
-
-    pub(super) fn input(&mut self, event: Event) -> Option<Effect> {
-        match &event {
-            Event::Key(key) => return self.key(*key, &event),
-            Event::Mouse(mouse) if mouse.kind == MouseEventKind::Down(MouseButton::Left) => {
-                self.click(Position::new(mouse.column, mouse.row))
-            }
-            _ => self.fields.get_mut(self.focus?)?.input.input(&event),
-        }
-        None
     }
 
     fn key(&mut self, key: KeyEvent, event: &Event) -> Option<Effect> {
@@ -166,5 +153,22 @@ impl Start {
                 Some(Opened { runner: Runner::start(launch)?, file: None })
             }
         })
+    }
+}
+
+impl Menu for Start {
+    fn draw(&mut self, frame: &mut Frame<'_>, theme: &Theme) {
+        self.draw_lists(frame, theme);
+    }
+
+    fn input(&mut self, event: Event) -> Option<Effect> {
+        match &event {
+            Event::Key(key) => return self.key(*key, &event),
+            Event::Mouse(mouse) if mouse.kind == MouseEventKind::Down(MouseButton::Left) => {
+                self.click(Position::new(mouse.column, mouse.row))
+            }
+            _ => self.fields.get_mut(self.focus?)?.input.input(&event),
+        }
+        None
     }
 }

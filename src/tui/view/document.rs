@@ -8,6 +8,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::{Language, highlight};
 use crate::base::text;
+use crate::inspect::{Ink, Sheet};
 use crate::tui::theme::Tone;
 
 /// A longer line is broken up, so that no line costs more than this to wrap.
@@ -32,6 +33,24 @@ pub struct Row {
 /// What is drawn for a grapheme. Nothing that a terminal would act on gets through.
 pub fn glyph(grapheme: &str) -> Cow<'_, str> {
     if grapheme == "\t" { "⇥ ".into() } else { text::visible_line(grapheme) }
+}
+
+impl From<Sheet> for Document {
+    fn from(sheet: Sheet) -> Self {
+        let mut document = Self::default();
+        for (ink, text) in sheet.0 {
+            let tone = match ink {
+                Ink::Plain => Tone::Text,
+                Ink::Heading => Tone::Accent,
+                Ink::Muted => Tone::Muted,
+                Ink::Good => Tone::Pass,
+                Ink::Warn => Tone::Warn,
+                Ink::Bad => Tone::Fail,
+            };
+            document.append(&text, tone);
+        }
+        document
+    }
 }
 
 impl Document {
@@ -120,7 +139,7 @@ impl Document {
         let Some(line) = self.lines.get(line) else { return Vec::new() };
         let (text, width) = (&self.text[line.clone()], usize::from(width).max(1));
         let body = text.trim_start_matches(' ');
-        let bulleted = ["- ", "* ", "✓ ", "✗ ", "! "].iter().any(|bullet| body.starts_with(bullet))
+        let bulleted = ["- ", "+ ", "~ ", "* ", "✓ ", "✗ ", "! "].iter().any(|bullet| body.starts_with(bullet))
             || body.starts_with('"') && body != text;
         let hang = (text.len() - body.len() + 2 * usize::from(bulleted)).min(width / 3);
 

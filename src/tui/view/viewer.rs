@@ -61,6 +61,11 @@ impl Viewer {
         self.shown.get(usize::from(y.checked_sub(self.area.y)?)).map(|row| row.start)
     }
 
+    /// The first byte in view.
+    pub fn scrolled_to(&self) -> usize {
+        self.shown.first().map_or(0, |row| row.start)
+    }
+
     /// Goes to the next or previous match, without wrapping round. ASCII letters match in either case.
     pub fn find(&mut self, query: &str, forward: bool) -> bool {
         let (text, query) = (self.document.text().to_ascii_lowercase(), query.to_ascii_lowercase());

@@ -1,22 +1,28 @@
 //! The keys that act on the run: whether each can now, why not, and what it sends to the worker.
 
+use std::path::PathBuf;
+
 use super::Workbench;
-use super::dialog::{self, Dialog, Question};
-use super::overlay::Overlay;
+use super::dialog::Question;
+use super::overlay::{Overlay, Subject};
 use super::tree::Row;
+use super::watch::Watch;
 use super::worker::{Change, Job};
 use crate::base::{Error, Result};
 use crate::engine::{self, Choice};
 use crate::handoff::Verdict;
-use crate::runner::Pace;
-use crate::session::{Action, HandoffId, Replies, Slot, Status};
+use crate::pipeline::Origin;
+use crate::runner::{Pace, Revision};
+use crate::session::{Action, HandoffId, Slot, Status};
 use crate::tui::Effect;
 use crate::tui::keys::Command;
 
 /// What a key would do if it were pressed now.
 pub enum Plan {
     Send(Job),
-    Ask(Question, String),
+    Ask(Question),
+    EditFile(PathBuf),
+    Diff,
     Edit { outside: bool },
     Preview(Slot),
 }
@@ -33,11 +39,17 @@ impl Workbench {
     pub(super) fn act(&mut self, command: Command) -> Result<Option<Effect>> {
         match self.plan(command)? {
             Plan::Send(job) => self.send(job),
-            Plan::Ask(question, offered) => self.dialog = Some(Dialog::new(question, &offered)),
+            Plan::Ask(question) => self.ask(question)?,
+            Plan::EditFile(path) => {
+                self.watch.get_or_insert_with(|| Watch::start(path.clone()));
+                return Ok(Some(Effect::EditFile(path)));
+            }
+            Plan::Diff => self.show_diff(0)?,
             Plan::Edit { outside } => return self.open_editor(outside),
             Plan::Preview(slot) => {
                 let title = format!("Preview of the prompt for {}", slot.agent);
-                self.overlay = Some(Overlay { title, viewer: self.prompt_to_come(&slot, false).viewer, call: None });
+                self.overlay =
+                    Some(Overlay { title, viewer: self.prompt_to_come(&slot, false).viewer, subject: Subject::Other });
             }
         }
         Ok(None)
@@ -46,11 +58,17 @@ impl Workbench {
     /// The footer offers only the keys that have a plan, and the error tells why another has none.
     pub(super) fn plan(&self, command: Command) -> Result<Plan> {
         let branch = self.run.branch();
-        if command == Command::Save {
-            self.target()?;
-            return Ok(Plan::Ask(Question::SavePath { replacing: None }, dialog::offered_path(&self.run.start.name)));
+        match command {
+            Command::Save => return self.target().map(|_| Plan::Ask(Question::SavePath { replacing: None })),
+            Command::Trace => return self.target().map(|_| Plan::Ask(Question::Trace)),
+            Command::Diff => return self.comparisons().map(|_| Plan::Diff),
+            Command::DiffFile => return Ok(Plan::Ask(Question::DiffPath)),
+            _ if self.comparing => {
+                return Err(Error::new("a comparison is running").hint("C shows it, and Esc cancels it."));
+            }
+            _ => {}
         }
-        self.engine()?;
+        let origin = &self.engine()?.pipeline.source.origin;
         if self.is_calling() && command != Command::Preview {
             return Err(Error::new("a call is in flight").hint("Esc cancels it."));
         }
@@ -62,8 +80,21 @@ impl Workbench {
                 self.target().map(|_| Plan::Edit { outside: command == Command::EditOutside })?
             }
             Command::Retry if awaited && branch.due.iter().any(|due| !due.calls.is_empty()) => advance(Pace::Step),
-            Command::Retry => Plan::Ask(Question::RetryNote(self.allowed(Action::Retry)?), String::new()),
-            Command::Mark => Plan::Ask(Question::ReviewNote(self.allowed(Action::Review)?), String::new()),
+            Command::Retry => Plan::Ask(Question::RetryNote(self.allowed(Action::Retry)?)),
+            Command::Rerun => Plan::Ask(Question::RerunModel(self.allowed(Action::Rerun)?)),
+            Command::Breakpoint => Plan::Ask(Question::Breakpoint),
+            Command::Compare => Plan::Ask(Question::Runs(self.compared()?)),
+            Command::EditPipeline => match (&self.watch, origin) {
+                (Some(watch), _) => Plan::EditFile(watch.file.clone()),
+                (None, Origin::Builtin(_)) => Plan::Ask(Question::CopyPath),
+                (None, _) => Plan::EditFile(origin.require()?.label().into()),
+            },
+            Command::UsePipeline => {
+                let pipeline =
+                    self.newer()?.ok_or_else(|| Error::new("the pipeline has not changed").hint("P edits it."))?;
+                Plan::Send(Job::of(Change::Revise(Revision { pipeline: Some(pipeline), model: None })))
+            }
+            Command::Mark => Plan::Ask(Question::ReviewNote(self.allowed(Action::Review)?)),
             Command::Override => decide(self.allowed(Action::Override)?, Action::Override, Some(Pace::Step)),
             Command::Approve => decide(self.allowed(Action::Approve)?, Action::Approve, None),
             Command::Abort => decide(self.allowed(Action::Abort)?, Action::Abort, None),
@@ -76,17 +107,17 @@ impl Workbench {
                     Slot::first_attempts(Some(handoff.id), &handoff.to).next().ok_or_else(|| lacks("receiver"))?,
                 )
             }
-            Command::Model => Plan::Ask(
-                Question::Model,
-                if let Replies::Model(model) = &self.run.replies { model.clone() } else { String::new() },
-            ),
+            Command::Model => Plan::Ask(Question::Model),
+            _ if let Some(Row::Branch(id)) = self.tree.selected(&self.run).filter(|_| command == Command::Enter) => {
+                Plan::Send(Job::of(Change::Select(id)))
+            }
             _ => {
                 let mut others = self.run.branches().iter().cycle().skip_while(|other| other.id != branch.id).skip(1);
                 let next = others.next().filter(|next| next.id != branch.id).ok_or_else(|| {
                     Error::new("there is only one branch")
                         .hint("Editing or retrying a forwarded handoff starts another.")
                 })?;
-                Plan::Send(Job { change: Some(Change::Select(next.id)), pace: None })
+                Plan::Send(Job::of(Change::Select(next.id)))
             }
         })
     }
@@ -114,6 +145,7 @@ impl Workbench {
     fn permit(&self, id: HandoffId, action: Action) -> Result<()> {
         engine::allows(&self.run, id, action).map_err(|error| {
             error.hint(match self.run.find(id) {
+                _ if action == Action::Rerun => "e edits it.",
                 Some((_, standing)) if !standing.is_open() => "e or r starts a new branch from it.",
                 Some((handoff, _)) if handoff.payload.is_none() => "e edits the raw text, and r retries.",
                 Some((handoff, _)) if handoff.verdict == Verdict::Fail => "e edits it, r retries, and F overrides.",

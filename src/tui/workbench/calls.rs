@@ -1,7 +1,7 @@
 //! The calls behind the selected row: how each went, and the exact request that it sent.
 
 use super::Workbench;
-use super::overlay::Overlay;
+use super::overlay::{Overlay, Subject};
 use super::tree::Row;
 use crate::base::{Error, Result, json};
 use crate::provider;
@@ -23,10 +23,10 @@ impl Workbench {
             },
             _ => Vec::new(),
         };
-        let (shown, last) = (self.overlay.as_ref().and_then(|overlay| overlay.call), calls.len().saturating_sub(1));
+        let (shown, last) = (self.subject(), calls.len().saturating_sub(1));
         let index = calls
             .iter()
-            .position(|call| Some(call.id) == shown)
+            .position(|call| Some(Subject::Call(call.id)) == shown)
             .unwrap_or(last)
             .saturating_add_signed(offset)
             .min(last);
@@ -55,7 +55,7 @@ impl Workbench {
             Err(error) => document.push(&error.to_string(), Tone::Muted),
         };
         let title = format!("Call {}, {} of {count}", call.id, index + 1);
-        self.overlay = Some(Overlay { title, viewer: Viewer::new(document), call: Some(call.id) });
+        self.overlay = Some(Overlay { title, viewer: Viewer::new(document), subject: Subject::Call(call.id) });
         Ok(())
     }
 

@@ -6,7 +6,6 @@ use ratatui::text::{Line, Span};
 use unicode_width::UnicodeWidthStr;
 
 use super::status::Situation;
-use super::tree::Row;
 use super::{Pane, Workbench};
 use crate::tui::chrome::{self, fit, span};
 use crate::tui::theme::{Theme, Tone};
@@ -37,7 +36,10 @@ impl Workbench {
         let situation = self.situation();
         let [header, rest] = Layout::vertical([Constraint::Length(1), Constraint::Fill(1)]).areas(frame.area());
         self.draw_header(frame, header, &situation, theme);
-        let body = self.footer(situation).draw(frame, rest, theme);
+        let mut body = self.footer(situation).draw(frame, rest, theme);
+        if let Some((news, tone)) = self.news().filter(|_| self.editor.is_none()) {
+            body = chrome::message(frame, body, &news, tone, theme);
+        }
 
         self.areas = self.layout(body);
         for (pane, area) in Pane::ALL.into_iter().zip(self.areas).filter(|(_, area)| !area.is_empty()) {
@@ -47,7 +49,7 @@ impl Workbench {
             overlay.draw(frame, body, &self.query, theme);
         }
         if let Some(dialog) = &mut self.dialog {
-            dialog.draw(frame, body, theme);
+            dialog.picker.draw(frame, body, theme);
         }
     }
 
@@ -76,11 +78,11 @@ impl Workbench {
 
     fn draw_pane(&mut self, frame: &mut Frame<'_>, pane: Pane, area: Rect, theme: &Theme) {
         let focused = pane == self.active() && self.overlay.is_none() && self.dialog.is_none();
-        let drafted = matches!(self.tree.selected(&self.run), Some(Row::Handoff(id)) if self.drafts.has(id));
+        let drafted = self.selected_handoff().is_some_and(|id| self.drafts.has(id));
         let (branch, branches) = (self.run.branch(), self.run.branches().len());
         let (note, tone) = match pane {
             Pane::Run if branches > 1 => {
-                let from = branch.forked_at.map(|at| format!(" at {at}")).unwrap_or_default();
+                let from = branch.forked.map(|(_, at)| format!(" at {at}")).unwrap_or_default();
                 (format!("{} of {branches}{from}", branch.id), Tone::Accent)
             }
             Pane::Payload if self.editor.is_some() => ("editing".into(), Tone::Warn),
@@ -92,7 +94,7 @@ impl Workbench {
             self.panes.checks.get(self.panes.check_index).filter(|_| focused && pane == Pane::Checklist);
         let selection = selected_check.map(|(place, _)| place.clone());
         match (self.panes.get(pane), &mut self.editor) {
-            (None, _) => self.tree.draw(frame, inner, &self.run, self.flight.as_ref(), theme),
+            (None, _) => self.tree.draw(frame, inner, &self.run, self.flight.as_ref(), &self.breakpoints, theme),
             (_, Some(editor)) if pane == Pane::Payload => editor.draw(frame, inner, theme),
             (Some(content), _) => {
                 content.viewer.selection = selection;

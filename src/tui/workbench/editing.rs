@@ -97,7 +97,7 @@ impl Workbench {
             }
             Some(Ok(payload)) => {
                 editor.keeping = true;
-                self.send(Job { change: Some(Change::Edit(id, payload)), pace: None });
+                self.send(Job::of(Change::Edit(id, payload)));
             }
             Some(Err(invalid)) => {
                 editor.go_to(invalid.offset);

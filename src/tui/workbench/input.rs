@@ -3,8 +3,9 @@
 use crossterm::event::{Event, KeyEvent, MouseButton, MouseEvent, MouseEventKind};
 use ratatui::layout::Position;
 
-use super::dialog::{Dialog, Question};
-use super::overlay::Overlay;
+use super::dialog::Question;
+use super::overlay::{Overlay, Subject};
+use super::tree::Row;
 use super::{Pane, Workbench};
 use crate::base::{Error, Result, text};
 use crate::tui::Effect;
@@ -27,7 +28,7 @@ impl Workbench {
 
     fn route(&mut self, event: Event) -> Result<Option<Effect>> {
         match (event, &mut self.editor) {
-            (event, _) if self.dialog.is_some() => self.dialog_input(&event),
+            (event, _) if self.dialog.is_some() => return self.dialog_input(&event),
             (Event::Key(key), Some(_)) => return Ok(self.editor_key(key)),
             (Event::Key(key), None) => {
                 return keys::browsing(key).map_or(Ok(None), |command| self.command(command, key));
@@ -51,15 +52,16 @@ impl Workbench {
     }
 
     fn command(&mut self, command: Command, key: KeyEvent) -> Result<Option<Effect>> {
-        let closes = matches!(
-            command,
-            Command::Back | Command::Enter | Command::Help | Command::Preview | Command::Request | Command::Costs
-        ) || keys::name(key) == "q";
-        if closes && self.overlay.take().is_some() {
+        let opens = [Command::Help, Command::Preview, Command::Request, Command::Costs, Command::Diff];
+        let closes =
+            matches!(command, Command::Back | Command::Enter) || opens.contains(&command) || keys::name(key) == "q";
+        let cancels =
+            command == Command::Back && self.comparing && self.subject().is_none_or(|it| it == Subject::Rates);
+        if closes && !cancels && self.overlay.take().is_some() {
             return Ok(None);
         }
         let page = self.viewer().map(|viewer| viewer.page()).unwrap_or(self.tree.page());
-        let on_call = self.overlay.as_ref().is_some_and(|overlay| overlay.call.is_some());
+        let on_call = matches!(self.subject(), Some(Subject::Call(_)));
         match command {
             Command::Quit => return Ok(Some(Effect::Quit)),
             Command::Suspend => return Ok(Some(Effect::Suspend)),
@@ -68,13 +70,16 @@ impl Workbench {
             Command::Request => self.show_call(0)?,
             Command::Earlier if on_call => self.show_call(-1)?,
             Command::Later if on_call => self.show_call(1)?,
+            Command::Earlier if let Some(Subject::Diff(index)) = self.subject() => self.show_diff(index - 1)?,
+            Command::Later if let Some(Subject::Diff(index)) = self.subject() => self.show_diff(index + 1)?,
+            Command::Compare if self.comparing => self.show_rates(),
             Command::Costs => self.overlay = Some(Overlay::costs(&self.run)),
             Command::Copy => return self.copy().map(Some),
-            Command::Back if self.is_calling() => self.worker.cancel(),
+            Command::Back if self.is_calling() || cancels => self.worker.cancel(),
             Command::Back if !self.query.is_empty() => self.query.clear(),
             Command::Back => self.zoomed = false,
             Command::Help => self.overlay = Some(Overlay::help()),
-            Command::Search => self.dialog = Some(Dialog::new(Question::Search, "")),
+            Command::Search => self.ask(Question::Search)?,
             Command::NextMatch | Command::PreviousMatch => self.find(command == Command::NextMatch),
             Command::Down => self.move_in(self.focus, 1),
             Command::Up => self.move_in(self.focus, -1),
@@ -102,6 +107,11 @@ impl Workbench {
             Command::Earlier => self.tree.move_by(&self.run, -1),
             Command::Later => self.tree.move_by(&self.run, 1),
             Command::Enter if self.focus == Pane::Checklist => self.edit_selected_check()?,
+            Command::Enter
+                if self.focus == Pane::Run && matches!(self.tree.selected(&self.run), Some(Row::Branch(_))) =>
+            {
+                return self.act(command);
+            }
             Command::Enter if self.focus == Pane::Run => self.focus = Pane::Payload,
             Command::Enter => self.zoomed = !self.zoomed,
             _ => return self.act(command),
@@ -121,7 +131,7 @@ impl Workbench {
         let panes = &mut self.panes;
         match (&mut self.overlay, pane) {
             (Some(overlay), _) => overlay.viewer.scroll(rows),
-            (None, Pane::Run) => self.tree.move_by(&self.run, rows),
+            (None, Pane::Run) => self.tree.walk(&self.run, rows),
             (None, Pane::Checklist)
                 if panes.check_index.checked_add_signed(rows).is_some_and(|index| index < panes.checks.len()) =>
             {
@@ -147,7 +157,7 @@ impl Workbench {
     }
 
     fn edit_selected_check(&mut self) -> Result<()> {
-        let field = self.panes.checks.get(self.panes.check_index).and_then(|(_, field)| field.clone());
+        let field = self.panes.selected_field().map(String::from);
         if self.editor.is_none() {
             self.act(Command::Edit)?;
         }
@@ -224,7 +234,12 @@ impl Workbench {
     fn click(&mut self, pane: Pane, at: Position) -> Result<()> {
         match &mut self.editor {
             Some(editor) => editor.click(at),
-            None if pane == Pane::Run => self.tree.click(&self.run, at.y),
+            None if pane == Pane::Run => {
+                self.tree.click(&self.run, at.y);
+                if matches!(self.tree.selected(&self.run), Some(Row::Branch(_))) {
+                    self.act(Command::Enter)?;
+                }
+            }
             None => {}
         }
         self.focus = pane;

@@ -1,7 +1,10 @@
 //! The workbench's state: its copy of the run, what is selected, and what the operator is in the middle of.
 
 mod actions;
+mod branches;
+mod breakpoints;
 mod calls;
+mod comparing;
 mod content;
 mod dialog;
 mod drafts;
@@ -9,10 +12,13 @@ mod draw;
 mod editing;
 mod editor;
 mod input;
+mod looks;
 mod overlay;
 mod panes;
+mod reload;
 mod status;
 mod tree;
+mod watch;
 mod worker;
 
 use std::path::PathBuf;
@@ -24,16 +30,18 @@ use ratatui::layout::Rect;
 use super::Opened;
 use super::theme::Tone;
 use crate::base::{Error, Result, files};
-use crate::engine::{Engine, Prompt};
+use crate::engine::{Breakpoint, Engine, Hit, Prompt};
+use crate::inspect::Rates;
 use crate::pipeline::Pipeline;
 use crate::runner::Update;
-use crate::session::{Event, Handoff, Run, Slot, Standing, Status};
+use crate::session::{Event, Handoff, HandoffId, Run, Slot, Standing, Status};
 use dialog::Dialog;
 use drafts::Drafts;
 use editor::Editor;
-use overlay::Overlay;
+use overlay::{Overlay, Subject};
 use panes::Panes;
 use tree::{Row, Tree};
+use watch::{Reading, Watch};
 use worker::{Job, Report, Worker};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -79,6 +87,15 @@ pub struct Workbench {
     run: Run,
     /// The error says why the run can only be looked at.
     pipeline: Result<Arc<Pipeline>>,
+    watch: Option<Watch>,
+    /// The pipeline file as it was last read.
+    on_disk: Option<Reading>,
+    breakpoints: Vec<Breakpoint>,
+    /// The one that the run is paused at.
+    hit: Option<Hit>,
+    /// The latest comparison, and whether it is still running.
+    rates: Option<Rates>,
+    comparing: bool,
     session: Option<PathBuf>,
     opened: Option<PathBuf>,
     worker: Worker,
@@ -104,6 +121,12 @@ impl Workbench {
         let run = runner.run().clone();
         let mut workbench = Self {
             tree: Tree::default(),
+            watch: run.pipeline_file().filter(|_| runner.pipeline().is_ok()).map(|file| Watch::start(file.to_owned())),
+            on_disk: None,
+            breakpoints: runner.breakpoints.clone(),
+            hit: None,
+            rates: None,
+            comparing: false,
             run,
             pipeline: runner.pipeline(),
             session: runner.path().ok().map(PathBuf::from),
@@ -134,14 +157,24 @@ impl Workbench {
 
     /// Keys wait while a decision is being written, so that typing ahead acts on its result.
     pub fn takes_input(&self) -> bool {
-        !self.busy || self.is_calling()
+        !self.busy || self.is_calling() || self.comparing
     }
 
-    /// Waits for the worker's next report, and takes it in.
+    /// Waits for the worker's next report or a change of the pipeline file, and takes it in.
     pub async fn hear(&mut self) -> Result<()> {
-        match self.worker.report().await? {
+        let report = tokio::select! {
+            report = self.worker.report() => report?,
+            Some(reading) = async { self.watch.as_mut()?.next().await } => {
+                self.on_disk = Some(reading);
+                return Ok(());
+            }
+        };
+        match report {
+            Report::Update(Update::Pipeline(pipeline)) => self.pipeline = pipeline,
+            Report::Rates(rates) => self.take_rates(*rates),
             Report::Update(Update::Logged(events)) => {
                 let branch = self.run.branch().id;
+                self.hit = None;
                 for event in events {
                     if matches!(event, Event::Call(_)) {
                         self.flight = None;
@@ -165,13 +198,17 @@ impl Workbench {
             Report::Update(Update::Streamed { text, reasoning }) => self.stream(&text, &reasoning),
             Report::Done(result) => {
                 self.busy = false;
+                if std::mem::take(&mut self.comparing) && self.overlay.is_none() && self.dialog.is_none() {
+                    self.show_rates();
+                }
                 // A call that was logged has landed already, and the panes have followed it.
                 if self.flight.take().is_some() {
                     self.refresh(false);
                 }
                 self.finish_edit(result.is_ok());
-                if let Err(error) = result {
-                    self.refuse(&error);
+                match result {
+                    Ok(hit) => self.hit = hit.or(self.hit.take()),
+                    Err(error) => self.refuse(&error),
                 }
             }
         }
@@ -180,10 +217,6 @@ impl Workbench {
 
     fn send(&mut self, job: Job) {
         (self.busy, self.tree.following) = (true, true);
-        if let Some(notice) = job.pace.and(self.pipeline.as_ref().ok()).and_then(|pipeline| pipeline.source.outdated())
-        {
-            self.flash = Some((notice, Tone::Warn));
-        }
         self.worker.send(job);
     }
 
@@ -204,12 +237,23 @@ impl Workbench {
         Ok(Engine { run: &self.run, pipeline: self.pipeline.as_deref().map_err(Error::clone)? })
     }
 
+    fn subject(&self) -> Option<Subject> {
+        self.overlay.as_ref().map(|overlay| overlay.subject)
+    }
+
+    fn selected_handoff(&self) -> Option<HandoffId> {
+        if let Some(Row::Handoff(id)) = self.tree.selected(&self.run) { Some(id) } else { None }
+    }
+
     /// The handoff that a decision applies to: the selected one, or the one that a selected attempt comes from.
     fn target(&self) -> Result<(&Handoff, &Standing)> {
         let branch = self.run.branch();
         let id = match self.tree.selected(&self.run) {
             Some(Row::Handoff(id)) => Some(id),
             Some(Row::Due(slot)) => slot.replaces.or(slot.inputs.first().copied()),
+            Some(Row::Branch(id)) => {
+                return Err(Error::new(format!("{id} is a branch, not a handoff")).hint("Enter switches to it."));
+            }
             _ => branch.order.last().copied(),
         };
         id.and_then(|id| self.run.find(id))
@@ -227,6 +271,8 @@ impl Workbench {
         self.worker.stop();
         let Some(file) = self.file() else { return Vec::new() };
         let mut lines = self.drafts.farewell();
+        let folder = self.rates.as_ref().map(|rates| &rates.folder).filter(|folder| folder.is_dir());
+        lines.extend(folder.map(|folder| format!("The runs of the last comparison are in {}", folder.display())));
         if Some(&file) != self.opened.as_ref() || self.run.status() != Status::Finished {
             lines.push(format!("To come back: baton open {}", files::quoted(&file)));
         }

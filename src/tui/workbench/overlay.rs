@@ -1,22 +1,35 @@
-//! Text laid over the panes: the help, the costs, a call, or the preview of a receiver's prompt.
+//! Text laid over the panes: the help, a report, a call, or the preview of a receiver's prompt.
 
 use ratatui::Frame;
 use ratatui::layout::{Constraint, Margin, Rect};
 
-use crate::inspect;
+use crate::inspect::{self, Sheet};
 use crate::session::{CallId, Run};
 use crate::tui::theme::{Theme, Tone};
 use crate::tui::view::{Document, Viewer};
 use crate::tui::{chrome, keys};
 
+/// What is shown, where keys depend on it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Subject {
+    Call(CallId),
+    /// By its place among several.
+    Diff(isize),
+    Rates,
+    Other,
+}
+
 pub struct Overlay {
     pub title: String,
     pub viewer: Viewer,
-    /// The call that is shown, if one is.
-    pub call: Option<CallId>,
+    pub subject: Subject,
 }
 
 impl Overlay {
+    pub fn sheet(title: impl Into<String>, sheet: Sheet) -> Self {
+        Self { title: title.into(), viewer: Viewer::new(sheet.into()), subject: Subject::Other }
+    }
+
     pub fn help() -> Self {
         let mut document = Document::default();
         for (index, (section, bindings)) in keys::SECTIONS.into_iter().enumerate() {
@@ -26,8 +39,11 @@ impl Overlay {
                 document.append(binding.help, Tone::Text);
             }
         }
-        document.push("\nA click focuses a pane, selects a handoff or goes to a failed check's field.", Tone::Muted);
-        Self { title: "Keys".into(), viewer: Viewer::new(document), call: None }
+        document.push(
+            "\nA click focuses a pane, selects a handoff or a branch, or goes to a failed check's field.",
+            Tone::Muted,
+        );
+        Self { title: "Keys".into(), viewer: Viewer::new(document), subject: Subject::Other }
     }
 
     pub fn costs(run: &Run) -> Self {
@@ -36,7 +52,7 @@ impl Overlay {
             let place = document.push(line, if index == 0 { Tone::Muted } else { Tone::Text });
             line.find('▲').into_iter().for_each(|at| document.mark(place.start + at..place.end, Tone::Warn));
         }
-        Self { title: "Costs".into(), viewer: Viewer::new(document), call: None }
+        Self { title: "Costs".into(), viewer: Viewer::new(document), subject: Subject::Other }
     }
 
     pub fn draw(&mut self, frame: &mut Frame<'_>, within: Rect, query: &str, theme: &Theme) {

@@ -6,7 +6,8 @@ use super::content::{Content, payload_pane, prompt_pane, raw_pane, streaming_pan
 use super::tree::Row;
 use super::{Flight, Pane, Workbench};
 use crate::handoff::{Check, Outcome, Verdict};
-use crate::session::{Handoff, Hold, Run, Slot, Standing, Totals};
+use crate::inspect;
+use crate::session::{Action, Handoff, Hold, Run, Slot, Standing, Totals};
 use crate::tui::theme::Tone;
 use crate::tui::view::Document;
 
@@ -36,6 +37,11 @@ impl Panes {
             Pane::Payload => Some(&mut self.payload),
             Pane::Checklist => Some(&mut self.checklist),
         }
+    }
+
+    /// The first field at fault in the selected check.
+    pub fn selected_field(&self) -> Option<&str> {
+        self.checks.get(self.check_index)?.1.as_deref()
     }
 
     /// Lists the checks with what needs attention first, below any `remarks` on the handoff.
@@ -93,6 +99,14 @@ impl Workbench {
                     .into_iter()
                     .for_each(|found| show_handoff(&mut self.panes, &self.run, found));
             }
+            // Where a branch parts from its parent is what tells it from the others.
+            Some(Row::Branch(id))
+                if let Ok(branch) = self.run.branch_named(*id)
+                    && let Some(first) = self.run.first_on(branch)
+                    && let Some(standing) = branch.standing(first.id) =>
+            {
+                return show_handoff(&mut self.panes, &self.run, (first, standing));
+            }
             Some(Row::Due(slot)) => [
                 self.prompt_to_come(slot, folded),
                 self.reply_to_come(slot),
@@ -103,7 +117,7 @@ impl Workbench {
                 let why = "It is written once a payload is forwarded to this agent. p previews the next one.";
                 [Content::remark(why, Tone::Muted), nothing(), nothing(), self.checks_to_come(agent)]
             }
-            None => [nothing(), nothing(), nothing(), nothing()],
+            None | Some(Row::Branch(_)) => [nothing(), nothing(), nothing(), nothing()],
         };
         self.panes.checks.clear();
         for (pane, content) in Pane::ALL.into_iter().skip(1).zip([prompt, raw, payload, checklist]) {
@@ -140,9 +154,7 @@ impl Workbench {
     fn checks_to_come(&self, agent: &str) -> Content {
         let contract =
             self.pipeline.as_ref().ok().and_then(|pipeline| pipeline.agent(agent).ok()).map(|agent| &agent.contract);
-        let names = [Check::PARSED, Check::SCHEMA]
-            .into_iter()
-            .chain(contract.iter().flat_map(|it| &it.rules).map(|rule| rule.name.as_str()));
+        let names = contract.iter().flat_map(|contract| contract.check_names());
         Content::remark(&names.map(|name| format!("- {name}")).collect::<Vec<_>>().join("\n"), Tone::Muted)
     }
 
@@ -182,10 +194,8 @@ fn show_handoff(panes: &mut Panes, run: &Run, (handoff, standing): (&Handoff, &S
     if let Some(Hold::Marked(note)) = &standing.hold {
         remarks.push(format!("Review: {}", note.as_deref().unwrap_or("asked for, with no note")));
     }
-    let overrides = standing.decisions.iter().filter(|decision| !decision.excuses.is_empty());
-    remarks.extend(
-        overrides
-            .map(|it| format!("Overridden by {}: {}", it.by.as_deref().unwrap_or_default(), it.excuses.join(", "))),
-    );
+    let decided =
+        standing.decisions.iter().filter(|decision| decision.action.forwards() || decision.action == Action::Abort);
+    remarks.extend(decided.filter_map(inspect::decision_words));
     panes.show_checks(&handoff.checks, &remarks);
 }

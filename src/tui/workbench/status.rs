@@ -3,12 +3,16 @@
 use super::Pane;
 use super::Workbench;
 use super::editor::{Editor, Judged};
+use super::overlay::Subject;
+use super::tree::Row;
 use crate::base::{json, text};
 use crate::handoff::{Check, Verdict};
-use crate::session::{CallOutcome, Due, Handoff, Hold, Origin, Replies, ReplySource, Standing, Status};
+use crate::session::{CallOutcome, Due, Handoff, Hold, Origin, Standing, Status};
 use crate::tui::chrome::{self, Footer};
-use crate::tui::keys::{self, Command, Command::*};
+use crate::tui::keys::{self, Command, Command::*, hint};
 use crate::tui::theme::Tone;
+
+const BAR: usize = 20;
 
 pub struct Situation {
     pub badge: String,
@@ -36,11 +40,6 @@ fn gist<'a>(mut objections: impl Iterator<Item = &'a Check>) -> String {
     }
 }
 
-fn hint(command: Command) -> (&'static str, String) {
-    let (key, does) = keys::hint(command);
-    (key, does.to_owned())
-}
-
 impl Workbench {
     pub(super) fn situation(&self) -> Situation {
         let branch = self.run.branch();
@@ -54,8 +53,20 @@ impl Workbench {
             let message = format!("{agent} is asking {model} ({:.1} s)", flight.started.elapsed().as_secs_f64());
             return situation("RUNNING", Tone::Accent, message, &[Back, NextPane, Zoom]);
         }
+        if let Some(rates) = self.rates.as_ref().filter(|_| self.comparing) {
+            let (done, planned) = (rates.ended().count(), rates.planned);
+            let filled = done * BAR / planned.max(1);
+            let message =
+                format!("{}{} {done} of {planned} runs have ended", "█".repeat(filled), "░".repeat(BAR - filled));
+            return situation("COMPARING", Tone::Accent, message, &[Back]);
+        }
         if let Err(error) = &self.pipeline {
-            return situation("READ-ONLY", Tone::Warn, error.to_string(), &[Earlier, Later, NextPane, Quit]);
+            return situation(
+                "READ-ONLY",
+                Tone::Warn,
+                error.to_string(),
+                &[Earlier, Later, NextPane, Trace, Diff, Quit],
+            );
         }
         match (branch.aborted, branch.due.first(), branch.open.first().and_then(|&id| self.run.find(id))) {
             (Some(id), ..) => {
@@ -63,6 +74,14 @@ impl Workbench {
                 situation(format!("ABORTED {id}"), Tone::Fail, message, &[Edit, Retry, Approve, Save, Branch, Quit])
             }
             (None, Some(due), _) => self.before(due),
+            (None, None, Some((handoff, standing))) if let Some(hit) = &self.hit => {
+                let at = self.at(handoff, standing);
+                Situation {
+                    badge: format!("BREAK {}", handoff.id),
+                    message: format!("{}. {}", hit.words(), at.message),
+                    ..at
+                }
+            }
             (None, None, Some((handoff, standing))) if self.drafts.has(handoff.id) => {
                 let at = self.at(handoff, standing);
                 Situation {
@@ -73,7 +92,11 @@ impl Workbench {
             (None, None, Some((handoff, standing))) => self.at(handoff, standing),
             _ if self.run.status() == Status::Finished => {
                 let message = "Finished. Editing or retrying a handoff now starts a new branch.";
-                situation("FINISHED", Tone::Pass, message, &[Save, Earlier, Edit, Branch, Costs, Retry, Quit])
+                let offers: &[Command] = match self.run.branches().len() {
+                    1 => &[Save, Earlier, Edit, Trace, EditPipeline, Costs, Retry, Rerun, Quit],
+                    _ => &[Diff, Compare, Save, Branch, Trace, Earlier, Edit, EditPipeline, Quit],
+                };
+                situation("FINISHED", Tone::Pass, message, offers)
             }
             _ => situation("EMPTY", Tone::Muted, "Nothing has happened in this session.", &[Quit]),
         }
@@ -83,7 +106,7 @@ impl Workbench {
         let agent = &due.slot.agent;
         match (self.run.failure_of(due), self.run.last_try(due).map(|call| &call.outcome)) {
             (Some(error), _) if due.stop.is_some() => {
-                situation("FAILED", Tone::Fail, error.to_string(), &[Edit, Save, Branch, Quit])
+                situation("FAILED", Tone::Fail, error.to_string(), &[Edit, EditPipeline, Save, Branch, Quit])
             }
             (Some(error), _) => {
                 situation("FAILED", Tone::Fail, error.to_string(), &[Retry, Model, Request, Edit, Quit])
@@ -98,7 +121,7 @@ impl Workbench {
                 "READY",
                 Tone::Accent,
                 format!("Ready. Space runs {agent}."),
-                &[Step, Continue, Model, Edit, Save, Quit],
+                &[Step, Continue, Breakpoint, Model, Edit, Save, Quit],
             ),
         }
     }
@@ -117,14 +140,24 @@ impl Workbench {
             }
             Some(Hold::Rejected) => {
                 let message = format!("Held for review, rejected: {}", gist(handoff.failures()));
-                situation(format!("HELD {id}"), Tone::Fail, message, &[Edit, Retry, Override, Abort, Mark, Quit])
+                situation(
+                    format!("HELD {id}"),
+                    Tone::Fail,
+                    message,
+                    &[Edit, Retry, Override, Abort, EditPipeline, Diff, Mark, Quit],
+                )
             }
             None if rejected => {
                 let message = format!("Rejected: {}", gist(handoff.failures()));
-                situation(format!("REJECTED {id}"), Tone::Fail, message, &[Edit, Retry, Mark, Override, Preview, Abort])
+                situation(
+                    format!("REJECTED {id}"),
+                    Tone::Fail,
+                    message,
+                    &[Edit, Retry, Mark, Override, EditPipeline, Diff, Preview, Abort],
+                )
             }
             None => {
-                let warnings = handoff.checks.iter().filter(|check| check.objects()).count();
+                let warnings = handoff.objections().count();
                 let with =
                     if warnings > 0 { format!(" with {}", text::count(warnings, "warning")) } else { String::new() };
                 let then = if handoff.to.is_empty() {
@@ -138,7 +171,7 @@ impl Workbench {
                     format!("PASSED {id}"),
                     handoff.verdict.outcome().into(),
                     message,
-                    &[Step, Continue, Edit, Preview, Mark, Retry, Save],
+                    &[Step, Continue, Edit, Diff, Preview, Mark, Trace, Retry, Save],
                 )
             }
         }
@@ -146,38 +179,29 @@ impl Workbench {
 
     /// Who answers the calls, for the header.
     pub(super) fn source(&self) -> (String, Tone) {
-        match (&self.run.replies, &self.pipeline) {
-            (Replies::Model(model), _) => (model.clone(), Tone::Muted),
-            (Replies::Recording(replies), _) if replies.iter().any(|it| it.reply.source == ReplySource::Scripted) => {
-                ("recorded replies (scripted)".into(), Tone::Warn)
-            }
-            (Replies::Recording(_), _) => ("recorded replies".into(), Tone::Warn),
-            (Replies::Pipeline, pipeline) => {
-                let mut models: Vec<&str> =
-                    pipeline.iter().flat_map(|it| &it.agents).filter_map(|agent| agent.model.as_deref()).collect();
-                models.sort_unstable();
-                models.dedup();
-                (models.join(", "), Tone::Muted)
-            }
-        }
+        let replies = self.run.replies();
+        (replies.describe(self.pipeline.as_deref().ok()), if replies.is_recording() { Tone::Warn } else { Tone::Muted })
     }
 
     pub(super) fn footer(&self, situation: Situation) -> Footer {
         let calm = if situation.tone == Tone::Fail { Tone::Fail } else { Tone::Text };
         let mut footer = Footer { message: situation.message, tone: calm, hints: Vec::new() };
         if let Some(dialog) = &self.dialog {
-            footer.hints = dialog.hints();
+            footer.hints = dialog.picker.hints();
         } else if let Some(editor) = &self.editor {
             footer = self.editor_footer(editor);
-        } else if self.overlay.as_ref().is_some_and(|overlay| overlay.call.is_some()) {
+        } else if matches!(self.subject(), Some(Subject::Call(_))) {
             footer.hints =
                 [hint(Curl), ("y", "copy the body".into()), ("[ ]", "other calls".into()), ("Esc", "close".into())]
                     .into();
-        } else if self.overlay.is_some() {
-            footer.hints = [hint(Down), hint(Search), hint(Copy), ("Esc", "close".into())].into();
+        } else if let Some(subject) = self.subject() {
+            let others = matches!(subject, Subject::Diff(_)).then(|| ("[ ]", "other diffs".into()));
+            let leave = if subject == Subject::Rates && self.comparing { hint(Back) } else { ("Esc", "close".into()) };
+            footer.hints = others.into_iter().chain([hint(Down), hint(Search), hint(Copy), leave]).collect();
+        } else if let Some(Row::Branch(id)) = self.tree.selected(&self.run) {
+            footer.hints = [("Enter", format!("switch to {id}")), hint(Diff), hint(Help)].into();
         } else {
-            let on_field = self.focus == Pane::Checklist
-                && self.panes.checks.get(self.panes.check_index).is_some_and(|(_, field)| field.is_some());
+            let on_field = self.focus == Pane::Checklist && self.panes.selected_field().is_some();
             let local = [(on_field, Enter), (!self.query.is_empty(), NextMatch), (self.zoomed, Zoom)];
             let local = local.into_iter().filter_map(|(applies, command)| applies.then_some(command));
             let only_looks =

@@ -1,14 +1,16 @@
-//! The Run pane: the handoffs of the current branch, what comes next, and what each agent has cost.
+//! The Run pane: the branches, the handoffs of the current one, what comes next, and what each agent has cost.
 
 use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::text::Line;
 
 use super::Flight;
+use super::branches::Branches;
 use crate::base::text;
+use crate::engine::Breakpoint;
 use crate::inspect::Leaders;
 use crate::pipeline::Pipeline;
-use crate::session::{CallOutcome, HandoffId, Hold, Origin, Run, Slot, State};
+use crate::session::{BranchId, CallOutcome, HandoffId, Hold, Origin, Run, Slot, State};
 use crate::tui::chrome::{fit, span};
 use crate::tui::theme::{Theme, Tone};
 
@@ -16,6 +18,7 @@ const ROW_HEIGHT: u16 = 2;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Row {
+    Branch(BranchId),
     Handoff(HandoffId),
     Due(Slot),
     /// An agent that work has yet to be sent to.
@@ -24,6 +27,7 @@ pub enum Row {
 
 #[derive(Default)]
 pub struct Tree {
+    branches: Branches,
     /// The rows below the handoffs.
     ahead: Vec<Row>,
     index: usize,
@@ -47,6 +51,7 @@ impl Tree {
             self.ahead.extend(pipeline.path_from(next).iter().map(|agent| Row::Later(agent.name.clone())));
         }
         let newest = branch.order.len().saturating_sub(usize::from(!awaits));
+        self.branches.selected.take_if(|_| follow);
         self.index = if follow { newest } else { self.index.min(self.len(run).saturating_sub(1)) };
     }
 
@@ -60,19 +65,30 @@ impl Tree {
     }
 
     pub fn selected(&self, run: &Run) -> Option<Row> {
-        self.row(run, self.index)
+        self.branches.selected.map(Row::Branch).or_else(|| self.row(run, self.index))
     }
 
     pub fn page(&self) -> isize {
         isize::try_from(self.area.height / ROW_HEIGHT).unwrap_or(1).max(1)
     }
 
+    /// Like [`Self::move_by`], but going up from the first handoff leads to the branches.
+    pub fn walk(&mut self, run: &Run, rows: isize) {
+        if self.branches.selected.is_none() && (self.index > 0 || rows > 0 || run.branches().len() == 1) {
+            return self.move_by(run, rows);
+        }
+        self.branches.walk(run, rows);
+        (self.index, self.following) = (0, false);
+    }
+
     pub fn move_by(&mut self, run: &Run, rows: isize) {
+        self.branches.selected = None;
         self.index = self.index.saturating_add_signed(rows).min(self.len(run).saturating_sub(1));
         self.following = self.index == run.branch().order.len();
     }
 
     pub fn click(&mut self, run: &Run, y: u16) {
+        self.branches.click(run, y);
         let index = self.top + usize::from(y.saturating_sub(self.area.y) / ROW_HEIGHT);
         if (self.area.top()..self.area.bottom()).contains(&y) && index < self.len(run) {
             self.index = index;
@@ -80,7 +96,16 @@ impl Tree {
         }
     }
 
-    pub fn draw(&mut self, frame: &mut Frame<'_>, area: Rect, run: &Run, flight: Option<&Flight>, theme: &Theme) {
+    pub fn draw(
+        &mut self,
+        frame: &mut Frame<'_>,
+        area: Rect,
+        run: &Run,
+        flight: Option<&Flight>,
+        breakpoints: &[Breakpoint],
+        theme: &Theme,
+    ) {
+        let area = self.branches.draw(frame, area, run, theme);
         let rows = run.by_agent.len() * 2;
         let table = u16::try_from(rows).ok().filter(|&rows| rows < area.height * 2 / 5).unwrap_or(0);
         let [list, totals] = Layout::vertical([Constraint::Fill(1), Constraint::Length(table)]).areas(area);
@@ -91,10 +116,13 @@ impl Tree {
             .min(self.len(run).saturating_sub(fitting))
             .clamp((self.index + 1).saturating_sub(fitting), self.index);
         for (index, y) in (self.top..).zip((list.top()..list.bottom()).step_by(usize::from(ROW_HEIGHT))) {
-            let Some(Look { sign, title, note }) = self.row(run, index).and_then(|row| look(&row, run, flight)) else {
+            let Some(Look { sign, title, note }) =
+                self.row(run, index).and_then(|row| look(&row, run, flight, breakpoints))
+            else {
                 break;
             };
-            let (selected, room) = (index == self.index, usize::from(list.width).saturating_sub(3));
+            let (selected, room) =
+                (index == self.index && self.branches.selected.is_none(), usize::from(list.width).saturating_sub(3));
             let pointer = span(if selected { "▶" } else { " " }, Tone::Text, theme);
             let title = span(&format!(" {}", fit(&title.0, room)), if selected { Tone::Text } else { title.1 }, theme);
             let line = Line::from(vec![pointer, span(sign.0, sign.1, theme), title]);
@@ -141,10 +169,13 @@ struct Look {
     note: (String, Tone),
 }
 
-fn look(row: &Row, run: &Run, flight: Option<&Flight>) -> Option<Look> {
+fn look(row: &Row, run: &Run, flight: Option<&Flight>, breakpoints: &[Breakpoint]) -> Option<Look> {
+    let named =
+        |agent: &str| format!("{agent}{}", if breakpoints.iter().any(|it| it.is_on(agent)) { " ◆" } else { "" });
     Some(match row {
+        Row::Branch(_) => return None,
         Row::Later(agent) => {
-            Look { sign: ("○", Tone::Muted), title: (agent.clone(), Tone::Muted), note: (String::new(), Tone::Muted) }
+            Look { sign: ("○", Tone::Muted), title: (named(agent), Tone::Muted), note: (String::new(), Tone::Muted) }
         }
         Row::Due(slot) => {
             let due = run.branch().due_for(slot)?;
@@ -160,7 +191,7 @@ fn look(row: &Row, run: &Run, flight: Option<&Flight>) -> Option<Look> {
                 None if cancelled => ("○", "cancelled", Tone::Warn),
                 None => ("○", "next", Tone::Muted),
             };
-            Look { sign: (sign, tone), title: (slot.agent.clone(), Tone::Text), note: (note.into(), tone) }
+            Look { sign: (sign, tone), title: (named(&slot.agent), Tone::Text), note: (note.into(), tone) }
         }
         Row::Handoff(id) => {
             let (handoff, standing) = run.find(*id)?;
@@ -168,6 +199,7 @@ fn look(row: &Row, run: &Run, flight: Option<&Flight>) -> Option<Look> {
                 (Origin::Call, _) => None,
                 (Origin::Edit, None) => Some("by hand".to_owned()),
                 (Origin::Edit, Some(old)) => Some(format!("{old} edit")),
+                (Origin::Retry, _) if handoff.is_rerun => Some("re-run".to_owned()),
                 (Origin::Retry, _) => Some(format!("try {}", handoff.slot.attempt)),
             };
             let outcome = handoff.verdict.outcome();
@@ -180,9 +212,11 @@ fn look(row: &Row, run: &Run, flight: Option<&Flight>) -> Option<Look> {
                 (None, State::Aborted | State::Overridden) => (standing.word()?, Tone::Warn),
                 (None, _) => (standing.word()?, Tone::Muted),
             };
-            let replaced = matches!(standing.state, State::Edited | State::Retried);
-            let title = (format!("{id} {}", handoff.route()), if replaced { Tone::Muted } else { Tone::Text });
-            let note = origin.map_or_else(|| state.to_owned(), |origin| format!("{origin} · {state}"));
+            let title =
+                (format!("{id} {}", handoff.route()), if standing.is_replaced() { Tone::Muted } else { Tone::Text });
+            let version =
+                handoff.pipeline.filter(|_| run.pipelines.len() > 1).map(|n| format!("v{n} ")).unwrap_or_default();
+            let note = version + &origin.map_or_else(|| state.to_owned(), |origin| format!("{origin} · {state}"));
             Look { sign: (outcome.sign(), outcome.into()), title, note: (note, tone) }
         }
     })

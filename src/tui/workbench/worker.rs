@@ -7,8 +7,9 @@ use serde_json::Value;
 use tokio::sync::{mpsc as reports, oneshot};
 
 use crate::base::{Error, Result};
-use crate::engine::Choice;
-use crate::runner::{self, Pace, Runner, Update};
+use crate::engine::{Breakpoint, Choice, Hit};
+use crate::inspect::Rates;
+use crate::runner::{self, Experiment, Pace, Redo, Revision, Runner, Update};
 use crate::session::{BranchId, HandoffId};
 
 pub enum Change {
@@ -16,17 +17,34 @@ pub enum Change {
     Edit(HandoffId, Value),
     Model(String),
     Select(BranchId),
+    Redo(HandoffId, Redo, Revision),
+    Revise(Revision),
+    Breakpoints(Vec<Breakpoint>),
+    /// Its runs have sessions of their own, and leave this one alone.
+    Compare(Box<Experiment>),
 }
 
-/// Something to log, then how far to run.
+/// Something to do, then how far to run.
 pub struct Job {
     pub change: Option<Change>,
     pub pace: Option<Pace>,
 }
 
+impl Job {
+    pub fn of(change: Change) -> Self {
+        Self { change: Some(change), pace: None }
+    }
+}
+
 pub enum Report {
     Update(Update),
-    Done(Result<()>),
+    Rates(Box<Rates>),
+    Done(Result<Option<Hit>>),
+}
+
+/// With as much stack as the main thread has, since both read deeply nested JSON.
+pub fn thread() -> thread::Builder {
+    thread::Builder::new().stack_size(8 << 20)
 }
 
 pub struct Worker {
@@ -46,15 +64,11 @@ impl Worker {
         let work = move || {
             let Ok(runtime) = runner::runtime() else { return };
             for (job, cancel) in inbox {
-                let _ = outbox.send(Report::Done(runtime.block_on(carry_out(&mut runner, job, cancel))));
+                let _ = outbox.send(Report::Done(runtime.block_on(carry_out(&mut runner, job, cancel, &outbox))));
             }
             runtime.shutdown_background();
         };
-        // As much as the main thread has, since both judge deeply nested payloads.
-        let thread = thread::Builder::new()
-            .stack_size(8 << 20)
-            .spawn(work)
-            .map_err(|error| Error::new(format!("cannot start: {error}")))?;
+        let thread = thread().spawn(work).map_err(|error| Error::new(format!("cannot start: {error}")))?;
         Ok(Self { jobs: Some(jobs), reports, carry_on: None, thread: Some(thread) })
     }
 
@@ -62,7 +76,9 @@ impl Worker {
         let (carry_on, cancel) = oneshot::channel();
         self.carry_on = Some(carry_on);
         // A worker that has gone is noticed by `report`.
-        let _ = self.jobs.as_ref().map(|jobs| jobs.send((job, cancel)));
+        if let Some(jobs) = &self.jobs {
+            let _ = jobs.send((job, cancel));
+        }
     }
 
     pub fn cancel(&mut self) {
@@ -83,16 +99,30 @@ impl Worker {
     }
 }
 
-async fn carry_out(runner: &mut Runner, job: Job, cancel: oneshot::Receiver<()>) -> Result<()> {
+async fn carry_out(
+    runner: &mut Runner,
+    job: Job,
+    cancel: oneshot::Receiver<()>,
+    outbox: &reports::UnboundedSender<Report>,
+) -> Result<Option<Hit>> {
+    let cancel = async { drop(cancel.await) };
     match job.change {
         Some(Change::Decide(choice)) => runner.decide(choice)?,
         Some(Change::Edit(id, payload)) => runner.edit(id, payload)?,
         Some(Change::Model(model)) => runner.use_model(&model)?,
         Some(Change::Select(branch)) => runner.select(branch)?,
+        Some(Change::Redo(id, redo, revision)) => runner.redo(id, redo, revision)?,
+        Some(Change::Revise(revision)) => runner.revise(revision)?,
+        Some(Change::Breakpoints(breakpoints)) => runner.breakpoints = breakpoints,
+        Some(Change::Compare(experiment)) => {
+            let report = |rates: &Rates| drop(outbox.send(Report::Rates(Box::new(rates.clone()))));
+            report(&experiment.run(report, cancel).await);
+            return Ok(None);
+        }
         None => {}
     }
     match job.pace {
-        Some(pace) => runner.advance(pace, async { drop(cancel.await) }).await,
-        None => Ok(()),
+        Some(pace) => runner.advance(pace, cancel).await,
+        None => Ok(None),
     }
 }

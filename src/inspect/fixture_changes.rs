@@ -15,7 +15,7 @@ pub struct Difference {
 }
 
 /// A replayed handoff has the id of the stored one that it was made from.
-pub fn compare(old: &Fixture, new: &Fixture) -> Vec<Difference> {
+pub fn fixture_changes(old: &Fixture, new: &Fixture) -> Vec<Difference> {
     let mut found = Differences::default();
     found.text("the start agent changed", &old.start.join("\n"), &new.start.join("\n"));
     let by_id: HashMap<_, _> = new.handoffs.iter().map(|handoff| (handoff.id, handoff)).collect();
@@ -75,7 +75,7 @@ impl Differences {
         part("route", &|handoff| if handoff.to.is_empty() { "end".into() } else { handoff.to.join("\n") });
         part("decision", &|handoff| match handoff.decisions.last().map(|decision| decision.action) {
             Some(Action::Forward | Action::Approve | Action::Override) => "forwarded".into(),
-            Some(Action::Retry) => "retried".into(),
+            Some(Action::Retry | Action::Rerun) => "retried".into(),
             Some(Action::Abort) => "aborted".into(),
             Some(Action::Hold | Action::Review) | None => "not forwarded".into(),
         });

@@ -1,0 +1,95 @@
+//! `compare` and `eval`.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use indicatif::{ProgressBar, ProgressStyle};
+use serde_json::{Map, Value};
+
+use super::{Exit, json_report, look, output, run};
+use crate::base::{Error, Result, files, json, text};
+use crate::inspect::{Measure, Rates};
+use crate::pipeline::{Origin, Pipeline};
+use crate::runner::{Experiment, Terms};
+use crate::session::{HandoffId, Status};
+
+/// What a side misses is the answer that was asked for, so only a run that could not be made is a failure.
+pub fn compare(path: &Path, id: Option<HandoffId>, terms: Terms, as_json: bool) -> Result<Exit> {
+    let run = look::read(path, None)?.whole()?;
+    let id = id.or(run.last_change()).ok_or_else(|| {
+        Error::new("nothing on the current branch was edited or re-run")
+            .hint("Change something with `baton fork`, or name a handoff to run from.")
+    })?;
+    let rates = carry_out(&Experiment::from_handoff(&run, id, terms)?, as_json)?;
+    let failed = rates.trials.iter().any(|trial| trial.status == Status::Failed);
+    Ok(if failed || !rates.is_complete() { Exit::Failed } else { Exit::Done })
+}
+
+pub fn eval(pipeline: &Path, inputs: &Path, terms: Terms, as_json: bool) -> Result<Exit> {
+    let pipeline = Arc::new(Pipeline::load(&Origin::named(pipeline)?)?);
+    let rows = read_rows(inputs, &pipeline)?;
+    let rates = carry_out(&Experiment::over(pipeline, rows, terms)?, as_json)?;
+    let any = |status: Status| rates.trials.iter().any(|trial| trial.status == status);
+    let finished = rates.trials.iter().filter(|trial| trial.status == Status::Finished);
+    let unmet =
+        finished.flat_map(|trial| rates.missed_by(trial)).any(|measure| matches!(measure, Measure::Expected(_)));
+    Ok(match any(Status::NeedsReview) {
+        _ if unmet || any(Status::Failed) || !rates.is_complete() => Exit::Failed,
+        true => Exit::Waiting,
+        false => Exit::Done,
+    })
+}
+
+/// Each row's inputs with its line. All are checked before any is run.
+fn read_rows(path: &Path, pipeline: &Pipeline) -> Result<Vec<(usize, Map<String, Value>)>> {
+    let content = files::read_text(path, files::TYPED_LIMIT)?;
+    let shape = "Write one JSON object a line, with the pipeline's inputs as its keys.";
+    let read = |line: &str| match json::parse(line) {
+        Ok(Value::Object(row)) => pipeline.inputs_from(row).map_err(|error| match &error.hint {
+            Some(hint) if error.cause.contains("has no input") => {
+                error.clone().hint(format!("{hint} To keep a column, declare it under [input]."))
+            }
+            _ => error,
+        }),
+        Ok(other) => Err(Error::new(format!("this is {}, not an object", json::kind(&other))).hint(shape)),
+        Err(_) if json::parse(&content).is_ok() => {
+            Err(Error::new("this is one JSON document over several lines").hint(shape))
+        }
+        Err(invalid) => Err(Error::new(format!("this is not valid JSON: {}", invalid.reason)).hint(shape)),
+    };
+    let lines = (1..).zip(content.lines()).filter(|(_, line)| !line.trim().is_empty());
+    let located =
+        |number: usize, error: Error| Error { cause: format!("{}:{number}: {}", path.display(), error.cause), ..error };
+    let rows: Vec<_> = lines
+        .map(|(number, line)| Ok((number, read(line).map_err(|error| located(number, error))?)))
+        .collect::<Result<_>>()?;
+    if rows.is_empty() {
+        return Err(Error::new(format!("{} has no rows", path.display())).hint(shape));
+    }
+    Ok(rows)
+}
+
+fn carry_out(experiment: &Experiment, as_json: bool) -> Result<Rates> {
+    let planned = experiment.rates.planned;
+    output::progress(&format!("{}, kept in {}", text::count(planned, "run"), experiment.rates.folder.display()));
+    let style = ProgressStyle::with_template("{bar:24} {pos}/{len} runs · {elapsed} · {wide_msg}");
+    let bar = ProgressBar::new(planned as u64).with_style(style.map_err(|error| Error::new(error.to_string()))?);
+    bar.enable_steady_tick(std::time::Duration::from_secs(1));
+    let progress = |rates: &Rates| {
+        let (done, spent) =
+            (rates.ended().count(), rates.spent(None).figures().into_iter().take(2).collect::<Vec<_>>().join(" · "));
+        if bar.is_hidden() {
+            output::progress(&format!("{done}/{planned} runs · {spent}"));
+        }
+        bar.set_position(done as u64);
+        bar.set_message(spent);
+    };
+    let rates = run::until_interrupted(async |stop| Ok(experiment.run(progress, stop).await))?;
+    bar.finish_and_clear();
+    if as_json {
+        output::document(&json_report::rates(&rates));
+    } else {
+        output::result(&rates.sheet().text());
+    }
+    Ok(rates)
+}

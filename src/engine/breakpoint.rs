@@ -1,0 +1,89 @@
+//! Where a run that follows the pipeline's rules pauses for a person.
+
+use super::{Condition, Engine};
+use crate::base::{Error, Result, text};
+use crate::handoff::{Outcome, Verdict};
+use crate::pipeline::Pipeline;
+use crate::session::{Action, Handoff, HandoffId};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Breakpoint {
+    /// As it was typed.
+    pub spec: String,
+    on: On,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+enum On {
+    Agent { name: String, before: bool, after: bool },
+    Check(Outcome),
+    Condition(Condition),
+}
+
+/// A breakpoint that has paused the run, at a handoff that is not yet decided.
+#[derive(Clone, Debug)]
+pub struct Hit {
+    pub handoff: HandoffId,
+    pub spec: String,
+    /// Why the expression could not be worked out, which pauses too.
+    pub fault: Option<String>,
+}
+
+impl Breakpoint {
+    pub const WARN: &str = "warn";
+    pub const FAIL: &str = "fail";
+
+    pub fn parse(spec: &str, pipeline: &Pipeline) -> Result<Self> {
+        let spec = spec.trim();
+        let agent = |name: &str, before, after| {
+            pipeline.agent(name.trim()).map(|agent| On::Agent { name: agent.name.clone(), before, after })
+        };
+        let on = match (spec, spec.split_once(':')) {
+            _ if pipeline.agent(spec).is_ok() => agent(spec, true, true)?,
+            (_, Some(("to", name))) => agent(name, true, false)?,
+            (_, Some(("from", name))) => agent(name, false, true)?,
+            (Self::WARN | "warning", _) => On::Check(Outcome::Warn),
+            (Self::FAIL, _) => On::Check(Outcome::Fail),
+            _ if spec != "true" && spec.chars().all(|c| c.is_alphanumeric() || c == '_' || c == '-') => {
+                let known = pipeline.agents.iter().map(|agent| agent.name.as_str()).chain([Self::WARN, Self::FAIL]);
+                let hint = format!("{} An expression reads like payload.risk == 'high'.", text::suggest(spec, known));
+                return Err(Error::new(format!("unknown breakpoint `{spec}`")).hint(hint));
+            }
+            _ => On::Condition(Condition::parse(spec, pipeline, None)?),
+        };
+        Ok(Self { spec: spec.to_owned(), on })
+    }
+
+    pub fn is_on(&self, agent: &str) -> bool {
+        matches!(&self.on, On::Agent { name, .. } if name == agent)
+    }
+}
+
+impl Hit {
+    pub fn words(&self) -> String {
+        let fault = self.fault.as_ref().map(|why| format!(", which cannot be worked out: {why}")).unwrap_or_default();
+        format!("Paused at {} by the breakpoint `{}`{fault}", self.handoff, self.spec)
+    }
+}
+
+impl Engine<'_> {
+    /// The first breakpoint that an undecided handoff meets. One that is about to be held stops the run anyway.
+    pub fn hit(&self, breakpoints: &[Breakpoint], id: HandoffId) -> Option<Hit> {
+        let handoff = self.run.handoffs.get(&id).filter(|_| self.ruling(id) != Action::Hold)?;
+        breakpoints.iter().find_map(|breakpoint| match self.meets(&breakpoint.on, handoff) {
+            Ok(false) => None,
+            met => Some(Hit { handoff: id, spec: breakpoint.spec.clone(), fault: met.err() }),
+        })
+    }
+
+    fn meets(&self, on: &On, handoff: &Handoff) -> Result<bool, String> {
+        Ok(match on {
+            On::Agent { name, before, after } => {
+                let arrives = handoff.verdict != Verdict::Fail && handoff.to.contains(name);
+                *before && arrives || *after && handoff.slot.agent == *name
+            }
+            On::Check(result) => handoff.checks.iter().any(|check| check.result == *result),
+            On::Condition(condition) => self.holds(condition, handoff)?,
+        })
+    }
+}

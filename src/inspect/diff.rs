@@ -1,0 +1,209 @@
+//! How two handoffs, branches or runs differ. Handoffs are paired by their place in the flow, never by id.
+
+use std::collections::{HashMap, HashSet};
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+use similar::{Algorithm, DiffOp};
+
+use crate::session::{Branch, Handoff, HandoffId, Role, Run, Standing};
+
+/// After this, an alignment settles for a coarser answer.
+pub(super) const PATIENCE: Duration = Duration::from_millis(250);
+
+/// One side of a diff: a branch of some run.
+pub struct Line<'a> {
+    label: String,
+    run: &'a Run,
+    branch: &'a Branch,
+}
+
+#[derive(Debug, PartialEq)]
+pub struct Change {
+    /// `input`, `prompt`, `output`, `payload`, `check`, `route`, `attempts` or `decision`.
+    pub part: &'static str,
+    /// A dotted path, a role or a check's name.
+    pub field: String,
+    pub before: Option<Value>,
+    pub after: Option<Value>,
+}
+
+/// The handoffs that the two sides have in one place.
+pub struct Pair {
+    pub ids: [Option<HandoffId>; 2],
+    pub agent: String,
+    /// What differs in how they were made. It is no divergence by itself.
+    pub notes: Vec<String>,
+    pub changes: Vec<Change>,
+}
+
+pub struct Diff {
+    pub labels: [String; 2],
+    pub inputs: Vec<Change>,
+    /// In the order of the run, identical ones included.
+    pub pairs: Vec<Pair>,
+}
+
+fn label(file: Option<&Path>, id: Option<String>, cause: Option<String>) -> String {
+    let words = [file.map(|file| file.display().to_string()), id, cause.map(|cause| format!("({cause})"))];
+    words.into_iter().flatten().collect::<Vec<_>>().join(" ")
+}
+
+impl<'a> Line<'a> {
+    pub fn of(file: Option<&Path>, run: &'a Run, branch: &'a Branch) -> Self {
+        let id = (file.is_none() || run.branches().len() > 1).then(|| branch.id.to_string());
+        Self { label: label(file, id, run.cause_of(branch)), run, branch }
+    }
+}
+
+impl Pair {
+    pub fn differs(&self) -> bool {
+        self.ids.contains(&None) || !self.changes.is_empty()
+    }
+}
+
+impl Diff {
+    pub fn differs(&self) -> bool {
+        !self.inputs.is_empty() || self.pairs.iter().any(Pair::differs)
+    }
+
+    /// Each comes with its file, where that tells them apart.
+    pub fn of_handoffs(sides: [(Option<&Path>, &Handoff); 2]) -> Self {
+        let labels = sides.map(|(file, handoff)| label(file, Some(handoff.id.to_string()), handoff.lineage()));
+        Self { labels, inputs: Vec::new(), pairs: vec![pair(sides[0].1, sides[1].1)] }
+    }
+
+    /// Each turn is stood for by the attempt or edit that it ended on.
+    pub fn of_lines(old: Line<'_>, new: Line<'_>) -> Self {
+        let [before, after] = [&old, &new].map(|line| {
+            line.run.history_of(line.branch).filter(|(_, standing)| !standing.is_replaced()).collect::<Vec<_>>()
+        });
+        let mut by_seat: HashMap<&str, (&Handoff, &Standing)> =
+            after.iter().map(|&it| (it.0.seat.as_str(), it)).collect();
+        let alone = |handoff: &Handoff, ids| {
+            (handoff.step, Pair { ids, agent: handoff.slot.agent.clone(), notes: Vec::new(), changes: Vec::new() })
+        };
+        let mut pairs = Vec::new();
+        for (old, old_standing) in before {
+            let Some((new, new_standing)) = by_seat.remove(old.seat.as_str()) else {
+                pairs.push(alone(old, [Some(old.id), None]));
+                continue;
+            };
+            let mut pair = pair(old, new);
+            let fate = |standing: &Standing| standing.word().unwrap_or("not decided").into();
+            pair.changes.extend(change("attempts", "", Some(old.slot.attempt.into()), Some(new.slot.attempt.into())));
+            pair.changes.extend(change("decision", "", Some(fate(old_standing)), Some(fate(new_standing))));
+            pairs.push((old.step, pair));
+        }
+        let unpaired = after.iter().filter(|(new, _)| by_seat.contains_key(new.seat.as_str()));
+        pairs.extend(unpaired.map(|(new, _)| alone(new, [None, Some(new.id)])));
+        pairs.sort_by_key(|(step, _)| *step);
+
+        let [before, after] = [&old, &new].map(|line| Value::Object(line.run.start.input.clone()));
+        let mut inputs = Vec::new();
+        fields("input", String::new(), Some(&before), Some(&after), &mut inputs);
+        Self { labels: [old.label, new.label], inputs, pairs: pairs.into_iter().map(|(_, pair)| pair).collect() }
+    }
+}
+
+fn change(part: &'static str, field: &str, before: Option<Value>, after: Option<Value>) -> Option<Change> {
+    (before != after).then(|| Change { part, field: field.to_owned(), before, after })
+}
+
+fn pair(old: &Handoff, new: &Handoff) -> Pair {
+    let mut changes = Vec::new();
+    let mut compare = |part, field: &str, of: &dyn Fn(&Handoff) -> Option<String>| {
+        changes.extend(change(part, field, of(old).map(Value::from), of(new).map(Value::from)));
+    };
+    // A retry ends on what was wrong, after an echo of the output that is compared anyway.
+    let said = |handoff: &Handoff, role: Role, nth: usize| {
+        Some(handoff.answer.as_ref()?.messages.iter().filter(|message| message.role == role).nth(nth)?.content())
+    };
+    compare("prompt", "system", &|handoff| said(handoff, Role::System, 0));
+    compare("prompt", "user", &|handoff| said(handoff, Role::User, 0));
+    compare("prompt", "retry", &|handoff| said(handoff, Role::User, 1));
+    let (before, after) = (old.value(), new.value());
+    if before.is_none() || after.is_none() || before == after {
+        compare("output", "", &|handoff| Some(handoff.answer.as_ref()?.reply.text.clone()));
+    }
+    fields("payload", String::new(), before.as_ref(), after.as_ref(), &mut changes);
+    let mut seen = HashSet::new();
+    for check in old.checks.iter().chain(&new.checks).filter(|check| seen.insert(&check.name)) {
+        let result = |handoff: &Handoff| {
+            handoff.checks.iter().find(|it| it.name == check.name).map(|it| it.result.word().into())
+        };
+        changes.extend(change("check", &check.name, result(old), result(new)));
+    }
+    changes.extend(change("route", "", Some(old.receivers().into()), Some(new.receivers().into())));
+
+    let mut notes = Vec::new();
+    let [before, after] = [old, new].map(|handoff| handoff.answer.as_ref());
+    if let Some((before, after)) = before.zip(after).filter(|(before, after)| before.reply.model != after.reply.model) {
+        notes.push(format!("model {} → {}", before.reply.model, after.reply.model));
+    }
+    if old.setup.version != new.setup.version {
+        notes.push(format!("pipeline version {} → {}", old.setup.version, new.setup.version));
+    }
+    notes.extend(after.filter(|call| call.stale).map(|_| "stale reply: it was recorded for another prompt".into()));
+    Pair { ids: [Some(old.id), Some(new.id)], agent: new.slot.agent.clone(), notes, changes }
+}
+
+/// Lists are aligned, so that an item put in front does not make every other look changed.
+fn fields(part: &'static str, path: String, old: Option<&Value>, new: Option<&Value>, changes: &mut Vec<Change>) {
+    let below = |key: &dyn std::fmt::Display| if path.is_empty() { key.to_string() } else { format!("{path}.{key}") };
+    match (old, new) {
+        _ if old == new => {}
+        (Some(Value::Object(old)), Some(Value::Object(new))) => {
+            for key in old.keys().chain(new.keys().filter(|key| !old.contains_key(*key))) {
+                fields(part, below(key), old.get(key), new.get(key), changes);
+            }
+        }
+        (Some(Value::Array(old)), Some(Value::Array(new))) => {
+            let [before, after] = [old, new].map(|items| items.iter().map(Value::to_string).collect::<Vec<_>>());
+            let steps = similar::capture_diff_slices_deadline(
+                Algorithm::Myers,
+                &before,
+                &after,
+                Some(Instant::now() + PATIENCE),
+            );
+            for step in steps.iter().filter(|step| !matches!(step, DiffOp::Equal { .. })) {
+                let (mut gone, mut come) = (step.old_range(), step.new_range());
+                while let (was, is) = (gone.next(), come.next())
+                    && let Some(index) = is.or(was)
+                {
+                    fields(part, below(&index), was.and_then(|at| old.get(at)), is.and_then(|at| new.get(at)), changes);
+                }
+            }
+        }
+        _ => changes.extend(change(part, &path, old.cloned(), new.cloned())),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::json;
+
+    fn changed(old: &str, new: &str) -> Vec<String> {
+        let mut changes = Vec::new();
+        fields("payload", String::new(), json::parse(old).ok().as_ref(), json::parse(new).ok().as_ref(), &mut changes);
+        let side = |value: &Option<Value>| value.as_ref().map_or("-".into(), Value::to_string);
+        changes.iter().map(|it| format!("{} {} {}", it.field, side(&it.before), side(&it.after))).collect()
+    }
+
+    #[test]
+    fn payloads_differ_by_field_whatever_the_order_of_their_keys() {
+        assert_eq!(changed(r#"{"a":1,"b":{"c":2}}"#, r#"{"b":{"c":2},"a":1}"#), [""; 0]);
+        assert_eq!(
+            changed(r#"{"a":1,"b":{"c":2},"gone":null}"#, r#"{"a":"1","b":{"c":2,"d":3}}"#),
+            ["a 1 \"1\"", "b.d - 3", "gone null -"]
+        );
+        assert_eq!(changed("[10000000000000000001]", "[10000000000000000002]").len(), 1);
+    }
+
+    #[test]
+    fn an_item_put_in_front_is_one_change() {
+        assert_eq!(changed(r#"["x","y",{"n":1}]"#, r#"["w","x","y",{"n":2}]"#), ["0 - \"w\"", "3.n 1 2"]);
+    }
+}

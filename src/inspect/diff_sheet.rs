@@ -1,0 +1,186 @@
+//! A diff as text, with `[-removed-]` and `{+added+}` marked word by word.
+
+use serde_json::Value;
+use similar::{DiffTag, TextDiff};
+
+use super::diff::{PATIENCE, Pair};
+use super::sheet::Piece;
+use super::{Change, Diff, Ink, Sheet};
+use crate::base::text;
+
+/// The unchanged words that are kept on each side of a change.
+const CONTEXT: usize = 6;
+/// Two texts that share less than this are shown one below the other. Marking words would shred both.
+const LEAST_SHARED: f64 = 0.4;
+const MOST_CHANGES: usize = 200;
+const INDENT: &str = "    ";
+
+impl Pair {
+    fn title(&self) -> String {
+        match self.ids {
+            [Some(old), Some(new)] if old != new => format!("{old} → {new} {}", self.agent),
+            [old, new] => format!("{} {}", old.or(new).map(|id| id.to_string()).unwrap_or_default(), self.agent),
+        }
+    }
+}
+
+impl Change {
+    fn title(&self) -> String {
+        format!("{} {}", self.part, text::visible_line(&self.field)).trim_end().to_owned()
+    }
+}
+
+impl Diff {
+    /// Where the two sides first part.
+    pub fn first_divergence(&self) -> Option<String> {
+        if let Some(change) = self.inputs.first() {
+            return Some(format!("the {}", change.title()));
+        }
+        let pair = self.pairs.iter().find(|pair| pair.differs())?;
+        Some(format!("{}, {}", pair.title(), pair.changes.first().map_or_else(|| self.only_in(pair), Change::title)))
+    }
+
+    fn only_in(&self, pair: &Pair) -> String {
+        format!("only in {}", self.labels[usize::from(pair.ids[0].is_none())])
+    }
+
+    pub fn sheet(&self) -> Sheet {
+        let mut sheet = Sheet::default();
+        sheet.line(Ink::Bad, format!("- {}", self.labels[0])).line(Ink::Good, format!("+ {}", self.labels[1]));
+        match self.first_divergence() {
+            Some(first) if self.pairs.len() > 1 => drop(sheet.line(Ink::Warn, format!("First divergence: {first}"))),
+            Some(_) => {}
+            None => drop(sheet.line(Ink::Plain, "No difference.")),
+        }
+        if !self.inputs.is_empty() {
+            sheet.gap().line(Ink::Heading, "inputs");
+            self.inputs.iter().for_each(|change| write_change(&mut sheet, change));
+        }
+        for pair in self.pairs.iter().filter(|pair| pair.differs() || !pair.notes.is_empty()) {
+            sheet.gap().line(Ink::Heading, pair.title());
+            for note in &pair.notes {
+                sheet.line(Ink::Muted, format!("  {note}"));
+            }
+            if pair.ids.contains(&None) {
+                sheet.line(
+                    if pair.ids[0].is_none() { Ink::Good } else { Ink::Bad },
+                    format!("  {}", self.only_in(pair)),
+                );
+            }
+            pair.changes.iter().take(MOST_CHANGES).for_each(|change| write_change(&mut sheet, change));
+            if pair.changes.len() > MOST_CHANGES {
+                sheet.line(
+                    Ink::Muted,
+                    format!("  and {}", text::count(pair.changes.len() - MOST_CHANGES, "more change")),
+                );
+            }
+        }
+        let same: Vec<String> = self.pairs.iter().filter(|pair| !pair.differs()).map(Pair::title).collect();
+        if self.differs() && !same.is_empty() {
+            sheet.gap().line(Ink::Muted, format!("The same: {}", text::excerpt(&same.join(", "), 300)));
+        }
+        sheet
+    }
+}
+
+fn write_change(sheet: &mut Sheet, change: &Change) {
+    sheet.line(Ink::Plain, format!("  {}", change.title()));
+    let indented = |text: &str| text.replace("\r\n", "\n").replace('\n', &format!("\n{INDENT}  "));
+    let is_data = matches!(change.part, "payload" | "input");
+    let shown = |value: &Value| match value.as_str() {
+        Some(text) if !is_data => text.to_owned(),
+        Some(text) if text.contains('\n') => format!("\"{text}\""),
+        _ => value.to_string(),
+    };
+    match (&change.before, &change.after) {
+        (before, after) if !is_data && !matches!(change.part, "prompt" | "output") => {
+            let [before, after] = [before, after].map(|value| value.as_ref().map_or("none".into(), shown));
+            let ink = if after == "pass" { Ink::Good } else { Ink::Warn };
+            sheet.add(Ink::Plain, ": ").add(ink, format!("{before} → {after}"));
+        }
+        (Some(Value::String(before)), Some(Value::String(after))) if let Some(pieces) = by_word(before, after) => {
+            sheet.line(Ink::Muted, format!("{INDENT}~ "));
+            pieces.into_iter().for_each(|(ink, text)| _ = sheet.add(ink, indented(&text)));
+        }
+        (before, after) => {
+            for (value, sign, ink) in [(before, '-', Ink::Bad), (after, '+', Ink::Good)] {
+                value
+                    .iter()
+                    .for_each(|value| _ = sheet.line(ink, format!("{INDENT}{sign} {}", indented(&shown(value)))));
+            }
+        }
+    }
+}
+
+/// `None` where the texts have too little in common.
+fn by_word(before: &str, after: &str) -> Option<Vec<Piece>> {
+    let diff = TextDiff::configure().timeout(PATIENCE).diff_words(before, after);
+    // Stretches of (removed, added) text, or of text that both have.
+    let mut stretches: Vec<(String, Option<String>)> = Vec::new();
+    for (index, step) in diff.ops().iter().enumerate() {
+        let old: String = step.old_range().filter_map(|at| diff.old_slice(at)).collect();
+        let new: String = step.new_range().filter_map(|at| diff.new_slice(at)).collect();
+        // A space between two changed words belongs to the change.
+        let is_same = step.tag() == DiffTag::Equal && (old != " " || index == 0 || index + 1 == diff.ops().len());
+        match stretches.last_mut() {
+            _ if is_same => stretches.push((old, None)),
+            Some((removed, Some(added))) => {
+                removed.push_str(&old);
+                added.push_str(&new);
+            }
+            _ => stretches.push((old, Some(new))),
+        }
+    }
+    let shared: usize = stretches.iter().filter(|(_, added)| added.is_none()).map(|(text, _)| text.len()).sum();
+    if shared == 0 || (shared as f64) < LEAST_SHARED * before.len().min(after.len()) as f64 {
+        return None;
+    }
+    let (mut pieces, last) = (Vec::new(), stretches.len() - 1);
+    for (index, (old, new)) in stretches.into_iter().enumerate() {
+        let Some(new) = new else {
+            pieces.push((Ink::Plain, shortened(&old, index > 0, index < last)));
+            continue;
+        };
+        pieces.extend((!old.is_empty()).then(|| (Ink::Bad, format!("[-{old}-]"))));
+        pieces.extend((!new.is_empty()).then(|| (Ink::Good, format!("{{+{new}+}}"))));
+    }
+    Some(pieces)
+}
+
+/// Unchanged text, less all but the words that follow one change and those that lead to the next.
+fn shortened(same: &str, follows: bool, leads: bool) -> String {
+    let words: Vec<&str> = same.split_inclusive(char::is_whitespace).collect();
+    let (head, tail) = (CONTEXT * usize::from(follows), CONTEXT * usize::from(leads));
+    if words.len() <= head + tail + CONTEXT {
+        return same.to_owned();
+    }
+    format!("{}…{}{}", words[..head].concat(), if leads { " " } else { "" }, words[words.len() - tail..].concat())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn marked(before: &str, after: &str) -> Option<String> {
+        by_word(before, after).map(|pieces| Sheet(pieces).text())
+    }
+
+    #[test]
+    fn neighbouring_changed_words_are_one_change() {
+        assert_eq!(
+            marked("keep it under 150 words", "keep it over 200 words").unwrap(),
+            "keep it [-under 150-]{+over 200+} words"
+        );
+    }
+
+    #[test]
+    fn what_is_far_from_a_change_is_left_out() {
+        let text = |middle: &str| format!("{}{middle}{}", "a ".repeat(50), " z".repeat(50));
+        assert_eq!(marked(&text("old"), &text("new")).unwrap(), "… a a a a a a [-old-]{+new+} z z z z z …");
+    }
+
+    #[test]
+    fn texts_with_little_in_common_are_not_interleaved() {
+        assert_eq!(marked("The Moon pulls on the sea", "Ice floats on water, being lighter"), None);
+    }
+}

@@ -1,0 +1,211 @@
+//! Finds a phrase in a text or a payload: as it stands, or in altered words. It knows spelling, not meaning.
+
+use std::ops::Range;
+
+use serde::Serialize;
+use serde_json::Value;
+use unicode_segmentation::UnicodeSegmentation;
+
+use crate::base::{json, text};
+
+/// An altered phrase may have this many more words than the original.
+const SLACK: usize = 3;
+/// Past this many words, a phrase is looked for only as it stands.
+const LONGEST_ALTERED: usize = 200;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Presence {
+    #[default]
+    Absent,
+    Changed,
+    Present,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Finding {
+    pub presence: Presence,
+    /// The dotted path at which a payload has it.
+    pub field: Option<String>,
+    /// The words that it has become.
+    pub now: Option<String>,
+    /// Whether it is that field's whole value.
+    pub is_whole: bool,
+}
+
+/// Words and signs in lower case, without the space between them, and where each stands.
+fn tokens(text: &str) -> Vec<(String, Range<usize>)> {
+    let tokens = text.split_word_bound_indices().filter(|(_, token)| !token.trim().is_empty());
+    tokens.map(|(at, token)| (token.to_lowercase().replace('’', "'"), at..at + token.len())).collect()
+}
+
+/// Text with the JSON in it spelt as prose: no escapes in its strings, and a space between the numbers of a list.
+fn readable(text: &str) -> String {
+    let (mut plain, mut rest, mut in_list) = (String::new(), text, false);
+    while let Some(c) = rest.chars().next() {
+        // A surrogate pair, one code unit, or one letter.
+        let escape = |length: usize| {
+            Some((serde_json::from_str::<String>(&format!("\"{}\"", rest.get(..length)?)).ok()?, length))
+        };
+        let unescaped = [2, 6, 12].into_iter().filter(|_| c == '\\').find_map(escape);
+        in_list = c == '[' || in_list && !matches!(c, ']' | '"');
+        match &unescaped {
+            Some((text, _)) => plain.push_str(text),
+            None if c == ',' && in_list => plain.push_str(", "),
+            None => plain.push(c),
+        }
+        rest = &rest[unescaped.map_or(c.len_utf8(), |(_, length)| length)..];
+    }
+    plain
+}
+
+fn is_word(token: &str) -> bool {
+    token.contains(char::is_alphanumeric)
+}
+
+/// `peanut` and `peanuts`, but never `1500` and `15000`.
+fn is_akin(one: &str, other: &str) -> bool {
+    let (short, long) = if one.len() < other.len() { (one, other) } else { (other, one) };
+    one == other
+        || short.len() >= 4
+            && long.starts_with(short)
+            && long.len() <= short.len() + 3
+            && !short.contains(char::is_numeric)
+}
+
+pub struct Phrase {
+    tokens: Vec<String>,
+    /// The tokens that are no signs.
+    words: Vec<String>,
+}
+
+impl Phrase {
+    pub fn new(text: &str) -> Option<Self> {
+        let typed: Vec<String> = tokens(text).into_iter().map(|(token, _)| token).collect();
+        let words = typed.iter().filter(|token| is_word(token)).cloned().collect();
+        (!typed.is_empty()).then_some(Self { tokens: typed, words })
+    }
+
+    /// Case and spacing aside, and only as whole words, so that `40` is not found in `400`.
+    fn stands_in(&self, tokens: &[(String, Range<usize>)]) -> bool {
+        tokens.windows(self.tokens.len()).any(|there| there.iter().map(|(token, _)| token).eq(&self.tokens))
+    }
+
+    /// The stretch that has most of the phrase's letters in akin words, if that is more than half.
+    fn altered_in(&self, text: &str, mut tokens: Vec<(String, Range<usize>)>) -> Option<String> {
+        tokens.retain(|(token, _)| is_word(token));
+        let words = Some(&self.words).filter(|words| words.len() <= LONGEST_ALTERED)?;
+        let hits: Vec<(usize, usize)> = (tokens.iter().enumerate())
+            .flat_map(|(at, (token, _))| {
+                words.iter().enumerate().filter(|(_, word)| is_akin(word, token)).map(move |(word, _)| (at, word))
+            })
+            .collect();
+        let (mut counts, mut score, mut from, mut best) = (vec![0_usize; words.len()], 0, 0, (0, 0, 0));
+        for (to, &(at, word)) in hits.iter().enumerate() {
+            counts[word] += 1;
+            score += if counts[word] == 1 { words[word].len() } else { 0 };
+            while hits[from].0 + words.len() + SLACK <= at || counts[hits[from].1] > 1 {
+                let gone = hits[from].1;
+                counts[gone] -= 1;
+                score -= if counts[gone] == 0 { words[gone].len() } else { 0 };
+                from += 1;
+            }
+            best = if score > best.0 { (score, from, to) } else { best };
+        }
+        let (score, from, to) = best;
+        if score * 2 <= words.iter().map(String::len).sum() {
+            return None;
+        }
+        // A word on each side shows what took the place of a first or last one.
+        let (first, last) = (hits[from].0.saturating_sub(1), (hits[to].0 + 1).min(tokens.len() - 1));
+        Some(text::excerpt(&text[tokens[first].1.start..tokens[last].1.end], 160))
+    }
+
+    pub fn in_text(&self, text: &str) -> Finding {
+        let (plain, found) = (readable(text), tokens(text));
+        if self.stands_in(&found) || plain != text && self.stands_in(&tokens(&plain)) {
+            return Finding { presence: Presence::Present, ..Finding::default() };
+        }
+        let now = self.altered_in(&plain, if plain == text { found } else { tokens(&plain) });
+        Finding {
+            presence: if now.is_some() { Presence::Changed } else { Presence::Absent },
+            now,
+            ..Finding::default()
+        }
+    }
+
+    /// In a value, or else as a field's name, or else across several, as in `"budget": 40`.
+    pub fn in_payload(&self, payload: &Value) -> Finding {
+        let (mut best, leaves) = (Finding::default(), json::leaves(payload));
+        for (pointer, leaf) in &leaves {
+            let text = json::plain(leaf);
+            let finding = self.in_text(&text);
+            if finding.presence > best.presence {
+                let is_whole = finding.presence == Presence::Present && tokens(&text).len() == self.tokens.len();
+                best = Finding { field: Some(json::dotted(pointer)), is_whole, ..finding };
+            }
+        }
+        if best.presence == Presence::Present || !self.stands_in(&tokens(&payload.to_string())) {
+            return best;
+        }
+        let named = leaves.iter().find_map(|(pointer, _)| {
+            let keys = json::keys(pointer);
+            Some(keys[..=keys.iter().position(|key| self.stands_in(&tokens(key)))?].join("."))
+        });
+        Finding { presence: Presence::Present, field: named, ..Finding::default() }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn found(phrase: &str, text: &str) -> String {
+        let finding = Phrase::new(phrase).unwrap().in_text(text);
+        finding.now.unwrap_or_else(|| format!("{:?}", finding.presence))
+    }
+
+    #[test]
+    fn case_spacing_and_json_escapes_do_not_hide_a_phrase() {
+        for (phrase, text) in [
+            ("No peanuts", "Remember: no\n  PEANUTS."),
+            ("no peanuts", r#"{"note": "first\nno peanuts"}"#),
+            ("say \"café\"", r#"["say \"caf\u00e9\""]"#),
+            ("C:\\new", "in C:\\new now"),
+            ("don't", "Don’t"),
+            ("花生", "不要花生酱"),
+            ("40", r#"{"a":40,"b":[1]}"#),
+            ("40", "[30,40,50]"),
+        ] {
+            assert_eq!(found(phrase, text), "Present", "{phrase}");
+        }
+    }
+
+    #[test]
+    fn a_part_of_a_word_or_of_a_number_is_not_the_phrase() {
+        for (phrase, text) in [("40", "400 or 40.5"), ("no", "a note"), ("1500", "15000"), ("500", "1,500 euros")] {
+            assert_eq!(found(phrase, text), "Absent", "{phrase}");
+        }
+    }
+
+    #[test]
+    fn an_altered_phrase_is_quoted_as_it_now_reads() {
+        assert_eq!(found("under 150 words", "Please keep it under 200 words, and be kind"), "it under 200 words, and");
+        assert_eq!(found("no peanuts", "Fry the peanut pieces slowly"), "the peanut pieces");
+        assert_eq!(found("$40", "about €40"), "about €40");
+        assert_eq!(found("under 150 words", "Choose your words well"), "Absent");
+    }
+
+    #[test]
+    fn a_payload_has_it_in_a_value_or_as_a_name() {
+        let payload = json!({"diet": {"rules": ["vegan", "no peanuts at all"]}, "budget": 40});
+        let field = |phrase: &str| Phrase::new(phrase).unwrap().in_payload(&payload).field;
+        assert_eq!(
+            ["no peanuts", "40", "rules"].map(|it| field(it).unwrap()),
+            ["diet.rules.1", "budget", "diet.rules"]
+        );
+        assert_eq!(Phrase::new("\"budget\": 40").unwrap().in_payload(&payload).presence, Presence::Present);
+    }
+}

@@ -1,0 +1,66 @@
+//! A payload and a decision in words, for someone who has to judge them at a glance.
+
+use serde_json::Value;
+
+use super::{Ink, Sheet};
+use crate::base::{json, text};
+use crate::session::{Action, Decision};
+
+const MOST_FIELDS: usize = 12;
+const MOST_ITEMS: usize = 3;
+const LONGEST_VALUE: usize = 240;
+
+fn plain(value: &Value) -> String {
+    match value {
+        Value::Array(items) => items.iter().map(plain).collect::<Vec<_>>().join(", "),
+        Value::Object(map) => {
+            map.iter().map(|(key, item)| format!("{key}: {}", plain(item))).collect::<Vec<_>>().join("; ")
+        }
+        other => json::plain(other),
+    }
+}
+
+/// The first fields of a payload, without JSON's punctuation.
+pub fn summary(payload: &Value) -> Sheet {
+    let mut sheet = Sheet::default();
+    let short = |value: &Value| Some(text::excerpt(&plain(value), LONGEST_VALUE)).filter(|text| !text.is_empty());
+    let Some(fields) = payload.as_object().filter(|fields| !fields.is_empty()) else {
+        sheet.line(Ink::Plain, short(payload).unwrap_or_else(|| "(empty)".into()));
+        return sheet;
+    };
+    for (name, value) in fields.iter().take(MOST_FIELDS) {
+        sheet.line(Ink::Heading, format!("{}:", text::excerpt(name, 40)));
+        match (value, short(value)) {
+            (_, None) => drop(sheet.add(Ink::Muted, " (empty)")),
+            (Value::Array(items), _) if items.len() > 1 => {
+                for item in items.iter().take(MOST_ITEMS) {
+                    sheet.line(Ink::Plain, format!("  - {}", short(item).unwrap_or_default()));
+                }
+                if items.len() > MOST_ITEMS {
+                    sheet.line(Ink::Muted, format!("  and {} more", items.len() - MOST_ITEMS));
+                }
+            }
+            (_, Some(text)) => drop(sheet.add(Ink::Plain, format!(" {text}"))),
+        }
+    }
+    if fields.len() > MOST_FIELDS {
+        sheet.line(Ink::Muted, format!("and {}", text::count(fields.len() - MOST_FIELDS, "more field")));
+    }
+    sheet
+}
+
+/// Who decided, when and why. Baton's own decisions, and a plain step, need no such line.
+pub fn decision_words(decision: &Decision) -> Option<String> {
+    let did = match decision.action {
+        Action::Forward | Action::Hold => return None,
+        Action::Approve => "approved".into(),
+        Action::Override => format!("overrode {}", decision.excuses.join(", ")),
+        Action::Retry => "retried".into(),
+        Action::Rerun => "ran it again".into(),
+        Action::Review => "asked for a review".into(),
+        Action::Abort => "aborted".to_owned(),
+    };
+    let when = decision.at.map(|at| at.strftime(" on %Y-%m-%d at %H:%M UTC").to_string()).unwrap_or_default();
+    let why = decision.note.as_ref().map(|note| format!(": {note}")).unwrap_or_default();
+    Some(format!("{} {did}{when}{why}", decision.by.as_ref()?))
+}

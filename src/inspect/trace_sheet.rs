@@ -1,0 +1,79 @@
+//! A trace as text: what happened to the phrase, then where it was at each handoff.
+
+use super::sheet::Piece;
+use super::trace::{Fate, Hop, Stage};
+use super::{Finding, Ink, Presence, Sheet, Trace};
+use crate::base::text;
+use crate::session::Handoff;
+
+fn cell(finding: &Finding, muted: bool) -> Piece {
+    let (ink, word) = match finding.presence {
+        Presence::Present => (Ink::Good, "✓ yes"),
+        Presence::Changed => (Ink::Warn, "~ changed"),
+        Presence::Absent => (Ink::Bad, "✗ no"),
+    };
+    let field = finding.field.as_ref().map(|field| format!(", in {}", text::excerpt(field, 30))).unwrap_or_default();
+    (if muted { Ink::Muted } else { ink }, format!("{word}{field}"))
+}
+
+impl Hop {
+    pub fn words(&self, handoff: &Handoff) -> String {
+        let (id, agent) = (handoff.id, &handoff.slot.agent);
+        let given = handoff.slot.inputs.first().map_or("the input".into(), |input| format!("the payload of {input}"));
+        let now = self.now.as_ref().map(|now| format!(" It reads \"{now}\".")).unwrap_or_default();
+        let fate = match self.fate {
+            Fate::Dropped => "Dropped",
+            Fate::Changed => "Changed",
+            Fate::Added => "Added",
+        };
+        let by = match (self.stage, self.fate) {
+            (Stage::Template, Fate::Dropped) => {
+                format!("by the template: it is in {given}, and the prompt of {agent} leaves it out.")
+            }
+            (Stage::Template, _) => format!("by the template, in the prompt of {agent}."),
+            (Stage::Model, Fate::Dropped) => format!("by the model: {agent} was told it, and did not pass it on."),
+            (Stage::Model, _) => format!("by the model, in the output of {agent}."),
+            (Stage::Parsing, _) => format!("in parsing: {agent} wrote it outside the payload."),
+            (Stage::Edit, _) => "by a hand edit.".into(),
+        };
+        format!("{fate} at {id} {by}{now}")
+    }
+}
+
+impl Trace<'_> {
+    pub fn sheet(&self) -> Sheet {
+        let mut sheet = Sheet::default();
+        sheet.line(Ink::Heading, format!("\"{}\"", text::excerpt(&self.text, 200)));
+        for (handoff, hop) in self.hops() {
+            let ink = match hop.fate {
+                Fate::Dropped => Ink::Bad,
+                Fate::Changed => Ink::Warn,
+                Fate::Added => Ink::Plain,
+            };
+            sheet.line(ink, hop.words(handoff));
+        }
+        match self.steps.last() {
+            Some(last) if last.payload.presence == Presence::Present => {
+                sheet.line(Ink::Good, format!("It reaches the last payload, {}.", last.handoff.id));
+            }
+            _ if self.hops().next().is_some() || self.input.presence == Presence::Present => {}
+            _ => drop(sheet.line(Ink::Warn, "It is in no input and no forwarded handoff, in these words.")),
+        }
+
+        let blank = || (Ink::Plain, String::new());
+        let mut rows = vec![["", "prompt", "output", "payload"].map(|title| (Ink::Heading, title.to_owned())).to_vec()];
+        rows.push(vec![(Ink::Plain, "input".into()), blank(), blank(), cell(&self.input, false)]);
+        for step in &self.steps {
+            let (handoff, muted) = (step.handoff, step.replaced);
+            let note = if muted { " (replaced)" } else { "" };
+            let name = (
+                if muted { Ink::Muted } else { Ink::Plain },
+                format!("{} {}{note}", handoff.id, text::excerpt(&handoff.slot.agent, 20)),
+            );
+            let asked = |finding| if handoff.answer.is_some() { cell(finding, muted) } else { blank() };
+            rows.push(vec![name, asked(&step.prompt), asked(&step.output), cell(&step.payload, muted)]);
+        }
+        sheet.gap().table(&rows);
+        sheet
+    }
+}

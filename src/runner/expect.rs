@@ -1,0 +1,106 @@
+//! What a fixture expects of its handoffs, and whether another run of the same pipeline meets it.
+
+use crate::base::{Error, Result};
+use crate::engine::{Condition, Engine};
+use crate::pipeline::Pipeline;
+use crate::session::{Fixture, Handoff, HandoffId, Origin, Run};
+
+pub struct Expectation {
+    /// The stored handoff that it is written on.
+    pub id: HandoffId,
+    pub agent: String,
+    pub source: String,
+    /// Why it does not hold.
+    pub objection: Option<String>,
+}
+
+impl Expectation {
+    pub fn words(&self) -> String {
+        match &self.objection {
+            None => format!("✓ {} {} meets `{}`", self.id, self.agent, self.source),
+            Some(objection) => format!("✗ {} {} misses what is expected: {objection}", self.id, self.agent),
+        }
+    }
+}
+
+/// What a turn ended on answers to what it ends on now, however many attempts that takes. Any other handoff
+/// answers to the same attempt.
+fn counterpart<'a>(old: &Run, id: HandoffId, new: &'a Run) -> Option<&'a Handoff> {
+    let (stored, standing) = old.find(id)?;
+    if !standing.is_replaced() {
+        return new.latest_in(new.branch(), &stored.seat);
+    }
+    let place = |handoff: &Handoff| (handoff.slot.attempt, handoff.origin == Origin::Edit);
+    let alike = |run: &'_ Run| -> Vec<HandoffId> {
+        let alike = run.history().filter(|(handoff, _)| handoff.seat == stored.seat && place(handoff) == place(stored));
+        alike.map(|(handoff, _)| handoff.id).collect()
+    };
+    let nth = alike(old).iter().position(|&other| other == id)?;
+    new.find(*alike(new).get(nth)?).map(|(handoff, _)| handoff)
+}
+
+/// Each expression with the stored handoff that it is on. A mistake in one is found before any call.
+pub fn read(fixture: &Fixture, pipeline: &Pipeline) -> Result<Vec<(HandoffId, Condition)>> {
+    if fixture.expect.is_some() {
+        return Err(Error::new("`expect` stands at the top of the fixture, where it would check nothing")
+            .hint("Move it into the handoff that it is about."));
+    }
+    let written = fixture.handoffs.iter().flat_map(|frozen| frozen.expect.iter().map(move |source| (frozen, source)));
+    let parsed = written.map(|(frozen, source)| match Condition::parse(source, pipeline, Some(&frozen.from)) {
+        Ok(condition) => Ok((frozen.id, condition)),
+        Err(error) => Err(Error { cause: format!("what {} expects, {}", frozen.id, error.cause), ..error }),
+    });
+    parsed.collect()
+}
+
+pub fn judge(conditions: Vec<(HandoffId, Condition)>, old: &Run, engine: Engine<'_>) -> Vec<Expectation> {
+    let judge = |(id, condition): (HandoffId, Condition)| {
+        let objection = match counterpart(old, id, engine.run) {
+            Some(handoff) => engine.objection(&condition, handoff),
+            None => Some(format!("the run never gets there, so `{}` was not checked", condition.source)),
+        };
+        let agent = old.find(id).map(|(stored, _)| stored.slot.agent.clone()).unwrap_or_default();
+        Expectation { id, agent, source: condition.source, objection }
+    };
+    conditions.into_iter().map(judge).collect()
+}
+
+/// Moves what `old` expects onto the fixture that replaces it. People wrote those, so none may be lost.
+pub fn carry_over(old: &Fixture, new: &mut Fixture) -> Result<()> {
+    let mut expecting = old.handoffs.iter().filter(|frozen| !frozen.expect.is_empty()).peekable();
+    if expecting.peek().is_none() {
+        return Ok(());
+    }
+    let (before, after) = (old.thaw()?.0, new.thaw()?.0);
+    for stored in expecting {
+        let id = counterpart(&before, stored.id, &after).map(|handoff| handoff.id);
+        let Some(frozen) = new.handoffs.iter_mut().find(|frozen| Some(frozen.id) == id) else {
+            let cause = format!(
+                "the fixture expects something of {} {}, and this run has no such handoff",
+                stored.id, stored.from
+            );
+            return Err(Error::new(cause).hint("Take that `expect` out of the fixture first, or name another file."));
+        };
+        frozen.expect.extend(stored.expect.iter().cloned());
+    }
+    Ok(())
+}
+
+/// Adds an expression that holds in `run`, which the fixture was frozen from.
+pub fn add(fixture: &mut Fixture, run: &Run, id: HandoffId, source: &str) -> Result<()> {
+    let ids: Vec<String> = fixture.handoffs.iter().map(|frozen| frozen.id.to_string()).collect();
+    let (Some(frozen), Some((handoff, _))) = (fixture.handoffs.iter_mut().find(|frozen| frozen.id == id), run.find(id))
+    else {
+        return Err(
+            Error::new(format!("the fixture has no handoff {id}")).hint(format!("Choose from: {}.", ids.join(", ")))
+        );
+    };
+    let pipeline = run.pipeline(run.branch().setup.version)?;
+    let condition = Condition::parse(source, &pipeline, Some(&frozen.from))?;
+    if let Some(objection) = (Engine { run, pipeline: &pipeline }).objection(&condition, handoff) {
+        return Err(Error::new(format!("{id} does not meet it, so nothing was saved: {objection}"))
+            .hint("Correct the expression."));
+    }
+    frozen.expect.extend((!frozen.expect.contains(&condition.source)).then_some(condition.source));
+    Ok(())
+}

@@ -1,0 +1,209 @@
+//! Many runs, a few at a time, each kept as a session and scored by one checklist.
+
+use std::cell::RefCell;
+use std::future::Future;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use futures_util::{FutureExt, StreamExt, stream};
+use serde_json::{Map, Value};
+
+use super::caller::CHOOSE_A_MODEL;
+use super::{Pace, Runner, answers_from_recording};
+use crate::base::{Error, Result, text};
+use crate::engine::{Condition, Engine};
+use crate::handoff::{Check, Outcome};
+use crate::inspect::{Measure, Rates, Side, Trial};
+use crate::pipeline::{Budget, Pipeline};
+use crate::session::{Call, Event, Log, Origin, Replies, ReplySource, Start, Status, Totals, catalog};
+
+/// If this many runs fail before any gets a reply, the rest would too.
+const HOPELESS: usize = 3;
+
+/// How an experiment is run.
+#[derive(Clone)]
+pub struct Terms {
+    pub repeat: usize,
+    /// The most runs in flight.
+    pub jobs: usize,
+    pub model: Option<String>,
+    /// For all the runs together.
+    pub budget: Budget,
+    /// Expressions about the handoff that each run ends with.
+    pub expect: Vec<String>,
+    pub folder: Option<PathBuf>,
+}
+
+impl Terms {
+    pub const JOBS: usize = 4;
+    pub const MOST_REPEATS: usize = 1000;
+}
+
+/// One way to begin a run.
+pub(super) struct Beginning {
+    pub side: usize,
+    /// Its runs' files are named after this.
+    pub name: String,
+    pub pipeline: Arc<Pipeline>,
+    pub opening: Vec<Event>,
+}
+
+pub struct Experiment {
+    beginnings: Vec<Beginning>,
+    /// Its checklists score every run, so that two versions are held to one standard.
+    judge: Arc<Pipeline>,
+    expect: Vec<Condition>,
+    terms: Terms,
+    pub rates: Rates,
+}
+
+impl Experiment {
+    /// A run for each row of a data set, which comes with its line.
+    pub fn over(pipeline: Arc<Pipeline>, rows: Vec<(usize, Map<String, Value>)>, terms: Terms) -> Result<Self> {
+        if terms.model.is_none() && answers_from_recording(&pipeline) {
+            return Err(Error::new("a recording cannot answer other inputs").hint(CHOOSE_A_MODEL));
+        }
+        let title =
+            format!("{}: {} of {}", pipeline.name, text::count(terms.repeat, "run"), text::count(rows.len(), "input"));
+        let replies = terms.model.clone().map_or(Replies::Pipeline, Replies::Model);
+        let side = Side { name: "passed".into(), about: replies.describe(Some(&pipeline)) };
+        let begin = |(line, input)| {
+            let start = Start { name: pipeline.name.clone(), input, to: vec![pipeline.start.clone()] };
+            let opening =
+                vec![Event::Start(start), Event::Pipeline(pipeline.source.clone()), Event::Replies(replies.clone())];
+            Beginning { side: 0, name: format!("line-{line}"), pipeline: pipeline.clone(), opening }
+        };
+        Self::new(title, vec![side], rows.into_iter().map(begin).collect(), pipeline.clone(), terms)
+    }
+
+    /// Whatever can be known to be wrong is refused before any call.
+    pub(super) fn new(
+        title: String,
+        sides: Vec<Side>,
+        beginnings: Vec<Beginning>,
+        judge: Arc<Pipeline>,
+        terms: Terms,
+    ) -> Result<Self> {
+        let expect: Vec<Condition> =
+            terms.expect.iter().map(|source| Condition::parse(source, &judge, None)).collect::<Result<_>>()?;
+        let folder = terms.folder.clone().map_or_else(|| catalog::new_folder(&judge.name), Ok)?;
+        if folder.is_file() || folder.read_dir().is_ok_and(|mut entries| entries.next().is_some()) {
+            return Err(Error::new(format!("{} already exists", folder.display())).hint("Name a new or empty folder."));
+        }
+        let checks = judge.agents.iter().flat_map(|agent| {
+            agent.contract.check_names().map(|name| Measure::Check {
+                agent: agent.name.clone(),
+                name: name.to_owned(),
+                implied: agent.contract.name.is_empty(),
+            })
+        });
+        let expected = expect.iter().map(|condition| Measure::Expected(condition.source.clone()));
+        let measures = checks.chain([Measure::Finished]).chain(expected).collect();
+        let planned = beginnings.len().saturating_mul(terms.repeat);
+        let rates = Rates { title, sides, measures, planned, folder, notes: Vec::new(), trials: Vec::new() };
+        let experiment = Self { beginnings, judge, expect, terms, rates };
+        for side in 0..experiment.rates.sides.len() {
+            let first = experiment.beginnings.iter().find(|beginning| beginning.side == side);
+            first.map(|beginning| experiment.runner(beginning, 1)?.preflight()).transpose()?;
+        }
+        Ok(experiment)
+    }
+
+    fn runner(&self, beginning: &Beginning, repeat: usize) -> Result<Runner> {
+        let log = Log::unlisted(self.rates.folder.join(format!("{}-run-{repeat}.jsonl", beginning.name)))?;
+        let mut opening = beginning.opening.clone();
+        opening.extend((self.terms.budget != Budget::default()).then_some(Event::Budget(self.terms.budget)));
+        Runner::begin(opening, beginning.pipeline.clone(), log)
+    }
+
+    /// The sides take turns, so that a slow hour or an early stop falls on all alike.
+    pub async fn run(&self, mut progress: impl FnMut(&Rates), cancel: impl Future<Output = ()>) -> Rates {
+        let (cancel, rates, stop) = (cancel.shared(), RefCell::new(self.rates.clone()), RefCell::new(None));
+        let turns =
+            (1..=self.terms.repeat).flat_map(|repeat| self.beginnings.iter().enumerate().map(move |it| (repeat, it)));
+        let turns = turns.take_while(|_| stop.borrow().is_none() && cancel.clone().now_or_never().is_none());
+        let runs = stream::iter(turns)
+            .map(|(repeat, (place, beginning))| self.try_out(beginning, (place, repeat), cancel.clone()));
+        let mut runs = runs.buffer_unordered(self.terms.jobs.max(1));
+        while let Some(trial) = runs.next().await {
+            let mut rates = rates.borrow_mut();
+            let reason = match trial {
+                Ok(trial) => {
+                    rates.add(trial);
+                    self.reason_to_stop(&rates)
+                }
+                Err(error) => Some(error.to_string()),
+            };
+            stop.replace_with(|earlier| earlier.take().or(reason));
+            progress(&rates);
+        }
+        let (mut rates, reason) = (rates.borrow().clone(), stop.borrow().clone());
+        if !rates.is_complete() {
+            rates
+                .notes
+                .push(format!("Stopped early: {}.", reason.as_deref().unwrap_or("cancelled").trim_end_matches('.')));
+        }
+        rates
+    }
+
+    fn reason_to_stop(&self, rates: &Rates) -> Option<String> {
+        let (Budget { tokens, usd }, spent) = (self.terms.budget, rates.spent(None));
+        let unanswered =
+            |trial: &Trial| trial.status == Status::Failed && trial.spent.tokens().is_none() && !trial.got_a_reply;
+        if tokens.is_some_and(|most| spent.tokens() >= Some(most)) || usd.is_some_and(|most| spent.known_cost >= most) {
+            Some("the budget is used up".into())
+        } else if tokens.is_some() && spent.uncounted || usd.is_some() && spent.unpriced {
+            Some("a call came with no token count or price, and the budget cannot be kept".into())
+        } else {
+            let hopeless = rates.trials.len() >= HOPELESS && rates.trials.iter().all(unanswered);
+            hopeless.then(|| "no run got a reply".into())
+        }
+    }
+
+    async fn try_out(
+        &self,
+        beginning: &Beginning,
+        order: (usize, usize),
+        cancel: impl Future<Output = ()>,
+    ) -> Result<Trial> {
+        let mut runner = self.runner(beginning, order.1)?;
+        runner.advance(Pace::Continue, cancel).await?;
+        let (run, status) = (runner.run(), runner.run().status());
+        let engine = Engine { run, pipeline: &self.judge };
+        // A retry would hide the very failures that are being counted.
+        let is_new = |call: &Call| call.reply.source == ReplySource::Live;
+        let first_attempts = run
+            .history()
+            .map(|(handoff, _)| handoff)
+            .filter(|it| it.origin == Origin::Call && it.answer.as_deref().is_some_and(is_new));
+        let judged: Vec<(&str, Vec<Check>)> = first_attempts
+            .filter_map(|handoff| Some((handoff.slot.agent.as_str(), engine.check_again(handoff)?)))
+            .collect();
+        let mut expect = self.expect.iter();
+        let score = |measure: &Measure| match measure {
+            Measure::Check { agent, name, .. } => {
+                let turns = judged.iter().filter(|(sender, _)| sender == agent).flat_map(|(_, checks)| checks);
+                turns
+                    .filter(|check| check.name == *name)
+                    .map(|check| check.result == Outcome::Pass)
+                    .reduce(|all, one| all && one)
+            }
+            Measure::Finished => Some(status == Status::Finished),
+            Measure::Expected(_) => {
+                let condition = expect.next()?;
+                Some(run.ending().is_some_and(|ending| engine.objection(condition, ending).is_none()))
+            }
+        };
+        Ok(Trial {
+            side: beginning.side,
+            order,
+            session: runner.path()?.to_owned(),
+            status,
+            error: run.error().map(|error| error.to_string()),
+            output: run.output(),
+            got_a_reply: !judged.is_empty(),
+            scores: self.rates.measures.iter().map(score).collect(),
+            spent: Totals::of(run.calls.values().map(Arc::as_ref).filter(|call| is_new(call))),
+        })
+    }
+}

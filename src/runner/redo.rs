@@ -1,0 +1,128 @@
+//! Going back to a handoff, and going on with another version of the pipeline or another model.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::{Runner, answers_from_recording, now, operator};
+use crate::base::{Error, Result};
+use crate::engine::{self, Choice, Engine};
+use crate::pipeline::Pipeline;
+use crate::provider::Endpoint;
+use crate::session::{Action, Event, HandoffId, Replies, Run, Standing};
+
+pub enum Redo {
+    Edit(Value),
+    /// With the failed checks and this note in the prompt.
+    Retry(Option<String>),
+    /// The note is for the record only.
+    Rerun(Option<String>),
+}
+
+/// What a branch is to run with, where that changes.
+#[derive(Default)]
+pub struct Revision {
+    pub pipeline: Option<Arc<Pipeline>>,
+    pub model: Option<String>,
+}
+
+/// Events that are tried on a copy of the run, so that either all are logged or none.
+pub(super) struct Draft {
+    pub run: Run,
+    pub events: Vec<Event>,
+}
+
+impl Draft {
+    pub fn of(run: &Run) -> Self {
+        Self { run: run.clone(), events: Vec::new() }
+    }
+
+    pub fn add(&mut self, events: Vec<Event>) -> Result<()> {
+        events.iter().try_for_each(|event| self.run.apply(event.clone())).map_err(Error::new)?;
+        self.events.extend(events);
+        Ok(())
+    }
+
+    pub fn fork(&mut self, id: HandoffId) -> Result<()> {
+        self.add(engine::fork(&self.run, id)?)
+    }
+
+    pub fn decide(&mut self, handoff: HandoffId, action: Action, note: Option<String>) -> Result<()> {
+        self.add(engine::decide(&self.run, Choice { handoff, action, note }, &operator(), now())?)
+    }
+
+    /// Gives the pipeline that the branch then runs with.
+    fn revise(&mut self, Revision { pipeline, model }: Revision) -> Result<Arc<Pipeline>> {
+        let (branch, old) = (self.run.branch().id, Arc::new(self.run.pipeline(self.run.branch().setup.version)?));
+        let new = pipeline.filter(|new| !new.source.says_the_same(&old.source));
+        // A pipeline that has just been given a model is meant to call it.
+        let goes_live = self.run.replies().is_recording()
+            && answers_from_recording(&old)
+            && new.as_ref().is_some_and(|new| new.agents.iter().all(|agent| agent.model.is_some()));
+        model.as_deref().map(Endpoint::resolve).transpose()?;
+        let replies = model.map(Replies::Model).or(goes_live.then_some(Replies::Pipeline));
+        let mut version = None;
+        if let Some(new) = &new {
+            if !self.run.pipelines.contains(&new.source) {
+                self.add(vec![Event::Pipeline(new.source.clone())])?;
+            }
+            version = self.run.pipelines.iter().position(|known| *known == new.source).map(|index| index + 1);
+        }
+        if version.is_some() || replies.is_some() {
+            self.add(vec![Event::Setup { branch, pipeline: version, replies }])?;
+        }
+        Ok(new.unwrap_or(old))
+    }
+
+    /// Refuses a version that has lost an agent which the branch is about to call.
+    fn require_agents(&self, pipeline: &Pipeline) -> Result<()> {
+        let branch = self.run.branch();
+        let undecided =
+            branch.open.iter().filter_map(|&id| self.run.find(id)).filter(|(_, it)| it.asked_again().is_none());
+        let awaited =
+            branch.due.iter().map(|due| &due.slot.agent).chain(undecided.flat_map(|(handoff, _)| &handoff.to));
+        awaited.into_iter().try_for_each(|agent| {
+            let cause = format!("the run is about to call {agent}, and the new version has no such agent");
+            pipeline.agent(agent).map(drop).map_err(|_| Error::new(cause).hint("Re-run the handoff that sends to it."))
+        })
+    }
+}
+
+impl Runner {
+    /// Does `id` over on a new branch, wherever it stands. No model is called yet.
+    pub fn fork(&mut self, id: HandoffId, redo: Redo, revision: Revision) -> Result<()> {
+        let mut draft = Draft::of(&self.run);
+        draft.fork(id)?;
+        self.redo_in(draft, id, redo, revision)
+    }
+
+    /// Like [`Self::fork`], but a handoff that is not yet forwarded stays on its branch.
+    pub fn redo(&mut self, id: HandoffId, redo: Redo, revision: Revision) -> Result<()> {
+        match self.run.branch().standing(id).is_some_and(Standing::is_open) {
+            true => self.redo_in(Draft::of(&self.run), id, redo, revision),
+            false => self.fork(id, redo, revision),
+        }
+    }
+
+    fn redo_in(&mut self, mut draft: Draft, id: HandoffId, redo: Redo, revision: Revision) -> Result<()> {
+        self.pipeline()?;
+        let pipeline = draft.revise(revision)?;
+        match redo {
+            Redo::Edit(payload) => {
+                draft.add(Engine { run: &draft.run, pipeline: &pipeline }.edit(id, payload, &operator())?)?
+            }
+            Redo::Retry(note) => draft.decide(id, Action::Retry, note)?,
+            Redo::Rerun(note) => draft.decide(id, Action::Rerun, note)?,
+        }
+        draft.require_agents(&pipeline)?;
+        self.commit(draft.events)
+    }
+
+    /// Changes what the current branch runs with from here on. What is there already stays as it was judged.
+    pub fn revise(&mut self, revision: Revision) -> Result<()> {
+        let mut draft = Draft::of(&self.run);
+        let pipeline = draft.revise(revision)?;
+        draft.require_agents(&pipeline)?;
+        self.commit(draft.events)
+    }
+}

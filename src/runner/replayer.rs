@@ -1,0 +1,159 @@
+//! Builds a run from a stored one: finds the reply that answers each attempt, and repeats what people did.
+
+use std::collections::HashMap;
+
+use crate::base::{Error, Result};
+use crate::engine::{self, Engine};
+use crate::pipeline::Pipeline;
+use crate::session::{Action, Event, Fixture, Handoff, HandoffEvent, HandoffId, Origin, Replies, Run, Slot, Start};
+
+pub struct Replayer<'a> {
+    fixture: &'a Fixture,
+    old: &'a Run,
+    pipeline: &'a Pipeline,
+    pub run: Run,
+    /// The events that have not been taken for a log yet.
+    pub unlogged: Vec<Event>,
+    /// By seat and attempt, never by order or id.
+    replies: HashMap<(String, u32), &'a Handoff>,
+    /// By the handoff that each replaces. One that replaces nothing was supplied to start the run.
+    edits: HashMap<Option<HandoffId>, &'a Handoff>,
+}
+
+impl<'a> Replayer<'a> {
+    pub fn begin(fixture: &'a Fixture, old: &'a Run, pipeline: &'a Pipeline, replies: Replies) -> Result<Self> {
+        let (run, unlogged) = (Run::default(), Vec::new());
+        let mut this = Self { fixture, old, pipeline, run, unlogged, replies: HashMap::new(), edits: HashMap::new() };
+        for (handoff, _) in old.history() {
+            match handoff.origin {
+                Origin::Edit => this.edits.insert(handoff.slot.replaces, handoff),
+                _ => this.replies.insert((handoff.seat.clone(), handoff.slot.attempt), handoff),
+            };
+        }
+        let supplied = this.edits.get(&None).copied();
+        let mut input = pipeline.input.clone();
+        input.extend(fixture.input.clone());
+        let to = if supplied.is_some() { Vec::new() } else { vec![pipeline.start.clone()] };
+        this.apply(Event::Start(Start { name: pipeline.name.clone(), input, to }))?;
+        this.apply(Event::Pipeline(pipeline.source.clone()))?;
+        this.apply(Event::Replies(replies))?;
+        if let Some(stored) = supplied {
+            this.add(this.retype(stored)?, supplied)?;
+        }
+        Ok(this)
+    }
+
+    pub fn engine(&self) -> Engine<'_> {
+        Engine { run: &self.run, pipeline: self.pipeline }
+    }
+
+    pub fn apply(&mut self, event: Event) -> Result<()> {
+        self.unlogged.push(event.clone());
+        self.run.apply(event).map_err(Error::new)
+    }
+
+    /// What people did in the stored run that has no place in this one.
+    pub fn not_repeated(&self) -> Vec<String> {
+        let mut lost = Vec::new();
+        for (stored, standing) in self.old.history() {
+            let (id, now) = (stored.id, self.run.find(stored.id).map(|(_, now)| now.decisions.as_slice()));
+            if let (Origin::Edit, Some(old), None) = (stored.origin, stored.slot.replaces, now) {
+                lost.push(format!("the hand edit of {old}"));
+                continue;
+            }
+            let gone = standing.decisions.iter().filter(|decision| !now.unwrap_or_default().contains(decision));
+            lost.extend(gone.filter(|decision| decision.by.is_some()).filter_map(|decision| match decision.action {
+                Action::Approve => Some(format!("the approval of {id}")),
+                Action::Override => Some(format!("the override of {id}")),
+                Action::Abort => Some(format!("the abort of {id}")),
+                Action::Retry => Some(format!("the retry of {id}")),
+                _ => None,
+            }));
+        }
+        lost
+    }
+
+    pub fn stored_reply(&self, slot: &Slot) -> Option<&'a Handoff> {
+        self.replies.get(&(self.run.seat(slot), slot.attempt)).copied()
+    }
+
+    /// Whether the fixture was saved while this attempt had yet to be made.
+    pub fn was_left_at(&self, slot: &Slot) -> bool {
+        self.old.branch().due_for(slot).is_some_and(|due| due.stop.is_none())
+    }
+
+    fn retype(&self, stored: &Handoff) -> Result<HandoffEvent> {
+        let (payload, by) = (stored.value().unwrap_or_default(), stored.by.as_deref().unwrap_or_default());
+        self.engine().judge_typed(stored.slot.clone(), payload, by)
+    }
+
+    /// Adds a handoff under the id of the stored one that it repeats, then does to it what was done then.
+    pub fn add(&mut self, mut handoff: HandoffEvent, mut stored: Option<&'a Handoff>) -> Result<()> {
+        loop {
+            let last = self.run.handoffs.keys().next_back().max(self.old.handoffs.keys().next_back());
+            let id = stored.map_or_else(|| HandoffId::after(last), |stored| stored.id);
+            // What a person decided holds only for what they saw.
+            let same = stored.filter(|stored| self.is_same_output(&handoff, stored));
+            if let Some(same) = same {
+                self.keep_wording(&mut handoff, same);
+            }
+            self.apply(Event::Handoff(HandoffEvent { id, ..handoff }))?;
+            let edit = same.and_then(|_| self.edits.get(&Some(id)).copied());
+            if same.is_none() || !self.repeat_decisions(id, edit.is_some())? {
+                return self.apply(self.engine().policy(id));
+            }
+            let Some(edit) = edit else { return Ok(()) };
+            (handoff, stored) = (self.retype(edit)?, Some(edit));
+        }
+    }
+
+    fn is_same_output(&self, handoff: &HandoffEvent, stored: &Handoff) -> bool {
+        let raw = self.run.calls_of(&handoff.calls).next_back().map(|call| &call.reply.text);
+        handoff.value() == stored.value()
+            && (handoff.payload.is_some() || raw == stored.answer.as_ref().map(|call| &call.reply.text))
+    }
+
+    /// A template can print `errors`, so a check that came out the same keeps the words it was stored
+    /// with. Otherwise a new Baton's wording would change the author's prompt.
+    fn keep_wording(&self, handoff: &mut HandoffEvent, stored: &Handoff) {
+        let agent = &stored.slot.agent;
+        let today = self.pipeline.agent(agent).ok().map(|agent| &agent.contract.definition);
+        let received =
+            |run: &Run, slot: &Slot| run.inputs_of(slot).map(|input| input.payload.clone()).collect::<Vec<_>>();
+        let same_contract = today == self.fixture.contracts.get(agent).map(|contract| &contract.0);
+        if same_contract && received(&self.run, &handoff.slot) == received(self.old, &stored.slot) {
+            for (check, then) in handoff.checks.iter_mut().zip(&stored.checks) {
+                if (&check.name, check.result) == (&then.name, then.result) {
+                    check.detail.clone_from(&then.detail);
+                }
+            }
+        }
+    }
+
+    /// Gives `false` where a person's decision no longer applies, and the pipeline's rules must decide.
+    fn repeat_decisions(&mut self, id: HandoffId, edit_follows: bool) -> Result<bool> {
+        let stored = self.old.find(id).map(|(_, standing)| standing.decisions.as_slice()).unwrap_or_default();
+        for (index, decision) in stored.iter().enumerate() {
+            let event = match decision.by {
+                None => self.engine().policy(id),
+                Some(_) => {
+                    let excused = self.run.find(id).is_some_and(|(handoff, _)| {
+                        handoff.failures().all(|check| decision.excuses.contains(&check.name))
+                    });
+                    if engine::allows(&self.run, id, decision.action).is_err()
+                        || decision.action == Action::Override && !excused
+                    {
+                        return Ok(false);
+                    }
+                    Event::Decision { branch: self.run.branch().id, handoff: id, decision: decision.clone() }
+                }
+            };
+            // Baton once held what now passes. The person who then stepped in still has the last word.
+            let forwards = matches!(&event, Event::Decision { decision, .. } if decision.action == Action::Forward);
+            if !(forwards && (edit_follows || index + 1 < stored.len())) {
+                self.apply(event)?;
+            }
+        }
+        Ok(true)
+    }
+}

@@ -1,0 +1,63 @@
+//! A run as it is stored: read without a lock, or frozen as a fixture.
+
+use std::path::Path;
+
+use super::expect;
+use crate::base::{Error, Result, files};
+use crate::session::{self, BranchId, Event, Fixture, HandoffId, Loaded, Run};
+
+/// A session or fixture as it stands, read without a lock.
+pub struct Snapshot {
+    pub run: Run,
+    pub notice: Option<String>,
+    pub damage: Option<Error>,
+}
+
+impl Snapshot {
+    pub fn read(path: &Path) -> Result<Self> {
+        if session::is_fixture(path)? {
+            return Ok(Self { run: Fixture::read(path)?.thaw()?.0, notice: None, damage: None });
+        }
+        let Loaded { run, notice, damage, .. } = Loaded::read(path)?;
+        Ok(Self { run, notice, damage })
+    }
+
+    /// Looks at another branch than the current one. The file is not touched.
+    pub fn on(mut self, branch: Option<BranchId>) -> Result<Self> {
+        if let Some(branch) = branch {
+            self.run.branch_named(branch)?;
+            self.run.apply(Event::Select { branch }).map_err(Error::new)?;
+        }
+        Ok(self)
+    }
+
+    /// The run, unless a part of it is lost.
+    pub fn whole(self) -> Result<Run> {
+        self.damage.map_or(Ok(self.run), Err)
+    }
+}
+
+/// Freezes the current branch. `replace` allows another fixture to be overwritten, and never any other file.
+/// What that fixture expected is kept.
+pub fn save(run: &Run, path: &Path, replace: bool, expect: &[(HandoffId, String)]) -> Result<Fixture> {
+    let mut fixture = Fixture::freeze(run)?;
+    if fixture.handoffs.is_empty() {
+        return Err(Error::new("there is no handoff to save yet").hint("Run a step first."));
+    }
+    if path.metadata().is_ok_and(|found| found.len() > 0) {
+        let (name, word) = (path.display(), files::quoted(path));
+        if !Fixture::is_claimed_by(path) {
+            return Err(Error::new(format!("{name} exists and is not a fixture")).hint("Name another file."));
+        } else if !replace {
+            return Err(Error::new(format!("{name} already exists"))
+                .hint(format!("Name another file, or pass --force to replace {word}.")));
+        } else if let Ok(old) = Fixture::read(path) {
+            expect::carry_over(&old, &mut fixture)?;
+        }
+    }
+    for (id, source) in expect {
+        expect::add(&mut fixture, run, *id, source)?;
+    }
+    fixture.write(path)?;
+    Ok(fixture)
+}

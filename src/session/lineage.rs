@@ -1,0 +1,103 @@
+//! How handoffs and branches descend from one another: what replaced what, and where a branch left its parent.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use super::{Action, Branch, Decision, Handoff, HandoffId, Origin, Run, Setup, Standing};
+use crate::base::{Error, Result};
+use crate::pipeline::Pipeline;
+
+impl Run {
+    /// The handoff on whichever branch, with the branch to see it on: the current one, or else its own.
+    pub fn locate(&self, id: HandoffId) -> Result<(&Handoff, &Branch)> {
+        let handoff = self.handoffs.get(&id).ok_or_else(|| {
+            let hint = self.handoffs.keys().next_back().map(|last| format!("The last one is {last}."));
+            Error::new(format!("there is no handoff {id}")).hint(hint.unwrap_or_else(|| "There is none yet.".into()))
+        })?;
+        let branch = if self.find(id).is_some() { self.branch() } else { self.branch_named(handoff.branch)? };
+        Ok((handoff, branch))
+    }
+
+    /// A handoff, then the one that it replaces, and so on back to the first attempt.
+    pub fn attempts_up_to<'a>(&'a self, handoff: &'a Handoff) -> impl Iterator<Item = &'a Handoff> {
+        std::iter::successors(Some(handoff), |later| self.handoffs.get(&later.slot.replaces?).map(Arc::as_ref))
+    }
+
+    /// The handoff that a model made, past any edits of it.
+    pub fn original_of<'a>(&'a self, handoff: &'a Handoff) -> Option<&'a Handoff> {
+        self.attempts_up_to(handoff).find(|earlier| earlier.origin != Origin::Edit)
+    }
+
+    /// The last attempt or edit in a seat.
+    pub fn latest_in<'a>(&'a self, branch: &'a Branch, seat: &str) -> Option<&'a Handoff> {
+        self.history_of(branch).map(|(handoff, _)| handoff).rfind(|handoff| handoff.seat == seat)
+    }
+
+    /// The handoffs of the current branch that a re-run has set aside. Nothing after it owes them anything.
+    pub fn set_aside(&self) -> HashSet<HandoffId> {
+        let mut aside = HashSet::new();
+        for (handoff, standing) in self.history().rev() {
+            if standing.is_run_again() || aside.contains(&handoff.id) {
+                aside.extend(handoff.slot.replaces.into_iter().chain([handoff.id]));
+            }
+        }
+        aside
+    }
+
+    /// The latest request to review a handoff of the current branch, or what it replaces.
+    pub fn review_mark<'a>(&'a self, handoff: &'a Handoff) -> Option<&'a Decision> {
+        let standings = self.attempts_up_to(handoff).filter_map(|attempt| self.branch().standing(attempt.id));
+        standings
+            .flat_map(|standing| standing.decisions.iter().rev())
+            .find(|decision| decision.action == Action::Review)
+    }
+
+    /// The handoff that a person last replaced on the way to this one, on the current branch.
+    pub fn before_the_change<'a>(&'a self, handoff: &'a Handoff) -> Option<&'a Handoff> {
+        let mut earlier = self.attempts_up_to(handoff).skip(1);
+        if handoff.origin == Origin::Edit {
+            return earlier.find(|old| old.origin != Origin::Edit || old.slot.replaces.is_none());
+        }
+        earlier
+            .find(|old| self.branch().standing(old.id).and_then(Standing::asked_again).is_none_or(|it| it.by.is_some()))
+    }
+
+    /// The latest handoff of the current branch that a person has edited or had asked again.
+    pub fn last_change(&self) -> Option<HandoffId> {
+        let mut history = self.history().rev();
+        let changed =
+            history.find(|(handoff, standing)| standing.is_run_again() || self.before_the_change(handoff).is_some());
+        changed.map(|(handoff, _)| handoff.id)
+    }
+
+    /// The first handoff that was made on a branch, and not taken over from its parent.
+    pub fn first_on<'a>(&'a self, branch: &'a Branch) -> Option<&'a Handoff> {
+        self.history_of(branch).map(|(handoff, _)| handoff).find(|handoff| handoff.branch == branch.id)
+    }
+
+    /// Every branch below its parent, with its depth.
+    pub fn branch_tree(&self) -> Vec<(usize, &Branch)> {
+        let mut tree: Vec<(usize, &Branch)> = Vec::new();
+        for branch in self.branches() {
+            let parent = branch.forked.and_then(|(parent, _)| tree.iter().position(|(_, it)| it.id == parent));
+            let (depth, after) = parent.map_or((0, tree.len()), |at| (tree[at].0 + 1, at + 1));
+            let below = tree[after..].iter().take_while(|(other, _)| *other >= depth).count();
+            tree.insert(after + below, (depth, branch));
+        }
+        tree
+    }
+
+    /// `version 2 · ollama/llama3.2`. The version is left out where there is only one.
+    pub fn setup_words(&self, setup: &Setup, pipeline: &Pipeline) -> String {
+        let version = if self.pipelines.len() > 1 { format!("version {} · ", setup.version) } else { String::new() };
+        version + &setup.replies.describe(Some(pipeline))
+    }
+
+    /// `edit of h1`: what began a branch. The first one has no such cause.
+    pub fn cause_of(&self, branch: &Branch) -> Option<String> {
+        let (_, at) = branch.forked?;
+        let replacement = self.first_on(branch).filter(|first| first.slot.replaces == Some(at));
+        let awaited = branch.standing(at).filter(|standing| standing.is_run_again()).map(|_| format!("re-run of {at}"));
+        Some(replacement.and_then(|first| first.lineage()).or(awaited).unwrap_or_else(|| format!("from {at}")))
+    }
+}

@@ -1,0 +1,120 @@
+//! Draws the review queue.
+
+use ratatui::Frame;
+use ratatui::layout::{Constraint, Layout};
+use ratatui::text::{Line, Text};
+use ratatui::widgets::List;
+
+use super::{Item, Queue};
+use crate::base::{json, text};
+use crate::inspect::{self, Ink, Sheet};
+use crate::runner::Waiting;
+use crate::session::Action;
+use crate::tui::chrome::{self, Footer, fit, span};
+use crate::tui::keys::{self, Command};
+use crate::tui::theme::{Theme, Tone};
+use crate::tui::view::Document;
+
+impl Item {
+    /// Why it waits, or what became of it.
+    fn gist(&self) -> (&'static str, String, Tone) {
+        let Waiting { handoff, standing, .. } = &self.waiting;
+        let failed = handoff.failures().map(|check| check.name.as_str()).collect::<Vec<_>>().join(", ");
+        match (self.decided, standing.review_note()) {
+            (Some(Action::Abort), _) => ("-", "aborted".into(), Tone::Muted),
+            (Some(Action::Override), _) => ("✓", "overridden".into(), Tone::Pass),
+            (Some(_), _) => ("✓", "approved".into(), Tone::Pass),
+            (None, note) if failed.is_empty() => ("!", note.unwrap_or("marked for review").into(), Tone::Warn),
+            (None, note) => ("✗", note.map_or(failed, String::from), Tone::Fail),
+        }
+    }
+
+    pub(super) fn details(&self) -> Document {
+        let Waiting { session, handoff, mark, input, .. } = &self.waiting;
+        let mut sheet = Sheet::default();
+        sheet.line(
+            Ink::Warn,
+            mark.as_ref()
+                .and_then(inspect::decision_words)
+                .unwrap_or_else(|| "Held by Baton, because it is rejected.".into()),
+        );
+        for check in handoff.objections() {
+            sheet.line(if check.failed() { Ink::Bad } else { Ink::Warn }, format!("{} {check}", check.result.sign()));
+        }
+        if handoff.objections().next().is_none() {
+            sheet.line(Ink::Good, "✓ every check passes");
+        }
+        sheet.gap().gap();
+        match (handoff.value(), &handoff.answer) {
+            (Some(payload), _) => sheet.0.extend(inspect::summary(&payload).0),
+            (None, answer) => {
+                let raw = answer.as_ref().map_or("", |call| &call.reply.text);
+                sheet.add(Ink::Heading, "No payload could be read from:").line(Ink::Plain, text::excerpt(raw, 1000));
+            }
+        }
+        sheet.gap();
+        for (name, value) in input {
+            sheet.line(Ink::Muted, format!("input {name}: {}", text::excerpt(&json::plain(value), 200)));
+        }
+        sheet.line(Ink::Muted, session.display().to_string());
+        sheet.into()
+    }
+}
+
+impl Queue {
+    pub(super) fn draw_panes(&mut self, frame: &mut Frame<'_>, theme: &Theme) {
+        chrome::clear(frame, frame.area(), theme);
+        let rest = self.footer().draw(frame, frame.area(), theme);
+        let [header, body] = Layout::vertical([Constraint::Length(1), Constraint::Fill(1)]).areas(rest);
+        frame.render_widget(
+            Line::from(vec![span(" baton  ", Tone::Accent, theme), span("review queue", Tone::Text, theme)]),
+            header,
+        );
+        let [left, right] =
+            Layout::horizontal([Constraint::Length((body.width * 2 / 5).min(48)), Constraint::Fill(1)]).areas(body);
+
+        let count = self.items.iter().filter(|item| item.decided.is_none()).count();
+        self.list_area =
+            chrome::pane(frame, left, "Waiting", (&count.to_string(), Tone::Accent), self.asking.is_none(), theme);
+        let room = usize::from(self.list_area.width).saturating_sub(3);
+        let rows = self.items.iter().enumerate().map(|(index, item)| {
+            let ((sign, gist, tone), selected) = (item.gist(), self.list.selected() == Some(index));
+            let title = format!("{} {} {}", chrome::age(item.since), item.waiting.pipeline, item.waiting.handoff.id);
+            let title = Line::from(vec![
+                span(if selected { "▶" } else { " " }, Tone::Text, theme),
+                span(sign, tone, theme),
+                span(&format!(" {}", fit(&title, room)), Tone::Text, theme),
+            ]);
+            let title = if selected { title.style(theme.style(Tone::Selected)) } else { title };
+            Text::from(vec![title, span(&format!("   {}", fit(&gist, room)), tone, theme).into()])
+        });
+        frame.render_stateful_widget(List::new(rows.collect::<Vec<_>>()), self.list_area, &mut self.list);
+
+        let title = self.selected().map(|item| format!("{} {}", item.waiting.handoff.id, item.waiting.handoff.route()));
+        let inner = chrome::pane(frame, right, title.as_deref().unwrap_or("Handoff"), ("", Tone::Muted), false, theme);
+        self.details.draw(frame, inner, "", theme);
+        self.details.draw_scrollbar(frame, right, theme);
+        if let Some((_, picker)) = &mut self.asking {
+            picker.draw(frame, body, theme);
+        }
+    }
+
+    fn footer(&self) -> Footer {
+        let message = match self.selected().map(|item| item.decided) {
+            None => "Nothing waits for review.",
+            Some(Some(Action::Abort)) => "It is aborted.",
+            Some(Some(_)) => "It may go on. Enter opens its run, and c there continues it.",
+            Some(None) => "A decision calls no model, and is recorded with your name, the time and your reason.",
+        };
+        let decisions = self.selected().into_iter().flat_map(Item::actions).map(|action| match action {
+            Action::Approve => Command::Approve,
+            Action::Override => Command::Override,
+            _ => Command::Abort,
+        });
+        let commands = decisions.chain(self.selected().map(|_| Command::Open)).chain([Command::Refresh, Command::Quit]);
+        let hints =
+            self.asking.as_ref().map_or_else(|| commands.map(keys::hint).collect(), |(_, picker)| picker.hints());
+        let (message, tone) = self.flash.clone().unwrap_or((message.into(), Tone::Text));
+        Footer { message: chrome::sentence(&message), tone, hints }
+    }
+}

@@ -1,0 +1,76 @@
+//! Fixing the prompt: editing the pipeline file, noticing that it has changed, and running with the new version.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use super::Workbench;
+use super::overlay::Overlay;
+use super::watch::{self, Watch};
+use crate::base::{Error, Result, files};
+use crate::inspect::{Ink, Sheet};
+use crate::pipeline::Pipeline;
+use crate::tui::Effect;
+use crate::tui::keys::Command;
+use crate::tui::theme::Tone;
+
+impl Workbench {
+    pub(super) fn file_name(&self) -> String {
+        let name = self.watch.as_ref().and_then(|watch| watch.file.file_name());
+        name.map_or_else(|| self.run.start.name.clone(), |name| name.to_string_lossy().into_owned())
+    }
+
+    /// The pipeline on disk, if the current branch runs with another version.
+    pub(super) fn newer(&self) -> Result<Option<Arc<Pipeline>>> {
+        match (&self.on_disk, &self.pipeline) {
+            (Some(Ok(new)), Ok(old)) => Ok((!new.source.says_the_same(&old.source)).then(|| new.clone())),
+            (Some(Err(error)), _) => Err(error.clone().hint("P opens it.")),
+            _ => Ok(None),
+        }
+    }
+
+    /// Stays above the footer until it is acted on. A version that some branch has already is no news.
+    pub(super) fn news(&self) -> Option<(String, Tone)> {
+        let name = self.file_name();
+        match self.on_disk.as_ref()? {
+            Err(error) => {
+                let first = error.cause.lines().next().unwrap_or_default();
+                let first = first.split_once(&name).map_or(first.to_owned(), |(_, rest)| format!("{name}{rest}"));
+                Some((format!("✗ {first}. The run keeps the version that it has. P opens the file."), Tone::Fail))
+            }
+            Ok(new) if self.run.pipelines.iter().any(|known| known.says_the_same(&new.source)) => None,
+            Ok(_) => {
+                let rerun = self.selected_handoff().filter(|_| self.plan(Command::Rerun).is_ok());
+                let rerun = rerun.map(|id| format!("R re-runs {id} with it, and ")).unwrap_or_default();
+                Some((format!("{name} has changed on disk. {rerun}U uses it from here on."), Tone::Warn))
+            }
+        }
+    }
+
+    /// A built-in lives in the binary, so it is edited as a copy.
+    pub(super) fn copy_built_in(&mut self, path: &Path) -> Result<Effect> {
+        if path.exists() {
+            return Err(Error::new(format!("{} already exists", path.display())).hint("Name another file."));
+        }
+        files::write_atomic(path, &self.pipeline.clone()?.source.text)?;
+        let file = files::absolute(path);
+        self.watch = Some(Watch::start(file.clone()));
+        Ok(Effect::EditFile(file))
+    }
+
+    pub fn back_from_pipeline(&mut self, trouble: Option<Error>) {
+        self.on_disk = self.watch.as_ref().map(|watch| watch::read(&watch.file));
+        match (&self.on_disk, trouble) {
+            (Some(Err(error)), _) => {
+                let mut sheet = Sheet::default();
+                sheet.line(Ink::Plain, error.to_string());
+                self.overlay = Some(Overlay::sheet(format!("Mistakes in {}", self.file_name()), sheet));
+            }
+            _ if self.news().is_some() => {}
+            (_, Some(error)) => self.refuse(&error),
+            _ if matches!(self.newer(), Ok(Some(_))) => {
+                self.tell("The file has another branch's version. R and U use it here.")
+            }
+            _ => self.tell("Nothing was changed."),
+        }
+    }
+}
