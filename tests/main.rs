@@ -2,12 +2,19 @@
 
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
+mod breakpoints;
 mod costs;
+mod diffs;
+mod experiments;
 mod failures;
 mod fixtures;
+mod forks;
 mod live;
 mod pipelines;
 mod providers;
+mod queue;
+mod reloading;
+mod replays;
 mod review;
 mod running;
 mod sessions;
@@ -15,4 +22,5 @@ mod streams;
 mod support;
 #[cfg(unix)]
 mod terminal;
+mod traces;
 mod workbench;

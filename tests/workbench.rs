@@ -313,12 +313,3 @@ fn prose_can_be_swapped_for_an_empty_object_and_a_wrong_choice_is_typed_over() {
         .exits();
     sandbox.open("open s.jsonl").sees("Your draft is not part of h1");
 }
-
-#[test]
-fn a_pipeline_that_changes_on_disk_is_pointed_out() {
-    let sandbox = Sandbox::new(&[GOOD, "Done."]);
-    let mut pty = stepped(&sandbox);
-    sandbox.change("p.toml", "Write this up", "Write it down");
-    pty.press(" ").sees("PASSED h2").sees("p.toml has changed on disk").press("q").exits();
-    sandbox.run("resume s.jsonl").exits(0).reports("p.toml has changed on disk");
-}

@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 use similar::{DiffTag, TextDiff};
+use unicode_segmentation::UnicodeSegmentation;
 
 use super::diff::{PATIENCE, Pair};
 use super::sheet::Piece;
@@ -114,14 +115,16 @@ fn write_change(sheet: &mut Sheet, change: &Change) {
 
 /// `None` where the texts have too little in common.
 fn by_word(before: &str, after: &str) -> Option<Vec<Piece>> {
-    let diff = TextDiff::configure().timeout(PATIENCE).diff_words(before, after);
+    let [old_words, new_words] = [before, after].map(|text| text.split_word_bounds().collect::<Vec<_>>());
+    let diff = TextDiff::configure().timeout(PATIENCE).diff_slices(&old_words, &new_words);
     // Stretches of (removed, added) text, or of text that both have.
     let mut stretches: Vec<(String, Option<String>)> = Vec::new();
     for (index, step) in diff.ops().iter().enumerate() {
-        let old: String = step.old_range().filter_map(|at| diff.old_slice(at)).collect();
-        let new: String = step.new_range().filter_map(|at| diff.new_slice(at)).collect();
-        // A space between two changed words belongs to the change.
-        let is_same = step.tag() == DiffTag::Equal && (old != " " || index == 0 || index + 1 == diff.ops().len());
+        let (old, new) = (old_words[step.old_range()].concat(), new_words[step.new_range()].concat());
+        // A space or a sign between two changed words belongs to the change.
+        let is_glue =
+            old.len() <= 3 && !old.contains(char::is_alphanumeric) && index > 0 && index + 1 < diff.ops().len();
+        let is_same = step.tag() == DiffTag::Equal && !is_glue;
         match stretches.last_mut() {
             _ if is_same => stretches.push((old, None)),
             Some((removed, Some(added))) => {
@@ -149,12 +152,13 @@ fn by_word(before: &str, after: &str) -> Option<Vec<Piece>> {
 
 /// Unchanged text, less all but the words that follow one change and those that lead to the next.
 fn shortened(same: &str, follows: bool, leads: bool) -> String {
-    let words: Vec<&str> = same.split_inclusive(char::is_whitespace).collect();
-    let (head, tail) = (CONTEXT * usize::from(follows), CONTEXT * usize::from(leads));
-    if words.len() <= head + tail + CONTEXT {
+    let words: Vec<(usize, &str)> = same.unicode_word_indices().collect();
+    if words.len() <= CONTEXT * (1 + usize::from(follows) + usize::from(leads)) {
         return same.to_owned();
     }
-    format!("{}…{}{}", words[..head].concat(), if leads { " " } else { "" }, words[words.len() - tail..].concat())
+    let ((last, word), (first, _)) = (words[CONTEXT - 1], words[words.len() - CONTEXT]);
+    let parts = [follows.then(|| &same[..last + word.len()]), Some("…"), leads.then(|| &same[first..])];
+    parts.into_iter().flatten().collect::<Vec<_>>().join(" ")
 }
 
 #[cfg(test)]
@@ -176,7 +180,16 @@ mod tests {
     #[test]
     fn what_is_far_from_a_change_is_left_out() {
         let text = |middle: &str| format!("{}{middle}{}", "a ".repeat(50), " z".repeat(50));
-        assert_eq!(marked(&text("old"), &text("new")).unwrap(), "… a a a a a a [-old-]{+new+} z z z z z …");
+        assert_eq!(marked(&text("old"), &text("new")).unwrap(), "… a a a a a a [-old-]{+new+} z z z z z z …");
+    }
+
+    #[test]
+    fn text_without_spaces_has_words_too() {
+        assert_eq!(
+            marked(r#"{"a":"one","b":"two"}"#, r#"{"a":"one","b":"six"}"#).unwrap(),
+            r#"{"a":"one","b":"[-two-]{+six+}"}"#
+        );
+        assert_eq!(marked("不要放花生", "不要放芝麻").unwrap(), "不要放[-花生-]{+芝麻+}");
     }
 
     #[test]

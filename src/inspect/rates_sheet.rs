@@ -46,7 +46,7 @@ impl Rates {
         let rows = self.table();
         sheet.table(&rows);
         sheet.gap();
-        sheet.line(Ink::Muted, "Checks count first attempts, before any retry. In brackets: the 95% interval.");
+        sheet.line(Ink::Muted, "Checks count first attempts, not retries. In brackets: the 95% interval.");
         if rows.iter().flatten().any(|(_, cell)| cell == UNCLEAR) {
             sheet.line(Ink::Muted, "An unclear difference could be chance. More runs would tell.");
         }

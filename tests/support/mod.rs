@@ -39,6 +39,7 @@ schema = { type = "object", required = ["facts"], properties = { facts = { type 
 checks = [{ name = "enough facts", test = "payload.facts | length >= 2" }]
 "#;
 pub const GOOD: &str = r#"{"facts": ["moon", "spin"]}"#;
+pub const BY_HAND: &str = r#"{"facts": ["moon", "by hand"]}"#;
 pub const THIN: &str = r#"{"facts": ["moon"]}"#;
 
 /// A payload that passes every check of the built-in pipeline.
@@ -87,6 +88,7 @@ impl Sandbox {
         ];
         let sandbox = Self { folder, server, env: env.map(|(name, value)| (name.to_owned(), value)).into() };
         sandbox.write("p.toml", PIPELINE);
+        sandbox.write("hand.json", BY_HAND);
         sandbox
     }
 
@@ -135,6 +137,26 @@ impl Sandbox {
         let output = self.command(line).output().unwrap();
         let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
         Ran { code: output.status.code().unwrap(), out, err }
+    }
+
+    /// Makes `s.jsonl`, in which `p.toml` has run to its end on these replies.
+    pub fn finished(replies: &[&str]) -> Self {
+        let sandbox = Self::new(replies);
+        sandbox.run("run p.toml --session s.jsonl").exits(0);
+        sandbox
+    }
+
+    pub fn reply(&self, replies: &[&str]) {
+        replies.iter().for_each(|text| self.server.queue(Reply::text(text)));
+    }
+
+    /// The last message of each request so far.
+    pub fn asked(&self) -> Vec<String> {
+        self.server.requests().iter().map(|request| request.last_message().to_owned()).collect()
+    }
+
+    pub fn models(&self) -> Vec<String> {
+        self.server.requests().iter().map(|request| request.body["model"].as_str().unwrap().to_owned()).collect()
     }
 
     pub fn show(&self, file: &str) -> Value {

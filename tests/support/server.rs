@@ -72,7 +72,11 @@ impl Request {
 struct State {
     replies: VecDeque<Reply>,
     requests: Vec<Request>,
+    /// Answers once the queue is empty.
+    rule: Option<Arc<Rule>>,
 }
+
+type Rule = dyn Fn(&Request) -> Reply + Send + Sync;
 
 pub struct Server {
     port: u16,
@@ -101,6 +105,11 @@ impl Server {
         self.state.lock().unwrap().replies.push_back(reply);
     }
 
+    /// For calls whose order is not known. The rule may block, and holds up no other call.
+    pub fn answer_with(&self, rule: impl Fn(&Request) -> Reply + Send + Sync + 'static) {
+        self.state.lock().unwrap().rule = Some(Arc::new(rule));
+    }
+
     pub fn requests(&self) -> Vec<Request> {
         self.state.lock().unwrap().requests.clone()
     }
@@ -117,19 +126,16 @@ fn answer(mut stream: TcpStream, state: &Mutex<State>) -> io::Result<()> {
     let Some(length) = headers.get("content-length") else { return Ok(()) };
     let mut body = vec![0; length.parse().unwrap()];
     reader.read_exact(&mut body)?;
-    let reply = {
+    let path = head[0].split(' ').nth(1).unwrap().to_owned();
+    let request =
+        Request { path, headers, body: serde_json::from_slice(&body)?, text: String::from_utf8(body).unwrap() };
+    let (queued, rule) = {
         let mut state = state.lock().unwrap();
-        state.requests.push(Request {
-            path: head[0].split(' ').nth(1).unwrap().to_owned(),
-            headers,
-            body: serde_json::from_slice(&body)?,
-            text: String::from_utf8(body).unwrap(),
-        });
-        state
-            .replies
-            .pop_front()
-            .unwrap_or_else(|| Reply::raw(400, r#"{"error": {"message": "no reply is scripted"}}"#))
+        state.requests.push(request.clone());
+        (state.replies.pop_front(), state.rule.clone())
     };
+    let reply = queued.or_else(|| Some(rule?(&request)));
+    let reply = reply.unwrap_or_else(|| Reply::raw(400, r#"{"error": {"message": "no reply is scripted"}}"#));
 
     stream.set_nodelay(true)?;
     let headers: String = reply.headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();

@@ -40,8 +40,8 @@ impl Workbench {
             Ok(new) if self.run.pipelines.iter().any(|known| known.says_the_same(&new.source)) => None,
             Ok(_) => {
                 let rerun = self.selected_handoff().filter(|_| self.plan(Command::Rerun).is_ok());
-                let rerun = rerun.map(|id| format!("R re-runs {id} with it, and ")).unwrap_or_default();
-                Some((format!("{name} has changed on disk. {rerun}U uses it from here on."), Tone::Warn))
+                let rerun = rerun.map(|id| format!("R re-runs {id} with it; ")).unwrap_or_default();
+                Some((format!("{name} has changed on disk. {rerun}U uses it from now."), Tone::Warn))
             }
         }
     }

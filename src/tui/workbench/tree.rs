@@ -210,6 +210,7 @@ fn look(row: &Row, run: &Run, flight: Option<&Flight>, breakpoints: &[Breakpoint
                     (if handoff.failures().next().is_some() { "rejected" } else { "to decide" }, outcome.into())
                 }
                 (None, State::Aborted | State::Overridden) => (standing.word()?, Tone::Warn),
+                (None, State::Retried) if standing.is_run_again() => ("run again", Tone::Muted),
                 (None, _) => (standing.word()?, Tone::Muted),
             };
             let title =
