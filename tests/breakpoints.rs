@@ -53,6 +53,7 @@ fn one_that_could_never_fire_is_refused_before_any_call() {
     let sandbox = Sandbox::new(&[]);
     for (spec, why) in [
         ("scrib", "Did you mean `scribe`?"),
+        ("to:scout", "no agent sends to scout"),
         ("to:nobody", "no agent `nobody`"),
         ("payload.fact == 1", "Did you mean `facts`?"),
         ("n > 5", "Did you mean `payload.n`?"),

@@ -27,11 +27,11 @@ h2 → h4 scout
     + \"by hand\"
 
 h3 → h5 scribe
+  payload text
+    ~ The tide turns [-twice-]{+four times+} a day.
   prompt user
     ~ Write this up:
       moon, [-spin-]{+by hand+}
-  payload text
-    ~ The tide turns [-twice-]{+four times+} a day.
 ";
     for ids in ["", "b2", "b1 b2"] {
         assert_eq!(sandbox.run(&format!("diff s.jsonl {ids}")).exits(0).out, expected);

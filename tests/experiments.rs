@@ -164,7 +164,12 @@ fn eval_runs_each_row_and_keeps_each_run_out_of_the_way() {
 
     sandbox.write("rows.jsonl", "{\"topic\": \"moon\"}\n");
     sandbox.run("eval p.toml --inputs rows.jsonl --expect 'input.topic in payload.text'").exits(0);
-    sandbox.run("eval p.toml --inputs rows.jsonl --expect \"'sun' in payload.text\"").exits(1).prints("0/1");
+    sandbox
+        .run("eval p.toml --inputs rows.jsonl --expect \"'sun' in payload.text\"")
+        .exits(1)
+        .prints("0/1")
+        .prints("is false (text is");
+    sandbox.run("eval p.toml --inputs rows.jsonl --expect payload.facts").exits(2).reports("Choose from: text");
     sandbox.open("eval p.toml --inputs rows.jsonl").until("the bar", |pty| pty.wrote("░") && pty.wrote("finished"));
 }
 

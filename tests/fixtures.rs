@@ -197,3 +197,13 @@ fn recording_again_refreshes_what_a_check_says_of_the_new_input() {
     sandbox.run("test --record --model openai/m").exits(1).prints("nothing was recorded");
     assert_eq!(sandbox.read("sessions/no-extension"), stored);
 }
+
+#[test]
+fn sorting_a_fixtures_keys_changes_nothing() {
+    let sandbox = Sandbox::finished(&[r#"{"n": 1, "facts": ["moon", "spin"]}"#, "Done."]);
+    sandbox.run("save s.jsonl f.json").exits(0);
+    let mut fixture: serde_json::Value = serde_json::from_str(&sandbox.read("f.json")).unwrap();
+    fixture.sort_all_objects();
+    sandbox.write("f.json", format!("{fixture:#}"));
+    sandbox.run("test f.json").exits(0);
+}

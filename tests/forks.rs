@@ -98,6 +98,8 @@ fn a_fork_is_no_way_past_a_check_or_a_review() {
         sandbox.run("resume s.jsonl").exits(3).reports("held for review");
     }
     assert_eq!(sandbox.asked().len(), 2);
+    sandbox.run("fork s.jsonl h1").exits(0).reports("h7 still waits for review on b4");
+    sandbox.run("review approve s.jsonl h7").exits(2).reports("It waits on b4");
 }
 
 #[test]
@@ -139,7 +141,12 @@ fn the_tree_shows_every_branch_and_switches_by_key_or_click() {
     let mut pty = sandbox.open("open s.jsonl");
     pty.sees("○ b1").sees("└● b2 edit of h1").press("gkk").sees("Enter switch to b1");
     pty.press("e").sees("b1 is a branch").press(ENTER).sees("● b1").sees("First.");
-    pty.press("R").sees("Re-run h2").press("ollama/small\r").sees("● b3 re-run of h2").sees("Second.");
+    pty.press("R")
+        .sees("Re-run h2")
+        .press("ollama/small\r")
+        .sees("● b3 re-run of h2")
+        .sees("PASSED h4")
+        .sees("Second.");
     pty.mouse(0, "b2 edit of h1").sees("● b2").sees("PASSED h3").press("q").exits();
     assert_eq!(sandbox.models(), ["test", "test", "small"]);
 }

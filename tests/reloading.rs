@@ -44,7 +44,7 @@ fn a_change_on_disk_is_offered_with_no_key_pressed_and_a_broken_file_loses_nothi
     let mut pty = sandbox.open("step p.toml --session s.jsonl");
     pty.sees("READY").press(" ").sees("PASSED h1");
     sandbox.change("p.toml", "input.topic", "input.topik");
-    pty.sees("p.toml:9: unknown input").press("R").sees("P opens it").sees("PASSED h1");
+    pty.sees("p.toml:9: unknown input").press("R").sees("cannot be used as it is").sees("PASSED h1");
 
     // As editors save: a new file takes the old one's place.
     sandbox.write("p.new", PIPELINE.replace("Look into", "Dig into"));
@@ -104,4 +104,20 @@ fn a_stored_path_never_reaches_the_editor_as_an_option() {
     sandbox.set("EDITOR", "touch opened");
     sandbox.open("open s.jsonl").sees("FINISHED").press("P").sees("is not there").press("q").exits();
     assert!(!sandbox.path("opened").exists());
+}
+
+#[test]
+fn a_change_that_would_have_no_effect_is_pointed_out() {
+    let sandbox = Sandbox::new(&[GOOD, "Same.", "Same."]);
+    sandbox.run("run p.toml --session s.jsonl --model openai/chosen").exits(0);
+    sandbox.change("p.toml", "\"tides\"", "\"ice\"");
+    sandbox.tune("model = 'openai/other'");
+    sandbox.change("p.toml", "[agents.scribe]", "[agents.scribe]\ntemperature = 1.5");
+    let ran = sandbox.run("fork s.jsonl h2 --reload").exits(0).reports("keeps its input `topic`");
+    ran.reports("openai/chosen answers on this branch").reports("scout has changed too, and only a re-run of h1");
+    sandbox.run("resume s.jsonl").exits(0);
+    sandbox
+        .run("diff s.jsonl")
+        .prints("No difference in what was asked or answered.")
+        .prints("temperature unset → 1.5");
 }

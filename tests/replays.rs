@@ -74,6 +74,8 @@ fn mistakes_are_found_before_any_call() {
     for (after, written, why) in [
         ("\"id\": \"h2\",", r#""expect": ["payload.fact"],"#, "Did you mean `facts`?"),
         ("\"id\": \"h2\",", r#""expect": [true],"#, "takes an expression in quotes"),
+        ("\"id\": \"h2\",", r#""expects": ["false"],"#, "Did you mean `expect`?"),
+        ("\"id\": \"h2\",", r#""expect": "verdict != 'failed'","#, "Did you mean `fail`?"),
         ("\"version\": 1,", r#""expect": ["false"],"#, "Move it into the handoff"),
     ] {
         sandbox.write("f.json", stored.replace(after, &format!("{after} {written}")));
@@ -104,7 +106,7 @@ fn no_flag_accepts_or_loses_an_expectation() {
     let sandbox = recorded("");
     sandbox.change("f.json", "\"id\": \"h3\",", r#""id": "h3", "expect": "'moon' in payload.text","#);
     sandbox.change("p.toml", "Write this up", "Sum up");
-    sandbox.run("test f.json --update").exits(0).prints("1 stale reply, 1 expectation");
+    sandbox.run("test f.json --update").exits(0).prints("1 stale reply, 1 expectation").prints("only on a stale reply");
     let stored = sandbox.read("f.json");
     sandbox.reply(&["The sun did it.", "The moon, again."]);
     sandbox.run("test f.json --record --model openai/m").exits(1).prints("nothing was written");

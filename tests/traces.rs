@@ -113,3 +113,18 @@ fn a_field_that_the_sender_cannot_have_is_a_mistake() {
     );
     sandbox.run("check p.toml").exits(2).reports("contract `notes` has no field `fact`");
 }
+
+#[test]
+fn a_schema_that_lists_a_value_does_not_tell_it_and_a_field_is_not_mistaken_for_another() {
+    let first = r#"{"ok": true, "urgent": true, "rule": "x", "budget": 19.90, "size": "major"}"#;
+    let sandbox = Sandbox::new(&[first, r#"{"ok": true, "urgent": false, "budget": 19.9, "size": "minor"}"#]);
+    sandbox.write("p.toml", RELAY.replace("checks = []", "schema.properties.size.enum = ['minor', 'major']"));
+    sandbox.change("p.toml", "; {{", " {{ received.urgent }} {{");
+    sandbox.run("run p.toml --session s.jsonl --break cook").exits(3);
+    assert_eq!(hops(&sandbox, "major"), ["h1 added model", "h2 dropped template"]);
+    assert_eq!(hops(&sandbox, "19.90"), ["h1 added model"]);
+    sandbox
+        .run("trace s.jsonl urgent --field")
+        .prints("Changed at h2 by the model, in the output of planner. It reads \"false\".");
+    sandbox.run("trace s.jsonl urgnet --field").exits(2).reports("`urgnet`");
+}

@@ -166,6 +166,11 @@ pub fn dotted(pointer: &str) -> String {
     if pointer.is_empty() { "the payload".into() } else { keys(pointer).join(".") }
 }
 
+/// Whether two values mean the same: `19.9` is `19.90`, and the order of keys is nothing.
+pub fn is_equal(one: &Value, other: &Value) -> bool {
+    jsonschema::json::cmp::equal(one, other)
+}
+
 /// Text as itself, and anything else as JSON.
 pub fn plain(value: &Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), String::from)

@@ -89,6 +89,9 @@ pub enum Command {
         /// What to follow
         #[arg(allow_negative_numbers = true)]
         text: String,
+        /// Take TEXT as the name of a field, such as budget or rules.0, and follow that field's value
+        #[arg(long)]
+        field: bool,
         #[command(flatten)]
         on: OnBranch,
         /// Print the trace as one JSON document

@@ -9,7 +9,7 @@ use crate::base::{Error, Result, files, json, text};
 use crate::inspect::{self, Difference};
 use crate::pipeline::{Budget, Pipeline};
 use crate::provider::Endpoint;
-use crate::runner::{self, Expectation, Live, Replay, Replaying, Snapshot};
+use crate::runner::{self, Live, Replay, Replaying, Snapshot};
 use crate::session::{self, BranchId, Fixture, HandoffId, Status};
 
 pub fn save(
@@ -97,8 +97,8 @@ async fn test_one(path: &Path, test: &Test) -> Result<Exit> {
         output::error(error);
         return Ok(Exit::Failed);
     }
-    let unmet: Vec<String> = expectations.iter().filter(|it| it.objection.is_some()).map(Expectation::words).collect();
-    let fixture = if unmet.is_empty() { replay.replacement_for(&stored)? } else { Fixture::freeze(&replay.run)? };
+    let met = expectations.iter().all(|expectation| expectation.objection.is_none());
+    let fixture = if met { replay.replacement_for(&stored)? } else { Fixture::freeze(&replay.run)? };
     let (mut differences, live_calls) = (inspect::fixture_changes(&stored, &fixture), *live_calls);
     differences.extend(missing.as_ref().map(|slot| Difference {
         what: format!("no reply is recorded for attempt {} of {}", slot.attempt, slot.agent),
@@ -106,8 +106,8 @@ async fn test_one(path: &Path, test: &Test) -> Result<Exit> {
     }));
 
     let changed = !differences.is_empty() || live_calls > 0;
-    let accepted = changed && missing.is_none() && unmet.is_empty() && (test.update || test.record);
-    let failed = changed && !accepted || !unmet.is_empty();
+    let accepted = changed && missing.is_none() && met && (test.update || test.record);
+    let failed = changed && !accepted || !met;
     let mut facts = if failed { Vec::new() } else { fixture.caveats() };
     if !failed && status != Status::Finished {
         facts.push(format!("the run does not finish: {}", status.words()));
@@ -127,8 +127,9 @@ async fn test_one(path: &Path, test: &Test) -> Result<Exit> {
         output::result(&format!("  {what}"));
         lines.iter().for_each(|line| output::result(&format!("    {line}")));
     }
-    unmet.iter().for_each(|line| output::result(&format!("  {line}")));
-    if !unmet.is_empty() {
+    let doubtful = expectations.iter().filter(|it| it.stale || it.objection.is_some());
+    doubtful.for_each(|expectation| output::result(&format!("  {}", expectation.words())));
+    if !met {
         output::result(
             "  No flag accepts a missed expectation, and nothing was written. Correct the pipeline, or `expect` in the fixture.",
         );

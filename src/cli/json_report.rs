@@ -181,5 +181,5 @@ pub fn rates(rates: &Rates) -> Value {
 }
 
 pub fn expectation(it: &Expectation) -> Value {
-    json!({"id": it.id, "from": it.agent, "expect": it.source, "holds": it.objection.is_none(), "detail": it.objection})
+    json!({"id": it.id, "from": it.agent, "expect": it.source, "holds": it.objection.is_none(), "stale": it.stale, "detail": it.objection})
 }

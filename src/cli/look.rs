@@ -37,9 +37,9 @@ pub fn request(path: &Path, id: &str, as_curl: bool) -> Result<Exit> {
     Ok(Exit::Done)
 }
 
-pub fn trace(path: &Path, text: &str, branch: Option<BranchId>, as_json: bool) -> Result<Exit> {
+pub fn trace(path: &Path, text: &str, is_field: bool, branch: Option<BranchId>, as_json: bool) -> Result<Exit> {
     let Snapshot { run, damage, .. } = read(path, branch)?;
-    let trace = Trace::of(&run, text)?;
+    let trace = if is_field { Trace::of_field(&run, text, None) } else { Trace::of(&run, text) }?;
     if as_json {
         output::document(&json_report::trace(&trace));
     } else {

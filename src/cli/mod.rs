@@ -67,7 +67,7 @@ fn dispatch(cli: Cli) -> Result<Exit> {
         }
         Some(Command::Fork(fork)) => fork::run(fork),
         Some(Command::Diff(diff)) => look::diff(diff),
-        Some(Command::Trace { file, text, on, json }) => look::trace(file, text, on.branch, *json),
+        Some(Command::Trace { file, text, field, on, json }) => look::trace(file, text, *field, on.branch, *json),
         Some(Command::Compare { file, id, repeat, many }) => {
             experiments::compare(file, *id, many.terms(*repeat), many.json)
         }

@@ -70,6 +70,12 @@ fn open(target: &Target) -> Result<Runner> {
     runner.pipeline()?;
     engine::allows(runner.run(), target.id, Action::Review).map_err(|error| {
         match runner.run().branch().open.first() {
+            _ if let Some(other) =
+                runner.run().branches().iter().find(|it| it.held().any(|(id, _)| id == target.id)) =>
+            {
+                error
+                    .hint(format!("It waits on {0}. `baton resume --branch {0}` makes that the current one.", other.id))
+            }
             Some(open) => error.hint(format!("The handoff that waits is {open}.")),
             None => error.hint("No handoff in this session waits for a decision."),
         }

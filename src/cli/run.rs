@@ -59,7 +59,9 @@ pub fn reopen(path: &Path, Again { calls, breaks, on }: &Again, reload: bool) ->
     let mut runner = Runner::open(path)?;
     on.branch.map(|branch| runner.select(branch)).transpose()?;
     if reload {
-        runner.revise(Revision { pipeline: Some(Arc::new(runner.run().pipeline_today()?)), model: None })?;
+        let (old, new) = (runner.pipeline()?, Arc::new(runner.run().pipeline_today()?));
+        runner::idle_changes(runner.run(), &old, &new, None).iter().for_each(|line| output::progress(line));
+        runner.revise(Revision { pipeline: Some(new), model: None })?;
     }
     if !breaks.specs.is_empty() {
         runner.breakpoints = breakpoints(breaks, &*runner.pipeline()?)?;

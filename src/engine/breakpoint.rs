@@ -40,6 +40,11 @@ impl Breakpoint {
         };
         let on = match (spec, spec.split_once(':')) {
             _ if pipeline.agent(spec).is_ok() => agent(spec, true, true)?,
+            (_, Some(("to", name))) if pipeline.agent(name).is_ok() && pipeline.sender_to(name).is_none() => {
+                return Err(
+                    Error::new(format!("no agent sends to {name}")).hint(format!("from:{name} pauses after it."))
+                );
+            }
             (_, Some(("to", name))) => agent(name, true, false)?,
             (_, Some(("from", name))) => agent(name, false, true)?,
             (Self::WARN | "warning", _) => On::Check(Outcome::Warn),
@@ -49,7 +54,7 @@ impl Breakpoint {
                 let hint = format!("{} An expression reads like payload.risk == 'high'.", text::suggest(spec, known));
                 return Err(Error::new(format!("unknown breakpoint `{spec}`")).hint(hint));
             }
-            _ => On::Condition(Condition::parse(spec, pipeline, None)?),
+            _ => On::Condition(Condition::parse(spec, pipeline, |_| true)?),
         };
         Ok(Self { spec: spec.to_owned(), on })
     }

@@ -6,7 +6,7 @@ use super::Engine;
 use crate::base::{Error, Result, text};
 use crate::expr::{self, Scope};
 use crate::handoff::{self, Fields};
-use crate::pipeline::Pipeline;
+use crate::pipeline::{Agent, Pipeline};
 use crate::session::Handoff;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -17,9 +17,9 @@ pub struct Condition {
 }
 
 impl Condition {
-    /// Refuses a name that no handoff of `sender`, or of any agent, can have: it would never hold, and never say why.
-    pub fn parse(source: &str, pipeline: &Pipeline, sender: Option<&str>) -> Result<Self> {
-        let reads = pipeline.check_condition(source, sender).map_err(|Error { cause, hint }| Error {
+    /// Refuses a name that no handoff of the agents that it is `about` can have: it would never hold, and never say why.
+    pub fn parse(source: &str, pipeline: &Pipeline, about: impl Fn(&Agent) -> bool) -> Result<Self> {
+        let reads = pipeline.check_condition(source, about).map_err(|Error { cause, hint }| Error {
             cause: format!("in `{}`: {cause}", text::excerpt(source, 80)),
             hint,
         })?;

@@ -194,12 +194,12 @@ impl Rule {
     }
 }
 
-/// How a field that had to be carried over differs from what was given. `19.9` and `19.90` are one number.
+/// How a field that had to be carried over differs from what was given.
 fn change_of(given: Option<&Value>, sent: Option<&Value>) -> Option<String> {
     let short = |value: &Value| text::excerpt(&value.to_string(), 120);
     match (given, sent) {
         (None, None) => None,
-        (Some(given), Some(sent)) if jsonschema::json::cmp::equal(given, sent) => None,
+        (Some(given), Some(sent)) if json::is_equal(given, sent) => None,
         (Some(given), Some(sent)) => Some(format!("was {} and is now {}", short(given), short(sent))),
         (Some(given), None) => Some(format!("was {} and is now missing", short(given))),
         (None, Some(sent)) => Some(format!("was not given and is now {}", short(sent))),

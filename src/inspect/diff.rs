@@ -7,10 +7,14 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 use similar::{Algorithm, DiffOp};
 
+use crate::base::json;
 use crate::session::{Branch, Handoff, HandoffId, Role, Run, Standing};
 
 /// After this, an alignment settles for a coarser answer.
 pub(super) const PATIENCE: Duration = Duration::from_millis(250);
+
+/// What a pipeline can set in a request, as the protocols name it.
+const SETTINGS: [&str; 4] = ["temperature", "max_tokens", "max_completion_tokens", "max_output_tokens"];
 
 /// One side of a diff: a branch of some run.
 pub struct Line<'a> {
@@ -142,6 +146,12 @@ fn pair(old: &Handoff, new: &Handoff) -> Pair {
     if let Some((before, after)) = before.zip(after).filter(|(before, after)| before.reply.model != after.reply.model) {
         notes.push(format!("model {} → {}", before.reply.model, after.reply.model));
     }
+    let settings = [before, after].map(|call| json::parse(&call?.request.as_ref()?.body).ok());
+    if let [Some(before), Some(after)] = &settings {
+        let shown = |value: &Value| if value.is_null() { "unset".into() } else { value.to_string() };
+        let changed = SETTINGS.into_iter().filter(|&key| before[key] != after[key]);
+        notes.extend(changed.map(|key| format!("{key} {} → {}", shown(&before[key]), shown(&after[key]))));
+    }
     if old.setup.version != new.setup.version {
         notes.push(format!("pipeline version {} → {}", old.setup.version, new.setup.version));
     }
@@ -183,7 +193,6 @@ fn fields(part: &'static str, path: String, old: Option<&Value>, new: Option<&Va
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::base::json;
 
     fn changed(old: &str, new: &str) -> Vec<String> {
         let mut changes = Vec::new();

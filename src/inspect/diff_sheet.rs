@@ -48,10 +48,13 @@ impl Diff {
     pub fn sheet(&self) -> Sheet {
         let mut sheet = Sheet::default();
         sheet.line(Ink::Bad, format!("- {}", self.labels[0])).line(Ink::Good, format!("+ {}", self.labels[1]));
-        match self.first_divergence() {
-            Some(first) if self.pairs.len() > 1 => drop(sheet.line(Ink::Warn, format!("First divergence: {first}"))),
-            Some(_) => {}
-            None => drop(sheet.line(Ink::Plain, "No difference.")),
+        let verdict = match self.first_divergence() {
+            Some(first) => (self.pairs.len() > 1).then(|| (Ink::Warn, format!("First divergence: {first}"))),
+            None if self.pairs.iter().all(|pair| pair.notes.is_empty()) => Some((Ink::Plain, "No difference.".into())),
+            None => Some((Ink::Plain, "No difference in what was asked or answered.".into())),
+        };
+        if let Some((ink, verdict)) = verdict {
+            sheet.line(ink, verdict);
         }
         if !self.inputs.is_empty() {
             sheet.gap().line(Ink::Heading, "inputs");
@@ -68,7 +71,10 @@ impl Diff {
                     format!("  {}", self.only_in(pair)),
                 );
             }
-            pair.changes.iter().take(MOST_CHANGES).for_each(|change| write_change(&mut sheet, change));
+            // What came of it first: a changed contract makes a long prompt diff.
+            let (asked, rest): (Vec<&Change>, Vec<&Change>) =
+                pair.changes.iter().partition(|change| change.part == "prompt");
+            rest.into_iter().chain(asked).take(MOST_CHANGES).for_each(|change| write_change(&mut sheet, change));
             if pair.changes.len() > MOST_CHANGES {
                 sheet.line(
                     Ink::Muted,

@@ -69,9 +69,12 @@ impl Differences {
                 .collect::<Vec<_>>()
                 .join("\n")
         });
-        part("payload", &|handoff| {
-            handoff.payload.as_ref().map(|payload| json::pretty(&payload.0)).unwrap_or_default()
-        });
+        // A formatter may have sorted the fixture's keys.
+        if old.payload != new.payload {
+            part("payload", &|handoff| {
+                handoff.payload.as_ref().map(|payload| json::pretty(&payload.0)).unwrap_or_default()
+            });
+        }
         part("route", &|handoff| if handoff.to.is_empty() { "end".into() } else { handoff.to.join("\n") });
         part("decision", &|handoff| match handoff.decisions.last().map(|decision| decision.action) {
             Some(Action::Forward | Action::Approve | Action::Override) => "forwarded".into(),

@@ -35,8 +35,14 @@ pub struct Finding {
 
 /// Words and signs in lower case, without the space between them, and where each stands.
 fn tokens(text: &str) -> Vec<(String, Range<usize>)> {
-    let tokens = text.split_word_bound_indices().filter(|(_, token)| !token.trim().is_empty());
-    tokens.map(|(at, token)| (token.to_lowercase().replace('’', "'"), at..at + token.len())).collect()
+    let mut tokens: Vec<(String, Range<usize>)> = Vec::new();
+    for (at, token) in text.split_word_bound_indices().filter(|(_, token)| !token.trim().is_empty()) {
+        let is_negative = token.starts_with(|c: char| c.is_ascii_digit())
+            && text[..at].strip_suffix('-').is_some_and(|before| !before.ends_with(char::is_alphanumeric));
+        let start = tokens.pop_if(|_| is_negative).map_or(at, |_| at - 1);
+        tokens.push((text[start..at + token.len()].to_lowercase().replace('’', "'"), start..at + token.len()));
+    }
+    tokens
 }
 
 /// Text with the JSON in it spelt as prose: no escapes in its strings, and a space between the numbers of a list.
@@ -71,6 +77,15 @@ fn is_akin(one: &str, other: &str) -> bool {
             && long.starts_with(short)
             && long.len() <= short.len() + 3
             && !short.contains(char::is_numeric)
+}
+
+/// The value at a dotted path, or else the first whose own name is the path's last. A list's index is no name.
+pub fn field_in<'a>(payload: &'a Value, path: &str) -> Option<(String, &'a Value)> {
+    let leaves: Vec<_> =
+        json::leaves(payload).into_iter().map(|(pointer, leaf)| (json::dotted(&pointer), leaf)).collect();
+    let name = path.rsplit('.').next().filter(|name| name.parse::<usize>().is_err());
+    let by_name = || leaves.iter().find(|(other, _)| name.is_some() && other.rsplit('.').next() == name);
+    leaves.iter().find(|(other, _)| other == path).or_else(by_name).cloned()
 }
 
 pub struct Phrase {
@@ -134,6 +149,21 @@ impl Phrase {
         }
     }
 
+    /// Where the payload has that field, it alone counts: `true` or `3` may well stand in another by chance.
+    pub fn in_field(&self, payload: &Value, path: &str) -> Option<Finding> {
+        let (field, value) = field_in(payload, path)
+            .filter(|_| path.rsplit('.').next().is_some_and(|key| key.parse::<usize>().is_err()))?;
+        let (text, field) = (json::plain(value), Some(field));
+        let same_number =
+            value.is_number() && json::parse(&self.tokens.concat()).is_ok_and(|number| json::is_equal(&number, value));
+        Some(match same_number || self.in_text(&text).presence == Presence::Present {
+            true => Finding { presence: Presence::Present, field, now: None, is_whole: true },
+            false => {
+                Finding { presence: Presence::Changed, field, now: Some(text::excerpt(&text, 160)), is_whole: true }
+            }
+        })
+    }
+
     /// In a value, or else as a field's name, or else across several, as in `"budget": 40`.
     pub fn in_payload(&self, payload: &Value) -> Finding {
         let (mut best, leaves) = (Finding::default(), json::leaves(payload));
@@ -178,6 +208,7 @@ mod tests {
             ("花生", "不要花生酱"),
             ("40", r#"{"a":40,"b":[1]}"#),
             ("40", "[30,40,50]"),
+            ("40", "30-40"),
         ] {
             assert_eq!(found(phrase, text), "Present", "{phrase}");
         }
@@ -185,7 +216,8 @@ mod tests {
 
     #[test]
     fn a_part_of_a_word_or_of_a_number_is_not_the_phrase() {
-        for (phrase, text) in [("40", "400 or 40.5"), ("no", "a note"), ("1500", "15000"), ("500", "1,500 euros")] {
+        for (phrase, text) in [("40", "400, -40 or 40.5"), ("no", "a note"), ("1500", "15000"), ("500", "1,500 euros")]
+        {
             assert_eq!(found(phrase, text), "Absent", "{phrase}");
         }
     }

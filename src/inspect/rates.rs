@@ -39,6 +39,8 @@ pub struct Trial {
     /// Paused where it was cancelled.
     pub status: Status,
     pub error: Option<String>,
+    /// Why it is held, by its own version's checks, or else why it misses what is expected.
+    pub objection: Option<String>,
     pub output: Option<Value>,
     pub got_a_reply: bool,
     /// For each measure. `None` where the run never got to it.

@@ -101,7 +101,11 @@ impl Rates {
         }
         for trial in missed.iter().take(MOST_RUNS_NAMED) {
             let missed = self.missed_by(trial).filter(|measure| !matches!(measure, Measure::Finished));
-            let why = trial.error.clone().unwrap_or_else(|| missed.map(Measure::name).collect::<Vec<_>>().join(", "));
+            let why = trial
+                .error
+                .clone()
+                .or(trial.objection.clone())
+                .unwrap_or_else(|| missed.map(Measure::name).collect::<Vec<_>>().join(", "));
             let name = trial.session.file_name().unwrap_or_default().to_string_lossy();
             let status = if trial.status == Status::Finished { "missed" } else { trial.status.words() };
             sheet

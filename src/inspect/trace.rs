@@ -5,10 +5,10 @@ use std::collections::HashMap;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::matching::Phrase;
+use super::matching::{Phrase, field_in};
 use super::{Finding, Presence};
-use crate::base::{Error, Result, json, text};
-use crate::session::{Handoff, HandoffId, Origin, Role, Run};
+use crate::base::{Error, Result, json};
+use crate::session::{Action, Handoff, HandoffId, Origin, Run};
 
 pub struct Trace<'a> {
     pub text: String,
@@ -67,19 +67,40 @@ fn hop(stage: Stage, before: &Finding, after: &Finding) -> Option<Hop> {
     Some(Hop { stage, fate, now: after.now.clone() })
 }
 
-/// A field of the same name with another value, where the phrase was the whole value of `given`.
-fn overwritten(given: &Finding, payload: &Value) -> Option<Finding> {
-    let name = given.field.as_deref().filter(|_| given.is_whole)?.rsplit('.').next()?;
-    let is_it =
-        |pointer: &str| json::keys(pointer).last().is_some_and(|key| key == name && key.parse::<usize>().is_err());
-    let (pointer, value) = json::leaves(payload).into_iter().find(|(pointer, _)| is_it(pointer))?;
-    let (field, now) = (Some(json::dotted(&pointer)), Some(text::excerpt(&json::plain(value), 160)));
-    Some(Finding { presence: Presence::Changed, field, now, is_whole: true })
+/// In the author's words and an operator's note. A schema that lists a value does not tell the agent that value.
+fn in_prompt(run: &Run, handoff: &Handoff, phrase: &Phrase, given: &Finding) -> Finding {
+    let retried = run.original_of(handoff).and_then(|original| run.find(original.slot.replaces?));
+    let retry = retried.and_then(|(_, standing)| standing.asked_again()).filter(|it| it.action == Action::Retry);
+    let authored = handoff.answer.iter().flat_map(|call| &call.messages).map(|message| message.text.as_str());
+    let told = authored.chain(retry.and_then(|retry| retry.note.as_deref())).collect::<Vec<_>>().join("\n");
+    let found = phrase.in_text(&told);
+    // A value that had changed already is carried on in its new form.
+    let changed =
+        given.now.as_deref().and_then(Phrase::new).filter(|_| found.presence != Presence::Present || given.is_whole);
+    match changed.map(|now| now.in_text(&told).presence) {
+        Some(Presence::Present) => Finding { field: None, ..given.clone() },
+        _ => found,
+    }
 }
 
 impl<'a> Trace<'a> {
-    /// Through the current branch.
+    /// Follows the value of a field: the one of `from`, or else the first of that name in the inputs or a payload.
+    pub fn of_field(run: &'a Run, field: &str, from: Option<&Value>) -> Result<Self> {
+        let payloads = run.history().filter(|(_, it)| !it.is_replaced()).filter_map(|(handoff, _)| handoff.value());
+        let mut places = from.cloned().into_iter().chain([Value::Object(run.start.input.clone())]).chain(payloads);
+        let value = places.find_map(|place| Some(json::plain(field_in(&place, field)?.1))).ok_or_else(|| {
+            Error::new(format!("no input or payload has a value at `{field}`"))
+                .hint("Name one value, such as budget or rules.0.")
+        })?;
+        Self::follow(run, &value, Some(field))
+    }
+
     pub fn of(run: &'a Run, text: &str) -> Result<Self> {
+        Self::follow(run, text, None)
+    }
+
+    /// Through the current branch.
+    fn follow(run: &'a Run, text: &str, field: Option<&str>) -> Result<Self> {
         let phrase = Phrase::new(text)
             .ok_or_else(|| Error::new("there is nothing to trace").hint("Give a word, a number or a phrase."))?;
         let input = phrase.in_payload(&Value::Object(run.start.input.clone()));
@@ -87,32 +108,18 @@ impl<'a> Trace<'a> {
         for (handoff, standing) in run.history() {
             let received = handoff.slot.inputs.iter().filter_map(|id| payloads.get(id));
             let given = received.max_by_key(|finding| finding.presence).unwrap_or(&input).clone();
-            let call = handoff.answer.as_deref();
-            // The author's words only: the echo of a rejected reply in a retry carries nothing forward.
-            let authored: Vec<&str> =
-                call.iter().flat_map(|call| &call.messages).map(|message| message.text.as_str()).collect();
-            let mut prompt = phrase.in_text(&authored.join("\n"));
-            let added = call.iter().flat_map(|call| &call.messages).filter(|message| message.role != Role::Assistant);
-            if added.into_iter().any(|message| phrase.in_text(&message.added).presence == Presence::Present) {
-                prompt = Finding { presence: Presence::Present, ..Finding::default() };
-            }
-            let mut output = phrase.in_text(call.map_or("", |call| &call.reply.text));
             let in_payload = |handoff: &Handoff| {
                 let Some(payload) = handoff.value() else { return Finding::default() };
-                let found = phrase.in_payload(&payload);
-                overwritten(&given, &payload).filter(|_| found.presence != Presence::Present).unwrap_or(found)
+                let name = field.or(given.field.as_deref().filter(|_| given.is_whole));
+                name.and_then(|name| phrase.in_field(&payload, name)).unwrap_or_else(|| phrase.in_payload(&payload))
             };
             let (payload, original) = (in_payload(handoff), run.original_of(handoff));
             let read = original.filter(|_| handoff.origin == Origin::Edit).map_or_else(|| payload.clone(), in_payload);
-            if read.presence > output.presence {
+            let prompt = in_prompt(run, handoff, &phrase, &given);
+            // The payload is the part of the output that counts, and says it without JSON's punctuation.
+            let mut output = phrase.in_text(handoff.answer.as_ref().map_or("", |call| &call.reply.text));
+            if read.is_whole || read.presence >= output.presence {
                 output = Finding { field: None, ..read.clone() };
-            }
-            // A value that had changed already is carried on in its new form.
-            if given.presence == Presence::Changed && prompt.presence == Presence::Absent {
-                let carried =
-                    given.now.as_deref().and_then(Phrase::new).map(|now| now.in_text(&authored.join("\n")).presence);
-                prompt =
-                    if carried == Some(Presence::Present) { Finding { field: None, ..given.clone() } } else { prompt };
             }
             let hops = match original {
                 Some(_) => vec![

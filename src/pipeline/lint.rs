@@ -1,7 +1,7 @@
 //! Checks that every variable and field which a template or check reads will be there at run time.
 
-use super::Pipeline;
 use super::contracts::{Contracts, UNCHANGED};
+use super::{Agent, Pipeline};
 use crate::base::toml_tree::Node;
 use crate::base::{Error, Result, text};
 use crate::expr::{self, Kind};
@@ -10,6 +10,7 @@ use crate::handoff::{Contract, Fields, Format};
 const VARIABLES: [&str; 7] = ["input", "received", "step", "visits", "handoff", "receivers", "errors"];
 /// What a breakpoint or an expectation sees besides all that a check sees.
 const OF_A_HANDOFF: [&str; 3] = ["raw", "verdict", "checks"];
+const VERDICTS: [&str; 3] = ["pass", "warn", "fail"];
 const HANDOFF_FIELDS: [&str; 4] = ["from", "parent_id", "inputs", "senders"];
 
 /// What one template or check can see.
@@ -60,10 +61,19 @@ pub fn variables(root: Node<'_>, pipeline: &Pipeline, contracts: &Contracts) {
 }
 
 impl Pipeline {
-    /// Checks an expression about the handoffs of `sender`, or of any agent, and gives the paths that it reads.
-    pub fn check_condition(&self, source: &str, sender: Option<&str>) -> Result<Vec<String>> {
+    /// Checks an expression about the handoffs of some agents, and gives the paths that it reads.
+    pub fn check_condition(&self, source: &str, about: impl Fn(&Agent) -> bool) -> Result<Vec<String>> {
         let paths = expr::variables(source, Kind::Expression).map_err(|fault| fault.error)?;
-        let senders = self.agents.iter().filter(|agent| sender.is_none_or(|name| name == agent.name));
+        let compared = source
+            .split("verdict")
+            .skip(1)
+            .filter_map(|rest| rest.trim_start().strip_prefix(['=', '!'])?.strip_prefix('='));
+        let mut words =
+            compared.filter_map(|rest| rest.trim_start().strip_prefix(['\'', '"'])?.split(['\'', '"']).next());
+        if let Some(word) = words.find(|word| paths.iter().any(|path| path == "verdict") && !VERDICTS.contains(word)) {
+            return Err(Error::new(format!("a verdict is never `{word}`")).hint(text::suggest(word, VERDICTS)));
+        }
+        let senders = self.agents.iter().filter(|agent| about(agent));
         let mut contracts: Vec<&Contract> = senders.map(|agent| &*agent.contract).collect();
         // The fault that is reported is the first contract's, and plain text has the least to say.
         contracts.sort_by_key(|contract| contract.format == Format::Text);

@@ -65,6 +65,8 @@ pub struct Agent {
     pub retries: u32,
     /// `None` ends the run.
     pub next: Option<String>,
+    /// As its author wrote it, for telling two versions apart.
+    pub definition: Value,
 }
 
 impl Pipeline {

@@ -89,6 +89,7 @@ fn agent(
         prompt: node.text("prompt").map(String::from),
         contract: contract.and_then(|name| contracts.get(name)?.as_ref()).unwrap_or(plain_text).clone(),
         retries: node.get("retries").and_then(|retries| retries.whole(0)).unwrap_or(1),
+        definition: node.json(),
         next: next.filter(|&next| next != END).map(String::from),
     }
 }

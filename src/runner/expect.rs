@@ -12,11 +12,14 @@ pub struct Expectation {
     pub source: String,
     /// Why it does not hold.
     pub objection: Option<String>,
+    /// The reply that it was put to answered another prompt, so it proves nothing of this one.
+    pub stale: bool,
 }
 
 impl Expectation {
     pub fn words(&self) -> String {
         match &self.objection {
+            None if self.stale => format!("! {} {} meets `{}` only on a stale reply", self.id, self.agent, self.source),
             None => format!("✓ {} {} meets `{}`", self.id, self.agent, self.source),
             Some(objection) => format!("✗ {} {} misses what is expected: {objection}", self.id, self.agent),
         }
@@ -41,26 +44,26 @@ fn counterpart<'a>(old: &Run, id: HandoffId, new: &'a Run) -> Option<&'a Handoff
 
 /// Each expression with the stored handoff that it is on. A mistake in one is found before any call.
 pub fn read(fixture: &Fixture, pipeline: &Pipeline) -> Result<Vec<(HandoffId, Condition)>> {
-    if fixture.expect.is_some() {
-        return Err(Error::new("`expect` stands at the top of the fixture, where it would check nothing")
-            .hint("Move it into the handoff that it is about."));
-    }
+    fixture.stray_expect.clone().map_or(Ok(()), Err)?;
     let written = fixture.handoffs.iter().flat_map(|frozen| frozen.expect.iter().map(move |source| (frozen, source)));
-    let parsed = written.map(|(frozen, source)| match Condition::parse(source, pipeline, Some(&frozen.from)) {
-        Ok(condition) => Ok((frozen.id, condition)),
-        Err(error) => Err(Error { cause: format!("what {} expects, {}", frozen.id, error.cause), ..error }),
-    });
+    let parsed =
+        written.map(|(frozen, source)| match Condition::parse(source, pipeline, |agent| agent.name == frozen.from) {
+            Ok(condition) => Ok((frozen.id, condition)),
+            Err(error) => Err(Error { cause: format!("what {} expects, {}", frozen.id, error.cause), ..error }),
+        });
     parsed.collect()
 }
 
 pub fn judge(conditions: Vec<(HandoffId, Condition)>, old: &Run, engine: Engine<'_>) -> Vec<Expectation> {
     let judge = |(id, condition): (HandoffId, Condition)| {
-        let objection = match counterpart(old, id, engine.run) {
+        let now = counterpart(old, id, engine.run);
+        let stale = now.and_then(|handoff| handoff.answer.as_ref()).is_some_and(|call| call.stale);
+        let objection = match now {
             Some(handoff) => engine.objection(&condition, handoff),
             None => Some(format!("the run never gets there, so `{}` was not checked", condition.source)),
         };
         let agent = old.find(id).map(|(stored, _)| stored.slot.agent.clone()).unwrap_or_default();
-        Expectation { id, agent, source: condition.source, objection }
+        Expectation { id, agent, source: condition.source, objection, stale }
     };
     conditions.into_iter().map(judge).collect()
 }
@@ -96,10 +99,10 @@ pub fn add(fixture: &mut Fixture, run: &Run, id: HandoffId, source: &str) -> Res
         );
     };
     let pipeline = run.pipeline(run.branch().setup.version)?;
-    let condition = Condition::parse(source, &pipeline, Some(&frozen.from))?;
+    let condition = Condition::parse(source, &pipeline, |agent| agent.name == frozen.from)?;
     if let Some(objection) = (Engine { run, pipeline: &pipeline }).objection(&condition, handoff) {
         return Err(Error::new(format!("{id} does not meet it, so nothing was saved: {objection}"))
-            .hint("Correct the expression."));
+            .hint("Correct the expression, or take it out of the fixture."));
     }
     frozen.expect.extend((!frozen.expect.contains(&condition.source)).then_some(condition.source));
     Ok(())

@@ -84,8 +84,11 @@ impl Experiment {
         judge: Arc<Pipeline>,
         terms: Terms,
     ) -> Result<Self> {
-        let expect: Vec<Condition> =
-            terms.expect.iter().map(|source| Condition::parse(source, &judge, None)).collect::<Result<_>>()?;
+        let expect: Vec<Condition> = terms
+            .expect
+            .iter()
+            .map(|source| Condition::parse(source, &judge, |agent| agent.next.is_none()))
+            .collect::<Result<_>>()?;
         let folder = terms.folder.clone().map_or_else(|| catalog::new_folder(&judge.name), Ok)?;
         if folder.is_file() || folder.read_dir().is_ok_and(|mut entries| entries.next().is_some()) {
             return Err(Error::new(format!("{} already exists", folder.display())).hint("Name a new or empty folder."));
@@ -194,12 +197,18 @@ impl Experiment {
                 Some(run.ending().is_some_and(|ending| engine.objection(condition, ending).is_none()))
             }
         };
+        let held = run
+            .branch()
+            .held()
+            .find_map(|(id, _)| Some(format!("{id} fails {}", run.handoffs.get(&id)?.failures().next()?)));
+        let unmet = || self.expect.iter().find_map(|condition| engine.objection(condition, run.ending()?));
         Ok(Trial {
             side: beginning.side,
             order,
             session: runner.path()?.to_owned(),
             status,
             error: run.error().map(|error| error.to_string()),
+            objection: held.or_else(unmet),
             output: run.output(),
             got_a_reply: !judged.is_empty(),
             scores: self.rates.measures.iter().map(score).collect(),

@@ -27,7 +27,7 @@ pub use expect::Expectation;
 pub use experiment::{Experiment, Terms};
 pub use launch::{Launch, answers_from_recording};
 pub use queue::Waiting;
-pub use redo::{Redo, Revision};
+pub use redo::{Redo, Revision, idle_changes};
 pub use replay::{Live, Replay, Replaying};
 pub use stored::{Snapshot, save};
 

@@ -26,6 +26,33 @@ pub struct Revision {
     pub model: Option<String>,
 }
 
+/// What a new version changes to no effect, if the current branch takes it on at `id` or where it stands.
+pub fn idle_changes(run: &Run, old: &Pipeline, new: &Pipeline, id: Option<HandoffId>) -> Vec<String> {
+    let mut idle = Vec::new();
+    for name in new.input.keys().filter(|&name| old.input.get(name).is_some_and(|was| *was != new.input[name])) {
+        idle.push(format!("The run keeps its input `{name}`: a new default needs a new run."));
+    }
+    let pairs = || new.agents.iter().filter_map(|agent| Some((old.agent(&agent.name).ok()?, agent)));
+    if let Some(model) = run.replies().model().filter(|_| pairs().any(|(was, is)| was.model != is.model)) {
+        idle.push(format!("{model} answers on this branch, whatever model the file names."));
+    }
+    let from = id.and_then(|id| run.handoffs.get(&id));
+    let earlier =
+        run.history().filter(|(it, standing)| standing.is_forwarded() && from.is_some_and(|from| it.step < from.step));
+    let changed = |name: &str| {
+        pairs().any(|(was, is)| {
+            is.name == name && (&was.definition, &was.contract.definition) != (&is.definition, &is.contract.definition)
+        })
+    };
+    if let Some((handoff, _)) = earlier.into_iter().find(|(handoff, _)| changed(&handoff.slot.agent)) {
+        idle.push(format!(
+            "{} has changed too, and only a re-run of {} would ask it again.",
+            handoff.slot.agent, handoff.id
+        ));
+    }
+    idle
+}
+
 /// Events that are tried on a copy of the run, so that either all are logged or none.
 pub(super) struct Draft {
     pub run: Run,

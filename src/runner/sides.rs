@@ -69,9 +69,7 @@ impl Experiment {
         let original = original.filter(|arm| {
             let same = arm.setup.version == edited.version && arm.setup.replies.model() == edited.replies.model();
             let why_not = match afresh {
-                true => {
-                    same.then(|| "Neither the pipeline nor the model was changed, so there is one side.".to_owned())
-                }
+                true => same.then(|| "Both sides would run one version on one model, so there is one side.".to_owned()),
                 false => arm
                     .handoff
                     .payload
@@ -85,7 +83,10 @@ impl Experiment {
         let arms: Vec<Arm<'_>> =
             original.into_iter().chain([Arm { name, handoff: latest, setup: edited.clone() }]).collect();
         if arms.iter().any(|arm| arm.setup.version != edited.version) {
-            notes.push(format!("Both sides are scored by the checks of version {}.", edited.version));
+            notes.push(format!(
+                "Both sides are scored by the checks of version {}. Each is held by its own.",
+                edited.version
+            ));
         }
 
         let begun: Vec<(Side, Beginning)> =

@@ -55,7 +55,11 @@ pub fn save(run: &Run, path: &Path, replace: bool, expect: &[(HandoffId, String)
             expect::carry_over(&old, &mut fixture)?;
         }
     }
-    for (id, source) in expect {
+    let kept = fixture
+        .handoffs
+        .iter_mut()
+        .flat_map(|frozen| std::mem::take(&mut frozen.expect).into_iter().map(|source| (frozen.id, source)));
+    for (id, source) in kept.collect::<Vec<_>>().iter().chain(expect) {
         expect::add(&mut fixture, run, *id, source)?;
     }
     fixture.write(path)?;

@@ -39,7 +39,7 @@ impl Fixture {
             handoffs: kept().map(|(handoff, standing)| freeze_handoff(run, handoff, standing)).collect(),
             stop: run.branch().due.iter().find_map(|due| due.stop.clone()).filter(|stop| stop.rule != Stop::BUDGET),
             contracts,
-            expect: None,
+            stray_expect: None,
         })
     }
 

@@ -11,7 +11,7 @@ use serde_json::{Map, Value};
 use super::event::is_default;
 use super::version::{FIXTURE, Header};
 use super::{Decision, HandoffId, Origin, Purpose, Role, Stop, Usage};
-use crate::base::{Error, Money, Result, files, json};
+use crate::base::{Error, Money, Result, files, json, text};
 use crate::handoff::{Check, Verdict};
 use crate::pipeline;
 
@@ -35,9 +35,9 @@ pub struct Fixture {
     /// Each agent's contract as its author wrote it.
     #[serde(default)]
     pub contracts: BTreeMap<String, Exact>,
-    /// Read only to be refused by a replay: ignoring an `expect` in the wrong place would pass in silence.
-    #[serde(default, skip_serializing)]
-    pub expect: Option<Exact>,
+    /// An `expect` that is misspelt or misplaced. A replay refuses it, since ignoring it would pass in silence.
+    #[serde(skip)]
+    pub stray_expect: Option<Error>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -146,6 +146,20 @@ fn one_or_more<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>
     texts.ok_or_else(|| serde::de::Error::custom("`expect` takes an expression in quotes, or a list of them"))
 }
 
+fn stray_expect(text: &str) -> Option<Error> {
+    type Keys<'a> = BTreeMap<String, &'a RawValue>;
+    let is_alike =
+        |key: &&String| key.starts_with("expe") || text::nearest(key, &["expect"]).is_some_and(|(_, edits)| edits <= 2);
+    let top: Keys<'_> = serde_json::from_str(text).ok()?;
+    if let Some(key) = top.keys().find(is_alike) {
+        let cause = format!("`{key}` stands at the top of the fixture, where it would check nothing");
+        return Some(Error::new(cause).hint("Move it into the handoff that it is about, as `expect`."));
+    }
+    let handoffs: Vec<Keys<'_>> = serde_json::from_str(top.get("handoffs")?.get()).ok()?;
+    let key = handoffs.iter().flat_map(Keys::keys).filter(|key| *key != "expect").find(is_alike)?;
+    Some(Error::new(format!("a handoff of the fixture has the unknown key `{key}`")).hint("Did you mean `expect`?"))
+}
+
 impl Fixture {
     pub fn read(path: &Path) -> Result<Self> {
         let mut fixture = Self::parse(&files::read_text(path, SIZE_LIMIT)?, &path.display().to_string())?;
@@ -171,7 +185,7 @@ impl Fixture {
             Err(error) if text.contains(FIXTURE) => return Err(damaged(error)),
             header => Header::require(header.ok(), FIXTURE, file)?,
         }
-        serde_json::from_str(text).map_err(damaged)
+        Ok(Self { stray_expect: stray_expect(text), ..serde_json::from_str(text).map_err(damaged)? })
     }
 
     pub fn write(&self, path: &Path) -> Result<()> {

@@ -18,7 +18,9 @@ pub struct Offer {
 }
 
 pub enum Reply {
-    Answer(String),
+    Typed(String),
+    /// The answer of an offer.
+    Picked(String),
     Cancelled,
 }
 
@@ -54,7 +56,7 @@ impl Picker {
             "Esc" | "Ctrl-C" => return Some(Reply::Cancelled),
             "Enter" => {
                 let offer = selected.and_then(|index| Some(self.matching().get(index)?.answer.clone()));
-                return Some(Reply::Answer(offer.unwrap_or_else(|| self.input.text())));
+                return Some(offer.map_or_else(|| Reply::Typed(self.input.text()), Reply::Picked));
             }
             "Down" | "Tab" => {
                 self.list.select(Some(selected.map_or(0, |index| index + 1)).filter(|&index| index < count))

@@ -21,9 +21,8 @@ impl Item {
         let Waiting { handoff, standing, .. } = &self.waiting;
         let failed = handoff.failures().map(|check| check.name.as_str()).collect::<Vec<_>>().join(", ");
         match (self.decided, standing.review_note()) {
-            (Some(Action::Abort), _) => ("-", "aborted".into(), Tone::Muted),
-            (Some(Action::Override), _) => ("✓", "overridden".into(), Tone::Pass),
-            (Some(_), _) => ("✓", "approved".into(), Tone::Pass),
+            (Some(action), _) if action.forwards() => ("✓", Self::outcome(action).into(), Tone::Pass),
+            (Some(action), _) => ("-", Self::outcome(action).into(), Tone::Muted),
             (None, note) if failed.is_empty() => ("!", note.unwrap_or("marked for review").into(), Tone::Warn),
             (None, note) => ("✗", note.map_or(failed, String::from), Tone::Fail),
         }
@@ -79,7 +78,15 @@ impl Queue {
         let room = usize::from(self.list_area.width).saturating_sub(3);
         let rows = self.items.iter().enumerate().map(|(index, item)| {
             let ((sign, gist, tone), selected) = (item.gist(), self.list.selected() == Some(index));
-            let title = format!("{} {} {}", chrome::age(item.since), item.waiting.pipeline, item.waiting.handoff.id);
+            let input = item
+                .waiting
+                .input
+                .values()
+                .next()
+                .map(|first| text::excerpt(&json::plain(first), room))
+                .unwrap_or_default();
+            let title =
+                format!("{} {} {} {input}", chrome::age(item.since), item.waiting.pipeline, item.waiting.handoff.id);
             let title = Line::from(vec![
                 span(if selected { "▶" } else { " " }, Tone::Text, theme),
                 span(sign, tone, theme),

@@ -49,6 +49,14 @@ impl Item {
         }
     }
 
+    fn outcome(action: Action) -> &'static str {
+        match action {
+            Action::Abort => "aborted",
+            Action::Override => "overridden",
+            _ => "approved",
+        }
+    }
+
     fn is(&self, other: &Waiting) -> bool {
         (&self.waiting.session, self.waiting.handoff.id) == (&other.session, other.handoff.id)
     }
@@ -149,6 +157,10 @@ impl Queue {
             self.asking = None;
         }
         result?;
+        self.flash = Some((
+            format!("{} of {} is {}.", waiting.handoff.id, waiting.pipeline, Item::outcome(action)),
+            Tone::Accent,
+        ));
         let next = self
             .items
             .iter()
@@ -164,7 +176,7 @@ impl Queue {
     fn route(&mut self, event: Event) -> Result<Option<Effect>> {
         match (event, &mut self.asking) {
             (event, Some((action, picker))) => match (*action, picker.input(&event)) {
-                (action, Some(Reply::Answer(note))) => self.decide(action, note)?,
+                (action, Some(Reply::Typed(note) | Reply::Picked(note))) => self.decide(action, note)?,
                 (_, Some(Reply::Cancelled)) => self.asking = None,
                 (_, None) => {}
             },

@@ -38,7 +38,12 @@ fn advance(pace: Pace) -> Plan {
 impl Workbench {
     pub(super) fn act(&mut self, command: Command) -> Result<Option<Effect>> {
         match self.plan(command)? {
-            Plan::Send(job) => self.send(job),
+            Plan::Send(job) => {
+                if let Some(Change::Revise(revision)) = &job.change {
+                    self.warn_of_idle_changes(revision.pipeline.as_deref(), None);
+                }
+                self.send(job);
+            }
             Plan::Ask(question) => self.ask(question)?,
             Plan::EditFile(path) => {
                 self.watch.get_or_insert_with(|| Watch::start(path.clone()));

@@ -49,11 +49,9 @@ fn typed_path(typed: &str) -> Result<PathBuf> {
 
 impl Workbench {
     pub(super) fn ask(&mut self, question: Question) -> Result<()> {
-        let free = |folder: &str, ending: &str| {
-            catalog::free_path(Path::new(folder), &catalog::file_stem(&self.run.start.name), ending)
-                .display()
-                .to_string()
-        };
+        let stem = catalog::file_stem(&self.run.start.name);
+        let free =
+            |folder: &str, ending: &str| catalog::free_path(Path::new(folder), &stem, ending).display().to_string();
         let picker = match &question {
             Question::ReviewNote(id) => {
                 Picker::new(format!("Mark {id} for review"), "mark", "", "A note for the reviewer")
@@ -62,7 +60,9 @@ impl Workbench {
                 Picker::new(format!("Retry {id}"), "retry", "", "An optional note for the model")
             }
             Question::RerunModel(id) => {
-                let with = self.newer()?.map(|_| format!(" with the changed {}", self.file_name())).unwrap_or_default();
+                let newer = self.newer()?;
+                self.warn_of_idle_changes(newer.as_deref(), Some(*id));
+                let with = newer.map(|_| format!(" with the changed {}", self.file_name())).unwrap_or_default();
                 Picker::new(
                     format!("Re-run {id}{with}"),
                     "re-run",
@@ -92,7 +92,10 @@ impl Workbench {
     pub(super) fn dialog_input(&mut self, event: &Event) -> Result<Option<Effect>> {
         let Some(mut dialog) = self.dialog.take() else { return Ok(None) };
         let (result, stays) = match dialog.picker.input(event) {
-            Some(Reply::Answer(text)) => (self.answer(&mut dialog.question, text), false),
+            Some(Reply::Picked(field)) if dialog.question == Question::Trace => {
+                (self.trace_field(&field).map(|()| None), false)
+            }
+            Some(Reply::Typed(text) | Reply::Picked(text)) => (self.answer(&mut dialog.question, text), false),
             reply => (Ok(None), reply.is_none()),
         };
         self.dialog = Some(dialog).filter(|_| stays || result.is_err());

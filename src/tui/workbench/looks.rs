@@ -101,10 +101,22 @@ impl Workbench {
         };
         let offer = |(pointer, text): &(String, String)| Offer {
             label: format!("{}: {}", json::dotted(pointer), text::excerpt(text, 200)),
-            answer: text.clone(),
+            answer: json::dotted(pointer),
         };
         let picker = Picker::new("Trace", "trace", "", "Type a word, a number or a phrase, or choose a field");
         Ok(picker.offering(fields.iter().map(offer).collect(), selected.or((!fields.is_empty()).then_some(0))))
+    }
+
+    pub(super) fn trace_field(&mut self, field: &str) -> Result<()> {
+        let trace = match field
+            .strip_prefix("input.")
+            .filter(|_| self.target().is_ok_and(|(it, _)| it.value().is_none_or(|it| it.get("input").is_none())))
+        {
+            Some(input) => Trace::of_field(&self.run, input, None),
+            None => Trace::of_field(&self.run, field, self.target()?.0.value().as_ref()),
+        };
+        self.overlay = Some(Overlay::sheet("Trace", trace?.sheet()));
+        Ok(())
     }
 
     pub(super) fn show_trace(&mut self, text: &str) -> Result<()> {

@@ -9,9 +9,11 @@ use super::watch::{self, Watch};
 use crate::base::{Error, Result, files};
 use crate::inspect::{Ink, Sheet};
 use crate::pipeline::Pipeline;
-use crate::tui::Effect;
+use crate::runner;
+use crate::session::HandoffId;
 use crate::tui::keys::Command;
 use crate::tui::theme::Tone;
+use crate::tui::{Effect, chrome};
 
 impl Workbench {
     pub(super) fn file_name(&self) -> String {
@@ -23,7 +25,9 @@ impl Workbench {
     pub(super) fn newer(&self) -> Result<Option<Arc<Pipeline>>> {
         match (&self.on_disk, &self.pipeline) {
             (Some(Ok(new)), Ok(old)) => Ok((!new.source.says_the_same(&old.source)).then(|| new.clone())),
-            (Some(Err(error)), _) => Err(error.clone().hint("P opens it.")),
+            (Some(Err(_)), _) => {
+                Err(Error::new(format!("{} cannot be used as it is", self.file_name())).hint("P opens it."))
+            }
             _ => Ok(None),
         }
     }
@@ -34,8 +38,8 @@ impl Workbench {
         match self.on_disk.as_ref()? {
             Err(error) => {
                 let first = error.cause.lines().next().unwrap_or_default();
-                let first = first.split_once(&name).map_or(first.to_owned(), |(_, rest)| format!("{name}{rest}"));
-                Some((format!("✗ {first}. The run keeps the version that it has. P opens the file."), Tone::Fail))
+                let first = first.replace(&self.watch.as_ref()?.file.display().to_string(), &name);
+                Some((format!("✗ {} The run keeps the version that it has.", chrome::sentence(&first)), Tone::Fail))
             }
             Ok(new) if self.run.pipelines.iter().any(|known| known.says_the_same(&new.source)) => None,
             Ok(_) => {
@@ -44,6 +48,12 @@ impl Workbench {
                 Some((format!("{name} has changed on disk. {rerun}U uses it from now."), Tone::Warn))
             }
         }
+    }
+
+    pub(super) fn warn_of_idle_changes(&mut self, new: Option<&Pipeline>, at: Option<HandoffId>) {
+        let idle =
+            new.zip(self.pipeline.as_deref().ok()).map(|(new, old)| runner::idle_changes(&self.run, old, new, at));
+        self.flash = idle.filter(|idle| !idle.is_empty()).map(|idle| (idle.join(" "), Tone::Warn));
     }
 
     /// A built-in lives in the binary, so it is edited as a copy.
