@@ -1,7 +1,7 @@
 //! Baton: a terminal workbench for stepping through multi-agent LLM runs.
 //!
-//! A module imports only from those below it: cli, tui, runner, engine, provider, inspect, session,
-//! pipeline, handoff, expr, config, base.
+//! A module imports only from those below it: cli, tui, runner, engine, provider, store, inspect,
+//! session, pipeline, handoff, expr, config, base.
 
 mod base;
 mod cli;
@@ -14,6 +14,7 @@ mod pipeline;
 mod provider;
 mod runner;
 mod session;
+mod store;
 mod tui;
 
 fn main() -> std::process::ExitCode {

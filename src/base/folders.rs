@@ -17,3 +17,7 @@ pub fn config() -> Result<PathBuf> {
 pub fn data() -> Result<PathBuf> {
     Ok(project()?.data_dir().to_owned())
 }
+
+pub fn cache() -> Result<PathBuf> {
+    Ok(project()?.cache_dir().to_owned())
+}

@@ -171,6 +171,18 @@ pub fn is_equal(one: &Value, other: &Value) -> bool {
     jsonschema::json::cmp::equal(one, other)
 }
 
+/// With the keys of every object in order.
+pub fn sorted(value: &Value) -> Value {
+    let mut value = value.clone();
+    value.sort_all_objects();
+    value
+}
+
+/// The text of a plain-text payload, or of a string.
+pub fn text_of(value: &Value) -> Option<&str> {
+    value.as_object().filter(|fields| fields.len() == 1).and_then(|fields| fields.get("text")).unwrap_or(value).as_str()
+}
+
 /// Text as itself, and anything else as JSON.
 pub fn plain(value: &Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), String::from)

@@ -98,9 +98,14 @@ pub fn suggest<'a>(wrong: &str, valid: impl IntoIterator<Item = &'a str>) -> Str
     }
 }
 
-/// The first 64 bits of a SHA-256, in hex. Stored in files, so it must never change.
+/// A SHA-256, in hex.
+pub fn digest(text: &str) -> String {
+    Sha256::digest(text).iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+/// Its first 64 bits. Stored in files, so it must never change.
 pub fn fingerprint(text: &str) -> String {
-    Sha256::digest(text).iter().take(8).map(|byte| format!("{byte:02x}")).collect()
+    digest(text)[..16].to_owned()
 }
 
 #[cfg(test)]

@@ -145,12 +145,29 @@ impl<'t> Node<'t> {
         self.value.get_ref().as_str()
     }
 
+    pub fn is_table(&self) -> bool {
+        self.value.get_ref().is_table()
+    }
+
+    pub fn is_list(&self) -> bool {
+        self.value.get_ref().is_array()
+    }
+
+    /// A list's items, or a lone string as a list of one.
+    pub fn one_or_more(&self) -> Vec<Node<'t>> {
+        if self.as_str().is_some() { vec![*self] } else { self.items() }
+    }
+
+    pub fn as_boolean(&self) -> Option<bool> {
+        self.value.get_ref().as_bool()
+    }
+
     pub fn string(&self) -> Option<&'t str> {
         self.expect("a string", self.as_str())
     }
 
     pub fn boolean(&self) -> Option<bool> {
-        self.expect("true or false", self.value.get_ref().as_bool())
+        self.expect("true or false", self.as_boolean())
     }
 
     pub fn whole(&self, least: u32) -> Option<u32> {

@@ -98,6 +98,19 @@ pub enum Command {
         #[arg(long)]
         json: bool,
     },
+    /// Show shared memory as of a handoff, with each key's changelog
+    #[command(after_help = "Example:\n  baton memory run.jsonl h3")]
+    Memory {
+        /// A session or a fixture
+        file: PathBuf,
+        /// The handoff [default: where the run stands]
+        id: Option<HandoffId>,
+        #[command(flatten)]
+        on: OnBranch,
+        /// Print it as one JSON document
+        #[arg(long)]
+        json: bool,
+    },
     /// Run from a handoff many times, original against edited, and count what passes
     #[command(after_help = "Example:\n  baton compare run.jsonl --repeat 20")]
     Compare {
@@ -225,6 +238,13 @@ pub struct OnBranch {
     pub branch: Option<BranchId>,
 }
 
+#[derive(Args)]
+pub struct InStore {
+    /// Keep shared memory beyond the run, in a JSON file or at redis://HOST:PORT
+    #[arg(long, value_name = "FILE|URL")]
+    pub memory: Option<String>,
+}
+
 /// For going on with a stored run.
 #[derive(Args)]
 pub struct Again {
@@ -232,6 +252,8 @@ pub struct Again {
     pub calls: Calls,
     #[command(flatten)]
     pub breaks: Breaks,
+    #[command(flatten)]
+    pub store: InStore,
     #[command(flatten)]
     pub on: OnBranch,
 }
@@ -247,6 +269,8 @@ pub struct NewRun {
     pub calls: Calls,
     #[command(flatten)]
     pub breaks: Breaks,
+    #[command(flatten)]
+    pub store: InStore,
     /// Where to log the session [default: a new file in the data folder]
     #[arg(long, value_name = "FILE")]
     pub session: Option<PathBuf>,
@@ -367,6 +391,18 @@ pub enum Review {
         /// Override the checks that fail
         #[arg(long)]
         force: bool,
+        #[command(flatten)]
+        store: InStore,
+    },
+    /// Answer a question that an agent has put to a person. `baton resume` then goes on
+    #[command(after_help = "Example:\n  baton review answer run.jsonl h2 'The March figures'")]
+    Answer {
+        /// The session file
+        session: PathBuf,
+        /// The question, such as h2
+        id: HandoffId,
+        /// The answer
+        text: String,
     },
     /// End the branch at a handoff
     #[command(after_help = "Example:\n  baton review abort run.jsonl h2 --note 'wrong topic'")]

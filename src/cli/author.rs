@@ -48,8 +48,12 @@ pub fn new(name: &Path, from: &str) -> Result<Exit> {
 pub fn check(name: &Path) -> Result<Exit> {
     let pipeline = Pipeline::load(&Origin::named(name)?)?;
     Config::get()?;
-    for model in
-        pipeline.agents.iter().flat_map(|agent| agent.model.iter().chain(&agent.fallback)).collect::<BTreeSet<_>>()
+    for model in pipeline
+        .agents
+        .iter()
+        .chain(&pipeline.helpers)
+        .flat_map(|agent| agent.model.iter().chain(&agent.fallback))
+        .collect::<BTreeSet<_>>()
     {
         let source = &pipeline.source.text;
         let line = text::line_of(source, source.find(model).unwrap_or(0));
@@ -59,9 +63,15 @@ pub fn check(name: &Path) -> Result<Exit> {
             output::progress(&format!("warning: {error}"));
         }
     }
+    for (agent, warning) in pipeline.warnings() {
+        let source = &pipeline.source.text;
+        let line = text::line_of(source, source.find(&format!("agents.{}", agent.name)).unwrap_or(0));
+        output::progress(&format!("warning: {}:{line}: {warning}", name.display()));
+    }
     let mut lines = vec![format!("{} is valid: {}", pipeline.name, pipeline.outline())];
     for agent in &pipeline.agents {
         let contract = match agent.contract.name.as_str() {
+            "" if !agent.calls_a_model() => "no model".into(),
             "" => "plain text".into(),
             name => format!("contract {name}"),
         };

@@ -2,10 +2,12 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use super::args::Test;
 use super::{Exit, look, output};
 use crate::base::{Error, Result, files, json, text};
+use crate::handoff::Check;
 use crate::inspect::{self, Difference};
 use crate::pipeline::{Budget, Pipeline};
 use crate::provider::Endpoint;
@@ -86,10 +88,13 @@ async fn test_one(path: &Path, test: &Test) -> Result<Exit> {
     }
     let stored = Fixture::read(path)?;
     // A budget is for what a run spends, and a test repeats what was spent already.
-    let pipeline = Pipeline { budget: Budget::default(), ..stored.load_pipeline()? };
+    let mut pipeline = Pipeline { budget: Budget::default(), ..stored.load_pipeline()? };
+    // The same replies in which no loop was cut can only be cut now by a rule that Baton has gained since.
+    pipeline.stop_on_repeat &=
+        test.record || stored.handoffs.iter().flat_map(|it| &it.checks).any(|check| check.name == Check::LOOP);
     let (live, model) = (if test.record { Live::Outdated } else { Live::None }, test.model.clone());
     let replaying =
-        Replaying { fixture: &stored, pipeline: &pipeline, live, model, log: None, watcher: Box::new(drop) };
+        Replaying { fixture: &stored, pipeline: &pipeline, live, model, log: None, watcher: Arc::new(drop) };
     let replay = replaying.run(std::future::pending()).await?;
     let (Replay { missing, live_calls, failure, expectations, .. }, status) = (&replay, replay.run.status());
     if let Some(error) = failure {

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::base::Money;
 use crate::handoff::Check;
-use crate::inspect::{Change, Diff, Finding, Rate, Rates, Trace};
+use crate::inspect::{Change, Diff, Finding, MemoryView, Rate, Rates, Trace};
 use crate::runner::Expectation;
 use crate::session::{Branch, Call, CallOutcome, Handoff, Run, Standing, Totals, Usage};
 
@@ -23,6 +23,9 @@ pub fn document(run: &Run, file: &Path) -> Value {
     });
     document["output"] = run.output().into();
     document["handoffs"] = handoffs.into();
+    let first = run.first_values();
+    let memory = run.memory_now(&first);
+    document["memory"] = memory.values(memory.keys()).into();
     document["branches"] = run.branches().iter().map(|branch| branch_entry(run, branch)).collect();
     document["totals"] = totals_entry(&run.total);
     document["agents"] = run.by_agent.iter().map(|(agent, totals)| (agent.clone(), totals_entry(totals))).collect();
@@ -39,7 +42,11 @@ fn branch_entry(run: &Run, branch: &Branch) -> Value {
 }
 
 fn totals_entry(totals: &Totals) -> Value {
-    json!({"calls": totals.calls, "usage": totals.usage, "cost_usd": totals.cost().map(Money::dollars), "latency_ms": totals.latency_ms})
+    let mut entry = json!({"calls": totals.calls, "usage": totals.usage, "cost_usd": totals.cost().map(Money::dollars), "latency_ms": totals.latency_ms});
+    if totals.cache_lookups > 0 {
+        entry["cache"] = json!({"hits": totals.cache_hits, "lookups": totals.cache_lookups});
+    }
+    entry
 }
 
 /// A completed call's reply is in its handoff. Any other keeps here what had arrived.
@@ -106,6 +113,9 @@ fn handoff_entry(run: &Run, handoff: &Handoff, standing: &Standing) -> Value {
     });
     // `json!` would pass the payload through serde, which reads some keys as its own.
     entry["payload"] = handoff.value().into();
+    for write in &handoff.memory.writes {
+        entry[if write.append { "appends" } else { "writes" }][&write.key] = write.value.0.clone();
+    }
     entry
 }
 
@@ -178,6 +188,22 @@ pub fn rates(rates: &Rates) -> Value {
     });
     document["runs"] = runs.collect();
     document
+}
+
+pub fn memory(views: &[MemoryView]) -> Value {
+    let entry = |view: &MemoryView| {
+        let changes = view.changes.iter().map(|change| {
+            let mut entry = json!({"version": change.version, "kind": change.kind, "by": change.by, "handoff": change.handoff, "at": change.at});
+            entry["value"] = change.value.clone();
+            entry
+        });
+        let last = view.changes.last();
+        let mut entry =
+            json!({"version": last.map(|it| it.version), "by": last.map(|it| &it.by), "at": last.map(|it| it.at)});
+        (entry["value"], entry["changelog"]) = (view.value.clone(), changes.collect());
+        (view.key.clone(), entry)
+    };
+    views.iter().map(entry).collect()
 }
 
 pub fn expectation(it: &Expectation) -> Value {

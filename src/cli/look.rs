@@ -1,10 +1,10 @@
-//! `show`, `diff` and `trace`: questions about stored runs. They take no lock and write nothing.
+//! `show`, `memory`, `diff` and `trace`: questions about stored runs. They take no lock and write nothing.
 
 use std::path::Path;
 
 use super::{Exit, args, json_report, output, report};
 use crate::base::{Error, Result, json, text};
-use crate::inspect::{Diff, Line, Trace};
+use crate::inspect::{self, Diff, Line, MemoryView, Trace};
 use crate::provider;
 use crate::runner::Snapshot;
 use crate::session::{BranchId, HandoffId, Run};
@@ -44,6 +44,19 @@ pub fn trace(path: &Path, text: &str, is_field: bool, branch: Option<BranchId>, 
         output::document(&json_report::trace(&trace));
     } else {
         output::result(&trace.sheet().text());
+    }
+    damage.map_or(Ok(Exit::Done), Err)
+}
+
+pub fn memory(path: &Path, id: Option<HandoffId>, branch: Option<BranchId>, as_json: bool) -> Result<Exit> {
+    let snapshot = read(path, branch)?;
+    let home = id.map(|id| snapshot.run.locate(id).map(|(_, branch)| branch.id)).transpose()?;
+    let Snapshot { run, damage, .. } = snapshot.on(home)?;
+    let (at, first) = (id.and_then(|id| run.find(id)).map(|(handoff, _)| handoff), run.first_values());
+    if as_json {
+        output::document(&json_report::memory(&MemoryView::all(&run, at, &first)));
+    } else {
+        output::result(&inspect::memory_sheet(&run, at, &first).text());
     }
     damage.map_or(Ok(Exit::Done), Err)
 }

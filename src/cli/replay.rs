@@ -29,7 +29,14 @@ fn read(args: &args::Replay) -> Result<(Fixture, Pipeline)> {
 }
 
 fn live_agents(named: &[String], pipeline: &Pipeline) -> Result<Vec<String>> {
-    let agents = || pipeline.agents.iter().map(|agent| agent.name.as_str());
+    let agents = || {
+        pipeline
+            .agents
+            .iter()
+            .chain(&pipeline.helpers)
+            .filter(|agent| agent.calls_a_model())
+            .map(|agent| agent.name.as_str())
+    };
     let mut live = Vec::new();
     for name in
         named.iter().flat_map(|names| names.split(|c| c == ',' && pipeline.agent(names).is_err())).map(str::trim)

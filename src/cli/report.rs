@@ -5,25 +5,33 @@ use std::path::Path;
 use serde_json::Value;
 
 use crate::base::{files, json, text};
+use crate::handoff::Check;
 use crate::inspect;
-use crate::session::{Call, CallEvent, CallOutcome, Event, HandoffEvent, ReplySource, Run, Status, Totals};
+use crate::session::{
+    Action, BranchId, Call, CallEvent, CallOutcome, Event, HandoffEvent, ReplySource, Run, Status, Totals,
+};
+
+const MOST_HELD: usize = 10;
 
 /// Plain text as itself, and anything else as JSON.
 pub fn payload(payload: &Value) -> String {
-    match payload["text"].as_str().filter(|_| payload.as_object().is_some_and(|map| map.len() == 1)) {
+    match json::text_of(payload).filter(|_| payload.is_object()) {
         Some(text) => text.trim_end().replace("\r\n", "\n"),
         None => json::escape_hidden(&json::pretty(payload)),
     }
 }
 
 fn headline(handoff: &HandoffEvent) -> String {
+    if handoff.is_question() {
+        return format!("? {} {}  question", handoff.id, handoff.route());
+    }
     let (verdict, lineage) =
         (handoff.verdict.outcome(), handoff.lineage().map(|words| format!("  {words}")).unwrap_or_default());
     format!("{} {} {}  {}{lineage}", verdict.sign(), handoff.id, handoff.route(), verdict.word())
 }
 
 pub fn objections(handoff: &HandoffEvent) -> impl Iterator<Item = String> {
-    handoff.objections().map(|check| format!("    {} {check}", check.result.sign()))
+    handoff.objections().filter(|_| !handoff.is_question()).map(|check| format!("    {} {check}", check.result.sign()))
 }
 
 pub fn verdict(handoff: &HandoffEvent) -> Vec<String> {
@@ -33,6 +41,7 @@ pub fn verdict(handoff: &HandoffEvent) -> Vec<String> {
 fn provenance(call: &CallEvent) -> String {
     match (call.reply.source, call.stale) {
         (ReplySource::Live, _) => call.reply.model.clone(),
+        (ReplySource::Cached, _) => format!("cached reply from {}", call.reply.model),
         (ReplySource::Recorded, false) => format!("recorded reply from {}", call.reply.model),
         (ReplySource::Scripted, false) => "scripted reply".into(),
         (source, true) => format!("stale reply: {} for another prompt", source.word()),
@@ -62,6 +71,9 @@ pub fn progress(event: &Event) -> Vec<String> {
             vec![format!("… {}: {}", call.slot.agent, provenance(call))]
         }
         Event::Handoff(handoff) => verdict(handoff),
+        Event::Decision { handoff, decision, .. } if decision.by.is_none() && decision.action != Action::Abort => {
+            Vec::from_iter(inspect::decision_words(decision).map(|words| format!("! {handoff}: {words}")))
+        }
         _ => Vec::new(),
     }
 }
@@ -78,7 +90,10 @@ pub fn whole(run: &Run, path: &Path) -> String {
         lines.push(format!("{}  {}{version}", headline(handoff), standing.word().unwrap_or("not decided")));
         lines.extend(run.calls_of(&handoff.calls).flat_map(call_lines));
         lines.extend((!handoff.repairs.is_empty()).then(|| format!("    repaired: {}", handoff.repairs.join(", "))));
-        lines.extend(objections(handoff));
+        let told = handoff.checks.iter().filter(|check| {
+            Check::OCCASIONAL.contains(&check.name.as_str()) && !check.objects() && check.detail.is_some()
+        });
+        lines.extend(told.map(|check| format!("    {check}")).chain(objections(handoff)));
         lines.extend(standing.review_note().map(|note| format!("    review: {note}")));
         lines.extend(standing.decisions.iter().filter_map(inspect::decision_words).map(|words| format!("    {words}")));
     }
@@ -107,19 +122,35 @@ pub fn whole(run: &Run, path: &Path) -> String {
 
 /// The commands that take a stopped run further.
 pub fn next_steps(run: &Run, path: &Path) -> Vec<String> {
+    let store = if run.start.writer.is_some() && run.branch().id == BranchId::FIRST { " --memory STORE" } else { "" };
     let (file, branch) = (files::quoted(path), run.branch());
-    let open = format!("  baton open {file}");
+    let open = format!("  baton open {file}{store}");
     match (run.status(), branch.held().next()) {
         (Status::Finished, _) => Vec::new(),
-        (Status::NeedsReview, Some((id, _))) => vec![
-            format!("{id} is held for review. Decide in the workbench, or decide here and resume:"),
-            open,
-            format!("  baton review approve {file} {id} [--payload FILE] [--force]"),
-            format!("  baton resume {file}"),
-        ],
+        (Status::NeedsReview, Some(_)) => {
+            let held = branch.held().filter_map(|(id, _)| run.find(id)).take(MOST_HELD);
+            let (mut why, mut how) = (Vec::new(), Vec::new());
+            for (handoff, standing) in held {
+                let (id, note) = (
+                    handoff.id,
+                    standing.review_note().map(|note| format!(": {}", note.trim_end_matches('.'))).unwrap_or_default(),
+                );
+                why.push(if handoff.is_question() {
+                    format!("{id} asks{note}")
+                } else {
+                    format!("{id} is held for review{note}.")
+                });
+                how.push(match handoff.is_question() {
+                    true => format!("  baton review answer {file} {id} TEXT"),
+                    false => format!("  baton review approve {file} {id}{store} [--payload FILE] [--force]"),
+                });
+            }
+            let lead = vec!["Decide in the workbench, or decide here and resume:".into(), open];
+            [why, lead, how, vec![format!("  baton resume {file}{store}")]].concat()
+        }
         _ if branch.aborted.is_some() || branch.due.iter().any(|due| due.stop.is_some()) => {
             vec!["To look into it:".into(), open]
         }
-        _ => vec!["To go on:".into(), format!("  baton resume {file}")],
+        _ => vec!["To go on:".into(), format!("  baton resume {file}{store}")],
     }
 }

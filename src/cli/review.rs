@@ -9,6 +9,7 @@ use super::{Exit, json_report, output, report, run};
 use crate::base::{Error, Result, files, text};
 use crate::engine::{self, Choice, Engine};
 use crate::handoff::Verdict;
+use crate::inspect;
 use crate::runner::{self, Runner, Waiting};
 use crate::session::{Action, HandoffId, catalog};
 
@@ -16,7 +17,15 @@ pub fn run(command: Option<&Review>) -> Result<Exit> {
     match command {
         None => list(&[], false),
         Some(Review::List { sessions, json }) => list(sessions, *json),
-        Some(Review::Approve { target, payload, force }) => approve(target, payload.as_deref(), *force),
+        Some(Review::Approve { target, payload, force, store }) => {
+            approve(target, payload.as_deref(), *force, store.memory.as_deref())
+        }
+        Some(Review::Answer { session, id, text }) => {
+            Runner::open(session)?.answer(*id, text)?;
+            output::result(&format!("{id} is answered."));
+            output::progress(&format!("To go on:\n  baton resume {}", files::quoted(session)));
+            Ok(Exit::Done)
+        }
         Some(Review::Abort(target)) => {
             open(target)?.decide(Choice { handoff: target.id, action: Action::Abort, note: target.note.clone() })?;
             output::result(&format!("{} is aborted.", target.id));
@@ -41,12 +50,16 @@ fn list(named: &[PathBuf], as_json: bool) -> Result<Exit> {
         for Waiting { handoff, standing, pipeline, .. } in &waiting {
             let note = standing.review_note();
             lines.push(format!("{} {}  {pipeline}  {}", files::quoted(path), handoff.id, handoff.route()));
-            lines.extend(note.map(|note| format!("    note: {note}")));
-            lines.extend(report::objections(handoff));
-            lines.push(format!(
-                "    payload: {}",
-                text::excerpt(handoff.payload.as_deref().unwrap_or("none could be read"), 100)
-            ));
+            lines.extend(
+                note.map(|note| format!("    {}: {note}", if handoff.is_question() { "question" } else { "note" })),
+            );
+            if !handoff.is_question() {
+                lines.extend(report::objections(handoff));
+                lines.push(format!(
+                    "    payload: {}",
+                    text::excerpt(handoff.payload.as_deref().unwrap_or("none could be read"), 100)
+                ));
+            }
             entries.push(json!({
                 "session": path.to_string_lossy(), "id": handoff.id, "pipeline": pipeline, "from": handoff.slot.agent,
                 "to": handoff.to, "note": note, "verdict": handoff.verdict, "checks": json_report::checks(&handoff.checks),
@@ -83,12 +96,18 @@ fn open(target: &Target) -> Result<Runner> {
     Ok(runner)
 }
 
-fn approve(target: &Target, payload: Option<&Path>, force: bool) -> Result<Exit> {
+fn approve(target: &Target, payload: Option<&Path>, force: bool, memory: Option<&str>) -> Result<Exit> {
     let payload = payload.map(run::read_payload).transpose()?;
     let (mut runner, mut id) = (open(target)?, target.id);
     let Some(old) = runner.run().handoffs.get(&id).cloned() else { return Ok(Exit::BadInput) };
+    memory.map(|address| runner.attach(address)).transpose()?;
     if payload.is_none() && old.payload.is_none() {
-        return Err(Error::new(format!("{id} has no payload to forward")).hint("Give it one with --payload FILE."));
+        let hint = if old.is_question() {
+            "It is a question: use `baton review answer`."
+        } else {
+            "Give it one with --payload FILE."
+        };
+        return Err(Error::new(format!("{id} has no payload to forward")).hint(hint));
     }
 
     // Judged first, so that a refused approval leaves the session as it was.
@@ -97,15 +116,19 @@ fn approve(target: &Target, payload: Option<&Path>, force: bool) -> Result<Exit>
     let edited = payload.clone().map(|payload| engine.judge_edit(&old, payload, &runner::operator())).transpose()?;
     let judged = edited.as_ref().unwrap_or(&old);
     let rejected = judged.verdict == Verdict::Fail;
-    if rejected && !force {
+    if !judged.memory.writes.is_empty() {
+        runner.require_store(runner.run().branch().id)?;
+    }
+    if rejected && (!force || judged.onward.unknown) {
         let what = if edited.is_some() { "that payload".into() } else { id.to_string() };
         let cause = format!(
             "{what} is rejected, so nothing was approved\n{}",
             report::objections(judged).collect::<Vec<_>>().join("\n")
         );
-        return Err(
-            Error::new(cause).hint("Correct it with --payload FILE, or override the failed checks with --force.")
-        );
+        return Err(Error::new(cause).hint(match judged.onward.unknown {
+            true => "Correct it with --payload FILE. With no route, it cannot be forced through.",
+            false => "Correct it with --payload FILE, or override the failed checks with --force.",
+        }));
     }
     if let Some(payload) = payload {
         runner.edit(id, payload)?;
@@ -113,6 +136,10 @@ fn approve(target: &Target, payload: Option<&Path>, force: bool) -> Result<Exit>
     }
     let action = if rejected { Action::Override } else { Action::Approve };
     runner.decide(Choice { handoff: id, action, note: target.note.clone() })?;
+    if let Some((_, standing)) = runner.run().find(id).filter(|(_, standing)| !standing.is_forwarded()) {
+        output::result(&standing.decisions.last().and_then(inspect::decision_words).unwrap_or_default());
+        return Ok(runner.run().status().into());
+    }
     output::result(&approved(target.id, id, rejected));
     output::progress(&format!("To go on:\n  baton resume {}", files::quoted(runner.path()?)));
     Ok(Exit::Done)

@@ -49,14 +49,16 @@ pub fn start(new: &NewRun) -> Result<Runner> {
         model: new.calls.model.clone(),
         budget: new.calls.budget(),
         session: new.session.clone(),
+        memory: new.store.memory.clone(),
         from: new.from.clone().zip(new.payload.as_deref().map(read_payload).transpose()?),
     })?;
     runner.breakpoints = breakpoints;
     Ok(runner)
 }
 
-pub fn reopen(path: &Path, Again { calls, breaks, on }: &Again, reload: bool) -> Result<Runner> {
+pub fn reopen(path: &Path, Again { calls, breaks, store, on }: &Again, reload: bool) -> Result<Runner> {
     let mut runner = Runner::open(path)?;
+    store.memory.as_deref().map(|address| runner.attach(address)).transpose()?;
     on.branch.map(|branch| runner.select(branch)).transpose()?;
     if reload {
         let (old, new) = (runner.pipeline()?, Arc::new(runner.run().pipeline_today()?));
@@ -92,12 +94,15 @@ pub fn resume(runner: Runner, as_json: bool) -> Result<Exit> {
     runner.notice.iter().for_each(|notice| output::progress(notice));
     point_out_changes(&runner)?;
     runner.preflight()?;
+    if runner.run().status() != Status::Finished {
+        runner.require_store(runner.run().branch().id)?;
+    }
     headless(runner, as_json)
 }
 
 /// Prints each call and handoff as it happens.
 pub fn narrator() -> Watcher {
-    Box::new(|update| match update {
+    Arc::new(|update| match update {
         Update::Logged(events) => events.iter().flat_map(report::progress).for_each(|line| output::progress(&line)),
         Update::Calling { slot, model, notes, wait, .. } => {
             notes.iter().for_each(|note| output::progress(&format!("! {note}")));

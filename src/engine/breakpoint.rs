@@ -4,6 +4,7 @@ use super::{Condition, Engine};
 use crate::base::{Error, Result, text};
 use crate::handoff::{Outcome, Verdict};
 use crate::pipeline::Pipeline;
+use crate::pipeline::route::HUMAN;
 use crate::session::{Action, Handoff, HandoffId};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -40,7 +41,14 @@ impl Breakpoint {
         };
         let on = match (spec, spec.split_once(':')) {
             _ if pipeline.agent(spec).is_ok() => agent(spec, true, true)?,
-            (_, Some(("to", name))) if pipeline.agent(name).is_ok() && pipeline.sender_to(name).is_none() => {
+            (_, Some(("to", name)))
+                if pipeline.agent(name).is_ok()
+                    && pipeline
+                        .agents
+                        .iter()
+                        .all(|it| pipeline.successors_of(it).iter().all(|next| next.name != name))
+                    && name != HUMAN =>
+            {
                 return Err(
                     Error::new(format!("no agent sends to {name}")).hint(format!("from:{name} pauses after it."))
                 );
@@ -74,7 +82,7 @@ impl Hit {
 impl Engine<'_> {
     /// The first breakpoint that an undecided handoff meets. One that is about to be held stops the run anyway.
     pub fn hit(&self, breakpoints: &[Breakpoint], id: HandoffId) -> Option<Hit> {
-        let handoff = self.run.handoffs.get(&id).filter(|_| self.ruling(id) != Action::Hold)?;
+        let handoff = self.run.handoffs.get(&id).filter(|_| self.ruling(id).action != Action::Hold)?;
         breakpoints.iter().find_map(|breakpoint| match self.meets(&breakpoint.on, handoff) {
             Ok(false) => None,
             met => Some(Hit { handoff: id, spec: breakpoint.spec.clone(), fault: met.err() }),
@@ -84,7 +92,10 @@ impl Engine<'_> {
     fn meets(&self, on: &On, handoff: &Handoff) -> Result<bool, String> {
         Ok(match on {
             On::Agent { name, before, after } => {
-                let arrives = handoff.verdict != Verdict::Fail && handoff.to.contains(name);
+                let arrives = match handoff.verdict {
+                    Verdict::Fail => self.ruling(handoff.id).to.as_ref() == Some(name),
+                    _ => handoff.to.contains(name),
+                };
                 *before && arrives || *after && handoff.slot.agent == *name
             }
             On::Check(result) => handoff.checks.iter().any(|check| check.result == *result),

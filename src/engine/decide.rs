@@ -37,11 +37,16 @@ pub fn allows(run: &Run, id: HandoffId, action: Action) -> Result<()> {
         Action::Forward | Action::Approve | Action::Override if handoff.value().is_none() => {
             format!("{id} has no payload to forward")
         }
+        Action::Override if handoff.onward.unknown => {
+            format!("{id} has no route, so an override would send it nowhere")
+        }
         Action::Forward | Action::Approve if rejected => {
             let failures: Vec<String> = handoff.failures().map(ToString::to_string).collect();
             format!("{id} is rejected ({})", text::excerpt(&failures.join("; "), 400))
         }
-        Action::Forward if standing.hold.is_some() => format!("{id} is held for review"),
+        Action::Forward if standing.hold.is_some() || handoff.onward.review.is_some() => {
+            format!("{id} is held for review")
+        }
         Action::Override if !rejected => format!("{id} has no failed check to override"),
         _ => return Ok(()),
     };
@@ -53,12 +58,16 @@ pub fn decide(run: &Run, choice: Choice, by: &str, at: Timestamp) -> Result<Vec<
     allows(run, id, action)?;
     let (handoff, _) = find(run, id)?;
     let excuses = handoff.failures().filter(|_| action == Action::Override).map(|check| check.name.clone()).collect();
-    let note = note.filter(|note| !note.trim().is_empty());
+    let mut note = note.filter(|note| !note.trim().is_empty());
+    // Where a route leads to an abort, letting the handoff through is that abort.
+    let abort = handoff.onward.abort.as_ref().filter(|_| action.forwards());
+    let action = abort.map_or(action, |_| Action::Abort);
+    note = note.or(abort.cloned());
     let (branch, mut events) = branch_to_change(run, id);
     events.push(Event::Decision {
         branch,
         handoff: id,
-        decision: Decision { action, by: Some(by.to_owned()), at: Some(at), note, excuses },
+        decision: Decision { action, by: Some(by.to_owned()), at: Some(at), note, excuses, to: None },
     });
     Ok(events)
 }

@@ -1,50 +1,79 @@
-//! Turns a reply or an edit into a handoff, with its verdict and its receivers.
+//! Turns a reply or an edit into a handoff, with its verdict, its writes and its receivers.
 
 use serde_json::Value;
 
 use super::Engine;
+use super::route::{Cargo, Routing};
 use crate::base::{Error, Result, text};
 use crate::expr::Scope;
-use crate::handoff::{Check, Judgement, Verdict};
-use crate::pipeline::Agent;
-use crate::session::{Event, Handoff, HandoffEvent, HandoffId, Origin, Slot};
+use crate::handoff::{Check, Judgement, Outcome, Verdict};
+use crate::pipeline::route::END;
+use crate::pipeline::{Agent, Help, Kind, Writing};
+use crate::session::{Event, Exact, Handoff, HandoffEvent, HandoffId, MemoryUse, Onward, Origin, Slot, Write};
+
+/// The most reasons that a route's check lists.
+const MOST_REASONS: usize = 6;
+
+/// Takes out the fields that are Baton's to fill in, whatever a model or a person put there.
+pub(super) fn unfill(agent: &Agent, payload: &mut Value) {
+    if let Some(fields) = payload.as_object_mut() {
+        agent.fill.iter().for_each(|(field, _)| _ = fields.shift_remove(field));
+    }
+}
+
+fn outcome(name: &str, result: Result<Option<String>, String>) -> Check {
+    match result {
+        Ok(detail) => Check::plain(name, Outcome::Pass, detail),
+        Err(why) => Check::plain(name, Outcome::Fail, Some(why)),
+    }
+}
 
 impl Engine<'_> {
-    /// The handoff that the last reply logged for `slot` amounts to.
-    pub fn judge_reply(&self, slot: &Slot) -> Result<HandoffEvent> {
-        let (agent, scope) = self.setting(slot)?;
+    /// The handoff `id` that an awaited attempt amounts to: of its last call, or of what needs no call.
+    pub fn judge(&self, slot: &Slot, id: HandoffId) -> Result<HandoffEvent> {
+        let (agent, scope) = self.setting(slot, id)?;
         let calls = self.run.branch().due_for(slot).map(|due| due.calls.clone()).unwrap_or_default();
-        let answer = self
-            .run
-            .calls_of(&calls)
-            .next_back()
-            .ok_or_else(|| Error::new(format!("{} has not replied", agent.name)))?;
+        let (judgement, review) = match self.run.calls_of(&calls).next_back() {
+            Some(call) if let Some(error) = call.error() => {
+                (agent.contract.unreadable(format!("the call failed: {}", error.cause)), None)
+            }
+            Some(call) => (agent.contract.judge_reply(&call.reply.text, &scope), None),
+            None if agent.calls_a_model() => return Err(Error::new(format!("{} has not replied", agent.name))),
+            None => self.made(agent, slot, &scope),
+        };
         let origin = if slot.replaces.is_some() { Origin::Retry } else { Origin::Call };
-        let handoff = self.handoff(agent, slot.clone(), origin, agent.contract.judge_reply(&answer.reply.text, &scope));
+        let mut handoff = self.handoff(id, agent, slot.clone(), origin, judgement, scope);
+        handoff.onward.review = review.or(handoff.onward.review);
         Ok(HandoffEvent { calls, is_rerun: slot.replaces.is_some() && self.retried(slot).is_none(), ..handoff })
     }
 
     /// The handoff that would replace `old`. An edit is judged in full, and its route worked out again.
     pub fn judge_edit(&self, old: &Handoff, payload: Value, by: &str) -> Result<HandoffEvent> {
-        self.judge_typed(Slot { replaces: Some(old.id), ..old.slot.clone() }, payload, by)
+        self.judge_typed(Slot { replaces: Some(old.id), ..old.slot.clone() }, self.run.next_id(), payload, by)
     }
 
     /// The first handoff of a run in which a person plays the agent that sends to `receiver`.
     pub fn judge_supplied(&self, receiver: &str, payload: Value, by: &str) -> Result<HandoffEvent> {
         self.pipeline.agent(receiver)?;
         let sender = self.pipeline.sender_to(receiver).ok_or_else(|| {
-            let receivers = self.pipeline.agents.iter().filter_map(|agent| agent.next.as_deref());
+            let receivers = self.pipeline.agents.iter().filter(|agent| self.pipeline.sender_to(&agent.name).is_some());
             Error::new(format!("no agent sends to {receiver}, so there is no payload to give it"))
-                .hint(format!("--from names the receiver. {}", text::suggest("", receivers)))
+                .hint(format!("--from names the receiver. {}", text::suggest("", receivers.map(|it| it.name.as_str()))))
         })?;
-        let slot = Slot { agent: sender.name.clone(), inputs: Vec::new(), position: 0, attempt: 0, replaces: None };
-        self.judge_typed(slot, payload, by)
+        let receiver = sender.next.plain().is_none().then(|| receiver.to_owned());
+        self.judge_typed(
+            Slot { agent: sender.name.clone(), receiver, ..Slot::default() },
+            self.run.next_id(),
+            payload,
+            by,
+        )
     }
 
     /// A handoff whose payload a person wrote.
-    pub fn judge_typed(&self, slot: Slot, payload: Value, by: &str) -> Result<HandoffEvent> {
-        let (agent, scope) = self.setting(&slot)?;
-        let handoff = self.handoff(agent, slot, Origin::Edit, agent.contract.judge_payload(payload, &scope));
+    pub fn judge_typed(&self, slot: Slot, id: HandoffId, mut payload: Value, by: &str) -> Result<HandoffEvent> {
+        let (agent, scope) = self.setting(&slot, id)?;
+        unfill(agent, &mut payload);
+        let handoff = self.handoff(id, agent, slot, Origin::Edit, agent.contract.judge_payload(payload, &scope), scope);
         Ok(HandoffEvent { by: Some(by.to_owned()), ..handoff })
     }
 
@@ -56,25 +85,57 @@ impl Engine<'_> {
         Ok(events)
     }
 
-    /// What this pipeline's checklist says of a reply, whichever version judged it at the time.
+    /// What this pipeline's checklist says of a handoff, whichever version judged it at the time.
     pub fn check_again(&self, handoff: &Handoff) -> Option<Vec<Check>> {
-        let (agent, scope) = self.setting(&handoff.slot).ok()?;
-        Some(agent.contract.judge_reply(&handoff.answer.as_ref()?.reply.text, &scope).checks)
+        let (agent, scope) = self.setting(&handoff.slot, handoff.id).ok()?;
+        let judgement = agent.contract.judge_reply(&handoff.answer.as_ref()?.reply.text, &scope);
+        Some(self.handoff(handoff.id, agent, handoff.slot.clone(), handoff.origin, judgement, scope).checks)
     }
 
-    /// Checks see no `errors`, so that a payload gets the same verdict however it came about.
-    pub(super) fn setting(&self, slot: &Slot) -> Result<(&Agent, Scope)> {
+    pub(super) fn setting(&self, slot: &Slot, id: HandoffId) -> Result<(&Agent, Scope)> {
         let agent = self.pipeline.agent(&slot.agent)?;
-        Ok((agent, self.scope(Scope::for_checks(), agent, slot, None)))
+        Ok((agent, self.judging_scope(agent, slot, id)))
     }
 
-    fn handoff(&self, agent: &Agent, slot: Slot, origin: Origin, judgement: Judgement) -> HandoffEvent {
-        let Judgement { payload, span, repairs, checks } = judgement;
+    fn handoff(
+        &self,
+        id: HandoffId,
+        agent: &Agent,
+        slot: Slot,
+        origin: Origin,
+        judgement: Judgement,
+        scope: Scope,
+    ) -> HandoffEvent {
+        let Judgement { mut payload, span, repairs, mut checks } = judgement;
+        let (mut writes, mut routing) =
+            (Vec::new(), self.fixed_route(agent, &slot).map(|name| Routing::to(name, None)));
+        if let Some(payload) = &mut payload {
+            checks.extend(fill(agent, payload, &scope));
+            let scope = scope.with("payload", payload);
+            match self.writes(agent, &slot, payload, &scope) {
+                Ok(made) => writes = made,
+                Err(why) => checks.push(outcome(Check::MEMORY, Err(why))),
+            }
+            let verbs = writes
+                .iter()
+                .map(|write| format!("{} {}", if write.append { "appends to" } else { "writes" }, write.key));
+            checks.extend(
+                (!writes.is_empty()).then(|| outcome(Check::MEMORY, Ok(Some(verbs.collect::<Vec<_>>().join(", "))))),
+            );
+            routing = self.route(agent, &slot, payload, &scope, routing, &mut checks);
+            if let Some(routing) = routing.as_mut().filter(|_| slot.prepares.is_none()) {
+                checks.extend(self.cut_loops(agent, &slot, payload, origin == Origin::Edit, routing));
+                checks.extend(self.acceptance(routing, payload, &scope));
+            }
+        }
+        let unknown = || (Vec::new(), Onward { unknown: true, ..Onward::default() });
+        let (to, onward) = routing.map_or_else(unknown, |routing| routing.finish(self.pipeline));
         HandoffEvent {
-            id: HandoffId::after(self.run.handoffs.keys().next_back()),
+            id,
             branch: self.run.branch().id,
             pipeline: Some(self.run.branch().setup.version),
             step: self.run.step(&slot),
+            memory: MemoryUse { read: self.run.reads_for(&slot).cloned().unwrap_or_default(), writes },
             slot,
             origin,
             is_rerun: false,
@@ -85,7 +146,114 @@ impl Engine<'_> {
             repairs,
             verdict: Verdict::of(&checks),
             checks,
-            to: agent.next.iter().cloned().collect(),
+            to,
+            onward,
         }
     }
+
+    fn writes(&self, agent: &Agent, slot: &Slot, payload: &Value, scope: &Scope) -> Result<Vec<Write>, String> {
+        if agent.kind == Kind::Helper(Help::Merge) {
+            return self.settled(slot, payload);
+        }
+        let mut writes = Vec::new();
+        for Writing { key, append, value, when } in &agent.writes {
+            let cannot = |why: String| format!("{key} cannot be written: {why}");
+            if when.as_ref().map_or(Ok(true), |when| when.is_true(scope)).map_err(cannot)? {
+                writes.push(Write {
+                    key: key.clone(),
+                    append: *append,
+                    value: Exact(value.value(scope).map_err(cannot)?),
+                });
+            }
+        }
+        Ok(writes)
+    }
+
+    /// The receiver, where no payload can change it.
+    fn fixed_route<'a>(&'a self, agent: &'a Agent, slot: &'a Slot) -> Option<&'a str> {
+        match agent.kind {
+            Kind::Person => self.answer_goes_to(slot),
+            _ => slot.receiver.as_deref().or(agent.next.plain()),
+        }
+    }
+
+    /// Adds the check that says why, unless there was nothing to decide. `None` where the payload has no route.
+    fn route(
+        &self,
+        agent: &Agent,
+        slot: &Slot,
+        payload: &Value,
+        scope: &Scope,
+        fixed: Option<Routing>,
+        checks: &mut Vec<Check>,
+    ) -> Option<Routing> {
+        let done = self
+            .pipeline
+            .done
+            .as_ref()
+            .filter(|done| slot.prepares.is_none() && self.is_met(done, agent, scope) == Ok(true));
+        let sender = self.sender_of(slot).map(|sender| sender.slot.agent.as_str());
+        let routing = match (done, fixed) {
+            (Some(done), _) => {
+                Ok(Routing::to(END, Some(format!("the run is done: {}", done.explained("is true", scope)))))
+            }
+            (None, Some(fixed)) => return Some(fixed),
+            (None, None) => Routing::of(&agent.next, &Cargo { scope: scope.clone(), sender, payload, item: None }),
+        };
+        let explained = routing.as_ref().map_err(String::clone).map(|routing| {
+            let mut reasons: Vec<&str> = routing.reasons.iter().map(String::as_str).take(MOST_REASONS).collect();
+            reasons.extend((routing.reasons.len() > MOST_REASONS).then_some("…"));
+            reasons.extend(routing.abort.as_deref());
+            Some(reasons.join("; ")).filter(|reasons| !reasons.is_empty())
+        });
+        let fields = agent.next.parts().into_iter().filter(|_| routing.is_err()).flat_map(|part| part.fields());
+        checks.push(Check { fields: fields.collect(), ..outcome(Check::ROUTE, explained) });
+        routing.ok()
+    }
+
+    /// Holds what each receiver is sent to the contract that it `accepts`.
+    fn acceptance(&self, routing: &Routing, payload: &Value, scope: &Scope) -> Option<Check> {
+        let mut objections = Vec::new();
+        let mut names: Vec<&str> = Vec::new();
+        for (position, (name, delivery)) in routing.receivers.iter().enumerate() {
+            let Some(contract) = self.pipeline.agent(name).ok().and_then(|receiver| receiver.accepts.as_ref()) else {
+                continue;
+            };
+            names.extend((!names.contains(&name.as_str())).then_some(name.as_str()));
+            let (sent, what) = delivery
+                .item
+                .as_ref()
+                .map_or((payload, "it".into()), |item| (&item.0, format!("item {}", position + 1)));
+            for check in contract.judge_payload(sent.clone(), scope).checks.into_iter().filter(Check::objects) {
+                let fields = if delivery.item.is_some() { Vec::new() } else { check.fields.clone() };
+                objections.push(Check {
+                    fields,
+                    detail: Some(format!("{name} needs {what} to meet {}: {check}", contract.name)),
+                    ..check
+                });
+            }
+        }
+        let details: Vec<String> =
+            objections.iter().filter_map(|check| check.detail.clone()).take(MOST_REASONS).collect();
+        let detail = if details.is_empty() { format!("by {}", names.join(", ")) } else { details.join("; ") };
+        let check = Check::plain(Check::ACCEPTED, Verdict::of(&objections).outcome(), Some(detail));
+        (!names.is_empty())
+            .then(|| Check { fields: objections.into_iter().flat_map(|check| check.fields).collect(), ..check })
+    }
+}
+
+/// Adds Baton's own fields, in front of the model's.
+fn fill(agent: &Agent, payload: &mut Value, scope: &Scope) -> Option<Check> {
+    let (names, expressions): (Vec<&str>, Vec<_>) =
+        agent.fill.iter().map(|(name, expression)| (name.as_str(), expression)).unzip();
+    let mut fill = || {
+        let scope = scope.clone().with("payload", payload);
+        let values: Vec<Value> =
+            expressions.iter().map(|expression| expression.value(&scope)).collect::<Result<_, _>>()?;
+        unfill(agent, payload);
+        let fields = payload.as_object_mut().ok_or("only an object has fields to fill in")?;
+        *fields = names.iter().map(|name| name.to_string()).zip(values).chain(std::mem::take(fields)).collect();
+        Ok(Some(format!("by Baton: {}", names.join(", "))))
+    };
+    (!agent.fill.is_empty()).then(|| outcome(Check::FILLED, fill()))
 }

@@ -3,7 +3,7 @@
 use super::Engine;
 use crate::base::Error;
 use crate::pipeline::Budget;
-use crate::session::{CallOutcome, Due, Stop};
+use crate::session::{Slot, Stop};
 
 impl Engine<'_> {
     /// What the operator has set, or else the pipeline.
@@ -11,12 +11,15 @@ impl Engine<'_> {
         self.run.budget.or(self.pipeline.budget)
     }
 
-    pub(super) fn limit_reached(&self, due: &Due) -> Option<Stop> {
+    pub(super) fn limit_reached(&self, slot: &Slot, in_flight: usize) -> Option<Stop> {
+        let send = self.run.send_to(slot);
+        if let Some(stop) = send.and_then(|send| send.stop.clone()) {
+            return Some(stop);
+        }
         let (steps, Budget { tokens, usd }, spent) = (self.pipeline.steps, self.budget(), &self.run.spent);
-        let (agent, again) = match self.run.last_try(due).map(|call| &call.outcome) {
-            Some(CallOutcome::Failed(error)) => (&due.slot.agent, format!(" again, after: {}", error.cause)),
-            _ => (&due.slot.agent, String::new()),
-        };
+        let error = self.run.branch().due_for(slot).and_then(|due| self.run.last_try(due)?.error());
+        let (agent, again) =
+            (&slot.agent, error.map(|error| format!(" again, after: {}", error.cause)).unwrap_or_default());
         let stop = |rule: &str, cause: String, hint: &str| {
             Some(Stop {
                 rule: rule.to_owned(),
@@ -24,9 +27,19 @@ impl Engine<'_> {
             })
         };
         let used = spent.tokens().unwrap_or(0);
-        if self.run.branch().turns >= steps {
-            let hint = "Look for agents that loop, or raise `steps` under [limits] for the next run.";
-            stop("steps", format!("the limit of {steps} steps is reached"), hint)
+        if (self.run.branch().turns as usize).saturating_add(in_flight) >= steps as usize
+            && !send.is_some_and(|send| send.takeover)
+        {
+            let sender = self.sender_of(slot).filter(|sender| sender.visits.contains_key(agent));
+            let hint = match sender.map(|sender| self.cycle(&sender.slot, agent).join(" → ")) {
+                Some(cycle) => format!(
+                    "The cycle is {cycle} → {agent}. Give it an exit or a `decider`, or raise `steps` under [limits]."
+                ),
+                None => "Raise `steps` under [limits], and resume with --reload.".into(),
+            };
+            stop("steps", format!("the limit of {steps} steps is reached"), &hint)
+        } else if self.served(slot).is_some_and(|agent| !agent.calls_a_model()) {
+            None
         } else if let Some(most) = tokens.filter(|&most| used >= most) {
             stop(
                 Stop::BUDGET,

@@ -3,30 +3,39 @@
 
 mod breakpoint;
 mod condition;
+mod context;
 mod decide;
+mod ending;
 mod judge;
 mod limits;
+mod loops;
+mod own_steps;
 mod prompt;
+mod ready;
+mod route;
+mod scope;
 
 pub use breakpoint::{Breakpoint, Hit};
 pub use condition::Condition;
 pub use decide::{Choice, allows, decide, fork};
 pub use prompt::Prompt;
+pub use route::start;
 
+use crate::base::Error;
 use crate::handoff::Verdict;
 use crate::pipeline::Pipeline;
+use crate::pipeline::route::HUMAN;
 use crate::session::{
-    Action, CallEvent, CallId, CallOutcome, Decision, Due, Event, HandoffId, Origin, Purpose, Reply, Run, SentRequest,
-    Slot, State, Stop,
+    Action, CallEvent, CallId, CallOutcome, Decision, Event, Handoff, HandoffId, Origin, Purpose, Reply, Run,
+    SentRequest, Slot, State, Stop,
 };
 
-/// Something that must happen for the run to go on. A pause is a request that has not been carried out.
+/// What must happen for an awaited attempt to arrive. A pause is a request that has not been carried out.
 pub enum Request {
     Call(Slot, Prompt),
-    /// A reply is logged, and no handoff has been made of it yet.
+    /// A handoff can be made: a reply is logged, or none is needed.
     Judge(Slot),
     Stop(Slot, Stop),
-    Decide(HandoffId),
 }
 
 /// How a call went.
@@ -36,11 +45,14 @@ pub struct Exchange {
     pub latency_ms: Option<u64>,
     pub request: Option<SentRequest>,
     pub notes: Vec<String>,
+    /// Whether the cache was looked in.
+    pub cache: bool,
 }
 
 impl Exchange {
-    pub fn recorded(reply: Reply) -> Self {
-        Self { reply, outcome: CallOutcome::Done, latency_ms: None, request: None, notes: Vec::new() }
+    pub fn recorded(reply: Reply, error: Option<Error>) -> Self {
+        let outcome = error.map_or(CallOutcome::Done, CallOutcome::Failed);
+        Self { reply, outcome, latency_ms: None, request: None, notes: Vec::new(), cache: false }
     }
 }
 
@@ -51,55 +63,78 @@ pub struct Engine<'a> {
 }
 
 impl Engine<'_> {
-    /// Empty where the branch has ended or waits for a person.
-    pub fn pending(&self) -> Vec<Request> {
+    /// The handoffs that wait for a decision which Baton may make.
+    pub fn undecided(&self) -> impl Iterator<Item = HandoffId> {
         let branch = self.run.branch();
-        if branch.aborted.is_some() {
-            return Vec::new();
-        }
         let undecided =
             |id: &HandoffId| branch.standing(*id).is_some_and(|it| it.state == State::Open && it.hold.is_none());
-        let decisions = branch.open.iter().copied().filter(undecided).map(Request::Decide);
-        branch.due.iter().map(|due| self.request_for(due)).chain(decisions).collect()
+        branch.open.iter().copied().filter(move |id| branch.aborted.is_none() && undecided(id))
     }
 
-    fn request_for(&self, due: &Due) -> Request {
-        let slot = due.slot.clone();
-        if self.run.last_try(due).is_some_and(|call| call.outcome == CallOutcome::Done) {
-            Request::Judge(slot)
-        } else if let Some(stop) = self.limit_reached(due) {
-            Request::Stop(slot, stop)
-        } else {
-            match self.prompt(&slot) {
-                Ok(prompt) => Request::Call(slot, prompt),
-                Err(error) => Request::Stop(slot, Stop { rule: "template".into(), error }),
-            }
+    /// Whether a reply for an attempt is logged, and no handoff has been made of it yet.
+    pub fn has_reply(&self, slot: &Slot) -> bool {
+        let last = self.run.branch().due_for(slot).and_then(|due| self.run.last_try(due));
+        last.is_some_and(|call| call.outcome == CallOutcome::Done)
+    }
+
+    /// For an attempt that is [ready](Self::ready), while `in_flight` others are being made.
+    pub fn request(&self, slot: Slot, in_flight: usize) -> Request {
+        if self.has_reply(&slot) {
+            return Request::Judge(slot);
+        } else if let Some(stop) = self.limit_reached(&slot, in_flight) {
+            return Request::Stop(slot, stop);
         }
+        let slot = self.preparation(&slot).unwrap_or(slot);
+        if self.pipeline.agent(&slot.agent).is_ok_and(|agent| !agent.calls_a_model()) {
+            return Request::Judge(slot);
+        }
+        match self.prompt(&slot) {
+            Ok(prompt) => Request::Call(slot, prompt),
+            Err(error) => Request::Stop(slot, Stop { rule: "template".into(), error }),
+        }
+    }
+
+    /// Whether a call that has failed for good becomes a handoff, for `on_fail` to deal with.
+    pub fn survives_failure(&self, slot: &Slot) -> bool {
+        self.pipeline.agent(&slot.agent).is_ok_and(|agent| agent.on_fail.is_some())
     }
 
     /// What the pipeline's rules do with an open handoff when no person is stepping.
-    pub fn ruling(&self, id: HandoffId) -> Action {
-        match self.run.handoffs.get(&id) {
-            Some(handoff) if handoff.verdict != Verdict::Fail => Action::Forward,
-            // Asking the model again would throw away what a person typed.
-            Some(handoff) if handoff.origin != Origin::Edit && self.has_retries(&handoff.slot) => Action::Retry,
-            _ => Action::Hold,
+    pub fn ruling(&self, id: HandoffId) -> Decision {
+        let Some(handoff) = self.run.handoffs.get(&id) else { return Decision::ruled(Action::Hold, None) };
+        let (rejected, onward) = (handoff.verdict == Verdict::Fail, &handoff.onward);
+        // Asking the model again, or another agent, would throw away what a person typed.
+        let agent =
+            self.pipeline.agent(&handoff.slot.agent).ok().filter(|_| rejected && handoff.origin != Origin::Edit);
+        match agent {
+            Some(agent) if is_answer(handoff) && handoff.slot.attempt <= agent.retries => {
+                Decision::ruled(Action::Retry, None)
+            }
+            Some(agent) if let Some(to) = agent.on_fail.clone().filter(|to| to != HUMAN) => {
+                Decision { to: Some(to), ..Decision::ruled(Action::Reroute, None) }
+            }
+            _ if rejected || onward.review.is_some() => Decision::ruled(Action::Hold, onward.review.clone()),
+            _ if onward.abort.is_some() => Decision::ruled(Action::Abort, onward.abort.clone()),
+            _ => Decision::ruled(Action::Forward, None),
         }
     }
 
     /// The event that records that ruling.
     pub fn policy(&self, id: HandoffId) -> Event {
-        let decision = Decision { action: self.ruling(id), by: None, at: None, note: None, excuses: Vec::new() };
-        Event::Decision { branch: self.run.branch().id, handoff: id, decision }
+        Event::Decision { branch: self.run.branch().id, handoff: id, decision: self.ruling(id) }
     }
 
-    fn has_retries(&self, slot: &Slot) -> bool {
-        self.pipeline.agent(&slot.agent).is_ok_and(|agent| slot.attempt <= agent.retries)
+    /// What follows at once from how the branch stands, also while a person is stepping: a hold that the pipeline
+    /// asks for, or the conclusion of the run.
+    pub fn consequence(&self) -> Option<Event> {
+        let is_asked_for =
+            |id: &HandoffId| matches!(self.ruling(*id), Decision { action: Action::Hold, note: Some(_), .. });
+        self.undecided().find(is_asked_for).map(|id| self.policy(id)).or_else(|| self.conclusion(self.run.next_id()))
     }
 
     /// The event that logs a call for `slot`.
     pub fn call(&self, slot: Slot, prompt: &Prompt, exchange: Exchange) -> Event {
-        let Exchange { reply, outcome, latency_ms, request, notes } = exchange;
+        let Exchange { reply, outcome, latency_ms, request, notes, cache } = exchange;
         Event::Call(Box::new(CallEvent {
             id: CallId::after(self.run.calls.keys().next_back()),
             branch: self.run.branch().id,
@@ -109,6 +144,7 @@ impl Engine<'_> {
             request,
             notes,
             stale: reply.answers != prompt.fingerprint,
+            cache,
             reply,
             latency_ms,
             outcome,
@@ -120,4 +156,9 @@ impl Engine<'_> {
         let branch = self.run.branch();
         (branch.due_for(&slot)?.stop.as_ref() != Some(&stop)).then_some(Event::Stop { branch: branch.id, slot, stop })
     }
+}
+
+/// Whether a model answered, so that asking it again may help.
+fn is_answer(handoff: &Handoff) -> bool {
+    handoff.answer.as_ref().is_some_and(|call| call.outcome == CallOutcome::Done)
 }

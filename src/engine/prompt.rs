@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use super::Engine;
 use crate::base::{Error, Result, json, text};
-use crate::expr::{self, Scope};
-use crate::handoff::{Check, Contract, Format, Outcome};
-use crate::pipeline::Agent;
-use crate::session::{Handoff, Message, Origin, Role, Slot, Standing};
+use crate::expr;
+use crate::handoff::{Check, Contract, Format, Outcome, section_key};
+use crate::pipeline::{Agent, Kind};
+use crate::session::{Handoff, Message, Origin, Role, Slot};
 
 #[derive(Clone, Debug)]
 pub struct Prompt {
@@ -21,78 +21,63 @@ pub struct Prompt {
 impl Engine<'_> {
     pub fn prompt(&self, slot: &Slot) -> Result<Prompt> {
         let agent = self.pipeline.agent(&slot.agent)?;
-        let scope = self.scope(Scope::default(), agent, slot, self.retried(slot).map(|(old, _)| old));
-        let render = |template: &String| {
-            expr::render(template, &scope).map_err(|why| {
-                Error::new(format!("the prompt of {} cannot be written: {why}", agent.name))
-                    .hint("Edit the payload that it receives, or give the template a `| default(…)` for the next run.")
-            })
+        let (system, user) = match &agent.kind {
+            Kind::Helper(help) => self.helper_prompt(*help, slot)?,
+            _ => self.authored(agent, slot)?,
         };
-        let system = agent.system.as_ref().map(render).transpose()?.unwrap_or_default();
-        let user = match (&agent.prompt, self.received(slot)) {
-            (Some(template), _) => render(template)?,
-            (None, Some(received)) => json::pretty(&received),
-            (None, None) => json::pretty(&self.input()),
-        };
-        let feedback = self.feedback(slot);
-        let asked = json!([system, user, sorted(&agent.contract.definition), feedback.as_ref().map(Feedback::essence)]);
+        let (feedback, earlier) = (self.feedback(slot), self.earlier_turns(agent, slot));
+        // Moving a key within a contract does not make its replies stale.
+        let mut asked = vec![
+            json!(system.text),
+            json!(user),
+            json::sorted(&agent.contract.definition),
+            json!(feedback.as_ref().map(Feedback::essence)),
+        ];
+        asked.extend(earlier.iter().map(|message| json!(message.text)));
 
-        let terms = terms(&agent.contract);
-        let added = if system.is_empty() { terms.trim_start().to_owned() } else { terms };
-        let mut messages = vec![Message { role: Role::System, text: system, added }];
+        let added = system.added + &terms(&agent.contract);
+        let added = if system.text.is_empty() { added.trim_start().to_owned() } else { added };
+        let mut messages = vec![Message { added, ..system }];
         messages.retain(|system| !system.text.is_empty() || !system.added.is_empty());
-        messages.push(Message { role: Role::User, text: user, added: String::new() });
+        messages.extend(earlier);
+        messages.push(Message::authored(Role::User, user));
         messages.extend(feedback.into_iter().flat_map(Feedback::messages));
         Ok(Prompt {
             messages: messages.into_iter().map(Arc::new).collect(),
-            fingerprint: text::fingerprint(&asked.to_string()),
+            fingerprint: text::fingerprint(&Value::from(asked).to_string()),
         })
     }
 
-    /// The run's inputs, and the defaults of any that a later version of the pipeline has added.
-    fn input(&self) -> Value {
-        let mut input = self.run.start.input.clone();
-        for (name, default) in &self.pipeline.input {
-            input.entry(name).or_insert_with(|| default.clone());
-        }
-        Value::Object(input)
+    /// The system message and the user's text.
+    fn authored(&self, agent: &Agent, slot: &Slot) -> Result<(Message, String)> {
+        let mut scope = self.prompt_scope(agent, slot);
+        let is_printed =
+            [&agent.system, &agent.prompt].into_iter().flatten().any(|template| template.contains("context"));
+        let context = if is_printed || agent.prompt.is_none() { self.context(slot) } else { String::new() };
+        scope = scope.with("context", &context.as_str().into());
+        let render = |template: &String| {
+            expr::render(template, &scope).map_err(|why| {
+                Error::new(format!("the prompt of {} cannot be written: {why}", agent.name))
+                    .hint("Edit the payload that it receives, or give the template a `| default(…)` and reload it.")
+            })
+        };
+        let system = agent.system.as_ref().map(render).transpose()?.unwrap_or_default();
+        Ok((Message::authored(Role::System, system), agent.prompt.as_ref().map_or(Ok(context), render)?))
     }
 
-    /// The handoff that `slot` follows up. A re-run starts afresh, and follows up none.
-    pub(super) fn retried(&self, slot: &Slot) -> Option<(&Handoff, &Standing)> {
-        self.run.find(slot.replaces?).filter(|(_, standing)| !standing.is_run_again())
-    }
-
-    fn received(&self, slot: &Slot) -> Option<Value> {
-        self.run.inputs_of(slot).next()?.value()
-    }
-
-    /// What the templates and checks of one attempt can see. `retried` is the attempt that it answers for.
-    pub(super) fn scope(&self, empty: Scope, agent: &Agent, slot: &Slot, retried: Option<&Handoff>) -> Scope {
-        let counted = self.run.visits(slot);
-        let visits: Map<String, Value> = self
-            .pipeline
-            .agents
-            .iter()
-            .map(|agent| (agent.name.clone(), json!(counted.get(&agent.name).unwrap_or(&0))))
-            .collect();
-        let senders: Vec<&str> = self.run.inputs_of(slot).map(|input| input.slot.agent.as_str()).collect();
-        let parent = self.retried(slot).map(|(old, _)| old.id).or(slot.inputs.first().copied());
-        let receivers = agent.next.iter().filter_map(|name| self.pipeline.agent(name).ok());
-        let receivers =
-            receivers.map(|it| json!({"name": it.name, "description": it.description.as_deref().unwrap_or_default()}));
-        let errors = retried.into_iter().flat_map(|old| old.failures()).map(Check::to_string);
-        empty
-            .with("received", &self.received(slot).unwrap_or_default())
-            .with("input", &self.input())
-            .with("step", &self.run.step(slot).into())
-            .with("visits", &visits.into())
-            .with(
-                "handoff",
-                &json!({"from": agent.name, "parent_id": parent, "inputs": slot.inputs, "senders": senders}),
-            )
-            .with("receivers", &receivers.collect())
-            .with("errors", &errors.collect())
+    /// What the agent was asked on the way here and what went on as its answer, so that an edit reaches it too.
+    fn earlier_turns(&self, agent: &Agent, slot: &Slot) -> Vec<Message> {
+        let own = self.run.ancestors(slot).filter(|turn| turn.slot.agent == agent.name && !self.run.is_rerouted(turn));
+        let turn = |turn: &Handoff| {
+            let asked =
+                turn.answer.as_ref()?.messages.iter().rfind(|it| it.role == Role::User && !it.text.is_empty())?;
+            Some([
+                Message::authored(Role::User, asked.text.clone()),
+                Message::authored(Role::Assistant, as_said(agent, turn)?),
+            ])
+        };
+        let turns: Vec<[Message; 2]> = own.take(agent.remember).filter_map(turn).collect();
+        turns.into_iter().rev().flatten().collect()
     }
 
     /// `None` where there is nothing to tell the model, so that it is simply asked again.
@@ -100,16 +85,24 @@ impl Engine<'_> {
         let (old, standing) = self.retried(slot)?;
         let note = standing.asked_again().and_then(|decision| decision.note.as_deref());
         let objections: Vec<&Check> = old.objections().collect();
-        let is_text = self.pipeline.agent(&slot.agent).is_ok_and(|agent| agent.contract.format == Format::Text);
-        let previous = match (old.origin, old.value()) {
-            (Origin::Edit, Some(payload)) => match payload["text"].as_str().filter(|_| is_text) {
-                Some(text) => text.to_owned(),
-                None => payload.to_string(),
-            },
-            _ => old.answer.as_ref()?.reply.text.clone(),
+        let previous = match (old.origin, self.pipeline.agent(&slot.agent)) {
+            (Origin::Edit, Ok(agent)) => as_said(agent, old)?,
+            _ => old.answer.as_ref().filter(|call| call.error().is_none())?.reply.text.clone(),
         };
         (note.is_some() || !objections.is_empty()).then_some(Feedback { previous, objections, note })
     }
+}
+
+/// A payload in the form in which the agent is asked to write it.
+fn as_said(agent: &Agent, handoff: &Handoff) -> Option<String> {
+    let mut payload = handoff.value()?;
+    super::judge::unfill(agent, &mut payload);
+    let section = |title: &String| Some(format!("## {title}\n{}", json::plain(payload.get(section_key(title))?)));
+    Some(match agent.contract.format {
+        Format::Text if let Some(text) = payload["text"].as_str() => text.to_owned(),
+        Format::Markdown => agent.contract.sections.iter().filter_map(section).collect::<Vec<_>>().join("\n\n"),
+        _ => payload.to_string(),
+    })
 }
 
 struct Feedback<'a> {
@@ -149,6 +142,10 @@ fn terms(contract: &Contract) -> String {
             contract.schema.source
         );
     }
+    if contract.format == Format::Markdown {
+        terms.push_str("\n\nReply in Markdown, with each of these headings and its text below it:");
+        contract.sections.iter().for_each(|title| terms.push_str(&format!("\n## {title}")));
+    }
     if !contract.rules.is_empty() {
         terms.push_str("\n\nYour reply is checked against this list:");
         for rule in &contract.rules {
@@ -157,11 +154,4 @@ fn terms(contract: &Contract) -> String {
         }
     }
     terms
-}
-
-/// Moving a key within a contract does not make its replies stale.
-fn sorted(value: &Value) -> Value {
-    let mut value = value.clone();
-    value.sort_all_objects();
-    value
 }

@@ -1,5 +1,6 @@
 //! Jinja templates and expressions over JSON.
 
+mod expression;
 mod names;
 mod tokens;
 mod values;
@@ -9,8 +10,10 @@ use std::sync::LazyLock;
 use minijinja::value::ValueKind;
 use minijinja::{AutoEscape, Environment, ErrorKind, State, UndefinedBehavior, Value};
 
+pub use expression::Expression;
 pub use names::{Kind, variables};
-pub use tokens::token_counts_in;
+pub use tokens::count_tokens;
+use tokens::token_counts_in;
 pub use values::Scope;
 
 /// Bounds the work of one template or expression, so that a stranger's pipeline cannot hang Baton.
@@ -28,6 +31,7 @@ static JINJA: LazyLock<Environment<'static>> = LazyLock::new(|| {
     jinja.add_filter("string", |state: &State, value: &Value| values::display(state, value));
     jinja.add_filter("tojson", values::tojson);
     jinja.add_filter("join", values::join);
+    jinja.add_filter("update", values::update);
     jinja.add_function("tokens", tokens::tokens);
     jinja
 });
@@ -65,6 +69,13 @@ pub fn value(expression: &str, scope: &Scope) -> Result<Option<serde_json::Value
         return Ok(None);
     }
     scope.to_json(&value).map(Some).map_err(|error| explain(&error, expression))
+}
+
+impl Scope {
+    /// Whether a dotted path leads to nothing.
+    pub fn lacks(&self, path: &str) -> bool {
+        !matches!(value(path, self), Ok(Some(_)))
+    }
 }
 
 fn explain(error: &minijinja::Error, source: &str) -> String {
@@ -128,6 +139,23 @@ mod tests {
             assert!(render(template, &scope("{}")).unwrap_err().contains("received.gone"), "{template}");
         }
         assert_eq!(render("{% if received.gone %}x{% endif %}{{ 'y' if received.gone }}", &scope("{}")).unwrap(), "");
+    }
+
+    #[test]
+    fn update_changes_the_matching_items_only() {
+        let scope = scope(r#"[{"id":1,"price":19.90},{"id":2}]"#);
+        let updated = value("received | update({'id': [1, 3]}, {'done': true})", &scope).unwrap().unwrap();
+        assert_eq!(updated.to_string(), r#"[{"id":1,"price":19.90,"done":true},{"id":2}]"#);
+    }
+
+    #[test]
+    fn a_key_that_is_out_of_reach_is_an_error_that_no_default_hides() {
+        let seen = json::parse(r#"{"draft":"x"}"#).unwrap();
+        let scope =
+            Scope::default().with_memory(seen.as_object().unwrap(), &["draft".into(), "unset".into()], "critic");
+        assert_eq!(render("{{ memory }} {{ memory.unset | default('-') }}", &scope).unwrap(), r#"{"draft":"x"} -"#);
+        let error = render("{{ memory['sec' ~ 'ret'] | default('-') }}", &scope).unwrap_err();
+        assert_eq!(error, "critic may not read the memory key `secret`");
     }
 
     #[test]

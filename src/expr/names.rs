@@ -12,7 +12,7 @@ const MOST_ELIFS: usize = 200;
 /// Offered in place of a misspelt name. Jinja itself says which names exist.
 const FILTERS: &str = "abs batch capitalize count default dictsort first float format groupby indent int items join last \
     length lines list lower map max min reject rejectattr replace reverse round select selectattr slice sort split string \
-    sum title tojson trim unique upper zip";
+    sum title tojson trim unique update upper zip";
 const TESTS: &str = "boolean defined divisibleby endingwith even false float integer iterable lower mapping none number \
     odd sequence startingwith string true undefined upper";
 

@@ -4,14 +4,18 @@ use minijinja::{Error, ErrorKind, State, Value};
 
 use super::values;
 
-/// The tables take a moment and 70 MB to load, so nothing but this touches them.
+/// The tables take a moment and 70 MB to load, so only a pipeline that counts tokens pays for them.
+pub fn count_tokens(text: &str) -> usize {
+    bpe_openai::o200k_base().count(text)
+}
+
 pub(super) fn tokens(state: &State, value: &Value) -> Result<usize, Error> {
     if value.is_undefined() {
         return Err(ErrorKind::UndefinedError.into());
     }
     let text = values::display(state, value)?;
     state.consume_fuel(text.len() as u64 / 4)?;
-    Ok(bpe_openai::o200k_base().count(text.as_str()))
+    Ok(count_tokens(&text))
 }
 
 /// Each `tokens(…)` in an expression whose argument is a plain path.

@@ -7,10 +7,10 @@ use std::collections::HashMap;
 use std::fmt;
 use std::sync::Arc;
 
-use minijinja::value::{Kwargs, Object, ObjectRepr, ValueKind};
+use minijinja::value::{Enumerator, Kwargs, Object, ObjectRepr, ValueKind};
 use minijinja::{Error, ErrorKind, State, Value};
 use serde::Serialize;
-use serde_json::{Number, Value as Json};
+use serde_json::{Map, Number, Value as Json};
 
 use crate::base::json::{MAX_DEPTH, too_deep};
 
@@ -36,6 +36,30 @@ impl Object for Digits {
     }
 }
 
+/// Shared memory as one agent sees it. Any key but its own is an error, which no `default` can hide.
+#[derive(Debug)]
+struct Memory {
+    values: Value,
+    readable: Vec<String>,
+    reader: String,
+}
+
+impl Object for Memory {
+    fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
+        if self.readable.iter().any(|readable| Some(readable.as_str()) == key.as_str()) {
+            return self.values.get_item(key).ok().filter(|value| !value.is_undefined());
+        }
+        Some(
+            Error::new(ErrorKind::InvalidOperation, format!("{} may not read the memory key `{key}`", self.reader))
+                .into(),
+        )
+    }
+
+    fn enumerate(self: &Arc<Self>) -> Enumerator {
+        Enumerator::Values(self.values.try_iter().into_iter().flatten().collect())
+    }
+}
+
 /// The variables that a template or expression can see.
 #[derive(Clone, Default)]
 pub struct Scope {
@@ -53,6 +77,16 @@ impl Scope {
     pub fn with(mut self, name: &'static str, json: &Json) -> Self {
         let value = Arc::make_mut(&mut self.spellings).import(json, self.tested);
         self.variables.push((name, value));
+        self
+    }
+
+    pub fn with_memory(mut self, values: &Map<String, Json>, readable: &[String], reader: &str) -> Self {
+        let spellings = Arc::make_mut(&mut self.spellings);
+        let values = Value::from_pairs(values.iter().map(|(key, value)| (key, spellings.import(value, self.tested))));
+        self.variables.push((
+            "memory",
+            Value::from_object(Memory { values, readable: readable.to_vec(), reader: reader.to_owned() }),
+        ));
         self
     }
 
@@ -158,4 +192,27 @@ pub(super) fn join(state: &State, items: &Value, separator: Option<&str>, named:
         joined.extend([gap, &text]);
     }
     Ok(joined)
+}
+
+/// A list of objects, in which those that have all of `wanted` take on `changes`. A list in `wanted` stands
+/// for any of its items.
+pub(super) fn update(state: &State, items: &Value, wanted: &Value, changes: &Value) -> Result<Value, Error> {
+    let members = |object: &Value| -> Result<Vec<(Value, Value)>, Error> {
+        if object.kind() != ValueKind::Map {
+            return Err(Error::new(ErrorKind::InvalidOperation, "`update` takes a list of objects, and two objects"));
+        }
+        object.try_iter()?.map(|key| Ok((key.clone(), object.get_item(&key)?))).collect()
+    };
+    let (wanted, changes) = (members(wanted)?, members(changes)?);
+    let updated = |item: Value| {
+        let own = members(&item)?;
+        state.consume_fuel(1 + own.len() as u64)?;
+        let matches = wanted.iter().all(|(key, value)| {
+            let is_it = |value: Value| own.contains(&(key.clone(), value));
+            is_it(value.clone())
+                || value.kind() == ValueKind::Seq && value.try_iter().is_ok_and(|mut items| items.any(is_it))
+        });
+        Ok(if matches { Value::from_pairs(own.into_iter().chain(changes.iter().cloned())) } else { item })
+    };
+    if items.is_undefined() { Err(ErrorKind::UndefinedError.into()) } else { items.try_iter()?.map(updated).collect() }
 }

@@ -5,21 +5,26 @@ use std::ops::Range;
 use serde_json::{Value, json};
 
 use super::extract::{self, Extracted};
+use super::markdown;
 use super::{Check, Limits, Named, Outcome, Schema};
-use crate::base::{json, text};
-use crate::expr::{self, Scope};
+use crate::base::{Error, json, text};
+use crate::expr::{self, Expression, Scope};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
     Json,
     /// The whole reply is the payload's `text`.
     Text,
+    /// Each section of the reply is a field.
+    Markdown,
 }
 
 pub struct Contract {
     pub name: String,
     pub format: Format,
     pub schema: Schema,
+    /// The titles that a Markdown reply must have.
+    pub sections: Vec<String>,
     /// Whether a reply that needed any repair is rejected.
     pub strict: bool,
     pub rules: Vec<Rule>,
@@ -37,11 +42,7 @@ pub struct Rule {
 }
 
 pub enum Test {
-    /// `reads` holds the dotted paths that the expression mentions.
-    Expression {
-        source: String,
-        reads: Vec<String>,
-    },
+    Expression(Expression),
     Named {
         check: Named,
         pointer: String,
@@ -70,10 +71,25 @@ impl Contract {
         json!({"type": "object", "required": ["text"], "properties": {"text": {"type": "string"}}})
     }
 
+    /// One that Baton makes, and no author wrote.
+    pub fn implied(format: Format, schema: Value, rules: Vec<Rule>) -> Result<Self, Error> {
+        let schema = Schema::compile(schema).map_err(|(_, why)| Error::new(why))?;
+        Ok(Self {
+            name: String::new(),
+            format,
+            schema,
+            sections: Vec::new(),
+            strict: false,
+            rules,
+            definition: Value::Null,
+        })
+    }
+
     pub fn judge_reply(&self, raw: &str, scope: &Scope) -> Judgement {
         let extracted = match self.format {
             Format::Json => extract::json(raw, &self.schema),
             Format::Text => extract::text(raw),
+            Format::Markdown => markdown::read(raw, &self.sections),
         };
         let Extracted { value, span, repairs } = match extracted {
             Ok(extracted) => extracted,
@@ -153,10 +169,7 @@ fn swallowed_backslash(value: &Value) -> Option<String> {
 impl Rule {
     fn check(&self, payload: &Value, scope: &Scope) -> Check {
         let (objection, fields) = match &self.test {
-            Test::Expression { source, reads } => {
-                let fields = reads.iter().filter_map(|path| path.strip_prefix("payload."));
-                (objection_of(source, reads, scope), fields.map(|path| json::pointer(path.split('.'))).collect())
-            }
+            Test::Expression(expression) => (expression.objection(scope), expression.payload_fields().collect()),
             Test::Named { check, pointer, limits, from } => {
                 let source = from.as_deref().map_or(Ok(None), |from| expr::value(from, scope));
                 let objection =
@@ -183,7 +196,7 @@ impl Rule {
     /// The rule in a few words, for the model that has to meet it and for `baton check`.
     pub fn describe(&self) -> String {
         match &self.test {
-            Test::Expression { source, .. } => format!("{}: {source}", self.name),
+            Test::Expression(expression) => format!("{}: {}", self.name, expression.source),
             Test::Named { check, pointer, limits, .. } => {
                 format!("{}: {} {}", self.name, json::dotted(pointer), check.describe(*limits))
             }
@@ -204,24 +217,4 @@ fn change_of(given: Option<&Value>, sent: Option<&Value>) -> Option<String> {
         (Some(given), None) => Some(format!("was {} and is now missing", short(given))),
         (None, Some(sent)) => Some(format!("was not given and is now {}", short(sent))),
     }
-}
-
-/// Says why an expression does not hold, with the values that it read.
-pub fn objection_of(source: &str, reads: &[String], scope: &Scope) -> Option<String> {
-    let outcome = expr::is_true(source, scope);
-    if outcome == Ok(true) {
-        return None;
-    }
-    let estimate = |call: String| Some(format!("{call} is an estimated {}", expr::value(&call, scope).ok()??));
-    let mut values: Vec<String> = expr::token_counts_in(source).filter_map(estimate).collect();
-    for path in reads {
-        let name = path.strip_prefix("payload.").unwrap_or(path);
-        match expr::value(path, scope) {
-            Ok(Some(value)) => values.push(format!("{name} is {}", text::excerpt(&value.to_string(), 60))),
-            _ => return Some(format!("{name} is missing")),
-        }
-    }
-    let verdict = outcome.map_or_else(|error| format!("cannot be worked out: {error}"), |_| "is false".into());
-    let values = if values.is_empty() { String::new() } else { format!(" ({})", values.join(", ")) };
-    Some(format!("`{source}` {verdict}{values}"))
 }

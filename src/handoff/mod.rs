@@ -3,12 +3,14 @@
 mod contract;
 mod extract;
 mod lenient;
+mod markdown;
 mod named;
 mod scan;
 mod schema;
 mod verdict;
 
-pub use contract::{Contract, Format, Judgement, Rule, Test, objection_of};
+pub use contract::{Contract, Format, Judgement, Rule, Test};
+pub use markdown::section_key;
 pub use named::{Limits, Named};
 pub use schema::{Fields, Schema};
 pub use verdict::{Check, Outcome, Verdict};

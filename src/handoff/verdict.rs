@@ -48,6 +48,13 @@ pub struct Check {
 impl Check {
     pub const PARSED: &str = "parsed";
     pub const SCHEMA: &str = "schema";
+    /// These appear only on the handoffs of an agent that uses what they check.
+    pub const ROUTE: &str = "route";
+    pub const LOOP: &str = "loop";
+    pub const MEMORY: &str = "memory";
+    pub const ACCEPTED: &str = "accepted";
+    pub const FILLED: &str = "filled";
+    pub const OCCASIONAL: [&str; 5] = [Self::FILLED, Self::MEMORY, Self::ROUTE, Self::LOOP, Self::ACCEPTED];
 
     pub fn plain(name: &str, result: Outcome, detail: Option<String>) -> Self {
         Self { name: name.to_owned(), result, detail, fields: Vec::new() }

@@ -60,6 +60,11 @@ pub fn cost_table(run: &Run) -> Vec<String> {
         format!("{name:<0$}{figures}{titles}", widths[0])
     };
     let mut lines: Vec<String> = rows.iter().map(line).collect();
+    lines.extend(
+        run.by_agent
+            .iter()
+            .filter_map(|(agent, totals)| Some(format!("{}: {}", text::excerpt(agent, 24), totals.hit_rate()?))),
+    );
     if run.total.uncounted && run.total.tokens().is_some() {
         lines.push("Some calls came with no token count, so these sums are too low.".into());
     }

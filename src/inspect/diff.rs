@@ -2,13 +2,14 @@
 
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
 use similar::{Algorithm, DiffOp};
 
 use crate::base::json;
-use crate::session::{Branch, Handoff, HandoffId, Role, Run, Standing};
+use crate::session::{Branch, Handoff, HandoffId, Message, Role, Run, Standing};
 
 /// After this, an alignment settles for a coarser answer.
 pub(super) const PATIENCE: Duration = Duration::from_millis(250);
@@ -25,7 +26,7 @@ pub struct Line<'a> {
 
 #[derive(Debug, PartialEq)]
 pub struct Change {
-    /// `input`, `prompt`, `output`, `payload`, `check`, `route`, `attempts` or `decision`.
+    /// `input`, `prompt`, `output`, `payload`, `memory`, `check`, `route`, `attempts` or `decision`.
     pub part: &'static str,
     /// A dotted path, a role or a check's name.
     pub field: String,
@@ -86,7 +87,10 @@ impl Diff {
         let mut by_seat: HashMap<&str, (&Handoff, &Standing)> =
             after.iter().map(|&it| (it.0.seat.as_str(), it)).collect();
         let alone = |handoff: &Handoff, ids| {
-            (handoff.step, Pair { ids, agent: handoff.slot.agent.clone(), notes: Vec::new(), changes: Vec::new() })
+            (
+                (handoff.step, handoff.place.clone()),
+                Pair { ids, agent: handoff.slot.agent.clone(), notes: Vec::new(), changes: Vec::new() },
+            )
         };
         let mut pairs = Vec::new();
         for (old, old_standing) in before {
@@ -98,11 +102,11 @@ impl Diff {
             let fate = |standing: &Standing| standing.word().unwrap_or("not decided").into();
             pair.changes.extend(change("attempts", "", Some(old.slot.attempt.into()), Some(new.slot.attempt.into())));
             pair.changes.extend(change("decision", "", Some(fate(old_standing)), Some(fate(new_standing))));
-            pairs.push((old.step, pair));
+            pairs.push(((old.step, old.place.clone()), pair));
         }
         let unpaired = after.iter().filter(|(new, _)| by_seat.contains_key(new.seat.as_str()));
         pairs.extend(unpaired.map(|(new, _)| alone(new, [None, Some(new.id)])));
-        pairs.sort_by_key(|(step, _)| *step);
+        pairs.sort_by(|(one, _), (other, _)| one.cmp(other));
 
         let [before, after] = [&old, &new].map(|line| Value::Object(line.run.start.input.clone()));
         let mut inputs = Vec::new();
@@ -121,17 +125,24 @@ fn pair(old: &Handoff, new: &Handoff) -> Pair {
         changes.extend(change(part, field, of(old).map(Value::from), of(new).map(Value::from)));
     };
     // A retry ends on what was wrong, after an echo of the output that is compared anyway.
-    let said = |handoff: &Handoff, role: Role, nth: usize| {
-        Some(handoff.answer.as_ref()?.messages.iter().filter(|message| message.role == role).nth(nth)?.content())
+    let said = |handoff: &Handoff, role: Role, authored: bool| {
+        let is_it = |message: &&Arc<Message>| {
+            message.role == role && (role == Role::System || message.text.is_empty() != authored)
+        };
+        Some(handoff.answer.as_ref()?.messages.iter().rfind(is_it)?.content())
     };
-    compare("prompt", "system", &|handoff| said(handoff, Role::System, 0));
-    compare("prompt", "user", &|handoff| said(handoff, Role::User, 0));
-    compare("prompt", "retry", &|handoff| said(handoff, Role::User, 1));
+    compare("prompt", "system", &|handoff| said(handoff, Role::System, true));
+    compare("prompt", "user", &|handoff| said(handoff, Role::User, true));
+    compare("prompt", "retry", &|handoff| said(handoff, Role::User, false));
     let (before, after) = (old.value(), new.value());
     if before.is_none() || after.is_none() || before == after {
         compare("output", "", &|handoff| Some(handoff.answer.as_ref()?.reply.text.clone()));
     }
     fields("payload", String::new(), before.as_ref(), after.as_ref(), &mut changes);
+    let written = |handoff: &Handoff| {
+        handoff.memory.writes.iter().map(|write| (write.key.clone(), write.value.0.clone())).collect()
+    };
+    fields("memory", String::new(), Some(&written(old)), Some(&written(new)), &mut changes);
     let mut seen = HashSet::new();
     for check in old.checks.iter().chain(&new.checks).filter(|check| seen.insert(&check.name)) {
         let result = |handoff: &Handoff| {

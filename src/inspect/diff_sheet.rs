@@ -93,7 +93,7 @@ impl Diff {
 fn write_change(sheet: &mut Sheet, change: &Change) {
     sheet.line(Ink::Plain, format!("  {}", change.title()));
     let indented = |text: &str| text.replace("\r\n", "\n").replace('\n', &format!("\n{INDENT}  "));
-    let is_data = matches!(change.part, "payload" | "input");
+    let is_data = matches!(change.part, "payload" | "input" | "memory");
     let shown = |value: &Value| match value.as_str() {
         Some(text) if !is_data => text.to_owned(),
         Some(text) if text.contains('\n') => format!("\"{text}\""),

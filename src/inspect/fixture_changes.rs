@@ -6,7 +6,7 @@ use std::time::Duration;
 use similar::{ChangeTag, TextDiff};
 
 use crate::base::json;
-use crate::session::{Action, Fixture, FrozenHandoff, Origin};
+use crate::session::{Action, Fixture, FrozenHandoff, Origin, Output, Write};
 
 pub struct Difference {
     pub what: String,
@@ -23,7 +23,11 @@ pub fn fixture_changes(old: &Fixture, new: &Fixture) -> Vec<Difference> {
     for stored in &old.handoffs {
         let place = format!("{} {}", stored.id, stored.from);
         let Some(replayed) = by_id.get(&stored.id) else {
-            let what = if stored.origin == Origin::Edit { "hand edit" } else { "recorded reply" };
+            let what = match stored.origin {
+                Origin::Edit => "hand edit",
+                _ if stored.calls.is_empty() => "recorded step",
+                _ => "recorded reply",
+            };
             found.note(format!("{place}: the {what} is unused"));
             continue;
         };
@@ -38,6 +42,17 @@ pub fn fixture_changes(old: &Fixture, new: &Fixture) -> Vec<Difference> {
         }
         found.handoff(&place, stored, replayed);
     }
+    for added in
+        new.handoffs.iter().filter(|it| it.calls.is_empty() && old.handoffs.iter().all(|stored| stored.id != it.id))
+    {
+        found.note(format!("{} {}: this step is new", added.id, added.from));
+    }
+    let [before, after] = [old, new].map(|fixture| match &fixture.output {
+        Some(Output::Value(value)) => json::pretty(&json::sorted(&value.0)),
+        Some(Output::Error(_)) => "an error".into(),
+        None => String::new(),
+    });
+    found.text("the output changed", &before, &after);
     let [before, after] = [old, new].map(|fixture| fixture.stop.as_ref().map_or("none", |stop| &stop.rule));
     if before != after {
         let now = new
@@ -75,10 +90,29 @@ impl Differences {
                 handoff.payload.as_ref().map(|payload| json::pretty(&payload.0)).unwrap_or_default()
             });
         }
-        part("route", &|handoff| if handoff.to.is_empty() { "end".into() } else { handoff.to.join("\n") });
+        part("route", &|handoff| {
+            let abort = handoff.onward.abort.as_ref().map(|message| format!("abort: {message}"));
+            let receivers =
+                if handoff.to.is_empty() { abort.unwrap_or_else(|| "end".into()) } else { handoff.to.join("\n") };
+            format!("{receivers}{}", if handoff.onward.review.is_some() { "\nafter a review" } else { "" })
+        });
+        if old.memory.writes != new.memory.writes {
+            let written = |write: &Write| {
+                format!(
+                    "{} {}: {}",
+                    if write.append { "append to" } else { "write" },
+                    write.key,
+                    json::pretty(&write.value.0)
+                )
+            };
+            part("memory", &|handoff| handoff.memory.writes.iter().map(written).collect::<Vec<_>>().join("\n"));
+        }
         part("decision", &|handoff| match handoff.decisions.last().map(|decision| decision.action) {
             Some(Action::Forward | Action::Approve | Action::Override) => "forwarded".into(),
             Some(Action::Retry | Action::Rerun) => "retried".into(),
+            Some(Action::Reroute) => {
+                format!("rerouted to {}", handoff.decisions.last().and_then(|it| it.to.as_deref()).unwrap_or_default())
+            }
             Some(Action::Abort) => "aborted".into(),
             Some(Action::Hold | Action::Review) | None => "not forwarded".into(),
         });

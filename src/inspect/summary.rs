@@ -49,10 +49,11 @@ pub fn summary(payload: &Value) -> Sheet {
     sheet
 }
 
-/// Who decided, when and why. Baton's own decisions, and a plain step, need no such line.
+/// Who decided, when and why. A plain step, and what Baton does as a matter of course, need no such line.
 pub fn decision_words(decision: &Decision) -> Option<String> {
     let did = match decision.action {
         Action::Forward | Action::Hold => return None,
+        Action::Reroute => return Some(format!("Baton sent a report of its failure to {}", decision.to.as_ref()?)),
         Action::Approve => "approved".into(),
         Action::Override => format!("overrode {}", decision.excuses.join(", ")),
         Action::Retry => "retried".into(),
@@ -62,5 +63,6 @@ pub fn decision_words(decision: &Decision) -> Option<String> {
     };
     let when = decision.at.map(|at| at.strftime(" on %Y-%m-%d at %H:%M UTC").to_string()).unwrap_or_default();
     let why = decision.note.as_ref().map(|note| format!(": {note}")).unwrap_or_default();
-    Some(format!("{} {did}{when}{why}", decision.by.as_ref()?))
+    let by = decision.by.as_deref().or(decision.note.as_ref().map(|_| "Baton"))?;
+    Some(format!("{by} {did}{when}{why}"))
 }

@@ -36,6 +36,8 @@ pub enum Stage {
     Model,
     /// From the output to the payload.
     Parsing,
+    /// From what was given to the payload, where no model is asked.
+    Step,
     /// From the model's payload to a person's.
     Edit,
 }
@@ -107,7 +109,10 @@ impl<'a> Trace<'a> {
         let (mut steps, mut payloads) = (Vec::new(), HashMap::<HandoffId, Finding>::new());
         for (handoff, standing) in run.history() {
             let received = handoff.slot.inputs.iter().filter_map(|id| payloads.get(id));
-            let given = received.max_by_key(|finding| finding.presence).unwrap_or(&input).clone();
+            let mut given = received.max_by_key(|finding| finding.presence).unwrap_or(&input).clone();
+            if let Some(item) = run.send_to(&handoff.slot).and_then(|send| send.item.as_ref()) {
+                given = phrase.in_payload(&item.0);
+            }
             let in_payload = |handoff: &Handoff| {
                 let Some(payload) = handoff.value() else { return Finding::default() };
                 let name = field.or(given.field.as_deref().filter(|_| given.is_whole));
@@ -122,6 +127,10 @@ impl<'a> Trace<'a> {
                 output = Finding { field: None, ..read.clone() };
             }
             let hops = match original {
+                Some(original) if original.is_question() => vec![hop(Stage::Edit, &Finding::default(), &payload)],
+                Some(original) if original.answer.is_none() => {
+                    vec![hop(Stage::Step, &given, &read), hop(Stage::Edit, &read, &payload)]
+                }
                 Some(_) => vec![
                     hop(Stage::Template, &given, &prompt),
                     hop(Stage::Model, &prompt, &output),

@@ -8,11 +8,26 @@ pub struct Builtin {
     pub recording: &'static str,
 }
 
-pub const ALL: [Builtin; 1] = [Builtin {
-    name: "researcher-writer",
-    text: include_str!("../../pipelines/researcher-writer.toml"),
-    recording: include_str!("../../sessions/researcher-writer.json"),
-}];
+macro_rules! builtin {
+    ($name:literal) => {
+        Builtin {
+            name: $name,
+            text: include_str!(concat!("../../pipelines/", $name, ".toml")),
+            recording: include_str!(concat!("../../sessions/", $name, ".json")),
+        }
+    };
+}
+
+pub const ALL: [Builtin; 8] = [
+    builtin!("researcher-writer"),
+    builtin!("planner-executor"),
+    builtin!("briefing"),
+    builtin!("shared-memory"),
+    builtin!("supervisor"),
+    builtin!("draft-review"),
+    builtin!("blackboard"),
+    builtin!("handoff-package"),
+];
 
 pub fn find(name: &str) -> Option<&'static Builtin> {
     ALL.iter().find(|builtin| builtin.name == name)

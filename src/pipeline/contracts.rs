@@ -7,14 +7,14 @@ use serde_json::{Value, json};
 
 use super::schemas::{self, Files};
 use crate::base::toml_tree::Node;
-use crate::base::{Error, Result, json};
-use crate::expr::{self, Kind};
-use crate::handoff::{Check, Contract, Format, Limits, Named, Outcome, Rule, Schema, Test};
+use crate::base::{Error, json};
+use crate::expr::Expression;
+use crate::handoff::{Check, Contract, Format, Limits, Named, Outcome, Rule, Schema, Test, section_key};
 
 /// By name. One with a broken schema is `None`.
 pub type Contracts = BTreeMap<String, Option<Arc<Contract>>>;
 
-const FORMATS: [(&str, Format); 2] = [("json", Format::Json), ("text", Format::Text)];
+const FORMATS: [(&str, Format); 3] = [("json", Format::Json), ("text", Format::Text), ("markdown", Format::Markdown)];
 const LEVELS: [(&str, Outcome); 2] = [("fail", Outcome::Fail), ("warn", Outcome::Warn)];
 pub const UNCHANGED: &str = "unchanged";
 const CHECK_KEYS: [&str; 3] = ["name", "level", "message"];
@@ -24,15 +24,8 @@ pub fn read(table: Option<Node<'_>>, files: &mut Files<'_>) -> Contracts {
     nodes.into_iter().map(|node| (node.key.to_owned(), contract(node, files).map(Arc::new))).collect()
 }
 
-/// What an agent with no contract must meet.
-pub fn plain_text() -> Result<Arc<Contract>> {
-    let schema = Schema::compile(Contract::text_schema()).map_err(|(_, why)| Error::new(why))?;
-    let (name, rules) = (String::new(), Vec::new());
-    Ok(Arc::new(Contract { name, format: Format::Text, schema, strict: false, rules, definition: Value::Null }))
-}
-
 fn contract(node: Node<'_>, files: &mut Files<'_>) -> Option<Contract> {
-    node.allow(&["schema", "checks", "format", "strict"]);
+    node.allow(&["schema", "checks", "format", "strict", "sections"]);
     let format = node.get("format").and_then(|name| name.pick("format", &FORMATS)).unwrap_or(Format::Json);
     let checks = node.get("checks").map(|checks| checks.items()).unwrap_or_default();
     let mut rules: Vec<Rule> = Vec::new();
@@ -50,7 +43,20 @@ fn contract(node: Node<'_>, files: &mut Files<'_>) -> Option<Contract> {
     }
 
     let mut definition = node.json();
+    let sections = sections(node, format);
     let schema = match (format, node.get("schema")) {
+        (Format::Markdown, Some(schema)) => {
+            schema.report(
+                Error::new("a Markdown contract has no schema")
+                    .hint("Its payload has a text field for each of its `sections`."),
+            );
+            return None;
+        }
+        (Format::Markdown, None) => {
+            let keys = || sections.iter().map(|title| section_key(title));
+            let fields: Value = keys().map(|key| (key, json!({"type": "string"}))).collect();
+            Schema::compile(json!({"type": "object", "required": Vec::from_iter(keys()), "properties": fields})).ok()?
+        }
         (Format::Text, Some(schema)) => {
             schema.report(Error::new("a text contract has no schema").hint("Its payload is always {\"text\": …}."));
             return None;
@@ -64,17 +70,33 @@ fn contract(node: Node<'_>, files: &mut Files<'_>) -> Option<Contract> {
         }
     };
     let strict = node.get("strict").and_then(|strict| strict.boolean()).unwrap_or(false);
-    Some(Contract { name: node.key.to_owned(), format, schema, strict, rules, definition })
+    Some(Contract { name: node.key.to_owned(), format, schema, sections, strict, rules, definition })
+}
+
+fn sections(node: Node<'_>, format: Format) -> Vec<String> {
+    let nodes = node.get("sections").map(|titles| titles.items()).unwrap_or_default();
+    if nodes.is_empty() == (format == Format::Markdown) {
+        node.report(
+            Error::new("`sections` and format = \"markdown\" go together")
+                .hint("List the titles that the reply must have."),
+        );
+    }
+    let mut titles: Vec<String> = Vec::new();
+    for (node, title) in nodes.iter().filter_map(|node| Some((node, node.string()?))) {
+        if section_key(title).is_empty() || titles.iter().any(|other| section_key(other) == section_key(title)) {
+            node.report(Error::new(format!("the section `{title}` needs words of its own")));
+        } else {
+            titles.push(title.to_owned());
+        }
+    }
+    titles
 }
 
 fn rule(node: Node<'_>) -> Option<Rule> {
     let (default_name, test) = match (node.get("test"), node.get("use")) {
         (Some(test), None) => {
             node.allow(&[&CHECK_KEYS[..], &["test"]].concat());
-            let source = test.string()?.to_owned();
-            // The lint reports an expression that does not compile.
-            let reads = expr::variables(&source, Kind::Expression).unwrap_or_default();
-            (source.clone(), Test::Expression { source, reads })
+            (test.string()?.to_owned(), Test::Expression(Expression::new(test.string()?)))
         }
         (None, Some(name)) => named(node, name)?,
         _ => {

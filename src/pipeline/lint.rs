@@ -1,49 +1,29 @@
-//! Checks that every variable and field which a template or check reads will be there at run time.
+//! Goes through every template and expression of a pipeline, and the settings that must agree with each other.
 
 use super::contracts::{Contracts, UNCHANGED};
-use super::{Agent, Pipeline};
+use super::route::{EXPRESSIONS, TEMPLATES};
+use super::sight::Sight;
+use super::{Agent, Mode, Pipeline, Route};
 use crate::base::toml_tree::Node;
-use crate::base::{Error, Result, text};
+use crate::base::{Error, json, text};
 use crate::expr::{self, Kind};
-use crate::handoff::{Contract, Fields, Format};
+use crate::handoff::Check;
 
-const VARIABLES: [&str; 7] = ["input", "received", "step", "visits", "handoff", "receivers", "errors"];
-/// What a breakpoint or an expectation sees besides all that a check sees.
-const OF_A_HANDOFF: [&str; 3] = ["raw", "verdict", "checks"];
-const VERDICTS: [&str; 3] = ["pass", "warn", "fail"];
-const HANDOFF_FIELDS: [&str; 4] = ["from", "parent_id", "inputs", "senders"];
-
-/// What one template or check can see.
-struct Sight<'a> {
-    pipeline: &'a Pipeline,
-    /// The contracts of the payloads that may be `received`, or `None` where a mistake elsewhere hides them.
-    received: Option<Vec<&'a Contract>>,
-    payload: Option<&'a Contract>,
-}
-
-pub fn variables(root: Node<'_>, pipeline: &Pipeline, contracts: &Contracts) {
-    let node_of = |agent: &str| root.get("agents")?.get(agent);
-    let sound = pipeline.agents.iter().all(|agent| {
-        let given = |key: &str| node_of(&agent.name).and_then(|node| node.get(key));
-        let routed = given("next").is_none_or(|next| agent.next.is_some() || next.as_str() == Some("end"));
-        routed && given("contract").is_none_or(|name| name.as_str() == Some(&agent.contract.name))
-    });
-    let sent_to = |receivers: &[&str]| {
-        let senders =
-            pipeline.agents.iter().filter(|agent| agent.next.as_deref().is_some_and(|next| receivers.contains(&next)));
-        (sound && !receivers.is_empty()).then(|| senders.map(|agent| &*agent.contract).collect())
-    };
-    for agent in &pipeline.agents {
-        let sight = Sight { pipeline, received: sent_to(&[&agent.name]), payload: None };
-        for template in ["system", "prompt"].iter().filter_map(|key| node_of(&agent.name)?.get(key)) {
-            sight.check_code(template, Kind::Template);
-            check_braces(template);
-        }
+/// `sound` says whether every route and contract could be read.
+pub fn check(root: Node<'_>, pipeline: &Pipeline, contracts: &Contracts, sound: bool) {
+    let nowhere = Sight::of(pipeline);
+    let sights: Vec<(&Agent, Sight<'_>)> =
+        pipeline.agents.iter().map(|agent| (agent, Sight::of_agent(pipeline, agent, sound))).collect();
+    for (agent, sight) in &sights {
+        root.get("agents")
+            .and_then(|all| all.get(&agent.name))
+            .iter()
+            .for_each(|node| check_agent(*node, agent, sight));
     }
     for contract in contracts.values().flatten() {
-        let users = pipeline.agents.iter().filter(|agent| agent.contract.name == contract.name);
-        let users: Vec<&str> = users.map(|agent| agent.name.as_str()).collect();
-        let sight = Sight { pipeline, received: sent_to(&users), payload: Some(contract) };
+        let users: Vec<&Sight<'_>> =
+            sights.iter().filter(|(agent, _)| agent.contract.name == contract.name).map(|(_, it)| it).collect();
+        let sight = Sight::of_all(&users).unwrap_or(nowhere.clone()).judging(contract, &[]);
         let checks = root.get("contracts").and_then(|all| all.get(&contract.name)?.get("checks"));
         for check in checks.map(|checks| checks.items()).unwrap_or_default() {
             for expression in ["test", "from"].iter().filter_map(|key| check.get(key)) {
@@ -58,46 +38,117 @@ pub fn variables(root: Node<'_>, pipeline: &Pipeline, contracts: &Contracts) {
             }
         }
     }
+    if let Some(start) = root.get("start") {
+        check_route(start, &nowhere.clone().limited_to(&["input"]));
+        check_joins(start, &pipeline.start, pipeline);
+        if pipeline.start.parts().iter().any(|part| matches!(part, Route::Review { .. } | Route::Abort(_))) {
+            start.report(
+                Error::new("the start has no handoff to review or abort").hint("Start with an agent that has `emit`."),
+            );
+        }
+    }
+    let of_the_end = nowhere.limited_to(&["input", "memory", "payload", "ends"]);
+    root.get("output").iter().for_each(|output| of_the_end.check_code(*output, Kind::Expression));
+    if let Some((done, source)) =
+        root.get("limits").and_then(|limits| limits.get("done")).and_then(|done| Some((done, done.as_str()?)))
+    {
+        pipeline.check_reads(source, |_| true, &[]).err().into_iter().for_each(|error| done.report(error));
+    }
+    for helper in pipeline.helpers.iter().filter_map(|helper| root.get("agents")?.get(&helper.name)) {
+        helper.report(
+            Error::new(format!("Baton needs the name `{}` for a step of its own", helper.key))
+                .hint("Rename this agent."),
+        );
+    }
 }
 
-impl Pipeline {
-    /// Checks an expression about the handoffs of some agents, and gives the paths that it reads.
-    pub fn check_condition(&self, source: &str, about: impl Fn(&Agent) -> bool) -> Result<Vec<String>> {
-        let paths = expr::variables(source, Kind::Expression).map_err(|fault| fault.error)?;
-        let compared = source
-            .split("verdict")
-            .skip(1)
-            .filter_map(|rest| rest.trim_start().strip_prefix(['=', '!'])?.strip_prefix('='));
-        let mut words =
-            compared.filter_map(|rest| rest.trim_start().strip_prefix(['\'', '"'])?.split(['\'', '"']).next());
-        if let Some(word) = words.find(|word| paths.iter().any(|path| path == "verdict") && !VERDICTS.contains(word)) {
-            return Err(Error::new(format!("a verdict is never `{word}`")).hint(text::suggest(word, VERDICTS)));
+fn check_agent(node: Node<'_>, agent: &Agent, sight: &Sight<'_>) {
+    let templates = || ["system", "prompt"].into_iter().filter_map(|key| node.get(key));
+    for template in templates() {
+        sight.and("context").check_code(template, Kind::Template);
+        check_braces(template);
+    }
+    let prints_context = templates().any(|it| {
+        expr::variables(it.as_str().unwrap_or_default(), Kind::Template)
+            .map_or(true, |paths| paths.iter().any(|path| path == "context"))
+    });
+    if let Some(prompt) = node
+        .get("prompt")
+        .filter(|_| !prints_context && (agent.context.mode != Mode::Payload || agent.context.budget.is_some()))
+    {
+        prompt.report(
+            Error::new("this prompt leaves out the context that is prepared for it")
+                .hint("Print it with {{ context }}."),
+        );
+    }
+    node.get("emit").iter().for_each(|emit| sight.check_code(*emit, Kind::Expression));
+    let judging = sight.clone().judging(&agent.contract, &agent.fill);
+    for entry in ["fill", "writes", "appends"]
+        .iter()
+        .filter_map(|key| node.get(key))
+        .filter(Node::is_table)
+        .flat_map(|table| table.entries())
+    {
+        let expressions = if entry.is_table() { entry.entries() } else { vec![entry] };
+        expressions.into_iter().for_each(|expression| judging.check_code(expression, Kind::Expression));
+    }
+    if let Some(next) = node.get("next") {
+        check_route(next, &judging);
+        check_joins(next, &agent.next, sight.pipeline);
+    }
+    let is_taken = |name: &str| agent.contract.rules.iter().any(|rule| rule.name == name);
+    for (name, _) in [(Check::ROUTE, agent.next.plain().is_none()), (Check::MEMORY, !agent.writes.is_empty())]
+        .into_iter()
+        .filter(|&(name, used)| used && is_taken(name))
+    {
+        node.report(
+            Error::new(format!("this agent's checklist has a `{name}` check of Baton's own"))
+                .hint("Give yours another `name`."),
+        );
+    }
+    for write in agent.writes.iter().filter(|write| write.append) {
+        let first = sight.pipeline.memory.get(&write.key).filter(|first| !first.is_array());
+        if let Some((first, at)) = first.zip(node.get("appends").and_then(|table| table.get(&write.key))) {
+            at.report(Error::new(format!(
+                "`{}` is {} under [memory], and only a list can be appended to",
+                write.key,
+                json::kind(first)
+            )));
         }
-        let senders = self.agents.iter().filter(|agent| about(agent));
-        let mut contracts: Vec<&Contract> = senders.map(|agent| &*agent.contract).collect();
-        // The fault that is reported is the first contract's, and plain text has the least to say.
-        contracts.sort_by_key(|contract| contract.format == Format::Text);
-        for path in &paths {
-            let keys: Vec<String> = path.split('.').map(String::from).collect();
-            let fault = |contract: &&Contract| match &keys[..] {
-                [variable, name, ..] if variable == "checks" => {
-                    let names: Vec<&str> = contract.check_names().collect();
-                    let error =
-                        Error::new(format!("there is no check `{name}`")).hint(text::suggest(name, names.clone()));
-                    (!names.contains(&name.as_str())).then_some(error)
-                }
-                [variable, ..] if OF_A_HANDOFF.contains(&variable.as_str()) => None,
-                _ => Sight { pipeline: self, received: None, payload: Some(contract) }
-                    .fault(&keys)
-                    .map(|(_, error)| error),
-            };
-            if let Some(error) =
-                contracts.iter().map(fault).collect::<Option<Vec<_>>>().and_then(|all| all.into_iter().next())
-            {
-                return Err(error);
-            }
+    }
+    for (field, _) in &agent.fill {
+        let required = agent.contract.schema.source["required"]
+            .as_array()
+            .is_some_and(|names| names.iter().any(|name| name == field));
+        if let Some(at) = node.get("fill").and_then(|table| table.get(field)).filter(|_| required) {
+            at.report(
+                Error::new(format!("`{field}` is filled in, and the schema asks the model for it"))
+                    .hint("Take it out of the schema."),
+            );
         }
-        Ok(paths)
+    }
+}
+
+fn check_route(node: Node<'_>, sight: &Sight<'_>) {
+    if node.is_list() {
+        return node.items().into_iter().for_each(|item| check_route(item, sight));
+    } else if !node.is_table() {
+        return;
+    }
+    for (keys, kind) in [(EXPRESSIONS, Kind::Expression), (TEMPLATES, Kind::Template)] {
+        keys.iter().filter_map(|key| node.get(key)).for_each(|code| sight.check_code(code, kind));
+    }
+    let inner = if node.get("each").is_some() { sight.and("item") } else { sight.clone() };
+    node.get("to").into_iter().for_each(|to| check_route(to, &inner));
+}
+
+fn check_joins(node: Node<'_>, route: &Route, pipeline: &Pipeline) {
+    let per_item = route.parts().into_iter().filter(|part| matches!(part, Route::Each { .. })).flat_map(Route::names);
+    if let Some(join) = per_item.filter_map(|name| pipeline.agent(name).ok()).find(|agent| agent.join) {
+        node.report(
+            Error::new(format!("{} is a join, so it cannot run once for each item", join.name))
+                .hint("Send the items to a worker that sends to it."),
+        );
     }
 }
 
@@ -116,87 +167,4 @@ fn check_braces(template: Node<'_>) {
             template.report_on_line(text::line_of(source, at), error);
         }
     }
-}
-
-impl Sight<'_> {
-    fn check_code(&self, node: Node<'_>, kind: Kind) {
-        match expr::variables(node.as_str().unwrap_or_default(), kind) {
-            Ok(paths) => paths.iter().for_each(|path| self.check_path(node, path)),
-            Err(fault) if node.as_str().is_some() => node.report_on_line(fault.line, fault.error),
-            Err(_) => {}
-        }
-    }
-
-    fn check_path(&self, node: Node<'_>, path: &str) {
-        let keys: Vec<String> = path.split('.').map(String::from).collect();
-        if let Some((word, error)) = self.fault(&keys) {
-            node.report_near(word, error);
-        }
-    }
-
-    /// The first word of a path that names nothing, and what to say about it.
-    fn fault<'k>(&self, path: &'k [String]) -> Option<(&'k str, Error)> {
-        let (variable, fields) = path.split_first()?;
-        let among = |what: &str, valid: Vec<&str>| {
-            let name = fields.first().filter(|name| !valid.contains(&name.as_str()))?;
-            Some((
-                name.as_str(),
-                Error::new(format!("unknown {what} `{variable}.{name}`")).hint(text::suggest(name, valid)),
-            ))
-        };
-        match (variable.as_str(), self.payload) {
-            ("input", _) if self.pipeline.input.is_empty() => among("input", Vec::new())
-                .map(|(name, error)| (name, error.hint("Declare it under [input], with a default."))),
-            ("input", _) => among("input", self.pipeline.input.keys().map(String::as_str).collect()),
-            ("visits", _) => among("agent in", self.pipeline.agents.iter().map(|agent| agent.name.as_str()).collect()),
-            ("handoff", _) => among("variable", HANDOFF_FIELDS.to_vec()),
-            ("payload", Some(contract)) => lacking(contract, fields),
-            ("payload", None) => {
-                let hint = "Only checks see it. The payload that this agent was handed is `received`.";
-                Some((variable, Error::new("unknown variable `payload` in a prompt").hint(hint)))
-            }
-            ("received", _) => {
-                let senders = self.received.as_ref().filter(|_| !fields.is_empty())?;
-                if senders.is_empty() {
-                    let hint = "Name it in another agent's `next`, or read `input`.";
-                    return Some((
-                        variable,
-                        Error::new("no agent sends to this one, so `received` has no fields").hint(hint),
-                    ));
-                }
-                senders.iter().map(|contract| lacking(contract, fields)).collect::<Option<Vec<_>>>()?.pop()
-            }
-            (name, _) if VARIABLES.contains(&name) => None,
-            (name, payload) => {
-                let has_it = |contract: &&Contract| matches!(contract.schema.fields(&[]), Fields::Only(fields) if fields.contains(&name));
-                let owners = [
-                    ("payload", payload.iter().any(has_it)),
-                    ("input", self.pipeline.input.contains_key(name)),
-                    ("received", self.received.iter().flatten().any(has_it)),
-                ];
-                let hint = match owners.into_iter().find(|(_, has_it)| *has_it) {
-                    Some((owner, _)) => format!("Did you mean `{owner}.{name}`?"),
-                    None if name == "len" => "Write `VALUE | length`.".into(),
-                    None => {
-                        text::suggest(name, VARIABLES.into_iter().chain(["tokens"]).chain(payload.map(|_| "payload")))
-                    }
-                };
-                Some((variable, Error::new(format!("unknown variable `{name}`")).hint(hint)))
-            }
-        }
-    }
-}
-
-fn lacking<'k>(contract: &Contract, path: &'k [String]) -> Option<(&'k str, Error)> {
-    path.iter().enumerate().find_map(|(depth, name)| match contract.schema.fields(&path[..depth]) {
-        Fields::Only(valid) if !valid.contains(&name.as_str()) => {
-            let owner = match contract.name.as_str() {
-                "" => "the payload of an agent with no contract".into(),
-                name => format!("the schema of contract `{name}`"),
-            };
-            let error = Error::new(format!("{owner} has no field `{}`", path[..=depth].join(".")));
-            Some((name.as_str(), error.hint(text::suggest(name, valid))))
-        }
-        _ => None,
-    })
 }

@@ -1,28 +1,34 @@
 //! The pipeline file: agents, contracts, routes and limits, checked in full before anything runs.
 
+mod advice;
+mod agent;
 pub mod builtin;
 mod contracts;
+mod graph;
+mod helpers;
 mod inputs;
 mod lint;
 mod read;
+mod read_agent;
+pub mod route;
 mod schemas;
+mod sight;
 mod source;
-
-use std::sync::Arc;
-use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::base::{Error, Money, Result, text};
-use crate::handoff::Contract;
+use crate::expr::Expression;
+pub use agent::{Agent, Context, Help, Kind, Mode, Writing};
+pub use route::Route;
 pub use source::{Origin, Source};
 
 pub struct Pipeline {
     pub source: Source,
     pub name: String,
     pub description: Option<String>,
-    pub start: String,
+    pub start: Route,
     /// The fixture that answers when no model is given, relative to the pipeline file.
     pub recording: Option<String>,
     /// Names and defaults.
@@ -30,7 +36,21 @@ pub struct Pipeline {
     /// The most handoffs on one branch, edits aside.
     pub steps: u32,
     pub budget: Budget,
+    /// The most calls in flight.
+    pub parallel: usize,
+    /// Ends an arm at any handoff that meets it.
+    pub done: Option<Expression>,
+    /// The agent, or `human`, that takes over from a loop where no agent names its own.
+    pub decider: Option<String>,
+    /// Whether a turn that adds nothing new stops a loop.
+    pub stop_on_repeat: bool,
+    /// The first values.
+    pub memory: Map<String, Value>,
+    /// In place of the last ending payload.
+    pub output: Option<Expression>,
     pub agents: Vec<Agent>,
+    /// The agents that Baton adds: the person who answers questions, and the steps that prepare a turn.
+    pub helpers: Vec<Agent>,
 }
 
 /// The most that a run may use, over all of its branches.
@@ -47,57 +67,30 @@ impl Budget {
     }
 }
 
-pub struct Agent {
-    pub name: String,
-    pub description: Option<String>,
-    /// Its own model, or else the pipeline's.
-    pub model: Option<String>,
-    /// The models to try, in order, when that one fails.
-    pub fallback: Vec<String>,
-    pub temperature: Option<f64>,
-    pub max_tokens: Option<u32>,
-    /// For one call, from sending to the last byte.
-    pub timeout: Duration,
-    pub system: Option<String>,
-    pub prompt: Option<String>,
-    /// The contract that it names, or else one that takes any text.
-    pub contract: Arc<Contract>,
-    pub retries: u32,
-    /// `None` ends the run.
-    pub next: Option<String>,
-    /// As its author wrote it, for telling two versions apart.
-    pub definition: Value,
-}
-
 impl Pipeline {
     pub fn agent(&self, name: &str) -> Result<&Agent> {
-        self.agents.iter().find(|agent| agent.name == name).ok_or_else(|| {
+        self.agents.iter().chain(&self.helpers).find(|agent| agent.name == name).ok_or_else(|| {
             let names = self.agents.iter().map(|agent| agent.name.as_str());
             Error::new(format!("{} has no agent `{name}`", self.name)).hint(text::suggest(name, names))
         })
     }
 
-    /// The agents that work passes through from `first` on, each once.
-    pub fn path_from(&self, first: &str) -> Vec<&Agent> {
-        let mut path: Vec<&Agent> = Vec::new();
-        let mut next = self.agent(first).ok();
-        while let Some(agent) = next.filter(|agent| path.iter().all(|seen| seen.name != agent.name)) {
-            path.push(agent);
-            next = agent.next.as_deref().and_then(|name| self.agent(name).ok());
+    pub fn helper(&self, agent: &str, help: Help) -> Option<&Agent> {
+        self.helpers.iter().find(|helper| helper.kind == Kind::Helper(help) && helper.next.plain() == Some(agent))
+    }
+
+    /// Every key that has a first value, is read or is written.
+    pub fn memory_keys(&self) -> Vec<String> {
+        let used = self.agents.iter().flat_map(|agent| agent.writes.iter().map(|write| &write.key).chain(&agent.reads));
+        let mut keys: Vec<String> = Vec::new();
+        for key in self.memory.keys().chain(used) {
+            keys.extend((!keys.contains(key)).then(|| key.clone()));
         }
-        path
+        keys
     }
 
-    /// `researcher → writer`, ending in the agent that a cycle returns to.
-    pub fn outline(&self) -> String {
-        let path = self.path_from(&self.start);
-        let again = path.last().and_then(|last| last.next.as_ref()).map(|name| format!("{name} …"));
-        path.iter().map(|agent| agent.name.clone()).chain(again).collect::<Vec<_>>().join(" → ")
-    }
-
-    /// The first agent that sends to `receiver`, preferring those that a run reaches.
-    pub fn sender_to(&self, receiver: &str) -> Option<&Agent> {
-        let mut agents = self.path_from(&self.start).into_iter().chain(&self.agents);
-        agents.find(|agent| agent.next.as_deref() == Some(receiver))
+    /// Whether every agent that calls a model has one named, or whether none has.
+    pub fn names_models(&self, all: bool) -> bool {
+        self.agents.iter().filter(|agent| agent.calls_a_model()).all(|agent| agent.model.is_some() == all)
     }
 }

@@ -20,11 +20,11 @@ pub use curl::{curl, request_body};
 pub use endpoint::Endpoint;
 pub use failure::{Failure, Remedy};
 
-use crate::base::{Result, text};
+use crate::base::{Error, Result, text};
 use crate::config::{Dialect, PROTOCOLS, Protocol};
 use crate::handoff::Format;
 use crate::pipeline::Agent;
-use crate::session::{Message, SentRequest, Usage};
+use crate::session::{Message, SentRequest, TIMED_OUT, Usage};
 use failure::{Feature, Head};
 use reader::Reader;
 use wire::Settings;
@@ -43,6 +43,8 @@ pub struct Request {
     body: String,
     adaptable: Vec<Feature>,
     headers: HeaderMap,
+    http: Result<reqwest::Client, Error>,
+    timeout: Duration,
 }
 
 /// What has arrived so far. The caller owns it, so it outlives a call that fails or is cancelled.
@@ -62,8 +64,9 @@ pub struct Client {
 }
 
 impl Client {
-    pub fn prepare(&self, model: &str, agent: &Agent, messages: &[Arc<Message>]) -> Result<Request> {
+    pub fn prepare(&mut self, model: &str, agent: &Agent, messages: &[Arc<Message>]) -> Result<Request> {
         let endpoint = Endpoint::locate(model)?;
+        let http = self.http(&endpoint).map_err(|failure| failure.error);
         let refused = |feature| self.refused.contains(&(endpoint.name.clone(), agent.name.clone(), feature));
         let (contract, is_chat) = (&agent.contract, endpoint.protocol == Protocol::Chat);
         let wanted = contract.format == Format::Json && endpoint.dialect != Dialect::Off;
@@ -73,7 +76,8 @@ impl Client {
             None if wanted => Some("this server's structured output cannot express the schema"),
             _ => None,
         };
-        let name = contract.name.chars().take(64).map(|c| if c.is_ascii_alphanumeric() { c } else { '_' }).collect();
+        let name = if contract.name.is_empty() { &agent.name } else { &contract.name };
+        let name = name.chars().take(64).map(|c| if c.is_ascii_alphanumeric() { c } else { '_' }).collect();
         let settings = Settings {
             model: &endpoint.model,
             format: format.filter(|_| shortfall.is_none()).map(|format| (name, format)),
@@ -100,51 +104,17 @@ impl Client {
                 .map(|(feature, _)| feature)
                 .collect(),
             headers: endpoint.header_map()?,
+            http,
+            timeout: agent.timeout,
             endpoint,
         })
     }
 
-    /// Streams a reply into `answer`, and calls `grew` each time that more has arrived.
-    pub async fn call(
-        &mut self,
-        request: &Request,
-        agent: &Agent,
-        answer: &mut Answer,
-        grew: impl FnMut(&Answer),
-    ) -> Result<(), Failure> {
-        let timed_out = |_| {
-            let cause = format!("timed out after {} s", agent.timeout.as_secs_f64());
-            Err(Failure::lasting(cause, "Try again, or raise the agent's `timeout`."))
-        };
-        let result = tokio::time::timeout(agent.timeout, self.exchange(request, answer, grew)).await;
-        result.unwrap_or_else(timed_out).map_err(|mut failure| {
-            if let Remedy::Adapt(feature) = failure.remedy {
-                self.refused.push((request.endpoint.name.clone(), agent.name.clone(), feature));
-            }
-            failure.error.cause = text::excerpt(&request.endpoint.redact(&failure.error.cause), 500);
-            failure
-        })
-    }
-
-    async fn exchange(
-        &mut self,
-        request: &Request,
-        answer: &mut Answer,
-        grew: impl FnMut(&Answer),
-    ) -> Result<(), Failure> {
-        let endpoint = &request.endpoint;
-        let post = self
-            .http(endpoint)?
-            .post(endpoint.url(endpoint.protocol))
-            .headers(request.headers.clone())
-            .body(request.body.clone());
-        let mut response = post.send().await.map_err(|error| Failure::of_transport(&error, endpoint))?;
-        let (status, headers) = (response.status().as_u16(), std::mem::take(response.headers_mut()));
-        let head = Head { status, headers, endpoint, adaptable: &request.adaptable };
-        read_body(response, &head, answer, grew).await.map_err(|failure| match failure.remedy {
-            Remedy::Wait(_) if head.forbids_retry() => Failure { remedy: Remedy::None, ..failure },
-            _ => failure,
-        })
+    /// Remembers what a server has refused, so that the next request leaves it out.
+    pub fn learn(&mut self, request: &Request, agent: &str, failure: &Failure) {
+        if let Remedy::Adapt(feature) = failure.remedy {
+            self.refused.push((request.endpoint.name.clone(), agent.to_owned(), feature));
+        }
     }
 
     fn http(&mut self, endpoint: &Endpoint) -> Result<reqwest::Client, Failure> {
@@ -172,6 +142,39 @@ impl Client {
         })?;
         self.by_origin.push((origin, client.clone()));
         Ok(client)
+    }
+}
+
+impl Request {
+    /// Stands for the server and all that is sent to it, and gives away neither.
+    pub fn digest(&self) -> String {
+        text::digest(&format!("{}\n{}", self.endpoint.url(self.endpoint.protocol), self.body))
+    }
+
+    /// Streams the reply into `answer`, and calls `grew` each time that more has arrived.
+    pub async fn send(&self, answer: &mut Answer, grew: impl FnMut(&Answer)) -> Result<(), Failure> {
+        let timed_out = |_| {
+            let cause = format!("{TIMED_OUT} {} s", self.timeout.as_secs_f64());
+            Err(Failure::lasting(cause, "Try again, or raise the agent's `timeout`."))
+        };
+        let result = tokio::time::timeout(self.timeout, self.exchange(answer, grew)).await;
+        result.unwrap_or_else(timed_out).map_err(|mut failure| {
+            failure.error.cause = text::excerpt(&self.endpoint.redact(&failure.error.cause), 500);
+            failure
+        })
+    }
+
+    async fn exchange(&self, answer: &mut Answer, grew: impl FnMut(&Answer)) -> Result<(), Failure> {
+        let (endpoint, http) = (&self.endpoint, self.http.as_ref());
+        let http = http.map_err(|error| Failure { error: error.clone(), remedy: Remedy::None })?;
+        let post = http.post(endpoint.url(endpoint.protocol)).headers(self.headers.clone()).body(self.body.clone());
+        let mut response = post.send().await.map_err(|error| Failure::of_transport(&error, endpoint))?;
+        let (status, headers) = (response.status().as_u16(), std::mem::take(response.headers_mut()));
+        let head = Head { status, headers, endpoint, adaptable: &self.adaptable };
+        read_body(response, &head, answer, grew).await.map_err(|failure| match failure.remedy {
+            Remedy::Wait(_) if head.forbids_retry() => Failure { remedy: Remedy::None, ..failure },
+            _ => failure,
+        })
     }
 }
 

@@ -1,4 +1,4 @@
-//! Gets the reply to a prompt, from a recording or from a model, and decides what follows a failed call.
+//! Gets the reply to a prompt, from a recording, the cache or a model, and decides what follows a failed call.
 //!
 //! Each try is a call of its own in the log, so nothing is retried unseen.
 
@@ -6,12 +6,13 @@ use std::future::Future;
 use std::pin::pin;
 use std::time::{Duration, Instant};
 
-use super::{Update, Watcher};
+use super::{Update, Watcher, cache};
 use crate::base::{Error, Result, text};
 use crate::engine::{Engine, Exchange, Prompt};
-use crate::pipeline::Agent;
-use crate::provider::{Answer, Client, Endpoint, Failure, Remedy};
-use crate::session::{CallOutcome, Event, RecordedReply, Replies, Reply, ReplySource, Slot};
+use crate::handoff::Verdict;
+use crate::pipeline::{Agent, Help};
+use crate::provider::{Answer, Client, Endpoint, Failure, Remedy, Request};
+use crate::session::{CallOutcome, Event, Handoff, RecordedReply, Replies, Reply, ReplySource, Slot};
 
 pub const CHOOSE_A_MODEL: &str = "Choose a model, such as --model ollama/llama3.2.";
 /// The waits before each retry of one model, where the server names none.
@@ -21,6 +22,7 @@ const LONGEST_WAIT: Duration = Duration::from_secs(120);
 /// The models to try for `agent`, in order. Empty where a recording answers.
 fn models_for<'a>(replies: &'a Replies, agent: &'a Agent) -> Result<Vec<&'a String>> {
     match (replies, &agent.model) {
+        _ if !agent.calls_a_model() => Ok(Vec::new()),
         (Replies::Recording(_), _) => Ok(Vec::new()),
         (Replies::Model(model), _) => Ok(vec![model]),
         (Replies::Pipeline, Some(model)) => Ok(std::iter::once(model).chain(&agent.fallback).collect()),
@@ -30,12 +32,14 @@ fn models_for<'a>(replies: &'a Replies, agent: &'a Agent) -> Result<Vec<&'a Stri
 }
 
 /// Finds a missing model, key or price among the agents from `first` on, before any of them is paid for.
-pub fn preflight(engine: Engine<'_>, first: &str) -> Result<()> {
-    engine.pipeline.path_from(first).into_iter().try_for_each(|agent| preflight_one(engine, agent))
+pub fn preflight(engine: Engine<'_>, first: Vec<&str>) -> Result<()> {
+    engine.pipeline.reach(first).into_iter().try_for_each(|agent| preflight_one(engine, agent))
 }
 
 pub fn preflight_one(engine: Engine<'_>, agent: &Agent) -> Result<()> {
-    for model in models_for(engine.run.replies(), agent)? {
+    let summariser =
+        engine.pipeline.helper(&agent.name, Help::Summary).map(|helper| models_for(engine.run.replies(), helper));
+    for model in [models_for(engine.run.replies(), agent)?, summariser.transpose()?.unwrap_or_default()].concat() {
         if !Endpoint::resolve(model)?.has_price() && engine.budget().usd.is_some() {
             return Err(Error::new(format!("the run has a money budget, and the price of {model} is unknown"))
                 .hint("Add it under [prices] in config.toml, or use a token budget."));
@@ -58,85 +62,150 @@ struct Try {
 #[derive(Default)]
 pub struct Caller {
     client: Client,
-    next: Option<(Slot, Try)>,
+    /// The attempts whose last call failed in a way that deserves another try.
+    next: Vec<(Slot, Try)>,
+    /// Set for one real run. An experiment or a replay is there to ask afresh.
+    pub uses_cache: bool,
+    /// The requests of the replies that go into the cache if they pass.
+    cacheable: Vec<(Slot, String)>,
+}
+
+/// One call, which owns all that it needs, so that several can be in flight.
+pub struct Flight {
+    slot: Slot,
+    prompt: Prompt,
+    state: State,
+}
+
+enum State {
+    Unsent(Box<Outgoing>),
+    Sent(Box<Outgoing>, Box<Answer>, Option<Result<(), Failure>>, Duration),
+    /// A recording or the cache had the reply.
+    Answered(Box<Exchange>),
+}
+
+struct Outgoing {
+    request: Request,
+    model: String,
+    /// How many models the agent has.
+    models: usize,
+    this: Try,
+    notes: Vec<String>,
+    /// Its key in the cache, where that was looked in.
+    digest: Option<String>,
 }
 
 impl Caller {
-    /// Whether the last call failed in a way that deserves another try.
-    pub fn will_try_again(&self) -> bool {
-        self.next.is_some()
+    pub fn will_try_again(&self, slot: &Slot) -> bool {
+        self.next.iter().any(|(failed, _)| failed == slot)
     }
 
     pub fn start_over(&mut self) {
-        self.next = None;
+        self.next.clear();
     }
 
-    /// Makes one call for `slot`, and gives the event that logs it, however it ended.
-    /// Gives `None` if it was cancelled before anything was sent.
-    pub async fn ask(
-        &mut self,
-        engine: Engine<'_>,
-        slot: Slot,
-        prompt: Prompt,
-        watcher: &mut Watcher,
-        cancel: impl Future<Output = ()>,
-    ) -> Result<Option<Event>> {
-        let this = self.next.take().filter(|(failed, _)| *failed == slot).map(|(_, next)| next).unwrap_or_default();
+    pub fn begin(&mut self, engine: Engine<'_>, slot: Slot, prompt: Prompt) -> Result<Flight> {
+        let this =
+            self.next.extract_if(.., |(failed, _)| *failed == slot).next().map(|(_, next)| next).unwrap_or_default();
         let agent = engine.pipeline.agent(&slot.agent)?;
         let models = models_for(engine.run.replies(), agent)?;
-        let Some(&model) = models.get(this.model) else { return Ok(Some(recorded(engine, slot, &prompt))) };
+        let Some(&model) = models.get(this.model) else {
+            return Ok(Flight { state: State::Answered(Box::new(recorded(engine, &slot, &prompt))), slot, prompt });
+        };
         let request = self.client.prepare(model, agent, &prompt.messages)?;
-        let notes: Vec<String> = this.reason.iter().chain(&request.notes).cloned().collect();
+        let digest =
+            (self.uses_cache && agent.cache && slot.replaces.is_none() && this.retries == 0).then(|| request.digest());
+        if let Some(reply) = digest.as_deref().and_then(cache::find) {
+            let reply = Reply { answers: prompt.fingerprint.clone(), ..reply };
+            let exchange = Exchange { request: Some(request.sent), cache: true, ..Exchange::recorded(reply, None) };
+            return Ok(Flight { slot, prompt, state: State::Answered(Box::new(exchange)) });
+        }
+        let notes = this.reason.iter().chain(&request.notes).cloned().collect();
+        let outgoing = Outgoing { request, model: model.clone(), models: models.len(), this, notes, digest };
+        Ok(Flight { slot, prompt, state: State::Unsent(Box::new(outgoing)) })
+    }
+
+    /// Gives the event that logs the call, however it ended, or `None` if it was cancelled before anything was sent.
+    pub fn land(&mut self, engine: Engine<'_>, Flight { slot, prompt, state }: Flight) -> Option<Event> {
+        let (outgoing, Answer { text, reasoning, usage }, ended, latency) = match state {
+            State::Unsent(_) => return None,
+            State::Answered(exchange) => return Some(engine.call(slot, &prompt, *exchange)),
+            State::Sent(outgoing, answer, ended, latency) => (*outgoing, *answer, ended, latency),
+        };
+        let Outgoing { request, model, models, this, notes, digest } = outgoing;
+        let (cache, outcome) = (
+            digest.is_some(),
+            match ended {
+                None => CallOutcome::Cancelled,
+                Some(Ok(())) => {
+                    self.cacheable.extend(digest.map(|digest| (slot.clone(), digest)));
+                    CallOutcome::Done
+                }
+                Some(Err(mut failure)) => {
+                    self.client.learn(&request, &slot.agent, &failure);
+                    self.next.extend(this.after(&mut failure, &model, models).map(|next| (slot.clone(), next)));
+                    CallOutcome::Failed(failure.error)
+                }
+            },
+        );
+        let (answers, cost) = (prompt.fingerprint.clone(), request.endpoint.cost(&usage));
+        let reply = Reply { model, source: ReplySource::Live, answers, text, reasoning, usage, cost };
+        let latency_ms = u64::try_from(latency.as_millis()).ok();
+        Some(engine.call(
+            slot,
+            &prompt,
+            Exchange { reply, outcome, latency_ms, request: Some(request.sent), notes, cache },
+        ))
+    }
+
+    /// A rejected reply is not kept, since it would be rejected again in every run.
+    pub fn judged(&mut self, handoff: &Handoff) {
+        let digests = self.cacheable.extract_if(.., |(slot, _)| *slot == handoff.slot).map(|(_, digest)| digest);
+        if let Some((digest, call)) =
+            digests.last().zip(handoff.answer.as_ref()).filter(|_| handoff.verdict != Verdict::Fail)
+        {
+            cache::keep(&digest, &call.reply);
+        }
+    }
+}
+
+impl Flight {
+    pub fn slot(&self) -> &Slot {
+        &self.slot
+    }
+
+    pub async fn fly(self, watcher: Watcher, cancel: impl Future<Output = ()>) -> Self {
+        let Self { slot, prompt, state: State::Unsent(outgoing) } = self else { return self };
+        let (wait, mut cancel) = (outgoing.this.wait, pin!(cancel));
         watcher(Update::Calling {
             slot: slot.clone(),
-            model: model.clone(),
+            model: outgoing.model.clone(),
             prompt: prompt.clone(),
-            notes: notes.clone(),
-            wait: this.wait,
+            notes: outgoing.notes.clone(),
+            wait,
         });
-
-        let mut cancel = pin!(cancel);
-        if !this.wait.is_zero() && tokio::time::timeout(this.wait, cancel.as_mut()).await.is_ok() {
-            return Ok(None);
+        if !wait.is_zero() && tokio::time::timeout(wait, cancel.as_mut()).await.is_ok() {
+            return Self { slot, prompt, state: State::Unsent(outgoing) };
         }
         let (mut answer, mut told, started) = (Answer::default(), (0, 0), Instant::now());
         let grew = |answer: &Answer| {
             let (text, reasoning) =
                 (answer.text.get(told.0..).unwrap_or_default(), answer.reasoning.get(told.1..).unwrap_or_default());
             if !text.is_empty() || !reasoning.is_empty() {
-                watcher(Update::Streamed { text: text.to_owned(), reasoning: reasoning.to_owned() });
+                watcher(Update::Streamed {
+                    slot: slot.clone(),
+                    text: text.to_owned(),
+                    reasoning: reasoning.to_owned(),
+                });
             }
             told = (answer.text.len(), answer.reasoning.len());
         };
         let ended = tokio::select! {
             biased;
             () = cancel => None,
-            result = self.client.call(&request, agent, &mut answer, grew) => Some(result),
+            result = outgoing.request.send(&mut answer, grew) => Some(result),
         };
-        let outcome = match ended {
-            None => CallOutcome::Cancelled,
-            Some(Ok(())) => CallOutcome::Done,
-            Some(Err(mut failure)) => {
-                self.next = this.after(&mut failure, model, models.len()).map(|next| (slot.clone(), next));
-                CallOutcome::Failed(failure.error)
-            }
-        };
-        let (Answer { text, reasoning, usage }, answers) = (answer, prompt.fingerprint.clone());
-        let reply = Reply {
-            model: model.clone(),
-            source: ReplySource::Live,
-            answers,
-            text,
-            reasoning,
-            usage,
-            cost: request.endpoint.cost(&usage),
-        };
-        let latency_ms = u64::try_from(started.elapsed().as_millis()).ok();
-        Ok(Some(engine.call(
-            slot,
-            &prompt,
-            Exchange { reply, outcome, latency_ms, request: Some(request.sent), notes },
-        )))
+        Self { slot, prompt, state: State::Sent(outgoing, Box::new(answer), ended, started.elapsed()) }
     }
 }
 
@@ -166,21 +235,18 @@ impl Try {
 
 /// Every action must work on a recording, so an attempt that it lacks gets the agent's nearest reply.
 /// The call is marked stale if that reply answered another prompt.
-fn recorded(engine: Engine<'_>, slot: Slot, prompt: &Prompt) -> Event {
+fn recorded(engine: Engine<'_>, slot: &Slot, prompt: &Prompt) -> Exchange {
     let recording: &[RecordedReply] =
         if let Replies::Recording(recording) = engine.run.replies() { recording } else { &[] };
-    let seat = engine.run.seat(&slot);
+    let seat = engine.run.seat(slot);
     let own = recording.iter().filter(|recorded| recorded.agent == slot.agent);
-    let exchange = match own.min_by_key(|recorded| (recorded.seat != seat, recorded.attempt.abs_diff(slot.attempt))) {
-        Some(nearest) => Exchange::recorded(nearest.reply.clone()),
-        None => Exchange {
-            outcome: CallOutcome::Failed(Error::new("the recording has no reply from this agent").hint(CHOOSE_A_MODEL)),
-            ..Exchange::recorded(Reply {
-                source: ReplySource::Recorded,
-                answers: prompt.fingerprint.clone(),
-                ..Reply::default()
-            })
-        },
-    };
-    engine.call(slot, prompt, exchange)
+    match own
+        .min_by_key(|it| (it.seat != seat, it.attempt.abs_diff(slot.attempt), it.reply.answers != prompt.fingerprint))
+    {
+        Some(nearest) => Exchange::recorded(nearest.reply.clone(), nearest.error.clone()),
+        None => Exchange::recorded(
+            Reply { source: ReplySource::Recorded, answers: prompt.fingerprint.clone(), ..Reply::default() },
+            Some(Error::new("the recording has no reply from this agent").hint(CHOOSE_A_MODEL)),
+        ),
+    }
 }

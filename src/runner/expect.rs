@@ -60,10 +60,10 @@ pub fn judge(conditions: Vec<(HandoffId, Condition)>, old: &Run, engine: Engine<
         let stale = now.and_then(|handoff| handoff.answer.as_ref()).is_some_and(|call| call.stale);
         let objection = match now {
             Some(handoff) => engine.objection(&condition, handoff),
-            None => Some(format!("the run never gets there, so `{}` was not checked", condition.source)),
+            None => Some(format!("the run never gets there, so `{}` was not checked", condition.source())),
         };
         let agent = old.find(id).map(|(stored, _)| stored.slot.agent.clone()).unwrap_or_default();
-        Expectation { id, agent, source: condition.source, objection, stale }
+        Expectation { id, agent, source: condition.source().to_owned(), objection, stale }
     };
     conditions.into_iter().map(judge).collect()
 }
@@ -104,6 +104,7 @@ pub fn add(fixture: &mut Fixture, run: &Run, id: HandoffId, source: &str) -> Res
         return Err(Error::new(format!("{id} does not meet it, so nothing was saved: {objection}"))
             .hint("Correct the expression, or take it out of the fixture."));
     }
-    frozen.expect.extend((!frozen.expect.contains(&condition.source)).then_some(condition.source));
+    let source = condition.source().to_owned();
+    frozen.expect.extend((!frozen.expect.contains(&source)).then_some(source));
     Ok(())
 }

@@ -11,11 +11,11 @@ use serde_json::{Map, Value};
 use super::caller::CHOOSE_A_MODEL;
 use super::{Pace, Runner, answers_from_recording};
 use crate::base::{Error, Result, text};
-use crate::engine::{Condition, Engine};
+use crate::engine::{self, Condition, Engine};
 use crate::handoff::{Check, Outcome};
 use crate::inspect::{Measure, Rates, Side, Trial};
 use crate::pipeline::{Budget, Pipeline};
-use crate::session::{Call, Event, Log, Origin, Replies, ReplySource, Start, Status, Totals, catalog};
+use crate::session::{Call, Event, Log, Origin, Replies, ReplySource, Status, Totals, catalog};
 
 /// If this many runs fail before any gets a reply, the rest would too.
 const HOPELESS: usize = 3;
@@ -68,12 +68,13 @@ impl Experiment {
         let replies = terms.model.clone().map_or(Replies::Pipeline, Replies::Model);
         let side = Side { name: "passed".into(), about: replies.describe(Some(&pipeline)) };
         let begin = |(line, input)| {
-            let start = Start { name: pipeline.name.clone(), input, to: vec![pipeline.start.clone()] };
+            let start = engine::start(&pipeline, input)
+                .map_err(|error| Error { cause: format!("line {line}: {}", error.cause), ..error })?;
             let opening =
                 vec![Event::Start(start), Event::Pipeline(pipeline.source.clone()), Event::Replies(replies.clone())];
-            Beginning { side: 0, name: format!("line-{line}"), pipeline: pipeline.clone(), opening }
+            Ok(Beginning { side: 0, name: format!("line-{line}"), pipeline: pipeline.clone(), opening })
         };
-        Self::new(title, vec![side], rows.into_iter().map(begin).collect(), pipeline.clone(), terms)
+        Self::new(title, vec![side], rows.into_iter().map(begin).collect::<Result<_>>()?, pipeline.clone(), terms)
     }
 
     /// Whatever can be known to be wrong is refused before any call.
@@ -87,20 +88,23 @@ impl Experiment {
         let expect: Vec<Condition> = terms
             .expect
             .iter()
-            .map(|source| Condition::parse(source, &judge, |agent| agent.next.is_none()))
+            .map(|source| Condition::parse(source, &judge, |agent| judge.may_end_at(agent)))
             .collect::<Result<_>>()?;
         let folder = terms.folder.clone().map_or_else(|| catalog::new_folder(&judge.name), Ok)?;
         if folder.is_file() || folder.read_dir().is_ok_and(|mut entries| entries.next().is_some()) {
             return Err(Error::new(format!("{} already exists", folder.display())).hint("Name a new or empty folder."));
         }
         let checks = judge.agents.iter().flat_map(|agent| {
-            agent.contract.check_names().map(|name| Measure::Check {
+            let routed = [Check::ROUTE, Check::ACCEPTED]
+                .into_iter()
+                .filter(|name| agent.contract.check_names().all(|own| own != *name));
+            agent.contract.check_names().chain(routed).map(|name| Measure::Check {
                 agent: agent.name.clone(),
                 name: name.to_owned(),
-                implied: agent.contract.name.is_empty(),
+                implied: agent.contract.name.is_empty() || Check::OCCASIONAL.contains(&name),
             })
         });
-        let expected = expect.iter().map(|condition| Measure::Expected(condition.source.clone()));
+        let expected = expect.iter().map(|condition| Measure::Expected(condition.source().to_owned()));
         let measures = checks.chain([Measure::Finished]).chain(expected).collect();
         let planned = beginnings.len().saturating_mul(terms.repeat);
         let rates = Rates { title, sides, measures, planned, folder, notes: Vec::new(), trials: Vec::new() };
@@ -197,10 +201,13 @@ impl Experiment {
                 Some(run.ending().is_some_and(|ending| engine.objection(condition, ending).is_none()))
             }
         };
-        let held = run
-            .branch()
-            .held()
-            .find_map(|(id, _)| Some(format!("{id} fails {}", run.handoffs.get(&id)?.failures().next()?)));
+        let held = run.branch().held().find_map(|(id, _)| {
+            let (handoff, standing) = run.find(id)?;
+            standing
+                .review_note()
+                .map(|note| format!("{id}: {note}"))
+                .or_else(|| Some(format!("{id} fails {}", handoff.failures().next()?)))
+        });
         let unmet = || self.expect.iter().find_map(|condition| engine.objection(condition, run.ending()?));
         Ok(Trial {
             side: beginning.side,

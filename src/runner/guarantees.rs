@@ -7,14 +7,14 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 use std::sync::Mutex;
 
+use futures_util::FutureExt;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use serde_json::json;
 
 use super::*;
 use crate::handoff::Verdict;
 use crate::pipeline::{Origin, Source};
-use crate::session::{self, Action, Fixture, Handoff, Loaded, RecordedReply, Reply, ReplySource, Start, State};
+use crate::session::{self, Fixture, Handoff, Loaded, RecordedReply, Reply, ReplySource, Start, State};
 
 const AGENTS: [&str; 3] = ["a", "b", "c"];
 
@@ -46,7 +46,7 @@ fn failures_of(handoff: &Handoff) -> Vec<&'static str> {
 }
 
 #[derive(Clone, Debug)]
-enum Op {
+pub(super) enum Op {
     Step,
     Continue,
     /// Each index picks a handoff or a branch, counted from the newest.
@@ -60,7 +60,7 @@ enum Op {
     },
 }
 
-fn op() -> impl Strategy<Value = Op> {
+pub(super) fn op() -> impl Strategy<Value = Op> {
     let (recent, any_one) = (|| prop_oneof![3 => Just(0_usize), 1 => 0..6_usize], 0..20_usize);
     let actions =
         vec![Action::Retry, Action::Review, Action::Approve, Action::Override, Action::Abort, Action::Forward];
@@ -77,16 +77,16 @@ fn op() -> impl Strategy<Value = Op> {
 }
 
 /// A runner on a real file, and the copy of the run that a screen would fold from its updates.
-struct Bench {
-    runner: Runner,
-    screen: Arc<Mutex<Run>>,
+pub(super) struct Bench {
+    pub runner: Runner,
+    pub screen: Arc<Mutex<Run>>,
 }
 
 impl Bench {
-    fn watch(mut runner: Runner) -> Self {
+    pub fn watch(mut runner: Runner) -> Self {
         let (screen, path) = (Arc::new(Mutex::new(runner.run().clone())), runner.path().unwrap().to_owned());
         let shown = screen.clone();
-        runner.watch(Box::new(move |update| {
+        runner.watch(Arc::new(move |update| {
             let Update::Logged(events) = update else { return };
             let mut shown = shown.lock().unwrap();
             events.into_iter().for_each(|event| shown.apply(event).unwrap());
@@ -101,7 +101,7 @@ impl Bench {
         let replies = attempts.zip(kinds).map(|((agent, attempt), &kind)| {
             let text = if kind == 4 { "No.".into() } else { payload(format!("{agent}{attempt}"), kind).to_string() };
             let reply = Reply { text, source: ReplySource::Scripted, ..Reply::default() };
-            RecordedReply { agent: agent.to_string(), seat: String::new(), attempt, reply }
+            RecordedReply { agent: agent.to_string(), seat: String::new(), attempt, reply, error: None }
         });
         let (pipeline, start) = (pipeline(false), Start { to: vec!["a".into()], ..Start::default() });
         let replies = Event::Replies(Replies::Recording(replies.collect()));
@@ -111,7 +111,7 @@ impl Bench {
         Self::watch(runner)
     }
 
-    fn advance(&mut self, pace: Pace) -> Result<()> {
+    pub fn advance(&mut self, pace: Pace) -> Result<()> {
         self.runner.advance(pace, std::future::pending()).now_or_never().unwrap().map(drop)
     }
 
@@ -151,11 +151,11 @@ fn picture_of(run: &Run, branch: &session::Branch) -> String {
     format!("{:?} {:?} {}", handoffs.collect::<Vec<_>>(), branch.due, branch.setup.version)
 }
 
-fn picture(run: &Run) -> (BranchId, Vec<String>) {
+pub(super) fn picture(run: &Run) -> (BranchId, Vec<String>) {
     (run.branch().id, run.branches().iter().map(|branch| picture_of(run, branch)).collect())
 }
 
-fn history_only_grows(before: &Run, after: &Run) {
+pub(super) fn history_only_grows(before: &Run, after: &Run) {
     for (id, old) in &before.handoffs {
         assert_eq!(format!("{:?}", ***old), format!("{:?}", **after.handoffs[id]), "1: {id} was rewritten");
     }

@@ -3,14 +3,16 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use jiff::Timestamp;
 use serde_json::Value;
 
 use super::caller::{CHOOSE_A_MODEL, Caller};
 use super::{Runner, operator};
-use crate::base::{Error, Result};
-use crate::engine::Engine;
+use crate::base::{Error, Result, text};
+use crate::engine::{self, Engine};
 use crate::pipeline::{Budget, Origin, Pipeline, builtin};
 use crate::session::{self, Event, Fixture, Loaded, Log, Replies, Run, Start, catalog};
+use crate::store::Store;
 
 /// What a new run is made from.
 pub struct Launch {
@@ -19,6 +21,8 @@ pub struct Launch {
     pub model: Option<String>,
     pub budget: Budget,
     pub session: Option<PathBuf>,
+    /// The address of a memory store.
+    pub memory: Option<String>,
     /// A receiver to start at, and the payload that it is sent.
     pub from: Option<(String, Value)>,
 }
@@ -26,7 +30,7 @@ pub struct Launch {
 /// Whether a run of this pipeline answers from its recording when no model is given.
 pub fn answers_from_recording(pipeline: &Pipeline) -> bool {
     let has_one = pipeline.recording.is_some() || matches!(pipeline.source.origin, Origin::Builtin(_));
-    has_one && pipeline.agents.iter().all(|agent| agent.model.is_none())
+    has_one && pipeline.names_models(false)
 }
 
 fn recording_of(pipeline: &Pipeline) -> Result<Fixture> {
@@ -38,7 +42,7 @@ fn recording_of(pipeline: &Pipeline) -> Result<Fixture> {
 
 impl Runner {
     pub fn start(launch: Launch) -> Result<Self> {
-        let Launch { pipeline, inputs, model, budget, session, from } = launch;
+        let Launch { pipeline, inputs, model, budget, session, memory, from } = launch;
         let mut input = pipeline.inputs(&inputs)?;
         let replies = match model {
             Some(model) => Replies::Model(model),
@@ -55,12 +59,25 @@ impl Runner {
             }
             None => Replies::Pipeline,
         };
-        let to = if from.is_some() { Vec::new() } else { vec![pipeline.start.clone()] };
-        let start = Start { name: pipeline.name.clone(), input, to };
+        let mut start = match from {
+            Some(_) => Start { name: pipeline.name.clone(), input, ..Start::default() },
+            None => engine::start(&pipeline, input)?,
+        };
+        let mut store = memory.as_deref().map(Store::open).transpose()?;
+        if let Some(store) = &mut store {
+            let keys = pipeline.memory_keys();
+            if keys.is_empty() {
+                return Err(Error::new(format!("{} has no memory to keep", pipeline.name))
+                    .hint("Leave out --memory, or give an agent `reads` or `writes`."));
+            }
+            start.memory = store.read(&keys.iter().collect::<Vec<_>>())?;
+            start.writer = Some(text::fingerprint(&format!("{} {}", Timestamp::now(), std::process::id())));
+        }
         let mut opening = vec![Event::Start(start), Event::Pipeline(pipeline.source.clone()), Event::Replies(replies)];
         opening.extend((budget != Budget::default()).then_some(Event::Budget(budget)));
         let log = Log::new(session.clone().map_or_else(|| catalog::new_path(&pipeline.name), Ok)?)?;
         let mut runner = Self::begin(opening, pipeline.clone(), log)?;
+        (runner.store, runner.caller.uses_cache) = (store, true);
         if let Some((receiver, payload)) = from {
             let supplied =
                 Engine { run: &runner.run, pipeline: &pipeline }.judge_supplied(&receiver, payload, &operator())?;
@@ -89,7 +106,9 @@ impl Runner {
         let writer = damage
             .map_or_else(|| run.pipeline(run.branch().setup.version), Err)
             .map(|pipeline| (Arc::new(pipeline), log));
-        Ok(Self { notice, ..Self::new(run, writer) })
+        let mut runner = Self { notice, ..Self::new(run, writer) };
+        runner.caller.uses_cache = true;
+        Ok(runner)
     }
 
     /// Until a model is chosen, the fixture's own replies answer: opening a file never starts spending.
@@ -110,8 +129,19 @@ impl Runner {
     fn new(run: Run, writer: Result<(Arc<Pipeline>, Log)>) -> Self {
         let (opening, staged) = (Vec::new(), Vec::new());
         let pipeline = writer.as_ref().map(|(pipeline, _)| pipeline.clone()).map_err(Error::clone);
-        let (log, caller, watcher) = (writer.map(|(_, log)| log), Caller::default(), Box::new(drop));
-        Self { run, log, pipeline, opening, staged, caller, watcher, breakpoints: Vec::new(), notice: None }
+        let (log, caller, watcher) = (writer.map(|(_, log)| log), Caller::default(), Arc::new(drop));
+        Self {
+            run,
+            log,
+            pipeline,
+            opening,
+            staged,
+            caller,
+            store: None,
+            watcher,
+            breakpoints: Vec::new(),
+            notice: None,
+        }
     }
 
     fn open_with(&mut self, event: Event) -> Result<()> {

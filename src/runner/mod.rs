@@ -1,11 +1,16 @@
 //! Carries out the engine's requests and logs the results. Nothing is reported as done before it is on disk.
 
+mod advance;
+mod cache;
 mod caller;
 mod expect;
 mod experiment;
 #[cfg(test)]
 mod guarantees;
 mod launch;
+mod memory;
+#[cfg(test)]
+mod patterns;
 mod queue;
 mod redo;
 mod replay;
@@ -13,15 +18,12 @@ mod replayer;
 mod sides;
 mod stored;
 
-use std::future::Future;
 use std::path::Path;
-use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::FutureExt;
 use jiff::Timestamp;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 pub use expect::Expectation;
 pub use experiment::{Experiment, Terms};
@@ -32,15 +34,16 @@ pub use replay::{Live, Replay, Replaying};
 pub use stored::{Snapshot, save};
 
 use crate::base::{Error, Result};
-use crate::engine::{self, Breakpoint, Choice, Engine, Hit, Prompt, Request};
+use crate::engine::{self, Breakpoint, Choice, Engine, Prompt};
 use crate::pipeline::{Budget, Pipeline};
 use crate::provider::Endpoint;
-use crate::session::{BranchId, CallOutcome, Event, HandoffId, Log, Replies, Run, Slot};
+use crate::session::{Action, BranchId, Event, HandoffId, Log, Replies, Run, Slot};
+use crate::store::Store;
 use caller::Caller;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Pace {
-    /// Stop at the next handoff, for the operator to decide.
+    /// Stop at the next handoffs, for the operator to decide.
     Step,
     /// Follow the pipeline's rules until the run ends, needs a person or meets a breakpoint.
     Continue,
@@ -53,11 +56,11 @@ pub enum Update {
     Pipeline(Result<Arc<Pipeline>>),
     /// A call begins, once `wait` is over.
     Calling { slot: Slot, model: String, prompt: Prompt, notes: Vec<String>, wait: Duration },
-    /// More of the reply to the call in flight.
-    Streamed { text: String, reasoning: String },
+    /// More of the reply to a call in flight.
+    Streamed { slot: Slot, text: String, reasoning: String },
 }
 
-pub type Watcher = Box<dyn FnMut(Update) + Send>;
+pub type Watcher = Arc<dyn Fn(Update) + Send + Sync>;
 
 pub struct Runner {
     run: Run,
@@ -70,6 +73,7 @@ pub struct Runner {
     /// Applied to the run, and waiting for the next sync.
     staged: Vec<Event>,
     caller: Caller,
+    store: Option<Store>,
     watcher: Watcher,
     /// They last as long as the process, and are no part of the session.
     pub breakpoints: Vec<Breakpoint>,
@@ -113,7 +117,21 @@ impl Runner {
     }
 
     pub fn decide(&mut self, choice: Choice) -> Result<()> {
-        self.commit(engine::decide(&self.run, choice, &operator(), now())?)
+        let events = engine::decide(&self.run, choice, &operator(), now())?;
+        let events = events.into_iter().map(|event| self.publish(event)).collect::<Result<_>>()?;
+        self.commit(events)
+    }
+
+    /// Answers a question, and lets the answer through.
+    pub fn answer(&mut self, id: HandoffId, text: &str) -> Result<()> {
+        if !self.run.find(id).is_some_and(|(handoff, standing)| handoff.is_question() && standing.is_open()) {
+            return Err(Error::new(format!("{id} is no open question")).hint("`baton review list` shows what waits."));
+        } else if text.trim().is_empty() {
+            return Err(Error::new("an answer needs some words").hint("To end the run instead, abort it."));
+        }
+        let handoff = self.run.next_id();
+        self.edit(id, json!({"text": text.trim()}))?;
+        self.decide(Choice { handoff, action: Action::Approve, note: None })
     }
 
     pub fn edit(&mut self, id: HandoffId, payload: Value) -> Result<()> {
@@ -140,53 +158,8 @@ impl Runner {
         let (pipeline, branch) = (self.pipeline()?, self.run.branch());
         let receivers =
             branch.open.iter().filter_map(|&id| self.run.find(id)).filter(|(_, standing)| standing.waiting().is_none());
-        let mut agents =
-            branch.due.iter().map(|due| &due.slot.agent).chain(receivers.flat_map(|(handoff, _)| &handoff.to));
-        agents.try_for_each(|agent| caller::preflight(Engine { run: &self.run, pipeline: &pipeline }, agent))
-    }
-
-    /// Goes on until `pace` says to stop, a call fails for good, or `cancel` completes.
-    /// Gives the breakpoint that paused it, if one did. None applies to a handoff that is there already.
-    pub async fn advance(&mut self, pace: Pace, cancel: impl Future<Output = ()>) -> Result<Option<Hit>> {
-        let (pipeline, mut cancel) = (self.pipeline()?, pin!(cancel));
-        let (seen, mut hit) = (self.run.branch().open.clone(), None);
-        self.caller.start_over();
-        loop {
-            let engine = Engine { run: &self.run, pipeline: &pipeline };
-            match engine.pending().into_iter().next() {
-                None => break,
-                Some(Request::Decide(_)) if pace == Pace::Step => break,
-                Some(Request::Decide(id)) => {
-                    hit = engine.hit(if seen.contains(&id) { &[] } else { &self.breakpoints }, id);
-                    if hit.is_some() {
-                        break;
-                    }
-                    self.stage(engine.policy(id))?;
-                }
-                Some(Request::Judge(slot)) => self.stage(Event::Handoff(engine.judge_reply(&slot)?))?,
-                Some(Request::Stop(slot, stop)) => {
-                    engine.stop(slot, stop).map(|event| self.stage(event)).transpose()?;
-                    break;
-                }
-                Some(Request::Call(slot, prompt)) => {
-                    self.flush()?;
-                    if cancel.as_mut().now_or_never().is_some() {
-                        break;
-                    }
-                    let engine = Engine { run: &self.run, pipeline: &pipeline };
-                    let Some(event) = self.caller.ask(engine, slot, prompt, &mut self.watcher, cancel.as_mut()).await?
-                    else {
-                        break;
-                    };
-                    let done = matches!(&event, Event::Call(call) if call.outcome == CallOutcome::Done);
-                    self.stage(event)?;
-                    if !done && !self.caller.will_try_again() {
-                        break;
-                    }
-                }
-            }
-        }
-        self.flush().map(|()| hit)
+        let agents = branch.due.iter().map(|due| &due.slot.agent).chain(receivers.flat_map(|(handoff, _)| &handoff.to));
+        caller::preflight(Engine { run: &self.run, pipeline: &pipeline }, agents.map(String::as_str).collect())
     }
 
     fn stage(&mut self, event: Event) -> Result<()> {
@@ -206,6 +179,15 @@ impl Runner {
             (self.watcher)(Update::Pipeline(self.pipeline.clone()));
         }
         (self.watcher)(Update::Logged(events));
+        self.settle().and_then(|()| self.flush())
+    }
+
+    /// Stages what follows at once from how the branch stands.
+    fn settle(&mut self) -> Result<()> {
+        let Ok(pipeline) = self.pipeline() else { return Ok(()) };
+        while let Some(event) = (Engine { run: &self.run, pipeline: &pipeline }).consequence() {
+            self.stage(event)?;
+        }
         Ok(())
     }
 

@@ -43,11 +43,15 @@ impl Waiting {
     }
 
     /// Locks the session only for this, and decides only if it still is what the person saw.
+    /// Approving a question takes `note` as its answer.
     pub fn decide(&self, action: Action, note: Option<String>) -> Result<()> {
         let mut runner = Runner::open(&self.session)?;
         runner.pipeline()?;
         match self.change_in(runner.run()) {
             Some(change) => Err(Error::new(format!("Nothing was decided, because {change}"))),
+            None if action == Action::Approve && self.handoff.is_question() => {
+                runner.answer(self.handoff.id, &note.unwrap_or_default())
+            }
             None => runner.decide(Choice { handoff: self.handoff.id, action, note }),
         }
     }

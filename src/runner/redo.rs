@@ -8,6 +8,7 @@ use super::{Runner, answers_from_recording, now, operator};
 use crate::base::{Error, Result};
 use crate::engine::{self, Choice, Engine};
 use crate::pipeline::Pipeline;
+use crate::pipeline::route::{END, HUMAN};
 use crate::provider::Endpoint;
 use crate::session::{Action, Event, HandoffId, Replies, Run, Standing};
 
@@ -85,7 +86,7 @@ impl Draft {
         // A pipeline that has just been given a model is meant to call it.
         let goes_live = self.run.replies().is_recording()
             && answers_from_recording(&old)
-            && new.as_ref().is_some_and(|new| new.agents.iter().all(|agent| agent.model.is_some()));
+            && new.as_ref().is_some_and(|new| new.names_models(true));
         model.as_deref().map(Endpoint::resolve).transpose()?;
         let replies = model.map(Replies::Model).or(goes_live.then_some(Replies::Pipeline));
         let mut version = None;
@@ -108,7 +109,7 @@ impl Draft {
             branch.open.iter().filter_map(|&id| self.run.find(id)).filter(|(_, it)| it.asked_again().is_none());
         let awaited =
             branch.due.iter().map(|due| &due.slot.agent).chain(undecided.flat_map(|(handoff, _)| &handoff.to));
-        awaited.into_iter().try_for_each(|agent| {
+        awaited.filter(|name| ![END, HUMAN].contains(&name.as_str())).try_for_each(|agent| {
             let cause = format!("the run is about to call {agent}, and the new version has no such agent");
             pipeline.agent(agent).map(drop).map_err(|_| Error::new(cause).hint("Re-run the handoff that sends to it."))
         })

@@ -10,7 +10,7 @@ use super::{Update, Watcher};
 use crate::base::{Error, Result};
 use crate::engine::{Exchange, Prompt, Request};
 use crate::pipeline::Pipeline;
-use crate::session::{CallOutcome, Event, Fixture, Log, Replies, Reply, Run, Slot};
+use crate::session::{CallOutcome, Event, Fixture, HandoffId, Log, Replies, Reply, Run, Slot};
 
 /// Which replies come from a model.
 pub enum Live {
@@ -58,67 +58,95 @@ pub struct Replay {
 
 impl Replaying<'_> {
     pub async fn run(self, cancel: impl Future<Output = ()>) -> Result<Replay> {
-        let Self { fixture, pipeline, live, model, mut log, mut watcher } = self;
+        let Self { fixture, pipeline, live, model, mut log, watcher } = self;
         let (conditions, (old, _), mut cancel) = (expect::read(fixture, pipeline)?, fixture.thaw()?, pin!(cancel));
         let mut replayer = Replayer::begin(fixture, &old, pipeline, model.map_or(Replies::Pipeline, Replies::Model))?;
         let mut live_agents = pipeline.agents.iter().filter(|agent| live.names(&agent.name));
         live_agents.try_for_each(|agent| caller::preflight_one(replayer.engine(), agent))?;
-        let mut sync = |replayer: &mut Replayer<'_>, watcher: &mut Watcher| {
+        let mut sync = |replayer: &mut Replayer<'_>| {
             let events = std::mem::take(&mut replayer.unlogged);
             log.as_mut().map_or(Ok(()), |log| log.append(&events)).map(|()| watcher(Update::Logged(events)))
         };
 
         let (mut caller, mut missing, mut live_calls, mut failure) = (Caller::default(), None, 0, None);
-        while let Some(request) = replayer.engine().pending().into_iter().next() {
+        // The attempts that go no further. The other arms do.
+        let mut left: Vec<Slot> = Vec::new();
+        loop {
             let engine = replayer.engine();
-            let (slot, prompt) = match request {
-                Request::Decide(id)
-                    if engine.run.find(id).is_some_and(|(it, _)| it.to.iter().any(|to| live.names(to))) =>
-                {
-                    replayer.apply(engine.policy(id))?;
+            let leads_to_a_live_agent =
+                |id: &HandoffId| engine.run.find(*id).is_some_and(|(it, _)| it.to.iter().any(|to| live.names(to)));
+            let undecided = engine.undecided().find(leads_to_a_live_agent);
+            let ready = engine.ready().into_iter().find(|slot| !left.iter().any(|it| it.stands_for(slot)));
+            let Some(slot) = ready else {
+                match (undecided, engine.final_merge()) {
+                    (Some(id), _) => replayer.apply(engine.policy(id))?,
+                    (None, Some(slot)) => replayer.judge(&slot)?,
+                    (None, None) if let Some(event) = engine.consequence() => replayer.apply(event)?,
+                    (None, None) => break,
+                }
+                continue;
+            };
+            replayer.repeat_read(&slot)?;
+            let engine = replayer.engine();
+            let (slot, prompt) = match engine.request(slot, 0) {
+                Request::Judge(slot) if engine.has_reply(&slot) || !replayer.was_left_at(&slot) => {
+                    replayer.judge(&slot)?;
+                    continue;
+                }
+                Request::Call(slot, prompt) if live.names(&slot.agent) || !replayer.was_left_at(&slot) => {
+                    (slot, prompt)
+                }
+                Request::Stop(slot, stop) if !replayer.was_left_at(&slot) => {
+                    left.push(slot.clone());
+                    engine.stop(slot, stop).map(|event| replayer.apply(event)).transpose()?;
                     continue;
                 }
                 // The fixture was saved at this point.
-                Request::Decide(_) => break,
-                Request::Call(slot, _) | Request::Stop(slot, _)
-                    if replayer.was_left_at(&slot) && !live.names(&slot.agent) =>
-                {
-                    break;
-                }
-                Request::Judge(slot) => {
-                    let stored = replayer.stored_reply(&slot);
-                    replayer.add(engine.judge_reply(&slot)?, stored)?;
+                Request::Judge(slot) | Request::Call(slot, _) | Request::Stop(slot, _) => {
+                    left.push(slot);
                     continue;
                 }
-                Request::Stop(slot, stop) => {
-                    engine.stop(slot, stop).map(|event| replayer.apply(event)).transpose()?;
+            };
+            let (stored, survives) = (
+                replayer.stored_reply(&slot).and_then(|handoff| handoff.answer.as_ref()),
+                engine.survives_failure(&slot),
+            );
+            let event = match stored {
+                _ if live.asks(&slot, &prompt, stored.map(|call| &call.reply)) => {
+                    live_calls += usize::from(!caller.will_try_again(&slot));
+                    let flight = caller.begin(engine, slot.clone(), prompt)?;
+                    sync(&mut replayer)?;
+                    caller.land(replayer.engine(), flight.fly(watcher.clone(), cancel.as_mut()).await)
+                }
+                Some(call) => Some(engine.call(
+                    slot.clone(),
+                    &prompt,
+                    Exchange::recorded(call.reply.clone(), call.error().cloned()),
+                )),
+                None => {
+                    left.push(missing.insert(slot).clone());
+                    continue;
+                }
+            };
+            let outcome =
+                if let Some(Event::Call(call)) = &event { call.outcome.clone() } else { CallOutcome::Cancelled };
+            event.map(|event| replayer.apply(event)).transpose()?;
+            match outcome {
+                CallOutcome::Done => {}
+                CallOutcome::Failed(_) if caller.will_try_again(&slot) => {}
+                // A recording is not to be replaced by the failure of the call that was meant to renew it.
+                CallOutcome::Failed(_)
+                    if survives && (stored.is_some_and(|call| call.error().is_some()) || live.names(&slot.agent)) =>
+                {
+                    replayer.judge(&slot)?
+                }
+                _ => {
+                    failure = replayer.run.error();
                     break;
                 }
-                Request::Call(slot, prompt) => (slot, prompt),
-            };
-            let stored =
-                replayer.stored_reply(&slot).and_then(|handoff| handoff.answer.as_ref()).map(|call| &call.reply);
-            if !live.asks(&slot, &prompt, stored) {
-                let Some(reply) = stored else {
-                    missing = Some(slot);
-                    break;
-                };
-                replayer.apply(engine.call(slot, &prompt, Exchange::recorded(reply.clone())))?;
-                continue;
-            }
-            live_calls += usize::from(!caller.will_try_again());
-            sync(&mut replayer, &mut watcher)?;
-            let Some(event) = caller.ask(replayer.engine(), slot, prompt, &mut watcher, cancel.as_mut()).await? else {
-                break;
-            };
-            let done = matches!(&event, Event::Call(call) if call.outcome == CallOutcome::Done);
-            replayer.apply(event)?;
-            if !done && !caller.will_try_again() {
-                failure = replayer.run.error();
-                break;
             }
         }
-        sync(&mut replayer, &mut watcher)?;
+        sync(&mut replayer)?;
         let (expectations, not_repeated) =
             (expect::judge(conditions, &old, replayer.engine()), replayer.not_repeated());
         let run = replayer.run;

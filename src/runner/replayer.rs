@@ -5,7 +5,9 @@ use std::collections::HashMap;
 use crate::base::{Error, Result};
 use crate::engine::{self, Engine};
 use crate::pipeline::Pipeline;
-use crate::session::{Action, Event, Fixture, Handoff, HandoffEvent, HandoffId, Origin, Replies, Run, Slot, Start};
+use crate::session::{
+    Action, Decision, Event, Fixture, Handoff, HandoffEvent, HandoffId, Origin, Replies, Run, Slot, Start,
+};
 
 pub struct Replayer<'a> {
     fixture: &'a Fixture,
@@ -33,8 +35,11 @@ impl<'a> Replayer<'a> {
         let supplied = this.edits.get(&None).copied();
         let mut input = pipeline.input.clone();
         input.extend(fixture.input.clone());
-        let to = if supplied.is_some() { Vec::new() } else { vec![pipeline.start.clone()] };
-        this.apply(Event::Start(Start { name: pipeline.name.clone(), input, to }))?;
+        let start = match supplied {
+            Some(_) => Start { name: pipeline.name.clone(), input, ..Start::default() },
+            None => engine::start(pipeline, input)?,
+        };
+        this.apply(Event::Start(Start { memory: fixture.memory.clone(), ..start }))?;
         this.apply(Event::Pipeline(pipeline.source.clone()))?;
         this.apply(Event::Replies(replies))?;
         if let Some(stored) = supplied {
@@ -84,20 +89,46 @@ impl<'a> Replayer<'a> {
 
     fn retype(&self, stored: &Handoff) -> Result<HandoffEvent> {
         let (payload, by) = (stored.value().unwrap_or_default(), stored.by.as_deref().unwrap_or_default());
-        self.engine().judge_typed(stored.slot.clone(), payload, by)
+        self.engine().judge_typed(stored.slot.clone(), stored.id, payload, by)
     }
 
-    /// Adds a handoff under the id of the stored one that it repeats, then does to it what was done then.
-    pub fn add(&mut self, mut handoff: HandoffEvent, mut stored: Option<&'a Handoff>) -> Result<()> {
+    /// Gives an attempt what the stored one read from a store, so that a replay needs none.
+    pub fn repeat_read(&mut self, slot: &Slot) -> Result<()> {
+        let (branch, seat) = (self.run.branch(), self.run.seat(slot));
+        let is_it = |stored: &&Handoff| {
+            let own = Slot {
+                agent: stored.slot.prepares.clone().unwrap_or_else(|| stored.slot.agent.clone()),
+                ..stored.slot.clone()
+            };
+            !stored.memory.read.is_empty() && stored.slot.attempt == slot.attempt && self.old.seat(&own) == seat
+        };
+        let stored =
+            self.old.history().map(|(stored, _)| stored).take_while(|_| !self.fixture.memory.is_empty()).find(is_it);
+        match stored.filter(|_| branch.due_for(slot).is_some_and(|due| due.read.is_none())) {
+            Some(stored) => {
+                self.apply(Event::Read { branch: branch.id, slot: slot.clone(), entries: stored.memory.read.clone() })
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// Makes the handoff of an attempt, under the id of the stored one that it repeats.
+    pub fn judge(&mut self, slot: &Slot) -> Result<()> {
+        let stored = self.stored_reply(slot);
+        let last = self.run.handoffs.keys().next_back().max(self.old.handoffs.keys().next_back());
+        self.add(self.engine().judge(slot, stored.map_or_else(|| HandoffId::after(last), |stored| stored.id))?, stored)
+    }
+
+    /// Adds a handoff, then does to it what was done to the stored one.
+    fn add(&mut self, mut handoff: HandoffEvent, mut stored: Option<&'a Handoff>) -> Result<()> {
         loop {
-            let last = self.run.handoffs.keys().next_back().max(self.old.handoffs.keys().next_back());
-            let id = stored.map_or_else(|| HandoffId::after(last), |stored| stored.id);
+            let id = handoff.id;
             // What a person decided holds only for what they saw.
             let same = stored.filter(|stored| self.is_same_output(&handoff, stored));
             if let Some(same) = same {
                 self.keep_wording(&mut handoff, same);
             }
-            self.apply(Event::Handoff(HandoffEvent { id, ..handoff }))?;
+            self.apply(Event::Handoff(handoff))?;
             let edit = same.and_then(|_| self.edits.get(&Some(id)).copied());
             if same.is_none() || !self.repeat_decisions(id, edit.is_some())? {
                 return self.apply(self.engine().policy(id));
@@ -117,11 +148,14 @@ impl<'a> Replayer<'a> {
     /// with. Otherwise a new Baton's wording would change the author's prompt.
     fn keep_wording(&self, handoff: &mut HandoffEvent, stored: &Handoff) {
         let agent = &stored.slot.agent;
-        let today = self.pipeline.agent(agent).ok().map(|agent| &agent.contract.definition);
+        let today = self.pipeline.agent(agent).ok().map(|agent| &agent.contract.definition).filter(|it| !it.is_null());
         let received =
             |run: &Run, slot: &Slot| run.inputs_of(slot).map(|input| input.payload.clone()).collect::<Vec<_>>();
         let same_contract = today == self.fixture.contracts.get(agent).map(|contract| &contract.0);
-        if same_contract && received(&self.run, &handoff.slot) == received(self.old, &stored.slot) {
+        if same_contract
+            && handoff.to == stored.to
+            && received(&self.run, &handoff.slot) == received(self.old, &stored.slot)
+        {
             for (check, then) in handoff.checks.iter_mut().zip(&stored.checks) {
                 if (&check.name, check.result) == (&then.name, then.result) {
                     check.detail.clone_from(&then.detail);
@@ -135,6 +169,10 @@ impl<'a> Replayer<'a> {
         let stored = self.old.find(id).map(|(_, standing)| standing.decisions.as_slice()).unwrap_or_default();
         for (index, decision) in stored.iter().enumerate() {
             let event = match decision.by {
+                // What a store said then is on record, and no rule could say it again.
+                None if decision.action == Action::Review => {
+                    Event::Decision { branch: self.run.branch().id, handoff: id, decision: decision.clone() }
+                }
                 None => self.engine().policy(id),
                 Some(_) => {
                     let excused = self.run.find(id).is_some_and(|(handoff, _)| {
@@ -149,7 +187,10 @@ impl<'a> Replayer<'a> {
                 }
             };
             // Baton once held what now passes. The person who then stepped in still has the last word.
-            let forwards = matches!(&event, Event::Decision { decision, .. } if decision.action == Action::Forward);
+            let closes = |it: &Decision| {
+                it.action == Action::Forward || it.by.is_none() && matches!(it.action, Action::Reroute | Action::Abort)
+            };
+            let forwards = matches!(&event, Event::Decision { decision, .. } if closes(decision));
             if !(forwards && (edit_follows || index + 1 < stored.len())) {
                 self.apply(event)?;
             }

@@ -39,9 +39,10 @@ impl Experiment {
         let mut since =
             run.attempts_up_to(latest).take_while(|it| original.is_some_and(|original| original.id != it.id));
         let is_edit = latest.origin == Origin::Edit && !awaited;
-        let cannot_forward =
-            latest.to.is_empty() || latest.payload.is_none() || original.is_none() && latest.verdict == Verdict::Fail;
-        if is_edit && latest.to.is_empty() {
+        let cannot_forward = latest.next_attempts().is_empty()
+            || latest.payload.is_none()
+            || original.is_none() && latest.verdict == Verdict::Fail;
+        if is_edit && latest.next_attempts().is_empty() {
             return Err(Error::new(format!("{} ends the run, so nothing after it can be measured", latest.id))
                 .hint("Compare an earlier handoff."));
         }
@@ -70,11 +71,8 @@ impl Experiment {
             let same = arm.setup.version == edited.version && arm.setup.replies.model() == edited.replies.model();
             let why_not = match afresh {
                 true => same.then(|| "Both sides would run one version on one model, so there is one side.".to_owned()),
-                false => arm
-                    .handoff
-                    .payload
-                    .is_none()
-                    .then(|| format!("{} has no payload, so there is one side.", arm.handoff.id)),
+                false => (arm.handoff.payload.is_none() || arm.handoff.onward.unknown)
+                    .then(|| format!("{} cannot be forwarded, so there is one side.", arm.handoff.id)),
             };
             notes.extend(why_not.clone());
             why_not.is_none()

@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::{Action, BranchId, CallId, Decision, HandoffEvent, HandoffId, Origin, Replies, Slot, Stop};
+use super::{
+    Action, BranchId, CallId, Decision, HandoffEvent, HandoffId, Origin, Output, Reads, Replies, Slot, Start, Stop,
+};
 use crate::handoff::Verdict;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -40,6 +42,7 @@ pub enum State {
     Aborted,
     Edited,
     Retried,
+    Rerouted,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -48,6 +51,8 @@ pub enum Hold {
     Marked(Option<String>),
     /// By Baton. It passes to an edit that is rejected too.
     Rejected,
+    /// By the pipeline, for this reason. What replaces the handoff is routed anew.
+    Asked(String),
 }
 
 /// Where one handoff stands on one branch.
@@ -85,10 +90,11 @@ impl Standing {
         self.asked_again().is_some_and(|decision| decision.action == Action::Rerun)
     }
 
-    /// The note that the handoff was marked for review with.
+    /// Why a person or the pipeline has asked for a review.
     pub fn review_note(&self) -> Option<&str> {
         match &self.hold {
             Some(Hold::Marked(note)) => note.as_deref(),
+            Some(Hold::Asked(note)) => Some(note),
             _ => None,
         }
     }
@@ -104,6 +110,7 @@ impl Standing {
             State::Aborted => "aborted",
             State::Edited => "edited",
             State::Retried => "retried",
+            State::Rerouted => "rerouted",
         })
     }
 }
@@ -114,6 +121,8 @@ pub struct Due {
     pub slot: Slot,
     pub calls: Vec<CallId>,
     pub stop: Option<Stop>,
+    /// What a store held for it.
+    pub read: Option<Reads>,
 }
 
 /// What a branch runs with. A new branch begins with that of its parent.
@@ -134,16 +143,17 @@ pub struct Branch {
     pub order: Vec<HandoffId>,
     pub open: BTreeSet<HandoffId>,
     pub due: Vec<Due>,
-    /// The forwarded handoffs that have no receiver.
+    /// The forwarded handoffs with which an arm has ended.
     pub ends: Vec<HandoffId>,
     pub aborted: Option<HandoffId>,
+    pub output: Option<Output>,
     /// The handoffs that count towards the step limit.
     pub turns: u32,
     standings: HashMap<HandoffId, Standing>,
 }
 
 impl Branch {
-    pub(super) fn new(id: BranchId, first_agents: &[String]) -> Self {
+    pub(super) fn new(id: BranchId, start: &Start) -> Self {
         let mut branch = Self {
             id,
             forked: None,
@@ -153,10 +163,11 @@ impl Branch {
             due: Vec::new(),
             ends: Vec::new(),
             aborted: None,
+            output: None,
             turns: 0,
             standings: HashMap::new(),
         };
-        branch.expect(Slot::first_attempts(None, first_agents));
+        branch.expect(Slot::first_attempts(None, &start.to, &start.sends));
         branch
     }
 
@@ -169,15 +180,20 @@ impl Branch {
     }
 
     pub fn due_for(&self, slot: &Slot) -> Option<&Due> {
-        self.due.iter().find(|due| due.slot == *slot)
+        self.due.iter().find(|due| slot.stands_for(&due.slot))
     }
 
+    /// The attempts that `slot` stands for become that one.
     pub(super) fn due_mut(&mut self, slot: &Slot) -> Option<&mut Due> {
-        self.due.iter_mut().find(|due| due.slot == *slot)
+        let first = self.due.iter().position(|due| slot.stands_for(&due.slot))?;
+        self.due.extract_if(first + 1.., |due| slot.stands_for(&due.slot)).for_each(drop);
+        let due = self.due.get_mut(first)?;
+        due.slot.clone_from(slot);
+        Some(due)
     }
 
-    fn expect(&mut self, slots: impl Iterator<Item = Slot>) {
-        self.due.extend(slots.map(|slot| Due { slot, calls: Vec::new(), stop: None }));
+    fn expect(&mut self, slots: Vec<Slot>) {
+        self.due.extend(slots.into_iter().map(|slot| Due { slot, calls: Vec::new(), stop: None, read: None }));
     }
 
     pub(super) fn add(&mut self, handoff: &HandoffEvent) -> Result<(), String> {
@@ -190,13 +206,14 @@ impl Branch {
         if let Some(old) = slot.replaces {
             let standing = self.reopen(old)?;
             standing.state = if is_edit { State::Edited } else { State::Retried };
-            hold = standing
-                .hold
-                .clone()
-                .filter(|hold| *hold != Hold::Rejected || is_edit && handoff.verdict == Verdict::Fail);
+            hold = standing.hold.clone().filter(|hold| match hold {
+                Hold::Marked(_) => true,
+                Hold::Rejected => is_edit && handoff.verdict == Verdict::Fail,
+                Hold::Asked(_) => false,
+            });
             self.open.remove(&old);
         }
-        self.due.retain(|due| due.slot != *slot);
+        self.due.retain(|due| !slot.stands_for(&due.slot));
         self.turns += u32::from(!is_edit);
         self.order.push(handoff.id);
         self.open.insert(handoff.id);
@@ -205,7 +222,9 @@ impl Branch {
     }
 
     pub(super) fn decide(&mut self, handoff: &HandoffEvent, decision: Decision) -> Result<(), String> {
-        let (id, action) = (handoff.id, decision.action);
+        let (id, action, stand_in) = (handoff.id, decision.action, decision.to.clone());
+        // A turn that lost a race for a store is made again, and only that one counts.
+        self.turns = self.turns.saturating_sub(u32::from(action == Action::Rerun && decision.by.is_none()));
         let standing = self.reopen(id)?;
         match action {
             Action::Forward => standing.state = State::Forwarded,
@@ -214,14 +233,19 @@ impl Branch {
             Action::Abort => standing.state = State::Aborted,
             Action::Retry | Action::Rerun => standing.state = State::Retrying,
             Action::Review => standing.hold = Some(Hold::Marked(decision.note.clone())),
-            Action::Hold => drop(standing.hold.get_or_insert(Hold::Rejected)),
+            Action::Hold => _ = standing.hold.get_or_insert(decision.note.clone().map_or(Hold::Rejected, Hold::Asked)),
+            Action::Reroute => standing.state = State::Rerouted,
         }
         standing.decisions.push(decision);
         match action {
             Action::Review | Action::Hold => {}
             Action::Retry | Action::Rerun => {
                 let attempt = if action == Action::Rerun { 1 } else { handoff.slot.attempt.saturating_add(1) };
-                self.expect(std::iter::once(Slot { attempt, replaces: Some(id), ..handoff.slot.clone() }));
+                self.expect(vec![Slot { attempt, replaces: Some(id), ..handoff.slot.clone() }]);
+            }
+            Action::Reroute => {
+                self.open.remove(&id);
+                self.expect(Slot::first_attempts(Some(id), stand_in.as_slice(), &[]));
             }
             Action::Abort => {
                 self.open.remove(&id);
@@ -229,8 +253,8 @@ impl Branch {
             }
             Action::Forward | Action::Approve | Action::Override => {
                 self.open.remove(&id);
-                self.expect(Slot::first_attempts(Some(id), &handoff.to));
-                self.ends.extend(handoff.to.is_empty().then_some(id));
+                self.expect(handoff.next_attempts());
+                self.ends.extend(handoff.ends_an_arm().then_some(id));
             }
         }
         Ok(())

@@ -10,14 +10,12 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{BranchId, CallId, HandoffId, PromptPart, Usage};
+use super::exact::is_default;
+use super::onward::ends_an_arm;
+use super::{BranchId, CallId, Delivery, Exact, HandoffId, MemoryUse, Onward, PromptPart, Reads, Stop, Usage};
 use crate::base::{Error, Money};
 use crate::handoff::{Check, Verdict};
 use crate::pipeline::{Budget, Pipeline, Source};
-
-pub(super) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
-    *value == T::default()
-}
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -50,6 +48,17 @@ pub enum Event {
         slot: Slot,
         stop: Stop,
     },
+    /// What a store held just before an attempt.
+    Read {
+        branch: BranchId,
+        slot: Slot,
+        entries: Reads,
+    },
+    /// What the pipeline's `output` expression gave, once every arm had ended.
+    Output {
+        branch: BranchId,
+        output: Output,
+    },
     /// A copy of `parent` in which `at` is open again, and nothing descends from it.
     Branch {
         id: BranchId,
@@ -69,6 +78,24 @@ pub struct Start {
     /// The first agents. Empty where the first handoff is supplied from outside.
     #[serde(default)]
     pub to: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sends: Vec<Delivery>,
+    /// The pipeline's `[memory]`, for a run that is read without its pipeline.
+    #[serde(default, skip_serializing_if = "Map::is_empty")]
+    pub first_values: Map<String, Value>,
+    /// What a store held when the run began.
+    #[serde(default, skip_serializing_if = "Reads::is_empty")]
+    pub memory: Reads,
+    /// Set where the first branch writes to a store. It marks this run's writes there, and is no address.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub writer: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Output {
+    Value(Exact),
+    Error(Error),
 }
 
 /// Who answers the calls from here on.
@@ -114,10 +141,13 @@ pub struct RecordedReply {
     pub seat: String,
     pub attempt: u32,
     pub reply: Reply,
+    /// Why the call failed, if it did.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub error: Option<Error>,
 }
 
 /// One attempt by one agent, before it is made.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Slot {
     pub agent: String,
     /// The handoffs that it receives.
@@ -131,18 +161,35 @@ pub struct Slot {
     pub attempt: u32,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub replaces: Option<HandoffId>,
+    /// For a step of Baton's own, the agent whose turn it comes before.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub prepares: Option<String>,
+    /// Where a person plays the sender: the receiver that they named, which takes the place of its route.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub receiver: Option<String>,
 }
 
 impl Slot {
-    /// The first attempts of the receivers of `input`.
-    pub fn first_attempts(input: Option<HandoffId>, receivers: &[String]) -> impl Iterator<Item = Self> {
-        receivers.iter().enumerate().map(move |(position, agent)| Self {
-            agent: agent.clone(),
-            inputs: input.into_iter().collect(),
-            position,
-            attempt: 1,
-            replaces: None,
-        })
+    pub fn first_attempt(agent: &str, inputs: Vec<HandoffId>, position: usize) -> Self {
+        Self { agent: agent.to_owned(), inputs, position, attempt: 1, ..Self::default() }
+    }
+
+    /// The first attempts of the receivers of `input`. An arm that ends has none.
+    pub fn first_attempts(input: Option<HandoffId>, to: &[String], sends: &[Delivery]) -> Vec<Self> {
+        let receivers = to.iter().enumerate().filter(|(position, name)| !ends_an_arm(name, sends.get(*position)));
+        receivers.map(|(position, agent)| Self::first_attempt(agent, input.into_iter().collect(), position)).collect()
+    }
+
+    /// Whether this attempt is made in place of an awaited one: as itself, as a step before it, or as the join
+    /// of it and others.
+    pub fn stands_for(&self, awaited: &Self) -> bool {
+        let takes_its_input = match (&self.inputs[..], &awaited.inputs[..]) {
+            ([_, _, ..], [input, ..]) => self.inputs.contains(input),
+            _ => (&self.inputs, self.position) == (&awaited.inputs, awaited.position),
+        };
+        let first_attempts = self.replaces.is_none() && awaited.replaces.is_none();
+        self == awaited
+            || first_attempts && *self.prepares.as_ref().unwrap_or(&self.agent) == awaited.agent && takes_its_input
     }
 }
 
@@ -162,6 +209,9 @@ pub struct CallEvent {
     /// The reply is a recorded one that answered another prompt.
     #[serde(default, skip_serializing_if = "is_default")]
     pub stale: bool,
+    /// Whether the cache was looked in first. The reply's source says whether it had one.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cache: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub latency_ms: Option<u64>,
     pub outcome: CallOutcome,
@@ -208,6 +258,8 @@ pub enum ReplySource {
     Recorded,
     /// It was written for a fixture, and no model was asked.
     Scripted,
+    /// A model gave it to the same request before, and it was not paid for again.
+    Cached,
 }
 
 impl ReplySource {
@@ -216,9 +268,13 @@ impl ReplySource {
             Self::Live => "live",
             Self::Recorded => "recorded",
             Self::Scripted => "scripted",
+            Self::Cached => "cached",
         }
     }
 }
+
+/// How the cause of a failure begins where the agent's `timeout` ran out.
+pub const TIMED_OUT: &str = "timed out after";
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -255,8 +311,12 @@ pub struct HandoffEvent {
     pub repairs: Vec<String>,
     pub checks: Vec<Check>,
     pub verdict: Verdict,
-    /// Empty where the run ends.
+    /// Empty where the arm ends.
     pub to: Vec<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub onward: Onward,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub memory: MemoryUse,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -273,7 +333,7 @@ pub struct Decision {
     /// The person who decided. `None` is Baton following the pipeline's rules.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub by: Option<String>,
-    /// When that person did. A fixture has no times.
+    /// When a person decided, or memory was written. A fixture has no times.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub at: Option<Timestamp>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -281,6 +341,16 @@ pub struct Decision {
     /// The failed checks that an override lets through.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub excuses: Vec<String>,
+    /// The agent that a reroute goes to.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub to: Option<String>,
+}
+
+impl Decision {
+    /// One of Baton's own.
+    pub fn ruled(action: Action, note: Option<String>) -> Self {
+        Self { action, by: None, at: None, note, excuses: Vec::new(), to: None }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -297,6 +367,8 @@ pub enum Action {
     Review,
     /// Baton waits for a person.
     Hold,
+    /// A report of its failure goes to another agent, and its payload goes nowhere.
+    Reroute,
     Abort,
 }
 
@@ -304,15 +376,4 @@ impl Action {
     pub fn forwards(self) -> bool {
         matches!(self, Self::Forward | Self::Approve | Self::Override)
     }
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Stop {
-    /// Which rule fired: `steps`, `budget` or `template`.
-    pub rule: String,
-    pub error: Error,
-}
-
-impl Stop {
-    pub const BUDGET: &str = "budget";
 }

@@ -3,7 +3,7 @@
 use std::collections::btree_map::{BTreeMap, Entry};
 use std::sync::Arc;
 
-use super::fixture_format::{Exact, FrozenCall, FrozenMessage, Lines};
+use super::fixture_format::{FrozenCall, FrozenMessage, Lines};
 use super::version::{CURRENT, FIXTURE};
 use super::*;
 use crate::base::{Error, Money, text};
@@ -16,10 +16,14 @@ impl Fixture {
     /// What a re-run has set aside is left out. It may have come from a prompt that no longer exists.
     pub fn freeze(run: &Run) -> Result<Self> {
         let aside = run.set_aside();
-        let kept = || run.history().filter(|(handoff, _)| !aside.contains(&handoff.id));
+        let mut kept: Vec<_> = run.history().filter(|(handoff, _)| !aside.contains(&handoff.id)).collect();
+        // The order in which parallel calls happened to end is no part of a fixture.
+        kept.sort_by_key(|(handoff, _)| (handoff.step, &handoff.place, &handoff.seat));
+        let branch = run.branch();
+        let stopped = branch.due.iter().find(|due| due.stop.as_ref().is_some_and(|stop| stop.rule != Stop::BUDGET));
         let mut versions = BTreeMap::new();
         let mut contracts = BTreeMap::new();
-        for (handoff, _) in kept() {
+        for (handoff, _) in &kept {
             let pipeline = match versions.entry(handoff.setup.version) {
                 Entry::Occupied(known) => known.into_mut(),
                 Entry::Vacant(new) => new.insert(run.pipeline(handoff.setup.version)?),
@@ -36,8 +40,15 @@ impl Fixture {
             pipeline: run.source_of(run.branch().setup.version).map(|source| source.origin.clone()),
             input: run.start.input.clone(),
             start: run.start.to.clone(),
-            handoffs: kept().map(|(handoff, standing)| freeze_handoff(run, handoff, standing)).collect(),
-            stop: run.branch().due.iter().find_map(|due| due.stop.clone()).filter(|stop| stop.rule != Stop::BUDGET),
+            sends: run.start.sends.clone(),
+            first_values: run.first_values(),
+            memory: timeless(&run.start.memory),
+            handoffs: kept.into_iter().map(|(handoff, standing)| freeze_handoff(run, handoff, standing)).collect(),
+            stop: stopped.and_then(|due| due.stop.clone()),
+            stopped: stopped
+                .filter(|due| branch.due.len() > 1 && due.slot.replaces.is_none_or(|old| !aside.contains(&old)))
+                .map(|due| due.slot.clone()),
+            output: branch.output.clone(),
             contracts,
             stray_expect: None,
         })
@@ -56,7 +67,15 @@ impl Fixture {
         let branch = BranchId::FIRST;
         add(
             &mut run,
-            Event::Start(Start { name: self.name.clone(), input: self.input.clone(), to: self.start.clone() }),
+            Event::Start(Start {
+                name: self.name.clone(),
+                input: self.input.clone(),
+                to: self.start.clone(),
+                sends: self.sends.clone(),
+                first_values: self.first_values.clone(),
+                memory: self.memory.clone(),
+                writer: None,
+            }),
         )?;
         for frozen in &self.handoffs {
             let mut calls = Vec::new();
@@ -71,9 +90,10 @@ impl Fixture {
             }
         }
         if let (Some(stop), Some(due)) = (self.stop.clone(), run.branch().due.first()) {
-            let slot = due.slot.clone();
+            let slot = self.stopped.clone().unwrap_or_else(|| due.slot.clone());
             add(&mut run, Event::Stop { branch, slot, stop })?;
         }
+        self.output.clone().map(|output| add(&mut run, Event::Output { branch, output })).transpose()?;
         Ok((run, events))
     }
 
@@ -111,14 +131,19 @@ impl Run {
                 seat: handoff.seat.clone(),
                 attempt,
                 reply: handoff.answer.as_ref()?.reply.clone(),
+                error: handoff.answer.as_ref()?.error().cloned(),
             })
         };
         answered.filter_map(|(handoff, _)| recorded(handoff)).collect()
     }
 }
 
+fn timeless(reads: &Reads) -> Reads {
+    reads.iter().map(|(key, stored)| (key.clone(), Stored { at: None, ..stored.clone() })).collect()
+}
+
 fn freeze_handoff(run: &Run, handoff: &Handoff, standing: &Standing) -> FrozenHandoff {
-    let Slot { agent, inputs, position, attempt, replaces } = handoff.slot.clone();
+    let Slot { agent, inputs, position, attempt, replaces, prepares, receiver } = handoff.slot.clone();
     let anonymous = |decision: &Decision| Decision {
         by: decision.by.as_ref().map(|_| OPERATOR.into()),
         at: None,
@@ -136,9 +161,13 @@ fn freeze_handoff(run: &Run, handoff: &Handoff, standing: &Standing) -> FrozenHa
         inputs,
         position,
         replaces: replaces.filter(|_| !handoff.is_rerun),
+        prepares,
+        receiver,
+        onward: handoff.onward.clone(),
+        memory: MemoryUse { read: timeless(&handoff.memory.read), writes: handoff.memory.writes.clone() },
         step: handoff.step,
         attempt,
-        calls: run.calls_of(&handoff.calls).filter(|call| call.outcome == CallOutcome::Done).map(freeze_call).collect(),
+        calls: run.calls_of(&handoff.calls).next_back().map(freeze_call).into_iter().collect(),
         payload: handoff.value().map(Exact),
         span: handoff.span.clone(),
         repairs: handoff.repairs.clone(),
@@ -164,6 +193,7 @@ fn freeze_call(call: &Call) -> FrozenCall {
         prompt: call.messages.iter().map(message).collect(),
         reasoning: Lines(reasoning),
         raw: Lines(text),
+        error: call.error().cloned(),
         usage,
         cost,
     }
@@ -172,7 +202,8 @@ fn freeze_call(call: &Call) -> FrozenCall {
 impl FrozenHandoff {
     fn slot(&self) -> Slot {
         let Self { position, attempt, replaces, .. } = *self;
-        Slot { agent: self.from.clone(), inputs: self.inputs.clone(), position, attempt, replaces }
+        let (prepares, receiver) = (self.prepares.clone(), self.receiver.clone());
+        Slot { agent: self.from.clone(), inputs: self.inputs.clone(), position, attempt, replaces, prepares, receiver }
     }
 
     fn thaw(&self, calls: Vec<CallId>) -> HandoffEvent {
@@ -192,13 +223,16 @@ impl FrozenHandoff {
             checks: self.checks.clone(),
             verdict: self.verdict,
             to: self.to.clone(),
+            onward: self.onward.clone(),
+            memory: self.memory.clone(),
         }
     }
 }
 
 impl FrozenCall {
     fn thaw(&self, run: &Run, slot: Slot) -> CallEvent {
-        let Self { purpose, model, scripted, stale, answers, prompt, reasoning, raw, usage, cost } = self.clone();
+        let Self { purpose, model, scripted, stale, answers, prompt, reasoning, raw, error, usage, cost } =
+            self.clone();
         let message =
             |frozen: FrozenMessage| Arc::new(Message { role: frozen.role, text: frozen.text.0, added: frozen.added.0 });
         let messages: Vec<Arc<Message>> = prompt.into_iter().map(message).collect();
@@ -214,8 +248,9 @@ impl FrozenCall {
             notes: Vec::new(),
             reply: Reply { model, source, answers, text: raw.0, reasoning: reasoning.0, usage, cost: cost.or(free) },
             stale,
+            cache: false,
             latency_ms: None,
-            outcome: CallOutcome::Done,
+            outcome: error.map_or(CallOutcome::Done, CallOutcome::Failed),
         }
     }
 }

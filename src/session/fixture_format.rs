@@ -4,13 +4,15 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::path::Path;
 
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
-use super::event::is_default;
+use super::exact::{is_default, present};
 use super::version::{FIXTURE, Header};
-use super::{Decision, HandoffId, Origin, Purpose, Role, Stop, Usage};
+use super::{
+    Decision, Delivery, Exact, HandoffId, MemoryUse, Onward, Origin, Output, Purpose, Reads, Role, Slot, Stop, Usage,
+};
 use crate::base::{Error, Money, Result, files, json, text};
 use crate::handoff::{Check, Verdict};
 use crate::pipeline;
@@ -28,10 +30,23 @@ pub struct Fixture {
     pub input: Map<String, Value>,
     /// The first agents. Empty where the first handoff was supplied from outside.
     pub start: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sends: Vec<Delivery>,
+    /// The pipeline's `[memory]`.
+    #[serde(default, skip_serializing_if = "Map::is_empty")]
+    pub first_values: Map<String, Value>,
+    /// What a store held when the run began.
+    #[serde(default, skip_serializing_if = "Reads::is_empty")]
+    pub memory: Reads,
     pub handoffs: Vec<FrozenHandoff>,
     /// The rule that ended the run early. A replay spends nothing, so a budget is not one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub stop: Option<Stop>,
+    /// The attempt that it stopped, where several were awaited.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stopped: Option<Slot>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub output: Option<Output>,
     /// Each agent's contract as its author wrote it.
     #[serde(default)]
     pub contracts: BTreeMap<String, Exact>,
@@ -55,6 +70,10 @@ pub struct FrozenHandoff {
     pub position: usize,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub replaces: Option<HandoffId>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub prepares: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub receiver: Option<String>,
     pub step: u32,
     pub attempt: u32,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -68,6 +87,10 @@ pub struct FrozenHandoff {
     pub repairs: Vec<String>,
     pub verdict: Verdict,
     pub checks: Vec<Check>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub onward: Onward,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub memory: MemoryUse,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub decisions: Vec<Decision>,
 }
@@ -85,6 +108,9 @@ pub struct FrozenCall {
     #[serde(default, skip_serializing_if = "is_default")]
     pub reasoning: Lines,
     pub raw: Lines,
+    /// Why it failed, for the one failed call that a handoff may be made of.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub error: Option<Error>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub usage: Usage,
     #[serde(default, rename = "cost_nano_usd", skip_serializing_if = "Option::is_none")]
@@ -115,28 +141,6 @@ impl From<Lines> for Vec<String> {
     fn from(text: Lines) -> Self {
         text.0.split('\n').map(String::from).collect()
     }
-}
-
-/// JSON that is read by Baton's exact parser, with a depth limit of its own.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Exact(pub Value);
-
-impl Serialize for Exact {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        self.0.serialize(serializer)
-    }
-}
-
-impl<'de> Deserialize<'de> for Exact {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let text = Box::<RawValue>::deserialize(deserializer)?;
-        json::parse(text.get()).map(Self).map_err(|invalid| serde::de::Error::custom(invalid.reason))
-    }
-}
-
-/// Keeps a payload that is `null` apart from no payload.
-fn present<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Exact>, D::Error> {
-    Exact::deserialize(deserializer).map(Some)
 }
 
 fn one_or_more<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {

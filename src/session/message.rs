@@ -37,6 +37,10 @@ pub struct Message {
 }
 
 impl Message {
+    pub fn authored(role: Role, text: String) -> Self {
+        Self { role, text, added: String::new() }
+    }
+
     pub fn content(&self) -> String {
         [self.text.as_str(), &self.added].concat()
     }

@@ -6,9 +6,12 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{CallEvent, HandoffEvent, Message, Origin, Setup};
-use crate::base::json;
+use super::memory::Heads;
+use super::onward::ends_an_arm;
+use super::{CallEvent, CallOutcome, HandoffEvent, Message, Origin, Setup, Slot};
+use crate::base::{Error, json};
 use crate::handoff::Check;
+use crate::pipeline::route::{END, HUMAN};
 
 #[derive(Debug)]
 pub struct Call {
@@ -25,6 +28,12 @@ impl Deref for Call {
     }
 }
 
+impl CallEvent {
+    pub fn error(&self) -> Option<&Error> {
+        if let CallOutcome::Failed(error) = &self.outcome { Some(error) } else { None }
+    }
+}
+
 #[derive(Debug)]
 pub struct Handoff {
     pub(super) event: HandoffEvent,
@@ -36,6 +45,11 @@ pub struct Handoff {
     pub answer: Option<Arc<Call>>,
     /// What its branch ran with when it was made.
     pub setup: Setup,
+    /// See [`super::Run::place`].
+    pub place: Vec<usize>,
+    /// Memory without its own writes, and with them.
+    pub(super) seen: Heads,
+    pub(super) left: Heads,
 }
 
 impl Deref for Handoff {
@@ -74,7 +88,30 @@ impl HandoffEvent {
         format!("{}→{}", self.slot.agent, self.receivers())
     }
 
+    /// `legal, worker ×3`
     pub fn receivers(&self) -> String {
-        if self.to.is_empty() { "end".into() } else { self.to.join(", ") }
+        let named =
+            |same: &[String]| if same.len() > 1 { format!("{} ×{}", same[0], same.len()) } else { same.concat() };
+        match self.to.chunk_by(String::eq).map(named).collect::<Vec<_>>().join(", ") {
+            _ if self.onward.unknown => "?".into(),
+            _ if self.onward.abort.is_some() => "abort".into(),
+            names if names.is_empty() => END.into(),
+            names => names,
+        }
+    }
+
+    /// The attempts that forwarding it calls for.
+    pub fn next_attempts(&self) -> Vec<Slot> {
+        Slot::first_attempts(Some(self.id), &self.to, &self.onward.sends)
+    }
+
+    pub fn ends_an_arm(&self) -> bool {
+        self.to.is_empty()
+            || self.to.iter().enumerate().any(|(position, name)| ends_an_arm(name, self.onward.sends.get(position)))
+    }
+
+    /// Whether it stands for an answer that a person has yet to give.
+    pub fn is_question(&self) -> bool {
+        self.slot.agent == HUMAN && self.payload.is_none()
     }
 }

@@ -4,10 +4,12 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 use std::sync::Arc;
 
-use serde_json::{Value, json};
+use serde_json::{Map, Value};
 
+use super::memory::Revisions;
 use super::*;
-use crate::base::{Error, text};
+use crate::base::Error;
+use crate::pipeline::route::{END, HUMAN};
 use crate::pipeline::{Budget, Pipeline, Source};
 
 /// Prompts that repeat each other could otherwise double with every line of a small file.
@@ -26,6 +28,7 @@ pub struct Run {
     pub spent: Totals,
     pub calls: BTreeMap<CallId, Arc<Call>>,
     pub handoffs: BTreeMap<HandoffId, Arc<Handoff>>,
+    pub(super) revisions: Revisions,
     /// Never empty, and `current` always indexes it.
     branches: Vec<Branch>,
     current: usize,
@@ -47,7 +50,8 @@ impl Default for Run {
             spent: Totals::default(),
             calls: BTreeMap::new(),
             handoffs: BTreeMap::new(),
-            branches: vec![Branch::new(BranchId::FIRST, &[])],
+            revisions: Revisions::default(),
+            branches: vec![Branch::new(BranchId::FIRST, &Start::default())],
             current: 0,
             last_call_of: HashMap::new(),
         }
@@ -62,7 +66,7 @@ impl Run {
                 return Err("the run starts twice".into());
             }
             Event::Start(start) => {
-                *self = Self { branches: vec![Branch::new(BranchId::FIRST, &start.to)], start, ..Self::default() }
+                *self = Self { branches: vec![Branch::new(BranchId::FIRST, &start)], start, ..Self::default() }
             }
             Event::Pipeline(source) => self.pipelines.push(source),
             Event::Replies(replies) => {
@@ -91,6 +95,10 @@ impl Run {
             Event::Stop { branch, slot, stop } => {
                 self.branch_mut(branch)?.due_mut(&slot).ok_or("a stop names no awaited attempt")?.stop = Some(stop);
             }
+            Event::Read { branch, slot, entries } => {
+                self.branch_mut(branch)?.due_mut(&slot).ok_or("a read names no awaited attempt")?.read = Some(entries);
+            }
+            Event::Output { branch, output } => self.branch_mut(branch)?.output = Some(output),
             Event::Branch { id, parent, at } => self.fork(id, parent, at)?,
             Event::Select { branch } => self.current = self.index_of(branch)?,
         }
@@ -149,10 +157,12 @@ impl Run {
                 answer = Some(call.clone());
             }
         }
-        let branch = self.branch_mut(event.branch)?;
-        branch.add(&event)?;
-        let (setup, seat, visits) = (branch.setup.clone(), self.seat(&event.slot), Arc::new(self.visits(&event.slot)));
-        let handoff = Handoff { seat, visits, answer, setup, event };
+        self.branch_mut(event.branch)?.add(&event)?;
+        let (branch, slot) = (&self.branches[self.index_of(event.branch)?], &event.slot);
+        let (setup, heads) = (branch.setup.clone(), self.heads_before(branch, slot));
+        let (seen, left) = self.revisions.add(heads, event.id, &event.memory);
+        let (seat, place, visits) = (self.seat(slot), self.place(slot), Arc::new(self.visits(slot)));
+        let handoff = Handoff { seat, visits, answer, setup, place, seen, left, event };
         self.handoffs.insert(handoff.id, Arc::new(handoff));
         Ok(())
     }
@@ -162,7 +172,7 @@ impl Run {
         if self.index_of(id).is_ok() || parent.standing(at).is_none() {
             return Err(format!("{id} cannot start at {at}"));
         }
-        let mut branch = Branch::new(id, &self.start.to);
+        let mut branch = Branch::new(id, &self.start);
         (branch.forked, branch.setup) = (Some((parent.id, at)), parent.setup.clone());
         for handoff in parent.order.iter().filter_map(|id| self.handoffs.get(id)) {
             let mut ancestors = handoff.slot.inputs.iter().chain(&handoff.slot.replaces);
@@ -222,6 +232,12 @@ impl Run {
         Pipeline::restore(self.source_of(version).ok_or_else(no_pipeline)?)
     }
 
+    /// The values that memory began with: in the pipeline that the current branch runs, or as a fixture has them.
+    pub fn first_values(&self) -> Map<String, Value> {
+        self.pipeline(self.branch().setup.version)
+            .map_or_else(|_| self.start.first_values.clone(), |pipeline| pipeline.memory)
+    }
+
     /// The file that the pipeline was last read from, if it is there.
     pub fn pipeline_file(&self) -> Option<&Path> {
         self.pipelines.last()?.origin.file()
@@ -250,10 +266,6 @@ impl Run {
         branch.order.iter().filter_map(|id| Some((self.handoffs.get(id)?.as_ref(), branch.standing(*id)?)))
     }
 
-    pub fn inputs_of<'a>(&'a self, slot: &'a Slot) -> impl Iterator<Item = &'a Handoff> {
-        slot.inputs.iter().filter_map(|id| self.handoffs.get(id).map(Arc::as_ref))
-    }
-
     pub fn calls_of<'a>(&'a self, ids: &'a [CallId]) -> impl DoubleEndedIterator<Item = &'a Call> {
         ids.iter().filter_map(|id| self.calls.get(id).map(Arc::as_ref))
     }
@@ -263,23 +275,8 @@ impl Run {
         self.calls.get(due.calls.last()?).map(Arc::as_ref)
     }
 
-    pub fn seat(&self, slot: &Slot) -> String {
-        let inputs: Vec<&str> = self.inputs_of(slot).map(|input| input.seat.as_str()).collect();
-        text::fingerprint(&json!([slot.agent, slot.position, inputs]).to_string())
-    }
-
-    pub fn step(&self, slot: &Slot) -> u32 {
-        self.inputs_of(slot).map(|input| input.step).max().unwrap_or(0).saturating_add(1)
-    }
-
-    pub fn visits(&self, slot: &Slot) -> BTreeMap<String, u32> {
-        let mut visits = BTreeMap::new();
-        for (agent, &count) in self.inputs_of(slot).flat_map(|input| input.visits.iter()) {
-            let most: &mut u32 = visits.entry(agent.clone()).or_default();
-            *most = count.max(*most);
-        }
-        *visits.entry(slot.agent.clone()).or_default() += 1;
-        visits
+    pub fn next_id(&self) -> HandoffId {
+        HandoffId::after(self.handoffs.keys().next_back())
     }
 
     /// A prompt as it is logged: whatever the agent's last prompt had in the same place is a reference.
@@ -313,8 +310,12 @@ impl Run {
     }
 
     fn error_of(&self, branch: &Branch) -> Option<Error> {
-        let aborted = branch.aborted.map(|id| Error::new(format!("aborted at {id}")));
-        aborted.or_else(|| branch.due.iter().find_map(|due| self.failure_of(due)))
+        let why = |id| Some(format!(": {}", self.handoffs.get(&id)?.onward.abort.as_ref()?));
+        match (branch.aborted, &branch.output) {
+            (Some(id), _) => Some(Error::new(format!("aborted at {id}{}", why(id).unwrap_or_default()))),
+            (None, Some(Output::Error(error))) => Some(error.clone()),
+            (None, _) => branch.due.iter().find_map(|due| self.failure_of(due)),
+        }
     }
 
     pub fn status(&self) -> Status {
@@ -333,13 +334,26 @@ impl Run {
         }
     }
 
+    /// The handoffs with which the arms of the current branch have ended, in route order.
+    pub fn endings(&self) -> Vec<&Handoff> {
+        let ends = self.branch().ends.iter().filter_map(|id| self.handoffs.get(id).map(Arc::as_ref));
+        let mut ends: Vec<&Handoff> = ends.filter(|handoff| handoff.slot.prepares.is_none()).collect();
+        ends.sort_by_cached_key(|handoff| {
+            let position = handoff.to.iter().rposition(|name| [END, HUMAN].contains(&name.as_str()));
+            ([&handoff.place[..], position.as_slice()].concat(), handoff.step)
+        });
+        ends
+    }
+
     /// The handoff that a finished run ended with.
     pub fn ending(&self) -> Option<&Handoff> {
-        let id = self.branch().ends.last().filter(|_| self.status() == Status::Finished)?;
-        self.handoffs.get(id).map(Arc::as_ref)
+        self.endings().pop().filter(|_| self.status() == Status::Finished)
     }
 
     pub fn output(&self) -> Option<Value> {
-        self.ending()?.value()
+        match &self.branch().output {
+            Some(Output::Value(value)) => Some(value.0.clone()),
+            _ => self.ending()?.value(),
+        }
     }
 }

@@ -1,6 +1,6 @@
 //! What calls have cost, as sums over them. What is not known stays unknown, and never becomes zero.
 
-use super::{Call, CallEvent, CallOutcome, Usage};
+use super::{Call, CallEvent, CallOutcome, ReplySource, Usage};
 use crate::base::{Money, text};
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -15,6 +15,9 @@ pub struct Totals {
     pub uncounted: bool,
     /// Whether a call went without a cost.
     pub unpriced: bool,
+    /// How often the cache was looked in, and how often it had the reply.
+    pub cache_lookups: usize,
+    pub cache_hits: usize,
 }
 
 fn sum(total: Option<u64>, more: Option<u64>) -> Option<u64> {
@@ -42,6 +45,8 @@ impl Totals {
         self.known_cost = Money(self.known_cost.0.saturating_add(other.known_cost.0));
         self.uncounted |= other.uncounted;
         self.unpriced |= other.unpriced;
+        self.cache_lookups += other.cache_lookups;
+        self.cache_hits += other.cache_hits;
     }
 
     pub fn add(&mut self, call: &CallEvent) {
@@ -56,6 +61,8 @@ impl Totals {
             latency_ms: call.latency_ms,
             uncounted: counts && (usage.input_tokens.is_none() || usage.output_tokens.is_none()),
             unpriced: counts && reply.cost.is_none(),
+            cache_lookups: call.cache.into(),
+            cache_hits: (reply.source == ReplySource::Cached).into(),
         });
     }
 
@@ -90,6 +97,12 @@ impl Totals {
     }
 
     pub fn summary(&self) -> String {
-        format!("{} · {}", text::count(self.calls, "call"), self.figures().join(" · "))
+        [vec![text::count(self.calls, "call")], self.figures(), Vec::from_iter(self.hit_rate())].concat().join(" · ")
+    }
+
+    /// `cache 2/3 (67%)`, where the cache was looked in.
+    pub fn hit_rate(&self) -> Option<String> {
+        let (hits, lookups) = (self.cache_hits, self.cache_lookups);
+        Some(format!("cache {hits}/{lookups} ({}%)", (hits * 100 + lookups / 2).checked_div(lookups)?))
     }
 }

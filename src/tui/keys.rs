@@ -42,6 +42,7 @@ pub enum Command {
     Request,
     Curl,
     Costs,
+    Memory,
     Search,
     NextMatch,
     PreviousMatch,
@@ -78,7 +79,7 @@ use Command::*;
 
 #[rustfmt::skip]
 const RUN: &[Binding] = &[
-    bind(Step, &["Space"], "step", "Forward the current handoff and run its receiver"),
+    bind(Step, &["Space"], "step", "Forward the current handoff and run its receivers"),
     bind(Continue, &["c"], "continue", "Continue to the end, a breakpoint or a review, retrying what is rejected"),
     bind(Back, &["Esc"], "cancel", "Cancel the calls in flight, or leave a search or zoom"),
     bind(Edit, &["e"], "edit", "Edit the payload in place"),
@@ -86,7 +87,7 @@ const RUN: &[Binding] = &[
     bind(Retry, &["r"], "retry", "Retry with the failed checks and a note in the prompt"),
     bind(Override, &["F"], "override", "Override the failed checks and forward"),
     bind(Mark, &["m"], "mark for review", "Mark for review, with a note"),
-    bind(Approve, &["a"], "approve", "Approve, so that the receiver may run"),
+    bind(Approve, &["a"], "approve", "Approve, so that the receiver may run, or answer a question"),
     bind(Abort, &["x"], "abort", "Abort the branch"),
     bind(Preview, &["p"], "preview", "Preview the exact prompt that the receiver will get"),
     bind(Save, &["w"], "save fixture", "Save the branch as a fixture"),
@@ -127,6 +128,7 @@ const LOOK: &[Binding] = &[
     bind(Copy, &["y"], "copy", "Copy the focused pane"),
     bind(Request, &["i"], "request", "Show each call of the handoff, with its exact request body"),
     bind(Curl, &["Y"], "copy as curl", "Copy that request as a curl command, without the key"),
+    bind(Memory, &["v"], "memory", "Show shared memory as of the handoff, with each key's changelog"),
     bind(Costs, &["$"], "costs", "Show tokens, cost and time by agent"),
     bind(Help, &["?"], "help", "Show the keys"),
     bind(Suspend, &["Ctrl-Z"], "suspend", "Suspend to the shell"),

@@ -1,4 +1,6 @@
-//! Against a real Ollama server. Ignored by default; docs/architecture.md has the command.
+//! Against a real Ollama server and a real Redis. Ignored by default; docs/architecture.md has the command.
+
+mod redis;
 
 use std::time::Duration;
 
@@ -81,4 +83,23 @@ fn an_edit_in_the_workbench_reaches_a_real_writer() {
 #[ignore = "needs a model server"]
 fn a_model_that_is_not_there_is_named() {
     real().0.run("run researcher-writer --model ollama/no-such-model").exits(1).reports("ollama pull no-such-model");
+}
+
+/// A small model often breaks a contract, so a run may be held, but never without a failed check or a note.
+#[test]
+#[ignore = "needs a model server"]
+fn every_built_in_finishes_or_is_held_with_its_reason() {
+    for name in crate::patterns::BUILT_INS {
+        let (sandbox, model) = real();
+        let report = sandbox.run(&format!("run {name} --model ollama/{model} --session s.jsonl --json")).json();
+        let held = report["handoffs"].as_array().unwrap().iter().filter(|handoff| handoff["decision"] == "held");
+        let has_reason =
+            held.clone().count() > 0 && held.into_iter().all(|it| it["verdict"] == "fail" || it["note"].is_string());
+        assert!(
+            report["status"] == "finished" || report["status"] == "needs_review" && has_reason,
+            "{name}: {}",
+            report["error"]
+        );
+        sandbox.replays("s.jsonl");
+    }
 }

@@ -146,6 +146,30 @@ impl Sandbox {
         sandbox
     }
 
+    /// Holds this pipeline, with a model named. Once the queued replies are used up, the server repeats each prompt.
+    pub fn with(pipeline: &str) -> Self {
+        let sandbox = Self::new(&[]);
+        sandbox.write("p.toml", format!("model = 'openai/test'\n{pipeline}"));
+        sandbox.server.answer_with(|request| Reply::text(request.last_message()));
+        sandbox
+    }
+
+    /// Runs `p.toml` into `s.jsonl`, and gives the report of a run that must also replay.
+    #[track_caller]
+    pub fn report(&self, flags: &str, code: i32) -> Value {
+        let _ = fs::remove_file(self.path("s.jsonl"));
+        let report = self.run(&format!("run p.toml --session s.jsonl --json {flags}")).exits(code).json();
+        self.replays("s.jsonl");
+        report
+    }
+
+    #[track_caller]
+    pub fn replays(&self, session: &str) {
+        self.run(&format!("save {session} replayed.json --force")).exits(0);
+        let ran = self.run("test replayed.json").exits(0);
+        assert!(!ran.out.contains("stale"), "{}", ran.out);
+    }
+
     pub fn reply(&self, replies: &[&str]) {
         replies.iter().for_each(|text| self.server.queue(Reply::text(text)));
     }
@@ -194,4 +218,23 @@ pub fn story(report: &Value) -> Vec<String> {
         ["id", "from", "origin", "verdict", "decision"].map(|key| handoff[key].as_str().unwrap_or("-")).join(" ")
     };
     report["handoffs"].as_array().unwrap().iter().map(line).collect()
+}
+
+/// The agent of each handoff of a report.
+pub fn agents(report: &Value) -> String {
+    Vec::from_iter(report["handoffs"].as_array().unwrap().iter().map(|handoff| handoff["from"].as_str().unwrap()))
+        .join(" ")
+}
+
+/// The last handoff of an agent.
+#[track_caller]
+pub fn of<'a>(report: &'a Value, agent: &str) -> &'a Value {
+    report["handoffs"].as_array().unwrap().iter().rfind(|handoff| handoff["from"] == agent).unwrap()
+}
+
+/// A check of a handoff as `result: detail`.
+#[track_caller]
+pub fn check(handoff: &Value, name: &str) -> String {
+    let check = handoff["checks"].as_array().unwrap().iter().find(|check| check["name"] == name).unwrap();
+    format!("{}: {}", check["result"].as_str().unwrap(), check["detail"].as_str().unwrap_or_default())
 }

@@ -9,11 +9,29 @@ use super::{Item, Queue};
 use crate::base::{json, text};
 use crate::inspect::{self, Ink, Sheet};
 use crate::runner::Waiting;
-use crate::session::Action;
+use crate::session::{Action, Handoff};
 use crate::tui::chrome::{self, Footer, fit, span};
 use crate::tui::keys::{self, Command};
 use crate::tui::theme::{Theme, Tone};
 use crate::tui::view::Document;
+
+/// The checks that object, and the payload in short.
+fn describe(sheet: &mut Sheet, handoff: &Handoff) {
+    for check in handoff.objections() {
+        sheet.line(if check.failed() { Ink::Bad } else { Ink::Warn }, format!("{} {check}", check.result.sign()));
+    }
+    if handoff.objections().next().is_none() {
+        sheet.line(Ink::Good, "✓ every check passes");
+    }
+    sheet.gap().gap();
+    match (handoff.value(), &handoff.answer) {
+        (Some(payload), _) => sheet.0.extend(inspect::summary(&payload).0),
+        (None, answer) => {
+            let raw = answer.as_ref().map_or("", |call| &call.reply.text);
+            sheet.add(Ink::Heading, "No payload could be read from:").line(Ink::Plain, text::excerpt(raw, 1000));
+        }
+    }
+}
 
 impl Item {
     /// Why it waits, or what became of it.
@@ -23,33 +41,19 @@ impl Item {
         match (self.decided, standing.review_note()) {
             (Some(action), _) if action.forwards() => ("✓", Self::outcome(action).into(), Tone::Pass),
             (Some(action), _) => ("-", Self::outcome(action).into(), Tone::Muted),
+            (None, note) if handoff.is_question() => ("?", note.unwrap_or_default().into(), Tone::Warn),
             (None, note) if failed.is_empty() => ("!", note.unwrap_or("marked for review").into(), Tone::Warn),
             (None, note) => ("✗", note.map_or(failed, String::from), Tone::Fail),
         }
     }
 
     pub(super) fn details(&self) -> Document {
-        let Waiting { session, handoff, mark, input, .. } = &self.waiting;
+        let Waiting { session, handoff, standing, mark, input, .. } = &self.waiting;
         let mut sheet = Sheet::default();
-        sheet.line(
-            Ink::Warn,
-            mark.as_ref()
-                .and_then(inspect::decision_words)
-                .unwrap_or_else(|| "Held by Baton, because it is rejected.".into()),
-        );
-        for check in handoff.objections() {
-            sheet.line(if check.failed() { Ink::Bad } else { Ink::Warn }, format!("{} {check}", check.result.sign()));
-        }
-        if handoff.objections().next().is_none() {
-            sheet.line(Ink::Good, "✓ every check passes");
-        }
-        sheet.gap().gap();
-        match (handoff.value(), &handoff.answer) {
-            (Some(payload), _) => sheet.0.extend(inspect::summary(&payload).0),
-            (None, answer) => {
-                let raw = answer.as_ref().map_or("", |call| &call.reply.text);
-                sheet.add(Ink::Heading, "No payload could be read from:").line(Ink::Plain, text::excerpt(raw, 1000));
-            }
+        let why = mark.as_ref().and_then(inspect::decision_words).or(standing.review_note().map(String::from));
+        sheet.line(Ink::Warn, why.unwrap_or_else(|| "Held by Baton, because it is rejected.".into()));
+        if !handoff.is_question() {
+            describe(&mut sheet, handoff);
         }
         sheet.gap();
         for (name, value) in input {
@@ -119,8 +123,15 @@ impl Queue {
             _ => Command::Abort,
         });
         let commands = decisions.chain(self.selected().map(|_| Command::Open)).chain([Command::Refresh, Command::Quit]);
-        let hints =
-            self.asking.as_ref().map_or_else(|| commands.map(keys::hint).collect(), |(_, picker)| picker.hints());
+        let asked = self.selected().is_some_and(|item| item.waiting.handoff.is_question());
+        let worded = |command| {
+            if command == Command::Approve && asked {
+                (keys::hint(command).0, "answer".into())
+            } else {
+                keys::hint(command)
+            }
+        };
+        let hints = self.asking.as_ref().map_or_else(|| commands.map(worded).collect(), |(_, picker)| picker.hints());
         let (message, tone) = self.flash.clone().unwrap_or((message.into(), Tone::Text));
         Footer { message: chrome::sentence(&message), tone, hints }
     }

@@ -43,6 +43,7 @@ impl Item {
     fn actions(&self) -> &'static [Action] {
         match (&self.waiting.handoff.payload, self.waiting.handoff.verdict) {
             _ if self.decided.is_some() => &[],
+            _ if self.waiting.handoff.is_question() => &[Action::Approve, Action::Abort],
             (None, _) => &[Action::Abort],
             (_, Verdict::Fail) => &[Action::Override, Action::Abort],
             _ => &[Action::Approve, Action::Abort],
@@ -132,6 +133,10 @@ impl Queue {
         let Some(item) = self.selected() else { return Ok(()) };
         let id = item.waiting.handoff.id;
         let (cause, hint) = match item.actions() {
+            [Action::Approve, ..] if action == Action::Approve && item.waiting.handoff.is_question() => {
+                self.asking = Some((action, Picker::new(format!("Answer {id}"), "answer", "", "Your answer")));
+                return Ok(());
+            }
             allowed if allowed.contains(&action) => {
                 self.asking = Some((action, Picker::new(format!("{title} {id}"), verb, "", "Why, for the record")));
                 return Ok(());

@@ -25,7 +25,9 @@ pub fn pipelines() -> Vec<Entry> {
         |text: String| text.contains("[agents") && builtin::ALL.iter().all(|builtin| builtin.text != text);
     let nearby = nearby.filter(|path| files::read_text(path, files::TYPED_LIMIT).is_ok_and(is_pipeline));
     let nearby = nearby.map(|path| Origin::Path(path.strip_prefix(".").unwrap_or(&path).to_owned()));
-    let origins = builtin::names().map(|name| Origin::Builtin(name.to_owned())).chain(nearby);
+    // The one for a first run leads, and a person's own come before the other patterns.
+    let mut builtins = builtin::names().map(|name| Origin::Builtin(name.to_owned()));
+    let origins = builtins.next().into_iter().chain(nearby).chain(builtins);
     origins.map(|origin| Entry::Pipeline(origin.label(), Pipeline::load(&origin).map(Arc::new))).collect()
 }
 

@@ -148,6 +148,7 @@ impl Start {
                     model: self.model(),
                     budget: Default::default(),
                     session: None,
+                    memory: None,
                     from: None,
                 };
                 Some(Opened { runner: Runner::start(launch)?, file: None })

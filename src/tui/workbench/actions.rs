@@ -4,7 +4,6 @@ use std::path::PathBuf;
 
 use super::Workbench;
 use super::dialog::Question;
-use super::overlay::{Overlay, Subject};
 use super::tree::Row;
 use super::watch::Watch;
 use super::worker::{Change, Job};
@@ -13,7 +12,7 @@ use crate::engine::{self, Choice};
 use crate::handoff::Verdict;
 use crate::pipeline::Origin;
 use crate::runner::{Pace, Revision};
-use crate::session::{Action, HandoffId, Slot, Status};
+use crate::session::{Action, HandoffId, Slot};
 use crate::tui::Effect;
 use crate::tui::keys::Command;
 
@@ -23,8 +22,9 @@ pub enum Plan {
     Ask(Question),
     EditFile(PathBuf),
     Diff,
+    Memory,
     Edit { outside: bool },
-    Preview(Slot),
+    Preview(Vec<Slot>),
 }
 
 fn decide(handoff: HandoffId, action: Action, pace: Option<Pace>) -> Plan {
@@ -49,13 +49,10 @@ impl Workbench {
                 self.watch.get_or_insert_with(|| Watch::start(path.clone()));
                 return Ok(Some(Effect::EditFile(path)));
             }
+            Plan::Memory => self.show_memory(),
             Plan::Diff => self.show_diff(0)?,
             Plan::Edit { outside } => return self.open_editor(outside),
-            Plan::Preview(slot) => {
-                let title = format!("Preview of the prompt for {}", slot.agent);
-                self.overlay =
-                    Some(Overlay { title, viewer: self.prompt_to_come(&slot, false).viewer, subject: Subject::Other });
-            }
+            Plan::Preview(slots) => self.show_preview(&slots, 0),
         }
         Ok(None)
     }
@@ -67,6 +64,7 @@ impl Workbench {
             Command::Save => return self.target().map(|_| Plan::Ask(Question::SavePath { replacing: None })),
             Command::Trace => return self.target().map(|_| Plan::Ask(Question::Trace)),
             Command::Diff => return self.comparisons().map(|_| Plan::Diff),
+            Command::Memory => return Ok(Plan::Memory),
             Command::DiffFile => return Ok(Plan::Ask(Question::DiffPath)),
             _ if self.comparing => {
                 return Err(Error::new("a comparison is running").hint("C shows it, and Esc cancels it."));
@@ -101,6 +99,13 @@ impl Workbench {
             }
             Command::Mark => Plan::Ask(Question::ReviewNote(self.allowed(Action::Review)?)),
             Command::Override => decide(self.allowed(Action::Override)?, Action::Override, Some(Pace::Step)),
+            Command::Approve
+                if let Ok((handoff, standing)) = self.target()
+                    && handoff.is_question()
+                    && standing.is_open() =>
+            {
+                Plan::Ask(Question::Answer(handoff.id))
+            }
             Command::Approve => decide(self.allowed(Action::Approve)?, Action::Approve, None),
             Command::Abort => decide(self.allowed(Action::Abort)?, Action::Abort, None),
             Command::Preview => {
@@ -108,9 +113,10 @@ impl Workbench {
                 let lacks =
                     |what: &str| Error::new(format!("{} has no {what}, so there is no prompt to preview", handoff.id));
                 handoff.payload.as_ref().ok_or_else(|| lacks("payload"))?;
-                Plan::Preview(
-                    Slot::first_attempts(Some(handoff.id), &handoff.to).next().ok_or_else(|| lacks("receiver"))?,
-                )
+                Plan::Preview(match &handoff.next_attempts()[..] {
+                    [] => return Err(lacks("receiver")),
+                    slots => slots.to_vec(),
+                })
             }
             Command::Model => Plan::Ask(Question::Model),
             _ if let Some(Row::Branch(id)) = self.tree.selected(&self.run).filter(|_| command == Command::Enter) => {
@@ -127,14 +133,30 @@ impl Workbench {
         })
     }
 
-    /// Stepping acts where the run stands, whichever handoff is being looked at.
+    /// Stepping acts where the run stands, whichever handoff is being looked at. Of several that are open, it takes
+    /// the selected one, or else the first that can go on.
     fn plan_run(&self, pace: Pace) -> Result<Plan> {
-        let branch = self.run.branch();
-        match branch.open.first().copied() {
-            _ if branch.aborted.is_some() || self.run.status() == Status::Finished => {
+        let (branch, engine) = (self.run.branch(), self.engine()?);
+        let can_go = |id: &HandoffId| engine::allows(&self.run, *id, Action::Forward).is_ok();
+        let selected = self.selected_handoff().filter(|id| branch.open.contains(id));
+        let id = selected
+            .filter(can_go)
+            .or(branch.open.iter().copied().find(can_go))
+            .or(selected)
+            .or(branch.open.first().copied());
+        let has_work = !engine.ready().is_empty() || pace == Pace::Continue && engine.undecided().next().is_some();
+        match id {
+            _ if branch.aborted.is_some() || branch.open.is_empty() && branch.due.is_empty() => {
                 Err(Error::new("this branch has ended").hint("e or r on a handoff starts another from there."))
             }
-            Some(id) if branch.due.is_empty() && (pace == Pace::Step || branch.held().next().is_some()) => {
+            Some(id)
+                if !has_work
+                    || pace == Pace::Step
+                        && selected == Some(id)
+                        && can_go(&id)
+                        && branch.open.len() + branch.due.len() > 1
+                        && branch.standing(id).is_some_and(|it| it.asked_again().is_none()) =>
+            {
                 self.permit(id, Action::Forward).map(|()| decide(id, Action::Forward, Some(pace)))
             }
             _ => Ok(advance(pace)),
@@ -152,6 +174,10 @@ impl Workbench {
             error.hint(match self.run.find(id) {
                 _ if action == Action::Rerun => "e edits it.",
                 Some((_, standing)) if !standing.is_open() => "e or r starts a new branch from it.",
+                Some((handoff, _)) if handoff.is_question() => "a answers it.",
+                Some((handoff, _)) if handoff.onward.unknown && handoff.payload.is_some() => {
+                    "e edits it, and r retries."
+                }
                 Some((handoff, _)) if handoff.payload.is_none() => "e edits the raw text, and r retries.",
                 Some((handoff, _)) if handoff.verdict == Verdict::Fail => "e edits it, r retries, and F overrides.",
                 Some((_, standing)) if standing.hold.is_some() => "a approves it.",

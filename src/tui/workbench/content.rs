@@ -133,7 +133,12 @@ pub fn raw_pane(call: &Call, span: Option<Range<usize>>, totals: Totals) -> Cont
 
 pub fn payload_pane(run: &Run, handoff: &Handoff) -> Content {
     let Some(payload) = handoff.value() else {
-        return Content::remark("No payload could be read. e opens the editor on the raw text.", Tone::Muted);
+        let why = if handoff.is_question() {
+            "a types the answer, and e gives it as JSON."
+        } else {
+            "No payload could be read. e opens the editor on the raw text."
+        };
+        return Content::remark(why, Tone::Muted);
     };
     let (mut document, pretty, edits) = (Document::default(), json::pretty(&payload), Edits::of(run, handoff));
     document.push_code(&pretty, Language::Json);

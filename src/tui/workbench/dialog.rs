@@ -17,6 +17,7 @@ use crate::tui::picker::{Picker, Reply};
 #[derive(Clone, PartialEq, Eq)]
 pub enum Question {
     ReviewNote(HandoffId),
+    Answer(HandoffId),
     RetryNote(HandoffId),
     RerunModel(HandoffId),
     /// `replacing` is the fixture that the operator has been warned about.
@@ -58,6 +59,9 @@ impl Workbench {
             }
             Question::RetryNote(id) => {
                 Picker::new(format!("Retry {id}"), "retry", "", "An optional note for the model")
+            }
+            Question::Answer(id) => {
+                Picker::new(format!("Answer {id}"), "answer", "", "Your answer to the question below")
             }
             Question::RerunModel(id) => {
                 let newer = self.newer()?;
@@ -106,6 +110,7 @@ impl Workbench {
         let text = typed.trim();
         let decide = |handoff, action| Change::Decide(Choice { handoff, action, note: Some(text.to_owned()) });
         match question {
+            Question::Answer(id) => self.send(Job::of(Change::Answer(*id, typed))),
             Question::ReviewNote(id) => self.send(Job::of(decide(*id, Action::Review))),
             Question::RetryNote(id) => {
                 self.send(Job { change: Some(decide(*id, Action::Retry)), pace: Some(Pace::Step) })

@@ -94,7 +94,7 @@ impl Workbench {
             self.panes.checks.get(self.panes.check_index).filter(|_| focused && pane == Pane::Checklist);
         let selection = selected_check.map(|(place, _)| place.clone());
         match (self.panes.get(pane), &mut self.editor) {
-            (None, _) => self.tree.draw(frame, inner, &self.run, self.flight.as_ref(), &self.breakpoints, theme),
+            (None, _) => self.tree.draw(frame, inner, &self.run, &self.flights, &self.breakpoints, theme),
             (_, Some(editor)) if pane == Pane::Payload => editor.draw(frame, inner, theme),
             (Some(content), _) => {
                 content.viewer.selection = selection;
@@ -108,7 +108,7 @@ impl Workbench {
     /// The status and the source of the replies stay when there is no room for the rest.
     fn draw_header(&self, frame: &mut Frame<'_>, area: Rect, situation: &Situation, theme: &Theme) {
         let (source, source_tone) = self.source();
-        let spinner = self.flight.as_ref().map(|flight| format!("{} ", flight.spinner())).unwrap_or_default();
+        let spinner = self.flights.first().map(|flight| format!("{} ", flight.spinner())).unwrap_or_default();
         let (badge, name) = (format!(" {spinner}{} ", situation.badge), fit(&self.run.start.name, 24));
         let room = usize::from(area.width).saturating_sub(badge.width() + name.width() + 12);
         let source = fit(&source, room.max(8));

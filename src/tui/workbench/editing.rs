@@ -14,7 +14,8 @@ use crate::tui::terminal::Edited;
 const LARGEST_IN_PLACE: usize = 1 << 20;
 
 fn original_text(handoff: &Handoff) -> String {
-    let raw = || handoff.answer.as_ref().map(|call| call.reply.text.replace("\r\n", "\n"));
+    let unanswered = || handoff.is_question().then(|| "{\n  \"text\": \"\"\n}".to_owned());
+    let raw = || handoff.answer.as_ref().map(|call| call.reply.text.replace("\r\n", "\n")).or_else(unanswered);
     let text = handoff.value().map(|payload| json::pretty(&payload)).or_else(|| handoff.payload.clone()).or_else(raw);
     json::escape_hidden(text.unwrap_or_default().trim_end())
 }

@@ -52,7 +52,7 @@ impl Workbench {
     }
 
     fn command(&mut self, command: Command, key: KeyEvent) -> Result<Option<Effect>> {
-        let opens = [Command::Help, Command::Preview, Command::Request, Command::Costs, Command::Diff];
+        let opens = [Command::Help, Command::Preview, Command::Request, Command::Costs, Command::Diff, Command::Memory];
         let closes =
             matches!(command, Command::Back | Command::Enter) || opens.contains(&command) || keys::name(key) == "q";
         let cancels =
@@ -68,10 +68,7 @@ impl Workbench {
             Command::Curl => return self.copy_request(true).map(Some),
             Command::Copy if on_call => return self.copy_request(false).map(Some),
             Command::Request => self.show_call(0)?,
-            Command::Earlier if on_call => self.show_call(-1)?,
-            Command::Later if on_call => self.show_call(1)?,
-            Command::Earlier if let Some(Subject::Diff(index)) = self.subject() => self.show_diff(index - 1)?,
-            Command::Later if let Some(Subject::Diff(index)) = self.subject() => self.show_diff(index + 1)?,
+            Command::Earlier | Command::Later if self.leaf(if command == Command::Later { 1 } else { -1 })? => {}
             Command::Compare if self.comparing => self.show_rates(),
             Command::Costs => self.overlay = Some(Overlay::costs(&self.run)),
             Command::Copy => return self.copy().map(Some),

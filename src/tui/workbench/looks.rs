@@ -1,4 +1,4 @@
-//! Diffs and traces, laid over the panes.
+//! Diffs, traces, memory and previews, laid over the panes.
 
 use std::path::Path;
 
@@ -8,9 +8,9 @@ use super::overlay::{Overlay, Subject};
 use super::tree::Row;
 use super::{Pane, Workbench};
 use crate::base::{Error, Result, json, text};
-use crate::inspect::{Diff, Line, Trace};
+use crate::inspect::{self, Diff, Line, Trace};
 use crate::runner::Snapshot;
-use crate::session::{Branch, Handoff};
+use crate::session::{Branch, Handoff, Slot};
 use crate::tui::picker::{Offer, Picker};
 
 /// Past this, a field is quicker typed than found in a list.
@@ -105,6 +105,43 @@ impl Workbench {
         };
         let picker = Picker::new("Trace", "trace", "", "Type a word, a number or a phrase, or choose a field");
         Ok(picker.offering(fields.iter().map(offer).collect(), selected.or((!fields.is_empty()).then_some(0))))
+    }
+
+    pub(super) fn show_memory(&mut self) {
+        let at = self.target().ok().map(|(handoff, _)| handoff);
+        let sheet = inspect::memory_sheet(&self.run, at, &self.run.first_values());
+        self.overlay = Some(Overlay { subject: Subject::Memory, ..Overlay::sheet("Memory", sheet) });
+    }
+
+    pub(super) fn show_preview(&mut self, slots: &[Slot], index: isize) {
+        let index = index.rem_euclid(slots.len().cast_signed().max(1));
+        let Some(slot) = slots.get(index.unsigned_abs()) else { return };
+        let slot = self
+            .engine()
+            .ok()
+            .filter(|engine| engine.waits_at_a_join(slot))
+            .map_or_else(|| slot.clone(), |engine| engine.joined(slot));
+        let (subject, place) = match slots.len() {
+            1 => (Subject::Other, String::new()),
+            count => (Subject::Preview(index), format!(", {} of {count}", index + 1)),
+        };
+        let title = format!("Preview of the prompt for {}{place}", slot.agent);
+        self.overlay = Some(Overlay { title, viewer: self.prompt_to_come(&slot, false).viewer, subject });
+    }
+
+    /// `[` and `]` over a sheet that is one of several. Gives `false` over any other.
+    pub(super) fn leaf(&mut self, by: isize) -> Result<bool> {
+        match self.subject() {
+            Some(Subject::Call(_)) => self.show_call(by)?,
+            Some(Subject::Diff(index)) => self.show_diff(index + by)?,
+            Some(Subject::Preview(index)) => self.show_preview(&self.target()?.0.next_attempts(), index + by),
+            Some(Subject::Memory) => {
+                self.tree.move_by(&self.run, by);
+                self.show_memory();
+            }
+            _ => return Ok(false),
+        }
+        Ok(true)
     }
 
     pub(super) fn trace_field(&mut self, field: &str) -> Result<()> {

@@ -57,7 +57,7 @@ impl Pane {
     const ALL: [Self; 5] = [Self::Run, Self::Prompt, Self::Raw, Self::Payload, Self::Checklist];
 }
 
-/// The call that is in flight.
+/// A call that is in flight.
 struct Flight {
     slot: Slot,
     model: String,
@@ -101,7 +101,7 @@ pub struct Workbench {
     worker: Worker,
     /// Whether the worker has a job.
     busy: bool,
-    flight: Option<Flight>,
+    flights: Vec<Flight>,
     tree: Tree,
     panes: Panes,
     focus: Pane,
@@ -134,7 +134,7 @@ impl Workbench {
             flash: runner.notice.clone().map(|notice| (notice, Tone::Warn)),
             worker: Worker::spawn(runner)?,
             busy: false,
-            flight: None,
+            flights: Vec::new(),
             panes: Panes::default(),
             focus: Pane::Run,
             zoomed: false,
@@ -152,7 +152,7 @@ impl Workbench {
     }
 
     pub fn is_calling(&self) -> bool {
-        self.flight.is_some()
+        !self.flights.is_empty()
     }
 
     /// Keys wait while a decision is being written, so that typing ahead acts on its result.
@@ -176,15 +176,15 @@ impl Workbench {
                 let branch = self.run.branch().id;
                 self.hit = None;
                 for event in events {
-                    if matches!(event, Event::Call(_)) {
-                        self.flight = None;
+                    if let Event::Call(call) = &event {
+                        self.flights.retain(|flight| flight.slot != call.slot);
                     }
                     self.run.apply(event).map_err(Error::new)?;
                 }
                 self.refresh(self.tree.following || branch != self.run.branch().id);
             }
             Report::Update(Update::Calling { slot, model, prompt, notes, wait }) => {
-                self.flight = Some(Flight {
+                self.flights.push(Flight {
                     slot,
                     model,
                     prompt,
@@ -195,14 +195,14 @@ impl Workbench {
                 });
                 self.refresh(self.tree.following);
             }
-            Report::Update(Update::Streamed { text, reasoning }) => self.stream(&text, &reasoning),
+            Report::Update(Update::Streamed { slot, text, reasoning }) => self.stream(&slot, &text, &reasoning),
             Report::Done(result) => {
                 self.busy = false;
                 if std::mem::take(&mut self.comparing) && self.overlay.is_none() && self.dialog.is_none() {
                     self.show_rates();
                 }
                 // A call that was logged has landed already, and the panes have followed it.
-                if self.flight.take().is_some() {
+                if !std::mem::take(&mut self.flights).is_empty() {
                     self.refresh(false);
                 }
                 self.finish_edit(result.is_ok());
@@ -221,7 +221,8 @@ impl Workbench {
     }
 
     fn refresh(&mut self, follow: bool) {
-        self.tree.refresh(&self.run, self.pipeline.as_deref().ok(), follow);
+        let engine = self.pipeline.as_deref().ok().map(|pipeline| Engine { run: &self.run, pipeline });
+        self.tree.refresh(&self.run, engine, &self.flights, follow);
         self.panes.outdated = true;
     }
 

@@ -15,6 +15,8 @@ pub enum Subject {
     Call(CallId),
     /// By its place among several.
     Diff(isize),
+    Preview(isize),
+    Memory,
     Rates,
     Other,
 }

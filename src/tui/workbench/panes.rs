@@ -128,10 +128,17 @@ impl Workbench {
     }
 
     fn flight_for(&self, slot: &Slot) -> Option<&Flight> {
-        self.flight.as_ref().filter(|flight| flight.slot == *slot)
+        self.flights.iter().find(|flight| flight.slot == *slot)
     }
 
     pub(super) fn prompt_to_come(&self, slot: &Slot, folded: bool) -> Content {
+        if self
+            .engine()
+            .and_then(|engine| engine.pipeline.agent(&slot.agent).map(|agent| !agent.calls_a_model()))
+            .unwrap_or(false)
+        {
+            return Content::remark(&format!("{} asks no model, so it has no prompt.", slot.agent), Tone::Muted);
+        }
         let prompt =
             self.flight_for(slot).map_or_else(|| self.engine()?.prompt(slot), |flight| Ok(flight.prompt.clone()));
         match prompt {
@@ -159,8 +166,8 @@ impl Workbench {
     }
 
     /// Takes in more of the reply that is in flight.
-    pub(super) fn stream(&mut self, text: &str, reasoning: &str) {
-        let Some(flight) = &mut self.flight else { return };
+    pub(super) fn stream(&mut self, slot: &Slot, text: &str, reasoning: &str) {
+        let Some(flight) = self.flights.iter_mut().find(|flight| flight.slot == *slot) else { return };
         let (part, more, tone) = if text.is_empty() {
             (&flight.reasoning, reasoning, Tone::Muted)
         } else {
@@ -178,7 +185,15 @@ impl Workbench {
 }
 
 fn show_handoff(panes: &mut Panes, run: &Run, (handoff, standing): (&Handoff, &Standing)) {
-    let by_hand = || Content::remark("No model was asked: this payload was supplied by hand.", Tone::Muted);
+    let made = match run.original_of(handoff) {
+        None => "No model was asked: this payload was supplied by hand.".into(),
+        Some(original) if original.is_question() => {
+            format!("A person is asked: {}", original.onward.review.as_deref().unwrap_or_default())
+        }
+        Some(original) if original.slot.prepares.is_some() => "No model was asked: this step is Baton's own.".into(),
+        Some(_) => "No model was asked: this payload is the value of the agent's `emit`.".to_owned(),
+    };
+    let by_hand = || Content::remark(&made, Tone::Muted);
     let span = run.original_of(handoff).and_then(|original| original.span.clone());
     let totals = Totals::of(run.calls_of(&handoff.calls));
     panes.prompt.show(
@@ -191,11 +206,12 @@ fn show_handoff(panes: &mut Panes, run: &Run, (handoff, standing): (&Handoff, &S
     panes.payload.show(payload_pane(run, handoff));
 
     let mut remarks = Vec::new();
-    if let Some(Hold::Marked(note)) = &standing.hold {
-        remarks.push(format!("Review: {}", note.as_deref().unwrap_or("asked for, with no note")));
+    if matches!(standing.hold, Some(Hold::Marked(_) | Hold::Asked(_))) {
+        remarks.push(format!("Review: {}", standing.review_note().unwrap_or("asked for, with no note")));
     }
-    let decided =
-        standing.decisions.iter().filter(|decision| decision.action.forwards() || decision.action == Action::Abort);
+    let decided = standing.decisions.iter().filter(|decision| {
+        decision.action.forwards() || matches!(decision.action, Action::Abort | Action::Reroute | Action::Rerun)
+    });
     remarks.extend(decided.filter_map(inspect::decision_words));
     panes.show_checks(&handoff.checks, &remarks);
 }

@@ -7,7 +7,7 @@ use super::overlay::Subject;
 use super::tree::Row;
 use crate::base::{json, text};
 use crate::handoff::{Check, Verdict};
-use crate::session::{CallOutcome, Due, Handoff, Hold, Origin, Standing, Status};
+use crate::session::{CallOutcome, Due, Handoff, Hold, Origin, Standing, State, Status};
 use crate::tui::chrome::{self, Footer};
 use crate::tui::keys::{self, Command, Command::*, hint};
 use crate::tui::theme::Tone;
@@ -43,7 +43,11 @@ fn gist<'a>(mut objections: impl Iterator<Item = &'a Check>) -> String {
 impl Workbench {
     pub(super) fn situation(&self) -> Situation {
         let branch = self.run.branch();
-        if let Some(flight) = &self.flight {
+        if let [_, _, ..] = self.flights[..] {
+            let agents: Vec<&str> = self.flights.iter().map(|flight| flight.slot.agent.as_str()).collect();
+            let message = format!("{} calls are in flight: {}", agents.len(), agents.join(", "));
+            return situation("RUNNING", Tone::Accent, message, &[Back, Later, NextPane, Zoom]);
+        } else if let Some(flight) = self.flights.first() {
             let (agent, model) = (&flight.slot.agent, &flight.model);
             if let Some(wait) = flight.wait() {
                 let message =
@@ -68,9 +72,21 @@ impl Workbench {
                 &[Earlier, Later, NextPane, Trace, Diff, Quit],
             );
         }
-        match (branch.aborted, branch.due.first(), branch.open.first().and_then(|&id| self.run.find(id))) {
+        // Of several arms, it is the selected one that the footer speaks of.
+        let ready = self.engine().map(|engine| engine.ready()).unwrap_or_default();
+        let selected =
+            self.selected_handoff().filter(|id| branch.standing(*id).is_some_and(|it| it.state == State::Open));
+        let shown = ready.iter().find(|slot| self.tree.selected(&self.run) == Some(Row::Due((*slot).clone())));
+        let due = shown.or(ready.first()).filter(|_| selected.is_none()).and_then(|slot| branch.due_for(slot));
+        match (branch.aborted, due, selected.or(branch.open.first().copied()).and_then(|id| self.run.find(id))) {
             (Some(id), ..) => {
-                let message = format!("Aborted at {id}. Acting on a handoff starts a new branch.");
+                let why = self
+                    .run
+                    .find(id)
+                    .and_then(|(handoff, _)| handoff.onward.abort.as_ref())
+                    .map(|why| format!(": {}", why.trim_end_matches('.')));
+                let message =
+                    format!("Aborted at {id}{}. Acting on a handoff starts a new branch.", why.unwrap_or_default());
                 situation(format!("ABORTED {id}"), Tone::Fail, message, &[Edit, Retry, Approve, Save, Branch, Quit])
             }
             (None, Some(due), _) => self.before(due),
@@ -97,6 +113,9 @@ impl Workbench {
                     _ => &[Diff, Compare, Save, Branch, Trace, Earlier, Edit, EditPipeline, Quit],
                 };
                 situation("FINISHED", Tone::Pass, message, offers)
+            }
+            _ if let Some(error) = self.run.error() => {
+                situation("FAILED", Tone::Fail, error.to_string(), &[EditPipeline, Rerun, Quit])
             }
             _ => situation("EMPTY", Tone::Muted, "Nothing has happened in this session.", &[Quit]),
         }
@@ -129,8 +148,14 @@ impl Workbench {
     fn at(&self, handoff: &Handoff, standing: &Standing) -> Situation {
         let (id, rejected) = (handoff.id, handoff.verdict == Verdict::Fail);
         match standing.waiting() {
-            Some(Hold::Marked(note)) => {
-                let note = note.as_ref().map(|note| format!(": {note}")).unwrap_or_default();
+            Some(_) if handoff.is_question() => situation(
+                format!("QUESTION {id}"),
+                Tone::Warn,
+                standing.review_note().unwrap_or_default(),
+                &[Approve, Edit, Earlier, Abort, Quit],
+            ),
+            Some(Hold::Marked(_) | Hold::Asked(_)) => {
+                let note = standing.review_note().map(|note| format!(": {note}")).unwrap_or_default();
                 situation(
                     format!("REVIEW {id}"),
                     Tone::Warn,
@@ -149,6 +174,15 @@ impl Workbench {
             }
             None if rejected => {
                 let message = format!("Rejected: {}", gist(handoff.failures()));
+                if let Some(to) = self.engine().ok().and_then(|engine| engine.ruling(id).to) {
+                    let message = format!("{} c reports it to {to}.", chrome::sentence(&message));
+                    return situation(
+                        format!("REJECTED {id}"),
+                        Tone::Fail,
+                        message,
+                        &[Continue, Edit, Retry, Mark, Override, Abort],
+                    );
+                }
                 situation(
                     format!("REJECTED {id}"),
                     Tone::Fail,
@@ -160,10 +194,12 @@ impl Workbench {
                 let warnings = handoff.objections().count();
                 let with =
                     if warnings > 0 { format!(" with {}", text::count(warnings, "warning")) } else { String::new() };
-                let then = if handoff.to.is_empty() {
-                    "ends the run".into()
-                } else {
-                    format!("forwards it to {}", handoff.receivers())
+                let branch = self.run.branch();
+                let then = match &handoff.onward.abort {
+                    Some(why) => format!("aborts the run: {}", why.trim_end_matches('.')),
+                    None if !handoff.to.is_empty() => format!("forwards it to {}", handoff.receivers()),
+                    None if branch.open.len() + branch.due.len() > 1 => "ends this arm".into(),
+                    None => "ends the run".into(),
                 };
                 let subject = if handoff.origin == Origin::Edit { format!("Your edit, {id},") } else { id.to_string() };
                 let message = format!("{subject} passes{with}. Space {then}.");
@@ -195,20 +231,31 @@ impl Workbench {
                 [hint(Curl), ("y", "copy the body".into()), ("[ ]", "other calls".into()), ("Esc", "close".into())]
                     .into();
         } else if let Some(subject) = self.subject() {
-            let others = matches!(subject, Subject::Diff(_)).then(|| ("[ ]", "other diffs".into()));
+            let others = match subject {
+                Subject::Diff(_) => Some(("[ ]", "other diffs".into())),
+                Subject::Preview(_) => Some(("[ ]", "other receivers".into())),
+                Subject::Memory => Some(("[ ]", "other handoffs".into())),
+                _ => None,
+            };
             let leave = if subject == Subject::Rates && self.comparing { hint(Back) } else { ("Esc", "close".into()) };
             footer.hints = others.into_iter().chain([hint(Down), hint(Search), hint(Copy), leave]).collect();
         } else if let Some(Row::Branch(id)) = self.tree.selected(&self.run) {
             footer.hints = [("Enter", format!("switch to {id}")), hint(Diff), hint(Help)].into();
         } else {
             let on_field = self.focus == Pane::Checklist && self.panes.selected_field().is_some();
+            let has_memory = self.target().is_ok_and(|(handoff, _)| !handoff.memory.writes.is_empty());
             let local = [(on_field, Enter), (!self.query.is_empty(), NextMatch), (self.zoomed, Zoom)];
             let local = local.into_iter().filter_map(|(applies, command)| applies.then_some(command));
             let only_looks =
                 |command: &Command| [Back, NextPane, Zoom, Earlier, Later, Request, Costs, Quit].contains(command);
             let offers =
                 situation.offers.iter().copied().filter(|command| only_looks(command) || self.plan(*command).is_ok());
-            footer.hints = local.chain(offers).chain([Help]).map(hint).collect();
+            let mut commands: Vec<Command> = local.chain(offers).collect();
+            commands.splice(commands.len().min(3)..commands.len().min(3), has_memory.then_some(Memory));
+            let asked = self.target().is_ok_and(|(handoff, _)| handoff.is_question());
+            let worded =
+                |command| if command == Approve && asked { (hint(Approve).0, "answer".into()) } else { hint(command) };
+            footer.hints = commands.into_iter().chain([Help]).map(worded).collect();
             footer.hints.dedup();
         }
         if let Some((message, tone)) = &self.flash {

@@ -7,10 +7,9 @@ use ratatui::text::Line;
 use super::Flight;
 use super::branches::Branches;
 use crate::base::text;
-use crate::engine::Breakpoint;
+use crate::engine::{Breakpoint, Engine};
 use crate::inspect::Leaders;
-use crate::pipeline::Pipeline;
-use crate::session::{BranchId, CallOutcome, HandoffId, Hold, Origin, Run, Slot, State};
+use crate::session::{BranchId, CallOutcome, HandoffId, Hold, Origin, ReplySource, Run, Slot, State};
 use crate::tui::chrome::{fit, span};
 use crate::tui::theme::{Theme, Tone};
 
@@ -30,6 +29,10 @@ pub struct Tree {
     branches: Branches,
     /// The rows below the handoffs.
     ahead: Vec<Row>,
+    /// How many handoffs there were at the last refresh.
+    handoffs: usize,
+    /// The joins that other work can still reach.
+    waiting: Vec<Slot>,
     index: usize,
     /// Whether the selection moves with the run. Choosing a row stops that, and acting starts it again.
     pub following: bool,
@@ -38,21 +41,36 @@ pub struct Tree {
 }
 
 impl Tree {
-    pub fn refresh(&mut self, run: &Run, pipeline: Option<&Pipeline>, follow: bool) {
+    /// A run that can only be looked at has no `engine`, and nothing to come.
+    pub fn refresh(&mut self, run: &Run, engine: Option<Engine<'_>>, flights: &[Flight], follow: bool) {
         let branch = run.branch();
-        // A run that can only be looked at has nothing to come.
-        self.ahead = branch.due.iter().filter(|_| pipeline.is_some()).map(|due| Row::Due(due.slot.clone())).collect();
-        let awaits = !self.ahead.is_empty();
-        let open = branch.open.last().and_then(|id| run.handoffs.get(id));
-        let at = branch.due.last().map(|due| &due.slot.agent).or(open.map(|handoff| &handoff.slot.agent));
-        if let Some((pipeline, next)) =
-            pipeline.and_then(|pipeline| Some((pipeline, pipeline.agent(at?).ok()?.next.as_ref()?)))
-        {
-            self.ahead.extend(pipeline.path_from(next).iter().map(|agent| Row::Later(agent.name.clone())));
+        let stayed = self.index.checked_sub(self.handoffs).and_then(|at| self.ahead.get(at)).cloned();
+        (self.ahead, self.handoffs, self.waiting) = (Vec::new(), branch.order.len(), Vec::new());
+        if let Some(engine) = engine {
+            let ready = engine.ready();
+            for due in &branch.due {
+                let slot = if engine.waits_at_a_join(&due.slot) { engine.joined(&due.slot) } else { due.slot.clone() };
+                let row = Row::Due(
+                    flights.iter().map(|flight| &flight.slot).find(|it| it.stands_for(&slot)).unwrap_or(&slot).clone(),
+                );
+                if !self.ahead.contains(&row) {
+                    self.waiting.extend((!ready.contains(&slot) && branch.aborted.is_none()).then_some(slot));
+                    self.ahead.push(row);
+                }
+            }
+            self.ahead.extend(still_to_come(engine).into_iter().map(Row::Later));
         }
-        let newest = branch.order.len().saturating_sub(usize::from(!awaits));
+        let is_active = |row: &Row| matches!(row, Row::Due(slot) if !self.waiting.contains(slot));
+        let in_flight = |row: &Row| flights.iter().any(|flight| *row == Row::Due(flight.slot.clone()));
+        let ahead = |is_it: &dyn Fn(&Row) -> bool| self.ahead.iter().position(is_it).map(|at| self.handoffs + at);
+        let stayed = stayed.and_then(|stayed| ahead(&|row| *row == stayed));
+        let to_decide =
+            branch.open.iter().min_by_key(|id| branch.standing(**id).is_some_and(|it| it.waiting().is_some()));
+        let to_decide = to_decide.and_then(|id| branch.order.iter().rposition(|other| other == id));
+        let current =
+            ahead(&in_flight).or_else(|| ahead(&is_active)).or(to_decide).unwrap_or(self.handoffs.saturating_sub(1));
         self.branches.selected.take_if(|_| follow);
-        self.index = if follow { newest } else { self.index.min(self.len(run).saturating_sub(1)) };
+        self.index = if follow { current } else { stayed.unwrap_or(self.index).min(self.len(run).saturating_sub(1)) };
     }
 
     fn len(&self, run: &Run) -> usize {
@@ -101,7 +119,7 @@ impl Tree {
         frame: &mut Frame<'_>,
         area: Rect,
         run: &Run,
-        flight: Option<&Flight>,
+        flights: &[Flight],
         breakpoints: &[Breakpoint],
         theme: &Theme,
     ) {
@@ -117,7 +135,7 @@ impl Tree {
             .clamp((self.index + 1).saturating_sub(fitting), self.index);
         for (index, y) in (self.top..).zip((list.top()..list.bottom()).step_by(usize::from(ROW_HEIGHT))) {
             let Some(Look { sign, title, note }) =
-                self.row(run, index).and_then(|row| look(&row, run, flight, breakpoints))
+                self.row(run, index).and_then(|row| look(&row, run, flights, &self.waiting, breakpoints))
             else {
                 break;
             };
@@ -135,6 +153,31 @@ impl Tree {
         }
         draw_totals(frame, totals, run, theme);
     }
+}
+
+/// The agents that work may get to after those that are awaited, nearest first.
+fn still_to_come(Engine { run, pipeline }: Engine<'_>) -> Vec<String> {
+    let branch = run.branch();
+    let awaited: Vec<&String> =
+        branch.due.iter().map(|due| due.slot.prepares.as_ref().unwrap_or(&due.slot.agent)).collect();
+    let open = branch.open.iter().filter_map(|&id| run.find(id)).filter(|(_, standing)| standing.state == State::Open);
+    let receivers = open.flat_map(|(handoff, _)| {
+        if handoff.onward.unknown {
+            vec![(&handoff.slot.agent, false)]
+        } else {
+            handoff.to.iter().map(|to| (to, true)).collect()
+        }
+    });
+    let mut names: Vec<String> = Vec::new();
+    for (name, is_to_come) in
+        receivers.chain(awaited.iter().map(|&name| (name, false))).filter(|_| branch.aborted.is_none())
+    {
+        let Ok(agent) = pipeline.agent(name) else { continue };
+        for later in is_to_come.then_some(agent).into_iter().chain(pipeline.after(agent)) {
+            names.extend((!names.contains(&later.name) && !awaited.contains(&&later.name)).then(|| later.name.clone()));
+        }
+    }
+    names
 }
 
 /// Two rows for each agent: its name, and its tokens, cost and time. `▲` marks the highest of a kind.
@@ -169,7 +212,7 @@ struct Look {
     note: (String, Tone),
 }
 
-fn look(row: &Row, run: &Run, flight: Option<&Flight>, breakpoints: &[Breakpoint]) -> Option<Look> {
+fn look(row: &Row, run: &Run, flights: &[Flight], waiting: &[Slot], breakpoints: &[Breakpoint]) -> Option<Look> {
     let named =
         |agent: &str| format!("{agent}{}", if breakpoints.iter().any(|it| it.is_on(agent)) { " ◆" } else { "" });
     Some(match row {
@@ -180,7 +223,7 @@ fn look(row: &Row, run: &Run, flight: Option<&Flight>, breakpoints: &[Breakpoint
         Row::Due(slot) => {
             let due = run.branch().due_for(slot)?;
             let cancelled = run.last_try(due).is_some_and(|call| call.outcome == CallOutcome::Cancelled);
-            let (sign, note, tone) = match flight.filter(|flight| flight.slot == *slot) {
+            let (sign, note, tone) = match flights.iter().find(|flight| flight.slot == *slot) {
                 Some(flight) => (
                     flight.spinner(),
                     if flight.wait().is_some() { "waiting to retry" } else { "running" },
@@ -189,6 +232,7 @@ fn look(row: &Row, run: &Run, flight: Option<&Flight>, breakpoints: &[Breakpoint
                 None if due.stop.is_some() => ("✗", "stopped", Tone::Fail),
                 None if run.failure_of(due).is_some() => ("✗", "call failed", Tone::Fail),
                 None if cancelled => ("○", "cancelled", Tone::Warn),
+                None if waiting.contains(slot) => ("○", "waits for the others", Tone::Muted),
                 None => ("○", "next", Tone::Muted),
             };
             Look { sign: (sign, tone), title: (named(&slot.agent), Tone::Text), note: (note.into(), tone) }
@@ -196,6 +240,11 @@ fn look(row: &Row, run: &Run, flight: Option<&Flight>, breakpoints: &[Breakpoint
         Row::Handoff(id) => {
             let (handoff, standing) = run.find(*id)?;
             let origin = match (handoff.origin, handoff.slot.replaces) {
+                (Origin::Call, _)
+                    if handoff.answer.as_ref().is_some_and(|call| call.reply.source == ReplySource::Cached) =>
+                {
+                    Some("cached".to_owned())
+                }
                 (Origin::Call, _) => None,
                 (Origin::Edit, None) => Some("by hand".to_owned()),
                 (Origin::Edit, Some(old)) => Some(format!("{old} edit")),
@@ -204,12 +253,13 @@ fn look(row: &Row, run: &Run, flight: Option<&Flight>, breakpoints: &[Breakpoint
             };
             let outcome = handoff.verdict.outcome();
             let (state, tone) = match (standing.waiting(), standing.state) {
-                (Some(Hold::Marked(_)), _) => ("in review", Tone::Warn),
+                (Some(_), _) if handoff.is_question() => ("asks you", Tone::Warn),
+                (Some(Hold::Marked(_) | Hold::Asked(_)), _) => ("in review", Tone::Warn),
                 (Some(Hold::Rejected), _) => ("held", Tone::Warn),
                 (None, State::Open) => {
                     (if handoff.failures().next().is_some() { "rejected" } else { "to decide" }, outcome.into())
                 }
-                (None, State::Aborted | State::Overridden) => (standing.word()?, Tone::Warn),
+                (None, State::Aborted | State::Overridden | State::Rerouted) => (standing.word()?, Tone::Warn),
                 (None, State::Retried) if standing.is_run_again() => ("run again", Tone::Muted),
                 (None, _) => (standing.word()?, Tone::Muted),
             };
@@ -218,7 +268,11 @@ fn look(row: &Row, run: &Run, flight: Option<&Flight>, breakpoints: &[Breakpoint
             let version =
                 handoff.pipeline.filter(|_| run.pipelines.len() > 1).map(|n| format!("v{n} ")).unwrap_or_default();
             let note = version + &origin.map_or_else(|| state.to_owned(), |origin| format!("{origin} · {state}"));
-            Look { sign: (outcome.sign(), outcome.into()), title, note: (note, tone) }
+            Look {
+                sign: if handoff.is_question() { ("?", Tone::Warn) } else { (outcome.sign(), outcome.into()) },
+                title,
+                note: (note, tone),
+            }
         }
     })
 }

@@ -1,6 +1,6 @@
 //! The thread that owns the runner, so that the screen never waits on the disk or a model.
 
-use std::sync::mpsc;
+use std::sync::{Arc, mpsc};
 use std::thread::{self, JoinHandle};
 
 use serde_json::Value;
@@ -15,6 +15,7 @@ use crate::session::{BranchId, HandoffId};
 pub enum Change {
     Decide(Choice),
     Edit(HandoffId, Value),
+    Answer(HandoffId, String),
     Model(String),
     Select(BranchId),
     Redo(HandoffId, Redo, Revision),
@@ -60,7 +61,7 @@ impl Worker {
         let (jobs, inbox) = mpsc::channel::<(Job, oneshot::Receiver<()>)>();
         let (outbox, reports) = reports::unbounded_channel();
         let updates = outbox.clone();
-        runner.watch(Box::new(move |update| drop(updates.send(Report::Update(update)))));
+        runner.watch(Arc::new(move |update| drop(updates.send(Report::Update(update)))));
         let work = move || {
             let Ok(runtime) = runner::runtime() else { return };
             for (job, cancel) in inbox {
@@ -109,6 +110,7 @@ async fn carry_out(
     match job.change {
         Some(Change::Decide(choice)) => runner.decide(choice)?,
         Some(Change::Edit(id, payload)) => runner.edit(id, payload)?,
+        Some(Change::Answer(id, text)) => runner.answer(id, &text)?,
         Some(Change::Model(model)) => runner.use_model(&model)?,
         Some(Change::Select(branch)) => runner.select(branch)?,
         Some(Change::Redo(id, redo, revision)) => runner.redo(id, redo, revision)?,

@@ -1,0 +1,116 @@
+//! What a receiver gets as `context`, and the steps that prepare it. These texts land in authors' prompts, so
+//! fixtures compare them.
+
+use serde_json::Value;
+
+use super::Engine;
+use crate::base::{Error, Result, json, text};
+use crate::expr::count_tokens;
+use crate::pipeline::{Help, Kind, Mode};
+use crate::session::{Handoff, Message, Role, Slot};
+
+/// Plain text as itself, and anything else as JSON.
+fn readable(value: &Value) -> String {
+    json::text_of(value).map_or_else(|| json::pretty(value), String::from)
+}
+
+impl Engine<'_> {
+    fn help_of(&self, step: &Handoff) -> Option<Help> {
+        if let Kind::Helper(help) = self.pipeline.agent(&step.slot.agent).ok()?.kind { Some(help) } else { None }
+    }
+
+    /// The step that must come before an agent's first attempt, if one still must.
+    pub(super) fn preparation(&self, slot: &Slot) -> Option<Slot> {
+        let agent = self.served(slot).filter(|_| slot.replaces.is_none() && slot.prepares.is_none())?;
+        let last = self.run.preparations(slot).next().and_then(|step| self.help_of(step));
+        let is_too_long = || agent.context.budget.is_some_and(|most| count_tokens(&self.context(slot)) > most);
+        let is_needed = |help: Help| match help {
+            Help::Merge => slot.inputs.len() > 1 && !self.memory(slot).conflicts().is_empty(),
+            Help::Lookup => !self.memory(slot).values(&agent.reads).is_empty(),
+            Help::Summary => {
+                agent.context.mode == Mode::Summary && !slot.inputs.is_empty()
+                    || agent.context.summarises && is_too_long()
+            }
+            Help::Truncation => is_too_long(),
+        };
+        let helpers = Help::ALL
+            .into_iter()
+            .filter(|&help| Some(help) > last)
+            .filter_map(|help| Some((help, self.pipeline.helper(&agent.name, help)?)));
+        let (_, helper) = helpers.into_iter().find(|(help, _)| is_needed(*help))?;
+        Some(Slot { agent: helper.name.clone(), prepares: Some(agent.name.clone()), ..slot.clone() })
+    }
+
+    /// As far as the steps before `slot` have prepared it.
+    pub(super) fn context(&self, slot: &Slot) -> String {
+        let last = self.run.preparations(slot).next();
+        let handed = || json::pretty(&self.received(slot).unwrap_or_else(|| self.input()));
+        match (last.and_then(|step| Some((self.help_of(step)?, step.value()?))), self.served(slot)) {
+            (Some((Help::Summary | Help::Truncation, text)), _) => readable(&text),
+            (Some((Help::Lookup, chosen)), Some(agent)) => {
+                let is_chosen =
+                    |key: &&String| chosen["keys"].as_array().is_some_and(|keys| keys.iter().any(|it| it == *key));
+                let entries = self.memory(slot).values(agent.reads.iter().filter(is_chosen));
+                entries.iter().fold(handed(), |text, (key, value)| format!("{text}\n\n## {key}\n{}", readable(value)))
+            }
+            (_, Some(agent)) if matches!(agent.context.mode, Mode::Transcript | Mode::Summary) => self.transcript(slot),
+            _ => handed(),
+        }
+    }
+
+    /// The inputs, then all that was handed over on the way here, and last the item that this turn is for.
+    fn transcript(&self, slot: &Slot) -> String {
+        let turns = self.run.ancestors(slot).filter(|turn| turn.slot.prepares.is_none());
+        let mut parts: Vec<(&str, Value)> =
+            turns.map(|turn| (turn.slot.agent.as_str(), self.handed_over(turn))).collect();
+        parts.extend(
+            Some(("input", self.input())).filter(|(_, input)| input.as_object().is_some_and(|all| !all.is_empty())),
+        );
+        parts.reverse();
+        parts.extend(self.run.send_to(slot).and_then(|send| Some(("your item", send.item.clone()?.0))));
+        parts.iter().map(|(who, value)| format!("## {who}\n{}", readable(value))).collect::<Vec<_>>().join("\n\n")
+    }
+
+    /// The system message and the user's text, for a step that asks a model.
+    pub(super) fn helper_prompt(&self, help: Help, slot: &Slot) -> Result<(Message, String)> {
+        let agent = self.served(slot).ok_or_else(|| Error::new(format!("{} prepares no agent's turn", slot.agent)))?;
+        let about = agent.description.as_ref().map(|it| format!(" ({})", it.trim_end_matches('.'))).unwrap_or_default();
+        let (mut user, name) = (self.context(slot), &agent.name);
+        let added = if help == Help::Lookup {
+            user.push_str("\n\n## memory keys");
+            for (key, value) in self.memory(slot).values(&agent.reads) {
+                let whole = readable(&value);
+                user.push_str(&format!(
+                    "\n- {key} ({}): {}",
+                    text::count(whole.chars().count(), "character"),
+                    text::excerpt(&whole, 60)
+                ));
+            }
+            format!(
+                "You are {name}{about}, and are about to work on what follows. Name the memory keys whose full values you need for it."
+            )
+        } else {
+            let limit =
+                agent.context.budget.map(|most| format!(" Use at most {} words.", most / 2)).unwrap_or_default();
+            format!(
+                "Summarise what follows for {name}{about}, who will see nothing else. Keep the task, every constraint, and all names and numbers.{limit}"
+            )
+        };
+        Ok((Message { role: Role::System, text: String::new(), added }, user))
+    }
+}
+
+/// The start and the end of `text`, where a task and the latest news are, in at most `most` tokens.
+pub fn truncated(text: &str, most: usize) -> String {
+    let keeping = |bytes: usize| {
+        let (head, tail) = (text.floor_char_boundary(bytes), text.ceil_char_boundary(text.len() - bytes));
+        format!("{}\n[… cut …]\n{}", &text[..head], &text[tail..])
+    };
+    // No token is longer than this many bytes.
+    let (mut fits, mut too_long) = (0, (text.len() / 2).min(most.saturating_mul(128)) + 1);
+    while too_long - fits > 1 {
+        let middle = fits.midpoint(too_long);
+        *(if count_tokens(&keeping(middle)) <= most { &mut fits } else { &mut too_long }) = middle;
+    }
+    keeping(fits)
+}

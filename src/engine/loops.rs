@@ -1,0 +1,135 @@
+//! The rules that cut a loop short, and who takes over from it.
+
+use serde_json::Value;
+
+use super::Engine;
+use super::route::Routing;
+use crate::base::Error;
+use crate::handoff::{Check, Outcome};
+use crate::pipeline::route::HUMAN;
+use crate::pipeline::{Agent, Kind};
+use crate::session::{Delivery, Handoff, Slot, Stop};
+
+/// How far back a cycle or a repeated turn is looked for.
+const LOOKBACK: usize = 64;
+/// The turns of its own that an agent's new one is compared with.
+const OWN_TURNS: usize = 3;
+/// A shorter payload is a verdict or a choice, which may rightly come out the same for another input.
+const WORDS_OF_A_TEXT: usize = 12;
+
+/// Case and spacing aside.
+fn reads_the_same(one: &str, other: &str) -> bool {
+    let letters = |text| str::chars(text).filter(|c| !c.is_whitespace()).flat_map(char::to_lowercase);
+    letters(one).eq(letters(other))
+}
+
+impl Engine<'_> {
+    /// Sends work that would go round once too often to a decider, or marks it to be stopped.
+    pub(super) fn cut_loops(
+        &self,
+        agent: &Agent,
+        slot: &Slot,
+        payload: &Value,
+        is_edit: bool,
+        routing: &mut Routing,
+    ) -> Option<Check> {
+        let (visits, mut told) = (self.run.visits(slot), None);
+        let turns_of = |name: &str| visits.get(name).copied().unwrap_or(0);
+        let repeated = (self.pipeline.stop_on_repeat && turns_of(&agent.name) > 1)
+            .then(|| self.repeated(agent, slot, payload))
+            .flatten();
+        let out_of_steps = self.run.branch().turns.saturating_add((!is_edit).into()) >= self.pipeline.steps;
+        let mut receivers: Vec<(String, Delivery)> = Vec::new();
+        for (name, delivery) in std::mem::take(&mut routing.receivers) {
+            let receiver = self.pipeline.agents.iter().find(|receiver| receiver.name == name);
+            let fired = receiver.and_then(|receiver| match (receiver.max_visits, repeated) {
+                (Some(most), _) if turns_of(&name) >= most => {
+                    Some(("max_visits", format!("{name} has had its {most} of max_visits")))
+                }
+                (_, Some(earlier)) if turns_of(&name) > 0 => Some((
+                    "repeat",
+                    format!("{} adds nothing new to its turn {}", agent.name, earlier.visits[&agent.name]),
+                )),
+                _ => (out_of_steps && turns_of(&name) > 0)
+                    .then(|| ("steps", format!("the limit of {} steps is reached", self.pipeline.steps))),
+            });
+            let Some((rule, what)) = fired else {
+                receivers.push((name, delivery));
+                continue;
+            };
+            let cycle = self.cycle(slot, &name);
+            let cause = format!("{what}, in the cycle {} → {name}", cycle.join(" → "));
+            let in_the_cycle = cycle
+                .iter()
+                .filter_map(|name| self.pipeline.agent(name).ok())
+                .filter_map(|agent| agent.on_limit.as_ref());
+            let decider =
+                in_the_cycle.chain(&self.pipeline.decider).next().filter(|decider| !cycle.contains(&decider.as_str()));
+            let (receiver, outcome) = match decider {
+                Some(decider) => {
+                    ((decider.clone(), Delivery { takeover: true, ..delivery }), format!("{decider} takes over"))
+                }
+                // The step limit stops the run by itself.
+                None if rule == "steps" => {
+                    receivers.push((name, delivery));
+                    continue;
+                }
+                None => {
+                    let error = Error::new(format!("the rule `{rule}` stopped the run: {cause}"))
+                        .hint("Name a decider with `on_limit`, or edit a handoff to go on from it.");
+                    (
+                        (name, Delivery { stop: Some(Stop { rule: rule.into(), error }), ..delivery }),
+                        "the run stops".into(),
+                    )
+                }
+            };
+            let detail = format!("`{rule}`: {cause}, so {outcome}");
+            routing.review = routing.review.take().or((receiver.0 == HUMAN).then(|| detail.clone()));
+            told.get_or_insert(detail);
+            receivers.extend((!receivers.contains(&receiver)).then_some(receiver));
+        }
+        routing.receivers = receivers;
+        told.map(|detail| Check::plain(Check::LOOP, Outcome::Warn, Some(detail)))
+    }
+
+    /// The earlier turn that this one only repeats.
+    fn repeated<'a>(&'a self, agent: &Agent, slot: &'a Slot, payload: &Value) -> Option<&'a Handoff> {
+        let said = |payload: &Value| {
+            let mut payload = payload.clone();
+            super::judge::unfill(agent, &mut payload);
+            payload.to_string()
+        };
+        let now = said(payload);
+        let is_text = agent.kind == Kind::Model && now.split_whitespace().nth(WORDS_OF_A_TEXT - 1).is_some();
+        let says_it = |turn: &Handoff| match (&turn.payload, agent.fill.is_empty()) {
+            (Some(text), true) => reads_the_same(text, &now),
+            _ => turn.value().is_some_and(|then| reads_the_same(&said(&then), &now)),
+        };
+        let knew_the_same = |turn: &Handoff| {
+            self.received(&turn.slot) == self.received(slot)
+                && self.run.memory_of(turn, false, &self.pipeline.memory).values(&agent.reads)
+                    == self.memory(slot).values(&agent.reads)
+        };
+        let own = self
+            .run
+            .ancestors(slot)
+            .take(LOOKBACK)
+            .filter(|turn| turn.slot.agent == agent.name && !self.run.is_rerouted(turn));
+        own.take(OWN_TURNS).find(|turn| says_it(turn) && (is_text || knew_the_same(turn)))
+    }
+
+    /// The agents from the last turn of `receiver` to the one at `slot`.
+    pub(super) fn cycle<'a>(&'a self, slot: &'a Slot, receiver: &'a str) -> Vec<&'a str> {
+        let turns = self.run.way_to(slot).take(LOOKBACK).map(|turn| &turn.slot).filter(|slot| slot.prepares.is_none());
+        let mut cycle: Vec<&str> = Vec::new();
+        for name in std::iter::once(slot).chain(turns).map(|slot| slot.agent.as_str()) {
+            if name == receiver || cycle.contains(&name) {
+                break;
+            }
+            cycle.push(name);
+        }
+        cycle.push(receiver);
+        cycle.reverse();
+        cycle
+    }
+}

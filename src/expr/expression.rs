@@ -1,0 +1,82 @@
+//! An expression that can say which values decided it.
+
+use serde_json::Value;
+
+use super::{Kind, Scope, token_counts_in, variables};
+use crate::base::{json, text};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Expression {
+    pub source: String,
+    /// The dotted paths that it mentions.
+    pub reads: Vec<String>,
+}
+
+impl Expression {
+    /// One that does not compile reads nothing. The lint reports it.
+    pub fn new(source: &str) -> Self {
+        Self { source: source.to_owned(), reads: variables(source, Kind::Expression).unwrap_or_default() }
+    }
+
+    /// JSON Pointers to the fields of `payload` that it mentions.
+    pub fn payload_fields(&self) -> impl Iterator<Item = String> {
+        self.reads.iter().filter_map(|path| Some(json::pointer(path.strip_prefix("payload.")?.split('.'))))
+    }
+
+    /// Fails with the reason, which names a value that is missing.
+    pub fn value(&self, scope: &Scope) -> Result<Value, String> {
+        match super::value(&self.source, scope) {
+            Ok(Some(value)) => Ok(value),
+            outcome => Err(self.fault(outcome.err(), scope)),
+        }
+    }
+
+    pub fn is_true(&self, scope: &Scope) -> Result<bool, String> {
+        super::is_true(&self.source, scope).map_err(|error| self.fault(Some(error), scope))
+    }
+
+    fn fault(&self, error: Option<String>, scope: &Scope) -> String {
+        let missing = self.reads.iter().find(|path| super::value(path, scope) == Ok(None));
+        let missing = missing.map(|path| format!("{} is missing", short(path)));
+        missing.unwrap_or_else(|| {
+            format!(
+                "`{}` {}",
+                self.source,
+                error.map_or("has no value".into(), |why| format!("cannot be worked out: {why}"))
+            )
+        })
+    }
+
+    /// `approved is false, score is 0.4`
+    pub fn evidence(&self, scope: &Scope) -> String {
+        let estimate = |call: String| Some(format!("{call} is an estimated {}", super::value(&call, scope).ok()??));
+        let values = self.reads.iter().map(|path| match super::value(path, scope) {
+            Ok(Some(value)) => format!("{} is {}", short(path), text::excerpt(&value.to_string(), 60)),
+            _ => format!("{} is missing", short(path)),
+        });
+        token_counts_in(&self.source).filter_map(estimate).chain(values).collect::<Vec<_>>().join(", ")
+    }
+
+    /// `` `payload.approved` is false (approved is false) ``
+    pub fn explained(&self, verdict: &str, scope: &Scope) -> String {
+        let evidence = Some(self.evidence(scope)).filter(|it| !it.is_empty()).map(|it| format!(" ({it})"));
+        format!("`{}` {verdict}{}", self.source, evidence.unwrap_or_default())
+    }
+
+    /// Says why it does not hold.
+    pub fn objection(&self, scope: &Scope) -> Option<String> {
+        let verdict = match super::is_true(&self.source, scope) {
+            Ok(true) => return None,
+            Ok(false) => "is false".into(),
+            Err(error) => format!("cannot be worked out: {error}"),
+        };
+        Some(match self.reads.iter().find(|path| scope.lacks(path)) {
+            Some(path) => format!("{} is missing", short(path)),
+            None => self.explained(&verdict, scope),
+        })
+    }
+}
+
+fn short(path: &str) -> &str {
+    path.strip_prefix("payload.").unwrap_or(path)
+}

@@ -1,0 +1,123 @@
+//! Shared memory as of one point of a run: each key with its version, its last writer and its changelog.
+
+use jiff::Timestamp;
+use serde_json::{Map, Value};
+
+use super::{Ink, Sheet};
+use crate::base::{json, text};
+use crate::session::{Handoff, HandoffId, Provenance, Run};
+
+/// The changes that a sheet lists for one key.
+const LATEST_CHANGES: usize = 20;
+
+pub struct MemoryView {
+    pub key: String,
+    pub value: Value,
+    /// Oldest first. The last is the one that gave the value.
+    pub changes: Vec<MemoryChange>,
+}
+
+pub struct MemoryChange {
+    pub version: u64,
+    /// `first value`, `stored`, `set` or `append`.
+    pub kind: &'static str,
+    pub by: Option<String>,
+    pub handoff: Option<HandoffId>,
+    /// `None` also for a write that is not forwarded yet.
+    pub at: Option<Timestamp>,
+    pub value: Value,
+}
+
+impl MemoryView {
+    /// What a handoff saw, with its own writes once it is forwarded. With none, where the current branch stands.
+    pub fn all(run: &Run, at: Option<&Handoff>, first: &Map<String, Value>) -> Vec<Self> {
+        let forwarded = |handoff: &Handoff| run.branch().standing(handoff.id).is_some_and(|it| it.is_forwarded());
+        let memory =
+            at.map_or_else(|| run.memory_now(first), |handoff| run.memory_of(handoff, forwarded(handoff), first));
+        let view = |key: &String| {
+            let (stored, revisions) = memory.changelog(key);
+            let made = |version, kind, value: &Value| MemoryChange {
+                version,
+                kind,
+                by: None,
+                handoff: None,
+                at: None,
+                value: value.clone(),
+            };
+            let in_store = stored.and_then(|it| {
+                Some(MemoryChange { by: it.by.clone(), at: it.at, ..made(it.version, "stored", &it.value.as_ref()?.0) })
+            });
+            let later = revisions.into_iter().map(|(version, revision)| {
+                let (kind, id) = match &revision.source {
+                    Provenance::Store(it) => {
+                        return MemoryChange {
+                            by: it.by.clone(),
+                            at: it.at,
+                            ..made(version, "stored", &revision.value)
+                        };
+                    }
+                    Provenance::Set { by, .. } => ("set", *by),
+                    Provenance::Append { by } => ("append", *by),
+                };
+                let (by, at) = run
+                    .find(id)
+                    .map(|(it, standing)| (it.slot.agent.clone(), standing.decisions.last().and_then(|it| it.at)))
+                    .unzip();
+                MemoryChange { by, handoff: Some(id), at: at.flatten(), ..made(version, kind, &revision.value) }
+            });
+            let start = in_store.or_else(|| Some(made(0, "first value", first.get(key)?)));
+            Some(Self {
+                key: key.clone(),
+                value: memory.value(key)?,
+                changes: start.into_iter().chain(later).collect(),
+            })
+        };
+        memory.keys().into_iter().filter_map(view).collect()
+    }
+}
+
+impl MemoryChange {
+    fn words(&self) -> String {
+        let who = [self.by.as_ref().map(|by| format!("by {by}")), self.handoff.map(|id| format!("in {id}"))];
+        let when = self.at.map(|at| at.strftime("on %Y-%m-%d at %H:%M:%S UTC").to_string());
+        let words = [Some(format!("v{} {}", self.version, self.kind))].into_iter().chain(who).chain([when]);
+        words.flatten().collect::<Vec<_>>().join(" ")
+    }
+}
+
+pub fn memory_sheet(run: &Run, at: Option<&Handoff>, first: &Map<String, Value>) -> Sheet {
+    let (mut sheet, views) = (Sheet::default(), MemoryView::all(run, at, first));
+    sheet.line(
+        Ink::Heading,
+        at.map_or_else(|| "Memory now".into(), |handoff| format!("Memory as of {} {}", handoff.id, handoff.slot.agent)),
+    );
+    let unwritten = at.filter(|handoff| run.branch().standing(handoff.id).is_some_and(|it| it.is_open()));
+    for write in unwritten.iter().flat_map(|handoff| &handoff.memory.writes) {
+        let verb = if write.append { "append to" } else { "write" };
+        sheet.line(
+            Ink::Warn,
+            format!("Forwarding it will {verb} {}: {}", write.key, text::excerpt(&write.value.0.to_string(), 200)),
+        );
+    }
+    if views.is_empty() {
+        sheet.line(Ink::Muted, "No key has a value.");
+    }
+    for MemoryView { key, value, changes } in &views {
+        sheet
+            .gap()
+            .line(Ink::Heading, key)
+            .add(Ink::Muted, format!("  {}", changes.last().map(MemoryChange::words).unwrap_or_default()));
+        let shown = value.as_str().map_or_else(|| json::pretty(value), String::from);
+        sheet.line(Ink::Plain, format!("  {}", shown.replace('\n', "\n  ")));
+        for change in changes.iter().rev().take(if changes.len() > 1 { LATEST_CHANGES } else { 0 }) {
+            sheet.line(
+                Ink::Muted,
+                format!("  - {}: {}", change.words(), text::excerpt(&json::plain(&change.value), 80)),
+            );
+        }
+        if changes.len() > LATEST_CHANGES {
+            sheet.line(Ink::Muted, format!("  and {}", text::count(changes.len() - LATEST_CHANGES, "earlier change")));
+        }
+    }
+    sheet
+}

@@ -1,0 +1,98 @@
+//! What is valid in a pipeline, and probably not what its author meant.
+
+use std::collections::HashSet;
+
+use serde_json::Value;
+
+use super::route::{END, HUMAN};
+use super::{Agent, Kind, Pipeline};
+
+/// From this many fields on, models leave some out or fill them with noise.
+const MANY_FIELDS: usize = 30;
+
+fn count_fields(schema: &Value) -> usize {
+    match schema {
+        Value::Object(map) => {
+            let inner = |(key, value): (&String, &Value)| match value.as_object().filter(|_| key == "properties") {
+                Some(fields) => fields.len() + fields.values().map(count_fields).sum::<usize>(),
+                None => count_fields(value),
+            };
+            map.iter().map(inner).sum()
+        }
+        Value::Array(items) => items.iter().map(count_fields).sum(),
+        _ => 0,
+    }
+}
+
+impl Pipeline {
+    /// Each warning, with the agent that it is about.
+    pub fn warnings(&self) -> Vec<(&Agent, String)> {
+        let reached: HashSet<&str> = self.reach(self.start.names()).iter().map(|agent| agent.name.as_str()).collect();
+        let (mut warnings, mut told) = (Vec::new(), HashSet::new());
+        for agent in &self.agents {
+            let (name, contract) = (&agent.name, &agent.contract);
+            let mut warn = |warning: String| warnings.push((agent, warning));
+            if !reached.contains(name.as_str()) {
+                warn(format!(
+                    "{name} is unreachable: no route from the start leads to it. Name it in a `next`, or remove it."
+                ));
+            }
+            if let Some(cycle) = self.endless_cycle(agent).filter(|_| !told.contains(&("cycle", name))) {
+                told.extend(cycle.iter().map(|agent| ("cycle", &agent.name)));
+                let names: Vec<&str> = std::iter::once(agent).chain(cycle).map(|agent| agent.name.as_str()).collect();
+                warn(format!(
+                    "the cycle {} has no exit or decider, so it can only fail. Add a route to \"end\", or max_visits and on_limit.",
+                    names.join(" → ")
+                ));
+            }
+            let receivers = self.receivers_of(agent);
+            if let Some(receiver) = receivers
+                .iter()
+                .find(|it| it.accepts.is_none() && contract.name.is_empty() && agent.kind == Kind::Model)
+            {
+                warn(format!(
+                    "the handoff {name}→{} has no contract, so any text passes. Give {name} a `contract`.",
+                    receiver.name
+                ));
+            }
+            for contract in
+                std::iter::once(contract).chain(&agent.accepts).filter(|it| told.insert(("contract", &it.name)))
+            {
+                let fields = count_fields(&contract.schema.source);
+                if fields >= MANY_FIELDS {
+                    warn(format!(
+                        "the contract {} has {fields} fields, and a model will leave some out. Hand over less.",
+                        contract.name
+                    ));
+                }
+            }
+            let is_set = |key: &String| {
+                self.memory.contains_key(key)
+                    || self.agents.iter().flat_map(|it| &it.writes).any(|write| write.key == *key)
+            };
+            for key in agent.reads.iter().filter(|key| !is_set(key)) {
+                warn(format!(
+                    "{name} reads the memory key `{key}`, which is never written. Write it, or give it a value under [memory]."
+                ));
+            }
+        }
+        warnings
+    }
+
+    /// The agents after this one, if they lead back to it and none of them has a way out.
+    fn endless_cycle<'a>(&'a self, agent: &'a Agent) -> Option<Vec<&'a Agent>> {
+        let has_exit = |agent: &Agent| {
+            agent.on_limit.is_some() || agent.next.names().iter().any(|name| [END, HUMAN].contains(name))
+        };
+        if self.done.is_some() || self.decider.is_some() || has_exit(agent) {
+            return None;
+        }
+        let mut after = self.after(agent);
+        let back = after
+            .iter()
+            .position(|later| later.name == agent.name)
+            .filter(|_| !after.iter().any(|later| has_exit(later)))?;
+        after[back..].rotate_left(1);
+        Some(after)
+    }
+}

@@ -1,0 +1,99 @@
+//! Where work can go, as far as that is known before a run.
+
+use std::collections::HashSet;
+
+use super::route::{END, HUMAN, SENDER};
+use super::{Agent, Pipeline};
+
+impl Pipeline {
+    fn named<'a>(&self, names: impl IntoIterator<Item = &'a str>) -> Vec<&Agent> {
+        let mut seen = HashSet::new();
+        names
+            .into_iter()
+            .filter(|&name| seen.insert(name))
+            .filter_map(|name| self.agents.iter().find(|agent| agent.name == name))
+            .collect()
+    }
+
+    /// The agents that the route of `agent` may lead to.
+    pub fn receivers_of<'a>(&'a self, agent: &'a Agent) -> Vec<&'a Agent> {
+        let names = agent.next.names();
+        let goes_back = names.contains(&SENDER);
+        let sends_here = |other: &&Agent| {
+            other.next.names().contains(&agent.name.as_str()) || other.on_fail.as_ref() == Some(&agent.name)
+        };
+        let senders =
+            self.agents.iter().take_while(|_| goes_back).filter(sends_here).map(|sender| sender.name.as_str());
+        self.named(names.into_iter().chain(senders))
+    }
+
+    /// Those, and the agents that take over when it fails or a loop is cut short.
+    pub fn successors_of<'a>(&'a self, agent: &'a Agent) -> Vec<&'a Agent> {
+        let receivers = self.receivers_of(agent);
+        let deciders =
+            receivers.iter().flat_map(|receiver| [&receiver.on_limit, &agent.on_limit, &self.decider]).flatten();
+        let standby: Vec<&str> = agent.on_fail.iter().chain(deciders).map(String::as_str).collect();
+        self.named(receivers.iter().map(|receiver| receiver.name.as_str()).chain(standby))
+    }
+
+    /// Each agent once, grouped by how few hops it is from `first`.
+    fn layers<'a>(&'a self, first: Vec<&'a Agent>, next: impl Fn(&'a Agent) -> Vec<&'a Agent>) -> Vec<Vec<&'a Agent>> {
+        let mut seen: HashSet<&str> = first.iter().map(|agent| agent.name.as_str()).collect();
+        let further = |layer: &Vec<&'a Agent>| {
+            Some(layer.iter().flat_map(|agent| next(agent)).filter(|agent| seen.insert(&agent.name)).collect())
+        };
+        std::iter::successors(Some(first), further).take_while(|layer| !layer.is_empty()).collect()
+    }
+
+    /// The agents that work may pass through from these on, nearest first.
+    pub fn reach<'a>(&self, from: impl IntoIterator<Item = &'a str>) -> Vec<&Agent> {
+        self.reach_around(from, None)
+    }
+
+    /// The same, where work goes no further once it gets to `barrier`.
+    pub fn reach_around<'a>(&self, from: impl IntoIterator<Item = &'a str>, barrier: Option<&str>) -> Vec<&Agent> {
+        self.layers(
+            self.named(from),
+            |agent| if barrier == Some(&agent.name) { Vec::new() } else { self.successors_of(agent) },
+        )
+        .concat()
+    }
+
+    /// The agents that may come after `agent` when nothing goes wrong, nearest first.
+    pub fn after<'a>(&'a self, agent: &'a Agent) -> Vec<&'a Agent> {
+        self.layers(self.receivers_of(agent), |agent| self.receivers_of(agent)).concat()
+    }
+
+    /// `drafter → style, facts → editor`, ending in the agent that a cycle returns to.
+    pub fn outline(&self) -> String {
+        let layers = self.layers(self.named(self.start.names()), |agent| self.receivers_of(agent));
+        let names = |layer: &Vec<&Agent>| layer.iter().map(|agent| agent.name.as_str()).collect::<Vec<_>>().join(", ");
+        let mut agents =
+            layers.iter().enumerate().rev().flat_map(|(depth, layer)| layer.iter().map(move |agent| (depth, agent)));
+        let way_back = agents.find_map(|(depth, agent)| {
+            let is_earlier = |next: &&Agent| layers[..=depth].iter().flatten().any(|it| it.name == next.name);
+            let next = self.receivers_of(agent).into_iter().filter(is_earlier).find(|next| self.is_on_a_cycle(next))?;
+            let is_last = depth + 1 == layers.len() && layers[depth].len() == 1;
+            Some(format!("{} → {} …", if is_last { String::new() } else { format!("; {}", agent.name) }, next.name))
+        });
+        layers.iter().map(names).collect::<Vec<_>>().join(" → ") + &way_back.unwrap_or_default()
+    }
+
+    fn is_on_a_cycle(&self, agent: &Agent) -> bool {
+        self.after(agent).iter().any(|later| later.name == agent.name)
+    }
+
+    /// Whether an arm may end with a handoff of this agent.
+    pub fn may_end_at(&self, agent: &Agent) -> bool {
+        let goes_to_a_person = |name: &Option<String>| name.as_deref() == Some(HUMAN);
+        let person_decides =
+            goes_to_a_person(&self.decider) || self.agents.iter().any(|agent| goes_to_a_person(&agent.on_limit));
+        self.done.is_some() || person_decides || agent.next.names().iter().any(|name| [END, HUMAN].contains(name))
+    }
+
+    /// The first agent that sends to `receiver`, preferring those that a run reaches.
+    pub fn sender_to(&self, receiver: &str) -> Option<&Agent> {
+        let mut agents = self.reach(self.start.names()).into_iter().chain(&self.agents);
+        agents.find(|agent| self.receivers_of(agent).iter().any(|it| it.name == receiver))
+    }
+}

@@ -1,0 +1,86 @@
+//! The agents that Baton adds to a pipeline, so that each step of its own is a handoff like any other.
+
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use super::route::{END, HUMAN};
+use super::{Agent, Context, Help, Kind, Mode, Route};
+use crate::base::Result;
+use crate::expr::Expression;
+use crate::handoff::{Contract, Format, Outcome, Rule, Test};
+
+/// It calls what `agent` calls, and does nothing else that `agent` does.
+fn like(agent: &Agent, name: String, kind: Kind, contract: Contract) -> Agent {
+    Agent {
+        name,
+        description: None,
+        kind,
+        max_tokens: None,
+        system: None,
+        prompt: None,
+        context: Context::default(),
+        remember: 0,
+        contract: Arc::new(contract),
+        fill: Vec::new(),
+        next: Route::To(agent.name.clone()),
+        join: false,
+        accepts: None,
+        on_fail: None,
+        max_visits: None,
+        on_limit: None,
+        writes: Vec::new(),
+        definition: Value::Null,
+        ..agent.clone()
+    }
+}
+
+fn contract_for(help: Help, agent: &Agent) -> Result<Contract> {
+    let fits = |most: usize| {
+        let test = Test::Expression(Expression::new(&format!("tokens(payload.text) <= {most}")));
+        // A summary that is too long is cut next.
+        let level = if help == Help::Summary { Outcome::Warn } else { Outcome::Fail };
+        Rule { name: "within the budget".into(), level, test, message: None }
+    };
+    match help {
+        Help::Merge => Contract::implied(Format::Json, json!({"type": "object"}), Vec::new()),
+        Help::Lookup => {
+            let keys = json!({"type": "array", "items": {"enum": agent.reads}, "maxItems": agent.reads.len()});
+            let schema = json!({"type": "object", "required": ["keys"], "properties": {"keys": keys}, "additionalProperties": false});
+            Contract::implied(Format::Json, schema, Vec::new())
+        }
+        Help::Summary | Help::Truncation => Contract::implied(
+            Format::Text,
+            Contract::text_schema(),
+            agent.context.budget.map(fits).into_iter().collect(),
+        ),
+    }
+}
+
+/// `summary_models` has, for each agent, the model that it names for its summaries.
+pub fn helpers(agents: &[Agent], start: &Route, summary_models: &[Option<&str>]) -> Result<Vec<Agent>> {
+    let Some(first) = agents.first() else { return Ok(Vec::new()) };
+    let overwrites = agents.iter().flat_map(|agent| &agent.writes).any(|write| !write.append);
+    let mut helpers = Vec::new();
+    for (agent, summary_model) in agents.iter().zip(summary_models) {
+        let Context { mode, budget, summarises } = agent.context;
+        let needs =
+            [agent.join && overwrites, mode == Mode::Pointer, mode == Mode::Summary || summarises, budget.is_some()];
+        for (help, _) in Help::ALL.into_iter().zip(needs).filter(|(_, needed)| *needed) {
+            let mut helper = like(agent, help.name_for(&agent.name), Kind::Helper(help), contract_for(help, agent)?);
+            if let Some(model) = summary_model.filter(|_| help == Help::Summary) {
+                (helper.model, helper.fallback) = (Some(model.to_owned()), Vec::new());
+            }
+            helpers.push(helper);
+        }
+    }
+    let apart = |name: String, kind: Kind| {
+        let contract = contract_for(Help::Merge, first)?;
+        Ok(Agent { next: Route::end(), reads: Vec::new(), ..like(first, name, kind, contract) })
+    };
+    let routes = || agents.iter().map(|agent| &agent.next).chain([start]).flat_map(Route::parts);
+    let asks = routes().any(|part| matches!(part, Route::Ask { .. }));
+    helpers.extend(asks.then(|| apart(HUMAN.into(), Kind::Person)).transpose()?);
+    helpers.extend(overwrites.then(|| apart(Help::Merge.name_for(END), Kind::Helper(Help::Merge))).transpose()?);
+    Ok(helpers)
+}

@@ -1,0 +1,196 @@
+//! Reads one agent of a pipeline file.
+
+use std::cell::Cell;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::contracts::Contracts;
+use super::route::{END, HUMAN, SENDER};
+use super::{Agent, Context, Kind, Mode, Route, Writing};
+use crate::base::toml_tree::Node;
+use crate::base::{Error, text};
+use crate::expr::Expression;
+use crate::handoff::Contract;
+
+/// A local model may load for minutes before its first byte.
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
+/// Words that routes use.
+const RESERVED: [&str; 3] = [END, HUMAN, SENDER];
+const OF_A_MODEL: [&str; 14] = [
+    "system",
+    "prompt",
+    "retries",
+    "model",
+    "fallback",
+    "temperature",
+    "max_tokens",
+    "timeout",
+    "cache",
+    "remember",
+    "context",
+    "context_tokens",
+    "overflow",
+    "summary_model",
+];
+const OF_ANY_AGENT: [&str; 13] = [
+    "description",
+    "contract",
+    "next",
+    "emit",
+    "fill",
+    "join",
+    "accepts",
+    "on_fail",
+    "max_visits",
+    "on_limit",
+    "reads",
+    "writes",
+    "appends",
+];
+const MODES: [(&str, Mode); 4] = [
+    ("payload", Mode::Payload),
+    ("transcript", Mode::Transcript),
+    ("summary", Mode::Summary),
+    ("pointer", Mode::Pointer),
+];
+/// Less leaves no room beside the words that mark a cut.
+const SMALLEST_BUDGET: u32 = 20;
+
+/// What the agents of one file share.
+pub struct Reader<'a> {
+    pub names: &'a [&'a str],
+    pub contracts: &'a Contracts,
+    pub plain_text: Arc<Contract>,
+    pub any_json: Arc<Contract>,
+    pub shared_model: Option<&'a str>,
+    /// Whether every route and contract could be read, so that it is known who sends what.
+    pub sound: Cell<bool>,
+}
+
+impl Reader<'_> {
+    fn known<T>(&self, found: Option<T>) -> Option<T> {
+        self.sound.set(self.sound.get() && found.is_some());
+        found
+    }
+
+    pub fn route(&self, node: Node<'_>, words: &[&str]) -> Option<Route> {
+        self.known(Route::read(node, &[self.names, words].concat()))
+    }
+
+    /// An agent or `human`.
+    pub fn stand_in(&self, node: Node<'_>) -> Option<String> {
+        self.known(node.one_of("agent", self.names.iter().copied().chain([HUMAN]))).map(String::from)
+    }
+
+    fn contract(&self, node: Node<'_>) -> Option<Arc<Contract>> {
+        let name = node.one_of("contract", self.contracts.keys().map(String::as_str));
+        self.known(name.and_then(|name| self.contracts.get(name)?.clone()))
+    }
+
+    pub fn agent(&self, node: Node<'_>) -> Agent {
+        node.allow(&[&OF_ANY_AGENT[..], &OF_A_MODEL].concat());
+        if RESERVED.contains(&node.key) || node.key.is_empty() || node.key.contains(text::is_hidden) {
+            let hint = format!("Use visible text other than {}.", RESERVED.join(", "));
+            node.report(Error::new(format!("`{}` cannot be an agent's name", node.key)).hint(hint));
+        }
+        let emit = node.text("emit").map(Expression::new);
+        for setting in OF_A_MODEL.iter().filter(|_| emit.is_some()).filter_map(|key| node.get(key)) {
+            setting.report(Error::new(format!("an agent with `emit` calls no model, so it has no `{}`", setting.key)));
+        }
+        let list = |key: &str| node.get(key).map(|list| list.one_or_more()).unwrap_or_default();
+        let table = |key: &str| node.get(key).map(|table| table.entries()).unwrap_or_default();
+        let flag = |key: &str| node.get(key).and_then(|flag| flag.boolean()).unwrap_or(false);
+        let implied = if emit.is_some() { &self.any_json } else { &self.plain_text };
+        let reads: Vec<String> = list("reads").iter().filter_map(Node::string).map(String::from).collect();
+        let writes = [(table("writes"), false), (table("appends"), true)].into_iter();
+        Agent {
+            name: node.key.to_owned(),
+            description: node.text("description").map(String::from),
+            model: node.get("model").and_then(model).or(self.shared_model).filter(|_| emit.is_none()).map(String::from),
+            fallback: list("fallback").into_iter().filter_map(model).map(String::from).collect(),
+            temperature: node.get("temperature").and_then(|temperature| temperature.amount()),
+            max_tokens: node.get("max_tokens").and_then(|cap| cap.whole(1)),
+            timeout: node.get("timeout").and_then(timeout).unwrap_or(DEFAULT_TIMEOUT),
+            cache: flag("cache"),
+            system: node.text("system").map(String::from),
+            prompt: node.text("prompt").map(String::from),
+            context: context(node, &reads),
+            remember: node.get("remember").and_then(turns).unwrap_or(0),
+            contract: node.get("contract").and_then(|name| self.contract(name)).unwrap_or_else(|| implied.clone()),
+            fill: table("fill")
+                .iter()
+                .filter_map(|field| Some((field.key.to_owned(), Expression::new(field.string()?))))
+                .collect(),
+            retries: node.get("retries").and_then(|retries| retries.whole(0)).unwrap_or(emit.is_none().into()),
+            next: node.get("next").and_then(|next| self.route(next, &RESERVED)).unwrap_or_else(Route::end),
+            join: flag("join"),
+            accepts: node.get("accepts").and_then(|name| self.contract(name)),
+            on_fail: node.get("on_fail").and_then(|name| self.stand_in(name)),
+            max_visits: node.get("max_visits").and_then(|most| most.whole(1)),
+            on_limit: node.get("on_limit").and_then(|name| self.stand_in(name)),
+            writes: writes
+                .flat_map(|(nodes, append)| nodes.into_iter().filter_map(move |it| writing(it, append)))
+                .collect(),
+            reads,
+            kind: emit.map_or(Kind::Model, Kind::Emit),
+            definition: node.json(),
+        }
+    }
+}
+
+fn turns(node: Node<'_>) -> Option<usize> {
+    match node.as_boolean() {
+        Some(all) => Some(if all { usize::MAX } else { 0 }),
+        None => node.whole(0).map(|turns| turns as usize),
+    }
+}
+
+fn context(node: Node<'_>, reads: &[String]) -> Context {
+    let mode = node.get("context").and_then(|name| name.pick("context", &MODES)).unwrap_or_default();
+    let budget = node.get("context_tokens").and_then(|most| most.whole(SMALLEST_BUDGET)).map(|most| most as usize);
+    let ways = [("truncate", false), ("summarise", true), ("summarize", true)];
+    let summarises = node.get("overflow").and_then(|name| name.pick("overflow", &ways)).unwrap_or(false);
+    let unmet = [
+        ("overflow", node.get("context_tokens").is_none(), "`overflow` needs `context_tokens`"),
+        ("summary_model", mode != Mode::Summary && !summarises, "nothing is summarised for this agent"),
+        ("context", mode == Mode::Pointer && reads.is_empty(), "a pointer into memory needs `reads`"),
+    ];
+    for (key, _, cause) in unmet.into_iter().filter(|(_, applies, _)| *applies) {
+        node.get(key).iter().for_each(|setting| setting.report(Error::new(cause)));
+    }
+    Context { mode, budget, summarises }
+}
+
+fn writing(node: Node<'_>, append: bool) -> Option<Writing> {
+    let (value, when) = if node.is_table() {
+        node.allow(&["value", "when"]);
+        if node.get("value").is_none() {
+            node.report(
+                Error::new(format!("`{}` needs `value`", node.key))
+                    .hint("Set it to an expression, such as \"payload.text\"."),
+            );
+        }
+        (node.text("value")?, node.text("when"))
+    } else {
+        (node.string()?, None)
+    };
+    Some(Writing { key: node.key.to_owned(), append, value: Expression::new(value), when: when.map(Expression::new) })
+}
+
+fn timeout(node: Node<'_>) -> Option<Duration> {
+    let seconds = node.amount()?;
+    if !(0.001..=86_400.0).contains(&seconds) {
+        node.report(Error::new("`timeout` is in seconds, above 0 and at most a day"));
+    }
+    Duration::try_from_secs_f64(seconds).ok()
+}
+
+pub fn model(node: Node<'_>) -> Option<&str> {
+    let name = node.string()?;
+    if !name.split_once('/').is_some_and(|(provider, model)| !provider.is_empty() && !model.is_empty()) {
+        node.report(
+            Error::new(format!("`{name}` is not a model")).hint("Write provider/name, such as ollama/llama3.2."),
+        );
+    }
+    Some(name)
+}

@@ -1,0 +1,74 @@
+//! A store in one JSON file, for the processes of one machine.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::Entries;
+use crate::base::{Error, Result, files, json};
+
+const FORMAT: &str = "baton-memory";
+const VERSION: u32 = 1;
+
+#[derive(Serialize, Deserialize)]
+struct Contents {
+    format: String,
+    version: u32,
+    entries: Entries,
+}
+
+pub struct File(PathBuf);
+
+impl File {
+    pub fn at(path: PathBuf) -> Self {
+        Self(files::absolute(&path))
+    }
+
+    /// The file is replaced in one step, so reading takes no lock. One that is missing or empty holds nothing.
+    pub fn read(&self) -> Result<Entries> {
+        let text = if self.0.exists() { files::read_text(&self.0, files::TYPED_LIMIT)? } else { String::new() };
+        if text.trim().is_empty() {
+            return Ok(Entries::new());
+        }
+        let name = self.0.display();
+        let mend = "Correct it, or name another file.";
+        let value = json::parse(&text).map_err(|invalid| {
+            Error::new(format!("{name}:{}: this is not valid JSON: {}", invalid.line, invalid.reason)).hint(mend)
+        })?;
+        if value["format"] != FORMAT {
+            let hint = "Name a new file. First values go under [memory] in the pipeline.";
+            return Err(Error::new(format!("{name} is not a Baton memory file")).hint(hint));
+        } else if value["version"].as_u64() > Some(VERSION.into()) {
+            return Err(
+                Error::new(format!("{name} has format version {}", value["version"])).hint("Upgrade Baton to use it.")
+            );
+        }
+        let contents: Contents = serde_json::from_str(&text)
+            .map_err(|error| Error::new(format!("{name} is damaged: {error}")).hint(mend))?;
+        Ok(contents.entries)
+    }
+
+    /// `change` says whether there is anything to write. The lock is on a file beside this one, which stays in place.
+    pub fn update(&self, mut change: impl FnMut(&mut Entries) -> bool) -> Result<()> {
+        let beside =
+            self.0.with_file_name(format!(".{}.lock", self.0.file_name().unwrap_or_default().to_string_lossy()));
+        let lock = std::fs::create_dir_all(files::folder_of(&beside))
+            .and_then(|()| files::private().write(true).open(&beside));
+        let _held = lock
+            .and_then(|lock| lock.lock().map(|()| lock))
+            .map_err(|error| files::failure("lock", &self.0, &error))?;
+        let mut entries = self.read()?;
+        if !change(&mut entries) {
+            return Ok(());
+        }
+        let contents = Contents { format: FORMAT.into(), version: VERSION, entries };
+        let text = json::escape_hidden(
+            &serde_json::to_string_pretty(&contents).map_err(|error| Error::new(error.to_string()))?,
+        ) + "\n";
+        if text.len() as u64 > files::TYPED_LIMIT {
+            return Err(Error::new(format!("{} would pass the limit of 32 MB", self.0.display()))
+                .hint("Take old entries out of it."));
+        }
+        files::write_atomic(&self.0, &text)
+    }
+}
