@@ -1,7 +1,6 @@
 //! `compare`, `C` and `eval`.
 
-use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
-use std::sync::{Arc, Barrier};
+use std::sync::atomic::Ordering::SeqCst;
 
 use serde_json::{Value, json};
 
@@ -96,14 +95,7 @@ fn a_rejected_original_goes_through_only_on_a_recorded_override() {
 #[test]
 fn runs_overlap_up_to_the_limit_and_no_further() {
     let sandbox = edited();
-    let (together, now, most) = (Barrier::new(3), AtomicUsize::new(0), Arc::new(AtomicUsize::new(0)));
-    let seen = most.clone();
-    sandbox.server.answer_with(move |request| {
-        seen.fetch_max(now.fetch_add(1, SeqCst) + 1, SeqCst);
-        together.wait();
-        now.fetch_sub(1, SeqCst);
-        echo(request)
-    });
+    let most = sandbox.server.answer_in_groups(3, echo);
     sandbox.run("compare s.jsonl -n 6 --jobs 3").exits(0);
     assert_eq!(most.load(SeqCst), 3);
 }

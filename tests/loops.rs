@@ -95,7 +95,8 @@ fn the_same_short_verdict_on_a_new_draft_is_no_repeat() {
 
 #[test]
 fn a_fixture_that_went_round_in_vain_still_replays_once_the_rule_is_on() {
-    let sandbox = looping("limits = { steps = 5, stop_on_repeat = false }", "");
+    let contract = "contracts.c = { format = 'text', checks = [{ name = 'loop', test = 'true' }] }";
+    let sandbox = looping(&format!("limits = {{ steps = 5, stop_on_repeat = false }}\n{contract}"), ", contract = 'c'");
     sandbox.reply(&[TEXT; 5]);
     assert_eq!(agents(&sandbox.report("", 1)).split(' ').count(), 5);
     sandbox.change("p.toml", ", stop_on_repeat = false", "");

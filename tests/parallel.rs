@@ -1,7 +1,7 @@
 //! Arms that run at once, and the join that waits for them.
 
-use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
-use std::sync::{Arc, Barrier, Condvar, Mutex};
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::{Condvar, Mutex};
 
 use serde_json::json;
 
@@ -50,14 +50,7 @@ fn one_call_for_each_item_overlaps_up_to_the_limit() {
         agents.worker = { next = 'sum' }
         agents.sum = { join = true, emit = 'received | map(attribute=\"text\") | join' }",
     );
-    let (together, now, most) = (Barrier::new(3), AtomicUsize::new(0), Arc::new(AtomicUsize::new(0)));
-    let seen = most.clone();
-    sandbox.server.answer_with(move |request| {
-        seen.fetch_max(now.fetch_add(1, SeqCst) + 1, SeqCst);
-        together.wait();
-        now.fetch_sub(1, SeqCst);
-        Reply::text(request.last_message())
-    });
+    let most = sandbox.server.answer_in_groups(3, |request| Reply::text(request.last_message()));
     assert_eq!((&sandbox.report("", 0)["output"], most.load(SeqCst)), (&json!("123456"), 3));
 }
 

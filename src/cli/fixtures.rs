@@ -7,7 +7,6 @@ use std::sync::Arc;
 use super::args::Test;
 use super::{Exit, look, output};
 use crate::base::{Error, Result, files, json, text};
-use crate::handoff::Check;
 use crate::inspect::{self, Difference};
 use crate::pipeline::{Budget, Pipeline};
 use crate::provider::Endpoint;
@@ -90,8 +89,8 @@ async fn test_one(path: &Path, test: &Test) -> Result<Exit> {
     // A budget is for what a run spends, and a test repeats what was spent already.
     let mut pipeline = Pipeline { budget: Budget::default(), ..stored.load_pipeline()? };
     // The same replies in which no loop was cut can only be cut now by a rule that Baton has gained since.
-    pipeline.stop_on_repeat &=
-        test.record || stored.handoffs.iter().flat_map(|it| &it.checks).any(|check| check.name == Check::LOOP);
+    pipeline.stop_on_repeat &= test.record
+        || stored.handoffs.iter().flat_map(|it| &it.onward.sends).any(|send| send.takeover || send.stop.is_some());
     let (live, model) = (if test.record { Live::Outdated } else { Live::None }, test.model.clone());
     let replaying =
         Replaying { fixture: &stored, pipeline: &pipeline, live, model, log: None, watcher: Arc::new(drop) };

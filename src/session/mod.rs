@@ -1,7 +1,9 @@
 //! Events, the log file that holds them, the run folded from them, and fixtures.
 
 mod branch;
+mod call;
 pub mod catalog;
+mod decision;
 mod event;
 mod exact;
 mod fixture;
@@ -13,8 +15,11 @@ mod log;
 mod memory;
 mod message;
 mod onward;
+mod outcome;
+mod pipelines;
 mod records;
 mod run;
+mod slot;
 mod totals;
 mod version;
 
@@ -22,6 +27,8 @@ use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 
 pub use branch::{Branch, Due, Hold, Setup, Standing, State, Status};
+pub use call::*;
+pub use decision::{Action, Decision};
 pub use event::*;
 pub use exact::Exact;
 pub use fixture_format::{Fixture, FrozenHandoff};
@@ -32,6 +39,7 @@ pub use message::{Message, PromptPart, Role, Usage};
 pub use onward::{Delivery, Onward, Question, Stop};
 pub use records::{Call, Handoff};
 pub use run::Run;
+pub use slot::Slot;
 pub use totals::Totals;
 
 use crate::base::{Result, files};

@@ -8,8 +8,8 @@ use serde_json::Value;
 
 use super::memory::Heads;
 use super::onward::ends_an_arm;
-use super::{CallEvent, CallOutcome, HandoffEvent, Message, Origin, Setup, Slot};
-use crate::base::{Error, json};
+use super::{CallEvent, HandoffEvent, Message, Origin, Setup, Slot};
+use crate::base::json;
 use crate::handoff::Check;
 use crate::pipeline::route::{END, HUMAN};
 
@@ -25,12 +25,6 @@ impl Deref for Call {
 
     fn deref(&self) -> &CallEvent {
         &self.event
-    }
-}
-
-impl CallEvent {
-    pub fn error(&self) -> Option<&Error> {
-        if let CallOutcome::Failed(error) = &self.outcome { Some(error) } else { None }
     }
 }
 

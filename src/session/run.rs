@@ -1,16 +1,12 @@
 //! A run, folded from its events. Folding only files outcomes away; it judges and routes nothing.
 
 use std::collections::{BTreeMap, HashMap};
-use std::path::Path;
 use std::sync::Arc;
-
-use serde_json::{Map, Value};
 
 use super::memory::Revisions;
 use super::*;
 use crate::base::Error;
-use crate::pipeline::route::{END, HUMAN};
-use crate::pipeline::{Budget, Pipeline, Source};
+use crate::pipeline::{Budget, Source};
 
 /// Prompts that repeat each other could otherwise double with every line of a small file.
 const MOST_MESSAGES: usize = 100_000;
@@ -33,10 +29,6 @@ pub struct Run {
     branches: Vec<Branch>,
     current: usize,
     last_call_of: HashMap<String, Arc<Call>>,
-}
-
-fn no_pipeline() -> Error {
-    Error::new("this session holds no pipeline").hint("Start a new run.")
 }
 
 impl Default for Run {
@@ -223,32 +215,6 @@ impl Run {
         &self.branch().setup.replies
     }
 
-    pub fn source_of(&self, version: usize) -> Option<&Source> {
-        self.pipelines.get(version.checked_sub(1)?)
-    }
-
-    /// Builds a version of the pipeline from the copy that the run keeps.
-    pub fn pipeline(&self, version: usize) -> Result<Pipeline, Error> {
-        Pipeline::restore(self.source_of(version).ok_or_else(no_pipeline)?)
-    }
-
-    /// The values that memory began with: in the pipeline that the current branch runs, or as a fixture has them.
-    pub fn first_values(&self) -> Map<String, Value> {
-        self.pipeline(self.branch().setup.version)
-            .map_or_else(|_| self.start.first_values.clone(), |pipeline| pipeline.memory)
-    }
-
-    /// The file that the pipeline was last read from, if it is there.
-    pub fn pipeline_file(&self) -> Option<&Path> {
-        self.pipelines.last()?.origin.file()
-    }
-
-    /// The pipeline as its file or its built-in has it now.
-    pub fn pipeline_today(&self) -> Result<Pipeline, Error> {
-        let source = self.pipelines.last().ok_or_else(no_pipeline)?;
-        source.origin.require().and_then(Pipeline::load)
-    }
-
     /// A handoff of the current branch, and where it stands there.
     pub fn find(&self, id: HandoffId) -> Option<(&Handoff, &Standing)> {
         Some((self.handoffs.get(&id)?, self.branch().standing(id)?))
@@ -291,69 +257,5 @@ impl Run {
             }
         }
         parts
-    }
-
-    /// Why an awaited attempt has not arrived, if it was tried and failed.
-    pub fn failure_of(&self, due: &Due) -> Option<Error> {
-        match (&due.stop, self.last_try(due).map(|call| &call.outcome)) {
-            (Some(stop), _) => Some(stop.error.clone()),
-            (None, Some(CallOutcome::Failed(error))) => {
-                Some(Error { cause: format!("{}: {}", due.slot.agent, error.cause), hint: error.hint.clone() })
-            }
-            _ => None,
-        }
-    }
-
-    /// Why the current branch has failed, if it has.
-    pub fn error(&self) -> Option<Error> {
-        self.error_of(self.branch())
-    }
-
-    fn error_of(&self, branch: &Branch) -> Option<Error> {
-        let why = |id| Some(format!(": {}", self.handoffs.get(&id)?.onward.abort.as_ref()?));
-        match (branch.aborted, &branch.output) {
-            (Some(id), _) => Some(Error::new(format!("aborted at {id}{}", why(id).unwrap_or_default()))),
-            (None, Some(Output::Error(error))) => Some(error.clone()),
-            (None, _) => branch.due.iter().find_map(|due| self.failure_of(due)),
-        }
-    }
-
-    pub fn status(&self) -> Status {
-        self.status_of(self.branch())
-    }
-
-    pub fn status_of(&self, branch: &Branch) -> Status {
-        if self.error_of(branch).is_some() {
-            Status::Failed
-        } else if branch.held().next().is_some() {
-            Status::NeedsReview
-        } else if branch.open.is_empty() && branch.due.is_empty() && !branch.ends.is_empty() {
-            Status::Finished
-        } else {
-            Status::Paused
-        }
-    }
-
-    /// The handoffs with which the arms of the current branch have ended, in route order.
-    pub fn endings(&self) -> Vec<&Handoff> {
-        let ends = self.branch().ends.iter().filter_map(|id| self.handoffs.get(id).map(Arc::as_ref));
-        let mut ends: Vec<&Handoff> = ends.filter(|handoff| handoff.slot.prepares.is_none()).collect();
-        ends.sort_by_cached_key(|handoff| {
-            let position = handoff.to.iter().rposition(|name| [END, HUMAN].contains(&name.as_str()));
-            ([&handoff.place[..], position.as_slice()].concat(), handoff.step)
-        });
-        ends
-    }
-
-    /// The handoff that a finished run ended with.
-    pub fn ending(&self) -> Option<&Handoff> {
-        self.endings().pop().filter(|_| self.status() == Status::Finished)
-    }
-
-    pub fn output(&self) -> Option<Value> {
-        match &self.branch().output {
-            Some(Output::Value(value)) => Some(value.0.clone()),
-            _ => self.ending()?.value(),
-        }
     }
 }

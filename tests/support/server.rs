@@ -3,7 +3,8 @@
 use std::collections::{HashMap, VecDeque};
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
-use std::sync::{Arc, Mutex};
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::{Arc, Barrier, Mutex};
 use std::thread;
 
 use serde_json::{Value, json};
@@ -108,6 +109,19 @@ impl Server {
     /// For calls whose order is not known. The rule may block, and holds up no other call.
     pub fn answer_with(&self, rule: impl Fn(&Request) -> Reply + Send + Sync + 'static) {
         self.state.lock().unwrap().rule = Some(Arc::new(rule));
+    }
+
+    /// Answers only once `together` calls are in flight, and gives the most that ever are.
+    pub fn answer_in_groups(&self, together: usize, rule: fn(&Request) -> Reply) -> Arc<AtomicUsize> {
+        let (group, now, most) = (Barrier::new(together), AtomicUsize::new(0), Arc::new(AtomicUsize::new(0)));
+        let seen = most.clone();
+        self.answer_with(move |request| {
+            seen.fetch_max(now.fetch_add(1, SeqCst) + 1, SeqCst);
+            group.wait();
+            now.fetch_sub(1, SeqCst);
+            rule(request)
+        });
+        most
     }
 
     pub fn requests(&self) -> Vec<Request> {

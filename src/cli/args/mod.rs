@@ -1,0 +1,208 @@
+//! The commands and their flags. Scripts depend on these names.
+
+mod own;
+mod shared;
+mod values;
+
+use std::path::PathBuf;
+
+use clap::{Parser, Subcommand};
+
+use crate::session::HandoffId;
+pub use own::*;
+pub use shared::*;
+use values::{id_and_expression, repeats};
+
+/// Step through multi-agent LLM runs, one handoff at a time. With no command, opens the start screen.
+#[derive(Parser)]
+#[command(
+    name = "baton",
+    version,
+    after_help = "\
+Examples:
+  baton step researcher-writer                            Recorded replies: no key needed
+  baton step researcher-writer --model ollama/llama3.2    A live model
+
+Exit status: 0 done, 1 the run or a test failed, 2 bad usage or a bad file, 3 waiting for a person."
+)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Option<Command>,
+    /// Colours of the workbench: terminal, dark, light, or one of your own
+    #[arg(long, global = true, value_name = "NAME", display_order = 100)]
+    pub theme: Option<String>,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Open the workbench on a new run
+    #[command(
+        after_help = "Example:\n  baton step researcher-writer --input topic='Why ice floats' --model ollama/llama3.2"
+    )]
+    Step(NewRun),
+    /// Open the workbench on a session or a fixture
+    #[command(after_help = "Example:\n  baton open run.jsonl")]
+    Open {
+        /// A session or a fixture. Acting on a fixture starts a new session
+        file: PathBuf,
+        #[command(flatten)]
+        again: Again,
+    },
+    /// Run a pipeline without the workbench, to the end or a review
+    #[command(after_help = "Example:\n  baton run researcher-writer --session run.jsonl --json")]
+    Run {
+        #[command(flatten)]
+        new: NewRun,
+        /// Print the run as one JSON document
+        #[arg(long)]
+        json: bool,
+    },
+    /// Go on from where a session stopped
+    #[command(after_help = "Example:\n  baton resume run.jsonl")]
+    Resume {
+        /// The session file
+        session: PathBuf,
+        #[command(flatten)]
+        again: Again,
+        /// Go on with the pipeline file as it is now
+        #[arg(long)]
+        reload: bool,
+        /// Print the run as one JSON document
+        #[arg(long)]
+        json: bool,
+    },
+    /// Do a handoff over on a new branch. `baton resume` then goes on
+    #[command(after_help = "Examples:
+  baton fork run.jsonl h1 --payload fixed.json    Edit its payload
+  baton fork run.jsonl h2 --reload                Re-run it with the pipeline file as it is now
+  baton fork run.jsonl h2 --model ollama/qwen3    Re-run it on another model")]
+    Fork(Fork),
+    /// Show how two handoffs, branches or files differ
+    #[command(after_help = "Examples:
+  baton diff run.jsonl                     The current branch against its parent
+  baton diff run.jsonl h3                  An edit or a retry against what it replaces
+  baton diff run.jsonl b1 b3               Two branches, or two handoffs
+  baton diff old.json run.jsonl:b2         Two files, each with an optional branch or handoff")]
+    Diff(Diff),
+    /// Follow a word, number or phrase through a run, to where it is dropped or changed
+    #[command(after_help = "Example:\n  baton trace run.jsonl 'no peanuts'")]
+    Trace {
+        /// A session or a fixture
+        file: PathBuf,
+        /// What to follow
+        #[arg(allow_negative_numbers = true)]
+        text: String,
+        /// Take TEXT as the name of a field, such as budget or rules.0, and follow that field's value
+        #[arg(long)]
+        field: bool,
+        #[command(flatten)]
+        on: OnBranch,
+        /// Print the trace as one JSON document
+        #[arg(long)]
+        json: bool,
+    },
+    /// Show shared memory as of a handoff, with each key's changelog
+    #[command(after_help = "Example:\n  baton memory run.jsonl h3")]
+    Memory {
+        /// A session or a fixture
+        file: PathBuf,
+        /// The handoff [default: where the run stands]
+        id: Option<HandoffId>,
+        #[command(flatten)]
+        on: OnBranch,
+        /// Print it as one JSON document
+        #[arg(long)]
+        json: bool,
+    },
+    /// Run from a handoff many times, original against edited, and count what passes
+    #[command(after_help = "Example:\n  baton compare run.jsonl --repeat 20")]
+    Compare {
+        /// A session or a fixture. It is only read
+        file: PathBuf,
+        /// The handoff that was edited or re-run, or the one that replaces it [default: the latest change]
+        id: Option<HandoffId>,
+        /// The runs on each side
+        #[arg(long, short = 'n', value_name = "N", default_value_t = 10, value_parser = repeats())]
+        repeat: usize,
+        #[command(flatten)]
+        many: Many,
+    },
+    /// Run a pipeline on each row of a data set, and count what passes
+    #[command(after_help = "Example:\n  baton eval triage.toml --inputs tickets.jsonl --repeat 3")]
+    Eval {
+        /// A pipeline file or a built-in name
+        pipeline: PathBuf,
+        /// One JSON object a line, with the pipeline's inputs as its keys
+        #[arg(long, value_name = "FILE.jsonl")]
+        inputs: PathBuf,
+        /// The runs of each row
+        #[arg(long, short = 'n', value_name = "N", default_value_t = 1, value_parser = repeats())]
+        repeat: usize,
+        #[command(flatten)]
+        many: Many,
+    },
+    /// Run a recording again with some agents live, and show what changed
+    #[command(after_help = "Examples:
+  baton replay sessions/ticket.json --live responder --model ollama/llama3.2
+  baton replay run.jsonl --live all --model openai/gpt-5.4-mini")]
+    Replay(Replay),
+    /// Report on a session or a fixture
+    #[command(after_help = "Examples:\n  baton show run.jsonl --json\n  baton show run.jsonl --request h1 --curl")]
+    Show {
+        /// A session or a fixture
+        file: PathBuf,
+        /// Print the exact request body of a call (c1), or of a handoff's last call (h1)
+        #[arg(long, value_name = "ID", conflicts_with = "json")]
+        request: Option<String>,
+        /// Print that request as a curl command, without the key
+        #[arg(long, requires = "request")]
+        curl: bool,
+        #[command(flatten)]
+        on: OnBranch,
+        /// Print the run as one JSON document
+        #[arg(long)]
+        json: bool,
+    },
+    /// Decide the handoffs that wait for a person. With no command, opens the queue
+    #[command(after_help = "Examples:\n  baton review\n  baton review list")]
+    Review {
+        #[command(subcommand)]
+        command: Option<Review>,
+    },
+    /// Freeze a session's current branch as a fixture
+    #[command(after_help = "Example:\n  baton save run.jsonl sessions/tides.json")]
+    Save {
+        /// The session file
+        session: PathBuf,
+        /// The fixture to write
+        fixture: PathBuf,
+        /// Replace the fixture if it exists. What it expects is kept
+        #[arg(long)]
+        force: bool,
+        /// What must hold for a handoff in every replay, such as h1='payload.facts | length > 1'. May be repeated
+        #[arg(long, value_name = "ID=EXPRESSION", value_parser = id_and_expression)]
+        expect: Vec<(HandoffId, String)>,
+        #[command(flatten)]
+        on: OnBranch,
+    },
+    /// Replay fixtures offline against the current pipelines
+    #[command(
+        after_help = "Examples:\n  baton test\n  baton test sessions/tides.json --record --model ollama/llama3.2"
+    )]
+    Test(Test),
+    /// Start a pipeline from a built-in, with its recording
+    #[command(after_help = "Example:\n  baton new triage && baton step triage.toml")]
+    New {
+        /// Writes NAME.toml and sessions/NAME.json
+        name: PathBuf,
+        /// The built-in to copy
+        #[arg(long, value_name = "BUILT-IN", default_value = "researcher-writer")]
+        from: String,
+    },
+    /// Find the mistakes in a pipeline without calling a model
+    #[command(after_help = "Example:\n  baton check triage.toml")]
+    Check {
+        /// A pipeline file or a built-in name
+        pipeline: PathBuf,
+    },
+}

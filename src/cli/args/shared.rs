@@ -1,0 +1,115 @@
+//! The flags that several commands take.
+
+use std::path::PathBuf;
+
+use clap::Args;
+
+use super::values::{dollars, name_and_value, up_to};
+use crate::base::Money;
+use crate::pipeline::Budget;
+use crate::runner::Terms;
+use crate::session::BranchId;
+
+#[derive(Args)]
+pub struct Calls {
+    /// The model for every agent, in place of those that the pipeline names
+    #[arg(long, value_name = "PROVIDER/NAME")]
+    pub model: Option<String>,
+    /// Make no further call once the run has used this many tokens
+    #[arg(long, value_name = "TOKENS")]
+    token_budget: Option<u64>,
+    /// Make no further call once the run has cost this many US dollars
+    #[arg(long, value_name = "DOLLARS", value_parser = dollars)]
+    usd_budget: Option<Money>,
+}
+
+impl Calls {
+    pub fn budget(&self) -> Budget {
+        Budget { tokens: self.token_budget, usd: self.usd_budget }
+    }
+}
+
+#[derive(Args)]
+pub struct Breaks {
+    /// Pause at AGENT (or only to:AGENT, from:AGENT), at warn or fail, or where an expression such as
+    /// "payload.risk == 'high'" holds. May be repeated
+    #[arg(long = "break", value_name = "WHERE")]
+    pub specs: Vec<String>,
+}
+
+#[derive(Args)]
+pub struct OnBranch {
+    /// A branch, such as b1, in place of the current one
+    #[arg(long, value_name = "ID")]
+    pub branch: Option<BranchId>,
+}
+
+#[derive(Args)]
+pub struct InStore {
+    /// Keep shared memory beyond the run, in a JSON file or at redis://HOST:PORT
+    #[arg(long, value_name = "FILE|URL")]
+    pub memory: Option<String>,
+}
+
+/// For going on with a stored run.
+#[derive(Args)]
+pub struct Again {
+    #[command(flatten)]
+    pub calls: Calls,
+    #[command(flatten)]
+    pub breaks: Breaks,
+    #[command(flatten)]
+    pub store: InStore,
+    #[command(flatten)]
+    pub on: OnBranch,
+}
+
+#[derive(Args)]
+pub struct NewRun {
+    /// A pipeline file or a built-in name
+    pub pipeline: PathBuf,
+    /// Set one of the pipeline's inputs. NAME=@FILE reads a file. May be repeated
+    #[arg(long = "input", value_name = "NAME=VALUE", value_parser = name_and_value)]
+    pub inputs: Vec<(String, String)>,
+    #[command(flatten)]
+    pub calls: Calls,
+    #[command(flatten)]
+    pub breaks: Breaks,
+    #[command(flatten)]
+    pub store: InStore,
+    /// Where to log the session [default: a new file in the data folder]
+    #[arg(long, value_name = "FILE")]
+    pub session: Option<PathBuf>,
+    /// Start at this receiver, and play its sender yourself
+    #[arg(long, value_name = "AGENT", requires = "payload")]
+    pub from: Option<String>,
+    /// The JSON that the receiver named by --from is sent
+    #[arg(long, value_name = "FILE", requires = "from")]
+    pub payload: Option<PathBuf>,
+}
+
+/// For many runs at once.
+#[derive(Args)]
+pub struct Many {
+    /// The most runs in flight
+    #[arg(long, short, value_name = "N", default_value_t = Terms::JOBS, value_parser = up_to(64))]
+    jobs: usize,
+    /// Also count the runs whose last handoff meets this, such as "'refund' in payload.text". May be repeated
+    #[arg(long, value_name = "EXPRESSION")]
+    expect: Vec<String>,
+    #[command(flatten)]
+    calls: Calls,
+    /// Where to keep the sessions [default: a new folder in the data folder]
+    #[arg(long, value_name = "FOLDER")]
+    out: Option<PathBuf>,
+    /// Print the result as one JSON document
+    #[arg(long)]
+    pub json: bool,
+}
+
+impl Many {
+    pub fn terms(&self, repeat: usize) -> Terms {
+        let (model, budget) = (self.calls.model.clone(), self.calls.budget());
+        Terms { repeat, jobs: self.jobs, model, budget, expect: self.expect.clone(), folder: self.out.clone() }
+    }
+}

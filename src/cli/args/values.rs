@@ -1,0 +1,30 @@
+//! Reads the values of flags.
+
+use clap::builder::RangedU64ValueParser;
+
+use crate::base::Money;
+use crate::runner::Terms;
+use crate::session::HandoffId;
+
+pub fn name_and_value(text: &str) -> Result<(String, String), String> {
+    let (name, value) = text.split_once('=').ok_or("write NAME=VALUE, such as topic=tides")?;
+    Ok((name.trim().to_owned(), value.to_owned()))
+}
+
+pub fn id_and_expression(text: &str) -> Result<(HandoffId, String), String> {
+    let (id, expression) = text.split_once('=').unwrap_or_default();
+    let id = id.trim().parse().map_err(|_| "write ID=EXPRESSION, such as h1='payload.facts | length > 1'")?;
+    Ok((id, expression.to_owned()))
+}
+
+pub fn up_to(most: usize) -> RangedU64ValueParser<usize> {
+    RangedU64ValueParser::new().range(1..=most as u64)
+}
+
+pub fn repeats() -> RangedU64ValueParser<usize> {
+    up_to(Terms::MOST_REPEATS)
+}
+
+pub fn dollars(text: &str) -> Result<Money, &'static str> {
+    text.trim_start_matches('$').parse().ok().and_then(Money::from_dollars).ok_or("write an amount such as 0.50")
+}

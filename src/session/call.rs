@@ -1,0 +1,155 @@
+//! A call and its reply, and who gives the replies. Part of format version 1.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+
+use super::exact::is_default;
+use super::{BranchId, CallId, PromptPart, Slot, Usage};
+use crate::base::{Error, Money};
+use crate::pipeline::Pipeline;
+
+/// Who answers the calls from here on.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Replies {
+    /// The model that the pipeline names for each agent.
+    #[default]
+    Pipeline,
+    Model(String),
+    Recording(Vec<RecordedReply>),
+}
+
+impl Replies {
+    /// The one model that answers for every agent, if there is one.
+    pub fn model(&self) -> Option<&str> {
+        if let Self::Model(model) = self { Some(model) } else { None }
+    }
+
+    pub fn is_recording(&self) -> bool {
+        matches!(self, Self::Recording(_))
+    }
+
+    /// Who answers, in a few words.
+    pub fn describe(&self, pipeline: Option<&Pipeline>) -> String {
+        match self {
+            Self::Model(model) => model.clone(),
+            Self::Recording(replies) if replies.iter().any(|it| it.reply.source == ReplySource::Scripted) => {
+                "recorded replies (scripted)".into()
+            }
+            Self::Recording(_) => "recorded replies".into(),
+            Self::Pipeline => {
+                let agents = pipeline.into_iter().flat_map(|pipeline| &pipeline.agents);
+                Vec::from_iter(agents.filter_map(|agent| agent.model.as_deref()).collect::<BTreeSet<_>>()).join(", ")
+            }
+        }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct RecordedReply {
+    pub agent: String,
+    pub seat: String,
+    pub attempt: u32,
+    pub reply: Reply,
+    /// Why the call failed, if it did.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub error: Option<Error>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct CallEvent {
+    pub id: CallId,
+    pub branch: BranchId,
+    pub purpose: Purpose,
+    pub slot: Slot,
+    pub prompt: Vec<PromptPart>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub request: Option<SentRequest>,
+    /// Why this call was made as it was: a retry, a fallback, a schema left out.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<String>,
+    pub reply: Reply,
+    /// The reply is a recorded one that answered another prompt.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub stale: bool,
+    /// Whether the cache was looked in first. The reply's source says whether it had one.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cache: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub latency_ms: Option<u64>,
+    pub outcome: CallOutcome,
+}
+
+/// The request's body, with `null` where the prompt's messages go. It holds no address and no key.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct SentRequest {
+    pub protocol: String,
+    /// JSON text.
+    pub body: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Purpose {
+    /// The agent's own answer, from which its payload is read.
+    Answer,
+}
+
+/// What came back from a call, whole or in part.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Reply {
+    pub model: String,
+    pub source: ReplySource,
+    /// The fingerprint of what the model had been asked.
+    pub answers: String,
+    pub text: String,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub reasoning: String,
+    #[serde(default)]
+    pub usage: Usage,
+    /// At the prices of the day that the model was asked.
+    #[serde(default, rename = "cost_nano_usd", skip_serializing_if = "Option::is_none")]
+    pub cost: Option<Money>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ReplySource {
+    #[default]
+    Live,
+    /// A model gave it in an earlier run.
+    Recorded,
+    /// It was written for a fixture, and no model was asked.
+    Scripted,
+    /// A model gave it to the same request before, and it was not paid for again.
+    Cached,
+}
+
+impl ReplySource {
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Live => "live",
+            Self::Recorded => "recorded",
+            Self::Scripted => "scripted",
+            Self::Cached => "cached",
+        }
+    }
+}
+
+/// How the cause of a failure begins where the agent's `timeout` ran out.
+pub const TIMED_OUT: &str = "timed out after";
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum CallOutcome {
+    Done,
+    Cancelled,
+    Failed(Error),
+}
+
+impl CallEvent {
+    pub fn error(&self) -> Option<&Error> {
+        if let CallOutcome::Failed(error) = &self.outcome { Some(error) } else { None }
+    }
+}

@@ -1,0 +1,75 @@
+//! Where a branch stands: whether it has failed, waits or has finished, and with what.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::{Branch, CallOutcome, Due, Handoff, Output, Run, Status};
+use crate::base::Error;
+use crate::pipeline::route::{END, HUMAN};
+
+impl Run {
+    /// Why an awaited attempt has not arrived, if it was tried and failed.
+    pub fn failure_of(&self, due: &Due) -> Option<Error> {
+        match (&due.stop, self.last_try(due).map(|call| &call.outcome)) {
+            (Some(stop), _) => Some(stop.error.clone()),
+            (None, Some(CallOutcome::Failed(error))) => {
+                Some(Error { cause: format!("{}: {}", due.slot.agent, error.cause), hint: error.hint.clone() })
+            }
+            _ => None,
+        }
+    }
+
+    /// Why the current branch has failed, if it has.
+    pub fn error(&self) -> Option<Error> {
+        self.error_of(self.branch())
+    }
+
+    fn error_of(&self, branch: &Branch) -> Option<Error> {
+        let why = |id| Some(format!(": {}", self.handoffs.get(&id)?.onward.abort.as_ref()?));
+        match (branch.aborted, &branch.output) {
+            (Some(id), _) => Some(Error::new(format!("aborted at {id}{}", why(id).unwrap_or_default()))),
+            (None, Some(Output::Error(error))) => Some(error.clone()),
+            (None, _) => branch.due.iter().find_map(|due| self.failure_of(due)),
+        }
+    }
+
+    pub fn status(&self) -> Status {
+        self.status_of(self.branch())
+    }
+
+    pub fn status_of(&self, branch: &Branch) -> Status {
+        if self.error_of(branch).is_some() {
+            Status::Failed
+        } else if branch.held().next().is_some() {
+            Status::NeedsReview
+        } else if branch.open.is_empty() && branch.due.is_empty() && !branch.ends.is_empty() {
+            Status::Finished
+        } else {
+            Status::Paused
+        }
+    }
+
+    /// The handoffs with which the arms of the current branch have ended, in route order.
+    pub fn endings(&self) -> Vec<&Handoff> {
+        let ends = self.branch().ends.iter().filter_map(|id| self.handoffs.get(id).map(Arc::as_ref));
+        let mut ends: Vec<&Handoff> = ends.filter(|handoff| handoff.slot.prepares.is_none()).collect();
+        ends.sort_by_cached_key(|handoff| {
+            let position = handoff.to.iter().rposition(|name| [END, HUMAN].contains(&name.as_str()));
+            ([&handoff.place[..], position.as_slice()].concat(), handoff.step)
+        });
+        ends
+    }
+
+    /// The handoff that a finished run ended with.
+    pub fn ending(&self) -> Option<&Handoff> {
+        self.endings().pop().filter(|_| self.status() == Status::Finished)
+    }
+
+    pub fn output(&self) -> Option<Value> {
+        match &self.branch().output {
+            Some(Output::Value(value)) => Some(value.0.clone()),
+            _ => self.ending()?.value(),
+        }
+    }
+}
