@@ -35,9 +35,11 @@ fn retries_reruns_experiments_and_replays_ask_afresh_and_a_rejected_reply_is_not
     assert_eq!(scouted(), 3);
     for (n, lines) in [
         "fork s.jsonl h1; resume s.jsonl",
-        "fork s.jsonl h1 --retry; resume s.jsonl",
         "eval p.toml --inputs rows.jsonl",
         "replay s.jsonl --branch b1 --live all",
+        "fork s.jsonl h1 --retry; resume s.jsonl",
+        // A person has turned that reply down.
+        "run p.toml; run p.toml",
     ]
     .iter()
     .enumerate()
@@ -45,4 +47,13 @@ fn retries_reruns_experiments_and_replays_ask_afresh_and_a_rejected_reply_is_not
         lines.split("; ").for_each(|line| _ = sandbox.run(line).exits(0));
         assert_eq!(scouted(), 4 + n, "{lines}");
     }
+}
+
+#[test]
+fn equal_requests_in_parallel_arms_share_one_call() {
+    let sandbox = Sandbox::with("start = ['a', 'a', 'a']\nagents.a = { prompt = 'Same', cache = true }");
+    assert_eq!(
+        (&sandbox.report("", 0)["totals"]["cache"], sandbox.asked().len()),
+        (&json!({"hits": 2, "lookups": 3}), 1)
+    );
 }

@@ -102,3 +102,29 @@ fn a_fixture_that_went_round_in_vain_still_replays_once_the_rule_is_on() {
     sandbox.change("p.toml", ", stop_on_repeat = false", "");
     sandbox.run("test replayed.json").exits(0);
 }
+
+#[test]
+fn with_parallel_critics_the_round_is_finished_and_one_decider_takes_over() {
+    let team = "agents.d = { prompt = 'D{{ step }}', next = ['c1', 'c2'] }
+        agents.c1 = { prompt = 'C{{ step }}', next = 'j' }
+        agents.c2 = { prompt = 'TEXT', next = 'j' }
+        agents.j = { join = true, emit = 'step', next = 'd' }
+        agents.ed = { next = 'publisher' }
+        agents.publisher = {}";
+    for steps in 4..=9 {
+        let sandbox =
+            Sandbox::with(&format!("limits = {{ steps = {steps}, decider = 'ed' }}\n{}", team.replace("TEXT", TEXT)));
+        let told = agents(&sandbox.report("", 0));
+        assert!(
+            told.matches("ed").count() == 1 && (told.ends_with("j ed publisher") || told.ends_with("j d ed publisher")),
+            "{told}"
+        );
+    }
+    let report = Sandbox::with(&format!("limits.steps = 6\n{team}")).report("", 1);
+    assert!(report["error"].as_str().unwrap().contains("The cycle is c1 → j → d → c1."), "{}", report["error"]);
+}
+
+#[test]
+fn done_does_not_get_past_a_review() {
+    Sandbox::with("limits.done = 'true'\nagents.a.next = { to = 'a', review = 'Sure?' }").report("", 3);
+}

@@ -143,3 +143,16 @@ fn in_the_workbench_arms_stream_at_once_and_each_is_held_or_edited_alone() {
         .exits();
     assert_eq!(sandbox.show("s.jsonl")["output"]["text"], "mine F");
 }
+
+#[test]
+fn a_fan_out_that_cannot_fit_is_stopped_before_it_is_paid_for() {
+    let sandbox = Sandbox::with(
+        "limits.steps = 4\nagents.a = { emit = '[1, 2, 3, 4]', next = { each = 'payload', to = 'b' } }\nagents.b = {}",
+    );
+    assert!(
+        sandbox.report("", 1)["error"].as_str().unwrap().starts_with("4 awaited turns would pass the limit of 4 steps")
+    );
+    assert!(sandbox.asked().is_empty());
+    sandbox.change("p.toml", "steps = 4", "steps = 5");
+    sandbox.run("resume s.jsonl --reload").exits(0);
+}

@@ -55,6 +55,11 @@ fn a_payload_with_no_route_is_rejected_retried_and_cannot_be_forced() {
         ),
         ("{ each = 'payload.all', to = 'b' }", r#"{"all": "xy"}"#, "`payload.all` is a string, not a list"),
         ("{ each = 'range(1001)', to = 'b' }", "{}", "it has more than the limit of 1000 receivers"),
+        (
+            "{ each = 'range(999)', to = { each = 'range(999)', to = { abort = 'x' } } }",
+            "{}",
+            "it has more than the limit of 1000 receivers",
+        ),
         ("'sender'", "{}", "no agent sent this work, so it cannot go back"),
     ] {
         let sandbox = routed(next, &[reply, reply]);
@@ -91,6 +96,8 @@ fn a_person_answers_a_question_and_the_answer_goes_on() {
     sandbox.run("review answer s.jsonl h2 March").exits(0);
     sandbox.run("resume s.jsonl").exits(0).prints("\"text\": \"March\"");
     sandbox.replays("s.jsonl");
+    sandbox.change("p.toml", "then = 'b'", "then = 'b', ask = 'Delete it all?'");
+    sandbox.run("test replayed.json").exits(1).prints("+ Delete it all?").prints("the hand edit is unused");
 
     let sandbox = asking();
     let mut pty = sandbox.open("step p.toml");
@@ -224,4 +231,11 @@ fn check_warns_of_what_is_valid_and_unwise() {
         .reports("big has 30 fields")
         .reports("`k`, which is never written");
     assert_eq!(ran.err.lines().count(), 5);
+}
+
+#[test]
+fn every_review_of_a_handoff_is_shown_and_an_abort_needs_none() {
+    let next = "{ each = 'payload.all', to = [{ when = 'item < 0', abort = 'bad' }, { to = 'b', review = 'Delete {{ item }}?' }] }";
+    assert_eq!(of(&routed(next, &[r#"{"all": [2, 3]}"#]).report("", 3), "a")["note"], "Delete 2?; Delete 3?");
+    assert_eq!(routed(next, &[r#"{"all": [2, -1]}"#]).report("", 1)["error"], "aborted at h1: bad");
 }

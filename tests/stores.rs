@@ -23,7 +23,7 @@ pub fn a_later_run_reads_it_and_only_a_first_branch_writes(store: &str) {
     assert!(!sandbox.read("s.jsonl").contains(store.rsplit(['/', '@']).next().unwrap()));
 
     sandbox.run("fork s.jsonl h1").exits(0);
-    sandbox.run(&format!("resume s.jsonl --memory {store}")).exits(0).prints("none+x+y");
+    sandbox.run(&format!("resume s.jsonl --memory {store}")).exits(0).prints("none+x+y").reports("b2 is a fork");
     sandbox.run("replay s.jsonl --live all").exits(0).prints("No difference");
     sandbox.run("compare s.jsonl -n 2").exits(0);
     assert_eq!(sandbox.asked()[1..], ["none+x+y"; 5]);
@@ -105,10 +105,12 @@ fn a_write_is_made_once_though_its_decision_was_lost_in_a_crash() {
 fn what_is_no_store_is_refused_before_any_call_and_left_alone() {
     let sandbox = Sandbox::with(NOTES);
     let free = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+    sandbox.write("cut.json", "{");
     sandbox.write("new.json", r#"{"format": "baton-memory", "version": 2}"#);
     for (store, why) in [
         ("hand.json".to_owned(), "not a Baton memory file"),
-        ("p.toml".into(), "not valid JSON"),
+        ("cut.json".into(), "not valid JSON"),
+        (format!(":hunter2@{free}"), "write redis://HOST:PORT"),
         ("new.json".into(), "format version 2"),
         ("s3://bucket".into(), "cannot be at s3://"),
         (format!("redis://:hunter2@{free}"), "cannot use Redis at 127.0.0.1"),

@@ -88,6 +88,7 @@ async fn test_one(path: &Path, test: &Test) -> Result<Exit> {
     let stored = Fixture::read(path)?;
     // A budget is for what a run spends, and a test repeats what was spent already.
     let mut pipeline = Pipeline { budget: Budget::default(), ..stored.load_pipeline()? };
+    pipeline.steps = stored.stop_among_arms().map_or(pipeline.steps, |_| u32::MAX);
     // The same replies in which no loop was cut can only be cut now by a rule that Baton has gained since.
     pipeline.stop_on_repeat &= test.record
         || stored.handoffs.iter().flat_map(|it| &it.onward.sends).any(|send| send.takeover || send.stop.is_some());

@@ -138,10 +138,13 @@ pub fn next_steps(run: &Run, path: &Path) -> Vec<String> {
                 why.push(if handoff.is_question() {
                     format!("{id} asks{note}")
                 } else {
-                    format!("{id} is held for review{note}.")
+                    format!("{id} is held for review{note}{}", if note.ends_with(['?', '!']) { "" } else { "." })
                 });
                 how.push(match handoff.is_question() {
                     true => format!("  baton review answer {file} {id} TEXT"),
+                    false if handoff.onward.unknown || handoff.payload.is_none() => {
+                        format!("  baton review approve {file} {id}{store} --payload FILE")
+                    }
                     false => format!("  baton review approve {file} {id}{store} [--payload FILE] [--force]"),
                 });
             }

@@ -77,6 +77,7 @@ pub fn reopen(path: &Path, Again { calls, breaks, store, on }: &Again, reload: b
 
 /// A branch keeps its version of the pipeline, which surprises anyone who has just edited the file.
 pub fn point_out_changes(runner: &Runner) -> Result<()> {
+    runner.run().left_store().iter().for_each(|notice| output::progress(notice));
     let kept = runner.pipeline()?;
     let changed =
         |_: &&Path| !runner.run().pipeline_today().is_ok_and(|today| today.source.says_the_same(&kept.source));

@@ -193,12 +193,17 @@ impl Engine<'_> {
             .as_ref()
             .filter(|done| slot.prepares.is_none() && self.is_met(done, agent, scope) == Ok(true));
         let sender = self.sender_of(slot).map(|sender| sender.slot.agent.as_str());
+        let own = || Routing::of(&agent.next, &Cargo { scope: scope.clone(), sender, payload, item: None });
         let routing = match (done, fixed) {
             (Some(done), _) => {
-                Ok(Routing::to(END, Some(format!("the run is done: {}", done.explained("is true", scope)))))
+                let what = if self.run.place(slot).is_empty() { "the run" } else { "this arm" };
+                let mut routing =
+                    Routing::to(END, Some(format!("{what} is done: {}", done.explained("is true", scope))));
+                routing.reviews = own().map(|own| own.reviews).unwrap_or_default();
+                Ok(routing)
             }
             (None, Some(fixed)) => return Some(fixed),
-            (None, None) => Routing::of(&agent.next, &Cargo { scope: scope.clone(), sender, payload, item: None }),
+            (None, None) => own(),
         };
         let explained = routing.as_ref().map_err(String::clone).map(|routing| {
             let mut reasons: Vec<&str> = routing.reasons.iter().map(String::as_str).take(MOST_REASONS).collect();

@@ -11,50 +11,56 @@ impl Engine<'_> {
         self.run.budget.or(self.pipeline.budget)
     }
 
-    pub(super) fn limit_reached(&self, slot: &Slot, in_flight: usize) -> Option<Stop> {
-        let send = self.run.send_to(slot);
-        if let Some(stop) = send.and_then(|send| send.stop.clone()) {
-            return Some(stop);
+    /// The attempts that are awaited count already, so that a fan-out which cannot fit is stopped before it is paid for.
+    fn out_of_steps(&self, slot: &Slot) -> Option<Stop> {
+        let (branch, steps, agent) = (self.run.branch(), self.pipeline.steps as usize, &slot.agent);
+        let others =
+            branch.due.iter().filter(|due| !slot.stands_for(&due.slot) && !self.waits_at_a_join(&due.slot)).count();
+        let needed = (branch.turns as usize).saturating_add(others + 1);
+        if needed <= steps || needed <= steps.saturating_mul(2) && self.has_a_decider(slot) {
+            return None;
         }
-        let (steps, Budget { tokens, usd }, spent) = (self.pipeline.steps, self.budget(), &self.run.spent);
+        let cause = match others {
+            0 => format!("the limit of {steps} steps is reached, so {agent} was not called"),
+            _ => {
+                format!("{} awaited turns would pass the limit of {steps} steps, so {agent} was not called", others + 1)
+            }
+        };
+        let hint = match self.cycle_to(slot) {
+            Some(cycle) => format!(
+                "The cycle is {} → {agent}. Give it an exit or a `decider`, or raise `steps` under [limits].",
+                cycle.join(" → ")
+            ),
+            None => "Raise `steps` under [limits], and resume with --reload.".into(),
+        };
+        Some(Stop { rule: Stop::STEPS.into(), error: Error::new(cause).hint(hint) })
+    }
+
+    pub(super) fn limit_reached(&self, slot: &Slot) -> Option<Stop> {
+        let cut = self.run.send_to(slot).and_then(|send| send.stop.clone());
+        let is_paid = self.served(slot).is_none_or(|agent| agent.calls_a_model());
+        cut.or_else(|| self.out_of_steps(slot)).or_else(|| self.over_budget(slot).filter(|_| is_paid))
+    }
+
+    fn over_budget(&self, slot: &Slot) -> Option<Stop> {
+        let (Budget { tokens, usd }, spent) = (self.budget(), &self.run.spent);
         let error = self.run.branch().due_for(slot).and_then(|due| self.run.last_try(due)?.error());
         let (agent, again) =
             (&slot.agent, error.map(|error| format!(" again, after: {}", error.cause)).unwrap_or_default());
-        let stop = |rule: &str, cause: String, hint: &str| {
+        let stop = |cause: String, hint: &str| {
             Some(Stop {
-                rule: rule.to_owned(),
+                rule: Stop::BUDGET.into(),
                 error: Error::new(format!("{cause}, so {agent} was not called{again}")).hint(hint),
             })
         };
         let used = spent.tokens().unwrap_or(0);
-        if (self.run.branch().turns as usize).saturating_add(in_flight) >= steps as usize
-            && !send.is_some_and(|send| send.takeover)
-        {
-            let sender = self.sender_of(slot).filter(|sender| sender.visits.contains_key(agent));
-            let hint = match sender.map(|sender| self.cycle(&sender.slot, agent).join(" → ")) {
-                Some(cycle) => format!(
-                    "The cycle is {cycle} → {agent}. Give it an exit or a `decider`, or raise `steps` under [limits]."
-                ),
-                None => "Raise `steps` under [limits], and resume with --reload.".into(),
-            };
-            stop("steps", format!("the limit of {steps} steps is reached"), &hint)
-        } else if self.served(slot).is_some_and(|agent| !agent.calls_a_model()) {
-            None
-        } else if let Some(most) = tokens.filter(|&most| used >= most) {
-            stop(
-                Stop::BUDGET,
-                format!("{used} tokens are used, of a budget of {most}"),
-                "Resume with a higher --token-budget.",
-            )
+        if let Some(most) = tokens.filter(|&most| used >= most) {
+            stop(format!("{used} tokens are used, of a budget of {most}"), "Resume with a higher --token-budget.")
         } else if let Some(most) = usd.filter(|&most| spent.known_cost >= most) {
-            stop(
-                Stop::BUDGET,
-                format!("{} is spent, of a budget of {most}", spent.known_cost),
-                "Resume with a higher --usd-budget.",
-            )
+            stop(format!("{} is spent, of a budget of {most}", spent.known_cost), "Resume with a higher --usd-budget.")
         } else if tokens.is_some() && spent.uncounted || usd.is_some() && spent.unpriced {
             let hint = "Resume with --token-budget or --usd-budget to go on without counting that call.";
-            stop(Stop::BUDGET, "a call came with no token count or price, and the budget cannot be kept".into(), hint)
+            stop("a call came with no token count or price, and the budget cannot be kept".into(), hint)
         } else {
             None
         }

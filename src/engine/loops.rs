@@ -1,5 +1,7 @@
 //! The rules that cut a loop short, and who takes over from it.
 
+use std::cmp::Reverse;
+
 use serde_json::Value;
 
 use super::Engine;
@@ -38,7 +40,15 @@ impl Engine<'_> {
         let repeated = (self.pipeline.stop_on_repeat && turns_of(&agent.name) > 1)
             .then(|| self.repeated(agent, slot, payload))
             .flatten();
-        let out_of_steps = self.run.branch().turns.saturating_add((!is_edit).into()) >= self.pipeline.steps;
+        // Inside an arm, how far the others have got is a matter of timing.
+        let depth = self.run.place(slot).len();
+        let used =
+            if depth == 0 { self.run.branch().turns.saturating_add((!is_edit).into()) } else { self.run.step(slot) };
+        // One arm of a round cannot end the loop alone. That is for the handoff after their join.
+        let closes_a_round = |name: &str| {
+            let last = self.run.ancestors(slot).take(LOOKBACK).find(|turn| turn.slot.agent == name);
+            turns_of(name) > 0 && last.is_none_or(|last| last.place.len() >= depth)
+        };
         let mut receivers: Vec<(String, Delivery)> = Vec::new();
         for (name, delivery) in std::mem::take(&mut routing.receivers) {
             let receiver = self.pipeline.agents.iter().find(|receiver| receiver.name == name);
@@ -46,12 +56,12 @@ impl Engine<'_> {
                 (Some(most), _) if turns_of(&name) >= most => {
                     Some(("max_visits", format!("{name} has had its {most} of max_visits")))
                 }
-                (_, Some(earlier)) if turns_of(&name) > 0 => Some((
+                (_, Some(earlier)) if closes_a_round(&name) => Some((
                     "repeat",
                     format!("{} adds nothing new to its turn {}", agent.name, earlier.visits[&agent.name]),
                 )),
-                _ => (out_of_steps && turns_of(&name) > 0)
-                    .then(|| ("steps", format!("the limit of {} steps is reached", self.pipeline.steps))),
+                _ => (used >= self.pipeline.steps && closes_a_round(&name))
+                    .then(|| (Stop::STEPS, format!("the limit of {} steps is reached", self.pipeline.steps))),
             });
             let Some((rule, what)) = fired else {
                 receivers.push((name, delivery));
@@ -59,18 +69,14 @@ impl Engine<'_> {
             };
             let cycle = self.cycle(slot, &name);
             let cause = format!("{what}, in the cycle {} → {name}", cycle.join(" → "));
-            let in_the_cycle = cycle
-                .iter()
-                .filter_map(|name| self.pipeline.agent(name).ok())
-                .filter_map(|agent| agent.on_limit.as_ref());
-            let decider =
-                in_the_cycle.chain(&self.pipeline.decider).next().filter(|decider| !cycle.contains(&decider.as_str()));
+            let decider = self.decider_of(&cycle);
             let (receiver, outcome) = match decider {
-                Some(decider) => {
-                    ((decider.clone(), Delivery { takeover: true, ..delivery }), format!("{decider} takes over"))
-                }
+                Some(decider) => (
+                    (decider.clone(), Delivery { takeover: true, ..Delivery::default() }),
+                    format!("{decider} takes over"),
+                ),
                 // The step limit stops the run by itself.
-                None if rule == "steps" => {
+                None if rule == Stop::STEPS => {
                     receivers.push((name, delivery));
                     continue;
                 }
@@ -84,12 +90,31 @@ impl Engine<'_> {
                 }
             };
             let detail = format!("`{rule}`: {cause}, so {outcome}");
-            routing.review = routing.review.take().or((receiver.0 == HUMAN).then(|| detail.clone()));
+            routing.reviews.extend((receiver.0 == HUMAN && told.is_none()).then(|| detail.clone()));
             told.get_or_insert(detail);
             receivers.extend((!receivers.contains(&receiver)).then_some(receiver));
         }
         routing.receivers = receivers;
         told.map(|detail| Check::plain(Check::LOOP, Outcome::Warn, Some(detail)))
+    }
+
+    fn decider_of(&self, cycle: &[&str]) -> Option<&String> {
+        let own =
+            cycle.iter().filter_map(|name| self.pipeline.agent(name).ok()).filter_map(|agent| agent.on_limit.as_ref());
+        own.chain(&self.pipeline.decider).next().filter(|decider| !cycle.contains(&decider.as_str()))
+    }
+
+    /// The cycle that an attempt goes round again, if it does.
+    pub(super) fn cycle_to<'a>(&'a self, slot: &'a Slot) -> Option<Vec<&'a str>> {
+        let agent = slot.prepares.as_ref().unwrap_or(&slot.agent);
+        Some(self.cycle(&self.sender_of(slot).filter(|sender| sender.visits.contains_key(agent))?.slot, agent))
+    }
+
+    /// Whether an attempt is on the way to a decider, which needs the round to be finished, or comes after one.
+    pub(super) fn has_a_decider(&self, slot: &Slot) -> bool {
+        let mut way = self.run.way_to(slot).take(LOOKBACK);
+        way.any(|turn| turn.onward.sends.iter().any(|send| send.takeover))
+            || self.cycle_to(slot).is_some_and(|cycle| self.decider_of(&cycle).is_some())
     }
 
     /// The earlier turn that this one only repeats.
@@ -119,10 +144,14 @@ impl Engine<'_> {
     }
 
     /// The agents from the last turn of `receiver` to the one at `slot`.
-    pub(super) fn cycle<'a>(&'a self, slot: &'a Slot, receiver: &'a str) -> Vec<&'a str> {
-        let turns = self.run.way_to(slot).take(LOOKBACK).map(|turn| &turn.slot).filter(|slot| slot.prepares.is_none());
+    fn cycle<'a>(&'a self, slot: &'a Slot, receiver: &'a str) -> Vec<&'a str> {
+        // At a join, the arm in which the receiver has had most turns.
+        let before = |slot: &&'a Slot| {
+            self.run.inputs_of(slot).min_by_key(|input| Reverse(input.visits.get(receiver))).map(|input| &input.slot)
+        };
+        let turns = std::iter::successors(Some(slot), before).take(LOOKBACK).filter(|slot| slot.prepares.is_none());
         let mut cycle: Vec<&str> = Vec::new();
-        for name in std::iter::once(slot).chain(turns).map(|slot| slot.agent.as_str()) {
+        for name in turns.map(|slot| slot.agent.as_str()) {
             if name == receiver || cycle.contains(&name) {
                 break;
             }

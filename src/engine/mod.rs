@@ -45,14 +45,14 @@ pub struct Exchange {
     pub latency_ms: Option<u64>,
     pub request: Option<SentRequest>,
     pub notes: Vec<String>,
-    /// Whether the cache was looked in.
-    pub cache: bool,
+    /// What the cache was asked for, if it was.
+    pub cache: Option<String>,
 }
 
 impl Exchange {
     pub fn recorded(reply: Reply, error: Option<Error>) -> Self {
         let outcome = error.map_or(CallOutcome::Done, CallOutcome::Failed);
-        Self { reply, outcome, latency_ms: None, request: None, notes: Vec::new(), cache: false }
+        Self { reply, outcome, latency_ms: None, request: None, notes: Vec::new(), cache: None }
     }
 }
 
@@ -77,11 +77,11 @@ impl Engine<'_> {
         last.is_some_and(|call| call.outcome == CallOutcome::Done)
     }
 
-    /// For an attempt that is [ready](Self::ready), while `in_flight` others are being made.
-    pub fn request(&self, slot: Slot, in_flight: usize) -> Request {
+    /// For an attempt that is [ready](Self::ready).
+    pub fn request(&self, slot: Slot) -> Request {
         if self.has_reply(&slot) {
             return Request::Judge(slot);
-        } else if let Some(stop) = self.limit_reached(&slot, in_flight) {
+        } else if let Some(stop) = self.limit_reached(&slot) {
             return Request::Stop(slot, stop);
         }
         let slot = self.preparation(&slot).unwrap_or(slot);

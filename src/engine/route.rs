@@ -14,10 +14,19 @@ const MOST_RECEIVERS: usize = 1000;
 #[derive(Default)]
 pub struct Routing {
     pub receivers: Vec<(String, Delivery)>,
-    pub review: Option<String>,
+    /// Each reason for a person to look. One decision answers them all.
+    pub reviews: Vec<String>,
+    /// Why it goes to a person, where no review says.
+    asked: Option<String>,
     pub abort: Option<String>,
     /// The conditions and choices on the way, with the values that decided them.
     pub reasons: Vec<String>,
+    /// How many items have been gone through, since nested lists multiply.
+    items: usize,
+}
+
+fn too_many() -> String {
+    format!("it has more than the limit of {MOST_RECEIVERS} receivers")
 }
 
 /// What a route is worked out for.
@@ -73,6 +82,10 @@ impl Routing {
                 if items.is_empty() {
                     return Err(format!("`{}` is empty, so nobody would get the work", each.source));
                 }
+                self.items += items.len();
+                if self.items > 10 * MOST_RECEIVERS {
+                    return Err(too_many());
+                }
                 self.reasons.push(format!("`{}` has {}", each.source, text::count(items.len(), "item")));
                 for item in items {
                     self.follow(to, &Cargo { scope: scope.clone().with("item", item), item: Some(item), ..*cargo })?;
@@ -85,7 +98,7 @@ impl Routing {
                 self.send(HUMAN, cargo, Some(Question { text, then: then.clone() }))?;
             }
             Route::Review { note, to } => {
-                self.review = Some(render(note)?);
+                self.reviews.push(render(note)?);
                 self.follow(to, cargo)?;
             }
             Route::Abort(message) => self.abort = Some(render(message)?),
@@ -116,9 +129,14 @@ impl Routing {
         let name =
             if name == SENDER { cargo.sender.ok_or("no agent sent this work, so it cannot go back")? } else { name };
         if self.receivers.len() == MOST_RECEIVERS {
-            return Err(format!("it has more than the limit of {MOST_RECEIVERS} receivers"));
+            return Err(too_many());
         } else if name == HUMAN && question.is_none() {
-            self.review.get_or_insert_with(|| "its route leads to a person".into());
+            self.asked = cargo
+                .item
+                .unwrap_or(cargo.payload)
+                .get("question")
+                .map(json::plain)
+                .or(Some("its route leads to a person".into()));
         }
         self.receivers.push((
             name.to_owned(),
@@ -141,7 +159,12 @@ impl Routing {
         } else if sends.iter().all(|send| *send == Delivery::default()) {
             sends.clear();
         }
-        (to, Onward { sends, review: self.review, abort: self.abort, unknown: false })
+        self.reviews.dedup();
+        let review = Some(self.reviews.join("; "))
+            .filter(|_| !self.reviews.is_empty())
+            .or(self.asked)
+            .filter(|_| self.abort.is_none());
+        (to, Onward { sends, review, abort: self.abort, unknown: false })
     }
 }
 

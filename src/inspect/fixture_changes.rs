@@ -96,6 +96,15 @@ impl Differences {
                 if handoff.to.is_empty() { abort.unwrap_or_else(|| "end".into()) } else { handoff.to.join("\n") };
             format!("{receivers}{}", if handoff.onward.review.is_some() { "\nafter a review" } else { "" })
         });
+        part("question", &|handoff| {
+            handoff
+                .onward
+                .sends
+                .iter()
+                .filter_map(|send| Some(send.question.as_ref()?.text.as_str()))
+                .collect::<Vec<_>>()
+                .join("\n")
+        });
         if old.memory.writes != new.memory.writes {
             let written = |write: &Write| {
                 format!(

@@ -99,6 +99,7 @@ pub fn memory_sheet(run: &Run, at: Option<&Handoff>, first: &Map<String, Value>)
             format!("Forwarding it will {verb} {}: {}", write.key, text::excerpt(&write.value.0.to_string(), 200)),
         );
     }
+    run.left_store().into_iter().for_each(|notice| _ = sheet.line(Ink::Warn, notice));
     if views.is_empty() {
         sheet.line(Ink::Muted, "No key has a value.");
     }

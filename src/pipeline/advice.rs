@@ -66,6 +66,16 @@ impl Pipeline {
                     ));
                 }
             }
+            if agent.accepts.is_some() && self.agents.iter().any(|other| other.on_fail.as_ref() == Some(name)) {
+                warn(format!(
+                    "{name} is sent reports of failures, which its `accepts` does not keep out. Send those to another agent."
+                ));
+            }
+            if agent.join && self.done.is_some() {
+                warn(format!(
+                    "`done` ends only the arm that meets it, so {name} would not get that arm. Put the condition in its route instead."
+                ));
+            }
             let is_set = |key: &String| {
                 self.memory.contains_key(key)
                     || self.agents.iter().flat_map(|it| &it.writes).any(|write| write.key == *key)

@@ -7,7 +7,7 @@ use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
 
 use super::caller::Flight;
-use super::{Pace, Runner};
+use super::{Pace, Runner, cache};
 use crate::base::Result;
 use crate::engine::{Engine, Hit, Request};
 use crate::pipeline::Pipeline;
@@ -22,6 +22,8 @@ struct Course<'a> {
     in_flight: Vec<Slot>,
     /// The attempts that were stopped, or whose call failed for good. The other arms go on.
     given_up: Vec<Slot>,
+    /// Those that wait for a call with the same request to end.
+    parked: Vec<Slot>,
     hit: Option<Hit>,
 }
 
@@ -37,8 +39,15 @@ impl Runner {
     pub async fn advance(&mut self, pace: Pace, cancel: impl Future<Output = ()>) -> Result<Option<Hit>> {
         let (pipeline, cancel) = (self.pipeline()?, cancel.shared());
         let seen = self.run.branch().open.clone();
-        let mut course =
-            Course { pipeline: &pipeline, pace, seen, in_flight: Vec::new(), given_up: Vec::new(), hit: None };
+        let mut course = Course {
+            pipeline: &pipeline,
+            pace,
+            seen,
+            in_flight: Vec::new(),
+            given_up: Vec::new(),
+            parked: Vec::new(),
+            hit: None,
+        };
         let (mut flights, mut result) = (FuturesUnordered::new(), Ok(()));
         self.caller.start_over();
         loop {
@@ -63,7 +72,9 @@ impl Runner {
     fn progress(&mut self, course: &mut Course<'_>, halted: bool) -> Result<Progress> {
         let engine = Engine { run: &self.run, pipeline: course.pipeline };
         let mut ready = engine.ready();
-        ready.retain(|slot| !course.in_flight.iter().chain(&course.given_up).any(|busy| busy.stands_for(slot)));
+        ready.retain(|slot| {
+            !course.in_flight.iter().chain(&course.given_up).chain(&course.parked).any(|busy| busy.stands_for(slot))
+        });
         if let Some(slot) = ready.iter().find(|slot| engine.has_reply(slot)) {
             return self.judge(course.pipeline, slot).map(|()| Progress::Made);
         } else if let Some(event) = engine.consequence() {
@@ -85,16 +96,16 @@ impl Runner {
         };
         self.read_store(course.pipeline, &slot)?;
         let engine = Engine { run: &self.run, pipeline: course.pipeline };
-        match engine.request(slot, course.in_flight.len()) {
+        match engine.request(slot) {
             Request::Judge(slot) => self.judge(course.pipeline, &slot)?,
             Request::Stop(slot, stop) => {
                 course.given_up.push(slot.clone());
                 engine.stop(slot, stop).map(|event| self.stage(event)).transpose()?;
             }
-            Request::Call(slot, prompt) => {
-                let flight = self.caller.begin(engine, slot, prompt)?;
-                return self.flush().map(|()| Progress::TakeOff(Box::new(flight)));
-            }
+            Request::Call(slot, prompt) => match self.caller.begin(engine, slot.clone(), prompt)? {
+                Some(flight) => return self.flush().map(|()| Progress::TakeOff(Box::new(flight))),
+                None => course.parked.push(slot),
+            },
         }
         Ok(Progress::Made)
     }
@@ -102,13 +113,14 @@ impl Runner {
     fn judge(&mut self, pipeline: &Pipeline, slot: &Slot) -> Result<()> {
         let id = self.run.next_id();
         self.stage(Event::Handoff(Engine { run: &self.run, pipeline }.judge(slot, id)?))?;
-        self.run.handoffs.get(&id).into_iter().for_each(|handoff| self.caller.judged(handoff));
+        self.run.handoffs.get(&id).and_then(|handoff| cache::keep(handoff));
         Ok(())
     }
 
     fn land(&mut self, course: &mut Course<'_>, flight: Flight) -> Result<()> {
         let (engine, slot) = (Engine { run: &self.run, pipeline: course.pipeline }, flight.slot().clone());
         course.in_flight.retain(|other| *other != slot);
+        course.parked.clear();
         let (event, survives) = (self.caller.land(engine, flight), engine.survives_failure(&slot));
         let outcome = if let Some(Event::Call(call)) = &event { call.outcome.clone() } else { CallOutcome::Cancelled };
         event.map(|event| self.stage(event)).transpose()?;

@@ -4,9 +4,12 @@
 use std::path::PathBuf;
 
 use crate::base::{Money, files, folders};
-use crate::session::{Reply, ReplySource, Usage};
+use crate::handoff::Verdict;
+use crate::session::{Action, Decision, Event, Handoff, Reply, ReplySource, Run, Usage};
 
+/// A digest may come from a stranger's session.
 fn path(digest: &str) -> Option<PathBuf> {
+    let digest = Some(digest).filter(|digest| digest.bytes().all(|byte| byte.is_ascii_hexdigit()))?;
     Some(folders::cache().ok()?.join("replies").join(format!("{digest}.json")))
 }
 
@@ -17,10 +20,26 @@ pub fn find(digest: &str) -> Option<Reply> {
     Some(Reply { source: ReplySource::Cached, usage, cost: Some(Money(0)), ..reply })
 }
 
-pub fn keep(digest: &str, reply: &Reply) -> Option<()> {
-    let path = path(digest)?;
+/// A rejected reply is not kept, since it would be rejected again in every run.
+pub fn keep(handoff: &Handoff) -> Option<()> {
+    let call = handoff
+        .answer
+        .as_ref()
+        .filter(|call| call.reply.source == ReplySource::Live && handoff.verdict != Verdict::Fail)?;
+    let path = path(call.cache.as_ref()?)?;
     std::fs::create_dir_all(files::folder_of(&path)).ok()?;
     let file = tempfile::NamedTempFile::new_in(files::folder_of(&path)).ok()?;
-    serde_json::to_writer(std::io::BufWriter::new(&file), reply).ok()?;
+    serde_json::to_writer(std::io::BufWriter::new(&file), &call.reply).ok()?;
     file.persist(path).ok().map(drop)
+}
+
+/// Nor is one that a person has turned down.
+pub fn forget(run: &Run, events: &[Event]) {
+    for event in events {
+        if let Event::Decision { handoff, decision: Decision { action: Action::Retry | Action::Abort, .. }, .. } = event
+        {
+            let digest = run.handoffs.get(handoff).and_then(|handoff| handoff.answer.as_ref()?.cache.as_ref());
+            let _ = digest.and_then(|digest| path(digest)).map(std::fs::remove_file);
+        }
+    }
 }

@@ -9,10 +9,9 @@ use std::time::{Duration, Instant};
 use super::{Update, Watcher, cache};
 use crate::base::{Error, Result, text};
 use crate::engine::{Engine, Exchange, Prompt};
-use crate::handoff::Verdict;
 use crate::pipeline::{Agent, Help};
 use crate::provider::{Answer, Client, Endpoint, Failure, Remedy, Request};
-use crate::session::{CallOutcome, Event, Handoff, RecordedReply, Replies, Reply, ReplySource, Slot};
+use crate::session::{CallOutcome, Event, RecordedReply, Replies, Reply, ReplySource, Slot};
 
 pub const CHOOSE_A_MODEL: &str = "Choose a model, such as --model ollama/llama3.2.";
 /// The waits before each retry of one model, where the server names none.
@@ -66,8 +65,8 @@ pub struct Caller {
     next: Vec<(Slot, Try)>,
     /// Set for one real run. An experiment or a replay is there to ask afresh.
     pub uses_cache: bool,
-    /// The requests of the replies that go into the cache if they pass.
-    cacheable: Vec<(Slot, String)>,
+    /// The digests of the requests in flight whose replies the cache may get.
+    awaited: Vec<String>,
 }
 
 /// One call, which owns all that it needs, so that several can be in flight.
@@ -102,27 +101,36 @@ impl Caller {
 
     pub fn start_over(&mut self) {
         self.next.clear();
+        self.awaited.clear();
     }
 
-    pub fn begin(&mut self, engine: Engine<'_>, slot: Slot, prompt: Prompt) -> Result<Flight> {
+    /// `None` where the same request is in flight, and its reply is worth waiting for.
+    pub fn begin(&mut self, engine: Engine<'_>, slot: Slot, prompt: Prompt) -> Result<Option<Flight>> {
         let this =
             self.next.extract_if(.., |(failed, _)| *failed == slot).next().map(|(_, next)| next).unwrap_or_default();
         let agent = engine.pipeline.agent(&slot.agent)?;
         let models = models_for(engine.run.replies(), agent)?;
         let Some(&model) = models.get(this.model) else {
-            return Ok(Flight { state: State::Answered(Box::new(recorded(engine, &slot, &prompt))), slot, prompt });
+            return Ok(Some(Flight {
+                state: State::Answered(Box::new(recorded(engine, &slot, &prompt))),
+                slot,
+                prompt,
+            }));
         };
         let request = self.client.prepare(model, agent, &prompt.messages)?;
         let digest =
             (self.uses_cache && agent.cache && slot.replaces.is_none() && this.retries == 0).then(|| request.digest());
         if let Some(reply) = digest.as_deref().and_then(cache::find) {
             let reply = Reply { answers: prompt.fingerprint.clone(), ..reply };
-            let exchange = Exchange { request: Some(request.sent), cache: true, ..Exchange::recorded(reply, None) };
-            return Ok(Flight { slot, prompt, state: State::Answered(Box::new(exchange)) });
+            let exchange = Exchange { request: Some(request.sent), cache: digest, ..Exchange::recorded(reply, None) };
+            return Ok(Some(Flight { slot, prompt, state: State::Answered(Box::new(exchange)) }));
+        } else if this.reason.is_none() && digest.as_ref().is_some_and(|digest| self.awaited.contains(digest)) {
+            return Ok(None);
         }
+        self.awaited.extend(digest.clone());
         let notes = this.reason.iter().chain(&request.notes).cloned().collect();
         let outgoing = Outgoing { request, model: model.clone(), models: models.len(), this, notes, digest };
-        Ok(Flight { slot, prompt, state: State::Unsent(Box::new(outgoing)) })
+        Ok(Some(Flight { slot, prompt, state: State::Unsent(Box::new(outgoing)) }))
     }
 
     /// Gives the event that logs the call, however it ended, or `None` if it was cancelled before anything was sent.
@@ -132,22 +140,17 @@ impl Caller {
             State::Answered(exchange) => return Some(engine.call(slot, &prompt, *exchange)),
             State::Sent(outgoing, answer, ended, latency) => (*outgoing, *answer, ended, latency),
         };
-        let Outgoing { request, model, models, this, notes, digest } = outgoing;
-        let (cache, outcome) = (
-            digest.is_some(),
-            match ended {
-                None => CallOutcome::Cancelled,
-                Some(Ok(())) => {
-                    self.cacheable.extend(digest.map(|digest| (slot.clone(), digest)));
-                    CallOutcome::Done
-                }
-                Some(Err(mut failure)) => {
-                    self.client.learn(&request, &slot.agent, &failure);
-                    self.next.extend(this.after(&mut failure, &model, models).map(|next| (slot.clone(), next)));
-                    CallOutcome::Failed(failure.error)
-                }
-            },
-        );
+        let Outgoing { request, model, models, this, notes, digest: cache } = outgoing;
+        self.awaited.retain(|awaited| Some(awaited) != cache.as_ref());
+        let outcome = match ended {
+            None => CallOutcome::Cancelled,
+            Some(Ok(())) => CallOutcome::Done,
+            Some(Err(mut failure)) => {
+                self.client.learn(&request, &slot.agent, &failure);
+                self.next.extend(this.after(&mut failure, &model, models).map(|next| (slot.clone(), next)));
+                CallOutcome::Failed(failure.error)
+            }
+        };
         let (answers, cost) = (prompt.fingerprint.clone(), request.endpoint.cost(&usage));
         let reply = Reply { model, source: ReplySource::Live, answers, text, reasoning, usage, cost };
         let latency_ms = u64::try_from(latency.as_millis()).ok();
@@ -156,16 +159,6 @@ impl Caller {
             &prompt,
             Exchange { reply, outcome, latency_ms, request: Some(request.sent), notes, cache },
         ))
-    }
-
-    /// A rejected reply is not kept, since it would be rejected again in every run.
-    pub fn judged(&mut self, handoff: &Handoff) {
-        let digests = self.cacheable.extract_if(.., |(slot, _)| *slot == handoff.slot).map(|(_, digest)| digest);
-        if let Some((digest, call)) =
-            digests.last().zip(handoff.answer.as_ref()).filter(|_| handoff.verdict != Verdict::Fail)
-        {
-            cache::keep(&digest, &call.reply);
-        }
     }
 }
 

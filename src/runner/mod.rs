@@ -178,6 +178,7 @@ impl Runner {
             self.pipeline = self.run.pipeline(self.run.branch().setup.version).map(Arc::new);
             (self.watcher)(Update::Pipeline(self.pipeline.clone()));
         }
+        cache::forget(&self.run, &events);
         (self.watcher)(Update::Logged(events));
         self.settle().and_then(|()| self.flush())
     }

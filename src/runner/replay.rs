@@ -86,9 +86,14 @@ impl Replaying<'_> {
                 }
                 continue;
             };
+            if let Some(stop) = fixture.stop_among_arms().filter(|_| old.branch().due_for(&slot).is_some()) {
+                left.push(slot.clone());
+                engine.stop(slot, stop.clone()).map(|event| replayer.apply(event)).transpose()?;
+                continue;
+            }
             replayer.repeat_read(&slot)?;
             let engine = replayer.engine();
-            let (slot, prompt) = match engine.request(slot, 0) {
+            let (slot, prompt) = match engine.request(slot) {
                 Request::Judge(slot) if engine.has_reply(&slot) || !replayer.was_left_at(&slot) => {
                     replayer.judge(&slot)?;
                     continue;
@@ -114,7 +119,7 @@ impl Replaying<'_> {
             let event = match stored {
                 _ if live.asks(&slot, &prompt, stored.map(|call| &call.reply)) => {
                     live_calls += usize::from(!caller.will_try_again(&slot));
-                    let flight = caller.begin(engine, slot.clone(), prompt)?;
+                    let Some(flight) = caller.begin(engine, slot.clone(), prompt)? else { break };
                     sync(&mut replayer)?;
                     caller.land(replayer.engine(), flight.fly(watcher.clone(), cancel.as_mut()).await)
                 }

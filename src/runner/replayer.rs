@@ -141,6 +141,7 @@ impl<'a> Replayer<'a> {
     fn is_same_output(&self, handoff: &HandoffEvent, stored: &Handoff) -> bool {
         let raw = self.run.calls_of(&handoff.calls).next_back().map(|call| &call.reply.text);
         handoff.value() == stored.value()
+            && (!handoff.is_question() || handoff.onward.review == stored.onward.review)
             && (handoff.payload.is_some() || raw == stored.answer.as_ref().map(|call| &call.reply.text))
     }
 

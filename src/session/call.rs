@@ -73,9 +73,9 @@ pub struct CallEvent {
     /// The reply is a recorded one that answered another prompt.
     #[serde(default, skip_serializing_if = "is_default")]
     pub stale: bool,
-    /// Whether the cache was looked in first. The reply's source says whether it had one.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub cache: bool,
+    /// The digest of the request, where the cache was looked in. The reply's source says whether it had one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cache: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub latency_ms: Option<u64>,
     pub outcome: CallOutcome,

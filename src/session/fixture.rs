@@ -97,6 +97,12 @@ impl Fixture {
         Ok((run, events))
     }
 
+    /// The step limit, where it stopped parallel arms. How far each had got by then was a matter of timing, so a replay
+    /// takes that from the fixture.
+    pub fn stop_among_arms(&self) -> Option<&Stop> {
+        self.stop.as_ref().filter(|stop| stop.rule == Stop::STEPS && self.stopped.is_some())
+    }
+
     /// Today's version of the pipeline that the fixture names.
     pub fn load_pipeline(&self) -> Result<Pipeline> {
         let origin = self.pipeline.as_ref().ok_or_else(|| Error::new("the fixture names no pipeline"))?;
@@ -248,7 +254,7 @@ impl FrozenCall {
             notes: Vec::new(),
             reply: Reply { model, source, answers, text: raw.0, reasoning: reasoning.0, usage, cost: cost.or(free) },
             stale,
-            cache: false,
+            cache: None,
             latency_ms: None,
             outcome: error.map_or(CallOutcome::Done, CallOutcome::Failed),
         }

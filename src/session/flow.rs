@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde_json::{Map, Value, json};
 
 use super::memory::{self, Heads};
-use super::{Branch, Delivery, Handoff, Memory, Reads, Run, Slot, State};
+use super::{Branch, Delivery, Handoff, HandoffId, Memory, Reads, Run, Slot, State};
 use crate::base::text;
 
 impl Run {
@@ -49,9 +49,10 @@ impl Run {
     pub fn ancestors<'a>(&'a self, slot: &'a Slot) -> impl Iterator<Item = &'a Handoff> {
         let key = |handoff: &'a Handoff| ((handoff.step, handoff.place.clone(), handoff.id), handoff);
         let mut front: BTreeMap<_, _> = self.inputs_of(slot).map(key).collect();
+        let mut seen: HashSet<HandoffId> = slot.inputs.iter().copied().collect();
         std::iter::from_fn(move || {
             let (_, latest) = front.pop_last()?;
-            front.extend(self.inputs_of(&latest.slot).map(key));
+            front.extend(self.inputs_of(&latest.slot).filter(|input| seen.insert(input.id)).map(key));
             Some(latest)
         })
     }

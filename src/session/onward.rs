@@ -60,5 +60,6 @@ pub struct Stop {
 }
 
 impl Stop {
+    pub const STEPS: &str = "steps";
     pub const BUDGET: &str = "budget";
 }

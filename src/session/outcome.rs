@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{Branch, CallOutcome, Due, Handoff, Output, Run, Status};
+use super::{Branch, BranchId, CallOutcome, Due, Handoff, Output, Run, Status};
 use crate::base::Error;
 use crate::pipeline::route::{END, HUMAN};
 
@@ -48,6 +48,13 @@ impl Run {
         } else {
             Status::Paused
         }
+    }
+
+    /// Says so where the run has a store, and the current branch has not.
+    pub fn left_store(&self) -> Option<String> {
+        let id = self.branch().id;
+        (self.start.writer.is_some() && id != BranchId::FIRST)
+            .then(|| format!("{id} is a fork, so it neither reads nor writes the memory store."))
     }
 
     /// The handoffs with which the arms of the current branch have ended, in route order.

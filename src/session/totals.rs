@@ -61,7 +61,7 @@ impl Totals {
             latency_ms: call.latency_ms,
             uncounted: counts && (usage.input_tokens.is_none() || usage.output_tokens.is_none()),
             unpriced: counts && reply.cost.is_none(),
-            cache_lookups: call.cache.into(),
+            cache_lookups: call.cache.is_some().into(),
             cache_hits: (reply.source == ReplySource::Cached).into(),
         });
     }

@@ -59,6 +59,10 @@ impl Store {
     /// Only the command line names a store. A password in its address is never shown or logged.
     pub fn open(address: &str) -> Result<Self> {
         Ok(Self(match address.split_once("://") {
+            None if !address.to_lowercase().ends_with(".json") => {
+                return Err(Error::new("a memory store is a file that ends in .json, or a Redis address")
+                    .hint("For Redis, write redis://HOST:PORT."));
+            }
             None => Backend::File(file::File::at(address.into())),
             Some(("redis", _)) => Backend::Redis(Box::new(redis::Redis::connect(address)?)),
             Some((scheme, _)) => {

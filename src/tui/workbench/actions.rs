@@ -175,6 +175,9 @@ impl Workbench {
                 _ if action == Action::Rerun => "e edits it.",
                 Some((_, standing)) if !standing.is_open() => "e or r starts a new branch from it.",
                 Some((handoff, _)) if handoff.is_question() => "a answers it.",
+                _ if self.engine().is_ok_and(|engine| engine.ruling(id).to.is_some()) => {
+                    "c hands it to `on_fail`, e edits it, and r retries."
+                }
                 Some((handoff, _)) if handoff.onward.unknown && handoff.payload.is_some() => {
                     "e edits it, and r retries."
                 }

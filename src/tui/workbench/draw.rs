@@ -37,7 +37,9 @@ impl Workbench {
         let [header, rest] = Layout::vertical([Constraint::Length(1), Constraint::Fill(1)]).areas(frame.area());
         self.draw_header(frame, header, &situation, theme);
         let mut body = self.footer(situation).draw(frame, rest, theme);
-        if let Some((news, tone)) = self.news().filter(|_| self.editor.is_none()) {
+        if let Some((news, tone)) =
+            self.news().or_else(|| Some((self.run.left_store()?, Tone::Warn))).filter(|_| self.editor.is_none())
+        {
             body = chrome::message(frame, body, &news, tone, theme);
         }
 

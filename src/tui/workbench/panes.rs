@@ -213,5 +213,9 @@ fn show_handoff(panes: &mut Panes, run: &Run, (handoff, standing): (&Handoff, &S
         decision.action.forwards() || matches!(decision.action, Action::Abort | Action::Reroute | Action::Rerun)
     });
     remarks.extend(decided.filter_map(inspect::decision_words));
+    if handoff.is_question() {
+        panes.checks.clear();
+        return panes.checklist.show(Content::remark("There is nothing to check until it is answered.", Tone::Muted));
+    }
     panes.show_checks(&handoff.checks, &remarks);
 }

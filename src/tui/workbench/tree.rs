@@ -268,6 +268,7 @@ fn look(row: &Row, run: &Run, flights: &[Flight], waiting: &[Slot], breakpoints:
             let version =
                 handoff.pipeline.filter(|_| run.pipelines.len() > 1).map(|n| format!("v{n} ")).unwrap_or_default();
             let note = version + &origin.map_or_else(|| state.to_owned(), |origin| format!("{origin} · {state}"));
+            let note = if handoff.to.len() > 1 { format!("{note} · {} arms", handoff.to.len()) } else { note };
             Look {
                 sign: if handoff.is_question() { ("?", Tone::Warn) } else { (outcome.sign(), outcome.into()) },
                 title,
