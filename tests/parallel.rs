@@ -156,3 +156,10 @@ fn a_fan_out_that_cannot_fit_is_stopped_before_it_is_paid_for() {
     sandbox.change("p.toml", "steps = 4", "steps = 5");
     sandbox.run("resume s.jsonl --reload").exits(0);
 }
+
+#[test]
+fn a_run_in_which_the_first_arm_aborts_last_replays_with_what_the_others_had_done() {
+    let sandbox = Sandbox::with(&TEAM.replace("prompt = 'L', next = 'judge'", "prompt = 'L', next = { abort = 'no' }"));
+    delay(&sandbox, "L", "F");
+    assert!(agents(&sandbox.report("", 1)).contains("further"));
+}

@@ -78,7 +78,7 @@ fn one_key_opens_the_pipeline_in_the_editor() {
     let mut pty = sandbox.open("open s.jsonl");
     pty.sees("FINISHED").press("P").sees("Mistakes in p.toml").sees("nxet").sees("retries");
     sandbox.write("next.toml", PIPELINE.replace("Write this up", "Sum up"));
-    pty.press("P").sees("R re-runs h2").press("R\r").sees("Second.").sees("b2 re-run of h2");
+    pty.press("P").sees("R re-runs h2").press("R\r").sees("PASSED h3").sees("Second.").sees("b2 re-run of h2");
     pty.press("P").sees("Nothing was changed").press("q").exits();
     assert_eq!(sandbox.asked()[2], "Sum up:\nmoon, spin");
 }

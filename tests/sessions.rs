@@ -138,6 +138,33 @@ fn a_session_is_private_to_its_owner() {
     assert_eq!(sandbox.path("s.jsonl").metadata().unwrap().permissions().mode() & 0o777, 0o600);
 }
 
+/// Like the files of the next test, with the events of forks, routes and memory.
+#[test]
+fn sessions_of_teams_in_format_version_1_open_whole_and_go_on() {
+    let sandbox = Sandbox::new(&[]);
+    sandbox.write("s.jsonl", include_str!("frozen/v1-team-session.jsonl"));
+    sandbox.write("f.json", include_str!("frozen/v1-team-fixture.json"));
+    sandbox.write("team.toml", include_str!("frozen/team.toml"));
+    let first = sandbox.run("show s.jsonl --branch b1 --json").exits(0).json();
+    for report in [&first, &sandbox.show("f.json")] {
+        assert_eq!(agents(report), "lead worker worker flaky asker human human judge:cut judge");
+        assert_eq!(
+            (&report["output"]["log"][3], &report["output"]["verdict"]),
+            (&"Scripted: two".into(), &"Scripted verdict".into())
+        );
+        assert_eq!(
+            (&of(report, "flaky")["decision"], &of(report, "human")["payload"]["text"]),
+            (&"rerouted".into(), &"Yes".into())
+        );
+    }
+    sandbox.run("test f.json").exits(0);
+    sandbox.run("memory s.jsonl --branch b1").prints("v2 stored by team/worker");
+    let branch = &sandbox.show("s.jsonl")["branches"][1];
+    assert_eq!((&branch["pipeline_version"], &branch["model"]), (&2.into(), &"ollama/other".into()));
+    sandbox.reply(&["Again."]);
+    sandbox.run("resume s.jsonl").exits(0).prints("Again.");
+}
+
 /// These files stand for what users have stored. They are never written again.
 #[test]
 fn a_session_and_a_fixture_of_format_version_1_open_whole_and_go_on() {

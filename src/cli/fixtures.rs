@@ -88,7 +88,10 @@ async fn test_one(path: &Path, test: &Test) -> Result<Exit> {
     let stored = Fixture::read(path)?;
     // A budget is for what a run spends, and a test repeats what was spent already.
     let mut pipeline = Pipeline { budget: Budget::default(), ..stored.load_pipeline()? };
-    pipeline.steps = stored.stop_among_arms().map_or(pipeline.steps, |_| u32::MAX);
+    if stored.stop_among_arms().is_some() {
+        // Room for the same turns in any order, and still a bound on a loop that has been added since.
+        pipeline.steps = pipeline.steps.saturating_mul(1000);
+    }
     // The same replies in which no loop was cut can only be cut now by a rule that Baton has gained since.
     pipeline.stop_on_repeat &= test.record
         || stored.handoffs.iter().flat_map(|it| &it.onward.sends).any(|send| send.takeover || send.stop.is_some());
@@ -136,7 +139,8 @@ async fn test_one(path: &Path, test: &Test) -> Result<Exit> {
     doubtful.for_each(|expectation| output::result(&format!("  {}", expectation.words())));
     if !met {
         output::result(
-            "  No flag accepts a missed expectation, and nothing was written. Correct the pipeline, or `expect` in the fixture.",
+            "  No flag accepts a missed expectation, and nothing was written. Correct the pipeline, or `expect` in \
+             the fixture.",
         );
     } else if failed {
         if missing.is_none() {

@@ -42,7 +42,10 @@ fn branch_entry(run: &Run, branch: &Branch) -> Value {
 }
 
 fn totals_entry(totals: &Totals) -> Value {
-    let mut entry = json!({"calls": totals.calls, "usage": totals.usage, "cost_usd": totals.cost().map(Money::dollars), "latency_ms": totals.latency_ms});
+    let mut entry = json!({
+        "calls": totals.calls, "usage": totals.usage, "cost_usd": totals.cost().map(Money::dollars),
+        "latency_ms": totals.latency_ms,
+    });
     if totals.cache_lookups > 0 {
         entry["cache"] = json!({"hits": totals.cache_hits, "lookups": totals.cache_lookups});
     }
@@ -139,7 +142,10 @@ fn changes(changes: &[Change]) -> Value {
 }
 
 pub fn diff(diff: &Diff) -> Value {
-    let mut document = json!({"a": diff.labels[0], "b": diff.labels[1], "differs": diff.differs(), "first_divergence": diff.first_divergence()});
+    let mut document = json!({
+        "a": diff.labels[0], "b": diff.labels[1], "differs": diff.differs(),
+        "first_divergence": diff.first_divergence(),
+    });
     let pairs = diff.pairs.iter().map(|pair| {
         let mut entry = json!({"a": pair.ids[0], "b": pair.ids[1], "from": pair.agent, "notes": pair.notes});
         entry["changes"] = changes(&pair.changes);
@@ -159,7 +165,10 @@ pub fn trace(trace: &Trace<'_>) -> Value {
     });
     let hops =
         trace.hops().map(|(handoff, hop)| json!({"id": handoff.id, "fate": hop.fate, "by": hop.stage, "now": hop.now}));
-    json!({"text": trace.text, "input": place(&trace.input), "hops": Value::from_iter(hops), "handoffs": Value::from_iter(steps)})
+    json!({
+        "text": trace.text, "input": place(&trace.input), "hops": Value::from_iter(hops),
+        "handoffs": Value::from_iter(steps),
+    })
 }
 
 pub fn rates(rates: &Rates) -> Value {
@@ -178,7 +187,10 @@ pub fn rates(rates: &Rates) -> Value {
     let runs = rates.trials.iter().map(|trial| {
         let missed: Value = rates.missed_by(trial).map(|it| json!({"agent": it.agent(), "name": it.name()})).collect();
         let side = rates.sides.get(trial.side).map(|side| &side.name);
-        let mut entry = json!({"session": trial.session.to_string_lossy(), "side": side, "status": trial.status, "error": trial.error, "missed": missed});
+        let mut entry = json!({
+            "session": trial.session.to_string_lossy(), "side": side, "status": trial.status, "error": trial.error,
+            "missed": missed,
+        });
         entry["output"] = trial.output.clone().into();
         entry
     });
@@ -193,7 +205,10 @@ pub fn rates(rates: &Rates) -> Value {
 pub fn memory(views: &[MemoryView]) -> Value {
     let entry = |view: &MemoryView| {
         let changes = view.changes.iter().map(|change| {
-            let mut entry = json!({"version": change.version, "kind": change.kind, "by": change.by, "handoff": change.handoff, "at": change.at});
+            let mut entry = json!({
+                "version": change.version, "kind": change.kind, "by": change.by, "handoff": change.handoff,
+                "at": change.at,
+            });
             entry["value"] = change.value.clone();
             entry
         });
@@ -207,5 +222,8 @@ pub fn memory(views: &[MemoryView]) -> Value {
 }
 
 pub fn expectation(it: &Expectation) -> Value {
-    json!({"id": it.id, "from": it.agent, "expect": it.source, "holds": it.objection.is_none(), "stale": it.stale, "detail": it.objection})
+    json!({
+        "id": it.id, "from": it.agent, "expect": it.source, "holds": it.objection.is_none(), "stale": it.stale,
+        "detail": it.objection,
+    })
 }

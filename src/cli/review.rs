@@ -21,9 +21,10 @@ pub fn run(command: Option<&Review>) -> Result<Exit> {
             approve(target, payload.as_deref(), *force, store.memory.as_deref())
         }
         Some(Review::Answer { session, id, text }) => {
-            Runner::open(session)?.answer(*id, text)?;
+            let mut runner = Runner::open(session)?;
+            runner.answer(*id, text)?;
             output::result(&format!("{id} is answered."));
-            output::progress(&format!("To go on:\n  baton resume {}", files::quoted(session)));
+            report::next_steps(runner.run(), runner.path()?).iter().for_each(|line| output::progress(line));
             Ok(Exit::Done)
         }
         Some(Review::Abort(target)) => {
@@ -62,7 +63,8 @@ fn list(named: &[PathBuf], as_json: bool) -> Result<Exit> {
             }
             entries.push(json!({
                 "session": path.to_string_lossy(), "id": handoff.id, "pipeline": pipeline, "from": handoff.slot.agent,
-                "to": handoff.to, "note": note, "verdict": handoff.verdict, "checks": json_report::checks(&handoff.checks),
+                "to": handoff.to, "note": note, "verdict": handoff.verdict,
+                "checks": json_report::checks(&handoff.checks),
             }));
         }
     }
@@ -141,7 +143,7 @@ fn approve(target: &Target, payload: Option<&Path>, force: bool, memory: Option<
         return Ok(runner.run().status().into());
     }
     output::result(&approved(target.id, id, rejected));
-    output::progress(&format!("To go on:\n  baton resume {}", files::quoted(runner.path()?)));
+    report::next_steps(runner.run(), runner.path()?).iter().for_each(|line| output::progress(line));
     Ok(Exit::Done)
 }
 

@@ -14,7 +14,8 @@ use crate::session::Handoff;
 pub struct Condition(Expression);
 
 impl Condition {
-    /// Refuses a name that no handoff of the agents that it is `about` can have: it would never hold, and never say why.
+    /// Refuses a name that no handoff of the agents that it is `about` can have: it would never hold, and never say
+    /// why.
     pub fn parse(source: &str, pipeline: &Pipeline, about: impl Fn(&Agent) -> bool) -> Result<Self> {
         let located =
             |Error { cause, hint }| Error { cause: format!("in `{}`: {cause}", text::excerpt(source, 80)), hint };

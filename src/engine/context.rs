@@ -87,13 +87,15 @@ impl Engine<'_> {
                 ));
             }
             format!(
-                "You are {name}{about}, and are about to work on what follows. Name the memory keys whose full values you need for it."
+                "You are {name}{about}, and are about to work on what follows. Name the memory keys whose full \
+                 values you need for it."
             )
         } else {
             let limit =
                 agent.context.budget.map(|most| format!(" Use at most {} words.", most / 2)).unwrap_or_default();
             format!(
-                "Summarise what follows for {name}{about}, who will see nothing else. Keep the task, every constraint, and all names and numbers.{limit}"
+                "Summarise what follows for {name}{about}, who will see nothing else. Keep the task, every \
+                 constraint, and all names and numbers.{limit}"
             )
         };
         Ok((Message { role: Role::System, text: String::new(), added }, user))

@@ -11,7 +11,8 @@ impl Engine<'_> {
         self.run.budget.or(self.pipeline.budget)
     }
 
-    /// The attempts that are awaited count already, so that a fan-out which cannot fit is stopped before it is paid for.
+    /// The attempts that are awaited count already, so that a fan-out which cannot fit is stopped before it is paid
+    /// for.
     fn out_of_steps(&self, slot: &Slot) -> Option<Stop> {
         let (branch, steps, agent) = (self.run.branch(), self.pipeline.steps as usize, &slot.agent);
         let others =

@@ -106,7 +106,7 @@ impl Engine<'_> {
 
     /// The cycle that an attempt goes round again, if it does.
     pub(super) fn cycle_to<'a>(&'a self, slot: &'a Slot) -> Option<Vec<&'a str>> {
-        let agent = slot.prepares.as_ref().unwrap_or(&slot.agent);
+        let agent = slot.turn_of();
         Some(self.cycle(&self.sender_of(slot).filter(|sender| sender.visits.contains_key(agent))?.slot, agent))
     }
 

@@ -26,7 +26,7 @@ use crate::handoff::Verdict;
 use crate::pipeline::Pipeline;
 use crate::pipeline::route::HUMAN;
 use crate::session::{
-    Action, CallEvent, CallId, CallOutcome, Decision, Event, Handoff, HandoffId, Origin, Purpose, Reply, Run,
+    Action, CallEvent, CallId, CallOutcome, Decision, Due, Event, Handoff, HandoffId, Origin, Purpose, Reply, Run,
     SentRequest, Slot, State, Stop,
 };
 
@@ -71,10 +71,14 @@ impl Engine<'_> {
         branch.open.iter().copied().filter(move |id| branch.aborted.is_none() && undecided(id))
     }
 
-    /// Whether a reply for an attempt is logged, and no handoff has been made of it yet.
+    /// The attempts whose reply is logged, and has not been made a handoff yet.
+    pub fn answered(&self) -> impl Iterator<Item = &Slot> {
+        let is_answered = |due: &&Due| self.run.last_try(due).is_some_and(|call| call.outcome == CallOutcome::Done);
+        self.run.branch().due.iter().filter(is_answered).map(|due| &due.slot)
+    }
+
     pub fn has_reply(&self, slot: &Slot) -> bool {
-        let last = self.run.branch().due_for(slot).and_then(|due| self.run.last_try(due));
-        last.is_some_and(|call| call.outcome == CallOutcome::Done)
+        self.answered().any(|answered| answered == slot)
     }
 
     /// For an attempt that is [ready](Self::ready).
@@ -92,11 +96,6 @@ impl Engine<'_> {
             Ok(prompt) => Request::Call(slot, prompt),
             Err(error) => Request::Stop(slot, Stop { rule: "template".into(), error }),
         }
-    }
-
-    /// Whether a call that has failed for good becomes a handoff, for `on_fail` to deal with.
-    pub fn survives_failure(&self, slot: &Slot) -> bool {
-        self.pipeline.agent(&slot.agent).is_ok_and(|agent| agent.on_fail.is_some())
     }
 
     /// What the pipeline's rules do with an open handoff when no person is stepping.

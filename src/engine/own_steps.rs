@@ -40,7 +40,8 @@ impl Engine<'_> {
                 });
                 let check = Check::plain("writes agree", Outcome::Fail, Some(told.collect::<Vec<_>>().join("; ")));
                 let fields = last.keys().map(|key| json::child("", key)).collect();
-                let note = "Parallel arms wrote different values. Edit in the ones to keep, or override to keep the last in route order";
+                let note = "Parallel arms wrote different values. Edit in the ones to keep, or override to keep the \
+                 last in route order";
                 (with(last.into(), Check { fields, ..check }), Some(note.into()))
             }
             Kind::Helper(_) => {

@@ -15,28 +15,23 @@ impl Engine<'_> {
         let branch = self.run.branch();
         let awaited = branch.due.iter().map(|due| &due.slot).filter(|_| branch.aborted.is_none());
         let (arrivals, others): (Vec<&Slot>, Vec<&Slot>) = awaited.partition(|slot| self.waits_at_a_join(slot));
-        let mut joins: Vec<Slot> = Vec::new();
-        for arrival in &arrivals {
-            if joins.iter().all(|join| join.agent != arrival.agent) {
-                joins.push(self.joined(arrival));
-            }
-        }
-        let may_go_ahead = |join: &&Slot| {
-            let open = branch.open.iter().filter_map(|id| self.run.handoffs.get(id)).map(|handoff| &handoff.slot);
-            let is_ahead = |other: &Slot| {
-                other.agent != join.agent
-                    && self.feeds(other, join)
-                    && (!self.feeds(join, other) || other.agent < join.agent)
+        let open = branch.open.iter().filter_map(|id| self.run.handoffs.get(id)).map(|handoff| &handoff.slot);
+        // One slot stands for all the work that is at one agent.
+        let mut work: Vec<&Slot> = others.iter().copied().chain(open).collect();
+        work.dedup_by(|one, other| one.agent == other.agent && one.agent != HUMAN);
+        let mut seen = HashSet::new();
+        let joins: Vec<&Slot> = arrivals.into_iter().filter(|arrival| seen.insert(&arrival.agent)).collect();
+        let may_go_ahead = |join: &&&Slot| {
+            let feeds = |one: &Slot, other: &Slot| self.feeds(&self.joined(one), &self.joined(other));
+            let is_ahead = |other: &&Slot| {
+                other.agent != join.agent && feeds(other, join) && (!feeds(join, other) || other.agent < join.agent)
             };
-            !others.iter().copied().chain(open).any(|work| self.leads_to(work, &join.agent, None))
-                && !joins.iter().any(is_ahead)
+            !work.iter().any(|work| self.leads_to(work, &join.agent, None)) && !joins.iter().any(is_ahead)
         };
-        let mut ready: Vec<Slot> = others.iter().copied().chain(joins.iter().filter(may_go_ahead)).cloned().collect();
+        let mut going: Vec<&&Slot> = joins.iter().filter(may_go_ahead).collect();
         // Three joins can each wait for another. One of them must begin.
-        ready.extend(
-            joins.iter().min_by_key(|join| &join.agent).filter(|_| ready.is_empty() && branch.open.is_empty()).cloned(),
-        );
-        ready
+        going.extend(joins.iter().min_by_key(|join| &join.agent).filter(|_| going.is_empty() && work.is_empty()));
+        others.into_iter().cloned().chain(going.into_iter().map(|arrival| self.joined(arrival))).collect()
     }
 
     /// Whether this is one arm's arrival at a join, and not a later step or attempt of the join itself.
@@ -68,7 +63,7 @@ impl Engine<'_> {
 
     /// Whether work that is now at `slot` may come to `agent` later.
     fn leads_to(&self, slot: &Slot, agent: &str, not_through: Option<&str>) -> bool {
-        let at = slot.prepares.as_ref().unwrap_or(&slot.agent);
+        let at = slot.turn_of();
         let first: Vec<&str> = match self.pipeline.agent(at) {
             Ok(_) if at == HUMAN => self.answer_goes_to(slot).into_iter().collect(),
             Ok(at) => self.pipeline.successors_of(at).iter().map(|next| next.name.as_str()).collect(),

@@ -27,9 +27,8 @@ impl Engine<'_> {
         self.run.find(slot.replaces?).filter(|(_, standing)| !standing.is_run_again())
     }
 
-    /// The agent whose turn it is, or is being prepared.
     pub(super) fn served(&self, slot: &Slot) -> Option<&Agent> {
-        self.pipeline.agent(slot.prepares.as_ref().unwrap_or(&slot.agent)).ok()
+        self.pipeline.agent(slot.turn_of()).ok()
     }
 
     /// A payload, an item of one, a report of a failure, or at a join a list of those. `None` at the start.

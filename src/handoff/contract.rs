@@ -149,8 +149,8 @@ impl Contract {
     }
 }
 
-/// The pointer to the first string in which an unescaped `\frac` or `\bword` has become a form feed or a backspace. That is
-/// valid JSON and stays as it is, but it is hardly ever what was meant.
+/// The pointer to the first string in which an unescaped `\frac` or `\bword` has become a form feed or a backspace.
+/// That is valid JSON and stays as it is, but it is hardly ever what was meant.
 fn swallowed_backslash(value: &Value) -> Option<String> {
     match value {
         Value::String(text) => {

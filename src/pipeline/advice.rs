@@ -41,7 +41,8 @@ impl Pipeline {
                 told.extend(cycle.iter().map(|agent| ("cycle", &agent.name)));
                 let names: Vec<&str> = std::iter::once(agent).chain(cycle).map(|agent| agent.name.as_str()).collect();
                 warn(format!(
-                    "the cycle {} has no exit or decider, so it can only fail. Add a route to \"end\", or max_visits and on_limit.",
+                    "the cycle {} has no exit or decider, so it can only fail. Add a route to \"end\", or \
+                     max_visits and on_limit.",
                     names.join(" → ")
                 ));
             }
@@ -68,12 +69,14 @@ impl Pipeline {
             }
             if agent.accepts.is_some() && self.agents.iter().any(|other| other.on_fail.as_ref() == Some(name)) {
                 warn(format!(
-                    "{name} is sent reports of failures, which its `accepts` does not keep out. Send those to another agent."
+                    "{name} is sent reports of failures, which its `accepts` does not keep out. Send those to \
+                     another agent."
                 ));
             }
             if agent.join && self.done.is_some() {
                 warn(format!(
-                    "`done` ends only the arm that meets it, so {name} would not get that arm. Put the condition in its route instead."
+                    "`done` ends only the arm that meets it, so {name} would not get that arm. Put the condition in \
+                     its route instead."
                 ));
             }
             let is_set = |key: &String| {
@@ -82,7 +85,8 @@ impl Pipeline {
             };
             for key in agent.reads.iter().filter(|key| !is_set(key)) {
                 warn(format!(
-                    "{name} reads the memory key `{key}`, which is never written. Write it, or give it a value under [memory]."
+                    "{name} reads the memory key `{key}`, which is never written. Write it, or give it a value \
+                     under [memory]."
                 ));
             }
         }

@@ -46,7 +46,9 @@ fn contract_for(help: Help, agent: &Agent) -> Result<Contract> {
         Help::Merge => Contract::implied(Format::Json, json!({"type": "object"}), Vec::new()),
         Help::Lookup => {
             let keys = json!({"type": "array", "items": {"enum": agent.reads}, "maxItems": agent.reads.len()});
-            let schema = json!({"type": "object", "required": ["keys"], "properties": {"keys": keys}, "additionalProperties": false});
+            let schema = json!({
+                "type": "object", "required": ["keys"], "properties": {"keys": keys}, "additionalProperties": false,
+            });
             Contract::implied(Format::Json, schema, Vec::new())
         }
         Help::Summary | Help::Truncation => Contract::implied(

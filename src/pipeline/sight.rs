@@ -71,7 +71,8 @@ impl<'a> Sight<'a> {
         Self { received, readers: vec![agent], ..Self::of(pipeline) }
     }
 
-    /// For a check that several agents share: a field of `received` that any of them gets, and memory that all may read.
+    /// For a check that several agents share: a field of `received` that any of them gets, and memory that all may
+    /// read.
     pub fn of_all(sights: &[&Self]) -> Option<Self> {
         let shapes = sights
             .iter()
@@ -174,7 +175,7 @@ impl<'a> Sight<'a> {
     }
 
     fn instead_of(&self, name: &str) -> String {
-        let has_it = |(contract, _): &Shape<'_>| matches!(contract.schema.fields(&[]), Fields::Only(fields) if fields.contains(&name));
+        let has_it = |shape: &Shape<'_>| matches!(shape.0.schema.fields(&[]), Fields::Only(own) if own.contains(&name));
         let owners = [
             ("payload", self.payload.iter().any(has_it)),
             ("input", self.pipeline.input.contains_key(name)),

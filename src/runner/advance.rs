@@ -6,12 +6,12 @@ use std::future::Future;
 use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
 
-use super::caller::Flight;
+use super::caller::{Flight, Sequel};
 use super::{Pace, Runner, cache};
 use crate::base::Result;
 use crate::engine::{Engine, Hit, Request};
 use crate::pipeline::Pipeline;
-use crate::session::{CallOutcome, Event, HandoffId, Slot};
+use crate::session::{Event, HandoffId, Slot};
 
 /// What one call of `advance` keeps track of.
 struct Course<'a> {
@@ -71,12 +71,9 @@ impl Runner {
     /// Does one thing. Once `halted`, it only makes handoffs of the replies that have come.
     fn progress(&mut self, course: &mut Course<'_>, halted: bool) -> Result<Progress> {
         let engine = Engine { run: &self.run, pipeline: course.pipeline };
-        let mut ready = engine.ready();
-        ready.retain(|slot| {
-            !course.in_flight.iter().chain(&course.given_up).chain(&course.parked).any(|busy| busy.stands_for(slot))
-        });
-        if let Some(slot) = ready.iter().find(|slot| engine.has_reply(slot)) {
-            return self.judge(course.pipeline, slot).map(|()| Progress::Made);
+        let answered = engine.answered().next().cloned();
+        if let Some(slot) = answered {
+            return self.judge(course.pipeline, &slot).map(|()| Progress::Made);
         } else if let Some(event) = engine.consequence() {
             return self.stage(event).map(|()| Progress::Made);
         } else if halted {
@@ -91,7 +88,11 @@ impl Runner {
             }
             return Ok(Progress::Made);
         }
-        let Some(slot) = ready.into_iter().next().filter(|_| course.in_flight.len() < course.pipeline.parallel) else {
+        let is_free = |slot: &Slot| {
+            !course.in_flight.iter().chain(&course.given_up).chain(&course.parked).any(|busy| busy.stands_for(slot))
+        };
+        let ready = (course.in_flight.len() < course.pipeline.parallel).then(|| engine.ready());
+        let Some(slot) = ready.and_then(|ready| ready.into_iter().find(is_free)) else {
             return Ok(Progress::None);
         };
         self.read_store(course.pipeline, &slot)?;
@@ -121,14 +122,11 @@ impl Runner {
         let (engine, slot) = (Engine { run: &self.run, pipeline: course.pipeline }, flight.slot().clone());
         course.in_flight.retain(|other| *other != slot);
         course.parked.clear();
-        let (event, survives) = (self.caller.land(engine, flight), engine.survives_failure(&slot));
-        let outcome = if let Some(Event::Call(call)) = &event { call.outcome.clone() } else { CallOutcome::Cancelled };
-        event.map(|event| self.stage(event)).transpose()?;
-        match outcome {
-            CallOutcome::Done => {}
-            CallOutcome::Failed(_) if self.caller.will_try_again(&slot) => {}
-            CallOutcome::Failed(_) if survives => self.judge(course.pipeline, &slot)?,
-            _ => course.given_up.push(slot),
+        let sent = self.caller.land(engine, flight).map(|event| self.stage(event)).transpose()?.is_some();
+        match self.caller.sequel(Engine { run: &self.run, pipeline: course.pipeline }, &slot, sent) {
+            Sequel::GoOn => {}
+            Sequel::Report => self.judge(course.pipeline, &slot)?,
+            Sequel::GiveUp => course.given_up.push(slot),
         }
         Ok(())
     }

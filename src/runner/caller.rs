@@ -94,7 +94,30 @@ struct Outgoing {
     digest: Option<String>,
 }
 
+/// What an attempt's last call leaves to be done.
+#[derive(PartialEq, Eq)]
+pub enum Sequel {
+    /// It has its reply, or will be tried again.
+    GoOn,
+    /// It has failed for good, which the agent's `on_fail` is there for.
+    Report,
+    GiveUp,
+}
+
 impl Caller {
+    /// For an attempt whose call has just been logged, or was cancelled before it was sent.
+    pub fn sequel(&self, engine: Engine<'_>, slot: &Slot, sent: bool) -> Sequel {
+        let last = engine.run.branch().due_for(slot).and_then(|due| engine.run.last_try(due)).filter(|_| sent);
+        match last.map(|call| &call.outcome) {
+            Some(CallOutcome::Done) => Sequel::GoOn,
+            Some(CallOutcome::Failed(_)) if self.will_try_again(slot) => Sequel::GoOn,
+            Some(CallOutcome::Failed(_)) if engine.pipeline.agent(&slot.agent).is_ok_and(|it| it.on_fail.is_some()) => {
+                Sequel::Report
+            }
+            _ => Sequel::GiveUp,
+        }
+    }
+
     pub fn will_try_again(&self, slot: &Slot) -> bool {
         self.next.iter().any(|(failed, _)| failed == slot)
     }

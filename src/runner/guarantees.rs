@@ -70,7 +70,8 @@ pub(super) fn op() -> impl Strategy<Value = Op> {
         3 => (recent(), prop_oneof![Just(0), 0..4_u8]).prop_map(|(at, kind)| Op::Edit(at, kind)),
         6 => (recent(), prop::sample::select(actions)).prop_map(|(at, action)| Op::Decide(at, action)),
         1 => (recent(), any::<bool>()).prop_map(|(at, second)| Op::Rerun(at, second)),
-        2 => (any_one, prop::option::of(0..4_u8), any::<bool>()).prop_map(|(at, edit, second)| Op::Fork(at, edit, second)),
+        2 => (any_one, prop::option::of(0..4_u8), any::<bool>())
+            .prop_map(|(at, edit, second)| Op::Fork(at, edit, second)),
         1 => (0..6_usize).prop_map(Op::Select),
         2 => any::<bool>().prop_map(|torn| Op::Reopen { torn }),
     ]
@@ -235,7 +236,9 @@ fn no_call_is_repeated(log: &str) {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 64, rng_seed: RngSeed::Fixed(4), failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig {
+        cases: 64, rng_seed: RngSeed::Fixed(4), failure_persistence: None, ..ProptestConfig::default()
+    })]
 
     #[test]
     fn whatever_an_operator_does_the_guarantees_hold(
@@ -273,7 +276,8 @@ proptest! {
             }
             prop_assert_eq!(picture(run), picture(&bench.screen.lock().unwrap()), "7: the screen is behind");
             prop_assert_eq!(picture(run), picture(&Loaded::read(&path).unwrap().run), "7: the disk is behind");
-            prop_assert_eq!(bench.runner.pipeline().unwrap().source.text.contains("Again"), run.branch().setup.version == 2);
+            let runs_the_second = bench.runner.pipeline().unwrap().source.text.contains("Again");
+            prop_assert_eq!(runs_the_second, run.branch().setup.version == 2);
         }
         let run = bench.runner.run();
         let (thawed, _) = Fixture::freeze(run).unwrap().thaw().unwrap();

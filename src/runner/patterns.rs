@@ -79,10 +79,15 @@ fn only_what_was_let_through_is_received(run: &Run) {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 32, rng_seed: RngSeed::Fixed(5), failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig {
+        cases: 32, rng_seed: RngSeed::Fixed(5), failure_persistence: None, ..ProptestConfig::default()
+    })]
 
     #[test]
-    fn every_pattern_steps_edits_forks_and_replays(which in 0..builtin::ALL.len(), ops in prop::collection::vec(op(), 1..24)) {
+    fn every_pattern_steps_edits_forks_and_replays(
+        which in 0..builtin::ALL.len(),
+        ops in prop::collection::vec(op(), 1..24),
+    ) {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("s.jsonl");
         let mut bench = start(&builtin::ALL[which], &path);
@@ -101,7 +106,8 @@ proptest! {
 
         for _ in ["as it stands", "once it has gone as far as it can"] {
             let (fixture, pipeline) = (Fixture::freeze(bench.runner.run()).unwrap(), bench.runner.pipeline().unwrap());
-            let replaying = Replaying { fixture: &fixture, pipeline: &pipeline, live: Live::None, model: None, log: None, watcher: Arc::new(drop) };
+            let (live, watcher) = (Live::None, Arc::new(drop));
+            let replaying = Replaying { fixture: &fixture, pipeline: &pipeline, live, model: None, log: None, watcher };
             let replay = replaying.run(std::future::pending()).now_or_never().unwrap().unwrap();
             let changes = inspect::fixture_changes(&fixture, &Fixture::freeze(&replay.run).unwrap());
             prop_assert_eq!(Vec::from_iter(changes.iter().map(|it| format!("{} {:?}", it.what, it.lines))), [""; 0]);

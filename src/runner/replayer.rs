@@ -6,7 +6,7 @@ use crate::base::{Error, Result};
 use crate::engine::{self, Engine};
 use crate::pipeline::Pipeline;
 use crate::session::{
-    Action, Decision, Event, Fixture, Handoff, HandoffEvent, HandoffId, Origin, Replies, Run, Slot, Start,
+    Action, Decision, Event, Fixture, Handoff, HandoffEvent, HandoffId, Origin, Replies, Run, Slot, Start, Stop,
 };
 
 pub struct Replayer<'a> {
@@ -16,6 +16,8 @@ pub struct Replayer<'a> {
     pub run: Run,
     /// The events that have not been taken for a log yet.
     pub unlogged: Vec<Event>,
+    /// Those that are still to be applied.
+    pub aborts: Vec<Event>,
     /// By seat and attempt, never by order or id.
     replies: HashMap<(String, u32), &'a Handoff>,
     /// By the handoff that each replaces. One that replaces nothing was supplied to start the run.
@@ -24,8 +26,9 @@ pub struct Replayer<'a> {
 
 impl<'a> Replayer<'a> {
     pub fn begin(fixture: &'a Fixture, old: &'a Run, pipeline: &'a Pipeline, replies: Replies) -> Result<Self> {
-        let (run, unlogged) = (Run::default(), Vec::new());
-        let mut this = Self { fixture, old, pipeline, run, unlogged, replies: HashMap::new(), edits: HashMap::new() };
+        let (run, unlogged, aborts) = (Run::default(), Vec::new(), Vec::new());
+        let mut this =
+            Self { fixture, old, pipeline, run, unlogged, aborts, replies: HashMap::new(), edits: HashMap::new() };
         for (handoff, _) in old.history() {
             match handoff.origin {
                 Origin::Edit => this.edits.insert(handoff.slot.replaces, handoff),
@@ -50,6 +53,15 @@ impl<'a> Replayer<'a> {
 
     pub fn engine(&self) -> Engine<'_> {
         Engine { run: &self.run, pipeline: self.pipeline }
+    }
+
+    /// An abort ends every arm, so it waits until the others have got as far as they had.
+    fn decide(&mut self, event: Event) -> Result<()> {
+        if matches!(&event, Event::Decision { decision, .. } if decision.action == Action::Abort) {
+            self.aborts.push(event);
+            return Ok(());
+        }
+        self.apply(event)
     }
 
     pub fn apply(&mut self, event: Event) -> Result<()> {
@@ -87,6 +99,11 @@ impl<'a> Replayer<'a> {
         self.old.branch().due_for(slot).is_some_and(|due| due.stop.is_none())
     }
 
+    /// See [`Fixture::stop_among_arms`].
+    pub fn stop_at(&self, slot: &Slot) -> Option<&'a Stop> {
+        self.fixture.stop_among_arms().filter(|_| self.old.branch().due_for(slot).is_some())
+    }
+
     fn retype(&self, stored: &Handoff) -> Result<HandoffEvent> {
         let (payload, by) = (stored.value().unwrap_or_default(), stored.by.as_deref().unwrap_or_default());
         self.engine().judge_typed(stored.slot.clone(), stored.id, payload, by)
@@ -96,10 +113,7 @@ impl<'a> Replayer<'a> {
     pub fn repeat_read(&mut self, slot: &Slot) -> Result<()> {
         let (branch, seat) = (self.run.branch(), self.run.seat(slot));
         let is_it = |stored: &&Handoff| {
-            let own = Slot {
-                agent: stored.slot.prepares.clone().unwrap_or_else(|| stored.slot.agent.clone()),
-                ..stored.slot.clone()
-            };
+            let own = Slot { agent: stored.slot.turn_of().clone(), ..stored.slot.clone() };
             !stored.memory.read.is_empty() && stored.slot.attempt == slot.attempt && self.old.seat(&own) == seat
         };
         let stored =
@@ -131,7 +145,7 @@ impl<'a> Replayer<'a> {
             self.apply(Event::Handoff(handoff))?;
             let edit = same.and_then(|_| self.edits.get(&Some(id)).copied());
             if same.is_none() || !self.repeat_decisions(id, edit.is_some())? {
-                return self.apply(self.engine().policy(id));
+                return self.decide(self.engine().policy(id));
             }
             let Some(edit) = edit else { return Ok(()) };
             (handoff, stored) = (self.retype(edit)?, Some(edit));
@@ -193,7 +207,7 @@ impl<'a> Replayer<'a> {
             };
             let forwards = matches!(&event, Event::Decision { decision, .. } if closes(decision));
             if !(forwards && (edit_follows || index + 1 < stored.len())) {
-                self.apply(event)?;
+                self.decide(event)?;
             }
         }
         Ok(true)

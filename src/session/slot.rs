@@ -40,6 +40,11 @@ impl Slot {
         receivers.map(|(position, agent)| Self::first_attempt(agent, input.into_iter().collect(), position)).collect()
     }
 
+    /// The agent whose turn it is, or is being prepared.
+    pub fn turn_of(&self) -> &String {
+        self.prepares.as_ref().unwrap_or(&self.agent)
+    }
+
     /// Whether this attempt is made in place of an awaited one: as itself, as a step before it, or as the join
     /// of it and others.
     pub fn stands_for(&self, awaited: &Self) -> bool {
@@ -48,7 +53,6 @@ impl Slot {
             _ => (&self.inputs, self.position) == (&awaited.inputs, awaited.position),
         };
         let first_attempts = self.replaces.is_none() && awaited.replaces.is_none();
-        self == awaited
-            || first_attempts && *self.prepares.as_ref().unwrap_or(&self.agent) == awaited.agent && takes_its_input
+        self == awaited || first_attempts && *self.turn_of() == awaited.agent && takes_its_input
     }
 }

@@ -1,4 +1,5 @@
-//! The workbench, the start screen and the review queue. They draw a folded run and send decisions, and hold no run logic.
+//! The workbench, the start screen and the review queue. They draw a folded run and send decisions, and hold no run
+//! logic.
 
 mod chrome;
 mod keys;

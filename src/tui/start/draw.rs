@@ -29,8 +29,8 @@ impl Start {
         let lists = [("Pipelines", 0..self.pipelines), ("Sessions", self.pipelines..self.entries.len())];
         for (((title, range), outer), (area, state)) in lists.into_iter().zip(areas).zip(&mut self.lists) {
             let here = range.contains(&self.selected);
-            let note = if range.is_empty() { "none yet" } else { "" };
-            *area = chrome::pane(frame, outer, title, (note, Tone::Muted), here && self.focus.is_none(), theme);
+            let note = if range.is_empty() { "none yet".into() } else { range.len().to_string() };
+            *area = chrome::pane(frame, outer, title, (&note, Tone::Muted), here && self.focus.is_none(), theme);
             state.select(here.then(|| self.selected - range.start));
             let lines = range.clone().zip(&self.entries[range]).map(
                 |(index, Entry::Pipeline(line, _) | Entry::Session { line, .. })| {

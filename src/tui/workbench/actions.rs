@@ -16,6 +16,8 @@ use crate::session::{Action, HandoffId, Slot};
 use crate::tui::Effect;
 use crate::tui::keys::Command;
 
+pub const IN_FLIGHT: &str = "a call is in flight";
+
 /// What a key would do if it were pressed now.
 pub enum Plan {
     Send(Job),
@@ -73,7 +75,7 @@ impl Workbench {
         }
         let origin = &self.engine()?.pipeline.source.origin;
         if self.is_calling() && command != Command::Preview {
-            return Err(Error::new("a call is in flight").hint("Esc cancels it."));
+            return Err(Error::new(IN_FLIGHT).hint("Esc cancels it."));
         }
         let awaited = matches!(self.tree.selected(&self.run), Some(Row::Due(_)));
         Ok(match command {

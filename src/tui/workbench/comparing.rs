@@ -22,7 +22,7 @@ impl Workbench {
     }
 
     fn experiment(&self, id: HandoffId, repeat: usize) -> Result<Experiment> {
-        let budget = self.engine()?.budget();
+        let budget = self.run.budget;
         Experiment::from_handoff(
             &self.run,
             id,

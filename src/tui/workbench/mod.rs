@@ -198,6 +198,7 @@ impl Workbench {
             Report::Update(Update::Streamed { slot, text, reasoning }) => self.stream(&slot, &text, &reasoning),
             Report::Done(result) => {
                 self.busy = false;
+                self.flash.take_if(|(message, _)| message.starts_with(actions::IN_FLIGHT));
                 if std::mem::take(&mut self.comparing) && self.overlay.is_none() && self.dialog.is_none() {
                     self.show_rates();
                 }

@@ -90,7 +90,9 @@ impl Workbench {
                 situation(format!("ABORTED {id}"), Tone::Fail, message, &[Edit, Retry, Approve, Save, Branch, Quit])
             }
             (None, Some(due), _) => self.before(due),
-            (None, None, Some((handoff, standing))) if let Some(hit) = &self.hit => {
+            (None, None, Some((handoff, standing)))
+                if let Some(hit) = self.hit.as_ref().filter(|hit| hit.handoff == handoff.id) =>
+            {
                 let at = self.at(handoff, standing);
                 Situation {
                     badge: format!("BREAK {}", handoff.id),

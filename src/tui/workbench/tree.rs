@@ -1,5 +1,7 @@
 //! The Run pane: the branches, the handoffs of the current one, what comes next, and what each agent has cost.
 
+use std::collections::HashSet;
+
 use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::text::Line;
@@ -47,17 +49,19 @@ impl Tree {
         let stayed = self.index.checked_sub(self.handoffs).and_then(|at| self.ahead.get(at)).cloned();
         (self.ahead, self.handoffs, self.waiting) = (Vec::new(), branch.order.len(), Vec::new());
         if let Some(engine) = engine {
-            let ready = engine.ready();
-            for due in &branch.due {
-                let slot = if engine.waits_at_a_join(&due.slot) { engine.joined(&due.slot) } else { due.slot.clone() };
-                let row = Row::Due(
-                    flights.iter().map(|flight| &flight.slot).find(|it| it.stands_for(&slot)).unwrap_or(&slot).clone(),
-                );
-                if !self.ahead.contains(&row) {
-                    self.waiting.extend((!ready.contains(&slot) && branch.aborted.is_none()).then_some(slot));
-                    self.ahead.push(row);
-                }
+            let mut joins = HashSet::new();
+            for slot in branch.due.iter().map(|due| &due.slot) {
+                let slot = match engine.waits_at_a_join(slot) {
+                    true if !joins.insert(&slot.agent) => continue,
+                    true => engine.joined(slot),
+                    false => slot.clone(),
+                };
+                let flight = flights.iter().find(|flight| flight.slot.stands_for(&slot));
+                self.ahead.push(Row::Due(flight.map_or(&slot, |flight| &flight.slot).clone()));
+                self.waiting.extend(joins.contains(&slot.agent).then_some(slot));
             }
+            let ready = engine.ready();
+            self.waiting.retain(|join| !ready.contains(join) && branch.aborted.is_none());
             self.ahead.extend(still_to_come(engine).into_iter().map(Row::Later));
         }
         let is_active = |row: &Row| matches!(row, Row::Due(slot) if !self.waiting.contains(slot));
@@ -158,8 +162,8 @@ impl Tree {
 /// The agents that work may get to after those that are awaited, nearest first.
 fn still_to_come(Engine { run, pipeline }: Engine<'_>) -> Vec<String> {
     let branch = run.branch();
-    let awaited: Vec<&String> =
-        branch.due.iter().map(|due| due.slot.prepares.as_ref().unwrap_or(&due.slot.agent)).collect();
+    let mut awaited: Vec<&String> = branch.due.iter().map(|due| due.slot.turn_of()).collect();
+    awaited.dedup();
     let open = branch.open.iter().filter_map(|&id| run.find(id)).filter(|(_, standing)| standing.state == State::Open);
     let receivers = open.flat_map(|(handoff, _)| {
         if handoff.onward.unknown {
@@ -168,10 +172,9 @@ fn still_to_come(Engine { run, pipeline }: Engine<'_>) -> Vec<String> {
             handoff.to.iter().map(|to| (to, true)).collect()
         }
     });
-    let mut names: Vec<String> = Vec::new();
-    for (name, is_to_come) in
-        receivers.chain(awaited.iter().map(|&name| (name, false))).filter(|_| branch.aborted.is_none())
-    {
+    let (mut names, mut seen) = (Vec::<String>::new(), HashSet::new());
+    let origins = receivers.chain(awaited.iter().map(|&name| (name, false)));
+    for (name, is_to_come) in origins.filter(|&origin| branch.aborted.is_none() && seen.insert(origin)) {
         let Ok(agent) = pipeline.agent(name) else { continue };
         for later in is_to_come.then_some(agent).into_iter().chain(pipeline.after(agent)) {
             names.extend((!names.contains(&later.name) && !awaited.contains(&&later.name)).then(|| later.name.clone()));
