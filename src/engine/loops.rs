@@ -51,7 +51,7 @@ impl Engine<'_> {
         };
         let mut receivers: Vec<(String, Delivery)> = Vec::new();
         for (name, delivery) in std::mem::take(&mut routing.receivers) {
-            let receiver = self.pipeline.agents.iter().find(|receiver| receiver.name == name);
+            let receiver = self.pipeline.own_agent(&name);
             let fired = receiver.and_then(|receiver| match (receiver.max_visits, repeated) {
                 (Some(most), _) if turns_of(&name) >= most => {
                     Some(("max_visits", format!("{name} has had its {most} of max_visits")))

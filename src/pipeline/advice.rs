@@ -28,6 +28,13 @@ impl Pipeline {
     /// Each warning, with the agent that it is about.
     pub fn warnings(&self) -> Vec<(&Agent, String)> {
         let reached: HashSet<&str> = self.reach(self.start.names()).iter().map(|agent| agent.name.as_str()).collect();
+        let has_exit = |agent: &&Agent| {
+            self.done.is_some()
+                || self.decider.is_some()
+                || agent.on_limit.is_some()
+                || agent.next.names().iter().any(|name| [END, HUMAN].contains(name))
+        };
+        let gets_out = self.leading_to(self.agents.iter().filter(has_exit).collect());
         let (mut warnings, mut told) = (Vec::new(), HashSet::new());
         for agent in &self.agents {
             let (name, contract) = (&agent.name, &agent.contract);
@@ -37,7 +44,10 @@ impl Pipeline {
                     "{name} is unreachable: no route from the start leads to it. Name it in a `next`, or remove it."
                 ));
             }
-            if let Some(cycle) = self.endless_cycle(agent).filter(|_| !told.contains(&("cycle", name))) {
+            if !gets_out.contains(name.as_str())
+                && !told.contains(&("cycle", name))
+                && let Some(cycle) = self.cycle_from(agent)
+            {
                 told.extend(cycle.iter().map(|agent| ("cycle", &agent.name)));
                 let names: Vec<&str> = std::iter::once(agent).chain(cycle).map(|agent| agent.name.as_str()).collect();
                 warn(format!(
@@ -93,19 +103,10 @@ impl Pipeline {
         warnings
     }
 
-    /// The agents after this one, if they lead back to it and none of them has a way out.
-    fn endless_cycle<'a>(&'a self, agent: &'a Agent) -> Option<Vec<&'a Agent>> {
-        let has_exit = |agent: &Agent| {
-            agent.on_limit.is_some() || agent.next.names().iter().any(|name| [END, HUMAN].contains(name))
-        };
-        if self.done.is_some() || self.decider.is_some() || has_exit(agent) {
-            return None;
-        }
+    /// The agents after this one and then itself, if they lead back to it.
+    fn cycle_from<'a>(&'a self, agent: &'a Agent) -> Option<Vec<&'a Agent>> {
         let mut after = self.after(agent);
-        let back = after
-            .iter()
-            .position(|later| later.name == agent.name)
-            .filter(|_| !after.iter().any(|later| has_exit(later)))?;
+        let back = after.iter().position(|later| later.name == agent.name)?;
         after[back..].rotate_left(1);
         Some(after)
     }

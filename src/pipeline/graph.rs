@@ -1,6 +1,6 @@
 //! Where work can go, as far as that is known before a run.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use super::route::{END, HUMAN, SENDER};
 use super::{Agent, Pipeline};
@@ -8,11 +8,7 @@ use super::{Agent, Pipeline};
 impl Pipeline {
     fn named<'a>(&self, names: impl IntoIterator<Item = &'a str>) -> Vec<&Agent> {
         let mut seen = HashSet::new();
-        names
-            .into_iter()
-            .filter(|&name| seen.insert(name))
-            .filter_map(|name| self.agents.iter().find(|agent| agent.name == name))
-            .collect()
+        names.into_iter().filter(|&name| seen.insert(name)).filter_map(|name| self.own_agent(name)).collect()
     }
 
     /// The agents that the route of `agent` may lead to.
@@ -27,7 +23,25 @@ impl Pipeline {
         self.named(names.into_iter().chain(senders))
     }
 
-    /// Those, and the agents that take over when it fails or a loop is cut short.
+    /// For each agent, those whose routes may lead to it.
+    pub(super) fn senders(&self) -> HashMap<&str, Vec<&Agent>> {
+        let mut senders: HashMap<&str, Vec<&Agent>> = HashMap::new();
+        for sender in &self.agents {
+            self.receivers_of(sender)
+                .iter()
+                .for_each(|receiver| senders.entry(&receiver.name).or_default().push(sender));
+        }
+        senders
+    }
+
+    /// The agents from which a route leads to one of `goals`, and those themselves.
+    pub(super) fn leading_to<'a>(&'a self, goals: Vec<&'a Agent>) -> HashSet<&'a str> {
+        let senders = self.senders();
+        let layers = self.layers(goals, |agent| senders.get(agent.name.as_str()).cloned().unwrap_or_default());
+        layers.concat().iter().map(|agent| agent.name.as_str()).collect()
+    }
+
+    /// Its receivers, and the agents that take over when it fails or a loop is cut short.
     pub fn successors_of<'a>(&'a self, agent: &'a Agent) -> Vec<&'a Agent> {
         let receivers = self.receivers_of(agent);
         let deciders =
@@ -70,8 +84,9 @@ impl Pipeline {
         let names = |layer: &Vec<&Agent>| layer.iter().map(|agent| agent.name.as_str()).collect::<Vec<_>>().join(", ");
         let mut agents =
             layers.iter().enumerate().rev().flat_map(|(depth, layer)| layer.iter().map(move |agent| (depth, agent)));
+        let depths: HashMap<&String, usize> = agents.clone().map(|(depth, agent)| (&agent.name, depth)).collect();
         let way_back = agents.find_map(|(depth, agent)| {
-            let is_earlier = |next: &&Agent| layers[..=depth].iter().flatten().any(|it| it.name == next.name);
+            let is_earlier = |next: &&Agent| depths.get(&next.name).is_some_and(|&other| other <= depth);
             let next = self.receivers_of(agent).into_iter().filter(is_earlier).find(|next| self.is_on_a_cycle(next))?;
             let is_last = depth + 1 == layers.len() && layers[depth].len() == 1;
             Some(format!("{} → {} …", if is_last { String::new() } else { format!("; {}", agent.name) }, next.name))

@@ -12,8 +12,7 @@ use crate::handoff::Check;
 /// `sound` says whether every route and contract could be read.
 pub fn check(root: Node<'_>, pipeline: &Pipeline, contracts: &Contracts, sound: bool) {
     let nowhere = Sight::of(pipeline);
-    let sights: Vec<(&Agent, Sight<'_>)> =
-        pipeline.agents.iter().map(|agent| (agent, Sight::of_agent(pipeline, agent, sound))).collect();
+    let sights: Vec<(&Agent, Sight<'_>)> = Sight::of_agents(pipeline, sound).collect();
     for (agent, sight) in &sights {
         root.get("agents")
             .and_then(|all| all.get(&agent.name))

@@ -15,6 +15,8 @@ mod schemas;
 mod sight;
 mod source;
 
+use std::collections::HashMap;
+
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -51,6 +53,8 @@ pub struct Pipeline {
     pub agents: Vec<Agent>,
     /// The agents that Baton adds: the person who answers questions, and the steps that prepare a turn.
     pub helpers: Vec<Agent>,
+    /// Where each of `agents` is, by name.
+    pub places: HashMap<String, usize>,
 }
 
 /// The most that a run may use, over all of its branches.
@@ -68,8 +72,13 @@ impl Budget {
 }
 
 impl Pipeline {
+    /// One that the author has defined.
+    pub fn own_agent(&self, name: &str) -> Option<&Agent> {
+        self.agents.get(*self.places.get(name)?)
+    }
+
     pub fn agent(&self, name: &str) -> Result<&Agent> {
-        self.agents.iter().chain(&self.helpers).find(|agent| agent.name == name).ok_or_else(|| {
+        self.own_agent(name).or_else(|| self.helpers.iter().find(|helper| helper.name == name)).ok_or_else(|| {
             let names = self.agents.iter().map(|agent| agent.name.as_str());
             Error::new(format!("{} has no agent `{name}`", self.name)).hint(text::suggest(name, names))
         })

@@ -88,6 +88,7 @@ pub fn pipeline(origin: &Origin, text: &str, read_file: &dyn Fn(&str) -> Result<
         decider: limit("decider").and_then(|name| reader.stand_in(name)),
         stop_on_repeat: limit("stop_on_repeat").and_then(|flag| flag.boolean()).unwrap_or(true),
         helpers: helpers::helpers(&agents, &start, &summary_models)?,
+        places: agents.iter().enumerate().map(|(place, agent)| (agent.name.clone(), place)).collect(),
         start,
         agents,
         source: Source { origin: origin.clone(), text: text.to_owned(), files: files.kept },

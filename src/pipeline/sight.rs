@@ -1,7 +1,9 @@
 //! What one template or expression can see, so that a name which will not be there is found before a run.
 
+use std::collections::HashSet;
+
 use super::route::SENDER;
-use super::{Agent, Pipeline};
+use super::{Agent, Pipeline, Route};
 use crate::base::toml_tree::Node;
 use crate::base::{Error, Result, text};
 use crate::expr::{self, Expression, Kind};
@@ -48,27 +50,24 @@ impl<'a> Sight<'a> {
         }
     }
 
-    pub fn of_agent(pipeline: &'a Pipeline, agent: &'a Agent, sound: bool) -> Self {
-        let name = agent.name.as_str();
-        let stands_in = |other: &'a Agent| {
-            [&other.on_fail, &other.on_limit, &pipeline.decider].into_iter().flatten().any(|it| it == name)
-        };
-        let mut routes = pipeline.agents.iter().map(|other| &other.next).chain([&pipeline.start]);
-        let gets_other_things = routes.any(|route| route.indirect_names().iter().any(|&it| it == name || it == SENDER));
-        let sends_here = |other: &&Agent| {
-            other
-                .next
-                .plain()
-                .map_or_else(|| pipeline.receivers_of(other).iter().any(|it| it.name == name), |to| to == name)
-        };
-        let received = match agent.join {
-            true => Received::List,
-            false if !sound || gets_other_things || pipeline.agents.iter().any(stands_in) => Received::Unknown,
-            false => Received::Payload(
-                pipeline.agents.iter().filter(sends_here).map(|sender| (&*sender.contract, &sender.fill[..])).collect(),
-            ),
-        };
-        Self { received, readers: vec![agent], ..Self::of(pipeline) }
+    /// One for each agent. `sound` says whether it is known who sends what.
+    pub fn of_agents(pipeline: &'a Pipeline, sound: bool) -> impl Iterator<Item = (&'a Agent, Self)> {
+        let routes = pipeline.agents.iter().map(|agent| &agent.next).chain([&pipeline.start]);
+        let stand_ins =
+            pipeline.agents.iter().flat_map(|agent| [&agent.on_fail, &agent.on_limit, &pipeline.decider]).flatten();
+        // These get something else than a sender's payload, or any agent's.
+        let others: HashSet<&str> =
+            routes.flat_map(Route::indirect_names).chain(stand_ins.map(String::as_str)).collect();
+        let senders = pipeline.senders();
+        pipeline.agents.iter().map(move |agent| {
+            let senders = senders.get(agent.name.as_str()).into_iter().flatten();
+            let received = match agent.join {
+                true => Received::List,
+                false if !sound || others.contains(agent.name.as_str()) || others.contains(SENDER) => Received::Unknown,
+                false => Received::Payload(senders.map(|sender| (&*sender.contract, &sender.fill[..])).collect()),
+            };
+            (agent, Self { received, readers: vec![agent], ..Self::of(pipeline) })
+        })
     }
 
     /// For a check that several agents share: a field of `received` that any of them gets, and memory that all may
