@@ -121,3 +121,22 @@ fn what_is_no_store_is_refused_before_any_call_and_left_alone() {
     assert_eq!((sandbox.asked().len(), sandbox.read("hand.json").as_str()), (0, BY_HAND));
     sandbox.run("run researcher-writer --memory m.json").exits(2).reports("no memory to keep");
 }
+
+#[test]
+fn a_rerun_of_a_held_write_reads_the_new_value_and_is_not_held() {
+    let sandbox = Sandbox::with(NOTES);
+    sandbox.run("run p.toml --session s.jsonl --memory m.json --input word=slow --break a").exits(3);
+    sandbox.run("run p.toml --memory m.json --input word=fast").exits(0);
+    let mut pty = sandbox.open("open s.jsonl --memory m.json");
+    pty.sees("PASSED h1")
+        .press(" ")
+        .sees("REVIEW h1")
+        .press("R\r")
+        .sees("PASSED h2")
+        .press(" ")
+        .sees("FINISHED")
+        .press("q")
+        .exits();
+    assert_eq!(note(&sandbox, "m.json"), json!({"note": "none+fast+slow", "all": ["fast", "slow"]}));
+    sandbox.replays("s.jsonl");
+}

@@ -51,7 +51,7 @@ pub enum Hold {
     Marked(Option<String>),
     /// By Baton. It passes to an edit that is rejected too.
     Rejected,
-    /// By the pipeline, for this reason. What replaces the handoff is routed anew.
+    /// By the pipeline or a store, for this reason. What replaces the handoff is routed anew.
     Asked(String),
 }
 
@@ -232,6 +232,7 @@ impl Branch {
             Action::Override => standing.state = State::Overridden,
             Action::Abort => standing.state = State::Aborted,
             Action::Retry | Action::Rerun => standing.state = State::Retrying,
+            Action::Review if decision.by.is_none() => standing.hold = decision.note.clone().map(Hold::Asked),
             Action::Review => standing.hold = Some(Hold::Marked(decision.note.clone())),
             Action::Hold => _ = standing.hold.get_or_insert(decision.note.clone().map_or(Hold::Rejected, Hold::Asked)),
             Action::Reroute => standing.state = State::Rerouted,

@@ -39,7 +39,7 @@ pub enum Action {
     Retry,
     /// Ask afresh, as if for the first time.
     Rerun,
-    /// A person asks for a review.
+    /// A person asks for a review, or Baton does because a store has changed under the handoff.
     Review,
     /// Baton waits for a person.
     Hold,

@@ -44,12 +44,12 @@ impl Run {
         aside
     }
 
-    /// The latest request to review a handoff of the current branch, or what it replaces.
+    /// A person's latest request to review a handoff of the current branch, or what it replaces.
     pub fn review_mark<'a>(&'a self, handoff: &'a Handoff) -> Option<&'a Decision> {
         let standings = self.attempts_up_to(handoff).filter_map(|attempt| self.branch().standing(attempt.id));
         standings
             .flat_map(|standing| standing.decisions.iter().rev())
-            .find(|decision| decision.action == Action::Review)
+            .find(|decision| decision.action == Action::Review && decision.by.is_some())
     }
 
     /// The handoff that a person last replaced on the way to this one, on the current branch.
