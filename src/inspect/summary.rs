@@ -14,7 +14,8 @@ fn plain(value: &Value) -> String {
     match value {
         Value::Array(items) => items.iter().map(plain).collect::<Vec<_>>().join(", "),
         Value::Object(map) => {
-            map.iter().map(|(key, item)| format!("{key}: {}", plain(item))).collect::<Vec<_>>().join("; ")
+            let said = map.iter().map(|(key, item)| (key, plain(item))).filter(|(_, text)| !text.is_empty());
+            said.map(|(key, text)| format!("{key}: {text}")).collect::<Vec<_>>().join("; ")
         }
         other => json::plain(other),
     }
@@ -65,4 +66,18 @@ pub fn decision_words(decision: &Decision) -> Option<String> {
     let why = decision.note.as_ref().map(|note| format!(": {note}")).unwrap_or_default();
     let by = decision.by.as_deref().or(decision.note.as_ref().map(|_| "Baton"))?;
     Some(format!("{by} {did}{when}{why}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_summary_is_short_and_leaves_out_what_is_empty_inside_a_field() {
+        let payload = json!({"history": {"entries": [], "why": "none kept"}, "steps": [1, 2, 3, 4], "note": ""});
+        let expected = "history: why: none kept\nsteps:\n  - 1\n  - 2\n  - 3\n  and 1 more\nnote: (empty)";
+        assert_eq!(summary(&payload).text(), expected);
+    }
 }
