@@ -65,7 +65,7 @@ fn the_config_overrides_the_table_and_a_refused_request_costs_nothing() {
     for (config, cost) in [("", 0.000_012), ("[prices]\n\"openai/*\" = { input = 1, output = 1 }", 0.000_05)] {
         sandbox.configure(config);
         sandbox.server.queue(Reply::error(429, json!("Later")).with("retry-after", "0"));
-        [GOOD, "Done."].iter().for_each(|text| sandbox.server.queue(Reply::text(text)));
+        sandbox.reply(&[GOOD, "Done."]);
         assert_eq!(
             sandbox.run("run p.toml --model openai/gpt-4o-mini --json").json()["totals"]["cost_usd"].as_f64(),
             Some(cost)

@@ -1,6 +1,6 @@
 //! What follows a failed call: retries, fallbacks, timeouts, and going on by hand.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::support::keys::*;
 use crate::support::*;
@@ -14,10 +14,6 @@ fn failing(failures: &[Reply]) -> Sandbox {
 
 fn busy(status: u16) -> Reply {
     Reply::error(status, json!({"message": "Later"})).with("retry-after-ms", "1")
-}
-
-fn models_called(sandbox: &Sandbox) -> Vec<Value> {
-    sandbox.server.requests().iter().map(|request| request.body["model"].clone()).collect()
 }
 
 #[test]
@@ -85,12 +81,12 @@ fn fallback_models_are_tried_in_order_unless_a_model_is_given() {
     let sandbox = failing(&[vec![busy(503); 4], vec![busy(404)]].concat());
     sandbox.tune("fallback = [\"ollama/second\", \"openai/third\"]");
     let report = sandbox.run("run p.toml --json").exits(0).reports("fallback, after openai/test failed").json();
-    assert_eq!(models_called(&sandbox), ["test", "test", "test", "test", "second", "third", "test"]);
+    assert_eq!(sandbox.models(), ["test", "test", "test", "test", "second", "third", "test"]);
     assert_eq!(report["handoffs"][0]["model"], "openai/third");
 
     sandbox.server.queue(busy(401));
     sandbox.run("run p.toml --model ollama/only").exits(1);
-    assert_eq!(models_called(&sandbox)[7..], ["only"]);
+    assert_eq!(sandbox.models()[7..], ["only"]);
 }
 
 #[test]
@@ -141,7 +137,7 @@ fn a_key_that_the_server_quotes_is_neither_shown_nor_logged() {
     let ran = sandbox.run("run p.toml --session s.jsonl").exits(1).reports("Bad key [key]");
     assert!(!ran.err.contains(KEY) && !sandbox.read("s.jsonl").contains(KEY));
     sandbox.run("resume s.jsonl --model ollama/other").exits(0);
-    assert_eq!(models_called(&sandbox), ["test", "other", "other"]);
+    assert_eq!(sandbox.models(), ["test", "other", "other"]);
 }
 
 #[test]

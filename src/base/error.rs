@@ -22,6 +22,11 @@ impl Error {
         self.hint = Some(hint.into());
         self
     }
+
+    /// Puts words in front of the cause, such as where it was found. The hint stays.
+    pub fn prefixed(self, words: &str) -> Self {
+        Self { cause: format!("{words}{}", self.cause), ..self }
+    }
 }
 
 impl fmt::Display for Error {

@@ -77,6 +77,11 @@ pub fn absolute(path: &Path) -> PathBuf {
     }
 }
 
+/// `.NAME.extension` in the folder of `path`.
+pub fn hidden_beside(path: &Path, extension: &str) -> PathBuf {
+    path.with_file_name(format!(".{}.{extension}", path.file_name().unwrap_or_default().to_string_lossy()))
+}
+
 /// The files directly in `folder` with this extension, by name. A missing folder has none.
 pub fn list(folder: &Path, extension: &str) -> Vec<PathBuf> {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();

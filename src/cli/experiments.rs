@@ -62,8 +62,7 @@ fn read_rows(path: &Path, pipeline: &Pipeline) -> Result<Vec<(usize, Map<String,
         Err(invalid) => Err(Error::new(format!("this is not valid JSON: {}", invalid.reason)).hint(shape)),
     };
     let lines = (1..).zip(content.lines()).filter(|(_, line)| !line.trim().is_empty());
-    let located =
-        |number: usize, error: Error| Error { cause: format!("{}:{number}: {}", path.display(), error.cause), ..error };
+    let located = |number: usize, error: Error| error.prefixed(&format!("{}:{number}: ", path.display()));
     let rows: Vec<_> = lines
         .map(|(number, line)| Ok((number, read(line).map_err(|error| located(number, error))?)))
         .collect::<Result<_>>()?;

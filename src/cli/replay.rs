@@ -20,7 +20,7 @@ fn read(args: &args::Replay) -> Result<(Fixture, Pipeline)> {
         let fixture = Fixture::read(&args.file)?;
         return fixture.load_pipeline().map(|pipeline| (fixture, pipeline));
     }
-    let kept = run.pipeline(run.branch().setup.version)?;
+    let kept = run.current_pipeline()?;
     let today = run.pipeline_file().map(|_| run.pipeline_today()).transpose()?;
     if today.as_ref().is_some_and(|today| !today.source.says_the_same(&kept.source)) {
         output::progress("The pipeline has changed on disk, and the replay uses it as it is now.");

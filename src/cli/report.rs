@@ -7,9 +7,7 @@ use serde_json::Value;
 use crate::base::{files, json, text};
 use crate::handoff::Check;
 use crate::inspect;
-use crate::session::{
-    Action, BranchId, Call, CallEvent, CallOutcome, Event, HandoffEvent, ReplySource, Run, Status, Totals,
-};
+use crate::session::{Action, Call, CallEvent, CallOutcome, Event, HandoffEvent, ReplySource, Run, Status, Totals};
 
 const MOST_HELD: usize = 10;
 
@@ -122,7 +120,7 @@ pub fn whole(run: &Run, path: &Path) -> String {
 
 /// The commands that take a stopped run further.
 pub fn next_steps(run: &Run, path: &Path) -> Vec<String> {
-    let store = if run.start.writer.is_some() && run.branch().id == BranchId::FIRST { " --memory STORE" } else { "" };
+    let store = if run.uses_store(run.branch().id) { " --memory STORE" } else { "" };
     let (file, branch) = (files::quoted(path), run.branch());
     let open = format!("  baton open {file}{store}");
     match (run.status(), branch.held().next()) {

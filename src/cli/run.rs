@@ -130,7 +130,7 @@ pub fn headless(mut runner: Runner, as_json: bool) -> Result<Exit> {
     if runner.run().replies().is_recording() {
         output::progress("No model is given, so the replies are recorded. For live ones, add --model PROVIDER/NAME.");
     }
-    for (handoff, _) in runner.run().branch().open.iter().filter_map(|&id| runner.run().find(id)) {
+    for (handoff, _) in runner.run().open_handoffs() {
         output::progress(&report::verdict(handoff).join("\n"));
     }
     runner.watch(narrator());

@@ -17,8 +17,7 @@ impl Condition {
     /// Refuses a name that no handoff of the agents that it is `about` can have: it would never hold, and never say
     /// why.
     pub fn parse(source: &str, pipeline: &Pipeline, about: impl Fn(&Agent) -> bool) -> Result<Self> {
-        let located =
-            |Error { cause, hint }| Error { cause: format!("in `{}`: {cause}", text::excerpt(source, 80)), hint };
+        let located = |error: Error| error.prefixed(&format!("in `{}`: ", text::excerpt(source, 80)));
         pipeline.check_condition(source, about).map(|()| Self(Expression::new(source.trim()))).map_err(located)
     }
 

@@ -19,13 +19,13 @@ impl Engine<'_> {
         (unmerged && !self.memory(&slot).conflicts().is_empty()).then_some(slot)
     }
 
-    /// The next event that a run needs after its last arm has ended. A merge becomes the handoff `id`.
-    pub(super) fn conclusion(&self, id: HandoffId) -> Option<Event> {
+    /// The next event that a run needs after its last arm has ended.
+    pub(super) fn conclusion(&self) -> Option<Event> {
         let branch = self.run.branch();
         if !branch.open.is_empty() || !branch.due.is_empty() {
             return None;
         } else if let Some(slot) = self.final_merge() {
-            return self.judge(&slot, id).ok().map(Event::Handoff);
+            return self.judge(&slot, self.run.next_id()).ok().map(Event::Handoff);
         }
         let expression = self
             .pipeline

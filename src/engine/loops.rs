@@ -46,8 +46,8 @@ impl Engine<'_> {
             if depth == 0 { self.run.branch().turns.saturating_add((!is_edit).into()) } else { self.run.step(slot) };
         // One arm of a round cannot end the loop alone. That is for the handoff after their join.
         let closes_a_round = |name: &str| {
-            let last = self.run.ancestors(slot).take(LOOKBACK).find(|turn| turn.slot.agent == name);
-            turns_of(name) > 0 && last.is_none_or(|last| last.place.len() >= depth)
+            let last = || self.run.ancestors(slot).take(LOOKBACK).find(|turn| turn.slot.agent == name);
+            turns_of(name) > 0 && last().is_none_or(|last| last.place.len() >= depth)
         };
         let mut receivers: Vec<(String, Delivery)> = Vec::new();
         for (name, delivery) in std::mem::take(&mut routing.receivers) {

@@ -128,7 +128,7 @@ impl Engine<'_> {
     pub fn consequence(&self) -> Option<Event> {
         let is_asked_for =
             |id: &HandoffId| matches!(self.ruling(*id), Decision { action: Action::Hold, note: Some(_), .. });
-        self.undecided().find(is_asked_for).map(|id| self.policy(id)).or_else(|| self.conclusion(self.run.next_id()))
+        self.undecided().find(is_asked_for).map(|id| self.policy(id)).or_else(|| self.conclusion())
     }
 
     /// The event that logs a call for `slot`.

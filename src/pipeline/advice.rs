@@ -4,7 +4,6 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
-use super::route::{END, HUMAN};
 use super::{Agent, Kind, Pipeline};
 
 /// From this many fields on, models leave some out or fill them with noise.
@@ -29,10 +28,7 @@ impl Pipeline {
     pub fn warnings(&self) -> Vec<(&Agent, String)> {
         let reached: HashSet<&str> = self.reach(self.start.names()).iter().map(|agent| agent.name.as_str()).collect();
         let has_exit = |agent: &&Agent| {
-            self.done.is_some()
-                || self.decider.is_some()
-                || agent.on_limit.is_some()
-                || agent.next.names().iter().any(|name| [END, HUMAN].contains(name))
+            self.done.is_some() || self.decider.is_some() || agent.on_limit.is_some() || agent.next.has_exit()
         };
         let gets_out = self.leading_to(self.agents.iter().filter(has_exit).collect());
         let (mut warnings, mut told) = (Vec::new(), HashSet::new());

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::route::{END, HUMAN, SENDER};
+use super::route::{HUMAN, SENDER};
 use super::{Agent, Pipeline};
 
 impl Pipeline {
@@ -103,7 +103,7 @@ impl Pipeline {
         let goes_to_a_person = |name: &Option<String>| name.as_deref() == Some(HUMAN);
         let person_decides =
             goes_to_a_person(&self.decider) || self.agents.iter().any(|agent| goes_to_a_person(&agent.on_limit));
-        self.done.is_some() || person_decides || agent.next.names().iter().any(|name| [END, HUMAN].contains(name))
+        self.done.is_some() || person_decides || agent.next.has_exit()
     }
 
     /// The first agent that sends to `receiver`, preferring those that a run reaches.

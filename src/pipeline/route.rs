@@ -66,6 +66,11 @@ impl Route {
         }
     }
 
+    /// Whether it may lead to the end or to a person.
+    pub fn has_exit(&self) -> bool {
+        self.names().iter().any(|name| [END, HUMAN].contains(name))
+    }
+
     /// It and every route inside it.
     pub fn parts(&self) -> Vec<&Self> {
         let inner: Vec<&Self> = match self {

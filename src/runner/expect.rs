@@ -49,7 +49,7 @@ pub fn read(fixture: &Fixture, pipeline: &Pipeline) -> Result<Vec<(HandoffId, Co
     let parsed =
         written.map(|(frozen, source)| match Condition::parse(source, pipeline, |agent| agent.name == frozen.from) {
             Ok(condition) => Ok((frozen.id, condition)),
-            Err(error) => Err(Error { cause: format!("what {} expects, {}", frozen.id, error.cause), ..error }),
+            Err(error) => Err(error.prefixed(&format!("what {} expects, ", frozen.id))),
         });
     parsed.collect()
 }
@@ -98,7 +98,7 @@ pub fn add(fixture: &mut Fixture, run: &Run, id: HandoffId, source: &str) -> Res
             Error::new(format!("the fixture has no handoff {id}")).hint(format!("Choose from: {}.", ids.join(", ")))
         );
     };
-    let pipeline = run.pipeline(run.branch().setup.version)?;
+    let pipeline = run.current_pipeline()?;
     let condition = Condition::parse(source, &pipeline, |agent| agent.name == frozen.from)?;
     if let Some(objection) = (Engine { run, pipeline: &pipeline }).objection(&condition, handoff) {
         return Err(Error::new(format!("{id} does not meet it, so nothing was saved: {objection}"))

@@ -68,8 +68,7 @@ impl Experiment {
         let replies = terms.model.clone().map_or(Replies::Pipeline, Replies::Model);
         let side = Side { name: "passed".into(), about: replies.describe(Some(&pipeline)) };
         let begin = |(line, input)| {
-            let start = engine::start(&pipeline, input)
-                .map_err(|error| Error { cause: format!("line {line}: {}", error.cause), ..error })?;
+            let start = engine::start(&pipeline, input).map_err(|error| error.prefixed(&format!("line {line}: ")))?;
             let opening =
                 vec![Event::Start(start), Event::Pipeline(pipeline.source.clone()), Event::Replies(replies.clone())];
             Ok(Beginning { side: 0, name: format!("line-{line}"), pipeline: pipeline.clone(), opening })

@@ -103,9 +103,7 @@ impl Runner {
             return Self::open_fixture(path);
         }
         let (log, Loaded { run, notice, damage, .. }) = Log::open(path)?;
-        let writer = damage
-            .map_or_else(|| run.pipeline(run.branch().setup.version), Err)
-            .map(|pipeline| (Arc::new(pipeline), log));
+        let writer = damage.map_or_else(|| run.current_pipeline(), Err).map(|pipeline| (Arc::new(pipeline), log));
         let mut runner = Self { notice, ..Self::new(run, writer) };
         runner.caller.uses_cache = true;
         Ok(runner)

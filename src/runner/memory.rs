@@ -19,7 +19,7 @@ impl Runner {
 
     /// A session does not hold the address of its store, so that has to be given again.
     pub fn require_store(&self, branch: BranchId) -> Result<bool> {
-        match (&self.store, self.run.start.writer.is_some() && branch == BranchId::FIRST) {
+        match (&self.store, self.run.uses_store(branch)) {
             (None, true) => Err(Error::new("this run keeps its memory in a store")
                 .hint("Give the same --memory again to `resume`, `open` or `review approve`.")),
             (_, uses_one) => Ok(uses_one),

@@ -156,8 +156,7 @@ impl Runner {
     /// Finds what would stop the agents that are still to run: a missing model, key or price.
     pub fn preflight(&self) -> Result<()> {
         let (pipeline, branch) = (self.pipeline()?, self.run.branch());
-        let receivers =
-            branch.open.iter().filter_map(|&id| self.run.find(id)).filter(|(_, standing)| standing.waiting().is_none());
+        let receivers = self.run.open_handoffs().filter(|(_, standing)| standing.waiting().is_none());
         let agents = branch.due.iter().map(|due| &due.slot.agent).chain(receivers.flat_map(|(handoff, _)| &handoff.to));
         caller::preflight(Engine { run: &self.run, pipeline: &pipeline }, agents.map(String::as_str).collect())
     }
@@ -175,7 +174,7 @@ impl Runner {
         let version = self.run.branch().setup.version;
         events.iter().try_for_each(|event| self.run.apply(event.clone())).map_err(Error::new)?;
         if version != self.run.branch().setup.version {
-            self.pipeline = self.run.pipeline(self.run.branch().setup.version).map(Arc::new);
+            self.pipeline = self.run.current_pipeline().map(Arc::new);
             (self.watcher)(Update::Pipeline(self.pipeline.clone()));
         }
         cache::forget(&self.run, &events);

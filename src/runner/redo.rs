@@ -81,7 +81,7 @@ impl Draft {
 
     /// Gives the pipeline that the branch then runs with.
     fn revise(&mut self, Revision { pipeline, model }: Revision) -> Result<Arc<Pipeline>> {
-        let (branch, old) = (self.run.branch().id, Arc::new(self.run.pipeline(self.run.branch().setup.version)?));
+        let (branch, old) = (self.run.branch().id, Arc::new(self.run.current_pipeline()?));
         let new = pipeline.filter(|new| !new.source.says_the_same(&old.source));
         // A pipeline that has just been given a model is meant to call it.
         let goes_live = self.run.replies().is_recording()
@@ -105,8 +105,7 @@ impl Draft {
     /// Refuses a version that has lost an agent which the branch is about to call.
     fn require_agents(&self, pipeline: &Pipeline) -> Result<()> {
         let branch = self.run.branch();
-        let undecided =
-            branch.open.iter().filter_map(|&id| self.run.find(id)).filter(|(_, it)| it.asked_again().is_none());
+        let undecided = self.run.open_handoffs().filter(|(_, it)| it.asked_again().is_none());
         let awaited =
             branch.due.iter().map(|due| &due.slot.agent).chain(undecided.flat_map(|(handoff, _)| &handoff.to));
         awaited.filter(|name| ![END, HUMAN].contains(&name.as_str())).try_for_each(|agent| {

@@ -77,6 +77,10 @@ impl Standing {
         matches!(self.state, State::Forwarded | State::Approved | State::Overridden)
     }
 
+    pub fn is_rerouted(&self) -> bool {
+        self.state == State::Rerouted
+    }
+
     pub fn is_replaced(&self) -> bool {
         matches!(self.state, State::Edited | State::Retried)
     }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde_json::{Map, Value, json};
 
 use super::memory::{self, Heads};
-use super::{Branch, Delivery, Handoff, HandoffId, Memory, Reads, Run, Slot, State};
+use super::{Branch, Delivery, Handoff, HandoffId, Memory, Reads, Run, Slot, Standing};
 use crate::base::text;
 
 impl Run {
@@ -37,7 +37,7 @@ impl Run {
 
     /// Whether only a report of its failure went on.
     pub fn is_rerouted(&self, handoff: &Handoff) -> bool {
-        self.branch().standing(handoff.id).is_some_and(|standing| standing.state == State::Rerouted)
+        self.branch().standing(handoff.id).is_some_and(Standing::is_rerouted)
     }
 
     /// Each handoff that led to this attempt along first inputs, the latest first.
@@ -91,8 +91,7 @@ impl Run {
     }
 
     pub(super) fn heads_before(&self, branch: &Branch, slot: &Slot) -> Heads {
-        let rerouted =
-            |input: &Handoff| branch.standing(input.id).is_some_and(|standing| standing.state == State::Rerouted);
+        let rerouted = |input: &Handoff| branch.standing(input.id).is_some_and(Standing::is_rerouted);
         memory::merged(self.inputs_of(slot).map(|input| if rerouted(input) { &input.seen } else { &input.left }))
     }
 

@@ -199,6 +199,5 @@ fn in_use(path: &Path) -> Error {
 }
 
 fn holder_note(path: &Path) -> PathBuf {
-    let path = files::absolute(path);
-    path.with_file_name(format!(".{}.holder", path.file_name().unwrap_or_default().to_string_lossy()))
+    files::hidden_beside(&files::absolute(path), "holder")
 }

@@ -13,9 +13,7 @@ impl Run {
     pub fn failure_of(&self, due: &Due) -> Option<Error> {
         match (&due.stop, self.last_try(due).map(|call| &call.outcome)) {
             (Some(stop), _) => Some(stop.error.clone()),
-            (None, Some(CallOutcome::Failed(error))) => {
-                Some(Error { cause: format!("{}: {}", due.slot.agent, error.cause), hint: error.hint.clone() })
-            }
+            (None, Some(CallOutcome::Failed(error))) => Some(error.clone().prefixed(&format!("{}: ", due.slot.agent))),
             _ => None,
         }
     }
@@ -50,10 +48,15 @@ impl Run {
         }
     }
 
+    /// Only the first branch of a run that was started with a memory store reads and writes it.
+    pub fn uses_store(&self, branch: BranchId) -> bool {
+        self.start.writer.is_some() && branch == BranchId::FIRST
+    }
+
     /// Says so where the run has a store, and the current branch has not.
     pub fn left_store(&self) -> Option<String> {
         let id = self.branch().id;
-        (self.start.writer.is_some() && id != BranchId::FIRST)
+        (self.start.writer.is_some() && !self.uses_store(id))
             .then(|| format!("{id} is a fork, so it neither reads nor writes the memory store."))
     }
 

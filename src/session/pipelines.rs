@@ -22,10 +22,14 @@ impl Run {
         Pipeline::restore(self.source_of(version).ok_or_else(no_pipeline)?)
     }
 
+    /// Builds the version that the current branch runs with.
+    pub fn current_pipeline(&self) -> Result<Pipeline, Error> {
+        self.pipeline(self.branch().setup.version)
+    }
+
     /// The values that memory began with: in the pipeline that the current branch runs, or as a fixture has them.
     pub fn first_values(&self) -> Map<String, Value> {
-        self.pipeline(self.branch().setup.version)
-            .map_or_else(|_| self.start.first_values.clone(), |pipeline| pipeline.memory)
+        self.current_pipeline().map_or_else(|_| self.start.first_values.clone(), |pipeline| pipeline.memory)
     }
 
     /// The file that the pipeline was last read from, if it is there.

@@ -225,6 +225,11 @@ impl Run {
         self.history_of(self.branch())
     }
 
+    /// The handoffs of the current branch that can still be decided.
+    pub fn open_handoffs(&self) -> impl Iterator<Item = (&Handoff, &Standing)> {
+        self.branch().open.iter().filter_map(|&id| self.find(id))
+    }
+
     pub fn history_of<'a>(
         &'a self,
         branch: &'a Branch,

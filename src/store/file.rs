@@ -50,8 +50,7 @@ impl File {
 
     /// `change` says whether there is anything to write. The lock is on a file beside this one, which stays in place.
     pub fn update(&self, mut change: impl FnMut(&mut Entries) -> bool) -> Result<()> {
-        let beside =
-            self.0.with_file_name(format!(".{}.lock", self.0.file_name().unwrap_or_default().to_string_lossy()));
+        let beside = files::hidden_beside(&self.0, "lock");
         let lock = std::fs::create_dir_all(files::folder_of(&beside))
             .and_then(|()| files::private().write(true).open(&beside));
         let _held = lock

@@ -201,6 +201,12 @@ pub fn hint(command: Command) -> (&'static str, String) {
     binding.map(|binding| (binding.keys.first().copied().unwrap_or_default(), binding.short.into())).unwrap_or_default()
 }
 
+/// Like [`hint`], but a question is answered and not approved.
+pub fn hint_at(is_question: bool, command: Command) -> (&'static str, String) {
+    let (key, short) = hint(command);
+    (key, if is_question && command == Approve { "answer".into() } else { short })
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

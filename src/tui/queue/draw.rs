@@ -124,13 +124,7 @@ impl Queue {
         });
         let commands = decisions.chain(self.selected().map(|_| Command::Open)).chain([Command::Refresh, Command::Quit]);
         let asked = self.selected().is_some_and(|item| item.waiting.handoff.is_question());
-        let worded = |command| {
-            if command == Command::Approve && asked {
-                (keys::hint(command).0, "answer".into())
-            } else {
-                keys::hint(command)
-            }
-        };
+        let worded = |command| keys::hint_at(asked, command);
         let hints = self.asking.as_ref().map_or_else(|| commands.map(worded).collect(), |(_, picker)| picker.hints());
         let (message, tone) = self.flash.clone().unwrap_or((message.into(), Tone::Text));
         Footer { message: chrome::sentence(&message), tone, hints }

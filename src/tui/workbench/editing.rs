@@ -39,7 +39,7 @@ impl Workbench {
 
     /// Looks for drafts that an earlier sitting left on the handoffs that are still open.
     pub(super) fn recall_drafts(&mut self) {
-        for (handoff, _) in self.run.branch().open.iter().filter_map(|&id| self.run.find(id)) {
+        for (handoff, _) in self.run.open_handoffs() {
             self.drafts.find(self.file().as_deref(), handoff.id, &original_text(handoff));
         }
     }

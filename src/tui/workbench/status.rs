@@ -255,8 +255,7 @@ impl Workbench {
             let mut commands: Vec<Command> = local.chain(offers).collect();
             commands.splice(commands.len().min(3)..commands.len().min(3), has_memory.then_some(Memory));
             let asked = self.target().is_ok_and(|(handoff, _)| handoff.is_question());
-            let worded =
-                |command| if command == Approve && asked { (hint(Approve).0, "answer".into()) } else { hint(command) };
+            let worded = |command| keys::hint_at(asked, command);
             footer.hints = commands.into_iter().chain([Help]).map(worded).collect();
             footer.hints.dedup();
         }

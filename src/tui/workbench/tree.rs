@@ -164,7 +164,7 @@ fn still_to_come(Engine { run, pipeline }: Engine<'_>) -> Vec<String> {
     let branch = run.branch();
     let mut awaited: Vec<&String> = branch.due.iter().map(|due| due.slot.turn_of()).collect();
     awaited.dedup();
-    let open = branch.open.iter().filter_map(|&id| run.find(id)).filter(|(_, standing)| standing.state == State::Open);
+    let open = run.open_handoffs().filter(|(_, standing)| standing.state == State::Open);
     let receivers = open.flat_map(|(handoff, _)| {
         if handoff.onward.unknown {
             vec![(&handoff.slot.agent, false)]
