@@ -1,4 +1,4 @@
-//! The user's `config.toml`: the theme, gateways and prices. Only it and the environment can name a server.
+//! The user's `config.toml`: the theme, gateways, prices and tool servers. Only its folder and the environment can name a server.
 
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
@@ -13,6 +13,8 @@ pub struct Config {
     pub theme: Option<String>,
     pub providers: BTreeMap<String, Gateway>,
     pub prices: Prices,
+    /// Each is read when a pipeline names it.
+    pub mcp_servers: Vec<(String, serde_json::Value)>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,6 +39,13 @@ pub enum Dialect {
 
 pub const PROTOCOLS: [(&str, Protocol); 3] =
     [("chat", Protocol::Chat), ("responses", Protocol::Responses), ("messages", Protocol::Messages)];
+
+impl Protocol {
+    pub fn word(self) -> &'static str {
+        PROTOCOLS.iter().find(|(_, protocol)| *protocol == self).map_or("", |(word, _)| word)
+    }
+}
+
 const DIALECTS: [(&str, Dialect); 6] = [
     ("openai", Dialect::OpenAi),
     ("anthropic", Dialect::Anthropic),
@@ -86,9 +95,10 @@ impl Config {
     pub fn parse(label: &str, text: &str) -> Result<Self> {
         let tree = Tree::parse_private(label, text)?;
         let root = tree.root();
-        root.allow(&["theme", "providers", "prices"]);
+        root.allow(&["theme", "providers", "prices", "mcpServers"]);
         let table = |key: &str| root.get(key).map(|table| table.entries()).unwrap_or_default().into_iter();
         let config = Self {
+            mcp_servers: table("mcpServers").map(|node| (node.key.to_owned(), node.json())).collect(),
             theme: root.text("theme").map(String::from),
             providers: table("providers").map(|node| (node.key.to_owned(), gateway(node))).collect(),
             prices: table("prices").filter_map(|node| Some((node.key.to_owned(), price(node)?))).collect(),

@@ -1,6 +1,6 @@
 //! Baton: a terminal workbench for stepping through multi-agent LLM runs.
 //!
-//! A module imports only from those below it: cli, tui, runner, engine, provider, store, inspect,
+//! A module imports only from those below it: cli, tui, runner, engine, provider, mcp, store, inspect,
 //! session, pipeline, handoff, expr, config, base.
 
 mod base;
@@ -10,6 +10,7 @@ mod engine;
 mod expr;
 mod handoff;
 mod inspect;
+mod mcp;
 mod pipeline;
 mod provider;
 mod runner;

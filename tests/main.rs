@@ -2,6 +2,9 @@
 
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
+mod approvals;
+mod audit;
+mod authority;
 mod breakpoints;
 mod cache;
 mod contexts;
@@ -11,14 +14,17 @@ mod experiments;
 mod failures;
 mod fixtures;
 mod forks;
+mod judges;
 mod live;
 mod loops;
 mod memory;
 mod parallel;
 mod patterns;
 mod pipelines;
+mod probes;
 mod providers;
 mod queue;
+mod receipts;
 mod reloading;
 mod replays;
 mod review;
@@ -30,5 +36,8 @@ mod streams;
 mod support;
 #[cfg(unix)]
 mod terminal;
+mod tool_servers;
+mod tool_wire;
+mod tools;
 mod traces;
 mod workbench;

@@ -108,9 +108,14 @@ fn a_pipeline_saved_on_windows_sends_the_same_prompts() {
 #[test]
 fn every_pipeline_in_the_manual_is_valid() {
     let sandbox = Sandbox::new(&[]);
-    let manual =
-        [include_str!("../README.md"), include_str!("../docs/pipelines.md"), include_str!("../docs/tutorial.md")]
-            .concat();
+    let manual = [
+        include_str!("../README.md"),
+        include_str!("../docs/pipelines.md"),
+        include_str!("../docs/tutorial.md"),
+        include_str!("../docs/tools.md"),
+        include_str!("../docs/assurance.md"),
+    ]
+    .concat();
     let blocks = manual.split("```toml\n").skip(1).filter_map(|rest| rest.split("```").next());
     let pipelines: Vec<&str> = blocks.filter(|block| block.contains("[agents.")).collect();
     assert!(!pipelines.is_empty());

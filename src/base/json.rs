@@ -171,11 +171,24 @@ pub fn is_equal(one: &Value, other: &Value) -> bool {
     jsonschema::json::cmp::equal(one, other)
 }
 
+/// Adds the fields of one object to another.
+pub fn extend(object: &mut Value, more: Value) {
+    if let (Value::Object(fields), Value::Object(more)) = (object, more) {
+        fields.extend(more);
+    }
+}
+
 /// With the keys of every object in order.
 pub fn sorted(value: &Value) -> Value {
     let mut value = value.clone();
     value.sort_all_objects();
     value
+}
+
+/// The SHA-256 of its canonical form: keys in order, no spaces, and numbers digit for digit. Stored in files, so it
+/// must never change.
+pub fn checksum(value: &Value) -> String {
+    text::digest(&sorted(value).to_string())
 }
 
 /// The text of a plain-text payload, or of a string.

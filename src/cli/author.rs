@@ -6,7 +6,8 @@ use std::path::Path;
 use super::{Exit, output};
 use crate::base::{Error, Result, files, text};
 use crate::config::Config;
-use crate::handoff::Outcome;
+use crate::handoff::{Outcome, Test};
+use crate::mcp::Settings;
 use crate::pipeline::{Origin, Pipeline, builtin};
 use crate::provider::Endpoint;
 use crate::session::{Fixture, catalog};
@@ -63,6 +64,10 @@ pub fn check(name: &Path) -> Result<Exit> {
             output::progress(&format!("warning: {error}"));
         }
     }
+    let tools = pipeline.agents.iter().flat_map(|agent| &agent.tools.listed);
+    for server in tools.map(|tool| tool.parts().0).collect::<BTreeSet<_>>() {
+        Settings::of(server).err().iter().for_each(|error| output::progress(&format!("warning: {error}")));
+    }
     for (agent, warning) in pipeline.warnings() {
         let source = &pipeline.source.text;
         let line = text::line_of(source, source.find(&format!("agents.{}", agent.name)).unwrap_or(0));
@@ -77,8 +82,16 @@ pub fn check(name: &Path) -> Result<Exit> {
         };
         let model = agent.model.as_ref().map(|model| format!(", {model}")).unwrap_or_default();
         lines.push(format!("  {}: {contract}{model}", agent.name));
+        for tool in &agent.tools.listed {
+            lines.push(format!("    tool {}{}", tool.name, if tool.approve { " (needs approval)" } else { "" }));
+        }
         for rule in &agent.contract.rules {
-            lines.push(format!("    {}{}", rule.describe(), if rule.level == Outcome::Warn { " (warns)" } else { "" }));
+            let judged = if matches!(rule.test, Test::Ask { .. }) { " (model-judged)" } else { "" };
+            lines.push(format!(
+                "    {}{judged}{}",
+                rule.describe(),
+                if rule.level == Outcome::Warn { " (warns)" } else { "" }
+            ));
         }
     }
     output::result(&lines.join("\n"));

@@ -10,16 +10,12 @@ use super::{Exit, json_report, look, output, run};
 use crate::base::{Error, Result, files, json, text};
 use crate::inspect::{Measure, Rates};
 use crate::pipeline::{Origin, Pipeline};
-use crate::runner::{Experiment, Runner, Terms};
-use crate::session::{self, HandoffId, Status};
+use crate::runner::{Experiment, Terms};
+use crate::session::{HandoffId, Status};
 
 /// What a side misses is the answer that was asked for, so only a run that could not be made is a failure.
 pub fn compare(path: &Path, id: Option<HandoffId>, terms: Terms, as_json: bool) -> Result<Exit> {
-    // A fixture holds no pipeline, and opening one takes no lock and writes nothing.
-    let run = match session::is_fixture(path)? {
-        true => Runner::open(path).and_then(|runner| runner.pipeline().map(|_| runner.run().clone()))?,
-        false => look::read(path, None)?.whole()?,
-    };
+    let run = look::with_pipeline(path)?;
     let id = id.or(run.last_change()).ok_or_else(|| {
         Error::new("nothing on the current branch was edited or re-run")
             .hint("Change something with `baton fork`, or name a handoff to run from.")

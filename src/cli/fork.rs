@@ -4,26 +4,45 @@ use std::sync::Arc;
 
 use super::args::Fork;
 use super::{Exit, json_report, output, report, run};
-use crate::base::{Result, files};
+use crate::base::{Error, Result, files};
+use crate::engine::{self, Whereabouts};
 use crate::runner::{self, Redo, Revision, Runner};
+use crate::session::{CallId, HandoffId, Item, Run};
 
 pub fn run(fork: &Fork) -> Result<Exit> {
-    let redo = match &fork.payload {
-        Some(path) => Redo::Edit(run::read_payload(path)?),
-        None if fork.retry => Redo::Retry(fork.note.clone()),
-        None => Redo::Rerun(fork.note.clone()),
-    };
     let mut runner = Runner::open(&fork.session)?;
     runner.notice.iter().for_each(|notice| output::progress(notice));
-    let parent = runner.run().locate(fork.id)?.1;
+    let id = match fork.id {
+        Item::Handoff(id) if fork.result.is_none() => id,
+        Item::Tool(call) if !fork.retry => handoff_of(runner.run(), call)?,
+        id => {
+            return Err(Error::new(format!("that flag does not apply to {id}"))
+                .hint("--result is for a tool call, and --retry for a handoff."));
+        }
+    };
+    let parent = runner.run().locate(id)?.1;
     let (old, waiting) = (runner.pipeline().and(runner.run().pipeline(parent.setup.version))?, parent.clone());
     let pipeline = fork.reload.then(|| runner.run().pipeline_today().map(Arc::new)).transpose()?;
-    runner.fork(fork.id, redo, Revision { pipeline, model: fork.model.clone() })?;
+    let (revision, note) = (Revision { pipeline, model: fork.model.clone() }, fork.note.clone());
+    match (fork.id, &fork.payload) {
+        (Item::Tool(call), arguments) => runner.amend(
+            call,
+            run::read_amendments(arguments.as_deref(), fork.result.as_deref())?,
+            note,
+            Some(revision),
+        ),
+        (_, Some(path)) => runner.fork(id, Redo::Edit(run::read_payload(path)?), revision),
+        (_, None) if fork.retry => runner.fork(id, Redo::Retry(note), revision),
+        (_, None) => runner.fork(id, Redo::Rerun(note), revision),
+    }?;
 
-    let (run, path, id) = (runner.run(), runner.path()?, fork.id);
+    let (run, path) = (runner.run(), runner.path()?);
     let branch = run.branch();
     if fork.json {
         output::document(&json_report::document(run, path));
+    } else if let Item::Tool(call) = fork.id {
+        let how = if fork.result.is_some() { "with your result" } else { "which will be run again" };
+        output::result(&format!("{} starts in {id} at {call}, {how}. The calls before it are kept.", branch.id));
     } else if let Some(edit) = run.first_on(branch) {
         output::result(&format!("{} starts with your edit:\n{}", branch.id, report::verdict(edit).join("\n")));
     } else {
@@ -45,4 +64,12 @@ pub fn run(fork: &Fork) -> Result<Exit> {
     }
     output::progress(&format!("To go on:\n  baton resume {}", files::quoted(path)));
     Ok(Exit::Done)
+}
+
+fn handoff_of(run: &Run, call: CallId) -> Result<HandoffId> {
+    match engine::find_tool(run, call)?.1 {
+        Whereabouts::InHandoff(handoff) => Ok(handoff.id),
+        _ => Err(Error::new(format!("{call} is not part of a handoff yet, so there is nothing to fork"))
+            .hint("`baton review approve` decides it, or changes it.")),
+    }
 }

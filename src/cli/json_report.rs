@@ -6,9 +6,9 @@ use serde_json::{Value, json};
 
 use crate::base::Money;
 use crate::handoff::Check;
-use crate::inspect::{Change, Diff, Finding, MemoryView, Rate, Rates, Trace};
+use crate::inspect::{Change, Diff, Finding, MemoryView, Probe, Rate, Rates, Trace};
 use crate::runner::Expectation;
-use crate::session::{Branch, Call, CallOutcome, Handoff, Run, Standing, Totals, Usage};
+use crate::session::{Branch, Call, CallOutcome, Handoff, PendingTool, Run, Standing, ToolUse, Totals, Usage};
 
 pub fn document(run: &Run, file: &Path) -> Value {
     let handoffs: Vec<Value> = run.history().map(|(handoff, standing)| handoff_entry(run, handoff, standing)).collect();
@@ -29,6 +29,8 @@ pub fn document(run: &Run, file: &Path) -> Value {
     document["branches"] = run.branches().iter().map(|branch| branch_entry(run, branch)).collect();
     document["totals"] = totals_entry(&run.total);
     document["agents"] = run.by_agent.iter().map(|(agent, totals)| (agent.clone(), totals_entry(totals))).collect();
+    let waiting = run.branch().held_tools().map(|(due, call)| held_tool(&due.slot.agent, call));
+    document["held_tool_calls"] = waiting.collect();
     document["calls"] = run.calls.values().map(|call| call_entry(call)).collect();
     document
 }
@@ -46,6 +48,9 @@ fn totals_entry(totals: &Totals) -> Value {
         "calls": totals.calls, "usage": totals.usage, "cost_usd": totals.cost().map(Money::dollars),
         "latency_ms": totals.latency_ms,
     });
+    if totals.tool_calls > 0 {
+        entry["tool_calls"] = totals.tool_calls.into();
+    }
     if totals.cache_lookups > 0 {
         entry["cache"] = json!({"hits": totals.cache_hits, "lookups": totals.cache_lookups});
     }
@@ -59,10 +64,11 @@ fn call_entry(call: &Call) -> Value {
         CallOutcome::Cancelled => ("cancelled", None),
         CallOutcome::Failed(error) => ("failed", Some(error.to_string())),
     };
-    json!({
+    let mut entry = json!({
         "id": call.id,
+        "purpose": call.purpose,
         "agent": call.slot.agent,
-        "model": call.reply.model,
+        "model": call.tool.is_none().then_some(&call.reply.model),
         "outcome": outcome,
         "error": error,
         "partial": (call.outcome != CallOutcome::Done).then_some(&call.reply.text),
@@ -70,6 +76,41 @@ fn call_entry(call: &Call) -> Value {
         "usage": call.reply.usage,
         "cost_usd": call.reply.cost.map(Money::dollars),
         "latency_ms": call.latency_ms,
+    });
+    call.tool.iter().for_each(|tool| entry["tool"] = tool_entry(call, tool));
+    entry
+}
+
+fn tool_entry(call: &Call, tool: &ToolUse) -> Value {
+    let mut entry = json!({
+        "id": call.id, "name": tool.name, "arguments": null, "status": call.tool_word(),
+        "result": call.settled().map(|_| &call.reply.text), "source": call.reply.source, "stale": call.stale,
+        "reuses": call.reuses, "decisions": tool.decisions,
+    });
+    entry["arguments"] = tool.arguments_value();
+    entry
+}
+
+pub fn held_tool(agent: &str, call: &PendingTool) -> Value {
+    let mut entry = json!({"id": call.id, "from": agent, "tool": call.tool.name, "note": call.hold()});
+    entry["arguments"] = call.tool.arguments_value();
+    entry
+}
+
+pub fn probe(probe: &Probe) -> Value {
+    let soundings = probe.soundings.iter().map(|sounding| {
+        let points = |questions: bool, fault: &str| -> Value {
+            let points = sounding.points.iter().filter(|point| point.is_question == questions);
+            points.map(|it| json!({"text": it.text, fault: it.is_fault(), "reason": it.opinion.as_ref().map(|it| &it.reason)})).collect()
+        };
+        json!({
+            "to": sounding.receiver, "model": sounding.models[0], "judge": sounding.models[1],
+            "steps": points(false, "already_done"), "questions": points(true, "already_answered"),
+        })
+    });
+    json!({
+        "id": probe.handoff, "verdict": if probe.passes() { "pass" } else { "fail" },
+        "receivers": Value::from_iter(soundings), "totals": totals_entry(&probe.spent),
     })
 }
 
@@ -99,13 +140,14 @@ fn handoff_entry(run: &Run, handoff: &Handoff, standing: &Standing) -> Value {
         "decision": standing.word(),
         "note": standing.review_note(),
         "decisions": standing.decisions,
-        "model": answer.map(|call| &call.reply.model),
+        "model": answer.filter(|call| call.tool.is_none()).map(|call| &call.reply.model),
         "source": answer.map(|call| call.reply.source),
         "stale": answer.is_some_and(|call| call.stale),
         "prompt": prompt,
         "raw": answer.map_or("", |call| &call.reply.text),
         "reasoning": answer.map(|call| &call.reply.reasoning).filter(|reasoning| !reasoning.is_empty()),
         "payload": null,
+        "checksum": handoff.shown_checksum(),
         "repairs": handoff.repairs,
         "verdict": handoff.verdict,
         "checks": checks(&handoff.checks),
@@ -116,6 +158,7 @@ fn handoff_entry(run: &Run, handoff: &Handoff, standing: &Standing) -> Value {
     });
     // `json!` would pass the payload through serde, which reads some keys as its own.
     entry["payload"] = handoff.value().into();
+    entry["tool_calls"] = run.tool_calls_of(&handoff.calls).map(|(call, tool)| tool_entry(call, tool)).collect();
     for write in &handoff.memory.writes {
         entry[if write.append { "appends" } else { "writes" }][&write.key] = write.value.0.clone();
     }
@@ -123,10 +166,14 @@ fn handoff_entry(run: &Run, handoff: &Handoff, standing: &Standing) -> Value {
 }
 
 pub fn checks<'a>(checks: impl IntoIterator<Item = &'a Check>) -> Value {
-    checks
-        .into_iter()
-        .map(|check| json!({"name": check.name, "result": check.result, "detail": check.detail}))
-        .collect()
+    let entry = |check: &Check| {
+        let mut entry = json!({"name": check.name, "result": check.result, "detail": check.detail});
+        if check.judged {
+            entry["model_judged"] = true.into();
+        }
+        entry
+    };
+    checks.into_iter().map(entry).collect()
 }
 
 fn changes(changes: &[Change]) -> Value {

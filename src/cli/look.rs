@@ -1,19 +1,35 @@
-//! `show`, `memory`, `diff` and `trace`: questions about stored runs. They take no lock and write nothing.
+//! `show`, `log`, `memory`, `diff` and `trace`: questions about stored runs. They take no lock and write nothing.
 
 use std::path::Path;
 
 use super::{Exit, args, json_report, output, report};
 use crate::base::{Error, Result, json, text};
-use crate::inspect::{self, Diff, Line, MemoryView, Trace};
+use crate::inspect::{self, Audit, Diff, Line, MemoryView, Trace};
 use crate::provider;
-use crate::runner::Snapshot;
-use crate::session::{BranchId, HandoffId, Run};
+use crate::runner::{Runner, Snapshot};
+use crate::session::{self, BranchId, HandoffId, Run};
 
 /// Reads a file, and says so if its last line was torn.
 pub fn read(path: &Path, branch: Option<BranchId>) -> Result<Snapshot> {
     Snapshot::read(path)?
         .on(branch)
         .inspect(|snapshot| snapshot.notice.iter().for_each(|notice| output::progress(notice)))
+}
+
+/// A fixture holds no pipeline, and opening one takes no lock and writes nothing.
+pub fn with_pipeline(path: &Path) -> Result<Run> {
+    match session::is_fixture(path)? {
+        true => Runner::open(path).and_then(|runner| runner.pipeline().map(|_| runner.run().clone())),
+        false => read(path, None)?.whole(),
+    }
+}
+
+pub fn log(path: &Path) -> Result<Exit> {
+    let mut audit = Audit::default();
+    let Snapshot { run, notice, damage } = Snapshot::read_with(path, |at, event| audit.note(at, event))?;
+    notice.iter().for_each(|notice| output::progress(notice));
+    audit.lines(&run).for_each(|line| output::result(&json::safe_line(&line)));
+    damage.map_or(Ok(Exit::Done), Err)
 }
 
 pub fn show(path: &Path, branch: Option<BranchId>, as_json: bool) -> Result<Exit> {

@@ -8,10 +8,12 @@ mod fork;
 mod json_report;
 mod look;
 mod output;
+mod probe;
 mod replay;
 mod report;
 mod review;
 mod run;
+mod tools;
 
 use std::process::ExitCode;
 
@@ -75,6 +77,9 @@ fn dispatch(cli: Cli) -> Result<Exit> {
         Some(Command::Eval { pipeline, inputs, repeat, many }) => {
             experiments::eval(pipeline, inputs, many.terms(*repeat), many.json)
         }
+        Some(Command::Probe(probe)) => probe::run(probe),
+        Some(Command::Log { session }) => look::log(session),
+        Some(Command::Tools { servers, json }) => tools::list(servers, *json),
         Some(Command::Replay(replay)) => replay::run(replay),
         Some(Command::Show { file, request: Some(id), curl, .. }) => look::request(file, id, *curl),
         Some(Command::Show { file, on, json, .. }) => look::show(file, on.branch, *json),

@@ -34,7 +34,7 @@ fn live_agents(named: &[String], pipeline: &Pipeline) -> Result<Vec<String>> {
             .agents
             .iter()
             .chain(&pipeline.helpers)
-            .filter(|agent| agent.calls_a_model())
+            .filter(|agent| agent.makes_calls())
             .map(|agent| agent.name.as_str())
     };
     let mut live = Vec::new();

@@ -7,7 +7,10 @@ use serde_json::Value;
 use crate::base::{files, json, text};
 use crate::handoff::Check;
 use crate::inspect;
-use crate::session::{Action, Call, CallEvent, CallOutcome, Event, HandoffEvent, ReplySource, Run, Status, Totals};
+use crate::session::{
+    Action, Call, CallEvent, CallOutcome, Event, HandoffEvent, PendingTool, ReplySource, Run, Status, ToolState,
+    ToolUse, Totals,
+};
 
 const MOST_HELD: usize = 10;
 
@@ -29,7 +32,8 @@ fn headline(handoff: &HandoffEvent) -> String {
 }
 
 pub fn objections(handoff: &HandoffEvent) -> impl Iterator<Item = String> {
-    handoff.objections().filter(|_| !handoff.is_question()).map(|check| format!("    {} {check}", check.result.sign()))
+    let open = handoff.checks.iter().filter(|check| check.objects() || check.is_pending() && check.detail.is_some());
+    open.filter(|_| !handoff.is_question()).map(|check| format!("    {} {check}", check.result.sign()))
 }
 
 pub fn verdict(handoff: &HandoffEvent) -> Vec<String> {
@@ -39,6 +43,7 @@ pub fn verdict(handoff: &HandoffEvent) -> Vec<String> {
 fn provenance(call: &CallEvent) -> String {
     match (call.reply.source, call.stale) {
         (ReplySource::Live, _) => call.reply.model.clone(),
+        (ReplySource::Own, _) => "not sent".into(),
         (ReplySource::Cached, _) => format!("cached reply from {}", call.reply.model),
         (ReplySource::Recorded, false) => format!("recorded reply from {}", call.reply.model),
         (ReplySource::Scripted, false) => "scripted reply".into(),
@@ -46,9 +51,32 @@ fn provenance(call: &CallEvent) -> String {
     }
 }
 
+fn tool_lines(call: &CallEvent, tool: &ToolUse) -> Vec<String> {
+    let facts = [Some(call.tool_word().to_owned()), call.tool_source(), call.latency_ms.map(text::duration)];
+    let facts = facts.into_iter().flatten().collect::<Vec<_>>().join(" · ");
+    let said = call.error().map_or(&call.reply.text, |error| &error.cause);
+    let mut lines = vec![format!("    {} {} {} · {facts}", call.tool_outcome().sign(), call.id, tool.summary())];
+    lines.extend(tool.decisions.iter().map(|decision| format!("      {}", inspect::tool_decision_words(decision))));
+    lines.extend((!said.is_empty()).then(|| format!("      {}", text::excerpt(said, 200))));
+    lines
+}
+
+fn pending_line(call: &PendingTool) -> String {
+    let state = match &call.state {
+        ToolState::Held(why) => format!("waits: {why}"),
+        ToolState::Approved => "approved, and not yet run".into(),
+        ToolState::Started => "sent, with no result yet".into(),
+    };
+    format!("    ? {} {} · {state}", call.id, call.tool.summary())
+}
+
 fn call_lines(call: &Call) -> Vec<String> {
+    if let Some(tool) = &call.tool {
+        return tool_lines(call, tool);
+    }
+    let judging = call.check().map(|check| format!("judge of `{check}`: ")).unwrap_or_default();
     let mut lines =
-        vec![format!("    {} {} · {}", call.id, provenance(call), Totals::of([call]).figures().join(" · "))];
+        vec![format!("    {} {judging}{} · {}", call.id, provenance(call), Totals::of([call]).figures().join(" · "))];
     lines.extend(call.notes.iter().map(|note| format!("      ! {note}")));
     match &call.outcome {
         CallOutcome::Done => return lines,
@@ -65,8 +93,13 @@ fn call_lines(call: &Call) -> Vec<String> {
 /// What a headless run prints as an event is logged.
 pub fn progress(event: &Event) -> Vec<String> {
     match event {
-        Event::Call(call) if call.reply.source != ReplySource::Live => {
-            vec![format!("… {}: {}", call.slot.agent, provenance(call))]
+        Event::Call(call) if let Some(tool) = &call.tool => tool_lines(call, tool),
+        Event::Call(call) => {
+            let recorded = call.reply.source != ReplySource::Live;
+            let source = recorded.then(|| format!("… {}: {}", call.slot.agent, provenance(call)));
+            let judged =
+                call.judged.as_ref().map(|it| format!("    {} {} {}", it.check.result.sign(), it.handoff, it.check));
+            source.into_iter().chain(judged).collect()
         }
         Event::Handoff(handoff) => verdict(handoff),
         Event::Decision { handoff, decision, .. } if decision.by.is_none() && decision.action != Action::Abort => {
@@ -89,15 +122,19 @@ pub fn whole(run: &Run, path: &Path) -> String {
         lines.extend(run.calls_of(&handoff.calls).flat_map(call_lines));
         lines.extend((!handoff.repairs.is_empty()).then(|| format!("    repaired: {}", handoff.repairs.join(", "))));
         let told = handoff.checks.iter().filter(|check| {
-            Check::OCCASIONAL.contains(&check.name.as_str()) && !check.objects() && check.detail.is_some()
+            let is_told = Check::OCCASIONAL.contains(&check.name.as_str()) || check.judged && !check.is_pending();
+            is_told && !check.objects() && check.detail.is_some()
         });
         lines.extend(told.map(|check| format!("    {check}")).chain(objections(handoff)));
+        lines.extend(handoff.pending().filter(|it| it.detail.is_none()).map(|check| format!("    ? {check}: pending")));
+        lines.extend(handoff.shown_checksum().map(|checksum| format!("    sha256 {checksum}")));
+        lines.extend(handoff.mismatch().map(|mismatch| format!("    ✗ {mismatch}")));
         lines.extend(standing.review_note().map(|note| format!("    review: {note}")));
         lines.extend(standing.decisions.iter().filter_map(inspect::decision_words).map(|words| format!("    {words}")));
     }
-    for due in run.branch().due.iter().filter(|due| !due.calls.is_empty()) {
+    for due in run.branch().due.iter().filter(|due| !due.calls.is_empty() || due.tool.is_some()) {
         lines.push(format!("○ {}", due.slot.agent));
-        lines.extend(run.calls_of(&due.calls).flat_map(call_lines));
+        lines.extend(run.calls_of(&due.calls).flat_map(call_lines).chain(due.tool.as_ref().map(pending_line)));
     }
     if run.branches().len() > 1 {
         lines.push(String::new());
@@ -123,9 +160,9 @@ pub fn next_steps(run: &Run, path: &Path) -> Vec<String> {
     let store = if run.uses_store(run.branch().id) { " --memory STORE" } else { "" };
     let (file, branch) = (files::quoted(path), run.branch());
     let open = format!("  baton open {file}{store}");
-    match (run.status(), branch.held().next()) {
-        (Status::Finished, _) => Vec::new(),
-        (Status::NeedsReview, Some(_)) => {
+    match run.status() {
+        Status::Finished => Vec::new(),
+        Status::NeedsReview => {
             let held = branch.held().filter_map(|(id, _)| run.find(id)).take(MOST_HELD);
             let (mut why, mut how) = (Vec::new(), Vec::new());
             for (handoff, standing) in held {
@@ -140,11 +177,17 @@ pub fn next_steps(run: &Run, path: &Path) -> Vec<String> {
                 });
                 how.push(match handoff.is_question() {
                     true => format!("  baton review answer {file} {id} TEXT"),
-                    false if handoff.onward.unknown || handoff.payload.is_none() => {
+                    false if handoff.onward.unknown || handoff.payload.is_none() || handoff.mismatch().is_some() => {
                         format!("  baton review approve {file} {id}{store} --payload FILE")
                     }
                     false => format!("  baton review approve {file} {id}{store} [--payload FILE] [--force]"),
                 });
+            }
+            for (due, call) in branch.held_tools().take(MOST_HELD) {
+                let (id, hold) = (call.id, call.hold().unwrap_or_default());
+                why.push(format!("{id} waits, because {hold}: {} calls {}", due.slot.agent, call.tool.summary()));
+                how.push(format!("  baton review approve {file} {id} [--payload ARGUMENTS] [--result FILE]"));
+                how.push(format!("  baton review deny {file} {id} [--note WHY]"));
             }
             let lead = vec!["Decide in the workbench, or decide here and resume:".into(), open];
             [why, lead, how, vec![format!("  baton resume {file}{store}")]].concat()

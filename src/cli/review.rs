@@ -6,20 +6,28 @@ use serde_json::json;
 
 use super::args::{Review, Target};
 use super::{Exit, json_report, output, report, run};
-use crate::base::{Error, Result, files, text};
-use crate::engine::{self, Choice, Engine};
+use crate::base::{Error, Result, files, json, text};
+use crate::engine::{self, Amendment, Choice, Engine, Whereabouts};
 use crate::handoff::Verdict;
 use crate::inspect;
-use crate::runner::{self, Runner, Waiting};
-use crate::session::{Action, HandoffId, catalog};
+use crate::runner::{self, Held, Runner, Waiting};
+use crate::session::{Action, CallId, HandoffId, Item, catalog};
 
 pub fn run(command: Option<&Review>) -> Result<Exit> {
     match command {
         None => list(&[], false),
         Some(Review::List { sessions, json }) => list(sessions, *json),
-        Some(Review::Approve { target, payload, force, store }) => {
-            approve(target, payload.as_deref(), *force, store.memory.as_deref())
-        }
+        Some(Review::Approve { target: Target { session, id, note }, payload, result, force, store }) => match *id {
+            Item::Tool(id) => amend(session, id, run::read_amendments(payload.as_deref(), result.as_deref())?, note),
+            Item::Handoff(id) if result.is_some() => {
+                Err(Error::new(format!("{id} is a handoff, and has no result"))
+                    .hint("Replace its payload with --payload."))
+            }
+            Item::Handoff(id) => {
+                approve(open(session, id)?, id, note, payload.as_deref(), *force, store.memory.as_deref())
+            }
+        },
+        Some(Review::Deny { session, id, note }) => amend(session, *id, vec![Amendment::Deny], note),
         Some(Review::Answer { session, id, text }) => {
             let mut runner = Runner::open(session)?;
             runner.answer(*id, text)?;
@@ -27,12 +35,36 @@ pub fn run(command: Option<&Review>) -> Result<Exit> {
             report::next_steps(runner.run(), runner.path()?).iter().for_each(|line| output::progress(line));
             Ok(Exit::Done)
         }
-        Some(Review::Abort(target)) => {
-            open(target)?.decide(Choice { handoff: target.id, action: Action::Abort, note: target.note.clone() })?;
-            output::result(&format!("{} is aborted.", target.id));
+        Some(Review::Abort(Target { session, id: Item::Handoff(id), note })) => {
+            open(session, *id)?.decide(Choice { handoff: *id, action: Action::Abort, note: note.clone() })?;
+            output::result(&format!("{id} is aborted."));
             Ok(Exit::Done)
         }
+        Some(Review::Abort(Target { id, .. })) => {
+            Err(Error::new(format!("{id} is a tool call, not a handoff")).hint("`baton review deny` refuses it."))
+        }
     }
+}
+
+fn amend(session: &Path, id: CallId, amendments: Vec<Amendment>, note: &Option<String>) -> Result<Exit> {
+    let mut runner = Runner::open(session)?;
+    runner.notice.iter().for_each(|notice| output::progress(notice));
+    let done = match (engine::find_tool(runner.run(), id)?.1, amendments.last()) {
+        (Whereabouts::InHandoff(handoff), _) => {
+            let cause = format!("{id} has its result, and is part of {}", handoff.id);
+            return Err(Error::new(cause).hint("`baton fork` goes back to it."));
+        }
+        (_, Some(Amendment::Result(_))) => "has your result",
+        (Whereabouts::InAttempt(_), _) => {
+            return Err(Error::new(format!("{id} has its result already")).hint("--result replaces that."));
+        }
+        (_, Some(Amendment::Deny)) => "is denied",
+        _ => "is approved",
+    };
+    runner.amend(id, amendments, note.clone(), None)?;
+    output::result(&format!("{id} {done}."));
+    report::next_steps(runner.run(), runner.path()?).iter().for_each(|line| output::progress(line));
+    Ok(Exit::Done)
 }
 
 fn list(named: &[PathBuf], as_json: bool) -> Result<Exit> {
@@ -48,24 +80,30 @@ fn list(named: &[PathBuf], as_json: bool) -> Result<Exit> {
             }
             Err(error) => return Err(error),
         };
-        for Waiting { handoff, standing, pipeline, .. } in &waiting {
-            let note = standing.review_note();
-            lines.push(format!("{} {}  {pipeline}  {}", files::quoted(path), handoff.id, handoff.route()));
+        for item in &waiting {
+            let (note, pipeline) = (item.note(), &item.pipeline);
+            lines.push(format!("{} {}  {pipeline}  {}", files::quoted(path), item.id(), item.route()));
             lines.extend(
-                note.map(|note| format!("    {}: {note}", if handoff.is_question() { "question" } else { "note" })),
+                note.map(|note| format!("    {}: {note}", if item.is_question() { "question" } else { "note" })),
             );
-            if !handoff.is_question() {
-                lines.extend(report::objections(handoff));
-                lines.push(format!(
-                    "    payload: {}",
-                    text::excerpt(handoff.payload.as_deref().unwrap_or("none could be read"), 100)
-                ));
-            }
-            entries.push(json!({
-                "session": path.to_string_lossy(), "id": handoff.id, "pipeline": pipeline, "from": handoff.slot.agent,
-                "to": handoff.to, "note": note, "verdict": handoff.verdict,
-                "checks": json_report::checks(&handoff.checks),
-            }));
+            let mut entry = json!({"session": path.to_string_lossy(), "id": item.id(), "pipeline": pipeline});
+            let rest = match &item.held {
+                Held::Tool { agent, call } => {
+                    lines.push(format!("    arguments: {}", text::excerpt(&call.tool.arguments, 2000)));
+                    json_report::held_tool(agent, call)
+                }
+                Held::Handoff { handoff, .. } => {
+                    let payload = text::excerpt(handoff.payload.as_deref().unwrap_or("none could be read"), 100);
+                    lines.extend(report::objections(handoff));
+                    lines.extend((!handoff.is_question()).then(|| format!("    payload: {payload}")));
+                    json!({
+                        "from": handoff.slot.agent, "to": handoff.to, "note": note, "verdict": handoff.verdict,
+                        "checks": json_report::checks(&handoff.checks),
+                    })
+                }
+            };
+            json::extend(&mut entry, rest);
+            entries.push(entry);
         }
     }
     if as_json {
@@ -79,28 +117,30 @@ fn list(named: &[PathBuf], as_json: bool) -> Result<Exit> {
 }
 
 /// Opens the session, if the handoff in it can still be decided.
-fn open(target: &Target) -> Result<Runner> {
-    let runner = Runner::open(&target.session)?;
+fn open(session: &Path, id: HandoffId) -> Result<Runner> {
+    let runner = Runner::open(session)?;
     runner.notice.iter().for_each(|notice| output::progress(notice));
     runner.pipeline()?;
-    engine::allows(runner.run(), target.id, Action::Review).map_err(|error| {
-        match runner.run().branch().open.first() {
-            _ if let Some(other) =
-                runner.run().branches().iter().find(|it| it.held().any(|(id, _)| id == target.id)) =>
-            {
-                error
-                    .hint(format!("It waits on {0}. `baton resume --branch {0}` makes that the current one.", other.id))
-            }
-            Some(open) => error.hint(format!("The handoff that waits is {open}.")),
-            None => error.hint("No handoff in this session waits for a decision."),
+    engine::allows(runner.run(), id, Action::Review).map_err(|error| match runner.run().branch().open.first() {
+        _ if let Some(other) = runner.run().branches().iter().find(|it| it.held().any(|(held, _)| held == id)) => {
+            error.hint(format!("It waits on {0}. `baton resume --branch {0}` makes that the current one.", other.id))
         }
+        Some(open) => error.hint(format!("The handoff that waits is {open}.")),
+        None => error.hint("No handoff in this session waits for a decision."),
     })?;
     Ok(runner)
 }
 
-fn approve(target: &Target, payload: Option<&Path>, force: bool, memory: Option<&str>) -> Result<Exit> {
+fn approve(
+    mut runner: Runner,
+    asked: HandoffId,
+    note: &Option<String>,
+    payload: Option<&Path>,
+    force: bool,
+    memory: Option<&str>,
+) -> Result<Exit> {
     let payload = payload.map(run::read_payload).transpose()?;
-    let (mut runner, mut id) = (open(target)?, target.id);
+    let mut id = asked;
     let Some(old) = runner.run().handoffs.get(&id).cloned() else { return Ok(Exit::BadInput) };
     memory.map(|address| runner.attach(address)).transpose()?;
     if payload.is_none() && old.payload.is_none() {
@@ -136,13 +176,22 @@ fn approve(target: &Target, payload: Option<&Path>, force: bool, memory: Option<
         runner.edit(id, payload)?;
         id = edited.as_ref().map_or(id, |edit| edit.id);
     }
-    let action = if rejected { Action::Override } else { Action::Approve };
-    runner.decide(Choice { handoff: id, action, note: target.note.clone() })?;
-    if let Some((_, standing)) = runner.run().find(id).filter(|(_, standing)| !standing.is_forwarded()) {
+    let overrides = rejected || force && engine::allows(runner.run(), id, Action::Override).is_ok();
+    let action = if overrides { Action::Override } else { Action::Approve };
+    runner.decide(Choice { handoff: id, action, note: note.clone() }).map_err(|error| match old.mismatch() {
+        Some(_) => error.hint("Restore the file, or give it a payload with --payload FILE."),
+        None => error,
+    })?;
+    let standing = runner.run().branch().standing(id);
+    let unjudged = standing.is_some_and(|standing| standing.awaits_judges().is_some());
+    if let Some(standing) = standing.filter(|standing| !standing.is_forwarded() && !unjudged) {
         output::result(&standing.decisions.last().and_then(inspect::decision_words).unwrap_or_default());
         return Ok(runner.run().status().into());
     }
-    output::result(&approved(target.id, id, rejected));
+    output::result(&approved(asked, id, overrides));
+    if unjudged {
+        output::progress("It goes on only if its judged checks pass, which `resume` asks first.");
+    }
     report::next_steps(runner.run(), runner.path()?).iter().for_each(|line| output::progress(line));
     Ok(Exit::Done)
 }

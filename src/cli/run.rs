@@ -10,9 +10,9 @@ use serde_json::{Value, json};
 use super::args::{Again, Breaks, NewRun};
 use super::{Exit, json_report, output, report};
 use crate::base::{Error, Result, files, json, signals};
-use crate::engine::Breakpoint;
+use crate::engine::{Amendment, Breakpoint};
 use crate::pipeline::{Budget, Origin, Pipeline};
-use crate::runner::{self, Launch, Pace, Revision, Runner, Update, Watcher};
+use crate::runner::{self, Launch, Pace, Revision, Runner, Update, Watcher, Work};
 use crate::session::Status;
 
 pub fn read_payload(path: &Path) -> Result<Value> {
@@ -20,6 +20,15 @@ pub fn read_payload(path: &Path) -> Result<Value> {
         Error::new(format!("{}:{}: this is not valid JSON: {}", path.display(), invalid.line, invalid.reason))
             .hint("Correct the file and try again.")
     })
+}
+
+/// What `--payload` and `--result` make of a tool call.
+pub fn read_amendments(arguments: Option<&Path>, result: Option<&Path>) -> Result<Vec<Amendment>> {
+    if let Some(path) = result {
+        return Ok(vec![Amendment::Result(files::read_text(path, files::TYPED_LIMIT)?.trim_end_matches('\n').into())]);
+    }
+    let arguments = arguments.map(read_payload).transpose()?.map(|it| Amendment::Arguments(it.to_string()));
+    Ok(arguments.into_iter().chain([Amendment::Approve]).collect())
 }
 
 /// `@FILE` is that file's text, less its last line ends, and `@@` stands for a leading `@`.
@@ -105,14 +114,15 @@ pub fn resume(runner: Runner, as_json: bool) -> Result<Exit> {
 pub fn narrator() -> Watcher {
     Arc::new(|update| match update {
         Update::Logged(events) => events.iter().flat_map(report::progress).for_each(|line| output::progress(&line)),
-        Update::Calling { slot, model, notes, wait, .. } => {
-            notes.iter().for_each(|note| output::progress(&format!("! {note}")));
-            let when = if wait.is_zero() {
-                "is asking".into()
-            } else {
-                format!("waits {:.1} s, then asks", wait.as_secs_f64())
+        Update::Calling { slot, work, wait } => {
+            work.notes().iter().for_each(|note| output::progress(&format!("! {note}")));
+            let doing = match &work {
+                Work::Ask { model, .. } if !wait.is_zero() => {
+                    format!("waits {:.1} s, then asks {model}", wait.as_secs_f64())
+                }
+                _ => work.words(),
             };
-            output::progress(&format!("… {} {when} {model}", slot.agent));
+            output::progress(&format!("… {} {doing}", slot.agent));
         }
         Update::Streamed { .. } | Update::Pipeline(_) => {}
     })
@@ -146,7 +156,7 @@ pub fn headless(mut runner: Runner, as_json: bool) -> Result<Exit> {
     } else if let Some(payload) = run.output() {
         output::result(&report::payload(&payload));
     }
-    if run.total.calls > 0 {
+    if !run.calls.is_empty() {
         output::progress(&run.total.summary());
     }
     if let Some(error) = run.error() {

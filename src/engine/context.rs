@@ -10,7 +10,7 @@ use crate::pipeline::{Help, Kind, Mode};
 use crate::session::{Handoff, Message, Role, Slot};
 
 /// Plain text as itself, and anything else as JSON.
-fn readable(value: &Value) -> String {
+pub(super) fn readable(value: &Value) -> String {
     json::text_of(value).map_or_else(|| json::pretty(value), String::from)
 }
 
@@ -98,7 +98,7 @@ impl Engine<'_> {
                  constraint, and all names and numbers.{limit}"
             )
         };
-        Ok((Message { role: Role::System, text: String::new(), added }, user))
+        Ok((Message::added(Role::System, added), user))
     }
 }
 

@@ -2,8 +2,9 @@
 
 use jiff::Timestamp;
 
+use super::judges::unjudged;
 use crate::base::{Error, Result, text};
-use crate::handoff::Verdict;
+use crate::handoff::{Check, Verdict};
 use crate::session::{Action, BranchId, Decision, Event, Handoff, HandoffId, Hold, Run, Standing, State};
 
 /// A person's decision, before the engine has allowed it.
@@ -23,6 +24,11 @@ pub(super) fn find(run: &Run, id: HandoffId) -> Result<(&Handoff, &Standing)> {
     })
 }
 
+/// What an override lets through: the checks that fail, and those whose judge has failed.
+fn excusable(handoff: &Handoff) -> impl Iterator<Item = &Check> {
+    handoff.failures().chain(handoff.pending().filter(|check| check.detail.is_some()))
+}
+
 /// Says why not, where `action` makes no sense for this handoff now.
 pub fn allows(run: &Run, id: HandoffId, action: Action) -> Result<()> {
     let (handoff, standing) = find(run, id)?;
@@ -34,9 +40,11 @@ pub fn allows(run: &Run, id: HandoffId, action: Action) -> Result<()> {
         }
         Action::Retry | Action::Rerun => return Ok(()),
         _ if !standing.is_open() && !revives => format!("{id} is already {}", standing.word().unwrap_or_default()),
-        Action::Forward | Action::Approve | Action::Override if handoff.value().is_none() => {
+        Action::Forward | Action::Approve | Action::Override if handoff.actual_checksum().is_none() => {
             format!("{id} has no payload to forward")
         }
+        _ if let Some(mismatch) = handoff.mismatch().filter(|_| action.forwards()) => mismatch,
+        Action::Judge if handoff.pending().next().is_none() => format!("{id} has no check that waits for a judge"),
         Action::Override if handoff.onward.unknown => {
             format!("{id} has no route, so an override would send it nowhere")
         }
@@ -47,7 +55,7 @@ pub fn allows(run: &Run, id: HandoffId, action: Action) -> Result<()> {
         Action::Forward if standing.hold.is_some() || handoff.onward.review.is_some() => {
             format!("{id} is held for review")
         }
-        Action::Override if !rejected => format!("{id} has no failed check to override"),
+        Action::Override if excusable(handoff).next().is_none() => format!("{id} has no failed check to override"),
         _ => return Ok(()),
     };
     Err(Error::new(refusal))
@@ -57,17 +65,21 @@ pub fn decide(run: &Run, choice: Choice, by: &str, at: Timestamp) -> Result<Vec<
     let Choice { handoff: id, action, note } = choice;
     allows(run, id, action)?;
     let (handoff, _) = find(run, id)?;
-    let excuses = handoff.failures().filter(|_| action == Action::Override).map(|check| check.name.clone()).collect();
+    let excuses: Vec<String> =
+        excusable(handoff).filter(|_| action == Action::Override).map(|check| check.name.clone()).collect();
     let mut note = note.filter(|note| !note.trim().is_empty());
     // Where a route leads to an abort, letting the handoff through is that abort.
     let abort = handoff.onward.abort.as_ref().filter(|_| action.forwards());
     let action = abort.map_or(action, |_| Action::Abort);
     note = note.or(abort.cloned());
+    // Forwarding has the pending checks judged first.
+    let then = Some(action).filter(|action| action.forwards() && unjudged(handoff, &excuses).next().is_some());
+    let action = then.map_or(action, |_| Action::Judge);
     let (branch, mut events) = branch_to_change(run, id);
     events.push(Event::Decision {
         branch,
         handoff: id,
-        decision: Decision { action, by: Some(by.to_owned()), at: Some(at), note, excuses, to: None },
+        decision: Decision { action, by: Some(by.to_owned()), at: Some(at), note, excuses, to: None, then },
     });
     Ok(events)
 }

@@ -25,7 +25,7 @@ impl Engine<'_> {
         if !branch.open.is_empty() || !branch.due.is_empty() {
             return None;
         } else if let Some(slot) = self.final_merge() {
-            return self.judge(&slot, self.run.next_id()).ok().map(Event::Handoff);
+            return self.judge(&slot, self.run.next_id()).ok().map(Event::from);
         }
         let expression = self
             .pipeline

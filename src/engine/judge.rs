@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::Engine;
 use super::route::{Cargo, Routing};
-use crate::base::{Error, Result, text};
+use crate::base::{Error, Result, json, text};
 use crate::expr::Scope;
 use crate::handoff::{Check, Judgement, Outcome, Verdict};
 use crate::pipeline::route::END;
@@ -34,11 +34,8 @@ impl Engine<'_> {
         let (agent, scope) = self.setting(slot, id)?;
         let calls = self.run.branch().due_for(slot).map(|due| due.calls.clone()).unwrap_or_default();
         let (judgement, review) = match self.run.calls_of(&calls).next_back() {
-            Some(call) if let Some(error) = call.error() => {
-                (agent.contract.unreadable(format!("the call failed: {}", error.cause)), None)
-            }
-            Some(call) => (agent.contract.judge_reply(&call.reply.text, &scope), None),
-            None if agent.calls_a_model() => return Err(Error::new(format!("{} has not replied", agent.name))),
+            Some(call) => (self.read(agent, slot, call, &scope), None),
+            None if agent.makes_calls() => return Err(Error::new(format!("{} has not replied", agent.name))),
             None => self.made(agent, slot, &scope),
         };
         let origin = if slot.replaces.is_some() { Origin::Retry } else { Origin::Call };
@@ -81,7 +78,7 @@ impl Engine<'_> {
     pub fn edit(&self, id: HandoffId, payload: Value, by: &str) -> Result<Vec<Event>> {
         let (old, _) = super::decide::find(self.run, id)?;
         let (branch, mut events) = super::decide::branch_to_change(self.run, id);
-        events.push(Event::Handoff(HandoffEvent { branch, ..self.judge_edit(old, payload, by)? }));
+        events.push(Event::from(HandoffEvent { branch, ..self.judge_edit(old, payload, by)? }));
         Ok(events)
     }
 
@@ -89,7 +86,16 @@ impl Engine<'_> {
     pub fn check_again(&self, handoff: &Handoff) -> Option<Vec<Check>> {
         let (agent, scope) = self.setting(&handoff.slot, handoff.id).ok()?;
         let judgement = agent.contract.judge_reply(&handoff.answer.as_ref()?.reply.text, &scope);
-        Some(self.handoff(handoff.id, agent, handoff.slot.clone(), handoff.origin, judgement, scope).checks)
+        let checks = self.handoff(handoff.id, agent, handoff.slot.clone(), handoff.origin, judgement, scope).checks;
+        // No judge is asked here, so a judged check has the answer that it got then, or is left out.
+        let answered =
+            |name: &str| handoff.checks.iter().find(|it| it.judged && it.name == name && !it.is_pending()).cloned();
+        Some(
+            checks
+                .into_iter()
+                .filter_map(|check| if check.judged { answered(&check.name) } else { Some(check) })
+                .collect(),
+        )
     }
 
     pub(super) fn setting(&self, slot: &Slot, id: HandoffId) -> Result<(&Agent, Scope)> {
@@ -107,6 +113,8 @@ impl Engine<'_> {
         scope: Scope,
     ) -> HandoffEvent {
         let Judgement { mut payload, span, repairs, mut checks } = judgement;
+        checks.extend(self.receipt_check(agent, &slot, id, origin == Origin::Edit));
+        checks.extend(self.authority_check(agent, &slot, id));
         let (mut writes, mut routing) =
             (Vec::new(), self.fixed_route(agent, &slot).map(|name| Routing::to(name, None)));
         if let Some(payload) = &mut payload {
@@ -141,6 +149,7 @@ impl Engine<'_> {
             is_rerun: false,
             by: None,
             calls: Vec::new(),
+            checksum: payload.as_ref().map(json::checksum),
             payload: payload.map(|payload| payload.to_string()),
             span,
             repairs,

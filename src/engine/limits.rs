@@ -1,9 +1,9 @@
-//! The limits that stop a run before its next call: steps, tokens and money.
+//! The limits that stop a run before its next call: steps, tokens, money, and a payload that is not what was forwarded.
 
 use super::Engine;
 use crate::base::Error;
 use crate::pipeline::Budget;
-use crate::session::{Slot, Stop};
+use crate::session::{Handoff, Slot, Stop};
 
 impl Engine<'_> {
     /// What the operator has set, or else the pipeline.
@@ -40,10 +40,22 @@ impl Engine<'_> {
     pub(super) fn limit_reached(&self, slot: &Slot) -> Option<Stop> {
         let cut = self.run.send_to(slot).and_then(|send| send.stop.clone());
         let is_paid = self.served(slot).is_none_or(|agent| agent.calls_a_model());
-        cut.or_else(|| self.out_of_steps(slot)).or_else(|| self.over_budget(slot).filter(|_| is_paid))
+        cut.or_else(|| self.damaged(slot))
+            .or_else(|| self.out_of_steps(slot))
+            .or_else(|| self.over_budget(slot).filter(|_| is_paid))
     }
 
-    fn over_budget(&self, slot: &Slot) -> Option<Stop> {
+    /// A payload that was changed in the file after it was forwarded.
+    fn damaged(&self, slot: &Slot) -> Option<Stop> {
+        let cause =
+            format!("{}, so {} was not called", self.run.inputs_of(slot).find_map(Handoff::mismatch)?, slot.agent);
+        Some(Stop {
+            rule: Stop::CHECKSUM.into(),
+            error: Error::new(cause).hint("Restore the file, or edit that handoff."),
+        })
+    }
+
+    pub fn over_budget(&self, slot: &Slot) -> Option<Stop> {
         let (Budget { tokens, usd }, spent) = (self.budget(), &self.run.spent);
         let error = self.run.branch().due_for(slot).and_then(|due| self.run.last_try(due)?.error());
         let (agent, again) =

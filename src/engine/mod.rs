@@ -1,38 +1,51 @@
 //! Run in, pending requests out. No I/O, clock or randomness, so the workbench, the headless commands
 //! and replay cannot behave differently.
 
+mod amend;
+mod authority;
 mod breakpoint;
 mod condition;
 mod context;
 mod decide;
 mod ending;
 mod judge;
+mod judges;
 mod limits;
 mod loops;
 mod own_steps;
+mod probe;
 mod prompt;
 mod ready;
+mod receipt;
 mod route;
 mod scope;
+mod tools;
+mod turn;
 
+pub use amend::{Amendment, Signed, Whereabouts, amend, find_tool, rewind};
 pub use breakpoint::{Breakpoint, Hit};
 pub use condition::Condition;
 pub use decide::{Choice, allows, decide, fork};
+pub use probe::Inquiry;
 pub use prompt::Prompt;
+pub use receipt::receipt_offer;
 pub use route::start;
+pub use tools::{tool_call, tool_state};
+use turn::Next;
 
 use crate::base::Error;
 use crate::handoff::Verdict;
 use crate::pipeline::Pipeline;
 use crate::pipeline::route::HUMAN;
 use crate::session::{
-    Action, CallEvent, CallId, CallOutcome, Decision, Due, Event, Handoff, HandoffId, Origin, Purpose, Reply, Run,
-    SentRequest, Slot, State, Stop,
+    Action, CallEvent, CallOutcome, Decision, Event, Handoff, HandoffId, Origin, Purpose, Reply, Run, SentRequest,
+    Slot, Standing, State, Stop, ToolUse,
 };
 
 /// What must happen for an awaited attempt to arrive. A pause is a request that has not been carried out.
 pub enum Request {
     Call(Slot, Prompt),
+    Tool(Slot, ToolUse),
     /// A handoff can be made: a reply is logged, or none is needed.
     Judge(Slot),
     Stop(Slot, Stop),
@@ -68,17 +81,28 @@ impl Engine<'_> {
         let branch = self.run.branch();
         let undecided =
             |id: &HandoffId| branch.standing(*id).is_some_and(|it| it.state == State::Open && it.hold.is_none());
-        branch.open.iter().copied().filter(move |id| branch.aborted.is_none() && undecided(id))
+        let is_judged = |(handoff, standing): (&Handoff, &Standing)| match standing.awaits_judges() {
+            Some(asked) => asked.then.is_none() && handoff.pending().next().is_none(),
+            None => handoff.verdict != Verdict::Pending,
+        };
+        let open = branch.open.iter().copied().filter(move |id| branch.aborted.is_none() && undecided(id));
+        open.filter(move |&id| self.run.find(id).is_some_and(is_judged))
     }
 
     /// The attempts whose reply is logged, and has not been made a handoff yet.
     pub fn answered(&self) -> impl Iterator<Item = &Slot> {
-        let is_answered = |due: &&Due| self.run.last_try(due).is_some_and(|call| call.outcome == CallOutcome::Done);
-        self.run.branch().due.iter().filter(is_answered).map(|due| &due.slot)
+        self.run
+            .branch()
+            .due
+            .iter()
+            .filter(|due| !due.calls.is_empty())
+            .map(|due| &due.slot)
+            .filter(|it| self.has_reply(it))
     }
 
     pub fn has_reply(&self, slot: &Slot) -> bool {
-        self.answered().any(|answered| answered == slot)
+        let next = self.pipeline.agent(&slot.agent).map(|agent| self.next(agent, slot));
+        matches!(next, Ok(Next::Handoff | Next::OverTheLimit))
     }
 
     /// For an attempt that is [ready](Self::ready).
@@ -89,13 +113,12 @@ impl Engine<'_> {
             return Request::Stop(slot, stop);
         }
         let slot = self.preparation(&slot).unwrap_or(slot);
-        if self.pipeline.agent(&slot.agent).is_ok_and(|agent| !agent.calls_a_model()) {
-            return Request::Judge(slot);
-        }
-        match self.prompt(&slot) {
-            Ok(prompt) => Request::Call(slot, prompt),
-            Err(error) => Request::Stop(slot, Stop { rule: "template".into(), error }),
-        }
+        let request = self.pipeline.agent(&slot.agent).and_then(|agent| match self.next(agent, &slot) {
+            _ if !agent.makes_calls() => Ok(Request::Judge(slot.clone())),
+            Next::Tool(request) => Ok(Request::Tool(slot.clone(), self.wish(agent, &slot, request)?)),
+            _ => Ok(Request::Call(slot.clone(), self.prompt(&slot)?)),
+        });
+        request.unwrap_or_else(|error| Request::Stop(slot, Stop { rule: "template".into(), error }))
     }
 
     /// What the pipeline's rules do with an open handoff when no person is stepping.
@@ -106,7 +129,15 @@ impl Engine<'_> {
         let agent =
             self.pipeline.agent(&handoff.slot.agent).ok().filter(|_| rejected && handoff.origin != Origin::Edit);
         match agent {
-            Some(agent) if is_answer(handoff) && handoff.slot.attempt <= agent.retries => {
+            _ if let Some(mismatch) = handoff.mismatch() => Decision::ruled(Action::Hold, Some(mismatch)),
+            _ if handoff.verdict == Verdict::Pending => {
+                Decision::ruled(Action::Hold, Some("a check has yet to be judged".into()))
+            }
+            Some(agent)
+                if is_answer(handoff)
+                    && handoff.slot.attempt <= agent.retries
+                    && !self.was_given_too_little(agent, handoff) =>
+            {
                 Decision::ruled(Action::Retry, None)
             }
             Some(agent) if let Some(to) = agent.on_fail.clone().filter(|to| to != HUMAN) => {
@@ -131,18 +162,23 @@ impl Engine<'_> {
         self.undecided().find(is_asked_for).map(|id| self.policy(id)).or_else(|| self.conclusion())
     }
 
-    /// The event that logs a call for `slot`.
+    /// The event that logs a call to a model for `slot`, which may be a judge's.
     pub fn call(&self, slot: Slot, prompt: &Prompt, exchange: Exchange) -> Event {
+        let stale = exchange.reply.answers != prompt.fingerprint;
+        let judged = self.judged(&slot, &exchange, stale);
         let Exchange { reply, outcome, latency_ms, request, notes, cache } = exchange;
         Event::Call(Box::new(CallEvent {
-            id: CallId::after(self.run.calls.keys().next_back()),
+            id: self.run.next_call_id(),
             branch: self.run.branch().id,
-            purpose: Purpose::Answer,
+            purpose: if judged.is_some() { Purpose::Check } else { Purpose::Answer },
+            tool: None,
+            reuses: None,
+            judged,
             prompt: self.run.compact(&slot.agent, &prompt.messages),
             slot,
             request,
             notes,
-            stale: reply.answers != prompt.fingerprint,
+            stale,
             cache,
             reply,
             latency_ms,

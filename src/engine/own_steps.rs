@@ -58,7 +58,7 @@ impl Engine<'_> {
                     None,
                 )
             }
-            Kind::Person | Kind::Model => {
+            Kind::Person | Kind::Model | Kind::Tool(_) | Kind::Judge(_) => {
                 let question = self
                     .run
                     .send_to(slot)

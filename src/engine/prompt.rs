@@ -9,13 +9,23 @@ use crate::base::{Error, Result, json, text};
 use crate::expr;
 use crate::handoff::{Check, Contract, Format, Outcome, section_key};
 use crate::pipeline::{Agent, Kind};
-use crate::session::{Handoff, Message, Origin, Role, Slot};
+use crate::session::{Call, Handoff, Message, Origin, Role, Round, Slot, ToolUse, add_rounds, rounds};
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Prompt {
     pub messages: Vec<Arc<Message>>,
     /// Identifies what is asked, leaving out Baton's own wording. A reply to another fingerprint is stale.
     pub fingerprint: String,
+}
+
+impl Prompt {
+    /// For a model that Baton asks about a payload. Only `authored` and `subject` make its reply stale.
+    pub(super) fn of_assistant(agent: &Agent, brief: &str, authored: String, added: String, subject: &Value) -> Self {
+        let fingerprint = text::fingerprint(&format!("{}{subject}", Value::from(authored.as_str())));
+        let system = Message::added(Role::System, format!("{brief}{}", terms(&agent.contract)));
+        let user = Message { added, ..Message::authored(Role::User, authored) };
+        Self { messages: [system, user].map(Arc::new).into(), fingerprint }
+    }
 }
 
 impl Engine<'_> {
@@ -35,17 +45,32 @@ impl Engine<'_> {
         ];
         asked.extend(earlier.iter().map(|message| json!(message.text)));
 
-        let added = system.added + &terms(&agent.contract);
+        let (before, own) = (rounds(self.run.earlier_calls(slot)), rounds(self.run.calls_of(self.run.calls_for(slot))));
+        let offered = agent.tools.listed.iter().map(|tool| tool.name.as_str());
+        asked.extend(offered.chain(agent.tools.receipt.map(|_| ToolUse::RECEIPT)).map(Value::from));
+        asked.extend(before.iter().chain(&own).map(essence));
+        let added = system.added + &tool_terms(agent) + &terms(&agent.contract);
         let added = if system.text.is_empty() { added.trim_start().to_owned() } else { added };
         let mut messages = vec![Message { added, ..system }];
         messages.retain(|system| !system.text.is_empty() || !system.added.is_empty());
         messages.extend(earlier);
         messages.push(Message::authored(Role::User, user));
+        add_rounds(&mut messages, &before);
         messages.extend(feedback.into_iter().flat_map(Feedback::messages));
+        add_rounds(&mut messages, &own);
         Ok(Prompt {
             messages: messages.into_iter().map(Arc::new).collect(),
             fingerprint: text::fingerprint(&Value::from(asked).to_string()),
         })
+    }
+
+    /// For showing. While a reply's tool calls are not all settled, it is the prompt that got that reply.
+    pub fn prompt_so_far(&self, slot: &Slot) -> Result<Prompt> {
+        let last = rounds(self.run.calls_of(self.run.calls_for(slot))).pop();
+        match last.filter(|round| round.results.len() < round.asking.reply.tool_calls.len()) {
+            Some(round) => Ok(Prompt { messages: round.asking.messages.clone(), ..Prompt::default() }),
+            None => self.prompt(slot),
+        }
     }
 
     /// The system message and the user's text.
@@ -87,6 +112,10 @@ impl Engine<'_> {
         let objections: Vec<&Check> = old.objections().collect();
         let previous = match (old.origin, self.pipeline.agent(&slot.agent)) {
             (Origin::Edit, Ok(agent)) => as_said(agent, old)?,
+            // A reply that asked for tools is among the rounds.
+            _ if old.answer.as_ref().is_some_and(|call| call.asks_for_tools() || call.settled().is_some()) => {
+                String::new()
+            }
             _ => old.answer.as_ref().filter(|call| call.error().is_none())?.reply.text.clone(),
         };
         (note.is_some() || !objections.is_empty()).then_some(Feedback { previous, objections, note })
@@ -117,7 +146,7 @@ impl Feedback<'_> {
         json!([self.previous, names, self.note])
     }
 
-    fn messages(self) -> [Message; 2] {
+    fn messages(self) -> impl Iterator<Item = Message> {
         let mut lines = Vec::new();
         if !self.objections.is_empty() {
             lines.push("That reply has these problems:".to_owned());
@@ -125,12 +154,26 @@ impl Feedback<'_> {
         }
         lines.extend(self.note.map(|note| format!("A note from the operator: {note}")));
         lines.push("Send the whole reply again, corrected.".into());
-        [(Role::Assistant, self.previous), (Role::User, lines.join("\n"))].map(|(role, added)| Message {
-            role,
-            text: String::new(),
-            added,
-        })
+        let said = [(Role::Assistant, self.previous), (Role::User, lines.join("\n"))];
+        said.into_iter().filter(|(_, added)| !added.is_empty()).map(|(role, added)| Message::added(role, added))
     }
+}
+
+/// A round without Baton's own wording, or the ids that a server made up.
+fn essence(Round { asking, results }: &Round<'_>) -> Value {
+    let result = |call: &&Call| {
+        let tool = call.tool.as_ref()?;
+        let text = (tool.is_from_a_server() || tool.is_typed()).then_some(&call.reply.text);
+        Some(json!([tool.name, tool.arguments, tool.status, text]))
+    };
+    json!([asking.reply.text, Value::from_iter(results.iter().filter_map(result))])
+}
+
+fn tool_terms(agent: &Agent) -> String {
+    let first = agent.tools.receipt.map(|_| format!("\n\nFirst call the tool {}, before any other.", ToolUse::RECEIPT));
+    let has_format = agent.contract.format != Format::Text && !agent.tools.is_empty();
+    first.unwrap_or_default()
+        + if has_format { "\n\nWhat follows is for your last reply, after any tool calls." } else { "" }
 }
 
 /// The contract, in words for the model. It comes from the same data as the verdict, so the two cannot drift.

@@ -31,7 +31,9 @@ impl Engine<'_> {
         let mut going: Vec<&&Slot> = joins.iter().filter(may_go_ahead).collect();
         // Three joins can each wait for another. One of them must begin.
         going.extend(joins.iter().min_by_key(|join| &join.agent).filter(|_| going.is_empty() && work.is_empty()));
-        others.into_iter().cloned().chain(going.into_iter().map(|arrival| self.joined(arrival))).collect()
+        let held: Vec<&Slot> = branch.held_tools().map(|(due, _)| &due.slot).collect();
+        let ready = others.into_iter().cloned().chain(going.into_iter().map(|arrival| self.joined(arrival)));
+        ready.filter(|slot| !held.contains(&slot)).collect()
     }
 
     /// Whether this is one arm's arrival at a join, and not a later step or attempt of the join itself.

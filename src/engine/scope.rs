@@ -80,7 +80,8 @@ impl Engine<'_> {
         let made = self.run.handoffs.get(&id).filter(|made| made.slot == *slot);
         let memory =
             made.map_or_else(|| self.memory(slot), |made| self.run.memory_of(made, false, &self.pipeline.memory));
-        self.scope(Scope::for_checks(), agent, slot, Some(id), memory).with("errors", &json!([]))
+        let scope = self.scope(Scope::for_checks(), agent, slot, Some(id), memory);
+        scope.with("errors", &json!([])).with("tools", &self.tools_seen(slot, id))
     }
 
     fn scope(&self, empty: Scope, agent: &Agent, slot: &Slot, id: Option<HandoffId>, memory: Memory<'_>) -> Scope {

@@ -54,6 +54,11 @@ pub enum Test {
         pointer: String,
         from: Option<String>,
     },
+    /// A template for a question that a model must answer with yes.
+    Ask {
+        question: String,
+        model: Option<String>,
+    },
 }
 
 #[derive(Clone, Debug)]
@@ -169,6 +174,7 @@ fn swallowed_backslash(value: &Value) -> Option<String> {
 impl Rule {
     fn check(&self, payload: &Value, scope: &Scope) -> Check {
         let (objection, fields) = match &self.test {
+            Test::Ask { .. } => return Check { judged: true, ..Check::plain(&self.name, Outcome::Pending, None) },
             Test::Expression(expression) => (expression.objection(scope), expression.payload_fields().collect()),
             Test::Named { check, pointer, limits, from } => {
                 let source = from.as_deref().map_or(Ok(None), |from| expr::value(from, scope));
@@ -197,6 +203,8 @@ impl Rule {
     pub fn describe(&self) -> String {
         match &self.test {
             Test::Expression(expression) => format!("{}: {}", self.name, expression.source),
+            Test::Ask { question, .. } if question.contains("{{") || question.contains("{%") => self.name.clone(),
+            Test::Ask { question, .. } => format!("{}: {question}", self.name),
             Test::Named { check, pointer, limits, .. } => {
                 format!("{}: {} {}", self.name, json::dotted(pointer), check.describe(*limits))
             }

@@ -12,6 +12,8 @@ pub enum Outcome {
     Fail,
     /// There was no payload to run the check on.
     Skip,
+    /// A model has yet to judge it.
+    Pending,
 }
 
 impl Outcome {
@@ -21,6 +23,7 @@ impl Outcome {
             Self::Warn => "warn",
             Self::Fail => "fail",
             Self::Skip => "skip",
+            Self::Pending => "pending",
         }
     }
 
@@ -30,6 +33,7 @@ impl Outcome {
             Self::Warn => "!",
             Self::Fail => "✗",
             Self::Skip => "-",
+            Self::Pending => "?",
         }
     }
 }
@@ -43,6 +47,9 @@ pub struct Check {
     /// JSON Pointers to the fields at fault.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub fields: Vec<String>,
+    /// Whether its result is a model's opinion.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub judged: bool,
 }
 
 impl Check {
@@ -54,14 +61,26 @@ impl Check {
     pub const MEMORY: &str = "memory";
     pub const ACCEPTED: &str = "accepted";
     pub const FILLED: &str = "filled";
-    pub const OCCASIONAL: [&str; 5] = [Self::FILLED, Self::MEMORY, Self::ROUTE, Self::LOOP, Self::ACCEPTED];
+    pub const AUTHORITY: &str = "authority";
+    pub const RECEIPT: &str = "receipt";
+    pub const OCCASIONAL: [&str; 7] =
+        [Self::RECEIPT, Self::AUTHORITY, Self::FILLED, Self::MEMORY, Self::ROUTE, Self::LOOP, Self::ACCEPTED];
 
     pub fn plain(name: &str, result: Outcome, detail: Option<String>) -> Self {
-        Self { name: name.to_owned(), result, detail, fields: Vec::new() }
+        Self { name: name.to_owned(), result, detail, fields: Vec::new(), judged: false }
+    }
+
+    /// Its name, and that a model judges it where one does.
+    pub fn title(&self) -> String {
+        if self.judged { format!("{} (model-judged)", self.name) } else { self.name.clone() }
     }
 
     pub fn failed(&self) -> bool {
         self.result == Outcome::Fail
+    }
+
+    pub fn is_pending(&self) -> bool {
+        self.judged && self.result == Outcome::Pending
     }
 
     pub fn objects(&self) -> bool {
@@ -72,8 +91,8 @@ impl Check {
 impl fmt::Display for Check {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.detail {
-            Some(detail) => write!(f, "{}: {detail}", self.name),
-            None => f.write_str(&self.name),
+            Some(detail) => write!(f, "{}: {detail}", self.title()),
+            None => f.write_str(&self.title()),
         }
     }
 }
@@ -84,12 +103,16 @@ pub enum Verdict {
     Pass,
     Warn,
     Fail,
+    /// No check has failed, and one has yet to be judged.
+    Pending,
 }
 
 impl Verdict {
     pub fn of(checks: &[Check]) -> Self {
         if checks.iter().any(Check::failed) {
             Self::Fail
+        } else if checks.iter().any(Check::is_pending) {
+            Self::Pending
         } else if checks.iter().any(Check::objects) {
             Self::Warn
         } else {
@@ -102,6 +125,7 @@ impl Verdict {
             Self::Pass => Outcome::Pass,
             Self::Warn => Outcome::Warn,
             Self::Fail => Outcome::Fail,
+            Self::Pending => Outcome::Pending,
         }
     }
 }

@@ -65,6 +65,10 @@ pub fn cost_table(run: &Run) -> Vec<String> {
             .iter()
             .filter_map(|(agent, totals)| Some(format!("{}: {}", text::excerpt(agent, 24), totals.hit_rate()?))),
     );
+    let with_tools = run.by_agent.iter().filter(|(_, totals)| totals.tool_calls > 0);
+    lines.extend(with_tools.map(|(agent, it)| {
+        format!("{}: {} besides", text::excerpt(agent, 24), text::count(it.tool_calls, "tool call"))
+    }));
     if run.total.uncounted && run.total.tokens().is_some() {
         lines.push("Some calls came with no token count, so these sums are too low.".into());
     }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use similar::{ChangeTag, TextDiff};
 
 use crate::base::json;
-use crate::session::{Action, Fixture, FrozenHandoff, Origin, Output, Write};
+use crate::session::{Action, Fixture, FrozenHandoff, Origin, Output, ToolUse, Write};
 
 pub struct Difference {
     pub what: String,
@@ -77,13 +77,27 @@ impl Differences {
             self.text(&format!("{place}: the {name} changed"), &text_of(old), &text_of(new));
         };
         part("prompt", &|handoff| {
-            let authored =
-                handoff.calls.iter().flat_map(|call| &call.prompt).filter(|message| !message.text.0.is_empty());
+            let authored = handoff
+                .calls
+                .iter()
+                .filter(|call| call.check.is_none())
+                .flat_map(|call| &call.prompt)
+                .filter(|message| !message.text.0.is_empty());
             authored
                 .map(|message| format!("[{}]\n{}", message.role.word(), message.text.0))
                 .collect::<Vec<_>>()
                 .join("\n")
         });
+        part("tool calls", &|handoff| {
+            let tools = handoff.calls.iter().filter_map(|call| call.tool.as_ref());
+            let line = |tool: &ToolUse| {
+                format!("{} {}: {}", tool.name, json::sorted(&tool.arguments_value()), tool.status.word())
+            };
+            tools.map(line).collect::<Vec<_>>().join("\n")
+        });
+        if old.payload == new.payload && old.checksum.is_some() {
+            part("checksum", &|handoff| handoff.checksum.clone().unwrap_or_default());
+        }
         // A formatter may have sorted the fixture's keys.
         if old.payload != new.payload {
             part("payload", &|handoff| {
@@ -123,7 +137,7 @@ impl Differences {
                 format!("rerouted to {}", handoff.decisions.last().and_then(|it| it.to.as_deref()).unwrap_or_default())
             }
             Some(Action::Abort) => "aborted".into(),
-            Some(Action::Hold | Action::Review) | None => "not forwarded".into(),
+            Some(Action::Hold | Action::Review | Action::Judge) | None => "not forwarded".into(),
         });
         for check in &new.checks {
             let before = old.checks.iter().find(|before| before.name == check.name).map(|before| before.result);

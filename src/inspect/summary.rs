@@ -1,10 +1,11 @@
 //! A payload and a decision in words, for someone who has to judge them at a glance.
 
+use jiff::Timestamp;
 use serde_json::Value;
 
 use super::{Ink, Sheet};
 use crate::base::{json, text};
-use crate::session::{Action, Decision};
+use crate::session::{Action, Decision, ToolDecision};
 
 const MOST_FIELDS: usize = 12;
 const MOST_ITEMS: usize = 3;
@@ -53,7 +54,7 @@ pub fn summary(payload: &Value) -> Sheet {
 /// Who decided, when and why. A plain step, and what Baton does as a matter of course, need no such line.
 pub fn decision_words(decision: &Decision) -> Option<String> {
     let did = match decision.action {
-        Action::Forward | Action::Hold => return None,
+        Action::Forward | Action::Hold | Action::Judge => return None,
         Action::Reroute => return Some(format!("Baton sent a report of its failure to {}", decision.to.as_ref()?)),
         Action::Approve => "approved".into(),
         Action::Override => format!("overrode {}", decision.excuses.join(", ")),
@@ -62,22 +63,15 @@ pub fn decision_words(decision: &Decision) -> Option<String> {
         Action::Review => "asked for a review".into(),
         Action::Abort => "aborted".to_owned(),
     };
-    let when = decision.at.map(|at| at.strftime(" on %Y-%m-%d at %H:%M UTC").to_string()).unwrap_or_default();
-    let why = decision.note.as_ref().map(|note| format!(": {note}")).unwrap_or_default();
     let by = decision.by.as_deref().or(decision.note.as_ref().map(|_| "Baton"))?;
-    Some(format!("{by} {did}{when}{why}"))
+    Some(signed(by, &did, decision.at, decision.note.as_deref()))
 }
 
-#[cfg(test)]
-mod tests {
-    use serde_json::json;
+pub fn tool_decision_words(decision: &ToolDecision) -> String {
+    signed(&decision.by, decision.action.words(), decision.at, decision.note.as_deref())
+}
 
-    use super::*;
-
-    #[test]
-    fn a_summary_is_short_and_leaves_out_what_is_empty_inside_a_field() {
-        let payload = json!({"history": {"entries": [], "why": "none kept"}, "steps": [1, 2, 3, 4], "note": ""});
-        let expected = "history: why: none kept\nsteps:\n  - 1\n  - 2\n  - 3\n  and 1 more\nnote: (empty)";
-        assert_eq!(summary(&payload).text(), expected);
-    }
+fn signed(by: &str, did: &str, at: Option<Timestamp>, note: Option<&str>) -> String {
+    let when = at.map(|at| at.strftime(" on %Y-%m-%d at %H:%M UTC").to_string()).unwrap_or_default();
+    format!("{by} {did}{when}{}", note.map(|note| format!(": {note}")).unwrap_or_default())
 }

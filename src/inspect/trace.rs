@@ -34,6 +34,8 @@ pub enum Stage {
     Template,
     /// From the prompt to the output.
     Model,
+    /// From the result of a tool.
+    Tool,
     /// From the output to the payload.
     Parsing,
     /// From what was given to the payload, where no model is asked.
@@ -85,6 +87,13 @@ fn in_prompt(run: &Run, handoff: &Handoff, phrase: &Phrase, given: &Finding) -> 
     }
 }
 
+/// What the model has added may be what a tool told it.
+fn from_a_tool(hop: Hop, handoff: &Handoff, phrase: &Phrase) -> Hop {
+    let mut results = handoff.answer.iter().flat_map(|call| &call.messages).filter(|it| it.result.is_some());
+    let was_told = hop.fate == Fate::Added && results.any(|it| phrase.in_text(&it.added).presence == Presence::Present);
+    if was_told { Hop { stage: Stage::Tool, ..hop } } else { hop }
+}
+
 impl<'a> Trace<'a> {
     /// Follows the value of a field: the one of `from`, or else the first of that name in the inputs or a payload.
     pub fn of_field(run: &'a Run, field: &str, from: Option<&Value>) -> Result<Self> {
@@ -128,12 +137,12 @@ impl<'a> Trace<'a> {
             }
             let hops = match original {
                 Some(original) if original.is_question() => vec![hop(Stage::Edit, &Finding::default(), &payload)],
-                Some(original) if original.answer.is_none() => {
+                Some(original) if original.answer.as_ref().is_none_or(|call| call.tool.is_some()) => {
                     vec![hop(Stage::Step, &given, &read), hop(Stage::Edit, &read, &payload)]
                 }
                 Some(_) => vec![
                     hop(Stage::Template, &given, &prompt),
-                    hop(Stage::Model, &prompt, &output),
+                    hop(Stage::Model, &prompt, &output).map(|hop| from_a_tool(hop, handoff, &phrase)),
                     hop(Stage::Parsing, &output, &read),
                     hop(Stage::Edit, &read, &payload),
                 ],

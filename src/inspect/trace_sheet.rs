@@ -33,6 +33,7 @@ impl Hop {
             (Stage::Template, _) => format!("by the template, in the prompt of {agent}."),
             (Stage::Model, Fate::Dropped) => format!("by the model: {agent} was told it, and did not pass it on."),
             (Stage::Model, _) => format!("by the model, in the output of {agent}."),
+            (Stage::Tool, _) => format!("by a tool that {agent} called."),
             (Stage::Parsing, _) => format!("in parsing: {agent} wrote it outside the payload."),
             (Stage::Step, _) => format!("by {agent}, which asks no model."),
             (Stage::Edit, _) => "by a hand edit.".into(),

@@ -1,10 +1,12 @@
 //! What is valid in a pipeline, and probably not what its author meant.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use serde_json::Value;
 
 use super::{Agent, Kind, Pipeline};
+use crate::handoff::{Contract, Test};
 
 /// From this many fields on, models leave some out or fill them with noise.
 const MANY_FIELDS: usize = 30;
@@ -78,6 +80,19 @@ impl Pipeline {
                     "{name} is sent reports of failures, which its `accepts` does not keep out. Send those to \
                      another agent."
                 ));
+            }
+            let asks = |contract: &&Arc<Contract>| contract.rules.iter().any(|it| matches!(it.test, Test::Ask { .. }));
+            for receiver in &receivers {
+                if let Some(wanted) = receiver.accepts.as_ref().filter(asks).filter(|it| it.name != contract.name) {
+                    warn(format!(
+                        "`accepts` asks no model, so the judged checks of {} do not apply to {name}→{}. Put them in \
+                         the contract of {name}.",
+                        wanted.name, receiver.name
+                    ));
+                }
+            }
+            if agent.tools.receipt.is_some() && self.sender_to(name).is_none() {
+                warn(format!("no agent sends to {name}, so its `receipt` has nothing to compare."));
             }
             if agent.join && self.done.is_some() {
                 warn(format!(

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::Route;
+use super::{Arguments, Route, Tools};
 use crate::expr::Expression;
 use crate::handoff::Contract;
 
@@ -26,6 +26,7 @@ pub struct Agent {
     pub cache: bool,
     pub system: Option<String>,
     pub prompt: Option<String>,
+    pub tools: Tools,
     pub context: Context,
     /// How many of its own earlier turns it is shown.
     pub remember: usize,
@@ -54,6 +55,10 @@ pub struct Agent {
 pub enum Kind {
     Model,
     Emit(Expression),
+    /// One call of its only tool.
+    Tool(Arguments),
+    /// It answers the check of this name, and makes no handoff.
+    Judge(String),
     /// A person answers a question.
     Person,
     Helper(Help),
@@ -114,7 +119,12 @@ impl Help {
 
 impl Agent {
     pub fn calls_a_model(&self) -> bool {
-        matches!(self.kind, Kind::Model | Kind::Helper(Help::Lookup | Help::Summary))
+        matches!(self.kind, Kind::Model | Kind::Judge(_) | Kind::Helper(Help::Lookup | Help::Summary))
+    }
+
+    /// To a model or a tool.
+    pub fn makes_calls(&self) -> bool {
+        self.calls_a_model() || matches!(self.kind, Kind::Tool(_))
     }
 
     /// The keys whose state in a store matters to a turn: those that it reads, and those that it overwrites.

@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
+use super::read_agent::model;
 use super::schemas::{self, Files};
 use crate::base::toml_tree::Node;
-use crate::base::{Error, json};
+use crate::base::{Error, json, text};
 use crate::expr::Expression;
 use crate::handoff::{Check, Contract, Format, Limits, Named, Outcome, Rule, Schema, Test, section_key};
 
@@ -93,16 +94,28 @@ fn sections(node: Node<'_>, format: Format) -> Vec<String> {
 }
 
 fn rule(node: Node<'_>) -> Option<Rule> {
-    let (default_name, test) = match (node.get("test"), node.get("use")) {
-        (Some(test), None) => {
+    let (default_name, test) = match (node.get("test"), node.get("use"), node.get("ask")) {
+        (Some(test), None, None) => {
             node.allow(&[&CHECK_KEYS[..], &["test"]].concat());
             (test.string()?.to_owned(), Test::Expression(Expression::new(test.string()?)))
         }
-        (None, Some(name)) => named(node, name)?,
+        (None, Some(name), None) => named(node, name)?,
+        (None, None, Some(ask)) => {
+            node.allow(&["name", "level", "ask", "model"]);
+            let (question, model) = (ask.string()?.trim().to_owned(), node.get("model").and_then(model));
+            if question.is_empty() {
+                ask.report(Error::new("`ask` is empty").hint("Write a question to which a good payload is a yes."));
+            }
+            (text::excerpt(&question, 60), Test::Ask { question, model: model.map(String::from) })
+        }
         _ => {
-            node.allow(&[&CHECK_KEYS[..], &["test", "use", "field", "from", "min_items", "min_words"]].concat());
-            let hint = "Write { name = \"…\", test = \"EXPRESSION\" } or { use = \"stated\", field = \"FIELD\" }.";
-            node.report(Error::new("a check needs either `test` or `use`").hint(hint));
+            node.allow(
+                &[&CHECK_KEYS[..], &["test", "use", "ask", "model", "field", "from", "min_items", "min_words"]]
+                    .concat(),
+            );
+            let hint = "Write { name = \"…\", test = \"EXPRESSION\" }, { use = \"stated\", field = \"FIELD\" } or \
+                        { name = \"…\", ask = \"QUESTION\" }.";
+            node.report(Error::new("a check needs one of `test`, `use` and `ask`").hint(hint));
             return None;
         }
     };

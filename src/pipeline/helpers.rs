@@ -5,10 +5,10 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::route::{END, HUMAN};
-use super::{Agent, Context, Help, Kind, Mode, Route};
+use super::{Agent, Context, Help, Kind, Mode, Route, Tools};
 use crate::base::Result;
 use crate::expr::Expression;
-use crate::handoff::{Contract, Format, Outcome, Rule, Test};
+use crate::handoff::{Contract, Format, Opinion, Outcome, Rule, Test};
 
 /// It calls what `agent` calls, and does nothing else that `agent` does.
 fn like(agent: &Agent, name: String, kind: Kind, contract: Contract) -> Agent {
@@ -19,6 +19,7 @@ fn like(agent: &Agent, name: String, kind: Kind, contract: Contract) -> Agent {
         max_tokens: None,
         system: None,
         prompt: None,
+        tools: Tools::default(),
         context: Context::default(),
         remember: 0,
         contract: Arc::new(contract),
@@ -33,6 +34,32 @@ fn like(agent: &Agent, name: String, kind: Kind, contract: Contract) -> Agent {
         definition: Value::Null,
         ..agent.clone()
     }
+}
+
+impl Agent {
+    /// One that gives JSON of this shape about the work of this agent. `model` is the one to call, if not its own.
+    pub fn assistant(&self, name: String, kind: Kind, schema: Value, model: Option<&str>) -> Result<Self> {
+        let own = like(self, name, kind, Contract::implied(Format::Json, schema, Vec::new())?);
+        let (model, fallback) = match model {
+            Some(model) => (Some(model.to_owned()), Vec::new()),
+            None => (own.model.clone(), own.fallback.clone()),
+        };
+        Ok(Self { model, fallback, temperature: None, cache: false, ..own })
+    }
+}
+
+/// `researcher:judge`, `researcher:judge-2` and so on. `shared_model` serves an agent that has none.
+fn judges(agent: &Agent, shared_model: Option<&str>) -> Result<Vec<Agent>> {
+    let asked = agent.contract.rules.iter().filter_map(|rule| match &rule.test {
+        Test::Ask { model, .. } => Some((rule, model.as_deref().or(shared_model.filter(|_| agent.model.is_none())))),
+        _ => None,
+    });
+    let judge = |(index, (rule, model)): (usize, (&Rule, _))| {
+        let name =
+            format!("{}:judge{}", agent.name, if index == 0 { String::new() } else { format!("-{}", index + 1) });
+        agent.assistant(name, Kind::Judge(rule.name.clone()), Opinion::schema(), model)
+    };
+    asked.enumerate().map(judge).collect()
 }
 
 fn contract_for(help: Help, agent: &Agent) -> Result<Contract> {
@@ -60,7 +87,12 @@ fn contract_for(help: Help, agent: &Agent) -> Result<Contract> {
 }
 
 /// `summary_models` has, for each agent, the model that it names for its summaries.
-pub fn helpers(agents: &[Agent], start: &Route, summary_models: &[Option<&str>]) -> Result<Vec<Agent>> {
+pub fn helpers(
+    agents: &[Agent],
+    start: &Route,
+    summary_models: &[Option<&str>],
+    shared_model: Option<&str>,
+) -> Result<Vec<Agent>> {
     let Some(first) = agents.first() else { return Ok(Vec::new()) };
     let overwrites = agents.iter().flat_map(|agent| &agent.writes).any(|write| !write.append);
     let mut helpers = Vec::new();
@@ -75,6 +107,7 @@ pub fn helpers(agents: &[Agent], start: &Route, summary_models: &[Option<&str>])
             }
             helpers.push(helper);
         }
+        helpers.extend(judges(agent, shared_model)?);
     }
     let apart = |name: String, kind: Kind| {
         let contract = contract_for(Help::Merge, first)?;

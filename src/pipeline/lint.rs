@@ -3,7 +3,7 @@
 use super::contracts::{Contracts, UNCHANGED};
 use super::route::{EXPRESSIONS, TEMPLATES};
 use super::sight::Sight;
-use super::{Agent, Mode, Pipeline, Route};
+use super::{Agent, Mode, Pipeline, Route, tools};
 use crate::base::toml_tree::Node;
 use crate::base::{Error, json, text};
 use crate::expr::{self, Kind};
@@ -28,6 +28,7 @@ pub fn check(root: Node<'_>, pipeline: &Pipeline, contracts: &Contracts, sound: 
             for expression in ["test", "from"].iter().filter_map(|key| check.get(key)) {
                 sight.check_code(expression, Kind::Expression);
             }
+            check.get("ask").iter().for_each(|question| sight.check_code(*question, Kind::Template));
             if let Some(field) = check.get("field") {
                 let path = field.as_str().unwrap_or_default();
                 sight.check_path(field, &format!("payload.{path}"));
@@ -81,6 +82,7 @@ fn check_agent(node: Node<'_>, agent: &Agent, sight: &Sight<'_>) {
         );
     }
     node.get("emit").iter().for_each(|emit| sight.check_code(*emit, Kind::Expression));
+    check_tools(node, agent, sight);
     let judging = sight.clone().judging(&agent.contract, &agent.fill);
     for entry in ["fill", "writes", "appends"]
         .iter()
@@ -96,10 +98,13 @@ fn check_agent(node: Node<'_>, agent: &Agent, sight: &Sight<'_>) {
         check_joins(next, &agent.next, sight.pipeline);
     }
     let is_taken = |name: &str| agent.contract.rules.iter().any(|rule| rule.name == name);
-    for (name, _) in [(Check::ROUTE, agent.next.plain().is_none()), (Check::MEMORY, !agent.writes.is_empty())]
-        .into_iter()
-        .filter(|&(name, used)| used && is_taken(name))
-    {
+    let own = [
+        (Check::ROUTE, agent.next.plain().is_none()),
+        (Check::MEMORY, !agent.writes.is_empty()),
+        (Check::AUTHORITY, !agent.tools.listed.is_empty()),
+        (Check::RECEIPT, agent.tools.receipt.is_some()),
+    ];
+    for (name, _) in own.into_iter().filter(|&(name, used)| used && is_taken(name)) {
         node.report(
             Error::new(format!("this agent's checklist has a `{name}` check of Baton's own"))
                 .hint("Give yours another `name`."),
@@ -125,6 +130,17 @@ fn check_agent(node: Node<'_>, agent: &Agent, sight: &Sight<'_>) {
                     .hint("Take it out of the schema."),
             );
         }
+    }
+}
+
+fn check_tools(node: Node<'_>, agent: &Agent, sight: &Sight<'_>) {
+    for when in tools::entries(node).iter().filter(|tool| tool.is_table()).filter_map(|tool| tool.get("when")) {
+        sight.and("arguments").check_code(when, Kind::Expression);
+    }
+    let arguments = node.get("arguments").map(|it| if it.is_table() { it.entries() } else { vec![it] });
+    arguments.into_iter().flatten().for_each(|argument| sight.check_code(argument, Kind::Expression));
+    if let Some(limit) = node.get("max_tool_calls").filter(|_| agent.tools.listed.is_empty()) {
+        limit.report(Error::new("`max_tool_calls` needs `tools`"));
     }
 }
 

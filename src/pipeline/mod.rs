@@ -14,6 +14,7 @@ pub mod route;
 mod schemas;
 mod sight;
 mod source;
+mod tools;
 
 use std::collections::HashMap;
 
@@ -25,6 +26,7 @@ use crate::expr::Expression;
 pub use agent::{Agent, Context, Help, Kind, Mode, Writing};
 pub use route::Route;
 pub use source::{Origin, Source};
+pub use tools::{Arguments, Receipt, Tool, Tools};
 
 pub struct Pipeline {
     pub source: Source,
@@ -86,6 +88,14 @@ impl Pipeline {
 
     pub fn helper(&self, agent: &str, help: Help) -> Option<&Agent> {
         self.helpers.iter().find(|helper| helper.kind == Kind::Helper(help) && helper.next.plain() == Some(agent))
+    }
+
+    /// One for each judged check of `agent`, in order.
+    pub fn judges_of<'a>(&'a self, agent: &'a str) -> impl Iterator<Item = (&'a Agent, &'a str)> {
+        self.helpers.iter().filter_map(move |helper| match &helper.kind {
+            Kind::Judge(check) if helper.next.plain() == Some(agent) => Some((helper, check.as_str())),
+            _ => None,
+        })
     }
 
     /// Every key that has a first value, is read or is written.

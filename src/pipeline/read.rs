@@ -87,7 +87,7 @@ pub fn pipeline(origin: &Origin, text: &str, read_file: &dyn Fn(&str) -> Result<
         done: limit("done").and_then(|done| done.string()).map(Expression::new),
         decider: limit("decider").and_then(|name| reader.stand_in(name)),
         stop_on_repeat: limit("stop_on_repeat").and_then(|flag| flag.boolean()).unwrap_or(true),
-        helpers: helpers::helpers(&agents, &start, &summary_models)?,
+        helpers: helpers::helpers(&agents, &start, &summary_models, reader.shared_model)?,
         places: agents.iter().enumerate().map(|(place, agent)| (agent.name.clone(), place)).collect(),
         start,
         agents,

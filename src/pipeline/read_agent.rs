@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::contracts::Contracts;
 use super::route::{END, HUMAN, SENDER};
-use super::{Agent, Context, Kind, Mode, Route, Writing};
+use super::{Agent, Arguments, Context, Kind, Mode, Route, Tools, Writing};
 use crate::base::toml_tree::Node;
 use crate::base::{Error, text};
 use crate::expr::Expression;
@@ -16,7 +16,10 @@ use crate::handoff::Contract;
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
 /// Words that routes use.
 const RESERVED: [&str; 3] = [END, HUMAN, SENDER];
-const OF_A_MODEL: [&str; 14] = [
+const OF_A_MODEL: [&str; 17] = [
+    "tools",
+    "max_tool_calls",
+    "receipt",
     "system",
     "prompt",
     "retries",
@@ -32,7 +35,9 @@ const OF_A_MODEL: [&str; 14] = [
     "overflow",
     "summary_model",
 ];
-const OF_ANY_AGENT: [&str; 13] = [
+const OF_ANY_AGENT: [&str; 15] = [
+    "tool",
+    "arguments",
     "description",
     "contract",
     "next",
@@ -93,20 +98,22 @@ impl Reader<'_> {
             let hint = format!("Use visible text other than {}.", RESERVED.join(", "));
             node.report(Error::new(format!("`{}` cannot be an agent's name", node.key)).hint(hint));
         }
-        let emit = node.text("emit").map(Expression::new);
-        for setting in OF_A_MODEL.iter().filter(|_| emit.is_some()).filter_map(|key| node.get(key)) {
-            setting.report(Error::new(format!("an agent with `emit` calls no model, so it has no `{}`", setting.key)));
-        }
+        let kind = kind(node);
         let list = |key: &str| node.get(key).map(|list| list.one_or_more()).unwrap_or_default();
         let table = |key: &str| node.get(key).map(|table| table.entries()).unwrap_or_default();
         let flag = |key: &str| node.get(key).and_then(|flag| flag.boolean()).unwrap_or(false);
-        let implied = if emit.is_some() { &self.any_json } else { &self.plain_text };
+        let implied = if matches!(kind, Kind::Emit(_)) { &self.any_json } else { &self.plain_text };
         let reads: Vec<String> = list("reads").iter().filter_map(Node::string).map(String::from).collect();
         let writes = [(table("writes"), false), (table("appends"), true)].into_iter();
         Agent {
             name: node.key.to_owned(),
             description: node.text("description").map(String::from),
-            model: node.get("model").and_then(model).or(self.shared_model).filter(|_| emit.is_none()).map(String::from),
+            model: node
+                .get("model")
+                .and_then(model)
+                .or(self.shared_model)
+                .filter(|_| kind == Kind::Model)
+                .map(String::from),
             fallback: list("fallback").into_iter().filter_map(model).map(String::from).collect(),
             temperature: node.get("temperature").and_then(|temperature| temperature.amount()),
             max_tokens: node.get("max_tokens").and_then(|cap| cap.whole(1)),
@@ -121,7 +128,7 @@ impl Reader<'_> {
                 .iter()
                 .filter_map(|field| Some((field.key.to_owned(), Expression::new(field.string()?))))
                 .collect(),
-            retries: node.get("retries").and_then(|retries| retries.whole(0)).unwrap_or(emit.is_none().into()),
+            retries: node.get("retries").and_then(|retries| retries.whole(0)).unwrap_or((kind == Kind::Model).into()),
             next: node.get("next").and_then(|next| self.route(next, &RESERVED)).unwrap_or_else(Route::end),
             join: flag("join"),
             accepts: node.get("accepts").and_then(|name| self.contract(name)),
@@ -132,10 +139,32 @@ impl Reader<'_> {
                 .flat_map(|(nodes, append)| nodes.into_iter().filter_map(move |it| writing(it, append)))
                 .collect(),
             reads,
-            kind: emit.map_or(Kind::Model, Kind::Emit),
+            kind,
+            tools: Tools::read(node),
             definition: node.json(),
         }
     }
+}
+
+fn kind(node: Node<'_>) -> Kind {
+    let (key, kind) = match (node.text("emit"), node.get("tool"), node.get("arguments")) {
+        (Some(emit), ..) => ("emit", Kind::Emit(Expression::new(emit))),
+        (None, Some(_), arguments) => ("tool", Kind::Tool(Arguments::read(arguments))),
+        (None, None, arguments) => {
+            arguments.iter().for_each(|it| it.report(Error::new("`arguments` needs `tool`")));
+            return Kind::Model;
+        }
+    };
+    let of_a_tool: &[&str] = if key == "emit" { &["tool", "arguments"] } else { &[] };
+    for setting in OF_A_MODEL.iter().chain(of_a_tool).filter_map(|key| node.get(key)) {
+        let error = Error::new(format!("an agent with `{key}` calls no model, so it has no `{}`", setting.key));
+        setting.report(match (key, setting.key) {
+            ("tool", "timeout") => error.hint("Write tool = { name = \"…\", timeout = 30 }."),
+            ("tool", _) => error.hint("To give a model tools, write `tools`."),
+            _ => error,
+        });
+    }
+    kind
 }
 
 fn turns(node: Node<'_>) -> Option<usize> {
@@ -177,7 +206,7 @@ fn writing(node: Node<'_>, append: bool) -> Option<Writing> {
     Some(Writing { key: node.key.to_owned(), append, value: Expression::new(value), when: when.map(Expression::new) })
 }
 
-fn timeout(node: Node<'_>) -> Option<Duration> {
+pub fn timeout(node: Node<'_>) -> Option<Duration> {
     let seconds = node.amount()?;
     if !(0.001..=86_400.0).contains(&seconds) {
         node.report(Error::new("`timeout` is in seconds, above 0 and at most a day"));

@@ -149,6 +149,7 @@ impl<'a> Sight<'a> {
             }
             (_, None) if self.only.is_some() => None,
             ("payload", Some(shape)) => lacking(shape, fields),
+            ("tools", Some(_)) => None,
             ("payload", None) => whole(
                 "unknown variable `payload` in a prompt",
                 "Only checks see it. The payload that this agent was handed is `received`.",

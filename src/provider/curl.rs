@@ -1,12 +1,16 @@
 //! A logged call as the request that was sent, and as a shell command that sends it again.
 
-use super::endpoint::{Endpoint, is_secret_name};
+use super::endpoint::Endpoint;
 use super::wire;
+use crate::base::secrets::is_secret_name;
 use crate::base::{Error, Result, json};
 use crate::config::{PROTOCOLS, Protocol};
 use crate::session::Call;
 
 fn sent(call: &Call) -> Result<(Protocol, serde_json::Value)> {
+    if let Some(tool) = &call.tool {
+        return Err(Error::new(format!("{} is a call of the tool {}, and not of a model", call.id, tool.name)));
+    }
     let unsent =
         || Error::new(format!("no request was sent for {}: its reply is {}", call.id, call.reply.source.word()));
     let request = call.request.as_ref().ok_or_else(unsent)?;

@@ -1,13 +1,12 @@
 //! Turns `provider/name` into a server and its headers. They come from the user's config and environment,
 //! and never from a pipeline, session or fixture.
 
-use std::net::IpAddr;
-
 use reqwest::Url;
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 
 use super::{presets, prices};
-use crate::base::{Error, Money, Result, text};
+use crate::base::secrets::{self, is_secret_name};
+use crate::base::{Error, Money, Result, http, text};
 use crate::config::{Config, Dialect, Gateway, Price, Protocol};
 use crate::session::Usage;
 
@@ -25,7 +24,7 @@ pub struct Endpoint {
     pub(super) url_setting: String,
     pub(super) key_env: Option<String>,
     pub(super) headers: Vec<Header>,
-    base: Url,
+    pub(super) base: Url,
     price: Option<Price>,
 }
 
@@ -52,12 +51,6 @@ impl Header {
     pub fn is_literal_secret(&self) -> bool {
         self.variable.is_none() && is_secret_name(&self.name)
     }
-}
-
-pub(super) fn is_secret_name(name: &str) -> bool {
-    ["auth", "key", "token", "secret", "cookie", "pass", "sig", "code"]
-        .iter()
-        .any(|word| name.to_ascii_lowercase().contains(word))
 }
 
 fn variable(name: &str) -> Option<String> {
@@ -100,8 +93,8 @@ impl Endpoint {
         let address = from_env
             .or_else(|| own.base_url.clone())
             .unwrap_or_else(|| preset.map_or("", |preset| preset.default_url).into());
-        let base = Url::parse(&preset.map_or(address.clone(), |preset| preset.base_url(&address)));
-        let base = base.ok().filter(|url| ["http", "https"].contains(&url.scheme())).ok_or_else(|| {
+        let base = http::address(&preset.map_or(address.clone(), |preset| preset.base_url(&address)));
+        let base = base.ok_or_else(|| {
             let fault = if address.is_empty() { "is not set" } else { "is not an HTTP address" };
             Error::new(format!("{name} needs a server, and {url_setting} {fault}"))
                 .hint("Write it like https://HOST/v1.")
@@ -174,22 +167,13 @@ impl Endpoint {
         self.provider == "azure" || self.base.host_str().is_some_and(|host| host.ends_with("api.openai.com"))
     }
 
-    pub(super) fn is_loopback(&self) -> bool {
-        let host = self.base.host_str().unwrap_or_default();
-        host == "localhost"
-            || host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback() || ip.is_unspecified())
-    }
-
-    /// Some servers quote the key in their error. A very short one is a stand-in, and would match ordinary words.
+    /// Some servers quote the key in their error.
     pub(super) fn redact(&self, text: &str) -> String {
         let in_headers = self.headers.iter().filter_map(|header| match &header.variable {
             Some(source) => variable(source),
             None => header.text.rsplit(' ').next().filter(|_| header.is_literal_secret()).map(String::from),
         });
-        let in_query =
-            self.base.query_pairs().filter(|(name, _)| is_secret_name(name)).map(|(_, value)| value.into_owned());
-        let secrets = in_headers.chain(in_query).chain(self.base.password().map(String::from));
-        secrets.filter(|secret| secret.len() >= 8).fold(text.to_owned(), |text, secret| text.replace(&secret, "[key]"))
+        secrets::redact(text, in_headers.chain(http::secrets_in(&self.base)))
     }
 }
 

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::Endpoint;
 use super::wire::Ending;
-use crate::base::{Error, text};
+use crate::base::{Error, http, text};
 
 pub const ENDED_EARLY: &str = "the stream ended early";
 const TRY_AGAIN: &str = "Try again, or give the agent a `fallback` model.";
@@ -34,6 +34,7 @@ pub enum Feature {
     StructuredOutput,
     UsageOption,
     CapName,
+    EncryptedReasoning,
 }
 
 impl Feature {
@@ -56,6 +57,7 @@ impl Feature {
             ],
             Self::UsageOption => &["stream_options", "include_usage"],
             Self::CapName => &["max_completion_tokens"],
+            Self::EncryptedReasoning => &["encrypted content", "encrypted_content", "\"param\":\"include\""],
         }
     }
 }
@@ -74,7 +76,7 @@ impl Failure {
         let reword = "Reword the prompt, or try another model.";
         Some(match ending {
             _ if !refusal.trim().is_empty() => Self::lasting(format!("the model refused: {refusal}"), reword),
-            Ending::Complete => return None,
+            Ending::Complete | Ending::ToolCalls => return None,
             Ending::Refused => Self::lasting("the model refused", reword),
             Ending::TokenLimit => Self::lasting(
                 "the output token limit was reached, so the reply is cut off",
@@ -96,7 +98,7 @@ impl Failure {
 
     pub fn of_transport(error: &reqwest::Error, endpoint: &Endpoint) -> Self {
         // reqwest's own message has the whole URL, which may hold a secret.
-        let cause = std::error::Error::source(error).map(root_cause).unwrap_or_default();
+        let cause = std::error::Error::source(error).map(http::root_cause).unwrap_or_default();
         if !error.is_connect() {
             return Self::passing(format!("{ENDED_EARLY}: {cause}"));
         }
@@ -106,16 +108,12 @@ impl Failure {
             format!("{start}, or correct {}.", endpoint.url_setting),
         );
         // Nothing comes and goes between two programs on one machine, and a bad certificate does not pass.
-        if endpoint.is_loopback() || cause.contains("certificate") {
+        if http::is_loopback(&endpoint.base) || cause.contains("certificate") {
             failure
         } else {
             Self { remedy: Remedy::Wait(None), ..failure }
         }
     }
-}
-
-pub fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
-    std::iter::successors(Some(error), |error| error.source()).last().map(ToString::to_string).unwrap_or_default()
 }
 
 /// Where servers put an error, also under HTTP 200.
@@ -203,6 +201,11 @@ impl Head<'_> {
             (200..=299 | 400 | 404 | 415 | 422 | 500 | 501, Some(feature)) => {
                 ("the request was refused".into(), TRY_AGAIN.into(), Remedy::Adapt(*feature))
             }
+            (400 | 422, _) if mentions(&["does not support tools", "tool use is not supported", "--jinja"]) => (
+                "this model cannot call tools".into(),
+                "Choose one that can, or take `tools` and `receipt` from the agent.".into(),
+                Remedy::None,
+            ),
             (400 | 422, _) if mentions(&["temperature"]) => (
                 "this temperature is not supported".into(),
                 "Remove `temperature` from the agent.".into(),

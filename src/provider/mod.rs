@@ -19,17 +19,17 @@ use serde_json::Value;
 pub use curl::{curl, request_body};
 pub use endpoint::Endpoint;
 pub use failure::{Failure, Remedy};
+pub use wire::Offer;
 
-use crate::base::{Error, Result, text};
-use crate::config::{Dialect, PROTOCOLS, Protocol};
+use crate::base::{Error, Result, http, text};
+use crate::config::{Dialect, Protocol};
 use crate::handoff::Format;
 use crate::pipeline::Agent;
-use crate::session::{Message, SentRequest, TIMED_OUT, Usage};
+use crate::session::{Carried, Message, SentRequest, TIMED_OUT, ToolRequest, Usage};
 use failure::{Feature, Head};
 use reader::Reader;
 use wire::Settings;
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 /// How long to wait for a finished response to close, which lets its connection be used again.
 const CLOSE_TIMEOUT: Duration = Duration::from_millis(100);
 
@@ -52,6 +52,9 @@ pub struct Request {
 pub struct Answer {
     pub text: String,
     pub reasoning: String,
+    /// These two are set only once the reply is whole.
+    pub tool_calls: Vec<ToolRequest>,
+    pub carried: Option<Carried>,
     pub usage: Usage,
 }
 
@@ -64,12 +67,19 @@ pub struct Client {
 }
 
 impl Client {
-    pub fn prepare(&mut self, model: &str, agent: &Agent, messages: &[Arc<Message>]) -> Result<Request> {
+    pub fn prepare(
+        &mut self,
+        model: &str,
+        agent: &Agent,
+        messages: &[Arc<Message>],
+        tools: &[Offer],
+    ) -> Result<Request> {
         let endpoint = Endpoint::locate(model)?;
-        let http = self.http(&endpoint).map_err(|failure| failure.error);
+        let http = self.http(&endpoint);
         let refused = |feature| self.refused.contains(&(endpoint.name.clone(), agent.name.clone(), feature));
         let (contract, is_chat) = (&agent.contract, endpoint.protocol == Protocol::Chat);
-        let wanted = contract.format == Format::Json && endpoint.dialect != Dialect::Off;
+        // Many servers cannot call a tool while their output is held to a schema.
+        let wanted = contract.format == Format::Json && endpoint.dialect != Dialect::Off && tools.is_empty();
         let format = wanted.then(|| dialect::format_for(endpoint.dialect, &contract.schema.source)).flatten();
         let shortfall = match &format {
             _ if refused(Feature::StructuredOutput) => Some("the server refused structured output"),
@@ -85,17 +95,18 @@ impl Client {
             max_tokens: agent.max_tokens,
             newer_cap_name: endpoint.is_openai_itself() != refused(Feature::CapName),
             ask_for_usage: !refused(Feature::UsageOption),
+            tools,
+            ask_for_reasoning: !refused(Feature::EncryptedReasoning),
         };
         let used = [
             (Feature::UsageOption, is_chat),
             (Feature::CapName, is_chat && agent.max_tokens.is_some()),
             (Feature::StructuredOutput, settings.format.is_some()),
+            (Feature::EncryptedReasoning, endpoint.protocol == Protocol::Responses && !tools.is_empty()),
         ];
         let outline: Value = wire::outline(endpoint.protocol, &settings, messages);
-        let protocol =
-            PROTOCOLS.iter().find(|(_, protocol)| *protocol == endpoint.protocol).map_or("", |(name, _)| name);
         Ok(Request {
-            sent: SentRequest { protocol: protocol.to_owned(), body: outline.to_string() },
+            sent: SentRequest { protocol: endpoint.protocol.word().to_owned(), body: outline.to_string() },
             notes: shortfall.map(|why| format!("{why}, so the schema is in the prompt only")).into_iter().collect(),
             body: wire::fill(endpoint.protocol, outline, messages).to_string(),
             adaptable: used
@@ -117,31 +128,12 @@ impl Client {
         }
     }
 
-    fn http(&mut self, endpoint: &Endpoint) -> Result<reqwest::Client, Failure> {
+    fn http(&mut self, endpoint: &Endpoint) -> Result<reqwest::Client> {
         let origin = endpoint.origin();
         if let Some((_, client)) = self.by_origin.iter().find(|(known, _)| *known == origin) {
             return Ok(client.clone());
         }
-        let mut builder = reqwest::Client::builder()
-            .user_agent(concat!("baton/", env!("CARGO_PKG_VERSION")))
-            // A redirect would take the prompt, and perhaps the key, to a host that the user did not name.
-            .redirect(reqwest::redirect::Policy::none())
-            .connect_timeout(CONNECT_TIMEOUT);
-        if endpoint.is_loopback() {
-            builder = builder.no_proxy();
-        }
-        if origin.starts_with("http:") {
-            // Loading the system's certificates takes longer than a local call.
-            builder = builder.tls_certs_only([]);
-        }
-        let client = builder.build().map_err(|error| {
-            Failure::lasting(
-                format!("cannot set up HTTP: {}", failure::root_cause(&error)),
-                "Check the system's certificates and proxy settings.",
-            )
-        })?;
-        self.by_origin.push((origin, client.clone()));
-        Ok(client)
+        http::client_for(&endpoint.base).inspect(|client| self.by_origin.push((origin, client.clone())))
     }
 }
 

@@ -35,7 +35,7 @@ impl<'a> Reader<'a> {
     }
 
     fn within_limit(&self, answer: &Answer, unread: usize) -> Result<(), Failure> {
-        if unread.max(answer.text.len() + answer.reasoning.len() + self.progress.refusal.len()) <= REPLY_LIMIT {
+        if unread.max(answer.text.len() + answer.reasoning.len() + self.progress.held()) <= REPLY_LIMIT {
             return Ok(());
         }
         let cause = format!("the reply is larger than the limit of {} MB", REPLY_LIMIT >> 20);
@@ -50,11 +50,20 @@ impl<'a> Reader<'a> {
             return Err(self.head.failure(&Value::Null));
         }
         self.within_limit(answer, 0)?;
+        let (tool_calls, carried) = self.progress.tool_calls(self.head.endpoint);
         let Progress { ending, closed, refusal, .. } = self.progress;
         let ending =
             ending.or(closed.then_some(Ending::Complete)).ok_or_else(|| Failure::passing(failure::ENDED_EARLY))?;
         match Failure::of_ending(&ending, &refusal) {
             Some(failure) => Err(failure),
+            None if !tool_calls.is_empty() => {
+                (answer.tool_calls, answer.carried) = (tool_calls, carried);
+                Ok(())
+            }
+            None if ending == Ending::ToolCalls => Err(Failure::lasting(
+                "the model stopped to call a tool, and named none",
+                "Try again, or try another model.",
+            )),
             None if answer.text.trim().is_empty() => {
                 Err(Failure::lasting("the model sent an empty response", "Try again, or try another model."))
             }

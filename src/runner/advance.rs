@@ -6,7 +6,7 @@ use std::future::Future;
 use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
 
-use super::caller::{Flight, Sequel};
+use super::dispatch::{Departure, Sequel, Trip};
 use super::{Pace, Runner, cache};
 use crate::base::Result;
 use crate::engine::{Engine, Hit, Request};
@@ -29,7 +29,7 @@ struct Course<'a> {
 
 enum Progress {
     Made,
-    TakeOff(Box<Flight>),
+    TakeOff(Box<Trip>),
     None,
 }
 
@@ -49,7 +49,7 @@ impl Runner {
             hit: None,
         };
         let (mut flights, mut result) = (FuturesUnordered::new(), Ok(()));
-        self.caller.start_over();
+        self.dispatch.start_over();
         loop {
             let halted = result.is_err() || course.hit.is_some() || cancel.clone().now_or_never().is_some();
             match self.progress(&mut course, halted) {
@@ -79,6 +79,10 @@ impl Runner {
         } else if halted {
             return Ok(Progress::None);
         }
+        if let Some(decision) = engine.released() {
+            let decision = self.publish(decision)?;
+            return self.stage(decision).map(|()| Progress::Made);
+        }
         let undecided = engine.undecided().next().filter(|_| course.pace == Pace::Continue);
         if let Some(id) = undecided {
             course.hit = engine.hit(if course.seen.contains(&id) { &[] } else { &self.breakpoints }, id);
@@ -91,42 +95,80 @@ impl Runner {
         let is_free = |slot: &Slot| {
             !course.in_flight.iter().chain(&course.given_up).chain(&course.parked).any(|busy| busy.stands_for(slot))
         };
-        let ready = (course.in_flight.len() < course.pipeline.parallel).then(|| engine.ready());
-        let Some(slot) = ready.and_then(|ready| ready.into_iter().find(is_free)) else {
+        if course.in_flight.len() >= course.pipeline.parallel {
+            return Ok(Progress::None);
+        }
+        let judge = engine.judges(course.pace == Pace::Continue).find(is_free);
+        if let Some(slot) = judge {
+            let departure = self.dispatch.judge(engine, slot);
+            return self.depart(course, departure);
+        }
+        let Some(slot) = engine.ready().into_iter().find(is_free).filter(|_| course.pace != Pace::Judges) else {
             return Ok(Progress::None);
         };
         self.read_store(course.pipeline, &slot)?;
-        let engine = Engine { run: &self.run, pipeline: course.pipeline };
-        match engine.request(slot) {
-            Request::Judge(slot) => self.judge(course.pipeline, &slot)?,
-            Request::Stop(slot, stop) => {
-                course.given_up.push(slot.clone());
-                engine.stop(slot, stop).map(|event| self.stage(event)).transpose()?;
+        let (engine, replies) = (Engine { run: &self.run, pipeline: course.pipeline }, self.run.replies());
+        let departure = match engine.request(slot) {
+            Request::Judge(slot) => return self.judge(course.pipeline, &slot).map(|()| Progress::Made),
+            Request::Stop(slot, stop) => Departure::Stop(slot, stop),
+            Request::Call(slot, prompt) => self.dispatch.ask(engine, slot, prompt)?,
+            Request::Tool(slot, tool) => {
+                self.dispatch.tool(engine, slot, tool, replies.recording(), !replies.is_recording())?
             }
-            Request::Call(slot, prompt) => match self.caller.begin(engine, slot.clone(), prompt)? {
-                Some(flight) => return self.flush().map(|()| Progress::TakeOff(Box::new(flight))),
-                None => course.parked.push(slot),
-            },
+        };
+        self.depart(course, departure)
+    }
+
+    fn depart(&mut self, course: &mut Course<'_>, departure: Departure) -> Result<Progress> {
+        match departure {
+            Departure::Log(event) => self.follow(course, event)?,
+            Departure::Stop(slot, stop) => {
+                course.given_up.push(slot.clone());
+                let event = Engine { run: &self.run, pipeline: course.pipeline }.stop(slot, stop);
+                event.map(|event| self.stage(event)).transpose()?;
+            }
+            Departure::Fly(first, trip) => {
+                first.map(|event| self.stage(event)).transpose()?;
+                return self.flush().map(|()| Progress::TakeOff(trip));
+            }
+            Departure::Wait(slot) => course.parked.push(slot),
         }
         Ok(Progress::Made)
     }
 
     fn judge(&mut self, pipeline: &Pipeline, slot: &Slot) -> Result<()> {
         let id = self.run.next_id();
-        self.stage(Event::Handoff(Engine { run: &self.run, pipeline }.judge(slot, id)?))?;
+        self.stage(Event::from(Engine { run: &self.run, pipeline }.judge(slot, id)?))?;
         self.run.handoffs.get(&id).and_then(|handoff| cache::keep(handoff));
         Ok(())
     }
 
-    fn land(&mut self, course: &mut Course<'_>, flight: Flight) -> Result<()> {
-        let (engine, slot) = (Engine { run: &self.run, pipeline: course.pipeline }, flight.slot().clone());
+    fn land(&mut self, course: &mut Course<'_>, trip: Trip) -> Result<()> {
+        let (engine, slot) = (Engine { run: &self.run, pipeline: course.pipeline }, trip.slot().clone());
         course.in_flight.retain(|other| *other != slot);
         course.parked.clear();
-        let sent = self.caller.land(engine, flight).map(|event| self.stage(event)).transpose()?.is_some();
-        match self.caller.sequel(Engine { run: &self.run, pipeline: course.pipeline }, &slot, sent) {
-            Sequel::GoOn => {}
+        match self.dispatch.land(engine, trip) {
+            Ok(event) => self.follow(course, event)?,
+            Err(sequel) => course.given_up.extend((sequel == Sequel::GiveUp).then_some(slot)),
+        }
+        Ok(())
+    }
+
+    /// Stages an event, and what its outcome calls for.
+    fn follow(&mut self, course: &mut Course<'_>, event: Event) -> Result<()> {
+        let sequel = self.dispatch.sequel(Engine { run: &self.run, pipeline: course.pipeline }, &event);
+        let Event::Call(call) = &event else { return self.stage(event) };
+        let (slot, judged) = (call.slot.clone(), call.judged.as_ref().map(|judged| judged.handoff));
+        // Whoever has stepped in at a tool call gets to see its result before the model does.
+        let pauses = course.pace == Pace::Step && call.tool.as_ref().is_some_and(|tool| !tool.decisions.is_empty());
+        self.stage(event)?;
+        judged.and_then(|id| cache::keep(self.run.handoffs.get(&id)?));
+        let hold = Engine { run: &self.run, pipeline: course.pipeline }.hold_unjudged(&slot);
+        match sequel {
+            Sequel::GoOn if !pauses => {}
             Sequel::Report => self.judge(course.pipeline, &slot)?,
-            Sequel::GiveUp => course.given_up.push(slot),
+            Sequel::Hold if let Some(hold) = hold => self.stage(hold)?,
+            _ => course.given_up.push(slot),
         }
         Ok(())
     }

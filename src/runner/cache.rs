@@ -22,10 +22,9 @@ pub fn find(digest: &str) -> Option<Reply> {
 
 /// A rejected reply is not kept, since it would be rejected again in every run.
 pub fn keep(handoff: &Handoff) -> Option<()> {
-    let call = handoff
-        .answer
-        .as_ref()
-        .filter(|call| call.reply.source == ReplySource::Live && handoff.verdict != Verdict::Fail)?;
+    let call = handoff.answer.as_ref().filter(|call| {
+        call.reply.source == ReplySource::Live && [Verdict::Pass, Verdict::Warn].contains(&handoff.verdict)
+    })?;
     let path = path(call.cache.as_ref()?)?;
     std::fs::create_dir_all(files::folder_of(&path)).ok()?;
     let file = tempfile::NamedTempFile::new_in(files::folder_of(&path)).ok()?;

@@ -6,12 +6,13 @@ use std::future::Future;
 use std::pin::pin;
 use std::time::{Duration, Instant};
 
-use super::{Update, Watcher, cache};
+use super::{Update, Watcher, Work, cache, recorded, unless};
 use crate::base::{Error, Result, text};
 use crate::engine::{Engine, Exchange, Prompt};
+use crate::mcp::Settings;
 use crate::pipeline::{Agent, Help};
-use crate::provider::{Answer, Client, Endpoint, Failure, Remedy, Request};
-use crate::session::{CallOutcome, Event, RecordedReply, Replies, Reply, ReplySource, Slot};
+use crate::provider::{Answer, Client, Endpoint, Failure, Offer, Remedy, Request};
+use crate::session::{CallOutcome, Replies, Reply, ReplySource, Run, Slot};
 
 pub const CHOOSE_A_MODEL: &str = "Choose a model, such as --model ollama/llama3.2.";
 /// The waits before each retry of one model, where the server names none.
@@ -30,15 +31,18 @@ fn models_for<'a>(replies: &'a Replies, agent: &'a Agent) -> Result<Vec<&'a Stri
     }
 }
 
-/// Finds a missing model, key or price among the agents from `first` on, before any of them is paid for.
+/// Finds a missing model, key, price or tool server among the agents from `first` on, before any of them is paid for.
 pub fn preflight(engine: Engine<'_>, first: Vec<&str>) -> Result<()> {
     engine.pipeline.reach(first).into_iter().try_for_each(|agent| preflight_one(engine, agent))
 }
 
 pub fn preflight_one(engine: Engine<'_>, agent: &Agent) -> Result<()> {
-    let summariser =
-        engine.pipeline.helper(&agent.name, Help::Summary).map(|helper| models_for(engine.run.replies(), helper));
-    for model in [models_for(engine.run.replies(), agent)?, summariser.transpose()?.unwrap_or_default()].concat() {
+    let (replies, judges) = (engine.run.replies(), engine.pipeline.judges_of(&agent.name).map(|(judge, _)| judge));
+    for tool in agent.tools.listed.iter().filter(|_| !replies.is_recording()) {
+        Settings::of(tool.parts().0)?;
+    }
+    let callers = std::iter::once(agent).chain(engine.pipeline.helper(&agent.name, Help::Summary)).chain(judges);
+    for model in callers.map(|caller| models_for(replies, caller)).collect::<Result<Vec<_>>>()?.concat() {
         if !Endpoint::resolve(model)?.has_price() && engine.budget().usd.is_some() {
             return Err(Error::new(format!("the run has a money budget, and the price of {model} is unknown"))
                 .hint("Add it under [prices] in config.toml, or use a token budget."));
@@ -94,30 +98,7 @@ struct Outgoing {
     digest: Option<String>,
 }
 
-/// What an attempt's last call leaves to be done.
-#[derive(PartialEq, Eq)]
-pub enum Sequel {
-    /// It has its reply, or will be tried again.
-    GoOn,
-    /// It has failed for good, which the agent's `on_fail` is there for.
-    Report,
-    GiveUp,
-}
-
 impl Caller {
-    /// For an attempt whose call has just been logged, or was cancelled before it was sent.
-    pub fn sequel(&self, engine: Engine<'_>, slot: &Slot, sent: bool) -> Sequel {
-        let last = engine.run.branch().due_for(slot).and_then(|due| engine.run.last_try(due)).filter(|_| sent);
-        match last.map(|call| &call.outcome) {
-            Some(CallOutcome::Done) => Sequel::GoOn,
-            Some(CallOutcome::Failed(_)) if self.will_try_again(slot) => Sequel::GoOn,
-            Some(CallOutcome::Failed(_)) if engine.pipeline.agent(&slot.agent).is_ok_and(|it| it.on_fail.is_some()) => {
-                Sequel::Report
-            }
-            _ => Sequel::GiveUp,
-        }
-    }
-
     pub fn will_try_again(&self, slot: &Slot) -> bool {
         self.next.iter().any(|(failed, _)| failed == slot)
     }
@@ -128,25 +109,28 @@ impl Caller {
     }
 
     /// `None` where the same request is in flight, and its reply is worth waiting for.
-    pub fn begin(&mut self, engine: Engine<'_>, slot: Slot, prompt: Prompt) -> Result<Option<Flight>> {
+    pub fn begin(
+        &mut self,
+        run: &Run,
+        agent: &Agent,
+        slot: Slot,
+        prompt: Prompt,
+        tools: &[Offer],
+    ) -> Result<Option<Flight>> {
         let this =
             self.next.extract_if(.., |(failed, _)| *failed == slot).next().map(|(_, next)| next).unwrap_or_default();
-        let agent = engine.pipeline.agent(&slot.agent)?;
-        let models = models_for(engine.run.replies(), agent)?;
+        let models = models_for(run.replies(), agent)?;
         let Some(&model) = models.get(this.model) else {
-            return Ok(Some(Flight {
-                state: State::Answered(Box::new(recorded(engine, &slot, &prompt))),
-                slot,
-                prompt,
-            }));
+            let exchange = recorded::reply(run.replies().recording(), run, &slot, &prompt);
+            return Ok(Some(Flight::answered(slot, prompt, exchange)));
         };
-        let request = self.client.prepare(model, agent, &prompt.messages)?;
+        let request = self.client.prepare(model, agent, &prompt.messages, tools)?;
         let digest =
             (self.uses_cache && agent.cache && slot.replaces.is_none() && this.retries == 0).then(|| request.digest());
         if let Some(reply) = digest.as_deref().and_then(cache::find) {
             let reply = Reply { answers: prompt.fingerprint.clone(), ..reply };
             let exchange = Exchange { request: Some(request.sent), cache: digest, ..Exchange::recorded(reply, None) };
-            return Ok(Some(Flight { slot, prompt, state: State::Answered(Box::new(exchange)) }));
+            return Ok(Some(Flight::answered(slot, prompt, exchange)));
         } else if this.reason.is_none() && digest.as_ref().is_some_and(|digest| self.awaited.contains(digest)) {
             return Ok(None);
         }
@@ -156,11 +140,11 @@ impl Caller {
         Ok(Some(Flight { slot, prompt, state: State::Unsent(Box::new(outgoing)) }))
     }
 
-    /// Gives the event that logs the call, however it ended, or `None` if it was cancelled before anything was sent.
-    pub fn land(&mut self, engine: Engine<'_>, Flight { slot, prompt, state }: Flight) -> Option<Event> {
-        let (outgoing, Answer { text, reasoning, usage }, ended, latency) = match state {
+    /// Gives how the call went, however it ended, or `None` if it was cancelled before anything was sent.
+    pub fn land(&mut self, Flight { slot, prompt, state }: Flight) -> Option<(Slot, Prompt, Exchange)> {
+        let (outgoing, Answer { text, reasoning, tool_calls, carried, usage }, ended, latency) = match state {
             State::Unsent(_) => return None,
-            State::Answered(exchange) => return Some(engine.call(slot, &prompt, *exchange)),
+            State::Answered(exchange) => return Some((slot, prompt, *exchange)),
             State::Sent(outgoing, answer, ended, latency) => (*outgoing, *answer, ended, latency),
         };
         let Outgoing { request, model, models, this, notes, digest: cache } = outgoing;
@@ -175,17 +159,18 @@ impl Caller {
             }
         };
         let (answers, cost) = (prompt.fingerprint.clone(), request.endpoint.cost(&usage));
-        let reply = Reply { model, source: ReplySource::Live, answers, text, reasoning, usage, cost };
+        let reply =
+            Reply { model, source: ReplySource::Live, answers, text, reasoning, tool_calls, carried, usage, cost };
         let latency_ms = u64::try_from(latency.as_millis()).ok();
-        Some(engine.call(
-            slot,
-            &prompt,
-            Exchange { reply, outcome, latency_ms, request: Some(request.sent), notes, cache },
-        ))
+        Some((slot, prompt, Exchange { reply, outcome, latency_ms, request: Some(request.sent), notes, cache }))
     }
 }
 
 impl Flight {
+    pub fn answered(slot: Slot, prompt: Prompt, exchange: Exchange) -> Self {
+        Self { slot, prompt, state: State::Answered(Box::new(exchange)) }
+    }
+
     pub fn slot(&self) -> &Slot {
         &self.slot
     }
@@ -193,13 +178,8 @@ impl Flight {
     pub async fn fly(self, watcher: Watcher, cancel: impl Future<Output = ()>) -> Self {
         let Self { slot, prompt, state: State::Unsent(outgoing) } = self else { return self };
         let (wait, mut cancel) = (outgoing.this.wait, pin!(cancel));
-        watcher(Update::Calling {
-            slot: slot.clone(),
-            model: outgoing.model.clone(),
-            prompt: prompt.clone(),
-            notes: outgoing.notes.clone(),
-            wait,
-        });
+        let work = Work::Ask { model: outgoing.model.clone(), prompt: prompt.clone(), notes: outgoing.notes.clone() };
+        watcher(Update::Calling { slot: slot.clone(), work, wait });
         if !wait.is_zero() && tokio::time::timeout(wait, cancel.as_mut()).await.is_ok() {
             return Self { slot, prompt, state: State::Unsent(outgoing) };
         }
@@ -216,11 +196,7 @@ impl Flight {
             }
             told = (answer.text.len(), answer.reasoning.len());
         };
-        let ended = tokio::select! {
-            biased;
-            () = cancel => None,
-            result = outgoing.request.send(&mut answer, grew) => Some(result),
-        };
+        let ended = unless(cancel, outgoing.request.send(&mut answer, grew)).await;
         Self { slot, prompt, state: State::Sent(outgoing, Box::new(answer), ended, started.elapsed()) }
     }
 }
@@ -246,23 +222,5 @@ impl Try {
         }
         let reason = Some(format!("fallback, after {model} failed: {cause}"));
         (self.model + 1 < models).then(|| Self { model: self.model + 1, reason, ..Self::default() })
-    }
-}
-
-/// Every action must work on a recording, so an attempt that it lacks gets the agent's nearest reply.
-/// The call is marked stale if that reply answered another prompt.
-fn recorded(engine: Engine<'_>, slot: &Slot, prompt: &Prompt) -> Exchange {
-    let recording: &[RecordedReply] =
-        if let Replies::Recording(recording) = engine.run.replies() { recording } else { &[] };
-    let seat = engine.run.seat(slot);
-    let own = recording.iter().filter(|recorded| recorded.agent == slot.agent);
-    match own
-        .min_by_key(|it| (it.seat != seat, it.attempt.abs_diff(slot.attempt), it.reply.answers != prompt.fingerprint))
-    {
-        Some(nearest) => Exchange::recorded(nearest.reply.clone(), nearest.error.clone()),
-        None => Exchange::recorded(
-            Reply { source: ReplySource::Recorded, answers: prompt.fingerprint.clone(), ..Reply::default() },
-            Some(Error::new("the recording has no reply from this agent").hint(CHOOSE_A_MODEL)),
-        ),
     }
 }

@@ -91,7 +91,11 @@ impl Bench {
             let Update::Logged(events) = update else { return };
             let mut shown = shown.lock().unwrap();
             events.into_iter().for_each(|event| shown.apply(event).unwrap());
-            assert_eq!(picture(&shown), picture(&Loaded::read(&path).unwrap().run), "7: shown before it was on disk");
+            assert_eq!(
+                picture(&shown),
+                picture(&Loaded::read(&path, |_, _| ()).unwrap().run),
+                "7: shown before it was on disk"
+            );
         }));
         Self { runner, screen }
     }
@@ -102,7 +106,15 @@ impl Bench {
         let replies = attempts.zip(kinds).map(|((agent, attempt), &kind)| {
             let text = if kind == 4 { "No.".into() } else { payload(format!("{agent}{attempt}"), kind).to_string() };
             let reply = Reply { text, source: ReplySource::Scripted, ..Reply::default() };
-            RecordedReply { agent: agent.to_string(), seat: String::new(), attempt, reply, error: None }
+            RecordedReply {
+                round: 0,
+                tool: None,
+                agent: agent.to_string(),
+                seat: String::new(),
+                attempt,
+                reply,
+                error: None,
+            }
         });
         let (pipeline, start) = (pipeline(false), Start { to: vec!["a".into()], ..Start::default() });
         let replies = Event::Replies(Replies::Recording(replies.collect()));
@@ -275,7 +287,7 @@ proptest! {
                 prop_assert!(standing.is_open() && run.branch().due.is_empty(), "4: editing forwarded it");
             }
             prop_assert_eq!(picture(run), picture(&bench.screen.lock().unwrap()), "7: the screen is behind");
-            prop_assert_eq!(picture(run), picture(&Loaded::read(&path).unwrap().run), "7: the disk is behind");
+            prop_assert_eq!(picture(run), picture(&Loaded::read(&path, |_, _| ()).unwrap().run), "7: the disk is behind");
             let runs_the_second = bench.runner.pipeline().unwrap().source.text.contains("Again");
             prop_assert_eq!(runs_the_second, run.branch().setup.version == 2);
         }

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::caller::{CHOOSE_A_MODEL, Caller};
+use super::caller::CHOOSE_A_MODEL;
+use super::dispatch::Dispatch;
 use super::{Runner, operator};
 use crate::base::{Error, Result, text};
 use crate::engine::{self, Engine};
@@ -77,11 +78,11 @@ impl Runner {
         opening.extend((budget != Budget::default()).then_some(Event::Budget(budget)));
         let log = Log::new(session.clone().map_or_else(|| catalog::new_path(&pipeline.name), Ok)?)?;
         let mut runner = Self::begin(opening, pipeline.clone(), log)?;
-        (runner.store, runner.caller.uses_cache) = (store, true);
+        (runner.store, runner.dispatch.caller.uses_cache) = (store, true);
         if let Some((receiver, payload)) = from {
             let supplied =
                 Engine { run: &runner.run, pipeline: &pipeline }.judge_supplied(&receiver, payload, &operator())?;
-            runner.open_with(Event::Handoff(supplied))?;
+            runner.open_with(Event::from(supplied))?;
         }
         runner.preflight()?;
         if session.is_some() {
@@ -105,7 +106,7 @@ impl Runner {
         let (log, Loaded { run, notice, damage, .. }) = Log::open(path)?;
         let writer = damage.map_or_else(|| run.current_pipeline(), Err).map(|pipeline| (Arc::new(pipeline), log));
         let mut runner = Self { notice, ..Self::new(run, writer) };
-        runner.caller.uses_cache = true;
+        runner.dispatch.caller.uses_cache = true;
         Ok(runner)
     }
 
@@ -127,14 +128,14 @@ impl Runner {
     fn new(run: Run, writer: Result<(Arc<Pipeline>, Log)>) -> Self {
         let (opening, staged) = (Vec::new(), Vec::new());
         let pipeline = writer.as_ref().map(|(pipeline, _)| pipeline.clone()).map_err(Error::clone);
-        let (log, caller, watcher) = (writer.map(|(_, log)| log), Caller::default(), Arc::new(drop));
+        let (log, dispatch, watcher) = (writer.map(|(_, log)| log), Dispatch::default(), Arc::new(drop));
         Self {
             run,
             log,
             pipeline,
             opening,
             staged,
-            caller,
+            dispatch,
             store: None,
             watcher,
             breakpoints: Vec::new(),

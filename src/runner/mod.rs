@@ -3,6 +3,7 @@
 mod advance;
 mod cache;
 mod caller;
+mod dispatch;
 mod expect;
 mod experiment;
 #[cfg(test)]
@@ -11,12 +12,15 @@ mod launch;
 mod memory;
 #[cfg(test)]
 mod patterns;
+mod probe;
 mod queue;
+mod recorded;
 mod redo;
 mod replay;
 mod replayer;
 mod sides;
 mod stored;
+mod toolbox;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -28,7 +32,8 @@ use serde_json::{Value, json};
 pub use expect::Expectation;
 pub use experiment::{Experiment, Terms};
 pub use launch::{Launch, answers_from_recording};
-pub use queue::Waiting;
+pub use probe::Probing;
+pub use queue::{Held, Waiting};
 pub use redo::{Redo, Revision, idle_changes};
 pub use replay::{Live, Replay, Replaying};
 pub use stored::{Snapshot, save};
@@ -37,12 +42,14 @@ use crate::base::{Error, Result};
 use crate::engine::{self, Breakpoint, Choice, Engine, Prompt};
 use crate::pipeline::{Budget, Pipeline};
 use crate::provider::Endpoint;
-use crate::session::{Action, BranchId, Event, HandoffId, Log, Replies, Run, Slot};
+use crate::session::{Action, BranchId, Event, HandoffId, Log, Replies, Run, Slot, ToolUse};
 use crate::store::Store;
-use caller::Caller;
+use dispatch::Dispatch;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Pace {
+    /// Only ask the judges that are waited for, and carry out what a person decided before they had answered.
+    Judges,
     /// Stop at the next handoffs, for the operator to decide.
     Step,
     /// Follow the pipeline's rules until the run ends, needs a person or meets a breakpoint.
@@ -55,9 +62,35 @@ pub enum Update {
     /// The current branch now runs with this version.
     Pipeline(Result<Arc<Pipeline>>),
     /// A call begins, once `wait` is over.
-    Calling { slot: Slot, model: String, prompt: Prompt, notes: Vec<String>, wait: Duration },
+    Calling { slot: Slot, work: Work, wait: Duration },
     /// More of the reply to a call in flight.
     Streamed { slot: Slot, text: String, reasoning: String },
+}
+
+pub enum Work {
+    Ask {
+        model: String,
+        prompt: Prompt,
+        notes: Vec<String>,
+    },
+    /// A tool server.
+    Start(String),
+    Tool(ToolUse),
+}
+
+impl Work {
+    /// What its agent is doing.
+    pub fn words(&self) -> String {
+        match self {
+            Self::Ask { model, .. } => format!("is asking {model}"),
+            Self::Start(server) => format!("waits for the tool server {server} to start"),
+            Self::Tool(tool) => format!("is calling {}", tool.summary()),
+        }
+    }
+
+    pub fn notes(&self) -> &[String] {
+        if let Self::Ask { notes, .. } = self { notes } else { &[] }
+    }
 }
 
 pub type Watcher = Arc<dyn Fn(Update) + Send + Sync>;
@@ -72,7 +105,7 @@ pub struct Runner {
     opening: Vec<Event>,
     /// Applied to the run, and waiting for the next sync.
     staged: Vec<Event>,
-    caller: Caller,
+    dispatch: Dispatch,
     store: Option<Store>,
     watcher: Watcher,
     /// They last as long as the process, and are no part of the session.
@@ -89,6 +122,15 @@ pub fn operator() -> String {
 /// The time of a decision, to the second.
 fn now() -> Timestamp {
     Timestamp::from_second(Timestamp::now().as_second()).unwrap_or_default()
+}
+
+/// `None` where `cancel` comes first.
+async fn unless<T>(cancel: impl Future<Output = ()>, work: impl Future<Output = T>) -> Option<T> {
+    tokio::select! {
+        biased;
+        () = cancel => None,
+        result = work => Some(result),
+    }
 }
 
 pub fn runtime() -> Result<tokio::runtime::Runtime> {

@@ -102,7 +102,7 @@ proptest! {
             only_what_was_let_through_is_received(bench.runner.run());
             prop_assert_eq!(picture(bench.runner.run()), picture(&bench.screen.lock().unwrap()));
         }
-        prop_assert_eq!(picture(bench.runner.run()), picture(&Loaded::read(&path).unwrap().run));
+        prop_assert_eq!(picture(bench.runner.run()), picture(&Loaded::read(&path, |_, _| ()).unwrap().run));
 
         for _ in ["as it stands", "once it has gone as far as it can"] {
             let (fixture, pipeline) = (Fixture::freeze(bench.runner.run()).unwrap(), bench.runner.pipeline().unwrap());

@@ -6,11 +6,11 @@ use serde_json::Value;
 
 use super::{Runner, answers_from_recording, now, operator};
 use crate::base::{Error, Result};
-use crate::engine::{self, Choice, Engine};
+use crate::engine::{self, Amendment, Choice, Engine, Signed, Whereabouts};
 use crate::pipeline::Pipeline;
 use crate::pipeline::route::{END, HUMAN};
 use crate::provider::Endpoint;
-use crate::session::{Action, Event, HandoffId, Replies, Run, Standing};
+use crate::session::{Action, CallId, Event, HandoffId, Replies, Run, Standing};
 
 pub enum Redo {
     Edit(Value),
@@ -108,6 +108,13 @@ impl Draft {
         let undecided = self.run.open_handoffs().filter(|(_, it)| it.asked_again().is_none());
         let awaited =
             branch.due.iter().map(|due| &due.slot.agent).chain(undecided.flat_map(|(handoff, _)| &handoff.to));
+        let engine = Engine { run: &self.run, pipeline };
+        for (handoff, _) in self.run.open_handoffs().filter(|(_, it)| it.asked_again().is_none()) {
+            if let Some(check) = handoff.pending().find(|check| engine.judge_of(handoff, &check.name).is_none()) {
+                let cause = format!("{} waits for `{}`, and the new version has no such check", handoff.id, check.name);
+                return Err(Error::new(cause).hint("Fork that handoff with --reload, or re-run it."));
+            }
+        }
         awaited.filter(|name| ![END, HUMAN].contains(&name.as_str())).try_for_each(|agent| {
             let cause = format!("the run is about to call {agent}, and the new version has no such agent");
             pipeline.agent(agent).map(drop).map_err(|_| Error::new(cause).hint("Re-run the handoff that sends to it."))
@@ -140,6 +147,34 @@ impl Runner {
             }
             Redo::Retry(note) => draft.decide(id, Action::Retry, note)?,
             Redo::Rerun(note) => draft.decide(id, Action::Rerun, note)?,
+        }
+        draft.require_agents(&pipeline)?;
+        self.commit(draft.events)
+    }
+
+    /// Decides a tool call, or goes back to one that has its result. Where `forks`, that is always on a new branch.
+    /// Nothing is run yet.
+    pub fn amend(
+        &mut self,
+        id: CallId,
+        amendments: Vec<Amendment>,
+        note: Option<String>,
+        forks: Option<Revision>,
+    ) -> Result<()> {
+        self.pipeline()?;
+        let (mut draft, signed) = (Draft::of(&self.run), Signed { by: operator(), at: now(), note });
+        let (tool, whereabouts) = engine::find_tool(&self.run, id)?;
+        let mut tool = tool.clone();
+        if let (Whereabouts::InHandoff(handoff), Some(_)) = (whereabouts, &forks) {
+            draft.fork(handoff.id)?;
+        }
+        let pipeline = draft.revise(forks.unwrap_or_default())?;
+        let (events, slot) = engine::rewind(&draft.run, id, &signed.by, signed.at)?;
+        draft.add(events)?;
+        for amendment in amendments {
+            draft.add(vec![engine::amend(&draft.run, slot.clone(), tool.clone(), amendment, signed.clone())?])?;
+            let pending = draft.run.branch().due_for(&slot).and_then(|due| due.tool.as_ref());
+            tool = pending.map_or(tool, |call| call.tool.clone());
         }
         draft.require_agents(&pipeline)?;
         self.commit(draft.events)

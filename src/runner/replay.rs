@@ -3,14 +3,17 @@
 use std::future::Future;
 use std::pin::pin;
 
-use super::caller::{self, Caller, Sequel};
+use super::caller;
+use super::dispatch::{Departure, Dispatch, Sequel};
 use super::expect::{self, Expectation};
-use super::replayer::Replayer;
-use super::{Update, Watcher};
+use super::replayer::{Fresh, Replayer};
+use super::{Update, Watcher, recorded};
 use crate::base::{Error, Result};
 use crate::engine::{Exchange, Prompt, Request};
 use crate::pipeline::Pipeline;
-use crate::session::{Fixture, HandoffId, Log, Replies, Reply, Run, Slot};
+use crate::session::{
+    Call, Event, Fixture, HandoffId, Log, Purpose, RecordedReply, Replies, ReplySource, Run, Slot, ToolUse,
+};
 
 /// Which replies come from a model.
 pub enum Live {
@@ -25,9 +28,9 @@ impl Live {
         matches!(self, Self::Agents(agents) if agents.iter().any(|name| name == agent))
     }
 
-    fn asks(&self, slot: &Slot, prompt: &Prompt, stored: Option<&Reply>) -> bool {
-        let outdated = stored.is_none_or(|reply| reply.answers != prompt.fingerprint);
-        self.names(&slot.agent) || matches!(self, Self::Outdated) && outdated
+    /// Whether it may ask a model or run a tool for `agent` where the recording has nothing that fits.
+    fn renews(&self, agent: &str) -> bool {
+        self.names(agent) || matches!(self, Self::Outdated)
     }
 }
 
@@ -69,15 +72,16 @@ impl Replaying<'_> {
             live,
             log,
             watcher,
-            caller: Caller::default(),
+            dispatch: Dispatch::default(),
+            recording: old.recording(),
             left: Vec::new(),
             missing: None,
             live_calls: 0,
         };
         let mut failure = None;
-        while let Some((slot, prompt)) = course.next_call()? {
-            if course.answer(slot, prompt, cancel.as_mut()).await? == Sequel::GiveUp {
-                failure = course.replayer.run.error();
+        while let Some(errand) = course.next_errand()? {
+            if let Err(error) = course.carry_out(errand, cancel.as_mut()).await? {
+                failure = error.or_else(|| course.replayer.run.error());
                 break;
             }
         }
@@ -96,22 +100,41 @@ struct Course<'a> {
     live: Live,
     log: Option<Log>,
     watcher: Watcher,
-    caller: Caller,
+    dispatch: Dispatch,
+    recording: Vec<RecordedReply>,
     /// The attempts that go no further. The other arms do.
     left: Vec<Slot>,
     missing: Option<Slot>,
     live_calls: usize,
 }
 
-impl Course<'_> {
+/// What needs a reply.
+enum Errand<'a> {
+    Ask(Slot, Prompt),
+    Tool(Slot, ToolUse),
+    /// With the agent whose handoff it judges, and the stored call.
+    Judge(Slot, String, Option<&'a Call>),
+}
+
+/// An error is a reason to end the replay, where the run itself does not give it.
+type Going = Result<(), Option<Error>>;
+
+impl<'a> Course<'a> {
     fn sync(&mut self) -> Result<()> {
         let events = std::mem::take(&mut self.replayer.unlogged);
         self.log.as_mut().map_or(Ok(()), |log| log.append(&events)).map(|()| (self.watcher)(Update::Logged(events)))
     }
 
     /// Does all that needs no reply, up to the next attempt that does.
-    fn next_call(&mut self) -> Result<Option<(Slot, Prompt)>> {
+    fn next_errand(&mut self) -> Result<Option<Errand<'a>>> {
         loop {
+            if let Some(fresh) = self.replayer.fresh {
+                match self.next_judge(fresh) {
+                    None => self.replayer.settle()?,
+                    judge => return Ok(judge),
+                }
+                continue;
+            }
             let Some(slot) =
                 self.replayer.engine().ready().into_iter().find(|slot| !self.left.iter().any(|it| it.stands_for(slot)))
             else {
@@ -127,16 +150,37 @@ impl Course<'_> {
             {
                 Request::Judge(slot) if engine.has_reply(&slot) || !was_left => self.replayer.judge(&slot)?,
                 Request::Call(slot, prompt) if self.live.names(&slot.agent) || !was_left => {
-                    return Ok(Some((slot, prompt)));
+                    return Ok(Some(Errand::Ask(slot, prompt)));
+                }
+                Request::Tool(slot, tool) if self.live.names(&slot.agent) || !was_left => {
+                    return Ok(Some(Errand::Tool(slot, tool)));
                 }
                 Request::Stop(slot, stop) if stopped.is_some() || !was_left => {
                     self.left.push(slot.clone());
                     engine.stop(slot, stop).map(|event| self.replayer.apply(event)).transpose()?;
                 }
                 // The fixture was saved at this point.
-                Request::Judge(slot) | Request::Call(slot, _) | Request::Stop(slot, _) => self.left.push(slot),
+                Request::Judge(slot) | Request::Call(slot, _) | Request::Tool(slot, _) | Request::Stop(slot, _) => {
+                    self.left.push(slot)
+                }
             }
         }
+    }
+
+    /// A check that nobody had judged when the fixture was saved stays pending.
+    fn next_judge(&self, Fresh { id, stored, is_same }: Fresh<'a>) -> Option<Errand<'a>> {
+        let (engine, old) = (self.replayer.engine(), self.replayer.old);
+        let (handoff, _) = engine.run.find(id)?;
+        handoff.pending().find_map(|check| {
+            let slot = engine.judge_of(handoff, &check.name)?;
+            let is_its = |call: &&Call| call.check() == Some(&check.name);
+            let call = stored.and_then(|stored| old.calls_of(&stored.calls).find(is_its));
+            let was_pending = is_same && stored.is_some_and(|it| it.pending().any(|it| it.name == check.name));
+            let is_due = is_same && call.is_some() || !was_pending && handoff.failures().next().is_none();
+            let is_tried = engine.run.calls_of(&handoff.calls).any(|call| is_its(&call)) || self.left.contains(&slot);
+            let is_open = !is_tried || self.dispatch.caller.will_try_again(&slot);
+            (is_due && is_open).then(|| Errand::Judge(slot, handoff.slot.agent.clone(), call))
+        })
     }
 
     /// With no attempt to make. Gives `false` where nothing is left to do either.
@@ -154,32 +198,89 @@ impl Course<'_> {
         Ok(true)
     }
 
-    async fn answer(&mut self, slot: Slot, prompt: Prompt, cancel: impl Future<Output = ()>) -> Result<Sequel> {
-        let (engine, stored) =
-            (self.replayer.engine(), self.replayer.stored_reply(&slot).and_then(|it| it.answer.as_ref()));
-        let event = match stored {
-            _ if self.live.asks(&slot, &prompt, stored.map(|call| &call.reply)) => {
-                self.live_calls += usize::from(!self.caller.will_try_again(&slot));
-                let Some(flight) = self.caller.begin(engine, slot.clone(), prompt)? else { return Ok(Sequel::GiveUp) };
-                self.sync()?;
-                self.caller.land(self.replayer.engine(), flight.fly(self.watcher.clone(), cancel).await)
+    async fn carry_out(&mut self, errand: Errand<'a>, cancel: impl Future<Output = ()>) -> Result<Going> {
+        let (engine, old) = (self.replayer.engine(), self.replayer.old);
+        let (slot, owner, prompt, stored) = match errand {
+            Errand::Tool(slot, tool) => {
+                let may_run = self.live.renews(&slot.agent);
+                let departure = self.dispatch.tool(engine, slot.clone(), tool, &self.recording, may_run)?;
+                if matches!(departure, Departure::Stop(..)) && !may_run {
+                    self.left.push(self.missing.insert(slot).clone());
+                    return Ok(Ok(()));
+                }
+                return self.depart(departure, self.live.names(&slot.agent), cancel).await;
             }
-            Some(call) => {
-                Some(engine.call(slot.clone(), &prompt, Exchange::recorded(call.reply.clone(), call.error().cloned())))
+            Errand::Ask(slot, prompt) => {
+                let calls = self.replayer.stored_reply(&slot).into_iter().flat_map(|it| old.calls_of(&it.calls));
+                let stored =
+                    calls.filter(|call| call.purpose == Purpose::Answer).nth(recorded::round(engine.run, &slot));
+                (slot.clone(), slot.agent, Some(prompt), stored)
             }
-            None => {
+            Errand::Judge(slot, owner, stored) => (slot.clone(), owner, engine.judge_prompt(&slot).ok(), stored),
+        };
+        let is_current = stored.zip(prompt.as_ref()).is_some_and(|(call, it)| call.reply.answers == it.fingerprint);
+        let departure = match (stored, prompt) {
+            (_, prompt) if self.live.names(&slot.agent) || self.live.renews(&owner) && !is_current => match prompt {
+                Some(prompt) if owner == slot.agent => self.dispatch.ask(engine, slot, prompt)?,
+                _ => self.dispatch.judge(engine, slot),
+            },
+            (Some(call), prompt) => {
+                let exchange = Exchange::recorded(call.reply.clone(), call.error().cloned());
+                Departure::Log(engine.call(slot, &prompt.unwrap_or_default(), exchange))
+            }
+            (None, _) => {
                 self.left.push(self.missing.insert(slot).clone());
-                return Ok(Sequel::GoOn);
+                return Ok(Ok(()));
             }
         };
-        let sent = event.map(|event| self.replayer.apply(event)).transpose()?.is_some();
-        // A recording is not to be replaced by the failure of the call that was meant to renew it.
-        let may_fail = stored.is_some_and(|call| call.error().is_some()) || self.live.names(&slot.agent);
-        match self.caller.sequel(self.replayer.engine(), &slot, sent) {
-            Sequel::Report if may_fail => self.replayer.judge(&slot).map(|()| Sequel::GoOn),
-            Sequel::Report => Ok(Sequel::GiveUp),
-            sequel => Ok(sequel),
-        }
+        let may_fail = self.live.names(&owner) || stored.is_some_and(|call| call.error().is_some());
+        self.depart(departure, may_fail, cancel).await
+    }
+
+    /// A recording is not to be replaced by the failure of the call that was meant to renew it.
+    async fn depart(
+        &mut self,
+        departure: Departure,
+        may_fail: bool,
+        cancel: impl Future<Output = ()>,
+    ) -> Result<Going> {
+        let is_recorded = matches!(departure, Departure::Log(_));
+        let event = match departure {
+            Departure::Log(event) => event,
+            Departure::Wait(_) => return Ok(Err(None)),
+            Departure::Stop(slot, stop) => {
+                self.replayer.engine().stop(slot, stop).map(|event| self.replayer.apply(event)).transpose()?;
+                return Ok(Err(None));
+            }
+            Departure::Fly(first, trip) => {
+                first.map(|event| self.replayer.apply(event)).transpose()?;
+                self.sync()?;
+                let trip = trip.fly(self.watcher.clone(), cancel).await;
+                match self.dispatch.land(self.replayer.engine(), trip) {
+                    Ok(event) => event,
+                    Err(sequel) => return Ok(if sequel == Sequel::GoOn { Ok(()) } else { Err(None) }),
+                }
+            }
+        };
+        let sequel = self.dispatch.sequel(self.replayer.engine(), &event);
+        self.replayer.apply(event.clone())?;
+        let call = match event {
+            Event::Call(call) => call,
+            Event::Tool { call, .. } if !may_fail => {
+                let cause = format!("a person must approve {}, which is not in the recording", call.tool.summary());
+                return Ok(Err(Some(Error::new(cause).hint("Make a new run, and save that."))));
+            }
+            _ => return Ok(Ok(())),
+        };
+        self.live_calls +=
+            usize::from(call.reply.source == ReplySource::Live && !self.dispatch.caller.will_try_again(&call.slot));
+        Ok(match sequel {
+            Sequel::GoOn => Ok(()),
+            Sequel::Report if may_fail || is_recorded => Ok(self.replayer.judge(&call.slot)?),
+            Sequel::Hold if may_fail || is_recorded => Ok(()),
+            Sequel::Hold => Err(call.judged.map(|judged| Error::new(judged.check.to_string()))),
+            Sequel::Report | Sequel::GiveUp => Err(None),
+        })
     }
 }
 

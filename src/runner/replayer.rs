@@ -11,24 +11,43 @@ use crate::session::{
 
 pub struct Replayer<'a> {
     fixture: &'a Fixture,
-    old: &'a Run,
+    pub old: &'a Run,
     pipeline: &'a Pipeline,
     pub run: Run,
     /// The events that have not been taken for a log yet.
     pub unlogged: Vec<Event>,
     /// Those that are still to be applied.
     pub aborts: Vec<Event>,
+    /// The handoff that has been added and not yet decided, while its judges answer.
+    pub fresh: Option<Fresh<'a>>,
     /// By seat and attempt, never by order or id.
     replies: HashMap<(String, u32), &'a Handoff>,
     /// By the handoff that each replaces. One that replaces nothing was supplied to start the run.
     edits: HashMap<Option<HandoffId>, &'a Handoff>,
 }
 
+#[derive(Clone, Copy)]
+pub struct Fresh<'a> {
+    pub id: HandoffId,
+    pub stored: Option<&'a Handoff>,
+    /// Whether the stored one had the same output. What a person decided holds only for what they saw.
+    pub is_same: bool,
+}
+
 impl<'a> Replayer<'a> {
     pub fn begin(fixture: &'a Fixture, old: &'a Run, pipeline: &'a Pipeline, replies: Replies) -> Result<Self> {
         let (run, unlogged, aborts) = (Run::default(), Vec::new(), Vec::new());
-        let mut this =
-            Self { fixture, old, pipeline, run, unlogged, aborts, replies: HashMap::new(), edits: HashMap::new() };
+        let mut this = Self {
+            fixture,
+            old,
+            pipeline,
+            run,
+            unlogged,
+            aborts,
+            fresh: None,
+            replies: HashMap::new(),
+            edits: HashMap::new(),
+        };
         for (handoff, _) in old.history() {
             match handoff.origin {
                 Origin::Edit => this.edits.insert(handoff.slot.replaces, handoff),
@@ -133,23 +152,23 @@ impl<'a> Replayer<'a> {
         self.add(self.engine().judge(slot, stored.map_or_else(|| HandoffId::after(last), |stored| stored.id))?, stored)
     }
 
-    /// Adds a handoff, then does to it what was done to the stored one.
-    fn add(&mut self, mut handoff: HandoffEvent, mut stored: Option<&'a Handoff>) -> Result<()> {
-        loop {
-            let id = handoff.id;
-            // What a person decided holds only for what they saw.
-            let same = stored.filter(|stored| self.is_same_output(&handoff, stored));
-            if let Some(same) = same {
-                self.keep_wording(&mut handoff, same);
-            }
-            self.apply(Event::Handoff(handoff))?;
-            let edit = same.and_then(|_| self.edits.get(&Some(id)).copied());
-            if same.is_none() || !self.repeat_decisions(id, edit.is_some())? {
-                return self.decide(self.engine().policy(id));
-            }
-            let Some(edit) = edit else { return Ok(()) };
-            (handoff, stored) = (self.retype(edit)?, Some(edit));
+    fn add(&mut self, mut handoff: HandoffEvent, stored: Option<&'a Handoff>) -> Result<()> {
+        let same = stored.filter(|stored| self.is_same_output(&handoff, stored));
+        if let Some(same) = same {
+            self.keep_wording(&mut handoff, same);
         }
+        self.fresh = Some(Fresh { id: handoff.id, stored, is_same: same.is_some() });
+        self.apply(Event::from(handoff))
+    }
+
+    /// Does to the fresh handoff what was done to the stored one.
+    pub fn settle(&mut self) -> Result<()> {
+        let Some(Fresh { id, is_same, .. }) = self.fresh.take() else { return Ok(()) };
+        let edit = self.edits.get(&Some(id)).copied().filter(|_| is_same);
+        if !is_same || !self.repeat_decisions(id, edit.is_some())? {
+            return self.decide(self.engine().policy(id));
+        }
+        edit.map_or(Ok(()), |edit| self.add(self.retype(edit)?, Some(edit)))
     }
 
     fn is_same_output(&self, handoff: &HandoffEvent, stored: &Handoff) -> bool {
@@ -172,7 +191,7 @@ impl<'a> Replayer<'a> {
             && received(&self.run, &handoff.slot) == received(self.old, &stored.slot)
         {
             for (check, then) in handoff.checks.iter_mut().zip(&stored.checks) {
-                if (&check.name, check.result) == (&then.name, then.result) {
+                if (&check.name, check.result) == (&then.name, then.result) && !check.judged {
                     check.detail.clone_from(&then.detail);
                 }
             }
@@ -191,10 +210,9 @@ impl<'a> Replayer<'a> {
                 None => self.engine().policy(id),
                 Some(_) => {
                     let excused = self.run.find(id).is_some_and(|(handoff, _)| {
-                        handoff.failures().all(|check| decision.excuses.contains(&check.name))
+                        handoff.failures().chain(handoff.pending()).all(|check| decision.excuses.contains(&check.name))
                     });
-                    if engine::allows(&self.run, id, decision.action).is_err()
-                        || decision.action == Action::Override && !excused
+                    if engine::allows(&self.run, id, decision.action).is_err() || decision.action.forwards() && !excused
                     {
                         return Ok(false);
                     }

@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use jiff::Timestamp;
+
 use super::expect;
 use crate::base::{Error, Result, files};
 use crate::session::{self, BranchId, Event, Fixture, HandoffId, Loaded, Run};
@@ -15,10 +17,17 @@ pub struct Snapshot {
 
 impl Snapshot {
     pub fn read(path: &Path) -> Result<Self> {
+        Self::read_with(path, |_, _| ())
+    }
+
+    /// Shows `note` each event, with its time where it has one.
+    pub fn read_with(path: &Path, mut note: impl FnMut(Option<Timestamp>, &Event)) -> Result<Self> {
         if session::is_fixture(path)? {
-            return Ok(Self { run: Fixture::read(path)?.thaw()?.0, notice: None, damage: None });
+            let (run, events) = Fixture::read(path)?.thaw()?;
+            events.iter().for_each(|event| note(None, event));
+            return Ok(Self { run, notice: None, damage: None });
         }
-        let Loaded { run, notice, damage, .. } = Loaded::read(path)?;
+        let Loaded { run, notice, damage, .. } = Loaded::read(path, |at, event| note(Some(at), event))?;
         Ok(Self { run, notice, damage })
     }
 

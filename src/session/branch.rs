@@ -6,7 +6,8 @@ use std::sync::Arc;
 use serde::Serialize;
 
 use super::{
-    Action, BranchId, CallId, Decision, HandoffEvent, HandoffId, Origin, Output, Reads, Replies, Slot, Start, Stop,
+    Action, BranchId, CallId, Decision, HandoffEvent, HandoffId, Origin, Output, PendingTool, Reads, Replies, Slot,
+    Start, Stop,
 };
 use crate::handoff::Verdict;
 
@@ -70,7 +71,7 @@ impl Standing {
 
     /// The hold, while it keeps the run waiting.
     pub fn waiting(&self) -> Option<&Hold> {
-        self.hold.as_ref().filter(|_| self.state == State::Open)
+        self.hold.as_ref().filter(|_| self.state == State::Open && self.awaits_judges().is_none())
     }
 
     pub fn is_forwarded(&self) -> bool {
@@ -88,6 +89,11 @@ impl Standing {
     /// The retry or re-run that has replaced the handoff, or is about to.
     pub fn asked_again(&self) -> Option<&Decision> {
         self.decisions.last().filter(|_| matches!(self.state, State::Retrying | State::Retried))
+    }
+
+    /// A person's request to have its checks judged, while nothing has come of it.
+    pub fn awaits_judges(&self) -> Option<&Decision> {
+        self.decisions.last().filter(|decision| decision.action == Action::Judge && self.state == State::Open)
     }
 
     pub fn is_run_again(&self) -> bool {
@@ -127,6 +133,7 @@ pub struct Due {
     pub stop: Option<Stop>,
     /// What a store held for it.
     pub read: Option<Reads>,
+    pub tool: Option<PendingTool>,
 }
 
 /// What a branch runs with. A new branch begins with that of its parent.
@@ -183,6 +190,11 @@ impl Branch {
         self.open.iter().filter_map(|&id| Some((id, self.standing(id)?.waiting()?)))
     }
 
+    /// The tool calls that wait for a person.
+    pub fn held_tools(&self) -> impl Iterator<Item = (&Due, &PendingTool)> {
+        self.due.iter().filter_map(|due| Some((due, due.tool.as_ref().filter(|call| call.hold().is_some())?)))
+    }
+
     pub fn due_for(&self, slot: &Slot) -> Option<&Due> {
         self.due.iter().find(|due| slot.stands_for(&due.slot))
     }
@@ -197,7 +209,13 @@ impl Branch {
     }
 
     fn expect(&mut self, slots: Vec<Slot>) {
-        self.due.extend(slots.into_iter().map(|slot| Due { slot, calls: Vec::new(), stop: None, read: None }));
+        self.due.extend(slots.into_iter().map(|slot| Due {
+            slot,
+            calls: Vec::new(),
+            stop: None,
+            read: None,
+            tool: None,
+        }));
     }
 
     pub(super) fn add(&mut self, handoff: &HandoffEvent) -> Result<(), String> {
@@ -240,10 +258,12 @@ impl Branch {
             Action::Review => standing.hold = Some(Hold::Marked(decision.note.clone())),
             Action::Hold => _ = standing.hold.get_or_insert(decision.note.clone().map_or(Hold::Rejected, Hold::Asked)),
             Action::Reroute => standing.state = State::Rerouted,
+            // The rules put back a hold of theirs that still applies.
+            Action::Judge => _ = standing.hold.take_if(|hold| !matches!(hold, Hold::Marked(_))),
         }
         standing.decisions.push(decision);
         match action {
-            Action::Review | Action::Hold => {}
+            Action::Review | Action::Hold | Action::Judge => {}
             Action::Retry | Action::Rerun => {
                 let attempt = if action == Action::Rerun { 1 } else { handoff.slot.attempt.saturating_add(1) };
                 self.expect(vec![Slot { attempt, replaces: Some(id), ..handoff.slot.clone() }]);

@@ -5,8 +5,9 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use super::exact::is_default;
-use super::{BranchId, CallId, PromptPart, Slot, Usage};
+use super::{BranchId, CallId, Carried, HandoffId, PromptPart, Slot, ToolRequest, ToolUse, Usage};
 use crate::base::{Error, Money};
+use crate::handoff::{Check, Verdict};
 use crate::pipeline::Pipeline;
 
 /// Who answers the calls from here on.
@@ -24,6 +25,11 @@ impl Replies {
     /// The one model that answers for every agent, if there is one.
     pub fn model(&self) -> Option<&str> {
         if let Self::Model(model) = self { Some(model) } else { None }
+    }
+
+    /// Empty where models answer.
+    pub fn recording(&self) -> &[RecordedReply] {
+        if let Self::Recording(replies) = self { replies } else { &[] }
     }
 
     pub fn is_recording(&self) -> bool {
@@ -51,6 +57,11 @@ pub struct RecordedReply {
     pub agent: String,
     pub seat: String,
     pub attempt: u32,
+    /// How many replies of the model came before it in that attempt.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub round: usize,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tool: Option<ToolUse>,
     pub reply: Reply,
     /// Why the call failed, if it did.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -64,6 +75,13 @@ pub struct CallEvent {
     pub purpose: Purpose,
     pub slot: Slot,
     pub prompt: Vec<PromptPart>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tool: Option<ToolUse>,
+    /// The call whose result this is, where the tool was not run a second time.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reuses: Option<CallId>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub judged: Option<Judged>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub request: Option<SentRequest>,
     /// Why this call was made as it was: a retry, a fallback, a schema left out.
@@ -81,6 +99,15 @@ pub struct CallEvent {
     pub outcome: CallOutcome,
 }
 
+/// What a judge's call has made of a check. It stays pending where the judge gave no verdict.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Judged {
+    pub handoff: HandoffId,
+    pub check: Check,
+    /// The handoff's, from here on.
+    pub verdict: Verdict,
+}
+
 /// The request's body, with `null` where the prompt's messages go. It holds no address and no key.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct SentRequest {
@@ -92,8 +119,11 @@ pub struct SentRequest {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Purpose {
-    /// The agent's own answer, from which its payload is read.
+    /// The agent's own answer, from which its payload is read unless it asks for tools.
     Answer,
+    Tool,
+    /// A model judges a check.
+    Check,
 }
 
 /// What came back from a call, whole or in part.
@@ -106,6 +136,10 @@ pub struct Reply {
     pub text: String,
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub reasoning: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tool_calls: Vec<ToolRequest>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub carried: Option<Carried>,
     #[serde(default)]
     pub usage: Usage,
     /// At the prices of the day that the model was asked.
@@ -118,12 +152,14 @@ pub struct Reply {
 pub enum ReplySource {
     #[default]
     Live,
-    /// A model gave it in an earlier run.
+    /// A model or a tool gave it before.
     Recorded,
     /// It was written for a fixture, and no model was asked.
     Scripted,
     /// A model gave it to the same request before, and it was not paid for again.
     Cached,
+    /// No tool was run: Baton or a person gave the result.
+    Own,
 }
 
 impl ReplySource {
@@ -133,6 +169,7 @@ impl ReplySource {
             Self::Recorded => "recorded",
             Self::Scripted => "scripted",
             Self::Cached => "cached",
+            Self::Own => "own",
         }
     }
 }
@@ -149,6 +186,11 @@ pub enum CallOutcome {
 }
 
 impl CallEvent {
+    /// The name of the check that it judged.
+    pub fn check(&self) -> Option<&str> {
+        self.judged.as_ref().map(|judged| judged.check.name.as_str())
+    }
+
     pub fn error(&self) -> Option<&Error> {
         if let CallOutcome::Failed(error) = &self.outcome { Some(error) } else { None }
     }

@@ -20,12 +20,15 @@ pub struct Decision {
     /// The agent that a reroute goes to.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub to: Option<String>,
+    /// The decision that waits for the judges.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub then: Option<Action>,
 }
 
 impl Decision {
     /// One of Baton's own.
     pub fn ruled(action: Action, note: Option<String>) -> Self {
-        Self { action, by: None, at: None, note, excuses: Vec::new(), to: None }
+        Self { action, by: None, at: None, note, excuses: Vec::new(), to: None, then: None }
     }
 }
 
@@ -45,6 +48,8 @@ pub enum Action {
     Hold,
     /// A report of its failure goes to another agent, and its payload goes nowhere.
     Reroute,
+    /// Have the pending checks judged.
+    Judge,
     Abort,
 }
 

@@ -10,7 +10,8 @@ use serde_json::{Map, Value};
 
 use super::exact::is_default;
 use super::{
-    BranchId, CallEvent, CallId, Decision, Delivery, Exact, HandoffId, MemoryUse, Onward, Reads, Replies, Slot, Stop,
+    BranchId, CallEvent, CallId, Decision, Delivery, Exact, HandoffId, MemoryUse, Onward, PendingTool, Reads, Replies,
+    Slot, Stop,
 };
 use crate::base::Error;
 use crate::handoff::{Check, Verdict};
@@ -35,7 +36,7 @@ pub enum Event {
     /// What it sets takes the place of the pipeline's budget from here on.
     Budget(Budget),
     Call(Box<CallEvent>),
-    Handoff(HandoffEvent),
+    Handoff(Box<HandoffEvent>),
     Decision {
         branch: BranchId,
         handoff: HandoffId,
@@ -46,6 +47,18 @@ pub enum Event {
         branch: BranchId,
         slot: Slot,
         stop: Stop,
+    },
+    /// Where the next tool call of an attempt stands. A `call` with its id ends it.
+    Tool {
+        branch: BranchId,
+        slot: Slot,
+        call: Box<PendingTool>,
+    },
+    /// An awaited attempt goes on from these calls, in place of those that it has.
+    Rewind {
+        branch: BranchId,
+        slot: Slot,
+        calls: Vec<CallId>,
     },
     /// What a store held just before an attempt.
     Read {
@@ -117,6 +130,9 @@ pub struct HandoffEvent {
     pub calls: Vec<CallId>,
     /// JSON text, parsed on demand.
     pub payload: Option<String>,
+    /// Of the payload, when it was made.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub checksum: Option<String>,
     /// The bytes of the reply that became the payload.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub span: Option<Range<usize>>,
@@ -138,4 +154,10 @@ pub enum Origin {
     Call,
     Retry,
     Edit,
+}
+
+impl From<HandoffEvent> for Event {
+    fn from(handoff: HandoffEvent) -> Self {
+        Self::Handoff(Box::new(handoff))
+    }
 }

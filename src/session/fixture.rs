@@ -1,16 +1,12 @@
 //! Freezes the current branch of a run as a fixture, and thaws a fixture into events.
 
 use std::collections::btree_map::{BTreeMap, Entry};
-use std::sync::Arc;
 
-use super::fixture_format::{FrozenCall, FrozenMessage, Lines};
+use super::frozen_call::{OPERATOR, freeze_calls};
 use super::version::{CURRENT, FIXTURE};
 use super::*;
-use crate::base::{Error, Money, text};
+use crate::base::{Error, text};
 use crate::pipeline::Pipeline;
-
-/// Stands in for a person's name, which a file in version control has no use for.
-const OPERATOR: &str = "operator";
 
 impl Fixture {
     /// What a re-run has set aside is left out. It may have come from a prompt that no longer exists.
@@ -20,7 +16,7 @@ impl Fixture {
         // The order in which parallel calls happened to end is no part of a fixture.
         kept.sort_by_key(|(handoff, _)| (handoff.step, &handoff.place, &handoff.seat));
         let branch = run.branch();
-        let stopped = branch.due.iter().find(|due| due.stop.as_ref().is_some_and(|stop| stop.rule != Stop::BUDGET));
+        let stopped = branch.due.iter().find(|due| due.stop.as_ref().is_some_and(Stop::is_repeatable));
         let mut versions = BTreeMap::new();
         let mut contracts = BTreeMap::new();
         for (handoff, _) in &kept {
@@ -79,12 +75,17 @@ impl Fixture {
         )?;
         for frozen in &self.handoffs {
             let mut calls = Vec::new();
-            for call in &frozen.calls {
-                let call = call.thaw(&run, frozen.slot());
+            let (judges, own): (Vec<_>, Vec<_>) = frozen.calls.iter().partition(|call| call.check.is_some());
+            for call in own {
+                let call = call.thaw(&run, frozen, &calls);
                 calls.push(call.id);
                 add(&mut run, Event::Call(Box::new(call)))?;
             }
-            add(&mut run, Event::Handoff(frozen.thaw(calls)))?;
+            add(&mut run, Event::from(frozen.thaw(calls)))?;
+            for call in judges {
+                let call = call.thaw(&run, frozen, &[]);
+                add(&mut run, Event::Call(Box::new(call)))?;
+            }
             for decision in frozen.decisions.iter().cloned() {
                 add(&mut run, Event::Decision { branch, handoff: frozen.id, decision })?;
             }
@@ -116,6 +117,7 @@ impl Fixture {
         let calls = || self.handoffs.iter().flat_map(|handoff| &handoff.calls);
         let counts = [
             (self.handoffs.iter().filter(|handoff| handoff.origin == Origin::Edit).count(), "hand edit"),
+            (calls().filter(|call| call.tool.as_ref().is_some_and(ToolUse::is_typed)).count(), "typed tool result"),
             (calls().filter(|call| call.stale).count(), "stale reply"),
             (calls().filter(|call| call.scripted).count(), "scripted reply"),
             (self.handoffs.iter().map(|handoff| handoff.expect.len()).sum(), "expectation"),
@@ -125,22 +127,39 @@ impl Fixture {
 }
 
 impl Run {
-    /// The replies on the current branch, for answering another run.
+    /// The replies and tool results on the current branch, for answering another run.
     pub fn recording(&self) -> Vec<RecordedReply> {
-        let aside = self.set_aside();
-        let answered =
-            self.history().filter(|(handoff, _)| handoff.origin != Origin::Edit && !aside.contains(&handoff.id));
-        let recorded = |handoff: &Handoff| {
-            let (agent, attempt) = (handoff.slot.agent.clone(), handoff.slot.attempt);
-            Some(RecordedReply {
-                agent,
-                seat: handoff.seat.clone(),
-                attempt,
-                reply: handoff.answer.as_ref()?.reply.clone(),
-                error: handoff.answer.as_ref()?.error().cloned(),
-            })
+        let (aside, mut recording) = (self.set_aside(), Vec::new());
+        for (handoff, _) in self.history().filter(|(handoff, _)| !aside.contains(&handoff.id)) {
+            let mut round = 0;
+            for call in self.calls_that_count(handoff) {
+                let is_judge = call.judged.is_some();
+                recording.push(RecordedReply {
+                    agent: if is_judge { &call.slot } else { &handoff.slot }.agent.clone(),
+                    seat: if is_judge { self.seat(&call.slot) } else { handoff.seat.clone() },
+                    attempt: if is_judge { &call.slot } else { &handoff.slot }.attempt,
+                    round: if call.purpose == Purpose::Answer { round } else { 0 },
+                    tool: call.tool.clone(),
+                    reply: call.reply.clone(),
+                    error: call.error().cloned(),
+                });
+                round += usize::from(call.purpose == Purpose::Answer);
+            }
+        }
+        recording
+    }
+
+    /// A handoff's calls, less the tries that failed and were made again.
+    pub fn calls_that_count<'a>(&'a self, handoff: &'a Handoff) -> Vec<&'a Call> {
+        let calls: Vec<&Call> = self.calls_of(&handoff.calls).collect();
+        let counts = |(index, call): &(usize, &&Call)| {
+            let is_last = || calls[index + 1..].iter().all(|later| later.check() != call.check());
+            match &call.outcome {
+                CallOutcome::Done if call.judged.is_none() => true,
+                outcome => *outcome != CallOutcome::Cancelled && is_last(),
+            }
         };
-        answered.filter_map(|(handoff, _)| recorded(handoff)).collect()
+        calls.iter().enumerate().filter(counts).map(|(_, call)| *call).collect()
     }
 }
 
@@ -158,6 +177,12 @@ fn freeze_handoff(run: &Run, handoff: &Handoff, standing: &Standing) -> FrozenHa
     // A re-run stands as the first attempt, and keeps the mark that passed to it.
     let replaced = replaces.filter(|_| handoff.is_rerun).and_then(|old| run.find(old));
     let mark = replaced.and_then(|(old, _)| run.review_mark(old));
+    // What came of asking the judges is in the checks and the decisions after it.
+    let decisions = standing
+        .decisions
+        .iter()
+        .filter(|it| it.action != Action::Judge)
+        .chain(standing.awaits_judges().filter(|_| handoff.pending().next().is_some()));
     FrozenHandoff {
         id: handoff.id,
         from: agent,
@@ -173,40 +198,19 @@ fn freeze_handoff(run: &Run, handoff: &Handoff, standing: &Standing) -> FrozenHa
         memory: MemoryUse { read: timeless(&handoff.memory.read), writes: handoff.memory.writes.clone() },
         step: handoff.step,
         attempt,
-        calls: run.calls_of(&handoff.calls).next_back().map(freeze_call).into_iter().collect(),
+        calls: freeze_calls(&run.calls_that_count(handoff)),
+        checksum: handoff.checksum.clone(),
         payload: handoff.value().map(Exact),
         span: handoff.span.clone(),
         repairs: handoff.repairs.clone(),
         verdict: handoff.verdict,
         checks: handoff.checks.clone(),
-        decisions: mark.into_iter().chain(&standing.decisions).map(anonymous).collect(),
-    }
-}
-
-fn freeze_call(call: &Call) -> FrozenCall {
-    let message = |message: &Arc<Message>| FrozenMessage {
-        role: message.role,
-        text: Lines(message.text.clone()),
-        added: Lines(message.added.clone()),
-    };
-    let Reply { model, source, answers, text, reasoning, usage, cost } = call.reply.clone();
-    FrozenCall {
-        purpose: call.purpose,
-        model,
-        scripted: source == ReplySource::Scripted,
-        stale: call.stale,
-        answers,
-        prompt: call.messages.iter().map(message).collect(),
-        reasoning: Lines(reasoning),
-        raw: Lines(text),
-        error: call.error().cloned(),
-        usage,
-        cost,
+        decisions: mark.into_iter().chain(decisions).map(anonymous).collect(),
     }
 }
 
 impl FrozenHandoff {
-    fn slot(&self) -> Slot {
+    pub(super) fn slot(&self) -> Slot {
         let Self { position, attempt, replaces, .. } = *self;
         let (prepares, receiver) = (self.prepares.clone(), self.receiver.clone());
         Slot { agent: self.from.clone(), inputs: self.inputs.clone(), position, attempt, replaces, prepares, receiver }
@@ -224,6 +228,7 @@ impl FrozenHandoff {
             by: (self.origin == Origin::Edit).then(|| OPERATOR.into()),
             calls,
             payload: self.payload.as_ref().map(|payload| payload.0.to_string()),
+            checksum: self.checksum.clone(),
             span: self.span.clone(),
             repairs: self.repairs.clone(),
             checks: self.checks.clone(),
@@ -231,32 +236,6 @@ impl FrozenHandoff {
             to: self.to.clone(),
             onward: self.onward.clone(),
             memory: self.memory.clone(),
-        }
-    }
-}
-
-impl FrozenCall {
-    fn thaw(&self, run: &Run, slot: Slot) -> CallEvent {
-        let Self { purpose, model, scripted, stale, answers, prompt, reasoning, raw, error, usage, cost } =
-            self.clone();
-        let message =
-            |frozen: FrozenMessage| Arc::new(Message { role: frozen.role, text: frozen.text.0, added: frozen.added.0 });
-        let messages: Vec<Arc<Message>> = prompt.into_iter().map(message).collect();
-        let (source, free) =
-            if scripted { (ReplySource::Scripted, Some(Money(0))) } else { (ReplySource::Recorded, None) };
-        CallEvent {
-            id: CallId::after(run.calls.keys().next_back()),
-            branch: BranchId::FIRST,
-            purpose,
-            prompt: run.compact(&slot.agent, &messages),
-            slot,
-            request: None,
-            notes: Vec::new(),
-            reply: Reply { model, source, answers, text: raw.0, reasoning: reasoning.0, usage, cost: cost.or(free) },
-            stale,
-            cache: None,
-            latency_ms: None,
-            outcome: error.map_or(CallOutcome::Done, CallOutcome::Failed),
         }
     }
 }

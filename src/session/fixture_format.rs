@@ -11,7 +11,8 @@ use serde_json::{Map, Value};
 use super::exact::{is_default, present};
 use super::version::{FIXTURE, Header};
 use super::{
-    Decision, Delivery, Exact, HandoffId, MemoryUse, Onward, Origin, Output, Purpose, Reads, Role, Slot, Stop, Usage,
+    Decision, Delivery, Exact, HandoffId, MemoryUse, Onward, Origin, Output, Purpose, Reads, Role, Slot, Stop,
+    ToolRequest, ToolResult, ToolUse, Usage,
 };
 use crate::base::{Error, Money, Result, files, json, text};
 use crate::handoff::{Check, Verdict};
@@ -82,6 +83,8 @@ pub struct FrozenHandoff {
     #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
     pub payload: Option<Exact>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub checksum: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub span: Option<Range<usize>>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub repairs: Vec<String>,
@@ -98,16 +101,31 @@ pub struct FrozenHandoff {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct FrozenCall {
     pub purpose: Purpose,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
     pub model: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tool: Option<ToolUse>,
+    /// The check that it judged, and the name of its judge.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub check: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub judge: Option<String>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub scripted: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     pub stale: bool,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
     pub answers: String,
+    /// Its prompt is that of the model's last call, then that reply and the results since.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub continues: bool,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub prompt: Vec<FrozenMessage>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub reasoning: Lines,
     pub raw: Lines,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tool_calls: Vec<ToolRequest>,
     /// Why it failed, for the one failed call that a handoff may be made of.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub error: Option<Error>,
@@ -124,6 +142,10 @@ pub struct FrozenMessage {
     pub text: Lines,
     #[serde(default, skip_serializing_if = "is_default")]
     pub added: Lines,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tool_calls: Vec<ToolRequest>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub result: Option<ToolResult>,
 }
 
 /// Text that is stored as a list of its lines.

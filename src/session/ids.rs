@@ -50,3 +50,29 @@ impl<const LETTER: char> From<Id<LETTER>> for String {
         id.to_string()
     }
 }
+
+/// What a person can decide or change.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(untagged)]
+pub enum Item {
+    Handoff(HandoffId),
+    Tool(CallId),
+}
+
+impl fmt::Display for Item {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Handoff(id) => id.fmt(f),
+            Self::Tool(id) => id.fmt(f),
+        }
+    }
+}
+
+impl FromStr for Item {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let item = text.parse().map(Self::Handoff).or_else(|_| text.parse().map(Self::Tool));
+        item.map_err(|_| "an id looks like h1 or h2, or like c2 for a tool call".into())
+    }
+}

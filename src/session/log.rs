@@ -28,11 +28,12 @@ pub struct Loaded {
 }
 
 impl Loaded {
-    pub fn read(path: &Path) -> Result<Self> {
-        Self::read_from(&File::open(path).map_err(|error| files::failure("read", path, &error))?, path)
+    /// Shows `note` each event with its time.
+    pub fn read(path: &Path, note: impl FnMut(Timestamp, &Event)) -> Result<Self> {
+        Self::read_from(&File::open(path).map_err(|error| files::failure("read", path, &error))?, path, note)
     }
 
-    fn read_from(file: &File, path: &Path) -> Result<Self> {
+    fn read_from(file: &File, path: &Path, mut note: impl FnMut(Timestamp, &Event)) -> Result<Self> {
         let name = path.display().to_string();
         let mut loaded = Self { run: Run::default(), notice: None, damage: None, sound: (0, true) };
         let (mut reader, mut line) = (BufReader::new(file), Vec::new());
@@ -52,7 +53,10 @@ impl Loaded {
                         break;
                     }
                     Err(error) => Err(error.to_string().replace(" at line 1 ", " at ")),
-                    Ok(entry) => loaded.run.apply(entry.event),
+                    Ok(Entry { at, event }) => {
+                        note(at, &event);
+                        loaded.run.apply(event)
+                    }
                 };
                 if let Err(why) = applied {
                     let hint =
@@ -104,7 +108,7 @@ impl Log {
         lock(&file, path)?;
         let mut log =
             Self { path: path.to_owned(), file: None, length: 0, dirty: true, lead: String::new(), listed: false };
-        let loaded = Loaded::read_from(log.file.insert(file), path)?;
+        let loaded = Loaded::read_from(log.file.insert(file), path, |_, _| ())?;
         log.length = loaded.sound.0;
         log.lead.extend((!loaded.sound.1).then_some('\n'));
         Ok((log, loaded))

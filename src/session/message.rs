@@ -4,14 +4,17 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::CallId;
+use super::exact::is_default;
+use super::{CallId, ToolRequest};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Role {
     System,
+    #[default]
     User,
     Assistant,
+    Tool,
 }
 
 impl Role {
@@ -20,25 +23,56 @@ impl Role {
             Self::System => "system",
             Self::User => "user",
             Self::Assistant => "assistant",
+            Self::Tool => "tool",
         }
     }
 }
 
 /// The author's words are kept apart from Baton's, because fixtures compare only the author's.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Message {
     pub role: Role,
     /// Rendered from the pipeline's template.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub text: String,
-    /// What Baton put after it: the contract, or the errors of a retry.
+    /// What Baton put after it: the contract, the errors of a retry, or what a model or a tool said.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub added: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tool_calls: Vec<ToolRequest>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub carried: Option<Carried>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub result: Option<ToolResult>,
+}
+
+/// What makes a message the result of a tool call.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ToolResult {
+    /// Of the request.
+    pub id: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_error: bool,
+}
+
+/// The parts of a reply that its server wants back with the results, such as signed reasoning. They mean nothing
+/// to another model.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Carried {
+    pub protocol: String,
+    /// As the request names it.
+    pub model: String,
+    /// JSON text.
+    pub parts: String,
 }
 
 impl Message {
     pub fn authored(role: Role, text: String) -> Self {
-        Self { role, text, added: String::new() }
+        Self { role, text, ..Self::default() }
+    }
+
+    pub fn added(role: Role, added: String) -> Self {
+        Self { role, added, ..Self::default() }
     }
 
     pub fn content(&self) -> String {

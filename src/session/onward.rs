@@ -54,7 +54,7 @@ pub fn ends_an_arm(receiver: &str, send: Option<&Delivery>) -> bool {
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Stop {
-    /// Which rule fired: `steps`, `budget`, `template`, `max_visits` or `repeat`.
+    /// Which rule fired: `steps`, `budget`, `template`, `max_visits`, `repeat`, `tools` or `checksum`.
     pub rule: String,
     pub error: Error,
 }
@@ -62,4 +62,11 @@ pub struct Stop {
 impl Stop {
     pub const STEPS: &str = "steps";
     pub const BUDGET: &str = "budget";
+    pub const TOOLS: &str = "tools";
+    pub const CHECKSUM: &str = "checksum";
+
+    /// Whether a replay would meet it too. That spends nothing, starts no server and makes each payload anew.
+    pub fn is_repeatable(&self) -> bool {
+        ![Self::BUDGET, Self::TOOLS, Self::CHECKSUM].contains(&self.rule.as_str())
+    }
 }

@@ -13,6 +13,7 @@ impl Run {
     pub fn failure_of(&self, due: &Due) -> Option<Error> {
         match (&due.stop, self.last_try(due).map(|call| &call.outcome)) {
             (Some(stop), _) => Some(stop.error.clone()),
+            _ if due.tool.is_some() => None,
             (None, Some(CallOutcome::Failed(error))) => Some(error.clone().prefixed(&format!("{}: ", due.slot.agent))),
             _ => None,
         }
@@ -39,7 +40,7 @@ impl Run {
     pub fn status_of(&self, branch: &Branch) -> Status {
         if self.error_of(branch).is_some() {
             Status::Failed
-        } else if branch.held().next().is_some() {
+        } else if branch.held().next().is_some() || branch.held_tools().next().is_some() {
             Status::NeedsReview
         } else if branch.open.is_empty() && branch.due.is_empty() && !branch.ends.is_empty() {
             Status::Finished

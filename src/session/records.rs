@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::ops::Deref;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use serde_json::Value;
 
 use super::memory::Heads;
 use super::onward::ends_an_arm;
 use super::{CallEvent, HandoffEvent, Message, Origin, Setup, Slot};
-use crate::base::json;
+use crate::base::{json, text};
 use crate::handoff::Check;
 use crate::pipeline::route::{END, HUMAN};
 
@@ -28,14 +28,14 @@ impl Deref for Call {
     }
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Handoff {
     pub(super) event: HandoffEvent,
     /// Its place in the pipeline's flow, shared by its retries and edits and free of ids and timing.
     pub seat: String,
     /// How often each agent has had a turn on the way here, this one included.
     pub visits: Arc<BTreeMap<String, u32>>,
-    /// The call whose reply it was read from. An edit has that of the handoff it replaces.
+    /// The call, to a model or a tool, whose reply it was read from. An edit has that of the handoff it replaces.
     pub answer: Option<Arc<Call>>,
     /// What its branch ran with when it was made.
     pub setup: Setup,
@@ -44,6 +44,7 @@ pub struct Handoff {
     /// Memory without its own writes, and with them.
     pub(super) seen: Heads,
     pub(super) left: Heads,
+    pub(super) actual_checksum: OnceLock<Option<String>>,
 }
 
 impl Deref for Handoff {
@@ -51,6 +52,24 @@ impl Deref for Handoff {
 
     fn deref(&self) -> &HandoffEvent {
         &self.event
+    }
+}
+
+impl Handoff {
+    /// That of its payload as it is now. `None` where it has none that can be read.
+    pub fn actual_checksum(&self) -> Option<&str> {
+        self.actual_checksum.get_or_init(|| self.value().as_ref().map(json::checksum)).as_deref()
+    }
+
+    /// The one that was logged. Where a file has none, the payload is taken as it is.
+    pub fn shown_checksum(&self) -> Option<&str> {
+        self.checksum.as_deref().or_else(|| self.actual_checksum())
+    }
+
+    /// Says so where the payload was changed in the file after it was judged.
+    pub fn mismatch(&self) -> Option<String> {
+        let logged = self.checksum.as_deref().filter(|&logged| Some(logged) != self.actual_checksum())?;
+        Some(format!("the payload of {} does not match its checksum, {}", self.id, text::excerpt(logged, 13)))
     }
 }
 
@@ -66,6 +85,10 @@ impl HandoffEvent {
 
     pub fn value(&self) -> Option<Value> {
         json::parse(self.payload.as_deref()?).ok()
+    }
+
+    pub fn pending(&self) -> impl Iterator<Item = &Check> {
+        self.checks.iter().filter(|check| check.is_pending())
     }
 
     pub fn failures(&self) -> impl Iterator<Item = &Check> {

@@ -29,6 +29,10 @@ pub struct Run {
     branches: Vec<Branch>,
     current: usize,
     last_call_of: HashMap<String, Arc<Call>>,
+    /// A tool call has its id before it is made.
+    last_call_id: Option<CallId>,
+    /// The calls that went to a tool server, on whichever branch, by their seat.
+    pub(super) tool_runs: HashMap<String, Vec<CallId>>,
 }
 
 impl Default for Run {
@@ -46,6 +50,8 @@ impl Default for Run {
             branches: vec![Branch::new(BranchId::FIRST, &Start::default())],
             current: 0,
             last_call_of: HashMap::new(),
+            last_call_id: None,
+            tool_runs: HashMap::new(),
         }
     }
 }
@@ -79,13 +85,25 @@ impl Run {
                 (self.spent.uncounted, self.spent.unpriced) = (false, false);
             }
             Event::Call(call) => self.add_call(*call)?,
-            Event::Handoff(handoff) => self.add_handoff(handoff)?,
+            Event::Handoff(handoff) => self.add_handoff(*handoff)?,
             Event::Decision { branch, handoff, decision } => {
                 let handoff = self.known(handoff)?.clone();
                 self.branch_mut(branch)?.decide(&handoff, decision)?;
             }
             Event::Stop { branch, slot, stop } => {
                 self.branch_mut(branch)?.due_mut(&slot).ok_or("a stop names no awaited attempt")?.stop = Some(stop);
+            }
+            Event::Tool { branch, slot, call } => {
+                self.last_call_id = self.last_call_id.max(Some(call.id));
+                let due = self.branch_mut(branch)?.due_mut(&slot).ok_or("a tool call names no awaited attempt")?;
+                (due.tool, due.stop) = (Some(*call), None);
+            }
+            Event::Rewind { branch, slot, calls } => {
+                if let Some(absent) = calls.iter().find(|id| !self.calls.contains_key(id)) {
+                    return Err(format!("a rewind cites {absent}, which is not in the log"));
+                }
+                let due = self.branch_mut(branch)?.due_mut(&slot).ok_or("a rewind names no awaited attempt")?;
+                (due.calls, due.tool, due.stop) = (calls, None, None);
             }
             Event::Read { branch, slot, entries } => {
                 self.branch_mut(branch)?.due_mut(&slot).ok_or("a read names no awaited attempt")?.read = Some(entries);
@@ -115,12 +133,19 @@ impl Run {
                 return Err(format!("a prompt has more than {MOST_MESSAGES} messages"));
             }
         }
-        if let Some(due) = self.branch_mut(event.branch)?.due_mut(&event.slot) {
+        if let Some(judged) = &event.judged {
+            self.answer_check(event.id, judged)?;
+        } else if let Some(due) = self.branch_mut(event.branch)?.due_mut(&event.slot) {
             due.calls.push(event.id);
-            due.stop = None;
+            (due.stop, due.tool) = (None, None);
+        }
+        self.last_call_id = self.last_call_id.max(Some(event.id));
+        if event.reuses.is_none() && event.tool.as_ref().is_some_and(ToolUse::is_from_a_server) {
+            let seat = self.seat(&event.slot);
+            self.tool_runs.entry(seat).or_default().push(event.id);
         }
         self.total.add(&event);
-        if !self.last_call_of.contains_key(&event.slot.agent) {
+        if self.by_agent.iter().all(|(agent, _)| *agent != event.slot.agent) {
             self.by_agent.push((event.slot.agent.clone(), Totals::default()));
         }
         self.by_agent
@@ -133,8 +158,18 @@ impl Run {
             self.spent.add(&event);
         }
         let call = Arc::new(Call { event, messages });
-        self.last_call_of.insert(call.slot.agent.clone(), call.clone());
+        self.last_call_of.extend(call.tool.is_none().then(|| (call.slot.agent.clone(), call.clone())));
         self.calls.insert(call.id, call);
+        Ok(())
+    }
+
+    /// The answer holds on every branch that has the handoff, since the payload is the same.
+    fn answer_check(&mut self, call: CallId, Judged { handoff: id, check, verdict }: &Judged) -> Result<(), String> {
+        let handoff = Arc::make_mut(self.handoffs.get_mut(id).ok_or_else(|| format!("there is no handoff {id}"))?);
+        let asked = handoff.event.checks.iter_mut().find(|asked| asked.judged && asked.name == check.name);
+        asked.ok_or_else(|| format!("{id} has no judged check `{}`", check.name))?.clone_from(check);
+        handoff.event.verdict = *verdict;
+        handoff.event.calls.push(call);
         Ok(())
     }
 
@@ -145,7 +180,7 @@ impl Run {
         let mut answer = event.slot.replaces.and_then(|old| self.handoffs.get(&old)?.answer.clone());
         for id in &event.calls {
             let call = self.calls.get(id).ok_or_else(|| format!("{} cites {id}, which is not in the log", event.id))?;
-            if call.purpose == Purpose::Answer {
+            if call.purpose != Purpose::Check {
                 answer = Some(call.clone());
             }
         }
@@ -154,7 +189,8 @@ impl Run {
         let (setup, heads) = (branch.setup.clone(), self.heads_before(branch, slot));
         let (seen, left) = self.revisions.add(heads, event.id, &event.memory);
         let (seat, place, visits) = (self.seat(slot), self.place(slot), Arc::new(self.visits(slot)));
-        let handoff = Handoff { seat, visits, answer, setup, place, seen, left, event };
+        let handoff =
+            Handoff { seat, visits, answer, setup, place, seen, left, event, actual_checksum: Default::default() };
         self.handoffs.insert(handoff.id, Arc::new(handoff));
         Ok(())
     }
@@ -244,6 +280,10 @@ impl Run {
     /// The latest call that was made for an awaited attempt.
     pub fn last_try(&self, due: &Due) -> Option<&Call> {
         self.calls.get(due.calls.last()?).map(Arc::as_ref)
+    }
+
+    pub fn next_call_id(&self) -> CallId {
+        CallId::after(self.last_call_id.as_ref())
     }
 
     pub fn next_id(&self) -> HandoffId {

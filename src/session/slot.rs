@@ -40,6 +40,11 @@ impl Slot {
         receivers.map(|(position, agent)| Self::first_attempt(agent, input.into_iter().collect(), position)).collect()
     }
 
+    /// For the call in which `judge` answers a check of a handoff.
+    pub fn of_judge(judge: &str, handoff: HandoffId, attempt: u32) -> Self {
+        Self { attempt, ..Self::first_attempt(judge, vec![handoff], 0) }
+    }
+
     /// The agent whose turn it is, or is being prepared.
     pub fn turn_of(&self) -> &String {
         self.prepares.as_ref().unwrap_or(&self.agent)

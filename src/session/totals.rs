@@ -5,7 +5,9 @@ use crate::base::{Money, text};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Totals {
+    /// To models.
     pub calls: usize,
+    pub tool_calls: usize,
     /// The sums of the counts that were reported.
     pub usage: Usage,
     /// The sum of the costs that are known.
@@ -34,6 +36,7 @@ impl Totals {
     pub fn merge(&mut self, other: &Self) {
         let (total, more) = (self.usage, other.usage);
         self.calls += other.calls;
+        self.tool_calls += other.tool_calls;
         self.latency_ms = sum(self.latency_ms, other.latency_ms);
         self.usage = Usage {
             input_tokens: sum(total.input_tokens, more.input_tokens),
@@ -50,12 +53,16 @@ impl Totals {
     }
 
     pub fn add(&mut self, call: &CallEvent) {
+        if call.tool.is_some() {
+            return self.merge(&Self { tool_calls: 1, latency_ms: call.latency_ms, ..Self::default() });
+        }
         let (reply, usage) = (&call.reply, call.reply.usage);
         // A request that was turned away used nothing.
         let began = !reply.text.is_empty() || !reply.reasoning.is_empty() || usage != Usage::default();
         let counts = began || !matches!(call.outcome, CallOutcome::Failed(_));
         self.merge(&Self {
             calls: 1,
+            tool_calls: 0,
             usage,
             known_cost: reply.cost.unwrap_or_default(),
             latency_ms: call.latency_ms,
@@ -97,7 +104,14 @@ impl Totals {
     }
 
     pub fn summary(&self) -> String {
-        [vec![text::count(self.calls, "call")], self.figures(), Vec::from_iter(self.hit_rate())].concat().join(" · ")
+        [self.counts(), self.figures(), Vec::from_iter(self.hit_rate())].concat().join(" · ")
+    }
+
+    /// `2 calls` and `1 tool call`.
+    pub fn counts(&self) -> Vec<String> {
+        let to_tools = (self.tool_calls > 0).then(|| text::count(self.tool_calls, "tool call"));
+        let to_models = (self.calls > 0 || to_tools.is_none()).then(|| text::count(self.calls, "call"));
+        to_models.into_iter().chain(to_tools).collect()
     }
 
     /// `cache 2/3 (67%)`, where the cache was looked in.

@@ -23,6 +23,8 @@ pub enum Command {
     UsePipeline,
     Breakpoint,
     Compare,
+    Judge,
+    Probe,
     Diff,
     DiffFile,
     Trace,
@@ -82,13 +84,14 @@ const RUN: &[Binding] = &[
     bind(Step, &["Space"], "step", "Forward the current handoff and run its receivers"),
     bind(Continue, &["c"], "continue", "Continue to the end, a breakpoint or a review, retrying what is rejected"),
     bind(Back, &["Esc"], "cancel", "Cancel the calls in flight, or leave a search or zoom"),
-    bind(Edit, &["e"], "edit", "Edit the payload in place"),
+    bind(Edit, &["e"], "edit", "Edit the payload in place, or a tool call's arguments or result"),
     bind(EditOutside, &["E"], "$EDITOR", "Edit the payload in $VISUAL or $EDITOR"),
     bind(Retry, &["r"], "retry", "Retry with the failed checks and a note in the prompt"),
     bind(Override, &["F"], "override", "Override the failed checks and forward"),
     bind(Mark, &["m"], "mark for review", "Mark for review, with a note"),
-    bind(Approve, &["a"], "approve", "Approve, so that the receiver may run, or answer a question"),
-    bind(Abort, &["x"], "abort", "Abort the branch"),
+    bind(Approve, &["a"], "approve", "Approve a handoff or a tool call, or answer a question"),
+    bind(Abort, &["x"], "abort", "Abort the branch, or deny a tool call"),
+    bind(Judge, &["J"], "judge", "Have the pending checks judged, and forward nothing"),
     bind(Preview, &["p"], "preview", "Preview the exact prompt that the receiver will get"),
     bind(Save, &["w"], "save fixture", "Save the branch as a fixture"),
     bind(Model, &["M"], "model", "Choose the model for the calls from here on"),
@@ -104,6 +107,7 @@ const FIX: &[Binding] = &[
     bind(Diff, &["d"], "diff", "Diff the handoff against what it replaces, or two branches"),
     bind(DiffFile, &["D"], "diff a file", "Diff the branch against a session or a fixture"),
     bind(Compare, &["C"], "did it work?", "Run from the handoff many times, original against edited"),
+    bind(Probe, &["S"], "sufficient?", "Give the payload alone to a fresh receiver, and see what it would redo or ask"),
     bind(Branch, &["B"], "next branch", "Switch to the next branch"),
 ];
 
@@ -201,10 +205,23 @@ pub fn hint(command: Command) -> (&'static str, String) {
     binding.map(|binding| (binding.keys.first().copied().unwrap_or_default(), binding.short.into())).unwrap_or_default()
 }
 
-/// Like [`hint`], but a question is answered and not approved.
-pub fn hint_at(is_question: bool, command: Command) -> (&'static str, String) {
+/// What a key would act on.
+#[derive(Clone, Copy)]
+pub enum At {
+    Handoff,
+    Question,
+    Tool,
+}
+
+/// Like [`hint`], in the words that fit.
+pub fn hint_at(at: At, command: Command) -> (&'static str, String) {
     let (key, short) = hint(command);
-    (key, if is_question && command == Approve { "answer".into() } else { short })
+    match (at, command) {
+        (At::Question, Approve) => (key, "answer".into()),
+        (At::Tool, Abort) => (key, "deny".into()),
+        (At::Tool, Retry) => (key, "run again".into()),
+        _ => (key, short),
+    }
 }
 
 #[cfg(test)]

@@ -54,6 +54,7 @@ impl From<Outcome> for Tone {
             Outcome::Warn => Self::Warn,
             Outcome::Fail => Self::Fail,
             Outcome::Skip => Self::Muted,
+            Outcome::Pending => Self::Accent,
         }
     }
 }

@@ -1,6 +1,7 @@
-//! Against a real Ollama server and a real Redis. Ignored by default; docs/architecture.md has the command.
+//! Against a real Ollama server, Redis and MCP servers. Ignored by default; docs/architecture.md has the command.
 
 mod redis;
+mod tools;
 
 use std::time::Duration;
 

@@ -2,6 +2,8 @@
 
 mod pty;
 mod server;
+mod tool_protocol;
+mod tools;
 
 use std::fs;
 use std::path::PathBuf;
@@ -12,6 +14,7 @@ use tempfile::TempDir;
 
 pub use pty::{Pty, keys};
 pub use server::{Reply, Request, Server};
+pub use tools::{eventually, stub, tool_calls, tools_over_http};
 
 pub const BATON: &str = env!("CARGO_BIN_EXE_baton");
 pub const KEY: &str = "sk-test-0123456789abcdef";

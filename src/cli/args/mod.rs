@@ -75,7 +75,8 @@ pub enum Command {
     #[command(after_help = "Examples:
   baton fork run.jsonl h1 --payload fixed.json    Edit its payload
   baton fork run.jsonl h2 --reload                Re-run it with the pipeline file as it is now
-  baton fork run.jsonl h2 --model ollama/qwen3    Re-run it on another model")]
+  baton fork run.jsonl h2 --model ollama/qwen3    Re-run it on another model
+  baton fork run.jsonl c2 --result other.txt      Go on from a tool call with another result")]
     Fork(Fork),
     /// Show how two handoffs, branches or files differ
     #[command(after_help = "Examples:
@@ -127,6 +128,24 @@ pub enum Command {
         #[command(flatten)]
         many: Many,
     },
+    /// Give a payload alone to a fresh receiver, and see what it would redo or ask in vain
+    #[command(after_help = "Example:\n  baton probe run.jsonl h1 --model ollama/llama3.2")]
+    Probe(Probe),
+    /// Print the audit trail as JSON lines: each handoff and tool call, and who decided what
+    #[command(after_help = "Example:\n  baton log run.jsonl")]
+    Log {
+        /// A session or a fixture
+        session: PathBuf,
+    },
+    /// Start the tool servers in your config, and list their tools
+    #[command(after_help = "Examples:\n  baton tools\n  baton tools fetch --json")]
+    Tools {
+        /// The servers to start [default: all]
+        servers: Vec<String>,
+        /// Print the list as one JSON document, with each tool's schema
+        #[arg(long)]
+        json: bool,
+    },
     /// Run a pipeline on each row of a data set, and count what passes
     #[command(after_help = "Example:\n  baton eval triage.toml --inputs tickets.jsonl --repeat 3")]
     Eval {
@@ -163,7 +182,7 @@ pub enum Command {
         #[arg(long)]
         json: bool,
     },
-    /// Decide the handoffs that wait for a person. With no command, opens the queue
+    /// Decide the handoffs and tool calls that wait for a person. With no command, opens the queue
     #[command(after_help = "Examples:\n  baton review\n  baton review list")]
     Review {
         #[command(subcommand)]

@@ -5,15 +5,18 @@ use std::path::PathBuf;
 use clap::{Args, Subcommand};
 
 use super::{InStore, OnBranch};
-use crate::session::HandoffId;
+use crate::session::{CallId, HandoffId, Item};
 
 #[derive(Args)]
 pub struct Fork {
     /// The session file. Forking a fixture starts a new session
     pub session: PathBuf,
-    /// The handoff, such as h2. With neither --payload nor --retry, its sender is asked afresh
-    pub id: HandoffId,
-    /// Replace its payload with this JSON
+    /// A handoff such as h2, or a tool call such as c3. With no flag, its sender is asked afresh or the tool run again
+    pub id: Item,
+    /// Give a tool call the text of this file as its result
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["retry", "payload"])]
+    pub result: Option<PathBuf>,
+    /// Replace its payload, or a tool call's arguments, with this JSON
     #[arg(long, value_name = "FILE", conflicts_with_all = ["retry", "note"])]
     pub payload: Option<PathBuf>,
     /// Ask its sender again, with the failed checks and --note in the prompt
@@ -49,6 +52,26 @@ pub struct Diff {
 }
 
 #[derive(Args)]
+pub struct Probe {
+    /// A session or a fixture. It is only read
+    pub file: PathBuf,
+    /// The handoff, such as h1
+    pub id: HandoffId,
+    /// The receiver to play [default: each that it goes to]
+    #[arg(long, value_name = "AGENT")]
+    pub to: Option<String>,
+    /// The model that plays the receiver [default: the receiver's own]
+    #[arg(long, value_name = "PROVIDER/NAME")]
+    pub model: Option<String>,
+    /// The model that judges what it says [default: the same]
+    #[arg(long, value_name = "PROVIDER/NAME")]
+    pub judge: Option<String>,
+    /// Print the result as one JSON document
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Args)]
 pub struct Replay {
     /// A session or a fixture. It is only read
     pub file: PathBuf,
@@ -79,14 +102,19 @@ pub enum Review {
         #[arg(long)]
         json: bool,
     },
-    /// Let a handoff through. `baton resume` then goes on
-    #[command(after_help = "Example:\n  baton review approve run.jsonl h2 --payload fixed.json")]
+    /// Let a handoff or a tool call through. `baton resume` then goes on
+    #[command(
+        after_help = "Examples:\n  baton review approve run.jsonl h2 --payload fixed.json\n  baton review approve run.jsonl c3"
+    )]
     Approve {
         #[command(flatten)]
         target: Target,
-        /// Replace the payload with this JSON first
+        /// Replace the payload, or a tool call's arguments, with this JSON first
         #[arg(long, value_name = "FILE")]
         payload: Option<PathBuf>,
+        /// Take the text of this file as a tool call's result, and do not run it
+        #[arg(long, value_name = "FILE", conflicts_with_all = ["payload", "force"])]
+        result: Option<PathBuf>,
         /// Override the checks that fail
         #[arg(long)]
         force: bool,
@@ -103,6 +131,17 @@ pub enum Review {
         /// The answer
         text: String,
     },
+    /// Refuse a tool call. Its agent is told, and goes on at `baton resume`
+    #[command(after_help = "Example:\n  baton review deny run.jsonl c3 --note 'not that file'")]
+    Deny {
+        /// The session file
+        session: PathBuf,
+        /// The tool call, such as c3
+        id: CallId,
+        /// Why, for the agent and the record
+        #[arg(long, value_name = "TEXT")]
+        note: Option<String>,
+    },
     /// End the branch at a handoff
     #[command(after_help = "Example:\n  baton review abort run.jsonl h2 --note 'wrong topic'")]
     Abort(Target),
@@ -112,8 +151,8 @@ pub enum Review {
 pub struct Target {
     /// The session file
     pub session: PathBuf,
-    /// The handoff, such as h2
-    pub id: HandoffId,
+    /// What waits, such as h2
+    pub id: Item,
     /// Why, for the record
     #[arg(long, value_name = "TEXT")]
     pub note: Option<String>,

@@ -6,15 +6,19 @@
 mod chat;
 mod messages;
 mod responses;
+mod tools;
 
 use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::Answer;
+pub use tools::Offer;
+
 use super::dialect::Format;
+use super::{Answer, Endpoint};
 use crate::config::Protocol;
-use crate::session::{Message, Usage};
+use crate::session::{Carried, Message, ToolRequest, Usage};
+use tools::Parts;
 
 /// What a request asks for, apart from its messages.
 pub struct Settings<'a> {
@@ -26,12 +30,16 @@ pub struct Settings<'a> {
     /// Chat Completions has two names for the token cap.
     pub newer_cap_name: bool,
     pub ask_for_usage: bool,
+    pub tools: &'a [Offer],
+    /// Responses keeps nothing between calls, so reasoning has to come back with a tool's result.
+    pub ask_for_reasoning: bool,
 }
 
 /// Why the model stopped.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Ending {
     Complete,
+    ToolCalls,
     TokenLimit,
     ContextFull,
     Filtered,
@@ -47,6 +55,7 @@ impl Ending {
         Some(match reason.to_ascii_lowercase().as_str() {
             "" | "null" => return None,
             "stop" | "end_turn" | "stop_sequence" | "eos" | "eos_token" | "complete" | "completed" => Self::Complete,
+            "tool_calls" | "tool_use" | "function_call" => Self::ToolCalls,
             "length" | "max_tokens" | "max_output_tokens" | "model_length" => Self::TokenLimit,
             "model_context_window_exceeded" => Self::ContextFull,
             "content_filter" | "safety" | "recitation" | "prohibited_content" | "blocklist" | "spii" => Self::Filtered,
@@ -70,9 +79,26 @@ pub struct Progress {
     uncached: Option<u64>,
     /// Responses: the output items that are commentary and not the answer.
     commentary: Vec<Value>,
+    parts: Parts,
 }
 
 impl Progress {
+    /// The bytes of the reply that are not in its answer yet.
+    pub fn held(&self) -> usize {
+        self.refusal.len() + self.parts.bytes
+    }
+
+    /// What the reply asks for, and what its server wants back with the results.
+    pub fn tool_calls(&self, endpoint: &Endpoint) -> (Vec<ToolRequest>, Option<Carried>) {
+        let parts = match endpoint.protocol {
+            Protocol::Chat => chat::carried(&self.parts),
+            Protocol::Responses => responses::carried(&self.parts),
+            Protocol::Messages => messages::carried(&self.parts),
+        };
+        let (protocol, model) = (endpoint.protocol.word().to_owned(), endpoint.model.clone());
+        (self.parts.requests(), parts.map(|parts| Carried { protocol, model, parts: parts.to_string() }))
+    }
+
     /// Some gateways say `stop` on every chunk, so that never replaces a worse ending.
     fn end(&mut self, reason: &Value) {
         if self.ending.as_ref().is_none_or(|earlier| *earlier == Ending::Complete) {
@@ -94,13 +120,27 @@ pub fn outline(protocol: Protocol, settings: &Settings<'_>, messages: &[Arc<Mess
 }
 
 pub fn fill(protocol: Protocol, mut outline: Value, messages: &[Arc<Message>]) -> Value {
+    let model = outline["model"].as_str().unwrap_or_default().to_owned();
     let (key, turns) = match protocol {
         Protocol::Chat => ("messages", messages),
         Protocol::Responses => ("input", messages),
         Protocol::Messages => ("messages", messages::fill_system(&mut outline, messages)),
     };
+    let mut written = Vec::new();
+    for message in turns {
+        let carried = message.carried.as_ref().filter(|it| it.protocol == protocol.word() && it.model == model);
+        let carried = carried.and_then(|carried| crate::base::json::parse(&carried.parts).ok()).unwrap_or_default();
+        match protocol {
+            _ if message.tool_calls.is_empty() && message.result.is_none() => {
+                written.push(json!({"role": message.role, "content": message.content()}));
+            }
+            Protocol::Chat => written.push(chat::write(message, &carried, &model)),
+            Protocol::Responses => written.extend(responses::write(message, &carried)),
+            Protocol::Messages => messages::write(message, &carried, &mut written),
+        }
+    }
     if let Some(place) = outline.get_mut(key) {
-        *place = turns.iter().map(|message| json!({"role": message.role, "content": message.content()})).collect();
+        *place = written.into();
     }
     outline
 }

@@ -2,9 +2,11 @@
 
 use serde_json::{Value, json};
 
+use super::tools::{self, Parts};
 use super::{Progress, Settings, items, update};
 use crate::provider::Answer;
 use crate::provider::dialect::Format;
+use crate::session::Message;
 
 pub fn outline(settings: &Settings<'_>) -> Value {
     // Unless it is told not to, the provider keeps the exchange.
@@ -19,11 +21,63 @@ pub fn outline(settings: &Settings<'_>) -> Value {
         Some((_, Format::AnyJson)) => body["text"] = json!({"format": {"type": "json_object"}}),
         None => {}
     }
+    if !settings.tools.is_empty() {
+        let offer = |tool: &tools::Offer| {
+            let mut offer = tool.written("parameters");
+            // Left unsaid, it would make every optional argument a required one.
+            (offer["type"], offer["strict"]) = ("function".into(), false.into());
+            offer
+        };
+        body["tools"] = settings.tools.iter().map(offer).collect();
+        if settings.ask_for_reasoning {
+            body["include"] = json!(["reasoning.encrypted_content"]);
+        }
+    }
     body
+}
+
+/// The items of a message that asks for tools, or gives a result.
+pub fn write(message: &Message, carried: &Value) -> Vec<Value> {
+    if let Some(result) = &message.result {
+        return vec![json!({"type": "function_call_output", "call_id": result.id, "output": message.added})];
+    }
+    let said = (!message.added.trim().is_empty()).then(|| json!({"role": "assistant", "content": message.added}));
+    let calls = message.tool_calls.iter().map(|call| {
+        let arguments = tools::sound_arguments(call).to_string();
+        json!({"type": "function_call", "call_id": call.id, "name": call.name, "arguments": arguments})
+    });
+    tools::interleaved(carried, said, calls)
+}
+
+/// Encrypted reasoning, and which messages were commentary.
+pub fn carried(parts: &Parts) -> Option<Value> {
+    parts.outline(
+        |item| item["encrypted_content"].is_string() || item["phase"].is_string(),
+        |item| item["type"] == "message",
+    )
+}
+
+/// Takes an output item in place of what is known of it. Not every telling of it has every field.
+fn note_item(index: &Value, item: &Value, parts: &mut Parts) {
+    let arguments = tools::arguments(&item["arguments"]);
+    let call = (item["type"] == "function_call").then(|| tools::request(&item["call_id"], &item["name"], arguments));
+    let is_it = |part: &&mut tools::Part| match ["call_id", "id"].iter().find(|key| item[key].is_string()) {
+        Some(key) => part.value[key] == item[key],
+        None => part.index == *index && part.value["type"] == item["type"],
+    };
+    let Some(known) = parts.all.iter_mut().rfind(is_it) else { return parts.add(index, item, call) };
+    known.call = call.filter(|call| !call.arguments.is_empty()).or(known.call.take());
+    let told = item.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null());
+    if let Some(fields) = known.value.as_object_mut() {
+        fields.extend(told.map(|(key, value)| (key.clone(), value.clone())));
+    }
 }
 
 pub fn read(event: &Value, whole: bool, progress: &mut Progress, answer: &mut Answer) {
     let delta = event["delta"].as_str();
+    if event["item"].is_object() {
+        note_item(&event["output_index"], &event["item"], &mut progress.parts);
+    }
     match event["type"].as_str().unwrap_or_default() {
         _ if whole => conclude(event, progress, answer),
         "response.output_item.added" if event["item"]["phase"] == "commentary" => {
@@ -38,6 +92,9 @@ pub fn read(event: &Value, whole: bool, progress: &mut Progress, answer: &mut An
         }
         "response.output_text.delta" => answer.text.extend(delta),
         "response.reasoning_summary_text.delta" | "response.reasoning_text.delta" => answer.reasoning.extend(delta),
+        "response.function_call_arguments.delta" => {
+            progress.parts.extend_arguments(&event["output_index"], &event["delta"]);
+        }
         "response.refusal.delta" => progress.refusal.extend(delta),
         kind @ ("response.completed" | "response.incomplete" | "response.failed") => {
             conclude(&event["response"], progress, answer);
@@ -51,7 +108,8 @@ pub fn read(event: &Value, whole: bool, progress: &mut Progress, answer: &mut An
 /// Reads the finished response. Its output has the last word, since it alone is sure to say what was commentary.
 fn conclude(response: &Value, progress: &mut Progress, answer: &mut Answer) {
     let (mut text, mut reasoning, mut refusal) = (String::new(), String::new(), String::new());
-    for item in items(&response["output"]) {
+    for (index, item) in items(&response["output"]).enumerate() {
+        note_item(&index.into(), item, &mut progress.parts);
         let is_answer = item["type"] == "message" && item["phase"] != "commentary";
         for part in items(&item["summary"]).chain(items(&item["content"])) {
             if is_answer { &mut text } else { &mut reasoning }.extend(part["text"].as_str());

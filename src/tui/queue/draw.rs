@@ -8,10 +8,10 @@ use ratatui::widgets::List;
 use super::{Item, Queue};
 use crate::base::{json, text};
 use crate::inspect::{self, Ink, Sheet};
-use crate::runner::Waiting;
+use crate::runner::{Held, Waiting};
 use crate::session::{Action, Handoff};
 use crate::tui::chrome::{self, Footer, fit, span};
-use crate::tui::keys::{self, Command};
+use crate::tui::keys::{self, At, Command};
 use crate::tui::theme::{Theme, Tone};
 use crate::tui::view::Document;
 
@@ -20,7 +20,10 @@ fn describe(sheet: &mut Sheet, handoff: &Handoff) {
     for check in handoff.objections() {
         sheet.line(if check.failed() { Ink::Bad } else { Ink::Warn }, format!("{} {check}", check.result.sign()));
     }
-    if handoff.objections().next().is_none() {
+    for check in handoff.pending() {
+        sheet.line(Ink::Warn, format!("? {check}"));
+    }
+    if handoff.objections().chain(handoff.pending()).next().is_none() {
         sheet.line(Ink::Good, "✓ every check passes");
     }
     sheet.gap().gap();
@@ -36,24 +39,37 @@ fn describe(sheet: &mut Sheet, handoff: &Handoff) {
 impl Item {
     /// Why it waits, or what became of it.
     fn gist(&self) -> (&'static str, String, Tone) {
-        let Waiting { handoff, standing, .. } = &self.waiting;
-        let failed = handoff.failures().map(|check| check.name.as_str()).collect::<Vec<_>>().join(", ");
-        match (self.decided, standing.review_note()) {
-            (Some(action), _) if action.forwards() => ("✓", Self::outcome(action).into(), Tone::Pass),
-            (Some(action), _) => ("-", Self::outcome(action).into(), Tone::Muted),
-            (None, note) if handoff.is_question() => ("?", note.unwrap_or_default().into(), Tone::Warn),
+        let failed = match &self.waiting.held {
+            Held::Handoff { handoff, .. } => {
+                handoff.failures().map(|it| it.name.as_str()).collect::<Vec<_>>().join(", ")
+            }
+            Held::Tool { .. } => String::new(),
+        };
+        match (self.decided, self.waiting.note()) {
+            (Some(action), _) if action.forwards() => ("✓", self.outcome(action).into(), Tone::Pass),
+            (Some(action), _) => ("-", self.outcome(action).into(), Tone::Muted),
+            _ if self.is_tool() => ("?", self.waiting.route(), Tone::Warn),
+            (None, note) if self.waiting.is_question() => ("?", note.unwrap_or_default().into(), Tone::Warn),
             (None, note) if failed.is_empty() => ("!", note.unwrap_or("marked for review").into(), Tone::Warn),
             (None, note) => ("✗", note.map_or(failed, String::from), Tone::Fail),
         }
     }
 
     pub(super) fn details(&self) -> Document {
-        let Waiting { session, handoff, standing, mark, input, .. } = &self.waiting;
-        let mut sheet = Sheet::default();
-        let why = mark.as_ref().and_then(inspect::decision_words).or(standing.review_note().map(String::from));
-        sheet.line(Ink::Warn, why.unwrap_or_else(|| "Held by Baton, because it is rejected.".into()));
-        if !handoff.is_question() {
-            describe(&mut sheet, handoff);
+        let (Waiting { session, held, input, .. }, mut sheet) = (&self.waiting, Sheet::default());
+        match held {
+            Held::Handoff { handoff, standing, mark } => {
+                let why = mark.as_ref().and_then(inspect::decision_words).or(standing.review_note().map(String::from));
+                sheet.line(Ink::Warn, why.unwrap_or_else(|| "Held by Baton, because it is rejected.".into()));
+                if !handoff.is_question() {
+                    describe(&mut sheet, handoff);
+                }
+            }
+            // In full, since that is what is approved.
+            Held::Tool { call, .. } => {
+                sheet.line(Ink::Warn, format!("Held, because {}.", call.hold().unwrap_or_default()));
+                sheet.gap().line(Ink::Plain, json::pretty(&call.tool.arguments_value()));
+            }
         }
         sheet.gap();
         for (name, value) in input {
@@ -89,8 +105,7 @@ impl Queue {
                 .next()
                 .map(|first| text::excerpt(&json::plain(first), room))
                 .unwrap_or_default();
-            let title =
-                format!("{} {} {} {input}", chrome::age(item.since), item.waiting.pipeline, item.waiting.handoff.id);
+            let title = format!("{} {} {} {input}", chrome::age(item.since), item.waiting.pipeline, item.waiting.id());
             let title = Line::from(vec![
                 span(if selected { "▶" } else { " " }, Tone::Text, theme),
                 span(sign, tone, theme),
@@ -101,7 +116,7 @@ impl Queue {
         });
         frame.render_stateful_widget(List::new(rows.collect::<Vec<_>>()), self.list_area, &mut self.list);
 
-        let title = self.selected().map(|item| format!("{} {}", item.waiting.handoff.id, item.waiting.handoff.route()));
+        let title = self.selected().map(|item| format!("{} {}", item.waiting.id(), item.waiting.route()));
         let inner = chrome::pane(frame, right, title.as_deref().unwrap_or("Handoff"), ("", Tone::Muted), false, theme);
         self.details.draw(frame, inner, "", theme);
         self.details.draw_scrollbar(frame, right, theme);
@@ -113,7 +128,7 @@ impl Queue {
     fn footer(&self) -> Footer {
         let message = match self.selected().map(|item| item.decided) {
             None => "Nothing waits for review.",
-            Some(Some(Action::Abort)) => "It is aborted.",
+            Some(Some(Action::Abort)) if !self.selected().is_some_and(Item::is_tool) => "It is aborted.",
             Some(Some(_)) => "It may go on. Enter opens its run, and c there continues it.",
             Some(None) => "A decision calls no model, and is recorded with your name, the time and your reason.",
         };
@@ -123,8 +138,12 @@ impl Queue {
             _ => Command::Abort,
         });
         let commands = decisions.chain(self.selected().map(|_| Command::Open)).chain([Command::Refresh, Command::Quit]);
-        let asked = self.selected().is_some_and(|item| item.waiting.handoff.is_question());
-        let worded = |command| keys::hint_at(asked, command);
+        let at = match self.selected() {
+            Some(item) if item.is_tool() => At::Tool,
+            Some(item) if item.waiting.is_question() => At::Question,
+            _ => At::Handoff,
+        };
+        let worded = |command| keys::hint_at(at, command);
         let hints = self.asking.as_ref().map_or_else(|| commands.map(worded).collect(), |(_, picker)| picker.hints());
         let (message, tone) = self.flash.clone().unwrap_or((message.into(), Tone::Text));
         Footer { message: chrome::sentence(&message), tone, hints }

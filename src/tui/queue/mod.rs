@@ -14,8 +14,7 @@ use super::theme::{Theme, Tone};
 use super::view::Viewer;
 use super::{Effect, Menu, Opened};
 use crate::base::{Error, Result, files, text};
-use crate::handoff::Verdict;
-use crate::runner::{Runner, Snapshot, Waiting};
+use crate::runner::{Held, Runner, Snapshot, Waiting};
 use crate::session::{Action, Status, catalog};
 
 struct Item {
@@ -40,18 +39,17 @@ pub struct Queue {
 
 impl Item {
     /// The decisions that it allows.
-    fn actions(&self) -> &'static [Action] {
-        match (&self.waiting.handoff.payload, self.waiting.handoff.verdict) {
-            _ if self.decided.is_some() => &[],
-            _ if self.waiting.handoff.is_question() => &[Action::Approve, Action::Abort],
-            (None, _) => &[Action::Abort],
-            (_, Verdict::Fail) => &[Action::Override, Action::Abort],
-            _ => &[Action::Approve, Action::Abort],
-        }
+    fn actions(&self) -> &[Action] {
+        if self.decided.is_some() { &[] } else { &self.waiting.actions }
     }
 
-    fn outcome(action: Action) -> &'static str {
+    fn is_tool(&self) -> bool {
+        matches!(self.waiting.held, Held::Tool { .. })
+    }
+
+    fn outcome(&self, action: Action) -> &'static str {
         match action {
+            Action::Abort if self.is_tool() => "denied",
             Action::Abort => "aborted",
             Action::Override => "overridden",
             _ => "approved",
@@ -59,7 +57,7 @@ impl Item {
     }
 
     fn is(&self, other: &Waiting) -> bool {
-        (&self.waiting.session, self.waiting.handoff.id) == (&other.session, other.handoff.id)
+        (&self.waiting.session, self.waiting.id()) == (&other.session, other.id())
     }
 }
 
@@ -98,7 +96,8 @@ impl Queue {
 
     /// The commands that take the approved runs further.
     pub fn farewell(&self) -> Vec<String> {
-        let approved = self.items.iter().filter(|item| item.decided.is_some_and(Action::forwards));
+        let approved =
+            self.items.iter().filter(|item| item.decided.is_some_and(|action| action.forwards() || item.is_tool()));
         let paused = approved
             .map(|item| &item.waiting.session)
             .filter(|path| Snapshot::read(path).is_ok_and(|it| it.run.status() == Status::Paused));
@@ -131,9 +130,10 @@ impl Queue {
 
     fn ask(&mut self, action: Action, title: &str, verb: &'static str) -> Result<()> {
         let Some(item) = self.selected() else { return Ok(()) };
-        let id = item.waiting.handoff.id;
+        let id = item.waiting.id();
+        let (title, verb) = if action == Action::Abort && item.is_tool() { ("Deny", "deny") } else { (title, verb) };
         let (cause, hint) = match item.actions() {
-            [Action::Approve, ..] if action == Action::Approve && item.waiting.handoff.is_question() => {
+            [Action::Approve, ..] if action == Action::Approve && item.waiting.is_question() => {
                 self.asking = Some((action, Picker::new(format!("Answer {id}"), "answer", "", "Your answer")));
                 return Ok(());
             }
@@ -142,7 +142,7 @@ impl Queue {
                 return Ok(());
             }
             [] => ("is decided", "Enter opens its run."),
-            [Action::Abort] => ("has no payload to forward", "Enter opens it for editing."),
+            [Action::Abort] => ("cannot be forwarded as it is", "Enter opens it for editing."),
             [Action::Override, ..] => ("is rejected", "Enter opens it for editing, and F overrides."),
             _ => ("has no failed check to override", "a approves it."),
         };
@@ -152,20 +152,16 @@ impl Queue {
     /// If the session is only busy, the reason stays typed for another try.
     fn decide(&mut self, action: Action, note: String) -> Result<()> {
         let Some(index) = self.list.selected().filter(|&index| index < self.items.len()) else { return Ok(()) };
-        let waiting = self.items[index].waiting.clone();
+        let (waiting, outcome) = (self.items[index].waiting.clone(), self.items[index].outcome(action));
         let result = waiting.decide(action, Some(note.trim().to_owned()));
         self.items[index].decided = result.is_ok().then_some(action);
         self.look_again();
-        let unchanged =
-            |item: &Item| item.is(&waiting) && item.waiting.standing.decisions == waiting.standing.decisions;
+        let unchanged = |item: &Item| item.is(&waiting) && item.waiting.decisions() == waiting.decisions();
         if result.is_ok() || !self.selected().is_some_and(unchanged) {
             self.asking = None;
         }
         result?;
-        self.flash = Some((
-            format!("{} of {} is {}.", waiting.handoff.id, waiting.pipeline, Item::outcome(action)),
-            Tone::Accent,
-        ));
+        self.flash = Some((format!("{} of {} is {outcome}.", waiting.id(), waiting.pipeline), Tone::Accent));
         let next = self
             .items
             .iter()

@@ -11,7 +11,7 @@ use crate::base::{Error, Result};
 use crate::engine::{self, Choice};
 use crate::handoff::Verdict;
 use crate::pipeline::Origin;
-use crate::runner::{Pace, Revision};
+use crate::runner::{Pace, Probing, Revision};
 use crate::session::{Action, HandoffId, Slot};
 use crate::tui::Effect;
 use crate::tui::keys::Command;
@@ -25,6 +25,7 @@ pub enum Plan {
     EditFile(PathBuf),
     Diff,
     Memory,
+    Probe(HandoffId),
     Edit { outside: bool },
     Preview(Vec<Slot>),
 }
@@ -50,6 +51,10 @@ impl Workbench {
             Plan::EditFile(path) => {
                 self.watch.get_or_insert_with(|| Watch::start(path.clone()));
                 return Ok(Some(Effect::EditFile(path)));
+            }
+            Plan::Probe(id) => {
+                self.worker.send(Job::of(Change::Probe(Box::new(Probing::new(&self.run, id, None, None, None)?))));
+                self.busy = true;
             }
             Plan::Memory => self.show_memory(),
             Plan::Diff => self.show_diff(0)?,
@@ -77,7 +82,10 @@ impl Workbench {
         if self.is_calling() && command != Command::Preview {
             return Err(Error::new(IN_FLIGHT).hint("Esc cancels it."));
         }
-        let awaited = matches!(self.tree.selected(&self.run), Some(Row::Due(_)));
+        if let Some(plan) = self.plan_for_tool(command) {
+            return plan;
+        }
+        let awaited = matches!(self.tree.selected(), Some(Row::Due(_)));
         Ok(match command {
             Command::Step => self.plan_run(Pace::Step)?,
             Command::Continue => self.plan_run(Pace::Continue)?,
@@ -108,7 +116,12 @@ impl Workbench {
             {
                 Plan::Ask(Question::Answer(handoff.id))
             }
-            Command::Approve => decide(self.allowed(Action::Approve)?, Action::Approve, None),
+            Command::Approve => decide(self.allowed(Action::Approve)?, Action::Approve, Some(Pace::Judges)),
+            Command::Judge => decide(self.allowed(Action::Judge)?, Action::Judge, Some(Pace::Judges)),
+            Command::Probe if self.run.replies().is_recording() => {
+                return Err(Error::new("a recording cannot answer a probe").hint("M picks a live model."));
+            }
+            Command::Probe => Plan::Probe(self.target()?.0.id),
             Command::Abort => decide(self.allowed(Action::Abort)?, Action::Abort, None),
             Command::Preview => {
                 let (handoff, _) = self.target()?;
@@ -121,7 +134,7 @@ impl Workbench {
                 })
             }
             Command::Model => Plan::Ask(Question::Model),
-            _ if let Some(Row::Branch(id)) = self.tree.selected(&self.run).filter(|_| command == Command::Enter) => {
+            _ if let Some(Row::Branch(id)) = self.tree.selected().filter(|_| command == Command::Enter) => {
                 Plan::Send(Job::of(Change::Select(id)))
             }
             _ => {
@@ -146,11 +159,17 @@ impl Workbench {
             .or(branch.open.iter().copied().find(can_go))
             .or(selected)
             .or(branch.open.first().copied());
-        let has_work = !engine.ready().is_empty() || pace == Pace::Continue && engine.undecided().next().is_some();
+        let awaits_judges =
+            self.run.open_handoffs().any(|(_, it)| it.awaits_judges().is_some_and(|it| it.then.is_some()));
+        let by_the_rules = || engine.undecided().next().is_some() || engine.judges(true).next().is_some();
+        let has_work = !engine.ready().is_empty() || awaits_judges || pace == Pace::Continue && by_the_rules();
+        let held = branch.held_tools().next().filter(|_| !has_work && id.is_none_or(|id| !can_go(&id)));
         match id {
             _ if branch.aborted.is_some() || branch.open.is_empty() && branch.due.is_empty() => {
                 Err(Error::new("this branch has ended").hint("e or r on a handoff starts another from there."))
             }
+            _ if let Some((_, call)) = held => Err(Error::new(format!("{} waits for approval", call.id))
+                .hint("With it selected, a runs it and x denies it.")),
             Some(id)
                 if !has_work
                     || pace == Pace::Step
@@ -177,6 +196,10 @@ impl Workbench {
                 _ if action == Action::Rerun => "e edits it.",
                 Some((_, standing)) if !standing.is_open() => "e or r starts a new branch from it.",
                 Some((handoff, _)) if handoff.is_question() => "a answers it.",
+                Some((handoff, _)) if handoff.mismatch().is_some() => {
+                    "e and Ctrl-S take it as your edit, and r retries."
+                }
+                _ if action == Action::Judge => "An edit is judged anew.",
                 _ if self.engine().is_ok_and(|engine| engine.ruling(id).to.is_some()) => {
                     "c hands it to `on_fail`, e edits it, and r retries."
                 }

@@ -21,7 +21,7 @@ impl Workbench {
         for set in &self.breakpoints {
             specs.extend(specs.iter().all(|(spec, _)| *spec != set.spec).then_some((set.spec.as_str(), "")));
         }
-        let agent = match self.tree.selected(&self.run) {
+        let agent = match self.tree.selected() {
             Some(Row::Later(agent)) => Some(agent),
             Some(Row::Due(slot)) => Some(slot.agent),
             _ => self.target().ok().map(|(handoff, _)| handoff.slot.agent.clone()),

@@ -13,7 +13,7 @@ use crate::tui::view::{Document, Language, Viewer};
 impl Workbench {
     /// The call that is `offset` places from the one on show, or else the last, with its place and their number.
     fn call(&self, offset: isize) -> Result<(&Call, usize, usize)> {
-        let calls: Vec<&Call> = match self.tree.selected(&self.run) {
+        let calls: Vec<&Call> = match self.tree.selected() {
             Some(Row::Due(slot)) => {
                 self.run.branch().due_for(&slot).into_iter().flat_map(|due| self.run.calls_of(&due.calls)).collect()
             }
@@ -21,8 +21,12 @@ impl Workbench {
                 Some((edit, _)) if edit.calls.is_empty() => edit.answer.as_deref().into_iter().collect(),
                 found => found.into_iter().flat_map(|(handoff, _)| self.run.calls_of(&handoff.calls)).collect(),
             },
+            Some(Row::Tool(_)) => {
+                return Err(Error::new("the panes show all of a tool call").hint("i is for its handoff."));
+            }
             _ => Vec::new(),
         };
+        let calls: Vec<&Call> = calls.into_iter().filter(|call| call.tool.is_none()).collect();
         let (shown, last) = (self.subject(), calls.len().saturating_sub(1));
         let index = calls
             .iter()
@@ -37,6 +41,9 @@ impl Workbench {
         let (call, index, count) = self.call(offset)?;
         let mut document = Document::default();
         document.push(&format!("{} · {}", call.reply.model, Totals::of([call]).figures().join(" · ")), Tone::Text);
+        if let Some(check) = call.check() {
+            document.push(&format!("the judge of `{check}`: {}", call.reply.text), Tone::Text);
+        }
         for note in &call.notes {
             document.push(&format!("! {note}"), Tone::Warn);
         }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crate::base::{json, text};
 use crate::inspect::Edits;
-use crate::session::{Call, CallOutcome, Handoff, Message, Origin, ReplySource, Role, Run, Slot, Totals};
+use crate::session::{Call, CallOutcome, Handoff, Message, Origin, ReplySource, Role, Run, Slot, ToolRequest, Totals};
 use crate::tui::theme::Tone;
 use crate::tui::view::{Document, Language, Viewer};
 
@@ -58,6 +58,7 @@ pub fn prompt_pane(run: &Run, slot: &Slot, messages: &[Arc<Message>], folded: bo
             Role::System => document.append(&message.added, Tone::Muted),
             _ => document.append(&message.added, Tone::Text),
         };
+        push_requests(&mut document, &message.tool_calls);
         for place in edits.iter().flat_map(|edits| edits.places_in(&message.text)) {
             first_edit.get_or_insert(start + place.start);
             document.mark(start + place.start..start + place.end, Tone::Edited);
@@ -70,8 +71,16 @@ pub fn prompt_pane(run: &Run, slot: &Slot, messages: &[Arc<Message>], folded: bo
     content
 }
 
-fn language_of(text: &str) -> Language {
+pub fn language_of(text: &str) -> Language {
     if text.trim_start().starts_with(['{', '[']) { Language::Json } else { Language::Markdown }
+}
+
+fn push_requests(document: &mut Document, requests: &[ToolRequest]) {
+    for ToolRequest { name, arguments, .. } in requests {
+        let gap = if document.text().is_empty() || document.text().ends_with('\n') { "" } else { "\n" };
+        document.append(&format!("{gap}calls {name} "), Tone::Muted);
+        document.append(arguments, Tone::Text);
+    }
 }
 
 fn push_notes(document: &mut Document, notes: &[String]) {
@@ -119,14 +128,18 @@ pub fn raw_pane(call: &Call, span: Option<Range<usize>>, totals: Totals) -> Cont
         }
         _ => document.set_language(place.clone(), language_of(&reply.text)),
     }
-    let source = (reply.source != ReplySource::Live).then(|| reply.source.word().to_owned());
+    push_requests(&mut document, &reply.tool_calls);
+    let source = match call.tool {
+        Some(_) => call.tool_source(),
+        None => (reply.source != ReplySource::Live).then(|| reply.source.word().to_owned()),
+    };
     let facts: Vec<String> =
         source.into_iter().chain(reply.usage.output_tokens.map(|n| format!("{n} tok out"))).collect();
     let note = if call.stale { ("stale".into(), Tone::Warn) } else { (facts.join(" · "), Tone::Muted) };
-    let footnote = match totals.calls {
+    let footnote = match totals.calls + totals.tool_calls {
         0 => Vec::new(),
         1 => totals.figures(),
-        calls => [vec![text::count(calls, "call")], totals.figures()].concat(),
+        _ => [totals.counts(), totals.figures()].concat(),
     };
     Content { copy: Some(place), footnote, ..Content::new(document, Some(note)) }
 }
@@ -146,10 +159,12 @@ pub fn payload_pane(run: &Run, handoff: &Handoff) -> Content {
     let places: Vec<Range<usize>> = edits.pointers().filter_map(|pointer| positions.as_ref()?.find(pointer)).collect();
     places.iter().for_each(|place| document.mark(place.clone(), Tone::Edited));
     let note = match handoff.origin {
+        _ if handoff.mismatch().is_some() => Some(("checksum mismatch".to_owned(), Tone::Fail)),
         Origin::Edit => Some(("edited".to_owned(), Tone::Warn)),
         _ => (!handoff.repairs.is_empty()).then(|| (text::count(handoff.repairs.len(), "repair"), Tone::Muted)),
     };
-    let mut content = Content::new(document, note);
+    let footnote = Vec::from_iter(handoff.shown_checksum().map(|it| format!("sha256 {}", text::excerpt(it, 13))));
+    let mut content = Content { footnote, ..Content::new(document, note) };
     places.first().into_iter().for_each(|place| content.viewer.reveal(place.start));
     content
 }

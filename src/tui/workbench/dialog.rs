@@ -7,10 +7,10 @@ use crossterm::event::Event;
 use super::Workbench;
 use super::worker::{Change, Job};
 use crate::base::{Error, Result, files};
-use crate::engine::Choice;
+use crate::engine::{Amendment, Choice};
 use crate::provider::Endpoint;
 use crate::runner::{self, Pace, Redo, Revision};
-use crate::session::{Action, Fixture, HandoffId, catalog};
+use crate::session::{Action, CallId, Fixture, HandoffId, catalog};
 use crate::tui::Effect;
 use crate::tui::picker::{Picker, Reply};
 
@@ -18,6 +18,7 @@ use crate::tui::picker::{Picker, Reply};
 pub enum Question {
     ReviewNote(HandoffId),
     Answer(HandoffId),
+    DenyNote(CallId),
     RetryNote(HandoffId),
     RerunModel(HandoffId),
     /// `replacing` is the fixture that the operator has been warned about.
@@ -57,6 +58,7 @@ impl Workbench {
             Question::ReviewNote(id) => {
                 Picker::new(format!("Mark {id} for review"), "mark", "", "A note for the reviewer")
             }
+            Question::DenyNote(id) => Picker::new(format!("Deny {id}"), "deny", "", "An optional reason for the model"),
             Question::RetryNote(id) => {
                 Picker::new(format!("Retry {id}"), "retry", "", "An optional note for the model")
             }
@@ -111,6 +113,7 @@ impl Workbench {
         let decide = |handoff, action| Change::Decide(Choice { handoff, action, note: Some(text.to_owned()) });
         match question {
             Question::Answer(id) => self.send(Job::of(Change::Answer(*id, typed))),
+            Question::DenyNote(id) => self.send(Job::of(Change::Amend(*id, Amendment::Deny, Some(text.to_owned())))),
             Question::ReviewNote(id) => self.send(Job::of(decide(*id, Action::Review))),
             Question::RetryNote(id) => {
                 self.send(Job { change: Some(decide(*id, Action::Retry)), pace: Some(Pace::Step) })

@@ -5,7 +5,9 @@ use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::text::{Line, Span};
 use unicode_width::UnicodeWidthStr;
 
+use super::editor::Part;
 use super::status::Situation;
+use super::tree::Row;
 use super::{Pane, Workbench};
 use crate::tui::chrome::{self, fit, span};
 use crate::tui::theme::{Theme, Tone};
@@ -17,8 +19,12 @@ const SMALLEST_GRID: (u16, u16) = (60, 12);
 const TALL: u16 = 54;
 
 impl Pane {
-    fn title(self) -> &'static str {
+    fn title(self, on_a_tool: bool, editing: Option<Part>) -> &'static str {
         match self {
+            Self::Payload if matches!(editing, Some(Part::Result(_))) => "Result",
+            Self::Raw if on_a_tool => "2 Tool result",
+            Self::Payload if on_a_tool => "3 Arguments",
+            Self::Checklist if on_a_tool => "4 Tool call",
             Self::Run => "0 Run",
             Self::Prompt => "1 Sender prompt",
             Self::Raw => "2 Raw output",
@@ -80,7 +86,9 @@ impl Workbench {
 
     fn draw_pane(&mut self, frame: &mut Frame<'_>, pane: Pane, area: Rect, theme: &Theme) {
         let focused = pane == self.active() && self.overlay.is_none() && self.dialog.is_none();
-        let drafted = self.selected_handoff().is_some_and(|id| self.drafts.has(id));
+        let drafted = self.selected_handoff().is_some_and(|id| self.drafts.has(Part::Payload(id)));
+        let title =
+            pane.title(matches!(self.tree.selected(), Some(Row::Tool(_))), self.editor.as_ref().map(|it| it.part));
         let (branch, branches) = (self.run.branch(), self.run.branches().len());
         let (note, tone) = match pane {
             Pane::Run if branches > 1 => {
@@ -91,7 +99,7 @@ impl Workbench {
             Pane::Payload if drafted => ("draft left".into(), Tone::Warn),
             _ => self.panes.get(pane).and_then(|content| content.note.clone()).unwrap_or((String::new(), Tone::Muted)),
         };
-        let inner = chrome::pane(frame, area, pane.title(), (&note, tone), focused, theme);
+        let inner = chrome::pane(frame, area, title, (&note, tone), focused, theme);
         let selected_check =
             self.panes.checks.get(self.panes.check_index).filter(|_| focused && pane == Pane::Checklist);
         let selection = selected_check.map(|(place, _)| place.clone());

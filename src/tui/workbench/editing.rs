@@ -1,9 +1,12 @@
 //! The course of an edit: open, judge as it is typed, keep or leave. Typed text is never dropped.
 
+use serde_json::Value;
+
 use super::Workbench;
-use super::editor::{Editor, Judged};
+use super::editor::{Editor, Judged, Part};
 use super::worker::{Change, Job};
 use crate::base::{Error, Result, json};
+use crate::engine::Amendment;
 use crate::handoff::{Check, Outcome};
 use crate::runner;
 use crate::session::Handoff;
@@ -22,25 +25,27 @@ fn original_text(handoff: &Handoff) -> String {
 
 impl Workbench {
     pub(super) fn open_editor(&mut self, outside: bool) -> Result<Option<Effect>> {
-        let (handoff, _) = self.target()?;
-        let (id, original) = (handoff.id, original_text(handoff));
+        let (part, original) = match self.part_of_tool() {
+            Some(part) => (part, self.text_of_tool(part)?),
+            None => self.target().map(|(handoff, _)| (Part::Payload(handoff.id), original_text(handoff)))?,
+        };
         if original.len() > LARGEST_IN_PLACE && !outside {
             return Err(
                 Error::new("this payload is over 1 MB, too large to edit in place").hint("E opens it in your editor.")
             );
         }
-        let draft = self.drafts.find(self.file().as_deref(), id, &original);
+        let draft = self.drafts.find(self.file().as_deref(), part, &original);
         if draft.is_some() && !outside {
             self.tell("This is the draft that you left. Ctrl-R goes back to the payload.");
         }
-        let editor = self.editor.insert(Editor::new(id, original, draft.as_deref()));
+        let editor = self.editor.insert(Editor::new(part, original, draft.as_deref()));
         Ok(outside.then(|| Effect::EditOutside(editor.text())))
     }
 
     /// Looks for drafts that an earlier sitting left on the handoffs that are still open.
     pub(super) fn recall_drafts(&mut self) {
         for (handoff, _) in self.run.open_handoffs() {
-            self.drafts.find(self.file().as_deref(), handoff.id, &original_text(handoff));
+            self.drafts.find(self.file().as_deref(), Part::Payload(handoff.id), &original_text(handoff));
         }
     }
 
@@ -48,9 +53,16 @@ impl Workbench {
     pub(super) fn judge_editor(&mut self) {
         self.update_panes();
         let Some(editor) = self.editor.as_ref().filter(|editor| editor.judged.is_none()) else { return };
-        let payload = json::parse(&editor.text());
+        let text = editor.text();
+        let payload = if matches!(editor.part, Part::Result(_)) { Ok(text.into()) } else { json::parse(&text) };
+        let Part::Payload(id) = editor.part else {
+            return self
+                .editor
+                .iter_mut()
+                .for_each(|it| it.judged = Some(Judged { payload: payload.clone(), checks: Vec::new() }));
+        };
         let judge = || {
-            let (engine, old) = (self.engine().ok()?, self.run.handoffs.get(&editor.id)?);
+            let (engine, old) = (self.engine().ok()?, self.run.handoffs.get(&id)?);
             match &payload {
                 Ok(payload) => {
                     engine.judge_edit(old, payload.clone(), &runner::operator()).ok().map(|edit| edit.checks)
@@ -73,7 +85,8 @@ impl Workbench {
     pub(super) fn go_to_problem(&mut self, field: Option<String>) {
         self.judge_editor();
         let (Some(editor), Ok(pipeline)) = (&mut self.editor, &self.pipeline) else { return };
-        let agent = self.run.handoffs.get(&editor.id).and_then(|handoff| pipeline.agent(&handoff.slot.agent).ok());
+        let handoff = if let Part::Payload(id) = editor.part { self.run.handoffs.get(&id) } else { None };
+        let agent = handoff.and_then(|handoff| pipeline.agent(&handoff.slot.agent).ok());
         match (&editor.judged, field.or_else(|| editor.next_problem().map(|(field, _)| field)), agent) {
             _ if editor.is_untouched_prose() => {
                 editor.replace_all("{\n}");
@@ -88,17 +101,27 @@ impl Workbench {
     pub(super) fn keep_edit(&mut self) {
         self.judge_editor();
         let Some(editor) = &mut self.editor else { return };
-        let (id, old) = (editor.id, self.run.handoffs.get(&editor.id));
-        let read_cleanly = old.filter(|old| old.failures().all(|check| check.name != Check::PARSED));
+        let (part, is_untouched) = (editor.part, editor.text() == editor.original);
+        let is_unchanged = |payload: &Value| match part {
+            Part::Payload(id) => self.run.handoffs.get(&id).is_some_and(|old| {
+                let is_sound = old.failures().all(|check| check.name != Check::PARSED) && old.mismatch().is_none();
+                is_sound && old.payload == Some(payload.to_string())
+            }),
+            Part::Arguments(_) | Part::Result(_) => is_untouched,
+        };
         match editor.judged.as_ref().map(|judged| judged.payload.clone()) {
-            Some(Ok(payload)) if read_cleanly.is_some_and(|old| old.payload == Some(payload.to_string())) => {
+            Some(Ok(payload)) if is_unchanged(&payload) => {
                 editor.replace_all(&editor.original.clone());
                 self.leave_editor();
                 self.tell("Nothing was changed.");
             }
             Some(Ok(payload)) => {
                 editor.keeping = true;
-                self.send(Job::of(Change::Edit(id, payload)));
+                self.send(Job::of(match part {
+                    Part::Payload(id) => Change::Edit(id, payload),
+                    Part::Arguments(id) => Change::Amend(id, Amendment::Arguments(payload.to_string()), None),
+                    Part::Result(id) => Change::Amend(id, Amendment::Result(json::plain(&payload)), None),
+                }));
             }
             Some(Err(invalid)) => {
                 editor.go_to(invalid.offset);
@@ -115,7 +138,7 @@ impl Workbench {
         let Some(editor) = self.editor.as_mut().filter(|editor| editor.keeping) else { return };
         editor.keeping = false;
         if logged {
-            self.drafts.discard(editor.id);
+            self.drafts.discard(editor.part);
             (self.editor, self.panes.outdated) = (None, true);
         }
     }
@@ -125,12 +148,12 @@ impl Workbench {
         self.panes.outdated = true;
         let text = editor.text();
         if text == editor.original {
-            return self.drafts.discard(editor.id);
+            return self.drafts.discard(editor.part);
         } else if text.trim().is_empty() {
             return;
         }
-        self.drafts.keep(self.file().as_deref(), editor.id, &editor.original, text);
-        self.tell(format!("Not kept. Your text stays as a draft, and e on {} goes back to it.", editor.id));
+        self.drafts.keep(self.file().as_deref(), editor.part, &editor.original, text);
+        self.tell(format!("Not kept. Your text stays as a draft, and e on {} goes back to it.", editor.part.item()));
     }
 
     /// Text that is finished and is JSON is kept. Anything else stays in the editor here.

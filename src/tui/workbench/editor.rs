@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use crate::base::json::{self, Invalid, Positions};
 use crate::handoff::{Check, Schema};
-use crate::session::HandoffId;
+use crate::session::{CallId, HandoffId, Item};
 use crate::tui::keys::Command;
 use crate::tui::theme::{Theme, Tone};
 use crate::tui::view::{Language, highlight};
@@ -20,8 +20,25 @@ pub struct Judged {
     pub checks: Vec<Check>,
 }
 
+/// What is being edited.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Part {
+    Payload(HandoffId),
+    Arguments(CallId),
+    Result(CallId),
+}
+
+impl Part {
+    pub fn item(self) -> Item {
+        match self {
+            Self::Payload(id) => Item::Handoff(id),
+            Self::Arguments(id) | Self::Result(id) => Item::Tool(id),
+        }
+    }
+}
+
 pub struct Editor {
-    pub id: HandoffId,
+    pub part: Part,
     /// The handoff's own payload, or its raw text where it has none.
     pub original: String,
     /// `None` since the last change.
@@ -35,13 +52,13 @@ pub struct Editor {
 }
 
 impl Editor {
-    pub fn new(id: HandoffId, original: String, draft: Option<&str>) -> Self {
+    pub fn new(part: Part, original: String, draft: Option<&str>) -> Self {
         let mut text = TextArea::from(draft.unwrap_or(&original).split('\n'));
         text.set_wrap_mode(WrapMode::WordOrGlyph);
         text.set_cursor_line_style(Style::new());
         text.set_selection_style(Style::new().reversed());
         text.set_max_histories(1000);
-        Self { id, original, judged: None, keeping: false, visited: None, text, area: Rect::default() }
+        Self { part, original, judged: None, keeping: false, visited: None, text, area: Rect::default() }
     }
 
     pub fn text(&self) -> String {

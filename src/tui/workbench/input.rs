@@ -101,12 +101,10 @@ impl Workbench {
                     keys::name(key).parse().ok().and_then(|n: usize| Pane::ALL.get(n).copied()).unwrap_or(self.focus)
             }
             Command::Zoom => self.zoomed = !self.zoomed,
-            Command::Earlier => self.tree.move_by(&self.run, -1),
-            Command::Later => self.tree.move_by(&self.run, 1),
+            Command::Earlier => self.tree.move_by(-1),
+            Command::Later => self.tree.move_by(1),
             Command::Enter if self.focus == Pane::Checklist => self.edit_selected_check()?,
-            Command::Enter
-                if self.focus == Pane::Run && matches!(self.tree.selected(&self.run), Some(Row::Branch(_))) =>
-            {
+            Command::Enter if self.focus == Pane::Run && matches!(self.tree.selected(), Some(Row::Branch(_))) => {
                 return self.act(command);
             }
             Command::Enter if self.focus == Pane::Run => self.focus = Pane::Payload,
@@ -149,7 +147,7 @@ impl Workbench {
         }
         match self.viewer() {
             Some(viewer) => viewer.jump_to_end(bottom),
-            None => self.tree.move_by(&self.run, if bottom { isize::MAX } else { isize::MIN }),
+            None => self.tree.move_by(if bottom { isize::MAX } else { isize::MIN }),
         }
     }
 
@@ -233,7 +231,7 @@ impl Workbench {
             Some(editor) => editor.click(at),
             None if pane == Pane::Run => {
                 self.tree.click(&self.run, at.y);
-                if matches!(self.tree.selected(&self.run), Some(Row::Branch(_))) {
+                if matches!(self.tree.selected(), Some(Row::Branch(_))) {
                     self.act(Command::Enter)?;
                 }
             }

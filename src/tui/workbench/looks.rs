@@ -34,7 +34,7 @@ impl Workbench {
             found.extend(later.filter(|later| later.id != handoff.id).map(|later| Versus::Handoffs(handoff, later)));
         }
         let mut others: Vec<&Branch> = run.branches().iter().filter(|other| other.id != current.id).collect();
-        let (selected, parent) = (self.tree.selected(run), current.forked.map(|(parent, _)| parent));
+        let (selected, parent) = (self.tree.selected(), current.forked.map(|(parent, _)| parent));
         others.sort_by_key(|other| (selected != Some(Row::Branch(other.id)), parent != Some(other.id)));
         found.extend(others.into_iter().map(|other| match other.id < current.id {
             true => Versus::Branches(other, current),
@@ -136,7 +136,7 @@ impl Workbench {
             Some(Subject::Diff(index)) => self.show_diff(index + by)?,
             Some(Subject::Preview(index)) => self.show_preview(&self.target()?.0.next_attempts(), index + by),
             Some(Subject::Memory) => {
-                self.tree.move_by(&self.run, by);
+                self.tree.move_by(by);
                 self.show_memory();
             }
             _ => return Ok(false),

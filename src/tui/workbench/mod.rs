@@ -11,12 +11,15 @@ mod drafts;
 mod draw;
 mod editing;
 mod editor;
+mod footer;
 mod input;
 mod looks;
 mod overlay;
 mod panes;
 mod reload;
+mod row_looks;
 mod status;
+mod tools;
 mod tree;
 mod watch;
 mod worker;
@@ -30,10 +33,10 @@ use ratatui::layout::Rect;
 use super::Opened;
 use super::theme::Tone;
 use crate::base::{Error, Result, files};
-use crate::engine::{Breakpoint, Engine, Hit, Prompt};
+use crate::engine::{self, Breakpoint, Engine, Hit, Whereabouts};
 use crate::inspect::Rates;
 use crate::pipeline::Pipeline;
-use crate::runner::Update;
+use crate::runner::{Update, Work};
 use crate::session::{Event, Handoff, HandoffId, Run, Slot, Standing, Status};
 use dialog::Dialog;
 use drafts::Drafts;
@@ -60,9 +63,7 @@ impl Pane {
 /// A call that is in flight.
 struct Flight {
     slot: Slot,
-    model: String,
-    prompt: Prompt,
-    notes: Vec<String>,
+    work: Work,
     /// In the future while a retry waits.
     started: Instant,
     text: String,
@@ -171,28 +172,26 @@ impl Workbench {
         };
         match report {
             Report::Update(Update::Pipeline(pipeline)) => self.pipeline = pipeline,
+            Report::Probe(probe) => self.overlay = Some(Overlay::sheet("Is the payload enough?", probe.sheet())),
             Report::Rates(rates) => self.take_rates(*rates),
             Report::Update(Update::Logged(events)) => {
                 let branch = self.run.branch().id;
                 self.hit = None;
                 for event in events {
-                    if let Event::Call(call) = &event {
-                        self.flights.retain(|flight| flight.slot != call.slot);
-                    }
+                    let landed = match &event {
+                        Event::Call(call) => Some(&call.slot),
+                        Event::Tool { slot, .. } | Event::Stop { slot, .. } => Some(slot),
+                        _ => None,
+                    };
+                    self.flights.retain(|flight| Some(&flight.slot) != landed);
                     self.run.apply(event).map_err(Error::new)?;
                 }
                 self.refresh(self.tree.following || branch != self.run.branch().id);
             }
-            Report::Update(Update::Calling { slot, model, prompt, notes, wait }) => {
-                self.flights.push(Flight {
-                    slot,
-                    model,
-                    prompt,
-                    notes,
-                    started: Instant::now() + wait,
-                    text: String::new(),
-                    reasoning: String::new(),
-                });
+            Report::Update(Update::Calling { slot, work, wait }) => {
+                self.flights.retain(|flight| flight.slot != slot);
+                let (text, reasoning) = Default::default();
+                self.flights.push(Flight { slot, work, started: Instant::now() + wait, text, reasoning });
                 self.refresh(self.tree.following);
             }
             Report::Update(Update::Streamed { slot, text, reasoning }) => self.stream(&slot, &text, &reasoning),
@@ -244,15 +243,21 @@ impl Workbench {
     }
 
     fn selected_handoff(&self) -> Option<HandoffId> {
-        if let Some(Row::Handoff(id)) = self.tree.selected(&self.run) { Some(id) } else { None }
+        if let Some(Row::Handoff(id)) = self.tree.selected() { Some(id) } else { None }
     }
 
     /// The handoff that a decision applies to: the selected one, or the one that a selected attempt comes from.
     fn target(&self) -> Result<(&Handoff, &Standing)> {
         let branch = self.run.branch();
-        let id = match self.tree.selected(&self.run) {
+        let id = match self.tree.selected() {
             Some(Row::Handoff(id)) => Some(id),
             Some(Row::Due(slot)) => slot.replaces.or(slot.inputs.first().copied()),
+            Some(Row::Tool(id)) => match engine::find_tool(&self.run, id)?.1 {
+                Whereabouts::InHandoff(handoff) => Some(handoff.id),
+                Whereabouts::Open(slot) | Whereabouts::InAttempt(slot) => {
+                    slot.replaces.or(slot.inputs.first().copied())
+                }
+            },
             Some(Row::Branch(id)) => {
                 return Err(Error::new(format!("{id} is a branch, not a handoff")).hint("Enter switches to it."));
             }

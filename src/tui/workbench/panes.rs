@@ -7,6 +7,7 @@ use super::tree::Row;
 use super::{Flight, Pane, Workbench};
 use crate::handoff::{Check, Outcome, Verdict};
 use crate::inspect;
+use crate::runner::Work;
 use crate::session::{Action, Handoff, Hold, Run, Slot, Standing, Totals};
 use crate::tui::theme::Tone;
 use crate::tui::view::Document;
@@ -51,18 +52,19 @@ impl Panes {
             document.push(remark, Tone::Warn);
         }
         let mut ordered: Vec<&Check> = checks.iter().collect();
-        ordered.sort_by_key(|check| (!check.failed(), !check.objects()));
+        ordered.sort_by_key(|check| (!check.failed(), !check.objects(), !check.is_pending()));
         self.checks.clear();
         for check in ordered {
             let tone = Tone::from(check.result);
             let start = document.push(&format!("{} ", check.result.sign()), tone).start;
-            document.append(&check.name, if check.result == Outcome::Pass { Tone::Text } else { tone });
-            match (&check.detail, check.objects()) {
+            document.append(&check.title(), if check.result == Outcome::Pass { Tone::Text } else { tone });
+            match (&check.detail, check.objects() || check.judged) {
                 (Some(detail), true) => document.append(&format!(": {detail}"), Tone::Text),
                 (Some(detail), false) => document.append(&format!(" ({detail})"), Tone::Muted),
                 (None, _) if check.name == Check::SCHEMA && check.result == Outcome::Pass => {
                     document.append(" (right format)", Tone::Muted)
                 }
+                (None, _) if check.is_pending() => document.append(": pending", Tone::Muted),
                 (None, _) => 0..0,
             };
             self.checks.push((start..document.text().len(), check.fields.first().cloned()));
@@ -77,7 +79,7 @@ impl Panes {
 
 impl Workbench {
     pub(super) fn update_panes(&mut self) {
-        let row = self.tree.selected(&self.run);
+        let row = self.tree.selected();
         let folded = self.focus != Pane::Prompt && self.query.is_empty() && !self.panes.tall;
         if !std::mem::take(&mut self.panes.outdated) && self.panes.showing == row && self.panes.folded == folded {
             return;
@@ -113,11 +115,12 @@ impl Workbench {
                 nothing(),
                 self.checks_to_come(&slot.agent),
             ],
+            Some(Row::Tool(_)) if let Some(panes) = self.tool_panes(folded) => panes,
             Some(Row::Later(agent)) => {
                 let why = "It is written once a payload is forwarded to this agent. p previews the next one.";
                 [Content::remark(why, Tone::Muted), nothing(), nothing(), self.checks_to_come(agent)]
             }
-            None | Some(Row::Branch(_)) => [nothing(), nothing(), nothing(), nothing()],
+            None | Some(Row::Branch(_) | Row::Tool(_)) => [nothing(), nothing(), nothing(), nothing()],
         };
         self.panes.checks.clear();
         for (pane, content) in Pane::ALL.into_iter().skip(1).zip([prompt, raw, payload, checklist]) {
@@ -139,8 +142,10 @@ impl Workbench {
         {
             return Content::remark(&format!("{} asks no model, so it has no prompt.", slot.agent), Tone::Muted);
         }
-        let prompt =
-            self.flight_for(slot).map_or_else(|| self.engine()?.prompt(slot), |flight| Ok(flight.prompt.clone()));
+        let prompt = match self.flight_for(slot).map(|flight| &flight.work) {
+            Some(Work::Ask { prompt, .. }) => Ok(prompt.clone()),
+            _ => self.engine().and_then(|engine| engine.prompt_so_far(slot)),
+        };
         match prompt {
             Ok(prompt) => prompt_pane(&self.run, slot, &prompt.messages, folded),
             Err(error) => Content::remark(&error.to_string(), Tone::Fail),
@@ -149,7 +154,7 @@ impl Workbench {
 
     fn reply_to_come(&self, slot: &Slot) -> Content {
         if let Some(flight) = self.flight_for(slot) {
-            return streaming_pane(&flight.notes, &flight.reasoning, &flight.text);
+            return streaming_pane(flight.work.notes(), &flight.reasoning, &flight.text);
         }
         match self.run.branch().due_for(slot).map(|due| (due, &due.stop, self.run.last_try(due))) {
             Some((_, Some(stop), _)) => Content::remark(&format!("✗ {}", stop.error), Tone::Fail),
@@ -187,6 +192,9 @@ impl Workbench {
 fn show_handoff(panes: &mut Panes, run: &Run, (handoff, standing): (&Handoff, &Standing)) {
     let made = match run.original_of(handoff) {
         None => "No model was asked: this payload was supplied by hand.".into(),
+        Some(original) if let Some(tool) = original.answer.as_ref().and_then(|call| call.tool.as_ref()) => {
+            format!("No model was asked: this is the result of {}", tool.summary())
+        }
         Some(original) if original.is_question() => {
             format!("A person is asked: {}", original.onward.review.as_deref().unwrap_or_default())
         }
@@ -200,12 +208,13 @@ fn show_handoff(panes: &mut Panes, run: &Run, (handoff, standing): (&Handoff, &S
         handoff
             .answer
             .as_ref()
+            .filter(|call| call.tool.is_none())
             .map_or_else(by_hand, |call| prompt_pane(run, &handoff.slot, &call.messages, panes.folded)),
     );
     panes.raw.show(handoff.answer.as_ref().map_or_else(by_hand, |call| raw_pane(call, span, totals)));
     panes.payload.show(payload_pane(run, handoff));
 
-    let mut remarks = Vec::new();
+    let mut remarks = Vec::from_iter(handoff.mismatch().map(|mismatch| format!("✗ {mismatch}")));
     if matches!(standing.hold, Some(Hold::Marked(_) | Hold::Asked(_))) {
         remarks.push(format!("Review: {}", standing.review_note().unwrap_or("asked for, with no note")));
     }

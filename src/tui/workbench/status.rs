@@ -1,15 +1,15 @@
 //! Where the run stands, in a word for the header and a sentence for the footer, with the keys to go on.
 
-use super::Pane;
 use super::Workbench;
-use super::editor::{Editor, Judged};
-use super::overlay::Subject;
+use super::editor::Part;
 use super::tree::Row;
-use crate::base::{json, text};
+use crate::base::text;
+use crate::engine::Whereabouts;
 use crate::handoff::{Check, Verdict};
-use crate::session::{CallOutcome, Due, Handoff, Hold, Origin, Standing, State, Status};
-use crate::tui::chrome::{self, Footer};
-use crate::tui::keys::{self, Command, Command::*, hint};
+use crate::runner::Work;
+use crate::session::{CallOutcome, Due, Handoff, Hold, Origin, Standing, State, Status, ToolState};
+use crate::tui::chrome;
+use crate::tui::keys::{Command, Command::*};
 use crate::tui::theme::Tone;
 
 const BAR: usize = 20;
@@ -17,8 +17,8 @@ const BAR: usize = 20;
 pub struct Situation {
     pub badge: String,
     pub tone: Tone,
-    message: String,
-    offers: &'static [Command],
+    pub message: String,
+    pub offers: &'static [Command],
 }
 
 fn situation(
@@ -31,7 +31,7 @@ fn situation(
 }
 
 /// The first objection, and how many follow it.
-fn gist<'a>(mut objections: impl Iterator<Item = &'a Check>) -> String {
+pub fn gist<'a>(mut objections: impl Iterator<Item = &'a Check>) -> String {
     let first = objections.next().map(|check| check.detail.as_ref().unwrap_or(&check.name));
     let first = text::excerpt(first.map_or("", String::as_str), 120);
     match objections.count() {
@@ -48,13 +48,13 @@ impl Workbench {
             let message = format!("{} calls are in flight: {}", agents.len(), agents.join(", "));
             return situation("RUNNING", Tone::Accent, message, &[Back, Later, NextPane, Zoom]);
         } else if let Some(flight) = self.flights.first() {
-            let (agent, model) = (&flight.slot.agent, &flight.model);
-            if let Some(wait) = flight.wait() {
+            let agent = &flight.slot.agent;
+            if let (Some(wait), Work::Ask { model, notes, .. }) = (flight.wait(), &flight.work) {
                 let message =
-                    format!("{agent} asks {model} again in {:.1} s: {}", wait.as_secs_f64(), flight.notes.join("; "));
+                    format!("{agent} asks {model} again in {:.1} s: {}", wait.as_secs_f64(), notes.join("; "));
                 return situation("WAITING", Tone::Warn, message, &[Back, Request]);
             }
-            let message = format!("{agent} is asking {model} ({:.1} s)", flight.started.elapsed().as_secs_f64());
+            let message = format!("{agent} {} ({:.1} s)", flight.work.words(), flight.started.elapsed().as_secs_f64());
             return situation("RUNNING", Tone::Accent, message, &[Back, NextPane, Zoom]);
         }
         if let Some(rates) = self.rates.as_ref().filter(|_| self.comparing) {
@@ -72,11 +72,14 @@ impl Workbench {
                 &[Earlier, Later, NextPane, Trace, Diff, Quit],
             );
         }
+        if let Some(situation) = self.at_a_tool() {
+            return situation;
+        }
         // Of several arms, it is the selected one that the footer speaks of.
         let ready = self.engine().map(|engine| engine.ready()).unwrap_or_default();
         let selected =
             self.selected_handoff().filter(|id| branch.standing(*id).is_some_and(|it| it.state == State::Open));
-        let shown = ready.iter().find(|slot| self.tree.selected(&self.run) == Some(Row::Due((*slot).clone())));
+        let shown = ready.iter().find(|slot| self.tree.selected() == Some(Row::Due((*slot).clone())));
         let due = shown.or(ready.first()).filter(|_| selected.is_none()).and_then(|slot| branch.due_for(slot));
         match (branch.aborted, due, selected.or(branch.open.first().copied()).and_then(|id| self.run.find(id))) {
             (Some(id), ..) => {
@@ -100,7 +103,7 @@ impl Workbench {
                     ..at
                 }
             }
-            (None, None, Some((handoff, standing))) if self.drafts.has(handoff.id) => {
+            (None, None, Some((handoff, standing))) if self.drafts.has(Part::Payload(handoff.id)) => {
                 let at = self.at(handoff, standing);
                 Situation {
                     message: format!("Your draft is not part of {}: e goes back to it. {}", handoff.id, at.message),
@@ -108,6 +111,10 @@ impl Workbench {
                 }
             }
             (None, None, Some((handoff, standing))) => self.at(handoff, standing),
+            _ if let Some((_, call)) = branch.held_tools().next() => {
+                let message = format!("{} waits for approval. ] selects it.", call.id);
+                situation(format!("APPROVE {}", call.id), Tone::Warn, message, &[Later, Quit])
+            }
             _ if self.run.status() == Status::Finished => {
                 let message = "Finished. Editing or retrying a handoff now starts a new branch.";
                 let offers: &[Command] = match self.run.branches().len() {
@@ -121,6 +128,42 @@ impl Workbench {
             }
             _ => situation("EMPTY", Tone::Muted, "Nothing has happened in this session.", &[Quit]),
         }
+    }
+
+    /// For a selected tool call that its attempt has not got past.
+    fn at_a_tool(&self) -> Option<Situation> {
+        let (id, tool, Whereabouts::Open(slot) | Whereabouts::InAttempt(slot)) = self.selected_tool()? else {
+            return None;
+        };
+        let (due, agent) = (self.run.branch().due_for(slot).filter(|due| due.stop.is_none())?, &slot.agent);
+        let to_decide =
+            |tone, message: String| situation(format!("APPROVE {id}"), tone, message, &[Approve, Edit, Abort, Quit]);
+        let call = self.run.last_try(due).filter(|call| call.id == id && due.tool.is_none());
+        Some(match (due.tool.as_ref().filter(|call| call.id == id).map(|call| &call.state), call) {
+            (Some(ToolState::Held(why)), _) => {
+                to_decide(Tone::Warn, format!("{agent} wants to call {}. It waits, because {why}.", tool.name))
+            }
+            (Some(ToolState::Started), _) => to_decide(
+                Tone::Warn,
+                format!("Baton stopped while {id} was running, so it may have taken effect. a runs it again."),
+            ),
+            (Some(ToolState::Approved), _) => situation(
+                "READY",
+                Tone::Accent,
+                format!("{id} is approved. Space runs it."),
+                &[Step, Continue, Edit, Abort, Quit],
+            ),
+            (None, Some(call)) if call.settled().is_none() => {
+                let why = call.error().map_or("it was cancelled", |error| error.cause.trim_end_matches('.'));
+                let message = format!("{id} got no answer, and may have taken effect: {why}. a runs it again.");
+                Situation { badge: format!("FAILED {id}"), ..to_decide(Tone::Fail, message) }
+            }
+            (None, Some(_)) => {
+                let message = format!("{id} has its result. e edits that, and Space goes on with {agent}.");
+                situation(format!("RESULT {id}"), Tone::Accent, message, &[Step, Continue, Edit, Retry, Quit])
+            }
+            (None, None) => return None,
+        })
     }
 
     fn before(&self, due: &Due) -> Situation {
@@ -162,7 +205,7 @@ impl Workbench {
                     format!("REVIEW {id}"),
                     Tone::Warn,
                     format!("{id} waits for review{note}"),
-                    &[Approve, Edit, Override, Retry, Abort, Quit],
+                    &[Judge, Approve, Edit, Override, Retry, Abort, Quit],
                 )
             }
             Some(Hold::Rejected) => {
@@ -173,6 +216,18 @@ impl Workbench {
                     message,
                     &[Edit, Retry, Override, Abort, EditPipeline, Diff, Mark, Quit],
                 )
+            }
+            None if let Some(mismatch) = handoff.mismatch() => situation(
+                format!("CHANGED {id}"),
+                Tone::Fail,
+                format!("It cannot go on: {mismatch}"),
+                &[Edit, Retry, Abort, Quit],
+            ),
+            None if handoff.verdict == Verdict::Pending => {
+                let checks = text::count(handoff.pending().count(), "check");
+                let message =
+                    format!("{id} has {checks} for a model to judge. J asks, and Space asks and then forwards it.");
+                situation(format!("PENDING {id}"), Tone::Accent, message, &[Step, Judge, Continue, Edit, Diff, Preview])
             }
             None if rejected => {
                 let message = format!("Rejected: {}", gist(handoff.failures()));
@@ -209,7 +264,7 @@ impl Workbench {
                     format!("PASSED {id}"),
                     handoff.verdict.outcome().into(),
                     message,
-                    &[Step, Continue, Edit, Diff, Preview, Mark, Trace, Retry, Save],
+                    &[Step, Continue, Edit, Diff, Preview, Mark, Trace, Retry, Probe, Save],
                 )
             }
         }
@@ -219,75 +274,5 @@ impl Workbench {
     pub(super) fn source(&self) -> (String, Tone) {
         let replies = self.run.replies();
         (replies.describe(self.pipeline.as_deref().ok()), if replies.is_recording() { Tone::Warn } else { Tone::Muted })
-    }
-
-    pub(super) fn footer(&self, situation: Situation) -> Footer {
-        let calm = if situation.tone == Tone::Fail { Tone::Fail } else { Tone::Text };
-        let mut footer = Footer { message: situation.message, tone: calm, hints: Vec::new() };
-        if let Some(dialog) = &self.dialog {
-            footer.hints = dialog.picker.hints();
-        } else if let Some(editor) = &self.editor {
-            footer = self.editor_footer(editor);
-        } else if matches!(self.subject(), Some(Subject::Call(_))) {
-            footer.hints =
-                [hint(Curl), ("y", "copy the body".into()), ("[ ]", "other calls".into()), ("Esc", "close".into())]
-                    .into();
-        } else if let Some(subject) = self.subject() {
-            let others = match subject {
-                Subject::Diff(_) => Some(("[ ]", "other diffs".into())),
-                Subject::Preview(_) => Some(("[ ]", "other receivers".into())),
-                Subject::Memory => Some(("[ ]", "other handoffs".into())),
-                _ => None,
-            };
-            let leave = if subject == Subject::Rates && self.comparing { hint(Back) } else { ("Esc", "close".into()) };
-            footer.hints = others.into_iter().chain([hint(Down), hint(Search), hint(Copy), leave]).collect();
-        } else if let Some(Row::Branch(id)) = self.tree.selected(&self.run) {
-            footer.hints = [("Enter", format!("switch to {id}")), hint(Diff), hint(Help)].into();
-        } else {
-            let on_field = self.focus == Pane::Checklist && self.panes.selected_field().is_some();
-            let has_memory = self.target().is_ok_and(|(handoff, _)| !handoff.memory.writes.is_empty());
-            let local = [(on_field, Enter), (!self.query.is_empty(), NextMatch), (self.zoomed, Zoom)];
-            let local = local.into_iter().filter_map(|(applies, command)| applies.then_some(command));
-            let only_looks =
-                |command: &Command| [Back, NextPane, Zoom, Earlier, Later, Request, Costs, Quit].contains(command);
-            let offers =
-                situation.offers.iter().copied().filter(|command| only_looks(command) || self.plan(*command).is_ok());
-            let mut commands: Vec<Command> = local.chain(offers).collect();
-            commands.splice(commands.len().min(3)..commands.len().min(3), has_memory.then_some(Memory));
-            let asked = self.target().is_ok_and(|(handoff, _)| handoff.is_question());
-            let worded = |command| keys::hint_at(asked, command);
-            footer.hints = commands.into_iter().chain([Help]).map(worded).collect();
-            footer.hints.dedup();
-        }
-        if let Some((message, tone)) = &self.flash {
-            (footer.message, footer.tone) = (message.clone(), *tone);
-        }
-        if self.flash.is_some() && footer.tone != Tone::Fail || self.is_calling() && self.flash.is_none() {
-            return footer;
-        }
-        Footer { message: chrome::sentence(&footer.message), ..footer }
-    }
-
-    fn editor_footer(&self, editor: &Editor) -> Footer {
-        let forks = self.run.find(editor.id).is_some_and(|(_, standing)| !standing.is_open());
-        let (state, tone) = match &editor.judged {
-            Some(Judged { payload: Err(invalid), .. }) => (format!("Not JSON yet, at {invalid}"), Tone::Warn),
-            Some(Judged { checks, .. }) if Verdict::of(checks) == Verdict::Fail => {
-                (format!("Still rejected: {}", gist(checks.iter().filter(|check| check.failed()))), Tone::Fail)
-            }
-            _ if forks => ("It passes. Ctrl-S keeps it, on a new branch".into(), Tone::Pass),
-            _ => ("It passes. Ctrl-S keeps it".into(), Tone::Pass),
-        };
-        let jump = match (editor.next_problem(), editor.judged.as_ref().map(|judged| &judged.payload)) {
-            _ if editor.is_untouched_prose() => Some("start an empty object".to_owned()),
-            (_, Some(Err(_))) => Some("go to the error".to_owned()),
-            (Some((field, missing)), _) => {
-                Some(format!("{} {}", if missing { "add" } else { "go to" }, text::excerpt(&json::dotted(&field), 24)))
-            }
-            (None, _) => None,
-        };
-        let jump = jump.map(|does| (keys::hint(NextProblem).0, does));
-        let hints = jump.into_iter().chain([Keep, Undo, Revert, SelectAll, MoveOutside, Leave].map(hint)).collect();
-        Footer { message: format!("Editing {}. {state}", editor.id), tone, hints }
     }
 }

@@ -8,10 +8,11 @@ use ratatui::text::Line;
 
 use super::Flight;
 use super::branches::Branches;
+use super::row_looks::{Look, look};
 use crate::base::text;
 use crate::engine::{Breakpoint, Engine};
 use crate::inspect::Leaders;
-use crate::session::{BranchId, CallOutcome, HandoffId, Hold, Origin, ReplySource, Run, Slot, State};
+use crate::session::{BranchId, Call, CallId, HandoffId, Run, Slot, State};
 use crate::tui::chrome::{fit, span};
 use crate::tui::theme::{Theme, Tone};
 
@@ -22,6 +23,8 @@ pub enum Row {
     Branch(BranchId),
     Handoff(HandoffId),
     Due(Slot),
+    /// Below the handoff or attempt that it belongs to.
+    Tool(CallId),
     /// An agent that work has yet to be sent to.
     Later(String),
 }
@@ -31,8 +34,9 @@ pub struct Tree {
     branches: Branches,
     /// The rows below the handoffs.
     ahead: Vec<Row>,
-    /// How many handoffs there were at the last refresh.
-    handoffs: usize,
+    /// The handoffs and their tool calls, with the branch and how many of its handoffs that covers.
+    past: Vec<Row>,
+    covered: Option<(BranchId, usize)>,
     /// The joins that other work can still reach.
     waiting: Vec<Slot>,
     index: usize,
@@ -46,8 +50,10 @@ impl Tree {
     /// A run that can only be looked at has no `engine`, and nothing to come.
     pub fn refresh(&mut self, run: &Run, engine: Option<Engine<'_>>, flights: &[Flight], follow: bool) {
         let branch = run.branch();
-        let stayed = self.index.checked_sub(self.handoffs).and_then(|at| self.ahead.get(at)).cloned();
-        (self.ahead, self.handoffs, self.waiting) = (Vec::new(), branch.order.len(), Vec::new());
+        let stayed = self.index.checked_sub(self.past.len()).and_then(|at| self.ahead.get(at)).cloned();
+        (self.ahead, self.waiting) = (Vec::new(), Vec::new());
+        self.extend_past(run);
+        let mut stepped_in = None;
         if let Some(engine) = engine {
             let mut joins = HashSet::new();
             for slot in branch.due.iter().map(|due| &due.slot) {
@@ -58,6 +64,15 @@ impl Tree {
                 };
                 let flight = flights.iter().find(|flight| flight.slot.stands_for(&slot));
                 self.ahead.push(Row::Due(flight.map_or(&slot, |flight| &flight.slot).clone()));
+                if let Some(due) = branch.due_for(&slot) {
+                    let pending = due.tool.as_ref().map(|call| call.id);
+                    self.ahead
+                        .extend(run.tool_calls_of(&due.calls).map(|(call, _)| call.id).chain(pending).map(Row::Tool));
+                    let was_met = |call: &&Call| {
+                        call.tool.as_ref().is_some_and(|it| !it.decisions.is_empty() || call.settled().is_none())
+                    };
+                    stepped_in = stepped_in.or(pending).or(run.last_try(due).filter(was_met).map(|call| call.id));
+                }
                 self.waiting.extend(joins.contains(&slot.agent).then_some(slot));
             }
             let ready = engine.ready();
@@ -66,28 +81,41 @@ impl Tree {
         }
         let is_active = |row: &Row| matches!(row, Row::Due(slot) if !self.waiting.contains(slot));
         let in_flight = |row: &Row| flights.iter().any(|flight| *row == Row::Due(flight.slot.clone()));
-        let ahead = |is_it: &dyn Fn(&Row) -> bool| self.ahead.iter().position(is_it).map(|at| self.handoffs + at);
+        let ahead = |is_it: &dyn Fn(&Row) -> bool| self.ahead.iter().position(is_it).map(|at| self.past.len() + at);
         let stayed = stayed.and_then(|stayed| ahead(&|row| *row == stayed));
         let to_decide =
             branch.open.iter().min_by_key(|id| branch.standing(**id).is_some_and(|it| it.waiting().is_some()));
-        let to_decide = to_decide.and_then(|id| branch.order.iter().rposition(|other| other == id));
+        let to_decide = to_decide.and_then(|id| self.past.iter().rposition(|row| *row == Row::Handoff(*id)));
+        let last = || self.past.iter().rposition(|row| matches!(row, Row::Handoff(_)));
+        let tool = || ahead(&|row| stepped_in.is_some_and(|id| *row == Row::Tool(id)));
         let current =
-            ahead(&in_flight).or_else(|| ahead(&is_active)).or(to_decide).unwrap_or(self.handoffs.saturating_sub(1));
+            ahead(&in_flight).or_else(tool).or_else(|| ahead(&is_active)).or(to_decide).or_else(last).unwrap_or(0);
         self.branches.selected.take_if(|_| follow);
-        self.index = if follow { current } else { stayed.unwrap_or(self.index).min(self.len(run).saturating_sub(1)) };
+        self.index = if follow { current } else { stayed.unwrap_or(self.index).min(self.len().saturating_sub(1)) };
     }
 
-    fn len(&self, run: &Run) -> usize {
-        run.branch().order.len() + self.ahead.len()
+    /// A branch only grows, so the rows that are there stay.
+    fn extend_past(&mut self, run: &Run) {
+        let branch = run.branch();
+        let covered = self.covered.filter(|(id, _)| *id == branch.id).map(|(_, count)| count);
+        self.past.truncate(if covered.is_some() { usize::MAX } else { 0 });
+        for handoff in branch.order.iter().skip(covered.unwrap_or(0)).filter_map(|id| run.handoffs.get(id)) {
+            self.past.push(Row::Handoff(handoff.id));
+            self.past.extend(run.tool_calls_of(&handoff.calls).map(|(call, _)| Row::Tool(call.id)));
+        }
+        self.covered = Some((branch.id, branch.order.len()));
     }
 
-    fn row(&self, run: &Run, index: usize) -> Option<Row> {
-        let order = &run.branch().order;
-        order.get(index).copied().map(Row::Handoff).or_else(|| self.ahead.get(index - order.len()).cloned())
+    fn len(&self) -> usize {
+        self.past.len() + self.ahead.len()
     }
 
-    pub fn selected(&self, run: &Run) -> Option<Row> {
-        self.branches.selected.map(Row::Branch).or_else(|| self.row(run, self.index))
+    fn row(&self, index: usize) -> Option<Row> {
+        self.past.get(index).or_else(|| self.ahead.get(index - self.past.len())).cloned()
+    }
+
+    pub fn selected(&self) -> Option<Row> {
+        self.branches.selected.map(Row::Branch).or_else(|| self.row(self.index))
     }
 
     pub fn page(&self) -> isize {
@@ -97,24 +125,24 @@ impl Tree {
     /// Like [`Self::move_by`], but going up from the first handoff leads to the branches.
     pub fn walk(&mut self, run: &Run, rows: isize) {
         if self.branches.selected.is_none() && (self.index > 0 || rows > 0 || run.branches().len() == 1) {
-            return self.move_by(run, rows);
+            return self.move_by(rows);
         }
         self.branches.walk(run, rows);
         (self.index, self.following) = (0, false);
     }
 
-    pub fn move_by(&mut self, run: &Run, rows: isize) {
+    pub fn move_by(&mut self, rows: isize) {
         self.branches.selected = None;
-        self.index = self.index.saturating_add_signed(rows).min(self.len(run).saturating_sub(1));
-        self.following = self.index == run.branch().order.len();
+        self.index = self.index.saturating_add_signed(rows).min(self.len().saturating_sub(1));
+        self.following = self.index == self.past.len();
     }
 
     pub fn click(&mut self, run: &Run, y: u16) {
         self.branches.click(run, y);
         let index = self.top + usize::from(y.saturating_sub(self.area.y) / ROW_HEIGHT);
-        if (self.area.top()..self.area.bottom()).contains(&y) && index < self.len(run) {
+        if (self.area.top()..self.area.bottom()).contains(&y) && index < self.len() {
             self.index = index;
-            self.move_by(run, 0);
+            self.move_by(0);
         }
     }
 
@@ -135,11 +163,11 @@ impl Tree {
         let fitting = usize::from(list.height / ROW_HEIGHT).max(1);
         self.top = self
             .top
-            .min(self.len(run).saturating_sub(fitting))
+            .min(self.len().saturating_sub(fitting))
             .clamp((self.index + 1).saturating_sub(fitting), self.index);
         for (index, y) in (self.top..).zip((list.top()..list.bottom()).step_by(usize::from(ROW_HEIGHT))) {
             let Some(Look { sign, title, note }) =
-                self.row(run, index).and_then(|row| look(&row, run, flights, &self.waiting, breakpoints))
+                self.row(index).and_then(|row| look(&row, run, flights, &self.waiting, breakpoints))
             else {
                 break;
             };
@@ -207,76 +235,4 @@ fn draw_totals(frame: &mut Frame<'_>, area: Rect, run: &Run, theme: &Theme) {
         [Line::from(vec![name, tokens]), Line::from_iter(cost.into_iter().chain(time)).right_aligned()]
     });
     rows.zip(area.rows()).for_each(|(row, area)| frame.render_widget(row, area));
-}
-
-struct Look {
-    sign: (&'static str, Tone),
-    title: (String, Tone),
-    note: (String, Tone),
-}
-
-fn look(row: &Row, run: &Run, flights: &[Flight], waiting: &[Slot], breakpoints: &[Breakpoint]) -> Option<Look> {
-    let named =
-        |agent: &str| format!("{agent}{}", if breakpoints.iter().any(|it| it.is_on(agent)) { " ◆" } else { "" });
-    Some(match row {
-        Row::Branch(_) => return None,
-        Row::Later(agent) => {
-            Look { sign: ("○", Tone::Muted), title: (named(agent), Tone::Muted), note: (String::new(), Tone::Muted) }
-        }
-        Row::Due(slot) => {
-            let due = run.branch().due_for(slot)?;
-            let cancelled = run.last_try(due).is_some_and(|call| call.outcome == CallOutcome::Cancelled);
-            let (sign, note, tone) = match flights.iter().find(|flight| flight.slot == *slot) {
-                Some(flight) => (
-                    flight.spinner(),
-                    if flight.wait().is_some() { "waiting to retry" } else { "running" },
-                    Tone::Accent,
-                ),
-                None if due.stop.is_some() => ("✗", "stopped", Tone::Fail),
-                None if run.failure_of(due).is_some() => ("✗", "call failed", Tone::Fail),
-                None if cancelled => ("○", "cancelled", Tone::Warn),
-                None if waiting.contains(slot) => ("○", "waits for the others", Tone::Muted),
-                None => ("○", "next", Tone::Muted),
-            };
-            Look { sign: (sign, tone), title: (named(&slot.agent), Tone::Text), note: (note.into(), tone) }
-        }
-        Row::Handoff(id) => {
-            let (handoff, standing) = run.find(*id)?;
-            let origin = match (handoff.origin, handoff.slot.replaces) {
-                (Origin::Call, _)
-                    if handoff.answer.as_ref().is_some_and(|call| call.reply.source == ReplySource::Cached) =>
-                {
-                    Some("cached".to_owned())
-                }
-                (Origin::Call, _) => None,
-                (Origin::Edit, None) => Some("by hand".to_owned()),
-                (Origin::Edit, Some(old)) => Some(format!("{old} edit")),
-                (Origin::Retry, _) if handoff.is_rerun => Some("re-run".to_owned()),
-                (Origin::Retry, _) => Some(format!("try {}", handoff.slot.attempt)),
-            };
-            let outcome = handoff.verdict.outcome();
-            let (state, tone) = match (standing.waiting(), standing.state) {
-                (Some(_), _) if handoff.is_question() => ("asks you", Tone::Warn),
-                (Some(Hold::Marked(_) | Hold::Asked(_)), _) => ("in review", Tone::Warn),
-                (Some(Hold::Rejected), _) => ("held", Tone::Warn),
-                (None, State::Open) => {
-                    (if handoff.failures().next().is_some() { "rejected" } else { "to decide" }, outcome.into())
-                }
-                (None, State::Aborted | State::Overridden | State::Rerouted) => (standing.word()?, Tone::Warn),
-                (None, State::Retried) if standing.is_run_again() => ("run again", Tone::Muted),
-                (None, _) => (standing.word()?, Tone::Muted),
-            };
-            let title =
-                (format!("{id} {}", handoff.route()), if standing.is_replaced() { Tone::Muted } else { Tone::Text });
-            let version =
-                handoff.pipeline.filter(|_| run.pipelines.len() > 1).map(|n| format!("v{n} ")).unwrap_or_default();
-            let note = version + &origin.map_or_else(|| state.to_owned(), |origin| format!("{origin} · {state}"));
-            let note = if handoff.to.len() > 1 { format!("{note} · {} arms", handoff.to.len()) } else { note };
-            Look {
-                sign: if handoff.is_question() { ("?", Tone::Warn) } else { (outcome.sign(), outcome.into()) },
-                title,
-                note: (note, tone),
-            }
-        }
-    })
 }

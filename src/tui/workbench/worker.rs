@@ -7,10 +7,10 @@ use serde_json::Value;
 use tokio::sync::{mpsc as reports, oneshot};
 
 use crate::base::{Error, Result};
-use crate::engine::{Breakpoint, Choice, Hit};
-use crate::inspect::Rates;
-use crate::runner::{self, Experiment, Pace, Redo, Revision, Runner, Update};
-use crate::session::{BranchId, HandoffId};
+use crate::engine::{Amendment, Breakpoint, Choice, Hit};
+use crate::inspect::{Probe, Rates};
+use crate::runner::{self, Experiment, Pace, Probing, Redo, Revision, Runner, Update, Watcher};
+use crate::session::{BranchId, CallId, HandoffId};
 
 pub enum Change {
     Decide(Choice),
@@ -23,6 +23,8 @@ pub enum Change {
     Breakpoints(Vec<Breakpoint>),
     /// Its runs have sessions of their own, and leave this one alone.
     Compare(Box<Experiment>),
+    Probe(Box<Probing>),
+    Amend(CallId, Amendment, Option<String>),
 }
 
 /// Something to do, then how far to run.
@@ -40,6 +42,7 @@ impl Job {
 pub enum Report {
     Update(Update),
     Rates(Box<Rates>),
+    Probe(Box<Probe>),
     Done(Result<Option<Hit>>),
 }
 
@@ -60,8 +63,7 @@ impl Worker {
     pub fn spawn(mut runner: Runner) -> Result<Self> {
         let (jobs, inbox) = mpsc::channel::<(Job, oneshot::Receiver<()>)>();
         let (outbox, reports) = reports::unbounded_channel();
-        let updates = outbox.clone();
-        runner.watch(Arc::new(move |update| drop(updates.send(Report::Update(update)))));
+        runner.watch(watcher(&outbox));
         let work = move || {
             let Ok(runtime) = runner::runtime() else { return };
             for (job, cancel) in inbox {
@@ -100,6 +102,11 @@ impl Worker {
     }
 }
 
+fn watcher(outbox: &reports::UnboundedSender<Report>) -> Watcher {
+    let updates = outbox.clone();
+    Arc::new(move |update| drop(updates.send(Report::Update(update))))
+}
+
 async fn carry_out(
     runner: &mut Runner,
     job: Job,
@@ -121,6 +128,12 @@ async fn carry_out(
             report(&experiment.run(report, cancel).await);
             return Ok(None);
         }
+        Some(Change::Probe(probing)) => {
+            let probe = probing.run(watcher(outbox), cancel).await?;
+            let _ = outbox.send(Report::Probe(Box::new(probe)));
+            return Ok(None);
+        }
+        Some(Change::Amend(id, amendment, note)) => runner.amend(id, vec![amendment], note, None)?,
         None => {}
     }
     match job.pace {

@@ -1,0 +1,51 @@
+//! The HTTP client for a server that the user has named.
+
+use std::net::IpAddr;
+use std::time::Duration;
+
+use reqwest::{Client, Url};
+
+use super::secrets::is_secret_name;
+use super::{Error, Result};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
+
+/// `None` for anything but an HTTP address.
+pub fn address(text: &str) -> Option<Url> {
+    Url::parse(text).ok().filter(|url| ["http", "https"].contains(&url.scheme()))
+}
+
+pub fn client_for(url: &Url) -> Result<Client> {
+    let mut builder = Client::builder()
+        .user_agent(concat!("baton/", env!("CARGO_PKG_VERSION")))
+        // A redirect would take the request, and perhaps the key, to a host that the user did not name.
+        .redirect(reqwest::redirect::Policy::none())
+        .connect_timeout(CONNECT_TIMEOUT);
+    if is_loopback(url) {
+        builder = builder.no_proxy();
+    }
+    if url.scheme() == "http" {
+        // Loading the system's certificates takes longer than a local call.
+        builder = builder.tls_certs_only([]);
+    }
+    builder.build().map_err(|error| {
+        Error::new(format!("cannot set up HTTP: {}", root_cause(&error)))
+            .hint("Check the system's certificates and proxy settings.")
+    })
+}
+
+pub fn is_loopback(url: &Url) -> bool {
+    let host = url.host_str().unwrap_or_default();
+    host == "localhost"
+        || host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback() || ip.is_unspecified())
+}
+
+/// The password, and the parameters that look like keys.
+pub fn secrets_in(url: &Url) -> impl Iterator<Item = String> {
+    let in_query = url.query_pairs().filter(|(name, _)| is_secret_name(name)).map(|(_, value)| value.into_owned());
+    in_query.chain(url.password().map(String::from))
+}
+
+pub fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
+    std::iter::successors(Some(error), |error| error.source()).last().map(ToString::to_string).unwrap_or_default()
+}

@@ -1,0 +1,128 @@
+//! A receiver's acknowledgement: the checksum of what it was really given, against that of what was sent.
+
+use serde_json::{Map, Value, json};
+
+use super::Engine;
+use crate::base::json;
+use crate::handoff::{Check, Outcome};
+use crate::pipeline::{Agent, Receipt};
+use crate::session::{Call, Handoff, HandoffId, Slot, ToolStatus, ToolUse};
+
+const MOST_FIELDS: usize = 8;
+/// How much of a checksum a sentence shows.
+const SHOWN: usize = 12;
+
+/// What the model is told of the tool, and its schema.
+pub fn receipt_offer(receipt: Receipt) -> (&'static str, Map<String, Value>) {
+    let copy = json!({"payload": {"type": "object", "description": "The handoff, copied exactly"}});
+    let fields = [("properties".to_owned(), copy), ("required".to_owned(), json!(["payload"]))];
+    match receipt {
+        Receipt::Prompt => ("Acknowledges the handoff that you were given. Call it first.", Map::new()),
+        Receipt::Echo => {
+            ("Checks your copy of the handoff that you were given. Call it first.", fields.into_iter().collect())
+        }
+    }
+}
+
+impl<'a> Engine<'a> {
+    /// The turn's last call of the tool.
+    pub(super) fn receipt_of(&self, slot: &Slot, id: Option<HandoffId>) -> Option<(&'a Call, &'a ToolUse)> {
+        self.tool_calls(slot, id).into_iter().rfind(|(_, tool)| tool.name == ToolUse::RECEIPT)
+    }
+
+    pub(super) fn acknowledge(
+        &self,
+        receipt: Receipt,
+        slot: &Slot,
+        arguments: &Map<String, Value>,
+    ) -> (ToolStatus, String) {
+        let Some(sent) = self.received(slot) else {
+            return (ToolStatus::Ok, "No agent sent this work, so there is nothing to compare.".into());
+        };
+        let (given, lost) = match receipt {
+            Receipt::Prompt => {
+                let asking = self.run.calls_of(self.run.calls_for(slot)).rfind(|call| call.is_answer());
+                let prompt: Vec<&str> = asking.iter().flat_map(|it| &it.messages).map(|it| it.text.as_str()).collect();
+                let mut lost = Vec::new();
+                (part_in(&sent, "", &prompt.join("\n"), &mut lost).unwrap_or_default(), lost)
+            }
+            Receipt::Echo => {
+                let copy = arguments.get("payload").cloned().unwrap_or_default();
+                let copy =
+                    copy.as_str().filter(|_| !sent.is_string()).and_then(|it| json::parse(it).ok()).unwrap_or(copy);
+                let lost = json::leaves(&sent).into_iter().filter(|(at, leaf)| copy.pointer(at) != Some(leaf));
+                let lost = lost.map(|(at, _)| at).collect();
+                (copy, lost)
+            }
+        };
+        let [sent, given] = [sent, given].map(|value| json::checksum(&value));
+        if sent == given {
+            return (ToolStatus::Ok, format!("The handoff arrived whole, with the checksum {}.", &sent[..SHOWN]));
+        }
+        let mut fields: Vec<String> = lost.iter().take(MOST_FIELDS).map(|at| json::dotted(at)).collect();
+        fields.extend((lost.len() > MOST_FIELDS).then(|| format!("and {} more", lost.len() - MOST_FIELDS)));
+        let how = if lost.is_empty() {
+            "Something was added".into()
+        } else {
+            format!("Cut or changed: {}", fields.join(", "))
+        };
+        let (sent, given) = (&sent[..SHOWN], &given[..SHOWN]);
+        (ToolStatus::Error, format!("{how}. What was sent has the checksum {sent}, and what arrived has {given}."))
+    }
+
+    /// An edit is a person's own work, so it only warns of what the model was given.
+    pub(super) fn receipt_check(&self, agent: &Agent, slot: &Slot, id: HandoffId, is_edit: bool) -> Option<Check> {
+        agent.tools.receipt?;
+        let level = if is_edit { Outcome::Warn } else { Outcome::Fail };
+        Some(match self.receipt_of(slot, Some(id)) {
+            Some((call, tool)) => {
+                let result = if tool.status == ToolStatus::Ok { Outcome::Pass } else { level };
+                Check::plain(Check::RECEIPT, result, Some(call.reply.text.trim_end_matches('.').to_owned()))
+            }
+            None if slot.attempt == 0 => return None,
+            None => Check::plain(Check::RECEIPT, level, Some(format!("{} was not called", ToolUse::RECEIPT))),
+        })
+    }
+
+    /// Whether the prompt itself lacks something, which asking again would not bring.
+    pub(super) fn was_given_too_little(&self, agent: &Agent, handoff: &Handoff) -> bool {
+        agent.tools.receipt == Some(Receipt::Prompt)
+            && self
+                .receipt_of(&handoff.slot, Some(handoff.id))
+                .is_some_and(|(_, tool)| tool.status == ToolStatus::Error)
+    }
+}
+
+/// As much of `value` as stands in the prompt, plainly or as JSON. The rest is added to `lost`.
+fn part_in(value: &Value, at: &str, prompt: &str, lost: &mut Vec<String>) -> Option<Value> {
+    let is_there = match value {
+        Value::Object(fields) => {
+            let kept = fields
+                .iter()
+                .filter_map(|(key, it)| Some((key.clone(), part_in(it, &json::child(at, key), prompt, lost)?)));
+            return Some(kept.collect());
+        }
+        Value::Array(items) => {
+            let kept = items.iter().enumerate().filter_map(|(n, it)| part_in(it, &format!("{at}/{n}"), prompt, lost));
+            return Some(kept.collect());
+        }
+        Value::String(text) => has_words(prompt, text) || prompt.contains(&value.to_string()),
+        other => has_words(prompt, &other.to_string()),
+    };
+    lost.extend((!is_there).then(|| at.to_owned()));
+    is_there.then(|| value.clone())
+}
+
+/// `5` is not in `150` or `5.5`.
+fn has_words(prompt: &str, words: &str) -> bool {
+    let joins = |edge: Option<char>, mut beside: Box<dyn Iterator<Item = char> + '_>| match (edge, beside.next()) {
+        (Some(edge), Some('.')) if edge.is_ascii_digit() => beside.next().is_some_and(|next| next.is_ascii_digit()),
+        (edge, next) => {
+            edge.zip(next).is_some_and(|(edge, next)| edge.is_ascii_alphanumeric() && next.is_ascii_alphanumeric())
+        }
+    };
+    prompt.match_indices(words).any(|(at, _)| {
+        !joins(words.chars().next(), Box::new(prompt[..at].chars().rev()))
+            && !joins(words.chars().next_back(), Box::new(prompt[at + words.len()..].chars()))
+    })
+}

@@ -1,0 +1,117 @@
+//! What stands between an agent's wish for a tool and the call: Baton's own answers, earlier results, and holds.
+
+use super::{Engine, Exchange};
+use crate::base::text;
+use crate::pipeline::{Agent, Kind};
+use crate::session::{
+    Call, CallEvent, CallId, Event, PendingTool, Purpose, Reply, ReplySource, Run, Slot, ToolState, ToolStatus, ToolUse,
+};
+
+/// For a result that no server gave.
+pub(super) fn own(text: String) -> Exchange {
+    Exchange::recorded(Reply { source: ReplySource::Own, text, ..Reply::default() }, None)
+}
+
+fn pending<'a>(run: &'a Run, slot: &Slot) -> Option<&'a PendingTool> {
+    run.branch().due_for(slot)?.tool.as_ref()
+}
+
+fn id_for(run: &Run, slot: &Slot) -> CallId {
+    pending(run, slot).map_or_else(|| run.next_call_id(), |call| call.id)
+}
+
+/// The event that logs how a tool call ended.
+pub fn tool_call(run: &Run, slot: Slot, tool: ToolUse, reuses: Option<CallId>, exchange: Exchange) -> Event {
+    let Exchange { reply, outcome, latency_ms, request, notes, cache } = exchange;
+    Event::Call(Box::new(CallEvent {
+        id: id_for(run, &slot),
+        branch: run.branch().id,
+        purpose: Purpose::Tool,
+        slot,
+        prompt: Vec::new(),
+        stale: tool.is_from_a_server() && reply.answers != tool.fingerprint(),
+        tool: Some(tool),
+        reuses,
+        judged: None,
+        request,
+        notes,
+        reply,
+        cache,
+        latency_ms,
+        outcome,
+    }))
+}
+
+pub fn tool_state(run: &Run, slot: Slot, tool: ToolUse, state: ToolState) -> Event {
+    Event::Tool { branch: run.branch().id, call: Box::new(PendingTool { id: id_for(run, &slot), tool, state }), slot }
+}
+
+impl<'a> Engine<'a> {
+    /// The result of a call that goes to no server: a refusal, or a receipt.
+    pub fn own_result(&self, agent: &Agent, slot: &Slot, tool: &ToolUse) -> Option<Event> {
+        let refused = |status, why: String| (status, format!("Refused: {why}."));
+        let violation = |why: String| (ToolStatus::Violation, format!("Violation: {why}."));
+        let (name, receipt) = (text::excerpt(&tool.name, 80), agent.tools.receipt);
+        let (status, text) = match (agent.tools.named(&tool.name), ToolUse::parse_arguments(&tool.arguments)) {
+            (None, Ok(arguments)) if let Some(receipt) = receipt.filter(|_| tool.name == ToolUse::RECEIPT) => {
+                self.acknowledge(receipt, slot, &arguments)
+            }
+            (None, _) if receipt.is_none() || tool.name != ToolUse::RECEIPT => {
+                violation(format!("`{name}` is not one of the tools of {}", agent.name))
+            }
+            (_, Err(error)) => refused(ToolStatus::Refused, error.cause),
+            (listed, Ok(_)) => match receipt.map(|_| self.receipt_of(slot, None).map(|(_, it)| it.status)) {
+                Some(None) => violation(format!("{} must be called before {name}", ToolUse::RECEIPT)),
+                Some(Some(status)) if status != ToolStatus::Ok => {
+                    refused(ToolStatus::Refused, "the handoff did not arrive whole, so no tool may act on it".into())
+                }
+                _ => violation(self.violation(agent, slot, listed?, tool)?),
+            },
+        };
+        Some(tool_call(self.run, slot.clone(), ToolUse { status, ..tool.clone() }, None, own(text)))
+    }
+
+    /// The result that this turn has had for the same call already, in another attempt or on another branch. Each
+    /// serves an attempt once, so that an agent which polls gets news.
+    pub fn earlier_result<'t>(&self, agent: &Agent, slot: &Slot, tool: &'t ToolUse) -> Option<&'t Call>
+    where
+        'a: 't,
+    {
+        let is_retry = slot.attempt > 1;
+        if pending(self.run, slot).is_some() || is_retry && matches!(agent.kind, Kind::Tool(_)) {
+            return None;
+        }
+        let used: Vec<CallId> =
+            self.run.calls_of(self.run.calls_for(slot)).map(|it| it.reuses.unwrap_or(it.id)).collect();
+        let server = |tool: &ToolUse| tool.name.rsplit_once('/').map(|(server, _)| server.to_owned());
+        // What was read may have changed since, if the server has been told to change anything.
+        let is_outdated = |call: &Call, read: &ToolUse| {
+            let mut since = self.run.calls.range(call.id..).filter(|(_, it)| it.reply.source == ReplySource::Live);
+            read.read_only
+                && since.any(|(_, it)| it.tool.as_ref().is_some_and(|it| !it.read_only && server(it) == server(read)))
+        };
+        let mut runs =
+            self.run.runs_of(slot, tool).filter(|(call, _)| call.settled().is_some() && !used.contains(&call.id));
+        let found = runs.find(|(call, it)| !(is_outdated(call, it) || is_retry && it.status == ToolStatus::Error));
+        found.map(|(call, _)| call)
+    }
+
+    /// Why a person must see the call before it is made. `approve` is whether the pipeline or the config asks for that.
+    pub fn reason_to_hold(&self, slot: &Slot, tool: &ToolUse, approve: bool) -> Option<String> {
+        if pending(self.run, slot).is_some_and(|call| call.state == ToolState::Approved) {
+            return None;
+        }
+        let mut awaited = self.run.branches().iter().flat_map(|branch| &branch.due);
+        let crashed = awaited.any(|due| {
+            due.tool.as_ref().is_some_and(|call| call.state == ToolState::Started && call.tool.is_like(tool))
+                && self.run.seat(&due.slot) == self.run.seat(slot)
+        });
+        match self.run.runs_of(slot, tool).last().filter(|(call, _)| call.settled().is_none()) {
+            _ if crashed => Some("Baton stopped while this call was running, so it may have taken effect".into()),
+            Some((call, _)) => {
+                Some(format!("{} was the same call and got no answer, so it may have taken effect", call.id))
+            }
+            None => approve.then(|| "this tool needs approval".into()),
+        }
+    }
+}

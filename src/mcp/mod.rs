@@ -1,0 +1,177 @@
+//! Tool servers that speak the Model Context Protocol, as a child process or over streamable HTTP.
+
+mod process;
+mod result;
+mod settings;
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use reqwest::header::{HeaderName, HeaderValue};
+use rmcp::model::{CallToolRequestParams, ClientConfig, Implementation, ProtocolVersion};
+use rmcp::service::{ClientInitializeError, ClientLifecycleMode, ClientServiceExt, RunningService, ServiceError};
+use rmcp::transport::StreamableHttpClientTransport;
+use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
+use serde_json::{Map, Value};
+
+pub use result::Returned;
+pub use settings::{Settings, defined, place};
+
+use crate::base::{Error, Result, http, secrets, text};
+use crate::session::TIMED_OUT;
+use process::Process;
+use settings::Transport;
+
+/// The most that a server may send for one request.
+const SIZE_LIMIT: usize = 8 << 20;
+/// `npx` and `uvx` may have to download the server first.
+const START_TIMEOUT: Duration = Duration::from_secs(60);
+
+type Service = RunningService<rmcp::RoleClient, ClientConfig>;
+
+/// A tool as its server describes it.
+pub struct Definition {
+    pub name: String,
+    pub description: String,
+    pub schema: Map<String, Value>,
+    pub read_only: bool,
+    /// Whether the user's config wants a person to approve each call.
+    pub approve: bool,
+}
+
+/// A server that has answered, with its tools. Dropping it ends a child process.
+pub struct Server {
+    pub name: String,
+    pub tools: Vec<Definition>,
+    service: Service,
+    link: Link,
+}
+
+/// What is needed to say why a server failed.
+struct Link {
+    settings: Settings,
+    process: Option<Process>,
+}
+
+fn flood() -> String {
+    format!("it sent more than the limit of {} MB", SIZE_LIMIT >> 20)
+}
+
+impl Server {
+    pub async fn connect(name: &str) -> Result<Self> {
+        let mut link = Link { settings: Settings::of(name)?, process: None };
+        let (service, tools) = match tokio::time::timeout(START_TIMEOUT, link.open()).await {
+            Ok(opened) => opened,
+            Err(_) => Err(link.failure(format!("it did not answer in {} s", START_TIMEOUT.as_secs()))),
+        }
+        .map_err(|error| {
+            let hint = error.hint.clone().unwrap_or_else(|| format!("Check it in {}.", place()));
+            error.prefixed(&format!("the tool server `{name}` did not start: ")).hint(hint)
+        })?;
+        let Settings { approve_all, approve, .. } = &link.settings;
+        if let Some(unknown) = approve.iter().find(|wanted| tools.iter().all(|tool| tool.name != **wanted)) {
+            let cause = format!("`approve` in your config names `{unknown}`, and the server `{name}` has no such tool");
+            return Err(Error::new(cause).hint(text::suggest(unknown, tools.iter().map(|tool| tool.name.as_ref()))));
+        }
+        let definition = |tool: rmcp::model::Tool| Definition {
+            approve: *approve_all || approve.iter().any(|wanted| *wanted == tool.name),
+            name: tool.name.into_owned(),
+            description: link.redact(&tool.description.unwrap_or_default()),
+            schema: (*tool.input_schema).clone(),
+            read_only: tool.annotations.and_then(|hints| hints.read_only_hint).unwrap_or(false),
+        };
+        Ok(Self { name: name.to_owned(), tools: tools.into_iter().map(definition).collect(), service, link })
+    }
+
+    pub fn tool(&self, name: &str) -> Result<&Definition> {
+        self.tools.iter().find(|tool| tool.name == name).ok_or_else(|| {
+            Error::new(format!("the tool server `{}` has no tool `{name}`", self.name))
+                .hint(text::suggest(name, self.tools.iter().map(|tool| tool.name.as_str())))
+        })
+    }
+
+    pub fn is_open(&self) -> bool {
+        !self.service.is_transport_closed() && self.link.process.as_ref().is_none_or(Process::is_running)
+    }
+
+    /// An error means that no answer came, so the call may or may not have taken effect.
+    pub async fn call(&self, tool: &str, arguments: Map<String, Value>, timeout: Duration) -> Result<Returned> {
+        self.link.process.iter().for_each(Process::start_counting);
+        let request = CallToolRequestParams::new(tool.to_owned()).with_arguments(arguments);
+        let returned = match tokio::time::timeout(timeout, self.service.peer().call_tool(request)).await {
+            Ok(Ok(result)) => Returned::of(&serde_json::to_value(result).unwrap_or_default()),
+            Ok(Err(ServiceError::McpError(error))) => Returned::error(error.message.into_owned()),
+            Ok(Err(error)) => {
+                let error = self.link.broken(&error).prefixed(&format!("the tool server `{}` failed: ", self.name));
+                return Err(error.hint(format!("Try it with `baton tools {}`.", self.name)));
+            }
+            Err(_) => {
+                let cause = format!("{TIMED_OUT} {} s, waiting for {}/{tool}", timeout.as_secs_f64(), self.name);
+                return Err(self.link.failure(cause).hint("Check the server, or raise the tool's `timeout`."));
+            }
+        };
+        self.link.process.iter().for_each(Process::start_counting);
+        Ok(returned.map(|text| self.link.redact(text)))
+    }
+}
+
+impl Link {
+    /// Most servers expect to be initialised, and the newest refuse that.
+    async fn open(&mut self) -> Result<(Service, Vec<rmcp::model::Tool>)> {
+        let mut service = self.greet(ClientLifecycleMode::Initialize).await?;
+        if matches!(service, Err(ClientInitializeError::JsonRpcError(_))) {
+            let newer = ClientLifecycleMode::Discover { preferred_versions: vec![ProtocolVersion::LATEST] };
+            service = self.greet(newer).await?.or(service);
+        }
+        let service = service.map_err(|error| match &error {
+            ClientInitializeError::TransportError { error, .. } => self.broken(error),
+            error => self.broken(error),
+        })?;
+        let tools = service.peer().list_all_tools().await.map_err(|error| self.broken(&error))?;
+        Ok((service, tools))
+    }
+
+    async fn greet(&mut self, mode: ClientLifecycleMode) -> Result<Result<Service, ClientInitializeError>> {
+        let client = ClientConfig::new(Default::default(), Implementation::new("baton", env!("CARGO_PKG_VERSION")));
+        Ok(match &self.settings.transport {
+            Transport::Stdio { command, args, env, cwd } => {
+                let (process, pipes) = Process::start(command, args, env, cwd.as_deref())?;
+                self.process = Some(process);
+                client.serve_with_lifecycle(pipes, mode).await
+            }
+            Transport::Http { url, headers } => {
+                let header = |(name, value): &(String, String)| {
+                    let header = HeaderName::try_from(name).ok().zip(HeaderValue::try_from(value.trim()).ok());
+                    header.ok_or_else(|| Error::new(format!("the header `{name}` is not plain ASCII")))
+                };
+                let config = StreamableHttpClientTransportConfig::with_uri(url.as_str())
+                    .custom_headers(headers.iter().map(header).collect::<Result<HashMap<_, _>>>()?)
+                    .max_sse_event_size(SIZE_LIMIT)
+                    .max_json_response_size(SIZE_LIMIT);
+                let transport = StreamableHttpClientTransport::with_client(http::client_for(url)?, config);
+                client.serve_with_lifecycle(transport, mode).await
+            }
+        })
+    }
+
+    fn redact(&self, text: &str) -> String {
+        secrets::redact(text, &self.settings.secrets)
+    }
+
+    fn broken(&self, error: &(dyn std::error::Error + 'static)) -> Error {
+        let cause = self.process.as_ref().and_then(Process::fate).unwrap_or_else(|| result::explain(error));
+        match &self.settings.transport {
+            // A path can hold a key too.
+            Transport::Http { url, .. } => {
+                self.failure(format!("{} ({})", cause.replace(url.as_str(), "…"), url.origin().ascii_serialization()))
+            }
+            Transport::Stdio { .. } => self.failure(cause),
+        }
+    }
+
+    fn failure(&self, cause: String) -> Error {
+        let said = self.process.as_ref().and_then(|process| process.last_words(|text| self.redact(text)));
+        let said = said.map(|words| format!(". It last said: {words}")).unwrap_or_default();
+        Error::new(text::excerpt(&self.redact(&cause), 400) + &said)
+    }
+}

@@ -1,0 +1,154 @@
+//! The user's tool servers, in the `mcpServers` shape that other programs use: from `mcp.json` and `config.toml`.
+
+use std::collections::BTreeMap;
+
+use reqwest::Url;
+use serde_json::{Map, Value};
+
+use crate::base::secrets::is_secret_name;
+use crate::base::{Error, Result, files, folders, http, json, text};
+use crate::config::Config;
+
+const FILE: &str = "mcp.json";
+
+pub struct Settings {
+    pub transport: Transport,
+    /// Whether every tool needs a person's approval, and else those that do.
+    pub approve_all: bool,
+    pub approve: Vec<String>,
+    /// What must not reach a log.
+    pub secrets: Vec<String>,
+}
+
+pub enum Transport {
+    Stdio { command: String, args: Vec<String>, env: Vec<(String, String)>, cwd: Option<String> },
+    Http { url: Url, headers: Vec<(String, String)> },
+}
+
+/// Where to put one, for a hint.
+pub fn place() -> String {
+    folders::config().map_or_else(|_| FILE.into(), |folder| folder.join(FILE).display().to_string())
+}
+
+/// By name, and not yet looked into: a server that no pipeline names may be another program's.
+pub fn defined() -> Result<BTreeMap<String, Value>> {
+    let mut servers = BTreeMap::new();
+    if let Some(path) = folders::config().ok().map(|folder| folder.join(FILE)).filter(|path| path.exists()) {
+        let shape = r#"Write {"mcpServers": {"NAME": {"command": "…", "args": […]}}}."#;
+        let document = json::parse(&files::read_text(&path, files::TYPED_LIMIT)?).map_err(|invalid| {
+            Error::new(format!("{}:{}: this is not valid JSON: {}", path.display(), invalid.line, invalid.reason))
+                .hint("Correct the file and try again.")
+        })?;
+        let listed = ["mcpServers", "servers"].iter().find_map(|key| document.get(key)?.as_object());
+        let listed = listed.ok_or_else(|| Error::new(format!("{} has no `mcpServers`", path.display())).hint(shape))?;
+        servers.extend(listed.clone());
+    }
+    servers.extend(Config::get()?.mcp_servers.clone());
+    Ok(servers)
+}
+
+impl Settings {
+    pub fn of(server: &str) -> Result<Self> {
+        let defined = defined()?;
+        let entry = defined.get(server).ok_or_else(|| {
+            let others = (!defined.is_empty()).then(|| text::suggest(server, defined.keys().map(String::as_str)) + " ");
+            Error::new(format!("there is no tool server `{server}` in your config")).hint(format!(
+                "{}Define it under `mcpServers` in {}.",
+                others.unwrap_or_default(),
+                place()
+            ))
+        })?;
+        let read = entry.as_object().ok_or_else(|| Error::new("it must be an object")).and_then(Self::read);
+        read.map_err(|error| error.prefixed(&format!("the tool server `{server}` in your config: ")))
+    }
+
+    /// Keys that it does not know belong to other programs. No message quotes a value, which may be a key.
+    fn read(entry: &Map<String, Value>) -> Result<Self> {
+        let fields = Fields(entry);
+        if entry.get("disabled") == Some(&true.into()) {
+            return Err(Error::new("it is disabled").hint("Take out `disabled`."));
+        }
+        let url = ["url", "serverUrl", "httpUrl"].iter().find_map(|key| fields.text(key).transpose()).transpose()?;
+        let transport = match (fields.text("command")?, url) {
+            _ if ["type", "transport"].iter().any(|key| entry.get(*key) == Some(&"sse".into())) => {
+                return Err(Error::new("the old SSE transport is not supported")
+                    .hint("Use the server's streamable HTTP address, which often ends in /mcp."));
+            }
+            (Some(command), None) => Transport::Stdio {
+                command,
+                args: fields.list("args")?,
+                env: fields.pairs("env")?,
+                cwd: fields.text("cwd")?,
+            },
+            (None, Some(url)) => Transport::Http {
+                url: http::address(&url).ok_or_else(|| {
+                    Error::new("`url` is not an HTTP address").hint("Write it like https://HOST/mcp.")
+                })?,
+                headers: fields.pairs("headers")?,
+            },
+            _ => return Err(Error::new("it needs either `command` or `url`").hint("Give it one of them.")),
+        };
+        let (Transport::Stdio { env: pairs, .. } | Transport::Http { headers: pairs, .. }) = &transport;
+        let named = pairs.iter().filter(|(name, _)| is_secret_name(name));
+        let mut secrets: Vec<String> =
+            named.filter_map(|(_, value)| value.rsplit(' ').next().map(String::from)).collect();
+        match &transport {
+            Transport::Http { url, .. } => secrets.extend(http::secrets_in(url)),
+            Transport::Stdio { args, env, .. } => {
+                let words = args.iter().chain(env.iter().map(|(_, value)| value));
+                secrets.extend(words.filter_map(|word| Url::parse(word).ok()?.password().map(String::from)));
+            }
+        }
+        let approve_all = entry.get("approve").and_then(Value::as_bool);
+        let approve = if approve_all.is_some() { Vec::new() } else { fields.list("approve")? };
+        Ok(Self { transport, approve_all: approve_all == Some(true), approve, secrets })
+    }
+}
+
+struct Fields<'a>(&'a Map<String, Value>);
+
+impl Fields<'_> {
+    fn word(key: &str, value: &Value) -> Result<String> {
+        match value {
+            Value::String(text) => expand(text),
+            Value::Number(_) | Value::Bool(_) => Ok(value.to_string()),
+            other => Err(Error::new(format!("`{key}` has {} where text belongs", json::kind(other)))),
+        }
+    }
+
+    fn get(&self, key: &str) -> Option<&Value> {
+        self.0.get(key).filter(|value| !value.is_null())
+    }
+
+    fn text(&self, key: &str) -> Result<Option<String>> {
+        self.get(key).map(|value| Self::word(key, value)).transpose()
+    }
+
+    fn list(&self, key: &str) -> Result<Vec<String>> {
+        let wrong = || Error::new(format!("`{key}` must be a list")).hint(r#"Write ["one", "two"]."#);
+        let items = self.get(key).map(|value| value.as_array().ok_or_else(wrong)).transpose()?;
+        items.into_iter().flatten().map(|item| Self::word(key, item)).collect()
+    }
+
+    fn pairs(&self, key: &str) -> Result<Vec<(String, String)>> {
+        let wrong = || Error::new(format!("`{key}` must be an object")).hint(r#"Write {"NAME": "value"}."#);
+        let pairs = self.get(key).map(|value| value.as_object().ok_or_else(wrong)).transpose()?;
+        pairs.into_iter().flatten().map(|(name, value)| Ok((name.clone(), Self::word(key, value)?))).collect()
+    }
+}
+
+/// Puts in `${NAME}`, `${env:NAME}` and `${NAME:-default}` from the environment.
+fn expand(mut text: &str) -> Result<String> {
+    let mut expanded = String::new();
+    while let Some((before, (inside, after))) =
+        text.split_once("${").and_then(|(before, rest)| Some((before, rest.split_once('}')?)))
+    {
+        let (name, default) = inside.split_once(":-").map_or((inside, None), |(name, default)| (name, Some(default)));
+        let name = name.trim_start_matches("env:");
+        let value = std::env::var(name).ok().filter(|value| !value.is_empty()).or(default.map(String::from));
+        let value = value.ok_or_else(|| Error::new(format!("the variable {name} is not set")).hint("Set it."))?;
+        expanded.extend([before, &value]);
+        text = after;
+    }
+    Ok(expanded + text)
+}

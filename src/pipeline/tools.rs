@@ -1,0 +1,136 @@
+//! The tools that an agent may use. A pipeline only names them: the servers are in the user's config.
+
+use std::time::Duration;
+
+use super::read_agent::timeout;
+use crate::base::toml_tree::Node;
+use crate::base::{Error, text};
+use crate::expr::Expression;
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
+const DEFAULT_MOST_CALLS: u32 = 20;
+/// What model servers take as the name of a function.
+const LONGEST_ALIAS: usize = 64;
+
+#[derive(Clone, Default)]
+pub struct Tools {
+    pub listed: Vec<Tool>,
+    /// In one turn, retries included.
+    pub most_calls: usize,
+    pub receipt: Option<Receipt>,
+}
+
+#[derive(Clone)]
+pub struct Tool {
+    /// `server/tool`
+    pub name: String,
+    /// What the model calls it.
+    pub alias: String,
+    pub approve: bool,
+    /// In place of what its server says.
+    pub read_only: Option<bool>,
+    /// What a call must meet.
+    pub when: Option<Expression>,
+    pub timeout: Duration,
+}
+
+/// Where Baton looks for what an agent was really given.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Receipt {
+    Prompt,
+    /// In the copy that the model makes of it.
+    Echo,
+}
+
+/// The arguments of an agent that is one tool call.
+#[derive(Clone, PartialEq, Eq)]
+pub enum Arguments {
+    Whole(Expression),
+    Each(Vec<(String, Expression)>),
+}
+
+impl Tool {
+    /// The server and the tool. A server's name may hold a slash too.
+    pub fn parts(&self) -> (&str, &str) {
+        self.name.rsplit_once('/').unwrap_or_default()
+    }
+}
+
+impl Tools {
+    /// Of the agent at `node`.
+    pub(super) fn read(node: Node<'_>) -> Self {
+        let mut listed: Vec<Tool> = Vec::new();
+        for entry in entries(node) {
+            let Some(mut tool) = tool(entry) else { continue };
+            let own = tool.parts().1;
+            let is_taken = |alias: &str| alias == "receive_handoff" || listed.iter().any(|other| other.alias == alias);
+            let aliases = [own, &tool.name].map(|name| {
+                let safe = name.chars().map(|c| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' });
+                safe.take(LONGEST_ALIAS).collect::<String>()
+            });
+            let is_new = listed.iter().all(|other| other.name != tool.name);
+            match aliases.into_iter().find(|alias| is_new && !is_taken(alias)) {
+                Some(alias) => tool.alias = alias,
+                None => entry.report(Error::new(format!("`{}` is listed twice", tool.name))),
+            }
+            listed.push(tool);
+        }
+        let receipt = node.get("receipt").and_then(|receipt| match receipt.as_str() {
+            Some(_) => receipt.pick("kind of receipt", &[("echo", Receipt::Echo)]),
+            None => receipt.boolean()?.then_some(Receipt::Prompt),
+        });
+        let most_calls = node.get("max_tool_calls").and_then(|most| most.whole(1)).unwrap_or(DEFAULT_MOST_CALLS);
+        Self { listed, most_calls: most_calls as usize, receipt }
+    }
+
+    pub fn named(&self, name: &str) -> Option<&Tool> {
+        self.listed.iter().find(|tool| tool.name == name)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.listed.is_empty() && self.receipt.is_none()
+    }
+}
+
+/// Where the agent at `node` names a tool.
+pub(super) fn entries(node: Node<'_>) -> Vec<Node<'_>> {
+    node.get("tool").into_iter().chain(node.get("tools").iter().flat_map(Node::one_or_more)).collect()
+}
+
+fn tool(node: Node<'_>) -> Option<Tool> {
+    if node.is_table() {
+        node.allow(&["name", "approve", "read_only", "when", "timeout"]);
+    }
+    let name = if node.is_table() { node.text("name").unwrap_or_default() } else { node.string()? };
+    let has_both = name.rsplit_once('/').is_some_and(|(server, tool)| !server.is_empty() && !tool.is_empty());
+    if !has_both || name.contains("://") || name.contains('*') || name.contains(text::is_hidden) {
+        let hint = "Write server/tool, such as fetch/fetch, for each one. `baton tools` lists them.";
+        node.report(Error::new(format!("`{name}` is not the name of a tool")).hint(hint));
+        return None;
+    }
+    let setting = |key: &str| node.get(key).filter(|_| node.is_table());
+    Some(Tool {
+        name: name.to_owned(),
+        alias: String::new(),
+        approve: setting("approve").and_then(|flag| flag.boolean()).unwrap_or(false),
+        read_only: setting("read_only").and_then(|flag| flag.boolean()),
+        when: setting("when").and_then(|when| when.string()).map(Expression::new),
+        timeout: setting("timeout").and_then(timeout).unwrap_or(DEFAULT_TIMEOUT),
+    })
+}
+
+impl Arguments {
+    /// With none given, a tool gets what its agent was handed.
+    pub(super) fn read(node: Option<Node<'_>>) -> Self {
+        match node {
+            Some(table) if table.is_table() => Self::Each(
+                table
+                    .entries()
+                    .iter()
+                    .filter_map(|it| Some((it.key.to_owned(), Expression::new(it.string()?))))
+                    .collect(),
+            ),
+            whole => Self::Whole(Expression::new(whole.and_then(|it| it.string()).unwrap_or("received or input"))),
+        }
+    }
+}

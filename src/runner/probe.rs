@@ -1,0 +1,96 @@
+//! Puts a payload alone to a fresh receiver, and has a judge go through what it says. No session is written to.
+
+use futures_util::FutureExt;
+
+use super::Watcher;
+use super::caller::{CHOOSE_A_MODEL, Caller};
+use crate::base::{Error, Result};
+use crate::engine::{Engine, Inquiry};
+use crate::inspect::{Probe, Sounding};
+use crate::pipeline::Pipeline;
+use crate::pipeline::route::HUMAN;
+use crate::provider::Endpoint;
+use crate::session::{CallOutcome, Event, HandoffId, Replies, Run, Slot, Totals};
+
+pub struct Probing {
+    /// On the branch of the handoff, with each call going to the model that its agent names.
+    run: Run,
+    pipeline: Pipeline,
+    id: HandoffId,
+    receivers: Vec<Slot>,
+    model: Option<String>,
+    judge: Option<String>,
+}
+
+impl Probing {
+    /// Whatever can be known to be wrong is refused before any call. Of the items for one agent, the first is probed.
+    pub fn new(
+        run: &Run,
+        id: HandoffId,
+        to: Option<&str>,
+        model: Option<String>,
+        judge: Option<String>,
+    ) -> Result<Self> {
+        let (handoff, branch) = run.locate(id)?;
+        let pipeline = run.pipeline(branch.setup.version)?;
+        handoff
+            .payload
+            .as_ref()
+            .ok_or_else(|| Error::new(format!("{id} has no payload")).hint("Probe another handoff."))?;
+        let mut receivers: Vec<Slot> = Vec::new();
+        for slot in handoff.next_attempts().into_iter().filter(|slot| slot.agent != HUMAN) {
+            receivers.extend(receivers.iter().all(|other| other.agent != slot.agent).then_some(slot));
+        }
+        if let Some(agent) = to.map(|name| pipeline.agent(name)).transpose()? {
+            let routed = receivers.into_iter().find(|slot| slot.agent == agent.name);
+            receivers = vec![routed.unwrap_or_else(|| Slot::first_attempt(&agent.name, vec![id], usize::MAX))];
+        } else if receivers.is_empty() {
+            return Err(
+                Error::new(format!("{id} goes to no agent")).hint("Probe an earlier handoff, or name one with --to.")
+            );
+        }
+        let model = model.or(branch.setup.replies.model().map(String::from));
+        for slot in &receivers {
+            let own = model.as_ref().or(pipeline.agent(&slot.agent)?.model.as_ref());
+            let lacking =
+                || Error::new(format!("a probe needs a live model to play {}", slot.agent)).hint(CHOOSE_A_MODEL);
+            [own.ok_or_else(lacking)?].into_iter().chain(&judge).try_for_each(|it| Endpoint::resolve(it).map(drop))?;
+        }
+        let mut view = run.clone();
+        for event in [Event::Select { branch: branch.id }, Event::Replies(Replies::Pipeline)] {
+            view.apply(event).map_err(Error::new)?;
+        }
+        Ok(Self { run: view, pipeline, id, receivers, judge: judge.or(model.clone()), model })
+    }
+
+    pub async fn run(&self, watcher: Watcher, cancel: impl Future<Output = ()>) -> Result<Probe> {
+        let (engine, handoff) = (Engine { run: &self.run, pipeline: &self.pipeline }, self.run.locate(self.id)?.0);
+        let (mut caller, mut spent, cancel) = (Caller::default(), Totals::default(), cancel.shared());
+        let mut ask = async |Inquiry { agent, prompt, .. }: &Inquiry| loop {
+            let slot = Slot::first_attempt(&agent.name, vec![self.id], 0);
+            let cancelled = || Error::new("the probe was cancelled");
+            let flight = caller.begin(&self.run, agent, slot, prompt.clone(), &[])?.ok_or_else(cancelled)?;
+            let (slot, prompt, exchange) =
+                caller.land(flight.fly(watcher.clone(), cancel.clone()).await).ok_or_else(cancelled)?;
+            let Event::Call(call) = engine.call(slot, &prompt, exchange) else { return Err(cancelled()) };
+            spent.add(&call);
+            match call.outcome {
+                CallOutcome::Done => return Ok(call.reply),
+                CallOutcome::Cancelled => return Err(cancelled()),
+                CallOutcome::Failed(_) if caller.will_try_again(&call.slot) => {}
+                CallOutcome::Failed(error) => return Err(error.prefixed(&format!("{}: ", agent.name))),
+            }
+        };
+        let mut soundings = Vec::new();
+        for slot in &self.receivers {
+            let receiver = engine.fresh_receiver(handoff, slot, self.model.as_deref())?;
+            let played = ask(&receiver).await?;
+            let mut points = receiver.read_points(&played.text)?;
+            let judge = engine.probe_judge(handoff, slot, &points, self.judge.as_deref())?;
+            let judged = ask(&judge).await?;
+            judge.read_opinions(&judged.text, &mut points)?;
+            soundings.push(Sounding { receiver: slot.agent.clone(), models: [played.model, judged.model], points });
+        }
+        Ok(Probe { handoff: self.id, soundings, spent })
+    }
+}

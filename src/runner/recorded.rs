@@ -1,0 +1,61 @@
+//! Finds what a recording has for a call.
+
+use super::caller::CHOOSE_A_MODEL;
+use crate::base::Error;
+use crate::engine::{Exchange, Prompt};
+use crate::session::{RecordedReply, Reply, ReplySource, Run, Slot, ToolUse};
+
+/// How many replies its model has given in an attempt.
+pub fn round(run: &Run, slot: &Slot) -> usize {
+    run.calls_of(run.calls_for(slot)).filter(|call| call.is_answer()).count()
+}
+
+/// Every action must work on a recording, so an attempt that it lacks gets the agent's nearest reply.
+/// The call is marked stale if that reply answered another prompt.
+pub fn reply(recording: &[RecordedReply], run: &Run, slot: &Slot, prompt: &Prompt) -> Exchange {
+    let (seat, round) = (run.seat(slot), round(run, slot));
+    let own = recording.iter().filter(|recorded| recorded.agent == slot.agent && recorded.tool.is_none());
+    let distance = |it: &&RecordedReply| {
+        (
+            it.seat != seat,
+            it.attempt.abs_diff(slot.attempt),
+            it.round.abs_diff(round),
+            it.reply.answers != prompt.fingerprint,
+        )
+    };
+    match own.min_by_key(distance) {
+        Some(nearest) => Exchange::recorded(nearest.reply.clone(), nearest.error.clone()),
+        None => Exchange::recorded(
+            Reply { source: ReplySource::Recorded, answers: prompt.fingerprint.clone(), ..Reply::default() },
+            Some(Error::new("the recording has no reply from this agent").hint(CHOOSE_A_MODEL)),
+        ),
+    }
+}
+
+/// What came of the same call, with any change that a person made to it. Where `or_stale`, and the recording has
+/// only a call of that tool with other arguments, it is the result of that.
+pub fn result(
+    recording: &[RecordedReply],
+    run: &Run,
+    slot: &Slot,
+    wish: &ToolUse,
+    or_stale: bool,
+) -> Option<(ToolUse, Exchange)> {
+    let seat = run.seat(slot);
+    let nth = |is_it: &dyn Fn(&ToolUse) -> bool| {
+        let made = run.tool_calls_of(run.calls_for(slot)).filter(|(_, tool)| is_it(tool)).count();
+        let own = recording.iter().filter(|it| it.seat == seat && it.agent == slot.agent);
+        let mut own: Vec<_> = own.filter_map(|it| Some((it, it.tool.as_ref().filter(|tool| is_it(tool))?))).collect();
+        own.sort_by_key(|(it, _)| it.attempt.abs_diff(slot.attempt));
+        own.get(made).copied()
+    };
+    let is_current = |(it, tool): &(&RecordedReply, &ToolUse)| {
+        or_stale || !tool.is_from_a_server() || it.reply.answers == tool.fingerprint()
+    };
+    let exchange = |it: &RecordedReply| Exchange::recorded(it.reply.clone(), it.error.clone());
+    let same = nth(&|tool| tool.answers(wish)).filter(is_current).map(|(it, tool)| (tool.clone(), exchange(it)));
+    same.or_else(|| {
+        let (it, tool) = nth(&|tool| tool.name == wish.name).filter(|(_, tool)| or_stale && tool.is_from_a_server())?;
+        Some((ToolUse { status: tool.status, read_only: tool.read_only, ..wish.clone() }, exchange(it)))
+    })
+}

@@ -1,0 +1,105 @@
+//! A handoff's calls, on their way into a fixture and out of it.
+
+use std::sync::Arc;
+
+use super::fixture_format::{FrozenCall, FrozenMessage, Lines};
+use super::*;
+use crate::base::Money;
+
+/// Stands in for a person's name, which a file in version control has no use for.
+pub(super) const OPERATOR: &str = "operator";
+
+/// What a server wants back is left out: it is opaque, and no frozen attempt is gone on with.
+fn plain(messages: impl IntoIterator<Item = Message>) -> Vec<Message> {
+    messages.into_iter().map(|message| Message { carried: None, ..message }).collect()
+}
+
+/// The prompt that follows from the last round among `calls`.
+fn continuation<'a>(calls: impl IntoIterator<Item = &'a Call>) -> Option<Vec<Message>> {
+    let last = rounds(calls).pop()?;
+    let mut messages: Vec<Message> = last.asking.messages.iter().map(|it| Message::clone(it)).collect();
+    add_rounds(&mut messages, &[last]);
+    Some(plain(messages))
+}
+
+pub(super) fn freeze_calls(calls: &[&Call]) -> Vec<FrozenCall> {
+    calls.iter().enumerate().map(|(index, call)| freeze(call, &calls[..index])).collect()
+}
+
+fn freeze(call: &Call, before: &[&Call]) -> FrozenCall {
+    let message = |Message { role, text, added, tool_calls, result, .. }| FrozenMessage {
+        role,
+        text: Lines(text),
+        added: Lines(added),
+        tool_calls,
+        result,
+    };
+    let anonymous = |mut tool: ToolUse| {
+        tool.decisions.iter_mut().for_each(|it| (it.by, it.at) = (OPERATOR.into(), None));
+        tool
+    };
+    let prompt = plain(call.messages.iter().map(|it| Message::clone(it)));
+    let continues = call.purpose == Purpose::Answer && continuation(before.iter().copied()).as_ref() == Some(&prompt);
+    let Reply { model, source, answers, text, reasoning, tool_calls, usage, cost, carried: _ } = call.reply.clone();
+    FrozenCall {
+        purpose: call.purpose,
+        model,
+        tool: call.tool.clone().map(anonymous),
+        check: call.check().map(String::from),
+        judge: call.check().map(|_| call.slot.agent.clone()),
+        scripted: source == ReplySource::Scripted,
+        stale: call.stale,
+        answers,
+        continues,
+        prompt: prompt.into_iter().filter(|_| !continues).map(message).collect(),
+        reasoning: Lines(reasoning),
+        raw: Lines(text),
+        tool_calls,
+        error: call.error().cloned(),
+        usage,
+        cost,
+    }
+}
+
+impl FrozenCall {
+    /// `before` are the calls of `handoff` that have been thawed already.
+    pub(super) fn thaw(&self, run: &Run, handoff: &FrozenHandoff, before: &[CallId]) -> CallEvent {
+        let Self { model, tool, answers, prompt, reasoning, raw, tool_calls, error, usage, cost, .. } = self.clone();
+        let message = |FrozenMessage { role, text, added, tool_calls, result }| Message {
+            role,
+            text: text.0,
+            added: added.0,
+            tool_calls,
+            result,
+            carried: None,
+        };
+        let earlier = self.continues.then(|| continuation(run.calls_of(before))).flatten().unwrap_or_default();
+        let messages: Vec<_> = earlier.into_iter().chain(prompt.into_iter().map(message)).map(Arc::new).collect();
+        let (source, free) = match &tool {
+            Some(tool) if !tool.is_from_a_server() => (ReplySource::Own, None),
+            _ if self.scripted => (ReplySource::Scripted, Some(Money(0))),
+            _ => (ReplySource::Recorded, None),
+        };
+        let check = handoff.checks.iter().find(|check| check.judged && Some(&check.name) == self.check.as_ref());
+        let judge = self.judge.as_ref().map(|judge| Slot::of_judge(judge, handoff.id, handoff.attempt));
+        let slot = judge.unwrap_or_else(|| handoff.slot());
+        let (text, reasoning, cost) = (raw.0, reasoning.0, cost.or(free));
+        CallEvent {
+            id: run.next_call_id(),
+            branch: BranchId::FIRST,
+            purpose: self.purpose,
+            prompt: run.compact(&slot.agent, &messages),
+            slot,
+            tool,
+            reuses: None,
+            judged: check.map(|check| Judged { handoff: handoff.id, check: check.clone(), verdict: handoff.verdict }),
+            request: None,
+            notes: Vec::new(),
+            reply: Reply { model, source, answers, text, reasoning, tool_calls, carried: None, usage, cost },
+            stale: self.stale,
+            cache: None,
+            latency_ms: None,
+            outcome: error.map_or(CallOutcome::Done, CallOutcome::Failed),
+        }
+    }
+}

@@ -1,0 +1,131 @@
+//! The calls of an attempt as a conversation: each reply that asked for tools, with their results.
+
+use std::collections::HashSet;
+
+use super::{
+    Action, Call, CallEvent, CallId, CallOutcome, Handoff, Message, Purpose, ReplySource, Role, Run, Slot, ToolRequest,
+    ToolResult, ToolStatus, ToolUse,
+};
+
+use crate::handoff::Outcome;
+
+const NOT_RUN: &str = "Not run, because the limit on tool calls is reached.";
+
+pub struct Round<'a> {
+    pub asking: &'a Call,
+    /// In the order of its requests, as far as they are settled.
+    pub results: Vec<&'a Call>,
+}
+
+impl CallEvent {
+    /// The tool call, if this is one that has its result.
+    pub fn settled(&self) -> Option<&ToolUse> {
+        self.tool.as_ref().filter(|_| self.outcome == CallOutcome::Done)
+    }
+
+    /// How a tool call went.
+    pub fn tool_word(&self) -> &'static str {
+        match (&self.outcome, self.settled()) {
+            (_, Some(tool)) => tool.status.word(),
+            (CallOutcome::Cancelled, _) => "cancelled",
+            _ => "failed",
+        }
+    }
+
+    /// The sign of how it went, as a check would have it.
+    pub fn tool_outcome(&self) -> Outcome {
+        match self.settled().map(|tool| tool.status) {
+            Some(ToolStatus::Ok) => Outcome::Pass,
+            Some(ToolStatus::Error | ToolStatus::Refused | ToolStatus::Denied) => Outcome::Warn,
+            Some(ToolStatus::Violation) | None => Outcome::Fail,
+        }
+    }
+
+    /// Where its result is from, unless the tool was run for it.
+    pub fn tool_source(&self) -> Option<String> {
+        let tool = self.settled()?;
+        match (self.reuses, self.reply.source) {
+            _ if tool.is_typed() => Some("typed by hand".into()),
+            (_, source) if self.stale => Some(format!("stale: {} for other arguments", source.word())),
+            (Some(earlier), _) => Some(format!("reused from {earlier}")),
+            (None, ReplySource::Live | ReplySource::Own) => None,
+            (None, source) => Some(source.word().into()),
+        }
+    }
+
+    /// Whether it is an agent's whole reply.
+    pub fn is_answer(&self) -> bool {
+        self.purpose == Purpose::Answer && self.outcome == CallOutcome::Done
+    }
+
+    pub fn asks_for_tools(&self) -> bool {
+        self.is_answer() && !self.reply.tool_calls.is_empty()
+    }
+}
+
+pub fn rounds<'a>(calls: impl IntoIterator<Item = &'a Call>) -> Vec<Round<'a>> {
+    let mut rounds: Vec<Round<'a>> = Vec::new();
+    for call in calls {
+        match rounds.last_mut() {
+            _ if call.asks_for_tools() => rounds.push(Round { asking: call, results: Vec::new() }),
+            Some(round) if call.settled().is_some() => round.results.push(call),
+            _ => {}
+        }
+    }
+    rounds
+}
+
+/// Adds the rounds to a prompt. The model sees the arguments that a tool really got, and each request has a result
+/// and an id of its own, as servers demand.
+pub fn add_rounds(messages: &mut Vec<Message>, rounds: &[Round<'_>]) {
+    let mut ids: HashSet<String> = messages.iter().flat_map(|it| &it.tool_calls).map(|it| it.id.clone()).collect();
+    for Round { asking, results } in rounds {
+        let (mut tool_calls, mut answers) = (Vec::new(), Vec::new());
+        for (index, request) in asking.reply.tool_calls.iter().enumerate() {
+            let is_usable = !request.id.is_empty() && !ids.contains(&request.id);
+            let id = if is_usable { request.id.clone() } else { format!("baton_{}", ids.len()) };
+            ids.insert(id.clone());
+            let (result, tool) = (results.get(index), results.get(index).and_then(|call| call.tool.as_ref()));
+            let arguments = tool.map_or(&request.arguments, |tool| &tool.arguments).clone();
+            tool_calls.push(ToolRequest { id: id.clone(), name: request.name.clone(), arguments });
+            answers.push(Message {
+                result: Some(ToolResult { id, is_error: tool.is_none_or(|tool| tool.status != ToolStatus::Ok) }),
+                ..Message::added(Role::Tool, result.map_or(NOT_RUN, |call| &call.reply.text).to_owned())
+            });
+        }
+        let said = Message::added(Role::Assistant, asking.reply.text.clone());
+        messages.push(Message { tool_calls, carried: asking.reply.carried.clone(), ..said });
+        messages.extend(answers);
+    }
+}
+
+impl Run {
+    /// The calls that have been made so far for an awaited attempt.
+    pub fn calls_for(&self, slot: &Slot) -> &[CallId] {
+        self.branch().due_for(slot).map_or(&[], |due| &due.calls)
+    }
+
+    /// The calls of the attempts that this one follows up on the current branch, oldest first. A re-run follows up none.
+    pub fn earlier_calls(&self, slot: &Slot) -> Vec<&Call> {
+        let followed = |slot: &Slot| {
+            let (old, standing) = self.find(slot.replaces?)?;
+            standing.asked_again().is_none_or(|it| it.action != Action::Rerun).then_some(old)
+        };
+        let attempts: Vec<&Handoff> = std::iter::successors(followed(slot), |old| followed(&old.slot)).collect();
+        attempts.into_iter().rev().flat_map(|old| self.calls_of(&old.calls)).collect()
+    }
+
+    /// The calls with these arguments that this turn has sent to the tool, in any attempt and on any branch.
+    pub fn runs_of<'a>(
+        &'a self,
+        slot: &Slot,
+        tool: &'a ToolUse,
+    ) -> impl Iterator<Item = (&'a Call, &'a ToolUse)> + use<'a> {
+        let ids = self.tool_runs.get(&self.seat(slot)).map_or(&[][..], Vec::as_slice);
+        self.tool_calls_of(ids).filter(|(_, other)| other.is_like(tool))
+    }
+
+    pub fn tool_calls_of<'a>(&'a self, ids: &'a [CallId]) -> impl Iterator<Item = (&'a Call, &'a ToolUse)> {
+        self.calls_of(ids).filter_map(|call| Some((call, call.tool.as_ref()?)))
+    }
+}

@@ -1,0 +1,178 @@
+//! A tool call: as a model asks for it, while it waits, and as it was settled. Part of format version 1.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::CallId;
+use super::exact::is_default;
+use crate::base::{Error, Result, json, text};
+
+/// What a model's reply asks for.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ToolRequest {
+    /// The model server's own. Some send none.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub id: String,
+    pub name: String,
+    /// As the model wrote them, which need not be JSON.
+    pub arguments: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ToolUse {
+    /// `server/tool`, or the model's word for one that its agent does not have.
+    pub name: String,
+    pub arguments: String,
+    /// The agent's own arguments, where a person has changed them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub asked: Option<String>,
+    /// Whether its server says that it changes nothing.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub read_only: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub status: ToolStatus,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub decisions: Vec<ToolDecision>,
+}
+
+/// What the text of a settled call is.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ToolStatus {
+    /// Its result.
+    #[default]
+    Ok,
+    /// The tool's account of why it could not do the job.
+    Error,
+    /// Why the agent has no authority for it.
+    Violation,
+    /// Why Baton did not make the call, for another reason.
+    Refused,
+    /// That a person did not allow it.
+    Denied,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ToolDecision {
+    pub action: ToolAction,
+    pub by: String,
+    /// A fixture has no times.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub at: Option<Timestamp>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub note: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ToolAction {
+    Approve,
+    Deny,
+    EditArguments,
+    EditResult,
+}
+
+/// A call that has its id, and no result yet.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct PendingTool {
+    pub id: CallId,
+    pub tool: ToolUse,
+    pub state: ToolState,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ToolState {
+    /// For a person, with the reason.
+    Held(String),
+    Approved,
+    /// It is on disk before the call is sent, so one that is found with no result may have taken effect.
+    Started,
+}
+
+impl ToolStatus {
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Ok => "ok",
+            Self::Error => "error",
+            Self::Violation => "violation",
+            Self::Refused => "refused",
+            Self::Denied => "denied",
+        }
+    }
+}
+
+impl ToolAction {
+    pub fn words(self) -> &'static str {
+        match self {
+            Self::Approve => "approved",
+            Self::Deny => "denied",
+            Self::EditArguments => "edited the arguments",
+            Self::EditResult => "typed the result",
+        }
+    }
+}
+
+impl ToolUse {
+    /// Baton's own tool, with which an agent acknowledges what it was handed.
+    pub const RECEIPT: &str = "receive_handoff";
+
+    /// Models send no text at all for a tool that takes no arguments.
+    pub fn parse_arguments(text: &str) -> Result<serde_json::Map<String, serde_json::Value>> {
+        match json::parse(if text.trim().is_empty() { "{}" } else { text }) {
+            Ok(serde_json::Value::Object(arguments)) => Ok(arguments),
+            Ok(other) => Err(Error::new(format!("the arguments are {}, not an object", json::kind(&other)))),
+            Err(invalid) => Err(Error::new(format!("the arguments are not JSON: {}", invalid.reason))),
+        }
+    }
+
+    /// The arguments as JSON, or as a string where they are none.
+    pub fn arguments_value(&self) -> serde_json::Value {
+        Self::parse_arguments(&self.arguments).map_or_else(|_| self.arguments.as_str().into(), Into::into)
+    }
+
+    /// The agent's own arguments.
+    pub fn as_asked(&self) -> &str {
+        self.asked.as_deref().unwrap_or(&self.arguments)
+    }
+
+    /// Identifies what its server is asked. A result that has another is stale.
+    pub fn fingerprint(&self) -> String {
+        text::fingerprint(&format!("{} {}", self.name, json::sorted(&self.arguments_value())))
+    }
+
+    pub fn is_like(&self, other: &Self) -> bool {
+        self.name == other.name && same_arguments(&self.arguments, &other.arguments)
+    }
+
+    /// Whether this is what came of an agent's asking for `wish`.
+    pub fn answers(&self, wish: &Self) -> bool {
+        self.name == wish.name && same_arguments(self.as_asked(), wish.as_asked())
+    }
+
+    pub fn is_typed(&self) -> bool {
+        self.decisions.last().is_some_and(|decision| decision.action == ToolAction::EditResult)
+    }
+
+    /// Whether the text of its settled call came from a server, and not from Baton or a person.
+    pub fn is_from_a_server(&self) -> bool {
+        matches!(self.status, ToolStatus::Ok | ToolStatus::Error) && !self.is_typed() && self.name != Self::RECEIPT
+    }
+
+    /// `files/read {"path":"notes.txt"}`
+    pub fn summary(&self) -> String {
+        format!("{} {}", text::excerpt(&self.name, 80), text::excerpt(&self.arguments, 200))
+    }
+}
+
+/// Whether two texts give a tool the same arguments, whatever their spacing and order.
+fn same_arguments(one: &str, other: &str) -> bool {
+    one == other || ToolUse::parse_arguments(one).is_ok_and(|one| ToolUse::parse_arguments(other) == Ok(one))
+}
+
+impl PendingTool {
+    /// Why it waits for a person, if it does.
+    pub fn hold(&self) -> Option<&str> {
+        if let ToolState::Held(why) = &self.state { Some(why) } else { None }
+    }
+}

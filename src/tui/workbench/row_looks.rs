@@ -1,0 +1,116 @@
+//! The sign and the two lines of each row of the Run pane.
+
+use super::Flight;
+use super::tree::Row;
+use crate::engine::Breakpoint;
+use crate::handoff::Verdict;
+use crate::session::{CallId, CallOutcome, Hold, Origin, ReplySource, Run, Slot, State, ToolState};
+use crate::tui::theme::Tone;
+
+pub struct Look {
+    pub sign: (&'static str, Tone),
+    pub title: (String, Tone),
+    pub note: (String, Tone),
+}
+
+pub(super) fn look(
+    row: &Row,
+    run: &Run,
+    flights: &[Flight],
+    waiting: &[Slot],
+    breakpoints: &[Breakpoint],
+) -> Option<Look> {
+    let named =
+        |agent: &str| format!("{agent}{}", if breakpoints.iter().any(|it| it.is_on(agent)) { " ◆" } else { "" });
+    Some(match row {
+        Row::Branch(_) => return None,
+        Row::Tool(id) => return tool_look(*id, run, flights),
+        Row::Later(agent) => {
+            Look { sign: ("○", Tone::Muted), title: (named(agent), Tone::Muted), note: (String::new(), Tone::Muted) }
+        }
+        Row::Due(slot) => {
+            let due = run.branch().due_for(slot)?;
+            let cancelled = run.last_try(due).is_some_and(|call| call.outcome == CallOutcome::Cancelled);
+            let (sign, note, tone) = match flights.iter().find(|flight| flight.slot == *slot) {
+                Some(flight) => (
+                    flight.spinner(),
+                    if flight.wait().is_some() { "waiting to retry" } else { "running" },
+                    Tone::Accent,
+                ),
+                None if due.tool.is_some() => ("○", "waits for its tool", Tone::Muted),
+                None if due.stop.is_some() => ("✗", "stopped", Tone::Fail),
+                None if run.failure_of(due).is_some() => ("✗", "call failed", Tone::Fail),
+                None if cancelled => ("○", "cancelled", Tone::Warn),
+                None if waiting.contains(slot) => ("○", "waits for the others", Tone::Muted),
+                None => ("○", "next", Tone::Muted),
+            };
+            Look { sign: (sign, tone), title: (named(&slot.agent), Tone::Text), note: (note.into(), tone) }
+        }
+        Row::Handoff(id) => {
+            let (handoff, standing) = run.find(*id)?;
+            let origin = match (handoff.origin, handoff.slot.replaces) {
+                (Origin::Call, _)
+                    if handoff.answer.as_ref().is_some_and(|call| call.reply.source == ReplySource::Cached) =>
+                {
+                    Some("cached".to_owned())
+                }
+                (Origin::Call, _) => None,
+                (Origin::Edit, None) => Some("by hand".to_owned()),
+                (Origin::Edit, Some(old)) => Some(format!("{old} edit")),
+                (Origin::Retry, _) if handoff.is_rerun => Some("re-run".to_owned()),
+                (Origin::Retry, _) => Some(format!("try {}", handoff.slot.attempt)),
+            };
+            let outcome = handoff.verdict.outcome();
+            let (state, tone) = match (standing.waiting(), standing.state) {
+                _ if handoff.pending().next().is_some() && flights.iter().any(|it| it.slot.inputs == [*id]) => {
+                    ("being judged", Tone::Accent)
+                }
+                (None, State::Open) if handoff.verdict == Verdict::Pending => ("to be judged", Tone::Accent),
+                (Some(_), _) if handoff.is_question() => ("asks you", Tone::Warn),
+                (Some(Hold::Marked(_) | Hold::Asked(_)), _) => ("in review", Tone::Warn),
+                (Some(Hold::Rejected), _) => ("held", Tone::Warn),
+                (None, State::Open) => {
+                    (if handoff.failures().next().is_some() { "rejected" } else { "to decide" }, outcome.into())
+                }
+                (None, State::Aborted | State::Overridden | State::Rerouted) => (standing.word()?, Tone::Warn),
+                (None, State::Retried) if standing.is_run_again() => ("run again", Tone::Muted),
+                (None, _) => (standing.word()?, Tone::Muted),
+            };
+            let title =
+                (format!("{id} {}", handoff.route()), if standing.is_replaced() { Tone::Muted } else { Tone::Text });
+            let version =
+                handoff.pipeline.filter(|_| run.pipelines.len() > 1).map(|n| format!("v{n} ")).unwrap_or_default();
+            let note = version + &origin.map_or_else(|| state.to_owned(), |origin| format!("{origin} · {state}"));
+            let note = if handoff.to.len() > 1 { format!("{note} · {} arms", handoff.to.len()) } else { note };
+            Look {
+                sign: if handoff.is_question() { ("?", Tone::Warn) } else { (outcome.sign(), outcome.into()) },
+                title,
+                note: (note, tone),
+            }
+        }
+    })
+}
+
+fn tool_look(id: CallId, run: &Run, flights: &[Flight]) -> Option<Look> {
+    let (tool, sign, state, tone) = match run.calls.get(&id) {
+        Some(call) => {
+            let (outcome, source) =
+                (call.tool_outcome(), call.tool_source().map(|it| format!(" · {it}")).unwrap_or_default());
+            (call.tool.as_ref()?, outcome.sign(), format!("{}{source}", call.tool_word()), outcome.into())
+        }
+        None => {
+            let due = run.branch().due.iter().find(|due| due.tool.as_ref().is_some_and(|call| call.id == id))?;
+            let (call, flight) = (due.tool.as_ref()?, flights.iter().find(|flight| flight.slot == due.slot));
+            let (sign, state, tone) = match (&call.state, flight) {
+                (ToolState::Held(_), _) => ("?", "to approve", Tone::Warn),
+                (_, Some(flight)) => (flight.spinner(), "running", Tone::Accent),
+                (ToolState::Approved, None) => ("○", "approved", Tone::Muted),
+                (ToolState::Started, None) => ("?", "no result", Tone::Warn),
+            };
+            (&call.tool, sign, state.to_owned(), tone)
+        }
+    };
+    let name = tool.name.rsplit('/').next().unwrap_or_default();
+    let note = (format!("  {sign} {state}"), if tone == Tone::Pass { Tone::Muted } else { tone });
+    Some(Look { sign: (" ", tone), title: (format!("└ {id} {name}"), Tone::Text), note })
+}
