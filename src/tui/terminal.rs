@@ -25,6 +25,8 @@ fn take() -> io::Result<()> {
 /// Errors are ignored, since the terminal may be gone.
 fn give_back() {
     if TAKEN.swap(false, Ordering::SeqCst) {
+        // First, so that what is typed once the screen looks normal is read normally.
+        let _ = terminal::disable_raw_mode();
         let _ = execute!(
             io::stdout(),
             event::DisableBracketedPaste,
@@ -32,7 +34,6 @@ fn give_back() {
             terminal::LeaveAlternateScreen,
             cursor::Show
         );
-        let _ = terminal::disable_raw_mode();
     }
 }
 

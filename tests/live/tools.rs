@@ -45,7 +45,7 @@ fn the_filesystem_server_is_held_to_approval_and_authority_and_replays() {
 fn the_fetch_server_reads_a_page() {
     let (sandbox, pages) =
         (Sandbox::with("[agents.a]\ntools = ['box/fetch']"), TcpListener::bind("127.0.0.1:0").unwrap());
-    sandbox.serve(json!({"command": "mcp-server-fetch", "args": ["--ignore-robots-txt"]}));
+    sandbox.serve(json!({"command": "mcp-server-fetch", "args": ["--ignore-robots-txt", "--allow-private-ips"]}));
     sandbox.calls(&[("fetch", &json!({"url": format!("http://{}/", pages.local_addr().unwrap())}).to_string())]);
     std::thread::spawn(move || {
         use std::io::{Read, Write};
