@@ -57,6 +57,7 @@ fn a_judge_that_fails_or_talks_nonsense_holds_the_run() {
         (Reply::text("Looks great!"), "it is not JSON"),
         (Reply::text(r#"{"reason": "Hard to say", "answer": "maybe"}"#), "neither yes nor no"),
         (Reply::text(r#"{"reason": " ", "answer": "yes"}"#), "it gave no reason"),
+        (Reply::text(r#"{"reason": "No.", "answer": "yes"}"#), "it gave no reason"),
         (Reply::error(401, json!({"message": "no"})), "invalid API key"),
     ] {
         let sandbox = judged(&[GOOD]);

@@ -183,3 +183,22 @@ fn a_session_and_a_fixture_of_format_version_1_open_whole_and_go_on() {
     sandbox.run("resume s.jsonl").exits(0).prints("The Moon pulls");
     sandbox.open("open s.jsonl").sees("b2 of 2").press("B").sees("h2 researcher→writer").sees("approved");
 }
+
+#[test]
+fn so_do_those_with_tools_and_a_judge() {
+    let sandbox = Sandbox::with_tools("");
+    sandbox.write("s.jsonl", include_str!("frozen/v1-tools-session.jsonl"));
+    sandbox.write("f.json", include_str!("frozen/v1-tools-fixture.json"));
+    sandbox.write("tools.toml", include_str!("frozen/tools.toml"));
+    for report in [sandbox.run("show s.jsonl --branch b1 --json").json(), sandbox.show("f.json")] {
+        let clerk = of(&report, "clerk");
+        assert_eq!(tool_calls(clerk), ["receive_handoff ok", "box/read ok", "die violation", "box/write ok"]);
+        assert_eq!(check(clerk, "explained"), "pass: Scripted reason");
+        assert_eq!(clerk["prompt"][6]["content"], r#"write #2 of {"n":2}"#);
+    }
+    assert!(!sandbox.run("test f.json").exits(0).out.contains("stale"));
+    sandbox.run("review approve s.jsonl c10").exits(0);
+    sandbox.reply(&["Done", r#"{"reason": "It says so", "answer": "yes"}"#]);
+    sandbox.run("resume s.jsonl").exits(0).prints("Done");
+    assert_eq!((sandbox.ran().len(), sandbox.server.requests()[0].results()[3]), (1, "typed"));
+}

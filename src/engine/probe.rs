@@ -94,8 +94,9 @@ impl Engine<'_> {
              first, if any.",
             receiver.name
         );
-        let prompt =
-            Prompt::of_assistant(&agent, &brief, String::new(), readable(&self.sent(handoff, slot)), &Value::Null);
+        let given =
+            format!("The handoff:\n{}\n\nWhat would you do next, and ask?", readable(&self.sent(handoff, slot)));
+        let prompt = Prompt::of_assistant(&agent, &brief, String::new(), given, &Value::Null);
         Ok(Inquiry { agent, prompt, role: "the fresh receiver" })
     }
 

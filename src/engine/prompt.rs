@@ -170,7 +170,10 @@ fn essence(Round { asking, results }: &Round<'_>) -> Value {
 }
 
 fn tool_terms(agent: &Agent) -> String {
-    let first = agent.tools.receipt.map(|_| format!("\n\nFirst call the tool {}, before any other.", ToolUse::RECEIPT));
+    let first = agent
+        .tools
+        .receipt
+        .map(|_| format!("\n\nFirst call the tool {}, before any other. Then do your task.", ToolUse::RECEIPT));
     let has_format = agent.contract.format != Format::Text && !agent.tools.is_empty();
     first.unwrap_or_default()
         + if has_format { "\n\nWhat follows is for your last reply, after any tool calls." } else { "" }

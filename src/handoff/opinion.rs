@@ -17,19 +17,26 @@ impl Opinion {
     pub fn schema() -> Value {
         json!({
             "type": "object", "required": ["reason", "answer"], "additionalProperties": false,
-            "properties": {"reason": {"type": "string"}, "answer": {"enum": ["yes", "no"]}},
+            "properties": {"reason": {"type": "string", "minLength": 20}, "answer": {"enum": ["yes", "no"]}},
         })
     }
 
     /// Fails with what is wrong with it. Servers do not all keep the case of a choice, and a boolean is as clear.
     pub fn read(value: &Value) -> Result<Self, String> {
-        let word = value["answer"].as_str().map(|word| word.trim().trim_end_matches('.').to_lowercase());
-        let yes = match (word.as_deref(), value["answer"].as_bool()) {
-            (Some("yes"), _) | (_, Some(true)) => true,
-            (Some("no"), _) | (_, Some(false)) => false,
-            _ => return Err("its `answer` is neither yes nor no".into()),
-        };
+        let yes = value["answer"].as_bool().or_else(|| yes_or_no(value["answer"].as_str()?));
+        let yes = yes.ok_or("its `answer` is neither yes nor no")?;
         let reason = text::excerpt(value["reason"].as_str().unwrap_or_default(), LONGEST_REASON);
-        if reason.contains(char::is_alphanumeric) { Ok(Self { yes, reason }) } else { Err("it gave no reason".into()) }
+        if !reason.contains(char::is_alphanumeric) || yes_or_no(&reason).is_some() {
+            return Err("it gave no reason".into());
+        }
+        Ok(Self { yes, reason })
+    }
+}
+
+fn yes_or_no(word: &str) -> Option<bool> {
+    match word.trim().trim_end_matches('.').to_lowercase().as_str() {
+        "yes" | "true" => Some(true),
+        "no" | "false" => Some(false),
+        _ => None,
     }
 }

@@ -126,6 +126,6 @@ pub fn sentence(text: &str) -> String {
     if ["a", "an", "cannot", "no", "nothing", "the", "there", "this", "unknown"].contains(&opener) {
         sentence.get_mut(..1).into_iter().for_each(str::make_ascii_uppercase);
     }
-    sentence.extend((!sentence.ends_with(['.', '?', '!'])).then_some('.'));
+    sentence.extend((!sentence.ends_with(['.', '?', '!', '…'])).then_some('.'));
     sentence
 }

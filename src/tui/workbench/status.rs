@@ -32,8 +32,8 @@ fn situation(
 
 /// The first objection, and how many follow it.
 pub fn gist<'a>(mut objections: impl Iterator<Item = &'a Check>) -> String {
-    let first = objections.next().map(|check| check.detail.as_ref().unwrap_or(&check.name));
-    let first = text::excerpt(first.map_or("", String::as_str), 120);
+    let words = |check: &Check| check.detail.clone().filter(|_| !check.judged).unwrap_or_else(|| check.to_string());
+    let first = text::excerpt(&objections.next().map(words).unwrap_or_default(), 120);
     match objections.count() {
         0 => first,
         more => format!("{first} (and {})", text::count(more, "more check")),
