@@ -53,7 +53,11 @@ fn a_person_can_change_its_arguments_give_its_result_or_deny_it() {
         sandbox.replays("s.jsonl");
         assert_eq!(sandbox.ran().len(), runs);
     }
-    let sandbox = held();
+    let sandbox = guarded();
+    sandbox.change("p.toml", "approve = true", "approve = true, when = 'arguments.n < 10'");
+    sandbox.run("run p.toml --session s.jsonl").exits(3);
+    sandbox.write("many.json", r#"{"n": 500}"#);
+    sandbox.run("review approve s.jsonl c3 --payload many.json").exits(2).reports("arguments.n is 500");
     sandbox.write("list.json", "[]");
     sandbox.run("review approve s.jsonl c3 --payload list.json").exits(2).reports("not an object");
     assert_eq!(sandbox.show("s.jsonl")["status"], "needs_review");

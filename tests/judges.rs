@@ -132,7 +132,8 @@ fn a_new_question_is_stale_until_it_is_recorded_and_nonsense_is_not_recorded() {
     sandbox.report("", 0);
     sandbox.change("p.toml", "explained?", "explained well?");
     sandbox.run("test replayed.json --record --model openai/test").exits(1).prints("nothing was recorded");
-    assert!(!sandbox.run("test replayed.json --record --model openai/test").exits(0).out.contains("stale"));
+    assert!(!sandbox.run("test replayed.json --record").exits(0).out.contains("stale"));
+    assert_eq!(sandbox.models()[5..], ["test", "cheap"]);
 }
 
 #[test]

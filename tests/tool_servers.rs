@@ -47,7 +47,9 @@ fn a_mistake_in_a_server_is_named_and_shows_no_value() {
     }
     sandbox.write("home/config/baton/mcp.json", "{\"mcpServers\": {},\n}");
     sandbox.run("run p.toml").exits(2).reports("mcp.json:2: this is not valid JSON: trailing comma");
-    one_call("raed").run("run p.toml").exits(1).reports("has no tool `raed`").reports("Did you mean `read`?");
+    let sandbox = Sandbox::with_tools("[agents.a]\nnext = 'b'\n[agents.b]\ntools = 'box/raed'");
+    sandbox.run("run p.toml").exits(1).reports("has no tool `raed`").reports("Did you mean `read`?");
+    assert!(sandbox.asked().is_empty());
 }
 
 #[test]
@@ -112,6 +114,7 @@ fn no_child_outlives_baton_and_a_call_that_a_crash_cut_short_is_asked_about() {
         baton.wait().unwrap();
         all_end(&sandbox);
 
+        assert_eq!(sandbox.run("review list").out.contains("b calls box/hang"), signal == Signal::KILL);
         sandbox.write("mended", "");
         let report = sandbox.run("resume s.jsonl --json").exits(3).reports(why).json();
         sandbox.run(&format!("review approve s.jsonl {}", report["held_tool_calls"][0]["id"])).exits(0);

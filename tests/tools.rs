@@ -235,3 +235,11 @@ fn mistakes_in_naming_tools_are_found_by_line() {
         Sandbox::with(&format!("[agents.a]\n{keys}")).run("check p.toml").exits(2).reports(message);
     }
 }
+
+#[test]
+fn an_experiment_says_that_it_runs_tools() {
+    let sandbox = Sandbox::with_tools(EXECUTOR);
+    sandbox.report("", 0);
+    sandbox.run("compare s.jsonl h1 --repeat 2").exits(0).reports("for real: box/write").prints("2 tool calls");
+    assert_eq!(sandbox.ran().len(), 3);
+}

@@ -27,6 +27,9 @@ pub fn save(
     }
     let Snapshot { run, damage, .. } = look::read(session, branch)?;
     damage.iter().for_each(|damage| output::progress(&damage.cause));
+    run.history()
+        .filter_map(|(handoff, _)| handoff.mismatch())
+        .for_each(|it| output::progress(&format!("warning: {it}")));
     let fixture = runner::save(&run, path, force, expect)?;
     let mut facts = vec![text::count(fixture.handoffs.len(), "handoff"), run.status().words().to_owned()];
     facts.extend(fixture.caveats());

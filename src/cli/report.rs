@@ -5,7 +5,7 @@ use std::path::Path;
 use serde_json::Value;
 
 use crate::base::{files, json, text};
-use crate::handoff::Check;
+use crate::handoff::{Check, Verdict};
 use crate::inspect;
 use crate::session::{
     Action, Call, CallEvent, CallOutcome, Event, HandoffEvent, PendingTool, ReplySource, Run, Status, ToolState,
@@ -99,7 +99,13 @@ pub fn progress(event: &Event) -> Vec<String> {
             let source = recorded.then(|| format!("… {}: {}", call.slot.agent, provenance(call)));
             let judged =
                 call.judged.as_ref().map(|it| format!("    {} {} {}", it.check.result.sign(), it.handoff, it.check));
-            source.into_iter().chain(judged).collect()
+            let verdict = call
+                .judged
+                .as_ref()
+                .filter(|it| it.verdict != Verdict::Pending)
+                .map(|it| (it.handoff, it.verdict.outcome()));
+            let verdict = verdict.map(|(id, it)| format!("{} {id}  {}", it.sign(), it.word()));
+            source.into_iter().chain(judged).chain(verdict).collect()
         }
         Event::Handoff(handoff) => verdict(handoff),
         Event::Decision { handoff, decision, .. } if decision.by.is_none() && decision.action != Action::Abort => {

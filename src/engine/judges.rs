@@ -66,7 +66,7 @@ impl<'a> Engine<'a> {
         let (judge, handoff, name) = self.case(slot)?;
         let opinion = match &exchange.outcome {
             CallOutcome::Cancelled => Err(None),
-            CallOutcome::Failed(error) => Err(Some(format!("its judge failed: {error}"))),
+            CallOutcome::Failed(error) => Err(Some(format!("its judge failed: {}", error.cause))),
             CallOutcome::Done => {
                 let read = judge.contract.judge_reply(&exchange.reply.text, &Scope::for_checks()).payload;
                 read.map_or_else(|| Err("it is not JSON".into()), |it| Opinion::read(&it)).map_err(|why| {

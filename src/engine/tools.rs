@@ -103,11 +103,11 @@ impl<'a> Engine<'a> {
         }
         let mut awaited = self.run.branches().iter().flat_map(|branch| &branch.due);
         let crashed = awaited.any(|due| {
-            due.tool.as_ref().is_some_and(|call| call.state == ToolState::Started && call.tool.is_like(tool))
+            due.tool.as_ref().is_some_and(|call| call.is_in_doubt() && call.tool.is_like(tool))
                 && self.run.seat(&due.slot) == self.run.seat(slot)
         });
         match self.run.runs_of(slot, tool).last().filter(|(call, _)| call.settled().is_none()) {
-            _ if crashed => Some("Baton stopped while this call was running, so it may have taken effect".into()),
+            _ if crashed => Some(PendingTool::INTERRUPTED.into()),
             Some((call, _)) => {
                 Some(format!("{} was the same call and got no answer, so it may have taken effect", call.id))
             }

@@ -74,7 +74,7 @@ impl<'a> Engine<'a> {
         match (last.error(), last.tool.as_ref().map(|tool| tool.status)) {
             (Some(error), _) => contract.unreadable(format!("the call failed: {}", error.cause)),
             _ if matches!(self.next(agent, slot), Next::OverTheLimit) => contract.unreadable(format!(
-                "the limit of {} a turn is reached, and the reply asks for another",
+                "there is no answer: the limit of {} a turn is reached, and the reply asks for another",
                 text::count(agent.tools.most_calls, "tool call")
             )),
             (None, None | Some(ToolStatus::Ok)) => contract.judge_reply(&last.reply.text, scope),

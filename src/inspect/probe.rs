@@ -57,7 +57,8 @@ impl Probe {
                     .add(Ink::Muted, if listed.peek().is_none() { ": none" } else { "" });
                 for point in listed {
                     let (ink, sign, fault) = match (point.is_fault(), is_question) {
-                        (false, _) => (Ink::Good, "✓", ""),
+                        (false, false) => (Ink::Good, "✓", "new work: "),
+                        (false, true) => (Ink::Plain, "?", "not in the payload: "),
                         (true, false) => (Ink::Bad, "✗", "already done: "),
                         (true, true) => (Ink::Bad, "✗", "already answered: "),
                     };

@@ -77,7 +77,7 @@ impl Rates {
         }
         let spent = || (0..self.sides.len()).map(|side| self.spent(Some(side)));
         let calls = spent().map(|spent| {
-            format!("{}, {} tok", text::count(spent.calls, "call"), spent.tokens_text().as_deref().unwrap_or("–"))
+            format!("{}, {} tok", spent.counts().join(", "), spent.tokens_text().as_deref().unwrap_or("–"))
         });
         for (name, cells) in [
             ("  used", calls.collect::<Vec<_>>()),

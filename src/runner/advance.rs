@@ -106,6 +106,9 @@ impl Runner {
         let Some(slot) = engine.ready().into_iter().find(is_free).filter(|_| course.pace != Pace::Judges) else {
             return Ok(Progress::None);
         };
+        if let Some(departure) = self.dispatch.survey(engine, &slot) {
+            return self.depart(course, departure);
+        }
         self.read_store(course.pipeline, &slot)?;
         let (engine, replies) = (Engine { run: &self.run, pipeline: course.pipeline }, self.run.replies());
         let departure = match engine.request(slot) {

@@ -19,6 +19,8 @@ use crate::session::{
 pub struct Dispatch {
     pub caller: Caller,
     toolbox: Toolbox,
+    /// The version of the pipeline whose tools have all been found.
+    surveyed: Option<usize>,
 }
 
 pub enum Departure {
@@ -78,6 +80,18 @@ impl Dispatch {
     pub fn start_over(&mut self) {
         self.caller.start_over();
         self.toolbox.start_over();
+    }
+
+    /// Starts the servers of every agent from this one on, so that a missing tool is found before anything is paid for.
+    pub fn survey(&mut self, engine: Engine<'_>, slot: &Slot) -> Option<Departure> {
+        let version = Some(engine.run.branch().setup.version);
+        if self.surveyed == version || engine.run.replies().is_recording() {
+            return None;
+        }
+        let lacking =
+            engine.pipeline.reach([slot.turn_of().as_str()]).into_iter().find_map(|it| self.toolbox.offers(it).err());
+        self.surveyed = version.filter(|_| lacking.is_none());
+        lacking.map(|why| unready(slot.clone(), why))
     }
 
     pub fn ask(&mut self, engine: Engine<'_>, slot: Slot, prompt: Prompt) -> Result<Departure> {

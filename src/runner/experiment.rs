@@ -1,6 +1,7 @@
 //! Many runs, a few at a time, each kept as a session and scored by one checklist.
 
 use std::cell::RefCell;
+use std::collections::BTreeSet;
 use std::future::Future;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -55,6 +56,8 @@ pub struct Experiment {
     expect: Vec<Condition>,
     terms: Terms,
     pub rates: Rates,
+    /// To be read before it starts.
+    pub warning: Option<String>,
 }
 
 impl Experiment {
@@ -107,11 +110,19 @@ impl Experiment {
         let measures = checks.chain([Measure::Finished]).chain(expected).collect();
         let planned = beginnings.len().saturating_mul(terms.repeat);
         let rates = Rates { title, sides, measures, planned, folder, notes: Vec::new(), trials: Vec::new() };
-        let experiment = Self { beginnings, judge, expect, terms, rates };
+        let (mut experiment, mut tools) =
+            (Self { beginnings, judge, expect, terms, rates, warning: None }, BTreeSet::new());
         for side in 0..experiment.rates.sides.len() {
             let first = experiment.beginnings.iter().find(|beginning| beginning.side == side);
-            first.map(|beginning| experiment.runner(beginning, 1)?.preflight()).transpose()?;
+            let Some(runner) = first.map(|beginning| experiment.runner(beginning, 1)).transpose()? else { continue };
+            runner.preflight()?;
+            let pipeline = runner.pipeline()?;
+            tools.extend(
+                pipeline.reach(runner.agents_ahead()).iter().flat_map(|it| &it.tools.listed).map(|it| it.name.clone()),
+            );
         }
+        let tools = Vec::from_iter(tools).join(", ");
+        experiment.warning = (!tools.is_empty()).then(|| format!("Each run calls its tools for real: {tools}."));
         Ok(experiment)
     }
 
@@ -207,6 +218,9 @@ impl Experiment {
                 .map(|note| format!("{id}: {note}"))
                 .or_else(|| Some(format!("{id} fails {}", handoff.failures().next()?)))
         });
+        let held_tool = || {
+            run.branch().held_tools().next().map(|(_, it)| format!("{}: {} waits for approval", it.id, it.tool.name))
+        };
         let unmet = || self.expect.iter().find_map(|condition| engine.objection(condition, run.ending()?));
         Ok(Trial {
             side: beginning.side,
@@ -214,7 +228,7 @@ impl Experiment {
             session: runner.path()?.to_owned(),
             status,
             error: run.error().map(|error| error.to_string()),
-            objection: held.or_else(unmet),
+            objection: held.or_else(held_tool).or_else(unmet),
             output: run.output(),
             got_a_reply: !judged.is_empty(),
             scores: self.rates.measures.iter().map(score).collect(),

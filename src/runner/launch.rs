@@ -107,6 +107,7 @@ impl Runner {
         let writer = damage.map_or_else(|| run.current_pipeline(), Err).map(|pipeline| (Arc::new(pipeline), log));
         let mut runner = Self { notice, ..Self::new(run, writer) };
         runner.dispatch.caller.uses_cache = true;
+        runner.run.interruptions().into_iter().try_for_each(|hold| runner.stage(hold))?;
         Ok(runner)
     }
 

@@ -197,10 +197,14 @@ impl Runner {
 
     /// Finds what would stop the agents that are still to run: a missing model, key or price.
     pub fn preflight(&self) -> Result<()> {
-        let (pipeline, branch) = (self.pipeline()?, self.run.branch());
+        caller::preflight(Engine { run: &self.run, pipeline: &*self.pipeline()? }, self.agents_ahead())
+    }
+
+    /// Those that are awaited, or are sent a handoff that can go on.
+    fn agents_ahead(&self) -> Vec<&str> {
         let receivers = self.run.open_handoffs().filter(|(_, standing)| standing.waiting().is_none());
-        let agents = branch.due.iter().map(|due| &due.slot.agent).chain(receivers.flat_map(|(handoff, _)| &handoff.to));
-        caller::preflight(Engine { run: &self.run, pipeline: &pipeline }, agents.map(String::as_str).collect())
+        let awaited = self.run.branch().due.iter().map(|due| &due.slot.agent);
+        awaited.chain(receivers.flat_map(|(handoff, _)| &handoff.to)).map(String::as_str).collect()
     }
 
     fn stage(&mut self, event: Event) -> Result<()> {

@@ -7,8 +7,7 @@ use super::caller::{CHOOSE_A_MODEL, Caller};
 use crate::base::{Error, Result};
 use crate::engine::{Engine, Inquiry};
 use crate::inspect::{Probe, Sounding};
-use crate::pipeline::Pipeline;
-use crate::pipeline::route::HUMAN;
+use crate::pipeline::{Agent, Pipeline};
 use crate::provider::Endpoint;
 use crate::session::{CallOutcome, Event, HandoffId, Replies, Run, Slot, Totals};
 
@@ -38,16 +37,19 @@ impl Probing {
             .as_ref()
             .ok_or_else(|| Error::new(format!("{id} has no payload")).hint("Probe another handoff."))?;
         let mut receivers: Vec<Slot> = Vec::new();
-        for slot in handoff.next_attempts().into_iter().filter(|slot| slot.agent != HUMAN) {
+        for slot in handoff
+            .next_attempts()
+            .into_iter()
+            .filter(|slot| pipeline.agent(&slot.agent).is_ok_and(Agent::calls_a_model))
+        {
             receivers.extend(receivers.iter().all(|other| other.agent != slot.agent).then_some(slot));
         }
         if let Some(agent) = to.map(|name| pipeline.agent(name)).transpose()? {
             let routed = receivers.into_iter().find(|slot| slot.agent == agent.name);
             receivers = vec![routed.unwrap_or_else(|| Slot::first_attempt(&agent.name, vec![id], usize::MAX))];
         } else if receivers.is_empty() {
-            return Err(
-                Error::new(format!("{id} goes to no agent")).hint("Probe an earlier handoff, or name one with --to.")
-            );
+            return Err(Error::new(format!("{id} goes to no agent that has a model"))
+                .hint("Probe an earlier handoff, or name one with --to."));
         }
         let model = model.or(branch.setup.replies.model().map(String::from));
         for slot in &receivers {
@@ -81,15 +83,23 @@ impl Probing {
                 CallOutcome::Failed(error) => return Err(error.prefixed(&format!("{}: ", agent.name))),
             }
         };
-        let mut soundings = Vec::new();
-        for slot in &self.receivers {
+        let mut sound = async |slot: &Slot| {
             let receiver = engine.fresh_receiver(handoff, slot, self.model.as_deref())?;
             let played = ask(&receiver).await?;
             let mut points = receiver.read_points(&played.text)?;
             let judge = engine.probe_judge(handoff, slot, &points, self.judge.as_deref())?;
             let judged = ask(&judge).await?;
             judge.read_opinions(&judged.text, &mut points)?;
-            soundings.push(Sounding { receiver: slot.agent.clone(), models: [played.model, judged.model], points });
+            Ok(Sounding { receiver: slot.agent.clone(), models: [played.model, judged.model], points })
+        };
+        let mut soundings = Vec::new();
+        for slot in &self.receivers {
+            match sound(slot).await {
+                Ok(sounding) => soundings.push(sounding),
+                Err(Error { cause, hint }) => {
+                    return Err(Error { cause: format!("{cause} ({})", spent.summary()), hint });
+                }
+            }
         }
         Ok(Probe { handoff: self.id, soundings, spent })
     }

@@ -175,6 +175,15 @@ impl Runner {
             draft.add(vec![engine::amend(&draft.run, slot.clone(), tool.clone(), amendment, signed.clone())?])?;
             let pending = draft.run.branch().due_for(&slot).and_then(|due| due.tool.as_ref());
             tool = pending.map_or(tool, |call| call.tool.clone());
+            let engine = Engine { run: &draft.run, pipeline: &pipeline };
+            if let Some(Event::Call(refused)) =
+                pending.and(engine.own_result(pipeline.agent(&slot.agent)?, &slot, &tool))
+            {
+                return Err(Error::new(format!(
+                    "{id} would be refused, so it stays as it was. {}",
+                    refused.reply.text
+                )));
+            }
         }
         draft.require_agents(&pipeline)?;
         self.commit(draft.events)

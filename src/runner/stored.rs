@@ -27,7 +27,9 @@ impl Snapshot {
             events.iter().for_each(|event| note(None, event));
             return Ok(Self { run, notice: None, damage: None });
         }
-        let Loaded { run, notice, damage, .. } = Loaded::read(path, |at, event| note(Some(at), event))?;
+        let Loaded { mut run, notice, damage, .. } = Loaded::read(path, |at, event| note(Some(at), event))?;
+        let mut holds = run.interruptions().into_iter().filter(|_| !session::is_locked(path));
+        holds.try_for_each(|hold| run.apply(hold)).map_err(Error::new)?;
         Ok(Self { run, notice, damage })
     }
 

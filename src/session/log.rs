@@ -170,9 +170,13 @@ fn create(path: &Path) -> Result<File> {
     Ok(file)
 }
 
+/// Whether some process is its writer.
+pub fn is_locked(path: &Path) -> bool {
+    File::open(path).is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+}
+
 fn taken(path: &Path) -> Error {
-    let holder = File::open(path).ok().filter(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)));
-    if holder.is_some() {
+    if is_locked(path) {
         return in_use(path);
     }
     let word = files::quoted(path);

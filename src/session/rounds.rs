@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 
 use super::{
-    Action, Call, CallEvent, CallId, CallOutcome, Handoff, Message, Purpose, ReplySource, Role, Run, Slot, ToolRequest,
-    ToolResult, ToolStatus, ToolUse,
+    Action, Call, CallEvent, CallId, CallOutcome, Due, Event, Handoff, Message, PendingTool, Purpose, ReplySource,
+    Role, Run, Slot, ToolRequest, ToolResult, ToolState, ToolStatus, ToolUse,
 };
 
 use crate::handoff::Outcome;
@@ -100,6 +100,16 @@ pub fn add_rounds(messages: &mut Vec<Message>, rounds: &[Round<'_>]) {
 }
 
 impl Run {
+    /// The holds that are due where no process is writing the session: a call that was started will get no result.
+    pub fn interruptions(&self) -> Vec<Event> {
+        let hold = |due: &Due| {
+            let started = due.tool.clone().filter(|call| call.state == ToolState::Started)?;
+            let call = Box::new(PendingTool { state: ToolState::Held(PendingTool::INTERRUPTED.into()), ..started });
+            Some(Event::Tool { branch: self.branch().id, slot: due.slot.clone(), call })
+        };
+        self.branch().due.iter().filter_map(hold).collect()
+    }
+
     /// The calls that have been made so far for an awaited attempt.
     pub fn calls_for(&self, slot: &Slot) -> &[CallId] {
         self.branch().due_for(slot).map_or(&[], |due| &due.calls)

@@ -171,6 +171,13 @@ fn same_arguments(one: &str, other: &str) -> bool {
 }
 
 impl PendingTool {
+    /// Why one that was started and has no result waits for a person.
+    pub const INTERRUPTED: &str = "Baton stopped while this call was running, so it may have taken effect";
+
+    pub fn is_in_doubt(&self) -> bool {
+        self.state == ToolState::Started || self.hold() == Some(Self::INTERRUPTED)
+    }
+
     /// Why it waits for a person, if it does.
     pub fn hold(&self) -> Option<&str> {
         if let ToolState::Held(why) = &self.state { Some(why) } else { None }

@@ -166,10 +166,10 @@ pub struct Test {
     /// Accept what changed. A reply that answered another prompt is marked stale
     #[arg(long)]
     pub update: bool,
-    /// Ask --model again for each stale or missing reply, and save the result
-    #[arg(long, requires = "model")]
+    /// Ask again for each stale or missing reply, and save the result
+    #[arg(long)]
     pub record: bool,
-    /// The model for --record
+    /// The model for --record, in place of those that the pipeline names
     #[arg(long, value_name = "PROVIDER/NAME", requires = "record")]
     pub model: Option<String>,
 }

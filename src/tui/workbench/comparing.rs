@@ -8,6 +8,7 @@ use crate::inspect::Rates;
 use crate::runner::{Experiment, Terms};
 use crate::session::HandoffId;
 use crate::tui::picker::{Offer, Picker};
+use crate::tui::theme::Tone;
 
 const LAST_RESULT: &str = "last";
 
@@ -30,8 +31,9 @@ impl Workbench {
         )
     }
 
-    pub(super) fn how_many_runs(&self, id: HandoffId) -> Result<Picker> {
-        let sides = self.experiment(id, 1)?.rates.sides;
+    pub(super) fn how_many_runs(&mut self, id: HandoffId) -> Result<Picker> {
+        let Experiment { rates: Rates { sides, .. }, warning, .. } = self.experiment(id, 1)?;
+        self.flash = warning.map(|warning| (warning, Tone::Warn));
         let (title, each) = match sides.len() {
             1 => (format!("Run from {id} many times"), ""),
             _ => (format!("Original against edited, from {id}"), " a side"),

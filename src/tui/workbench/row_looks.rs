@@ -65,7 +65,7 @@ pub(super) fn look(
                 _ if handoff.pending().next().is_some() && flights.iter().any(|it| it.slot.inputs == [*id]) => {
                     ("being judged", Tone::Accent)
                 }
-                (None, State::Open) if handoff.verdict == Verdict::Pending => ("to be judged", Tone::Accent),
+                (None, State::Open) if handoff.verdict == Verdict::Pending => ("pending", Tone::Accent),
                 (Some(_), _) if handoff.is_question() => ("asks you", Tone::Warn),
                 (Some(Hold::Marked(_) | Hold::Asked(_)), _) => ("in review", Tone::Warn),
                 (Some(Hold::Rejected), _) => ("held", Tone::Warn),

@@ -141,12 +141,8 @@ impl Workbench {
         let call = self.run.last_try(due).filter(|call| call.id == id && due.tool.is_none());
         Some(match (due.tool.as_ref().filter(|call| call.id == id).map(|call| &call.state), call) {
             (Some(ToolState::Held(why)), _) => {
-                to_decide(Tone::Warn, format!("{agent} wants to call {}. It waits, because {why}.", tool.name))
+                to_decide(Tone::Warn, format!("{id} waits, because {why}: {agent} calls {}.", tool.name))
             }
-            (Some(ToolState::Started), _) => to_decide(
-                Tone::Warn,
-                format!("Baton stopped while {id} was running, so it may have taken effect. a runs it again."),
-            ),
             (Some(ToolState::Approved), _) => situation(
                 "READY",
                 Tone::Accent,
@@ -162,7 +158,7 @@ impl Workbench {
                 let message = format!("{id} has its result. e edits that, and Space goes on with {agent}.");
                 situation(format!("RESULT {id}"), Tone::Accent, message, &[Step, Continue, Edit, Retry, Quit])
             }
-            (None, None) => return None,
+            _ => return None,
         })
     }
 
