@@ -1,6 +1,6 @@
 //! Baton: a terminal workbench for stepping through multi-agent LLM runs.
 //!
-//! A module imports only from those below it: cli, tui, runner, engine, provider, mcp, store, inspect,
+//! A module imports only from those below it: cli, tui, proxy, runner, engine, provider, mcp, store, inspect,
 //! session, pipeline, handoff, expr, config, base.
 
 mod base;
@@ -13,6 +13,7 @@ mod inspect;
 mod mcp;
 mod pipeline;
 mod provider;
+mod proxy;
 mod runner;
 mod session;
 mod store;

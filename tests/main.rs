@@ -23,6 +23,8 @@ mod patterns;
 mod pipelines;
 mod probes;
 mod providers;
+#[cfg(unix)]
+mod proxy;
 mod queue;
 mod receipts;
 mod reloading;

@@ -56,15 +56,17 @@ pub fn test(test: &Test) -> Result<Exit> {
     let runtime = runner::runtime()?;
     let mut exits = Vec::new();
     for path in &paths {
-        exits.push(runtime.block_on(test_one(path, test)).unwrap_or_else(|error| {
+        exits.extend(runtime.block_on(test_one(path, test)).unwrap_or_else(|error| {
             output::result(&format!("{}  ERROR", path.display()));
             output::error(&error);
-            Exit::BadInput
+            Some(Exit::BadInput)
         }));
     }
     let passed = exits.iter().filter(|&&exit| exit == Exit::Done).count();
-    output::result(&format!("{passed} passed, {} failed", exits.len() - passed));
-    Ok(exits.into_iter().max().unwrap_or(Exit::Done))
+    let skipped =
+        Some(paths.len() - exits.len()).filter(|&n| n > 0).map(|n| format!(", {n} skipped")).unwrap_or_default();
+    output::result(&format!("{passed} passed, {} failed{skipped}", exits.len() - passed));
+    Ok(exits.into_iter().max().unwrap_or(Exit::BadInput))
 }
 
 /// Collects the fixtures below a folder. A `.json` file counts unless it is sound JSON of another kind.
@@ -83,12 +85,21 @@ fn search(folder: &Path, found: &mut Vec<PathBuf>) {
     }
 }
 
-async fn test_one(path: &Path, test: &Test) -> Result<Exit> {
+/// `None` for a fixture that only its app can replay.
+async fn test_one(path: &Path, test: &Test) -> Result<Option<Exit>> {
     if !session::is_fixture(path)? {
         let hint = format!("Freeze it first: baton save {} FIXTURE", files::quoted(path));
         return Err(Error::new(format!("{} is a session, not a fixture", path.display())).hint(hint));
     }
     let stored = Fixture::read(path)?;
+    if stored.proxied {
+        output::result(&format!(
+            "{}  SKIP (it needs its app: baton proxy --replay {} -- COMMAND)",
+            path.display(),
+            files::quoted(path)
+        ));
+        return Ok(None);
+    }
     // A budget is for what a run spends, and a test repeats what was spent already.
     let mut pipeline = Pipeline { budget: Budget::default(), ..stored.load_pipeline()? };
     if stored.stop_among_arms().is_some() {
@@ -106,7 +117,7 @@ async fn test_one(path: &Path, test: &Test) -> Result<Exit> {
     if let Some(error) = failure {
         output::result(&format!("{}  FAIL (nothing was recorded)", path.display()));
         output::error(error);
-        return Ok(Exit::Failed);
+        return Ok(Some(Exit::Failed));
     }
     let met = expectations.iter().all(|expectation| expectation.objection.is_none());
     let fixture = if met { replay.replacement_for(&stored)? } else { Fixture::freeze(&replay.run)? };
@@ -153,5 +164,5 @@ async fn test_one(path: &Path, test: &Test) -> Result<Exit> {
         }
         output::result("  --record --model PROVIDER/NAME asks a model again.");
     }
-    Ok(if failed { Exit::Failed } else { Exit::Done })
+    Ok(Some(if failed { Exit::Failed } else { Exit::Done }))
 }

@@ -9,6 +9,7 @@ mod json_report;
 mod look;
 mod output;
 mod probe;
+mod proxy;
 mod replay;
 mod report;
 mod review;
@@ -26,10 +27,12 @@ use args::{Cli, Command};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Exit {
-    Done = 0,
-    Failed = 1,
-    BadInput = 2,
-    Waiting = 3,
+    Done,
+    Failed,
+    BadInput,
+    Waiting,
+    /// The status of a proxied app.
+    App(u8),
 }
 
 impl From<Status> for Exit {
@@ -47,7 +50,13 @@ pub fn main() -> ExitCode {
         output::error(&error);
         Exit::BadInput
     });
-    ExitCode::from(exit as u8)
+    ExitCode::from(match exit {
+        Exit::Done => 0,
+        Exit::Failed => 1,
+        Exit::BadInput => 2,
+        Exit::Waiting => 3,
+        Exit::App(code) => code,
+    })
 }
 
 fn dispatch(cli: Cli) -> Result<Exit> {
@@ -80,6 +89,8 @@ fn dispatch(cli: Cli) -> Result<Exit> {
         Some(Command::Probe(probe)) => probe::run(probe),
         Some(Command::Log { session }) => look::log(session),
         Some(Command::Tools { servers, json }) => tools::list(servers, *json),
+        Some(Command::Proxy(args)) if proxy::is_headless(args)? => proxy::headless(args),
+        Some(Command::Proxy(args)) => screen(&|| Ok(tui::First::Proxy(Box::new(proxy::start(args, true)?)))),
         Some(Command::Replay(replay)) => replay::run(replay),
         Some(Command::Show { file, request: Some(id), curl, .. }) => look::request(file, id, *curl),
         Some(Command::Show { file, on, json, .. }) => look::show(file, on.branch, *json),

@@ -168,6 +168,14 @@ pub fn next_steps(run: &Run, path: &Path) -> Vec<String> {
     let open = format!("  baton open {file}{store}");
     match run.status() {
         Status::Finished => Vec::new(),
+        _ if run.start.proxied => {
+            let held = branch
+                .held()
+                .take(MOST_HELD)
+                .map(|(id, _)| format!("  baton review approve {file} {id} [--payload FILE]"));
+            let again = format!("  baton proxy --replay {file} --from ID -- COMMAND");
+            std::iter::once("To go on:".into()).chain(held).chain([again]).collect()
+        }
         Status::NeedsReview => {
             let held = branch.held().filter_map(|(id, _)| run.find(id)).take(MOST_HELD);
             let (mut why, mut how) = (Vec::new(), Vec::new());

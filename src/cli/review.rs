@@ -10,10 +10,15 @@ use crate::base::{Error, Result, files, json, text};
 use crate::engine::{self, Amendment, Choice, Engine, Whereabouts};
 use crate::handoff::Verdict;
 use crate::inspect;
+use crate::proxy::{self, Order};
 use crate::runner::{self, Held, Runner, Waiting};
-use crate::session::{Action, CallId, HandoffId, Item, catalog};
+use crate::session::{self, Action, CallId, Exact, HandoffId, Item, catalog};
 
 pub fn run(command: Option<&Review>) -> Result<Exit> {
+    if let Some((session, order)) = command.map(order_for_a_proxy).transpose()?.flatten() {
+        output::result(&proxy::review(session, order)?);
+        return Ok(Exit::Done);
+    }
     match command {
         None => list(&[], false),
         Some(Review::List { sessions, json }) => list(sessions, *json),
@@ -44,6 +49,19 @@ pub fn run(command: Option<&Review>) -> Result<Exit> {
             Err(Error::new(format!("{id} is a tool call, not a handoff")).hint("`baton review deny` refuses it."))
         }
     }
+}
+
+/// A proxied session has no pipeline, and may have a writer at work.
+fn order_for_a_proxy(command: &Review) -> Result<Option<(&Path, Order)>> {
+    let (Target { session, id, note }, action, payload) = match command {
+        Review::Approve { target, payload, force: true, .. } => (target, Action::Override, payload.as_deref()),
+        Review::Approve { target, payload, .. } => (target, Action::Approve, payload.as_deref()),
+        Review::Abort(target) => (target, Action::Abort, None),
+        _ => return Ok(None),
+    };
+    let (&Item::Handoff(handoff), true) = (id, session::is_proxied(session)) else { return Ok(None) };
+    let payload = payload.map(run::read_payload).transpose()?.map(Exact);
+    Ok(Some((session, Order { handoff, action, payload, note: note.clone(), by: runner::operator() })))
 }
 
 fn amend(session: &Path, id: CallId, amendments: Vec<Amendment>, note: &Option<String>) -> Result<Exit> {

@@ -5,7 +5,7 @@ use crate::base::{Error, Result, text};
 use crate::handoff::{Outcome, Verdict};
 use crate::pipeline::Pipeline;
 use crate::pipeline::route::HUMAN;
-use crate::session::{Action, Handoff, HandoffId};
+use crate::session::{Action, Handoff, HandoffEvent, HandoffId};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Breakpoint {
@@ -65,6 +65,44 @@ impl Breakpoint {
             _ => On::Condition(Condition::parse(spec, pipeline, |_| true)?),
         };
         Ok(Self { spec: spec.to_owned(), on })
+    }
+
+    /// An app's agents and fields are not known until it runs, so any name is taken.
+    pub fn parse_for_an_app(spec: &str) -> Result<Self> {
+        let spec = spec.trim();
+        let is_name = |word: &str| {
+            word != "true" && !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "_-".contains(c))
+        };
+        let agent =
+            |name: &str, before, after| On::Agent { name: name.trim().to_lowercase().replace('-', "_"), before, after };
+        let on = match (spec, spec.split_once(':')) {
+            (Self::WARN | "warning", _) => On::Check(Outcome::Warn),
+            (Self::FAIL, _) => On::Check(Outcome::Fail),
+            (_, Some(("to", name))) if is_name(name.trim()) => agent(name, true, false),
+            (_, Some(("from", name))) if is_name(name.trim()) => agent(name, false, true),
+            _ if is_name(spec) => agent(spec, true, true),
+            _ => On::Condition(Condition::parse_for_an_app(spec)?),
+        };
+        Ok(Self { spec: spec.to_owned(), on })
+    }
+
+    /// Whether it holds an app's request.
+    pub fn stops_before(&self, agent: &str) -> bool {
+        matches!(&self.on, On::Agent { name, before: true, .. } if name.eq_ignore_ascii_case(agent))
+    }
+
+    /// Whether it could hold the reply.
+    pub fn may_stop_after(&self, agent: &str) -> bool {
+        !matches!(&self.on, On::Agent { name, after, .. } if !after || !name.eq_ignore_ascii_case(agent))
+    }
+
+    pub fn hit_in_an_app(&self, handoff: &HandoffEvent, raw: &str) -> Option<Hit> {
+        let is_met = match &self.on {
+            On::Agent { .. } => self.may_stop_after(&handoff.slot.agent),
+            On::Check(result) => handoff.checks.iter().any(|check| check.result == *result),
+            On::Condition(condition) => condition.holds_in_an_app(handoff, raw),
+        };
+        is_met.then(|| Hit { handoff: handoff.id, spec: self.spec.clone(), fault: None })
     }
 
     pub fn is_on(&self, agent: &str) -> bool {

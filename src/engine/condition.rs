@@ -7,7 +7,7 @@ use crate::base::{Error, Result, text};
 use crate::expr::{self, Expression, Scope};
 use crate::handoff::Fields;
 use crate::pipeline::{Agent, Pipeline};
-use crate::session::Handoff;
+use crate::session::{Handoff, HandoffEvent};
 
 /// One that has been checked against a pipeline.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -19,6 +19,21 @@ impl Condition {
     pub fn parse(source: &str, pipeline: &Pipeline, about: impl Fn(&Agent) -> bool) -> Result<Self> {
         let located = |error: Error| error.prefixed(&format!("in `{}`: ", text::excerpt(source, 80)));
         pipeline.check_condition(source, about).map(|()| Self(Expression::new(source.trim()))).map_err(located)
+    }
+
+    /// It sees only the handoff itself.
+    pub fn parse_for_an_app(source: &str) -> Result<Self> {
+        let paths = expr::variables(source, expr::Kind::Expression).map_err(|fault| fault.error)?;
+        let known = ["payload", "raw", "verdict", "checks"];
+        match paths.iter().filter_map(|path| path.split('.').next()).find(|name| !known.contains(name)) {
+            Some(name) => Err(Error::new(format!("unknown variable `{name}`")).hint(text::suggest(name, known))),
+            None => Ok(Self(Expression::new(source))),
+        }
+    }
+
+    /// An app's replies have all kinds of shapes, so one that it does not fit does not meet it.
+    pub fn holds_in_an_app(&self, handoff: &HandoffEvent, raw: &str) -> bool {
+        expr::is_true(&self.0.source, &about(handoff, raw, Scope::for_checks())) == Ok(true)
     }
 
     pub fn source(&self) -> &str {
@@ -54,13 +69,16 @@ impl Engine<'_> {
     }
 
     fn sight(&self, handoff: &Handoff) -> Result<(&Agent, Scope)> {
-        let checks: Map<String, Value> =
-            handoff.checks.iter().map(|check| (check.name.clone(), check.result.word().into())).collect();
         let (agent, scope) = self.setting(&handoff.slot, handoff.id)?;
-        let scope = (scope.with("payload", &handoff.value().unwrap_or_default()))
-            .with("raw", &handoff.answer.as_ref().map_or("", |call| &call.reply.text).into())
-            .with("verdict", &handoff.verdict.outcome().word().into())
-            .with("checks", &checks.into());
-        Ok((agent, scope))
+        Ok((agent, about(handoff, handoff.answer.as_ref().map_or("", |call| &call.reply.text), scope)))
     }
+}
+
+fn about(handoff: &HandoffEvent, raw: &str, scope: Scope) -> Scope {
+    let checks: Map<String, Value> =
+        handoff.checks.iter().map(|check| (check.name.clone(), check.result.word().into())).collect();
+    (scope.with("payload", &handoff.value().unwrap_or_default()))
+        .with("raw", &raw.into())
+        .with("verdict", &handoff.verdict.outcome().word().into())
+        .with("checks", &checks.into())
 }

@@ -173,6 +173,7 @@ impl Engine<'_> {
             purpose: if judged.is_some() { Purpose::Check } else { Purpose::Answer },
             tool: None,
             reuses: None,
+            response: None,
             judged,
             prompt: self.run.compact(&slot.agent, &prompt.messages),
             slot,

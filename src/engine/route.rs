@@ -164,7 +164,7 @@ impl Routing {
             .filter(|_| !self.reviews.is_empty())
             .or(self.asked)
             .filter(|_| self.abort.is_none());
-        (to, Onward { sends, review, abort: self.abort, unknown: false })
+        (to, Onward { sends, review, abort: self.abort, ..Onward::default() })
     }
 }
 

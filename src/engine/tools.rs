@@ -33,6 +33,7 @@ pub fn tool_call(run: &Run, slot: Slot, tool: ToolUse, reuses: Option<CallId>, e
         tool: Some(tool),
         reuses,
         judged: None,
+        response: None,
         request,
         notes,
         reply,

@@ -154,23 +154,25 @@ impl Differences {
     }
 
     fn text(&mut self, what: &str, old: &str, new: &str) {
-        if old == new {
-            return;
-        }
-        let (old, new): (Vec<&str>, Vec<&str>) = (old.split('\n').collect(), new.split('\n').collect());
-        let diff = TextDiff::configure().timeout(Duration::from_secs(1)).diff_slices(&old, &new);
-        let mut lines = Vec::new();
-        for group in diff.grouped_ops(2) {
-            lines.extend((!lines.is_empty()).then(|| "  …".to_owned()));
-            for change in group.iter().flat_map(|op| diff.iter_changes(op)) {
-                let sign = match change.tag() {
-                    ChangeTag::Delete => '-',
-                    ChangeTag::Insert => '+',
-                    ChangeTag::Equal => ' ',
-                };
-                lines.push(format!("{sign} {}", change.value()));
-            }
-        }
-        self.0.push(Difference { what: what.to_owned(), lines });
+        self.0.extend((old != new).then(|| Difference { what: what.to_owned(), lines: changed_lines(old, new) }));
     }
+}
+
+/// Each starts with `-`, `+` or a space.
+pub fn changed_lines(old: &str, new: &str) -> Vec<String> {
+    let (old, new): (Vec<&str>, Vec<&str>) = (old.split('\n').collect(), new.split('\n').collect());
+    let diff = TextDiff::configure().timeout(Duration::from_secs(1)).diff_slices(&old, &new);
+    let mut lines = Vec::new();
+    for group in diff.grouped_ops(2) {
+        lines.extend((!lines.is_empty()).then(|| "  …".to_owned()));
+        for change in group.iter().flat_map(|op| diff.iter_changes(op)) {
+            let sign = match change.tag() {
+                ChangeTag::Delete => '-',
+                ChangeTag::Insert => '+',
+                ChangeTag::Equal => ' ',
+            };
+            lines.push(format!("{sign} {}", change.value()));
+        }
+    }
+    lines
 }

@@ -21,7 +21,7 @@ pub use audit::Audit;
 pub use costs::{Leaders, cost_table};
 pub use diff::{Change, Diff, Line};
 pub use edits::Edits;
-pub use fixture_changes::{Difference, fixture_changes};
+pub use fixture_changes::{Difference, changed_lines, fixture_changes};
 pub use matching::{Finding, Presence};
 pub use memory::{MemoryView, memory_sheet};
 pub use probe::{Point, Probe, Sounding};

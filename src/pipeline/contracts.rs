@@ -22,11 +22,12 @@ const CHECK_KEYS: [&str; 3] = ["name", "level", "message"];
 
 pub fn read(table: Option<Node<'_>>, files: &mut Files<'_>) -> Contracts {
     let nodes = table.map(|table| table.entries()).unwrap_or_default();
-    nodes.into_iter().map(|node| (node.key.to_owned(), contract(node, files).map(Arc::new))).collect()
+    nodes.into_iter().map(|node| (node.key.to_owned(), contract(node, &[], files).map(Arc::new))).collect()
 }
 
-fn contract(node: Node<'_>, files: &mut Files<'_>) -> Option<Contract> {
-    node.allow(&["schema", "checks", "format", "strict", "sections"]);
+/// Its table may also have the keys in `besides`.
+pub fn contract(node: Node<'_>, besides: &[&str], files: &mut Files<'_>) -> Option<Contract> {
+    node.allow(&[&["schema", "checks", "format", "strict", "sections"], besides].concat());
     let format = node.get("format").and_then(|name| name.pick("format", &FORMATS)).unwrap_or(Format::Json);
     let checks = node.get("checks").map(|checks| checks.items()).unwrap_or_default();
     let mut rules: Vec<Rule> = Vec::new();

@@ -3,6 +3,7 @@
 mod advice;
 mod agent;
 pub mod builtin;
+mod checklists;
 mod contracts;
 mod graph;
 mod helpers;
@@ -24,6 +25,7 @@ use serde_json::{Map, Value};
 use crate::base::{Error, Money, Result, text};
 use crate::expr::Expression;
 pub use agent::{Agent, Context, Help, Kind, Mode, Writing};
+pub use checklists::{Checklists, Entry};
 pub use route::Route;
 pub use source::{Origin, Source};
 pub use tools::{Arguments, Receipt, Tool, Tools};

@@ -92,6 +92,10 @@ impl Origin {
 }
 
 impl Source {
+    pub(super) fn stored(&self, name: &str) -> Result<String> {
+        self.files.get(name).cloned().ok_or_else(|| Error::new(format!("`{name}` was not stored")))
+    }
+
     /// Whether the two are one version, wherever each is kept.
     pub fn says_the_same(&self, other: &Self) -> bool {
         (&self.text, &self.files) == (&other.text, &other.files)
@@ -120,8 +124,6 @@ impl Pipeline {
 
     /// Builds the pipeline from a stored copy, without touching the disk.
     pub fn restore(source: &Source) -> Result<Self> {
-        let stored =
-            |name: &str| source.files.get(name).cloned().ok_or_else(|| Error::new(format!("`{name}` was not stored")));
-        read::pipeline(&source.origin, &source.text, &stored)
+        read::pipeline(&source.origin, &source.text, &|name| source.stored(name))
     }
 }

@@ -1,10 +1,10 @@
 //! A logged call as the request that was sent, and as a shell command that sends it again.
 
 use super::endpoint::Endpoint;
-use super::wire;
+use super::{relay, wire};
 use crate::base::secrets::is_secret_name;
 use crate::base::{Error, Result, json};
-use crate::config::{PROTOCOLS, Protocol};
+use crate::config::Protocol;
 use crate::session::Call;
 
 fn sent(call: &Call) -> Result<(Protocol, serde_json::Value)> {
@@ -14,10 +14,10 @@ fn sent(call: &Call) -> Result<(Protocol, serde_json::Value)> {
     let unsent =
         || Error::new(format!("no request was sent for {}: its reply is {}", call.id, call.reply.source.word()));
     let request = call.request.as_ref().ok_or_else(unsent)?;
-    let protocol = PROTOCOLS.iter().find(|(name, _)| *name == request.protocol).map(|(_, protocol)| *protocol);
-    let known = protocol.zip(json::parse(&request.body).ok());
-    let (protocol, outline) = known.ok_or_else(|| Error::new(format!("the request of {} is damaged", call.id)))?;
-    Ok((protocol, wire::fill(protocol, outline, &call.messages)))
+    let (protocol, outline) =
+        request.read().ok_or_else(|| Error::new(format!("the request of {} is damaged", call.id)))?;
+    let fill = if call.response.is_some() { relay::joined } else { wire::fill };
+    Ok((protocol, fill(protocol, outline, &call.messages)))
 }
 
 pub fn request_body(call: &Call) -> Result<serde_json::Value> {

@@ -266,7 +266,7 @@ fn reason(status: u16) -> String {
 }
 
 /// The server's own words, unless they are a web page.
-fn said(error: &Value) -> String {
+pub fn said(error: &Value) -> String {
     let worded = [&error["message"], &error["detail"], error].into_iter().find_map(Value::as_str).map(String::from);
     let words = worded.or_else(|| (!error.is_null()).then(|| error.to_string()));
     let words = words.filter(|words| !words.trim().is_empty() && !words.trim_start().starts_with('<'));

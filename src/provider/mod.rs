@@ -8,6 +8,7 @@ mod frames;
 mod presets;
 mod prices;
 mod reader;
+pub mod relay;
 mod wire;
 
 use std::sync::Arc;
@@ -19,6 +20,7 @@ use serde_json::Value;
 pub use curl::{curl, request_body};
 pub use endpoint::Endpoint;
 pub use failure::{Failure, Remedy};
+pub use prices::cost_of;
 pub use wire::Offer;
 
 use crate::base::{Error, Result, http, text};
@@ -56,6 +58,16 @@ pub struct Answer {
     pub tool_calls: Vec<ToolRequest>,
     pub carried: Option<Carried>,
     pub usage: Usage,
+}
+
+impl Answer {
+    /// The text and the reasoning that have come since these lengths of them were `told`, if any has.
+    pub fn news(&self, told: &mut (usize, usize)) -> Option<(String, String)> {
+        let (text, reasoning) =
+            (self.text.get(told.0..).unwrap_or_default(), self.reasoning.get(told.1..).unwrap_or_default());
+        *told = (self.text.len(), self.reasoning.len());
+        (!text.is_empty() || !reasoning.is_empty()).then(|| (text.to_owned(), reasoning.to_owned()))
+    }
 }
 
 #[derive(Default)]

@@ -19,6 +19,12 @@ pub fn find(config: &Config, provider: &str, billed_as: &str, model: &str) -> Op
     listed(&config.prices).or_else(|| listed(&TABLE).filter(|_| !hosted))
 }
 
+/// For a model that is named `provider/name`, and need not be one that Baton can call.
+pub fn cost_of(name: &str, usage: &Usage) -> Option<Money> {
+    let (provider, model) = name.split_once('/')?;
+    cost(&find(Config::get().ok()?, provider, provider, model)?, usage)
+}
+
 pub fn cost(price: &Price, usage: &Usage) -> Option<Money> {
     if [price.input, price.cached, price.cache_write, price.output] == [0.0; 4] {
         return Some(Money(0));

@@ -8,7 +8,7 @@ use super::frames::{Frame, Frames};
 use super::wire::{self, Ending, Progress};
 use crate::base::text;
 
-const REPLY_LIMIT: usize = 32 << 20;
+pub const REPLY_LIMIT: usize = 32 << 20;
 
 pub struct Reader<'a> {
     head: &'a Head<'a>,

@@ -185,16 +185,9 @@ impl Flight {
         }
         let (mut answer, mut told, started) = (Answer::default(), (0, 0), Instant::now());
         let grew = |answer: &Answer| {
-            let (text, reasoning) =
-                (answer.text.get(told.0..).unwrap_or_default(), answer.reasoning.get(told.1..).unwrap_or_default());
-            if !text.is_empty() || !reasoning.is_empty() {
-                watcher(Update::Streamed {
-                    slot: slot.clone(),
-                    text: text.to_owned(),
-                    reasoning: reasoning.to_owned(),
-                });
+            if let Some((text, reasoning)) = answer.news(&mut told) {
+                watcher(Update::Streamed { slot: slot.clone(), text, reasoning });
             }
-            told = (answer.text.len(), answer.reasoning.len());
         };
         let ended = unless(cancel, outgoing.request.send(&mut answer, grew)).await;
         Self { slot, prompt, state: State::Sent(outgoing, Box::new(answer), ended, started.elapsed()) }

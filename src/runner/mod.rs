@@ -120,7 +120,7 @@ pub fn operator() -> String {
 }
 
 /// The time of a decision, to the second.
-fn now() -> Timestamp {
+pub fn now() -> Timestamp {
     Timestamp::from_second(Timestamp::now().as_second()).unwrap_or_default()
 }
 

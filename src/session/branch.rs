@@ -161,6 +161,7 @@ pub struct Branch {
     /// The handoffs that count towards the step limit.
     pub turns: u32,
     standings: HashMap<HandoffId, Standing>,
+    is_proxied: bool,
 }
 
 impl Branch {
@@ -177,6 +178,7 @@ impl Branch {
             output: None,
             turns: 0,
             standings: HashMap::new(),
+            is_proxied: start.proxied,
         };
         branch.expect(Slot::first_attempts(None, &start.to, &start.sends));
         branch
@@ -276,6 +278,7 @@ impl Branch {
                 self.open.remove(&id);
                 self.aborted = Some(id);
             }
+            _ if self.is_proxied => _ = self.open.remove(&id),
             Action::Forward | Action::Approve | Action::Override => {
                 self.open.remove(&id);
                 self.expect(handoff.next_attempts());

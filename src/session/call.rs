@@ -3,10 +3,12 @@
 use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::exact::is_default;
 use super::{BranchId, CallId, Carried, HandoffId, PromptPart, Slot, ToolRequest, ToolUse, Usage};
-use crate::base::{Error, Money};
+use crate::base::{Error, Money, json};
+use crate::config::{PROTOCOLS, Protocol};
 use crate::handoff::{Check, Verdict};
 use crate::pipeline::Pipeline;
 
@@ -84,6 +86,9 @@ pub struct CallEvent {
     pub judged: Option<Judged>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub request: Option<SentRequest>,
+    /// Set for a call that came through the proxy.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub response: Option<Response>,
     /// Why this call was made as it was: a retry, a fallback, a schema left out.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<String>,
@@ -113,6 +118,21 @@ pub struct Judged {
 pub struct SentRequest {
     pub protocol: String,
     /// JSON text.
+    pub body: String,
+}
+
+impl SentRequest {
+    pub fn read(&self) -> Option<(Protocol, Value)> {
+        let (_, protocol) = PROTOCOLS.iter().find(|(word, _)| *word == self.protocol)?;
+        Some((*protocol, json::parse(&self.body).ok()?))
+    }
+}
+
+/// What a server answered an app. It holds no headers.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Response {
+    pub status: u16,
+    /// JSON text: the reply as it would be without streaming, or an error.
     pub body: String,
 }
 

@@ -66,7 +66,7 @@ pub enum Event {
         slot: Slot,
         entries: Reads,
     },
-    /// What the pipeline's `output` expression gave, once every arm had ended.
+    /// What the pipeline's `output` expression gave once every arm had ended, or how a proxied app ended.
     Output {
         branch: BranchId,
         output: Output,
@@ -101,6 +101,12 @@ pub struct Start {
     /// Set where the first branch writes to a store. It marks this run's writes there, and is no address.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub writer: Option<String>,
+    /// Whether an app made the calls, through the proxy. It does its own routing, so no attempt is ever awaited.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub proxied: bool,
+    /// The checklists that the proxy was given.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub contracts: Option<Source>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

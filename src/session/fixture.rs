@@ -3,6 +3,7 @@
 use std::collections::btree_map::{BTreeMap, Entry};
 
 use super::frozen_call::{OPERATOR, freeze_calls};
+use super::pipelines::no_pipeline;
 use super::version::{CURRENT, FIXTURE};
 use super::*;
 use crate::base::{Error, text};
@@ -19,7 +20,7 @@ impl Fixture {
         let stopped = branch.due.iter().find(|due| due.stop.as_ref().is_some_and(Stop::is_repeatable));
         let mut versions = BTreeMap::new();
         let mut contracts = BTreeMap::new();
-        for (handoff, _) in &kept {
+        for (handoff, _) in kept.iter().filter(|_| !run.start.proxied) {
             let pipeline = match versions.entry(handoff.setup.version) {
                 Entry::Occupied(known) => known.into_mut(),
                 Entry::Vacant(new) => new.insert(run.pipeline(handoff.setup.version)?),
@@ -34,6 +35,7 @@ impl Fixture {
             version: CURRENT,
             name: run.start.name.clone(),
             pipeline: run.source_of(run.branch().setup.version).map(|source| source.origin.clone()),
+            proxied: run.start.proxied,
             input: run.start.input.clone(),
             start: run.start.to.clone(),
             sends: run.start.sends.clone(),
@@ -71,6 +73,8 @@ impl Fixture {
                 first_values: self.first_values.clone(),
                 memory: self.memory.clone(),
                 writer: None,
+                proxied: self.proxied,
+                contracts: None,
             }),
         )?;
         for frozen in &self.handoffs {
@@ -106,7 +110,7 @@ impl Fixture {
 
     /// Today's version of the pipeline that the fixture names.
     pub fn load_pipeline(&self) -> Result<Pipeline> {
-        let origin = self.pipeline.as_ref().ok_or_else(|| Error::new("the fixture names no pipeline"))?;
+        let origin = self.pipeline.as_ref().ok_or_else(|| no_pipeline(self.proxied))?;
         Pipeline::load(
             origin.require().map_err(|error| error.hint("If it has moved, correct `pipeline.path` in the fixture."))?,
         )

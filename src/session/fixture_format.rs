@@ -27,6 +27,8 @@ pub struct Fixture {
     pub name: String,
     /// On disk a path is relative to the fixture. In memory it is absolute.
     pub pipeline: Option<pipeline::Origin>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub proxied: bool,
     #[serde(default)]
     pub input: Map<String, Value>,
     /// The first agents. Empty where the first handoff was supplied from outside.
@@ -126,6 +128,9 @@ pub struct FrozenCall {
     pub raw: Lines,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub tool_calls: Vec<ToolRequest>,
+    /// Only for a call that came through the proxy.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub relayed: Option<Relayed>,
     /// Why it failed, for the one failed call that a handoff may be made of.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub error: Option<Error>,
@@ -133,6 +138,15 @@ pub struct FrozenCall {
     pub usage: Usage,
     #[serde(default, rename = "cost_nano_usd", skip_serializing_if = "Option::is_none")]
     pub cost: Option<Money>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Relayed {
+    pub protocol: String,
+    /// With `null` for its conversation, which is the call's prompt.
+    pub request: Exact,
+    pub status: u16,
+    pub response: Exact,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -146,6 +160,8 @@ pub struct FrozenMessage {
     pub tool_calls: Vec<ToolRequest>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub result: Option<ToolResult>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub raw: Option<Exact>,
 }
 
 /// Text that is stored as a list of its lines.

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use super::fixture_format::{FrozenCall, FrozenMessage, Lines};
+use super::fixture_format::{FrozenCall, FrozenMessage, Lines, Relayed};
 use super::*;
-use crate::base::Money;
+use crate::base::{Money, json};
 
 /// Stands in for a person's name, which a file in version control has no use for.
 pub(super) const OPERATOR: &str = "operator";
@@ -26,8 +26,26 @@ pub(super) fn freeze_calls(calls: &[&Call]) -> Vec<FrozenCall> {
     calls.iter().enumerate().map(|(index, call)| freeze(call, &calls[..index])).collect()
 }
 
+fn exact(text: &str) -> Exact {
+    Exact(json::parse(text).unwrap_or_default())
+}
+
+fn relayed((request, response): (&SentRequest, &Response)) -> Relayed {
+    let mut timeless = exact(&response.body);
+    for key in ["created", "created_at", "completed_at"] {
+        timeless.0.get_mut(key).into_iter().for_each(|time| *time = 0.into());
+    }
+    Relayed {
+        protocol: request.protocol.clone(),
+        request: exact(&request.body),
+        status: response.status,
+        response: timeless,
+    }
+}
+
 fn freeze(call: &Call, before: &[&Call]) -> FrozenCall {
-    let message = |Message { role, text, added, tool_calls, result, .. }| FrozenMessage {
+    let message = |Message { role, text, added, tool_calls, result, raw, .. }| FrozenMessage {
+        raw: raw.as_deref().map(exact),
         role,
         text: Lines(text),
         added: Lines(added),
@@ -55,6 +73,7 @@ fn freeze(call: &Call, before: &[&Call]) -> FrozenCall {
         reasoning: Lines(reasoning),
         raw: Lines(text),
         tool_calls,
+        relayed: call.request.as_ref().zip(call.response.as_ref()).map(relayed),
         error: call.error().cloned(),
         usage,
         cost,
@@ -65,7 +84,8 @@ impl FrozenCall {
     /// `before` are the calls of `handoff` that have been thawed already.
     pub(super) fn thaw(&self, run: &Run, handoff: &FrozenHandoff, before: &[CallId]) -> CallEvent {
         let Self { model, tool, answers, prompt, reasoning, raw, tool_calls, error, usage, cost, .. } = self.clone();
-        let message = |FrozenMessage { role, text, added, tool_calls, result }| Message {
+        let message = |FrozenMessage { role, text, added, tool_calls, result, raw }| Message {
+            raw: raw.map(|raw| raw.0.to_string()),
             role,
             text: text.0,
             added: added.0,
@@ -93,7 +113,11 @@ impl FrozenCall {
             tool,
             reuses: None,
             judged: check.map(|check| Judged { handoff: handoff.id, check: check.clone(), verdict: handoff.verdict }),
-            request: None,
+            request: self
+                .relayed
+                .as_ref()
+                .map(|it| SentRequest { protocol: it.protocol.clone(), body: it.request.0.to_string() }),
+            response: self.relayed.as_ref().map(|it| Response { status: it.status, body: it.response.0.to_string() }),
             notes: Vec::new(),
             reply: Reply { model, source, answers, text, reasoning, tool_calls, carried: None, usage, cost },
             stale: self.stale,

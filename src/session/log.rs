@@ -170,6 +170,13 @@ fn create(path: &Path) -> Result<File> {
     Ok(file)
 }
 
+/// From its first event alone.
+pub fn is_proxied(path: &Path) -> bool {
+    let first = File::open(path).ok().and_then(|file| BufReader::new(file).lines().nth(1)?.ok());
+    let entry = first.and_then(|line| serde_json::from_str::<Entry<Event>>(&line).ok());
+    entry.is_some_and(|entry| matches!(entry.event, Event::Start(start) if start.proxied))
+}
+
 /// Whether some process is its writer.
 pub fn is_locked(path: &Path) -> bool {
     File::open(path).is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))

@@ -44,6 +44,9 @@ pub struct Message {
     pub carried: Option<Carried>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub result: Option<ToolResult>,
+    /// JSON text: the message as an app sent it through the proxy, where its role and text are not all of it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub raw: Option<String>,
 }
 
 /// What makes a message the result of a tool call.

@@ -36,7 +36,7 @@ pub use event::*;
 pub use exact::Exact;
 pub use fixture_format::{Fixture, FrozenHandoff};
 pub use ids::{BranchId, CallId, HandoffId, Item};
-pub use log::{Loaded, Log, is_locked};
+pub use log::{Loaded, Log, is_locked, is_proxied};
 pub use memory::{Memory, MemoryUse, Provenance, Reads, Stored, Write, appended};
 pub use message::{Carried, Message, PromptPart, Role, ToolResult, Usage};
 pub use onward::{Delivery, Onward, Question, Stop};

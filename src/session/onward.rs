@@ -21,6 +21,9 @@ pub struct Onward {
     /// The route could not be worked out.
     #[serde(default, skip_serializing_if = "is_default")]
     pub unknown: bool,
+    /// It goes back to an app, which may have any use for it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub app: bool,
 }
 
 /// How a handoff goes to one receiver.

@@ -42,7 +42,10 @@ impl Run {
             Status::Failed
         } else if branch.held().next().is_some() || branch.held_tools().next().is_some() {
             Status::NeedsReview
-        } else if branch.open.is_empty() && branch.due.is_empty() && !branch.ends.is_empty() {
+        } else if branch.open.is_empty()
+            && branch.due.is_empty()
+            && (!branch.ends.is_empty() || branch.output.is_some())
+        {
             Status::Finished
         } else {
             Status::Paused

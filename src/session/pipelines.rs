@@ -8,8 +8,12 @@ use super::Run;
 use crate::base::Error;
 use crate::pipeline::{Pipeline, Source};
 
-fn no_pipeline() -> Error {
-    Error::new("this session holds no pipeline").hint("Start a new run.")
+pub(super) fn no_pipeline(is_proxied: bool) -> Error {
+    if !is_proxied {
+        return Error::new("this file holds no pipeline").hint("Start a new run.");
+    }
+    Error::new("an app made this run through the proxy, and only that app can take it further")
+        .hint("`baton proxy --replay FILE --from ID -- COMMAND` serves it up to a handoff, and then goes live.")
 }
 
 impl Run {
@@ -19,7 +23,7 @@ impl Run {
 
     /// Builds a version of the pipeline from the copy that the run keeps.
     pub fn pipeline(&self, version: usize) -> Result<Pipeline, Error> {
-        Pipeline::restore(self.source_of(version).ok_or_else(no_pipeline)?)
+        Pipeline::restore(self.source_of(version).ok_or_else(|| no_pipeline(self.start.proxied))?)
     }
 
     /// Builds the version that the current branch runs with.
@@ -39,7 +43,7 @@ impl Run {
 
     /// The pipeline as its file or its built-in has it now.
     pub fn pipeline_today(&self) -> Result<Pipeline, Error> {
-        let source = self.pipelines.last().ok_or_else(no_pipeline)?;
+        let source = self.pipelines.last().ok_or_else(|| no_pipeline(self.start.proxied))?;
         source.origin.require().and_then(Pipeline::load)
     }
 }

@@ -112,7 +112,7 @@ impl HandoffEvent {
         match self.to.chunk_by(String::eq).map(named).collect::<Vec<_>>().join(", ") {
             _ if self.onward.unknown => "?".into(),
             _ if self.onward.abort.is_some() => "abort".into(),
-            names if names.is_empty() => END.into(),
+            names if names.is_empty() => if self.onward.app { "app" } else { END }.into(),
             names => names,
         }
     }

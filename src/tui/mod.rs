@@ -21,6 +21,7 @@ use ratatui::Frame;
 
 use crate::base::signals::Signals;
 use crate::base::{Error, Result};
+use crate::proxy::Proxy;
 use crate::runner::{self, Runner};
 use queue::Queue;
 use start::Start;
@@ -43,6 +44,7 @@ pub enum First {
     Start,
     Queue,
     Workbench(Box<Opened>),
+    Proxy(Box<Proxy>),
 }
 
 /// A screen that leads to the workbench.
@@ -79,15 +81,16 @@ pub fn run(theme: Theme, first: First) -> Result<Vec<String>> {
     runner::runtime()?.block_on(async {
         let mut desk = Desk { signals: Signals::new()?, screen: Screen::enter()?, theme, must_stop: false };
         match first {
-            First::Workbench(opened) => desk.work(*opened).await,
+            First::Workbench(opened) => desk.work(Workbench::open(*opened)?).await,
+            First::Proxy(proxy) => desk.work(Workbench::proxying(*proxy)?).await,
             First::Start => match desk.choose(&mut Start::new()).await? {
-                Some(opened) => desk.work(opened).await,
+                Some(opened) => desk.work(Workbench::open(opened)?).await,
                 None => Ok(Vec::new()),
             },
             First::Queue => {
                 let (mut queue, mut lines) = (Queue::new(), Vec::new());
                 while let Some(opened) = desk.choose(&mut queue).await? {
-                    lines = desk.work(opened).await?;
+                    lines = desk.work(Workbench::open(opened)?).await?;
                     queue.look_again();
                 }
                 Ok([lines, queue.farewell()].concat())
@@ -123,9 +126,8 @@ impl Desk {
         Ok(None)
     }
 
-    async fn work(&mut self, opened: Opened) -> Result<Vec<String>> {
+    async fn work(&mut self, mut workbench: Workbench) -> Result<Vec<String>> {
         let Self { screen, signals, theme, must_stop } = self;
-        let mut workbench = Workbench::new(opened)?;
         let (mut changed, mut painted) = (true, Instant::now());
         while !*must_stop {
             let (listening, calling) = (workbench.takes_input(), workbench.is_calling());

@@ -1,5 +1,7 @@
-//! Against a real Ollama server, Redis and MCP servers. Ignored by default; docs/architecture.md has the command.
+//! Against a real Ollama server, Redis, MCP servers and agent frameworks. Ignored by default; docs/architecture.md has the command.
 
+#[cfg(unix)]
+mod proxy;
 mod redis;
 mod tools;
 

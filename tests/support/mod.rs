@@ -1,5 +1,6 @@
 //! A folder, a home and a model server of its own for each test.
 
+mod app;
 mod pty;
 mod server;
 mod tool_protocol;
@@ -12,6 +13,7 @@ use std::process::Command;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
+pub use app::*;
 pub use pty::{Pty, keys};
 pub use server::{Reply, Request, Server};
 pub use tools::{eventually, stub, tool_calls, tools_over_http};

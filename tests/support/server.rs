@@ -137,12 +137,18 @@ fn answer(mut stream: TcpStream, state: &Mutex<State>) -> io::Result<()> {
         .filter_map(|line| line.split_once(": "))
         .map(|(name, value)| (name.to_lowercase(), value.to_owned()))
         .collect();
-    let Some(length) = headers.get("content-length") else { return Ok(()) };
-    let mut body = vec![0; length.parse().unwrap()];
+    if head.is_empty() {
+        return Ok(());
+    }
+    let mut body = vec![0; headers.get("content-length").map_or(0, |length| length.parse().unwrap())];
     reader.read_exact(&mut body)?;
     let path = head[0].split(' ').nth(1).unwrap().to_owned();
-    let request =
-        Request { path, headers, body: serde_json::from_slice(&body)?, text: String::from_utf8(body).unwrap() };
+    let request = Request {
+        path,
+        headers,
+        body: serde_json::from_slice(&body).unwrap_or_default(),
+        text: String::from_utf8(body).unwrap(),
+    };
     let (queued, rule) = {
         let mut state = state.lock().unwrap();
         state.requests.push(request.clone());

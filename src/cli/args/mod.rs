@@ -165,6 +165,12 @@ pub enum Command {
   baton replay sessions/ticket.json --live responder --model ollama/llama3.2
   baton replay run.jsonl --live all --model openai/gpt-5.4-mini")]
     Replay(Replay),
+    /// Step through the agents of another program, by standing between it and its model
+    #[command(after_help = "Examples:
+  baton proxy -- python app.py
+  baton proxy --headless --session run.jsonl -- python app.py     Only record
+  baton proxy --replay sessions/app.json -- python app.py         An offline test")]
+    Proxy(Proxy),
     /// Report on a session or a fixture
     #[command(after_help = "Examples:\n  baton show run.jsonl --json\n  baton show run.jsonl --request h1 --curl")]
     Show {

@@ -1,10 +1,11 @@
 //! The arguments of those commands that have many of their own.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
 
-use super::{InStore, OnBranch};
+use super::{Breaks, InStore, OnBranch};
 use crate::session::{CallId, HandoffId, Item};
 
 #[derive(Args)]
@@ -69,6 +70,36 @@ pub struct Probe {
     /// Print the result as one JSON document
     #[arg(long)]
     pub json: bool,
+}
+
+#[derive(Args)]
+pub struct Proxy {
+    /// The port on 127.0.0.1 [default: any that is free]
+    #[arg(long, value_name = "N", default_value_t = 0, hide_default_value = true)]
+    pub port: u16,
+    /// The real server [default: what OPENAI_BASE_URL and ANTHROPIC_BASE_URL name, or else those providers]
+    #[arg(long, value_name = "URL")]
+    pub upstream: Option<String>,
+    /// Where to log the session [default: a new file in the data folder]
+    #[arg(long, value_name = "FILE")]
+    pub session: Option<PathBuf>,
+    /// Without the workbench: hold only at breakpoints, and end with the command's exit status
+    #[arg(long)]
+    pub headless: bool,
+    /// Checklists by agent or tool
+    #[arg(long, value_name = "FILE")]
+    pub contracts: Option<PathBuf>,
+    #[command(flatten)]
+    pub breaks: Breaks,
+    /// Answer from this fixture or session, and fail with a diff where a request has changed
+    #[arg(long, value_name = "FIXTURE")]
+    pub replay: Option<PathBuf>,
+    /// Answer from it only before this handoff, and then go live
+    #[arg(long, value_name = "ID", requires = "replay")]
+    pub from: Option<HandoffId>,
+    /// The app to start. With none, Baton prints the address to point one at
+    #[arg(last = true)]
+    pub command: Vec<OsString>,
 }
 
 #[derive(Args)]

@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-pub use tools::Offer;
+pub use tools::{Offer, Part};
 
 use super::dialect::Format;
 use super::{Answer, Endpoint};
@@ -79,7 +79,7 @@ pub struct Progress {
     uncached: Option<u64>,
     /// Responses: the output items that are commentary and not the answer.
     commentary: Vec<Value>,
-    parts: Parts,
+    pub parts: Parts,
 }
 
 impl Progress {
@@ -174,6 +174,6 @@ fn update(count: &mut Option<u64>, reported: &Value) {
     *count = reported.as_u64().or(*count);
 }
 
-fn items(list: &Value) -> impl Iterator<Item = &Value> {
+pub fn items(list: &Value) -> impl Iterator<Item = &Value> {
     list.as_array().into_iter().flatten()
 }

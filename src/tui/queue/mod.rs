@@ -14,8 +14,9 @@ use super::theme::{Theme, Tone};
 use super::view::Viewer;
 use super::{Effect, Menu, Opened};
 use crate::base::{Error, Result, files, text};
-use crate::runner::{Held, Runner, Snapshot, Waiting};
-use crate::session::{Action, Status, catalog};
+use crate::proxy::{self, Order};
+use crate::runner::{self, Held, Runner, Snapshot, Waiting};
+use crate::session::{self, Action, Status, catalog};
 
 struct Item {
     waiting: Waiting,
@@ -98,9 +99,9 @@ impl Queue {
     pub fn farewell(&self) -> Vec<String> {
         let approved =
             self.items.iter().filter(|item| item.decided.is_some_and(|action| action.forwards() || item.is_tool()));
-        let paused = approved
-            .map(|item| &item.waiting.session)
-            .filter(|path| Snapshot::read(path).is_ok_and(|it| it.run.status() == Status::Paused));
+        let paused = approved.map(|item| &item.waiting.session).filter(|path| {
+            Snapshot::read(path).is_ok_and(|it| it.run.status() == Status::Paused && !it.run.start.proxied)
+        });
         paused.map(|path| format!("To go on: baton resume {}", files::quoted(path))).collect()
     }
 
@@ -153,7 +154,14 @@ impl Queue {
     fn decide(&mut self, action: Action, note: String) -> Result<()> {
         let Some(index) = self.list.selected().filter(|&index| index < self.items.len()) else { return Ok(()) };
         let (waiting, outcome) = (self.items[index].waiting.clone(), self.items[index].outcome(action));
-        let result = waiting.decide(action, Some(note.trim().to_owned()));
+        let note = Some(note.trim().to_owned());
+        let result = match waiting.id() {
+            session::Item::Handoff(handoff) if session::is_proxied(&waiting.session) => {
+                proxy::review(&waiting.session, Order { handoff, action, payload: None, note, by: runner::operator() })
+                    .map(drop)
+            }
+            _ => waiting.decide(action, note),
+        };
         self.items[index].decided = result.is_ok().then_some(action);
         self.look_again();
         let unchanged = |item: &Item| item.is(&waiting) && item.waiting.decisions() == waiting.decisions();

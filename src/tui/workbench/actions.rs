@@ -30,11 +30,11 @@ pub enum Plan {
     Preview(Vec<Slot>),
 }
 
-fn decide(handoff: HandoffId, action: Action, pace: Option<Pace>) -> Plan {
+pub fn decide(handoff: HandoffId, action: Action, pace: Option<Pace>) -> Plan {
     Plan::Send(Job { change: Some(Change::Decide(Choice { handoff, action, note: None })), pace })
 }
 
-fn advance(pace: Pace) -> Plan {
+pub fn advance(pace: Pace) -> Plan {
     Plan::Send(Job { change: None, pace: Some(pace) })
 }
 
@@ -73,6 +73,7 @@ impl Workbench {
             Command::Diff => return self.comparisons().map(|_| Plan::Diff),
             Command::Memory => return Ok(Plan::Memory),
             Command::DiffFile => return Ok(Plan::Ask(Question::DiffPath)),
+            _ if let Some(app) = &self.app => return self.plan_for_the_app(app, command),
             _ if self.comparing => {
                 return Err(Error::new("a comparison is running").hint("C shows it, and Esc cancels it."));
             }
@@ -189,28 +190,26 @@ impl Workbench {
         self.permit(id, action).map(|()| id)
     }
 
-    /// The engine's ruling, with the keys that get past it.
     fn permit(&self, id: HandoffId, action: Action) -> Result<()> {
-        engine::allows(&self.run, id, action).map_err(|error| {
-            error.hint(match self.run.find(id) {
-                _ if action == Action::Rerun => "e edits it.",
-                Some((_, standing)) if !standing.is_open() => "e or r starts a new branch from it.",
-                Some((handoff, _)) if handoff.is_question() => "a answers it.",
-                Some((handoff, _)) if handoff.mismatch().is_some() => {
-                    "e and Ctrl-S take it as your edit, and r retries."
-                }
-                _ if action == Action::Judge => "An edit is judged anew.",
-                _ if self.engine().is_ok_and(|engine| engine.ruling(id).to.is_some()) => {
-                    "c hands it to `on_fail`, e edits it, and r retries."
-                }
-                Some((handoff, _)) if handoff.onward.unknown && handoff.payload.is_some() => {
-                    "e edits it, and r retries."
-                }
-                Some((handoff, _)) if handoff.payload.is_none() => "e edits the raw text, and r retries.",
-                Some((handoff, _)) if handoff.verdict == Verdict::Fail => "e edits it, r retries, and F overrides.",
-                Some((_, standing)) if standing.hold.is_some() => "a approves it.",
-                _ => "Space forwards it.",
-            })
+        engine::allows(&self.run, id, action).map_err(|error| self.way_past(id, action, error))
+    }
+
+    /// A refusal, with the keys that get past it.
+    pub(super) fn way_past(&self, id: HandoffId, action: Action, refusal: Error) -> Error {
+        refusal.hint(match self.run.find(id) {
+            _ if action == Action::Rerun => "e edits it.",
+            Some((_, standing)) if !standing.is_open() => "e or r starts a new branch from it.",
+            Some((handoff, _)) if handoff.is_question() => "a answers it.",
+            Some((handoff, _)) if handoff.mismatch().is_some() => "e and Ctrl-S take it as your edit, and r retries.",
+            _ if action == Action::Judge => "An edit is judged anew.",
+            _ if self.engine().is_ok_and(|engine| engine.ruling(id).to.is_some()) => {
+                "c hands it to `on_fail`, e edits it, and r retries."
+            }
+            Some((handoff, _)) if handoff.onward.unknown && handoff.payload.is_some() => "e edits it, and r retries.",
+            Some((handoff, _)) if handoff.payload.is_none() => "e edits the raw text, and r retries.",
+            Some((handoff, _)) if handoff.verdict == Verdict::Fail => "e edits it, r retries, and F overrides.",
+            Some((_, standing)) if standing.hold.is_some() => "a approves it.",
+            _ => "Space forwards it.",
         })
     }
 }

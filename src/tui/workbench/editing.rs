@@ -5,6 +5,7 @@ use serde_json::Value;
 use super::Workbench;
 use super::editor::{Editor, Judged, Part};
 use super::worker::{Change, Job};
+use crate::base::json::Invalid;
 use crate::base::{Error, Result, json};
 use crate::engine::Amendment;
 use crate::handoff::{Check, Outcome};
@@ -62,7 +63,15 @@ impl Workbench {
                 .for_each(|it| it.judged = Some(Judged { payload: payload.clone(), checks: Vec::new() }));
         };
         let judge = || {
-            let (engine, old) = (self.engine().ok()?, self.run.handoffs.get(&id)?);
+            let old = self.run.handoffs.get(&id)?;
+            if let Some(app) = &self.app {
+                let unreadable =
+                    |invalid: &Invalid| vec![Check::plain(Check::PARSED, Outcome::Fail, Some(invalid.to_string()))];
+                return payload
+                    .as_ref()
+                    .map_or_else(|it| Some(unreadable(it)), |it| Some(app.judge.edit(old, it).ok()?.checks));
+            }
+            let engine = self.engine().ok()?;
             match &payload {
                 Ok(payload) => {
                     engine.judge_edit(old, payload.clone(), &runner::operator()).ok().map(|edit| edit.checks)
@@ -84,16 +93,16 @@ impl Workbench {
     /// Moves the cursor to a field, or else to the syntax error or the next field at fault.
     pub(super) fn go_to_problem(&mut self, field: Option<String>) {
         self.judge_editor();
-        let (Some(editor), Ok(pipeline)) = (&mut self.editor, &self.pipeline) else { return };
+        let Some(editor) = &mut self.editor else { return };
         let handoff = if let Part::Payload(id) = editor.part { self.run.handoffs.get(&id) } else { None };
-        let agent = handoff.and_then(|handoff| pipeline.agent(&handoff.slot.agent).ok());
+        let agent = handoff.and_then(|handoff| self.pipeline.as_ref().ok()?.agent(&handoff.slot.agent).ok());
         match (&editor.judged, field.or_else(|| editor.next_problem().map(|(field, _)| field)), agent) {
             _ if editor.is_untouched_prose() => {
                 editor.replace_all("{\n}");
                 self.go_to_problem(None);
             }
             (Some(Judged { payload: Err(invalid), .. }), ..) => editor.go_to(invalid.offset),
-            (_, Some(field), Some(agent)) => editor.go_to_field(&field, &agent.contract.schema),
+            (_, Some(field), agent) => editor.go_to_field(&field, agent.map(|agent| &agent.contract.schema)),
             _ => self.tell("No check points at a field."),
         }
     }

@@ -156,7 +156,7 @@ impl Editor {
 
     /// Puts the cursor where typing extends the field's text, or selects a value that must be replaced.
     /// A missing field is added first, empty.
-    pub fn go_to_field(&mut self, pointer: &str, schema: &Schema) {
+    pub fn go_to_field(&mut self, pointer: &str, schema: Option<&Schema>) {
         self.visited = Some(pointer.to_owned());
         if Positions::of(&self.text()).is_some_and(|positions| positions.find(pointer).is_none()) {
             self.add_field(pointer, schema);
@@ -166,7 +166,7 @@ impl Editor {
         let value = &text[place.clone()];
         let inside = value.strip_suffix([']', '}']).map_or(value, str::trim_end);
         let end = place.start + inside.strip_suffix('"').unwrap_or(inside).len();
-        let is_choice = value.starts_with('"') && schema.is_choice(pointer);
+        let is_choice = value.starts_with('"') && schema.is_some_and(|schema| schema.is_choice(pointer));
         if is_choice || !value.starts_with(['"', '[', '{']) {
             self.go_to(place.start + usize::from(is_choice));
             self.text.start_selection();
@@ -178,13 +178,14 @@ impl Editor {
         }
     }
 
-    fn add_field(&mut self, pointer: &str, schema: &Schema) -> Option<()> {
+    fn add_field(&mut self, pointer: &str, schema: Option<&Schema>) -> Option<()> {
         let (text, keys) = (self.text(), json::keys(pointer));
         let (parent, _) = pointer.rsplit_once('/')?;
         let object = Positions::of(&text)?.find(parent)?;
         let members = text[object.clone()].strip_suffix('}')?.trim_end();
-        let empty = match schema.type_at(pointer) {
-            Some("array") if schema.type_at(&format!("{pointer}/0")) == Some("string") => "[\"\"]",
+        let type_at = |pointer: &str| schema?.type_at(pointer);
+        let empty = match type_at(pointer) {
+            Some("array") if type_at(&format!("{pointer}/0")) == Some("string") => "[\"\"]",
             Some("array") => "[]",
             Some("object") => "{}",
             Some("number" | "integer") => "0",

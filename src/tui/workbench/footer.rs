@@ -40,8 +40,9 @@ impl Workbench {
             let has_memory = self.target().is_ok_and(|(handoff, _)| !handoff.memory.writes.is_empty());
             let local = [(on_field, Enter), (!self.query.is_empty(), NextMatch), (self.zoomed, Zoom)];
             let local = local.into_iter().filter_map(|(applies, command)| applies.then_some(command));
-            let only_looks =
-                |command: &Command| [Back, NextPane, Zoom, Earlier, Later, Request, Costs, Quit].contains(command);
+            let only_looks = |command: &Command| {
+                [Back, NextPane, Zoom, Earlier, Later, Request, Costs, Output, Quit].contains(command)
+            };
             let offers =
                 situation.offers.iter().copied().filter(|command| only_looks(command) || self.plan(*command).is_ok());
             let mut commands: Vec<Command> = local.chain(offers).collect();

@@ -6,8 +6,10 @@ use ratatui::layout::Position;
 use super::dialog::Question;
 use super::overlay::{Overlay, Subject};
 use super::tree::Row;
+use super::worker::Job;
 use super::{Pane, Workbench};
 use crate::base::{Error, Result, text};
+use crate::runner::Pace;
 use crate::tui::Effect;
 use crate::tui::keys::{self, Command};
 use crate::tui::view::Viewer;
@@ -52,7 +54,15 @@ impl Workbench {
     }
 
     fn command(&mut self, command: Command, key: KeyEvent) -> Result<Option<Effect>> {
-        let opens = [Command::Help, Command::Preview, Command::Request, Command::Costs, Command::Diff, Command::Memory];
+        let opens = [
+            Command::Help,
+            Command::Preview,
+            Command::Request,
+            Command::Costs,
+            Command::Diff,
+            Command::Memory,
+            Command::Output,
+        ];
         let closes =
             matches!(command, Command::Back | Command::Enter) || opens.contains(&command) || keys::name(key) == "q";
         let cancels =
@@ -72,7 +82,11 @@ impl Workbench {
             Command::Compare if self.comparing => self.show_rates(),
             Command::Costs => self.overlay = Some(Overlay::costs(&self.run)),
             Command::Copy => return self.copy().map(Some),
-            Command::Back if self.is_calling() || cancels => self.worker.cancel(),
+            Command::Output => self.show_output()?,
+            Command::Back if self.app.as_ref().is_some_and(|app| !app.is_stepping) => {
+                self.send(Job { change: None, pace: Some(Pace::Step) });
+            }
+            Command::Back if self.is_calling() && self.app.is_none() || cancels => self.worker.cancel(),
             Command::Back if !self.query.is_empty() => self.query.clear(),
             Command::Back => self.zoomed = false,
             Command::Help => self.overlay = Some(Overlay::help()),

@@ -16,6 +16,8 @@ mod input;
 mod looks;
 mod overlay;
 mod panes;
+mod proxied;
+mod relaying;
 mod reload;
 mod row_looks;
 mod status;
@@ -43,6 +45,7 @@ use drafts::Drafts;
 use editor::Editor;
 use overlay::{Overlay, Subject};
 use panes::Panes;
+use proxied::Proxied;
 use tree::{Row, Tree};
 use watch::{Reading, Watch};
 use worker::{Job, Report, Worker};
@@ -88,6 +91,8 @@ pub struct Workbench {
     run: Run,
     /// The error says why the run can only be looked at.
     pipeline: Result<Arc<Pipeline>>,
+    /// Set while the workbench stands between an app and its model.
+    app: Option<Proxied>,
     watch: Option<Watch>,
     /// The pipeline file as it was last read.
     on_disk: Option<Reading>,
@@ -117,23 +122,40 @@ pub struct Workbench {
     flash: Option<(String, Tone)>,
 }
 
+/// What a worker has when it is given its thread.
+struct Opening {
+    run: Run,
+    pipeline: Result<Arc<Pipeline>>,
+    breakpoints: Vec<Breakpoint>,
+    session: Option<PathBuf>,
+}
+
 impl Workbench {
-    pub fn new(Opened { runner, file }: Opened) -> Result<Self> {
-        let run = runner.run().clone();
+    pub fn open(Opened { runner, file }: Opened) -> Result<Self> {
+        let (run, pipeline, notice) = (runner.run().clone(), runner.pipeline(), runner.notice.clone());
+        let (breakpoints, session) = (runner.breakpoints.clone(), runner.path().ok().map(PathBuf::from));
+        let mut workbench = Self::new(Opening { run, pipeline, breakpoints, session }, Worker::running(runner)?);
+        (workbench.opened, workbench.flash) = (file, notice.map(|notice| (notice, Tone::Warn)));
+        workbench.recall_drafts();
+        Ok(workbench)
+    }
+
+    fn new(Opening { run, pipeline, breakpoints, session }: Opening, worker: Worker) -> Self {
         let mut workbench = Self {
             tree: Tree::default(),
-            watch: run.pipeline_file().filter(|_| runner.pipeline().is_ok()).map(|file| Watch::start(file.to_owned())),
+            app: None,
+            watch: run.pipeline_file().filter(|_| pipeline.is_ok()).map(|file| Watch::start(file.to_owned())),
             on_disk: None,
-            breakpoints: runner.breakpoints.clone(),
+            breakpoints,
             hit: None,
             rates: None,
             comparing: false,
             run,
-            pipeline: runner.pipeline(),
-            session: runner.path().ok().map(PathBuf::from),
-            opened: file,
-            flash: runner.notice.clone().map(|notice| (notice, Tone::Warn)),
-            worker: Worker::spawn(runner)?,
+            pipeline,
+            session,
+            opened: None,
+            flash: None,
+            worker,
             busy: false,
             flights: Vec::new(),
             panes: Panes::default(),
@@ -148,8 +170,7 @@ impl Workbench {
         };
         workbench.tree.following = true;
         workbench.refresh(true);
-        workbench.recall_drafts();
-        Ok(workbench)
+        workbench
     }
 
     pub fn is_calling(&self) -> bool {
@@ -158,7 +179,7 @@ impl Workbench {
 
     /// Keys wait while a decision is being written, so that typing ahead acts on its result.
     pub fn takes_input(&self) -> bool {
-        !self.busy || self.is_calling() || self.comparing
+        !self.busy || self.is_calling() && self.app.is_none() || self.comparing
     }
 
     /// Waits for the worker's next report or a change of the pipeline file, and takes it in.
@@ -173,6 +194,7 @@ impl Workbench {
         match report {
             Report::Update(Update::Pipeline(pipeline)) => self.pipeline = pipeline,
             Report::Probe(probe) => self.overlay = Some(Overlay::sheet("Is the payload enough?", probe.sheet())),
+            Report::App(news) => self.hear_of_the_app(news),
             Report::Rates(rates) => self.take_rates(*rates),
             Report::Update(Update::Logged(events)) => {
                 let branch = self.run.branch().id;
@@ -202,7 +224,7 @@ impl Workbench {
                     self.show_rates();
                 }
                 // A call that was logged has landed already, and the panes have followed it.
-                if !std::mem::take(&mut self.flights).is_empty() {
+                if self.app.is_none() && !std::mem::take(&mut self.flights).is_empty() {
                     self.refresh(false);
                 }
                 self.finish_edit(result.is_ok());
@@ -222,7 +244,10 @@ impl Workbench {
 
     fn refresh(&mut self, follow: bool) {
         let engine = self.pipeline.as_deref().ok().map(|pipeline| Engine { run: &self.run, pipeline });
-        self.tree.refresh(&self.run, engine, &self.flights, follow);
+        // An app's other calls go on while one is being worked on.
+        let is_occupied =
+            self.app.is_some() && (self.dialog.is_some() || self.editor.as_ref().is_some_and(|it| !it.keeping));
+        self.tree.refresh(&self.run, engine, &self.flights, follow && !is_occupied);
         self.panes.outdated = true;
     }
 

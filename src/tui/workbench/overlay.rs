@@ -18,6 +18,7 @@ pub enum Subject {
     Preview(isize),
     Memory,
     Rates,
+    Output,
     Other,
 }
 

@@ -7,6 +7,7 @@ use super::tree::Row;
 use super::{Flight, Pane, Workbench};
 use crate::handoff::{Check, Outcome, Verdict};
 use crate::inspect;
+use crate::provider::relay;
 use crate::runner::Work;
 use crate::session::{Action, Handoff, Hold, Run, Slot, Standing, Totals};
 use crate::tui::theme::Tone;
@@ -198,19 +199,18 @@ fn show_handoff(panes: &mut Panes, run: &Run, (handoff, standing): (&Handoff, &S
         Some(original) if original.is_question() => {
             format!("A person is asked: {}", original.onward.review.as_deref().unwrap_or_default())
         }
+        Some(_) if run.start.proxied => {
+            "This is a request of the app, before it is sent. The payload is its context.".into()
+        }
         Some(original) if original.slot.prepares.is_some() => "No model was asked: this step is Baton's own.".into(),
         Some(_) => "No model was asked: this payload is the value of the agent's `emit`.".to_owned(),
     };
     let by_hand = || Content::remark(&made, Tone::Muted);
     let span = run.original_of(handoff).and_then(|original| original.span.clone());
     let totals = Totals::of(run.calls_of(&handoff.calls));
-    panes.prompt.show(
-        handoff
-            .answer
-            .as_ref()
-            .filter(|call| call.tool.is_none())
-            .map_or_else(by_hand, |call| prompt_pane(run, &handoff.slot, &call.messages, panes.folded)),
-    );
+    let asked = handoff.answer.as_ref().filter(|call| call.tool.is_none()).map(|call| call.messages.clone());
+    let asked = asked.or_else(|| Some(relay::messages_in(handoff.value().filter(|_| run.start.proxied)?)));
+    panes.prompt.show(asked.map_or_else(by_hand, |messages| prompt_pane(run, &handoff.slot, &messages, panes.folded)));
     panes.raw.show(handoff.answer.as_ref().map_or_else(by_hand, |call| raw_pane(call, span, totals)));
     panes.payload.show(payload_pane(run, handoff));
 

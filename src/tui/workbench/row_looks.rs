@@ -29,21 +29,23 @@ pub(super) fn look(
             Look { sign: ("○", Tone::Muted), title: (named(agent), Tone::Muted), note: (String::new(), Tone::Muted) }
         }
         Row::Due(slot) => {
-            let due = run.branch().due_for(slot)?;
-            let cancelled = run.last_try(due).is_some_and(|call| call.outcome == CallOutcome::Cancelled);
-            let (sign, note, tone) = match flights.iter().find(|flight| flight.slot == *slot) {
-                Some(flight) => (
-                    flight.spinner(),
-                    if flight.wait().is_some() { "waiting to retry" } else { "running" },
-                    Tone::Accent,
-                ),
-                None if due.tool.is_some() => ("○", "waits for its tool", Tone::Muted),
-                None if due.stop.is_some() => ("✗", "stopped", Tone::Fail),
-                None if run.failure_of(due).is_some() => ("✗", "call failed", Tone::Fail),
-                None if cancelled => ("○", "cancelled", Tone::Warn),
-                None if waiting.contains(slot) => ("○", "waits for the others", Tone::Muted),
-                None => ("○", "next", Tone::Muted),
-            };
+            let (sign, note, tone) =
+                match (flights.iter().find(|flight| flight.slot == *slot), run.branch().due_for(slot)) {
+                    (Some(flight), _) => (
+                        flight.spinner(),
+                        if flight.wait().is_some() { "waiting to retry" } else { "running" },
+                        Tone::Accent,
+                    ),
+                    (None, None) => return None,
+                    (_, Some(due)) if due.tool.is_some() => ("○", "waits for its tool", Tone::Muted),
+                    (_, Some(due)) if due.stop.is_some() => ("✗", "stopped", Tone::Fail),
+                    (_, Some(due)) if run.failure_of(due).is_some() => ("✗", "call failed", Tone::Fail),
+                    (_, Some(due)) if run.last_try(due).is_some_and(|call| call.outcome == CallOutcome::Cancelled) => {
+                        ("○", "cancelled", Tone::Warn)
+                    }
+                    _ if waiting.contains(slot) => ("○", "waits for the others", Tone::Muted),
+                    _ => ("○", "next", Tone::Muted),
+                };
             Look { sign: (sign, tone), title: (named(&slot.agent), Tone::Text), note: (note.into(), tone) }
         }
         Row::Handoff(id) => {

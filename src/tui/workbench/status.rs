@@ -21,7 +21,7 @@ pub struct Situation {
     pub offers: &'static [Command],
 }
 
-fn situation(
+pub fn situation(
     badge: impl Into<String>,
     tone: Tone,
     message: impl Into<String>,
@@ -43,7 +43,9 @@ pub fn gist<'a>(mut objections: impl Iterator<Item = &'a Check>) -> String {
 impl Workbench {
     pub(super) fn situation(&self) -> Situation {
         let branch = self.run.branch();
-        if let [_, _, ..] = self.flights[..] {
+        if let Some(app) = &self.app {
+            return self.situation_of_the_app(app);
+        } else if let [_, _, ..] = self.flights[..] {
             let agents: Vec<&str> = self.flights.iter().map(|flight| flight.slot.agent.as_str()).collect();
             let message = format!("{} calls are in flight: {}", agents.len(), agents.join(", "));
             return situation("RUNNING", Tone::Accent, message, &[Back, Later, NextPane, Zoom]);
@@ -93,24 +95,7 @@ impl Workbench {
                 situation(format!("ABORTED {id}"), Tone::Fail, message, &[Edit, Retry, Approve, Save, Branch, Quit])
             }
             (None, Some(due), _) => self.before(due),
-            (None, None, Some((handoff, standing)))
-                if let Some(hit) = self.hit.as_ref().filter(|hit| hit.handoff == handoff.id) =>
-            {
-                let at = self.at(handoff, standing);
-                Situation {
-                    badge: format!("BREAK {}", handoff.id),
-                    message: format!("{}. {}", hit.words(), at.message),
-                    ..at
-                }
-            }
-            (None, None, Some((handoff, standing))) if self.drafts.has(Part::Payload(handoff.id)) => {
-                let at = self.at(handoff, standing);
-                Situation {
-                    message: format!("Your draft is not part of {}: e goes back to it. {}", handoff.id, at.message),
-                    ..at
-                }
-            }
-            (None, None, Some((handoff, standing))) => self.at(handoff, standing),
+            (None, None, Some((handoff, standing))) => self.at_open(handoff, standing),
             _ if let Some((_, call)) = branch.held_tools().next() => {
                 let message = format!("{} waits for approval. ] selects it.", call.id);
                 situation(format!("APPROVE {}", call.id), Tone::Warn, message, &[Later, Quit])
@@ -186,6 +171,18 @@ impl Workbench {
         }
     }
 
+    /// With the breakpoint that has paused the run there, or a draft that was left.
+    pub(super) fn at_open(&self, handoff: &Handoff, standing: &Standing) -> Situation {
+        let (id, at) = (handoff.id, self.at(handoff, standing));
+        if let Some(hit) = self.hit.as_ref().filter(|hit| hit.handoff == id) {
+            Situation { badge: format!("BREAK {id}"), message: format!("{}. {}", hit.words(), at.message), ..at }
+        } else if self.drafts.has(Part::Payload(id)) {
+            Situation { message: format!("Your draft is not part of {id}: e goes back to it. {}", at.message), ..at }
+        } else {
+            at
+        }
+    }
+
     fn at(&self, handoff: &Handoff, standing: &Standing) -> Situation {
         let (id, rejected) = (handoff.id, handoff.verdict == Verdict::Fail);
         match standing.waiting() {
@@ -250,6 +247,10 @@ impl Workbench {
                 let branch = self.run.branch();
                 let then = match &handoff.onward.abort {
                     Some(why) => format!("aborts the run: {}", why.trim_end_matches('.')),
+                    None if handoff.onward.app && handoff.answer.is_none() => {
+                        format!("sends this request of {}, and e edits its context first", handoff.receivers())
+                    }
+                    None if handoff.onward.app && handoff.to.is_empty() => "gives it to the app".into(),
                     None if !handoff.to.is_empty() => format!("forwards it to {}", handoff.receivers()),
                     None if branch.open.len() + branch.due.len() > 1 => "ends this arm".into(),
                     None => "ends the run".into(),
@@ -269,6 +270,12 @@ impl Workbench {
     /// Who answers the calls, for the header.
     pub(super) fn source(&self) -> (String, Tone) {
         let replies = self.run.replies();
+        if let Some(app) = &self.app {
+            return (
+                format!("→ {}", app.source),
+                if app.source.starts_with("recorded") { Tone::Warn } else { Tone::Muted },
+            );
+        }
         (replies.describe(self.pipeline.as_deref().ok()), if replies.is_recording() { Tone::Warn } else { Tone::Muted })
     }
 }

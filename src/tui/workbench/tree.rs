@@ -79,6 +79,7 @@ impl Tree {
             self.waiting.retain(|join| !ready.contains(join) && branch.aborted.is_none());
             self.ahead.extend(still_to_come(engine).into_iter().map(Row::Later));
         }
+        self.ahead.extend(flights.iter().filter(|_| run.start.proxied).map(|flight| Row::Due(flight.slot.clone())));
         let is_active = |row: &Row| matches!(row, Row::Due(slot) if !self.waiting.contains(slot));
         let in_flight = |row: &Row| flights.iter().any(|flight| *row == Row::Due(flight.slot.clone()));
         let ahead = |is_it: &dyn Fn(&Row) -> bool| self.ahead.iter().position(is_it).map(|at| self.past.len() + at);
@@ -88,8 +89,15 @@ impl Tree {
         let to_decide = to_decide.and_then(|id| self.past.iter().rposition(|row| *row == Row::Handoff(*id)));
         let last = || self.past.iter().rposition(|row| matches!(row, Row::Handoff(_)));
         let tool = || ahead(&|row| stepped_in.is_some_and(|id| *row == Row::Tool(id)));
-        let current =
-            ahead(&in_flight).or_else(tool).or_else(|| ahead(&is_active)).or(to_decide).or_else(last).unwrap_or(0);
+        let held =
+            to_decide.filter(|_| run.start.proxied && run.open_handoffs().any(|(_, it)| it.state == State::Open));
+        let current = held
+            .or_else(|| ahead(&in_flight))
+            .or_else(tool)
+            .or_else(|| ahead(&is_active))
+            .or(to_decide)
+            .or_else(last)
+            .unwrap_or(0);
         self.branches.selected.take_if(|_| follow);
         self.index = if follow { current } else { stayed.unwrap_or(self.index).min(self.len().saturating_sub(1)) };
     }

@@ -1,11 +1,12 @@
-//! The thread that owns the runner, so that the screen never waits on the disk or a model.
+//! The thread that owns the runner or the proxy, so that the screen never waits on the disk or a model.
 
-use std::sync::{Arc, mpsc};
+use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 
 use serde_json::Value;
-use tokio::sync::{mpsc as reports, oneshot};
+use tokio::sync::{mpsc, oneshot};
 
+use super::relaying::AppNews;
 use crate::base::{Error, Result};
 use crate::engine::{Amendment, Breakpoint, Choice, Hit};
 use crate::inspect::{Probe, Rates};
@@ -43,6 +44,7 @@ pub enum Report {
     Update(Update),
     Rates(Box<Rates>),
     Probe(Box<Probe>),
+    App(AppNews),
     Done(Result<Option<Hit>>),
 }
 
@@ -51,24 +53,33 @@ pub fn thread() -> thread::Builder {
     thread::Builder::new().stack_size(8 << 20)
 }
 
+pub type Inbox = mpsc::UnboundedReceiver<(Job, oneshot::Receiver<()>)>;
+pub type Outbox = mpsc::UnboundedSender<Report>;
+
 pub struct Worker {
-    jobs: Option<mpsc::Sender<(Job, oneshot::Receiver<()>)>>,
-    reports: reports::UnboundedReceiver<Report>,
+    jobs: Option<mpsc::UnboundedSender<(Job, oneshot::Receiver<()>)>>,
+    reports: mpsc::UnboundedReceiver<Report>,
     /// Dropping this cancels the job in progress.
     carry_on: Option<oneshot::Sender<()>>,
     thread: Option<JoinHandle<()>>,
 }
 
 impl Worker {
-    pub fn spawn(mut runner: Runner) -> Result<Self> {
-        let (jobs, inbox) = mpsc::channel::<(Job, oneshot::Receiver<()>)>();
-        let (outbox, reports) = reports::unbounded_channel();
-        runner.watch(watcher(&outbox));
+    pub fn running(mut runner: Runner) -> Result<Self> {
+        Self::spawn(async move |mut inbox, outbox| {
+            runner.watch(watcher(&outbox));
+            while let Some((job, cancel)) = inbox.recv().await {
+                let _ = outbox.send(Report::Done(carry_out(&mut runner, job, cancel, &outbox).await));
+            }
+        })
+    }
+
+    /// `work` ends when its inbox does.
+    pub fn spawn(work: impl AsyncFnOnce(Inbox, Outbox) + Send + 'static) -> Result<Self> {
+        let ((jobs, inbox), (outbox, reports)) = (mpsc::unbounded_channel(), mpsc::unbounded_channel());
         let work = move || {
             let Ok(runtime) = runner::runtime() else { return };
-            for (job, cancel) in inbox {
-                let _ = outbox.send(Report::Done(runtime.block_on(carry_out(&mut runner, job, cancel, &outbox))));
-            }
+            runtime.block_on(work(inbox, outbox));
             runtime.shutdown_background();
         };
         let thread = thread().spawn(work).map_err(|error| Error::new(format!("cannot start: {error}")))?;
@@ -102,7 +113,7 @@ impl Worker {
     }
 }
 
-fn watcher(outbox: &reports::UnboundedSender<Report>) -> Watcher {
+pub fn watcher(outbox: &Outbox) -> Watcher {
     let updates = outbox.clone();
     Arc::new(move |update| drop(updates.send(Report::Update(update))))
 }
@@ -111,7 +122,7 @@ async fn carry_out(
     runner: &mut Runner,
     job: Job,
     cancel: oneshot::Receiver<()>,
-    outbox: &reports::UnboundedSender<Report>,
+    outbox: &Outbox,
 ) -> Result<Option<Hit>> {
     let cancel = async { drop(cancel.await) };
     match job.change {

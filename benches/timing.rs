@@ -1,0 +1,37 @@
+//! Order statistics, and a home of its own for each run of the binary.
+
+use std::path::Path;
+use std::process::Command;
+use std::time::Duration;
+
+/// The sample below which this share of them lie.
+pub fn quantile(samples: &[Duration], share: f64) -> Duration {
+    let mut sorted = samples.to_vec();
+    sorted.sort();
+    sorted[((sorted.len() as f64 * share).ceil() as usize).clamp(1, sorted.len()) - 1]
+}
+
+pub fn ms(time: Duration) -> f64 {
+    time.as_secs_f64() * 1e3
+}
+
+/// On the disk that holds the build, since a temporary folder may be in memory, where a sync is free.
+pub fn folder() -> tempfile::TempDir {
+    tempfile::TempDir::new_in(env!("CARGO_TARGET_TMPDIR")).unwrap()
+}
+
+pub fn environment(home: &Path, base_url: &str) -> [(&'static str, String); 4] {
+    let home = home.display().to_string();
+    [
+        ("HOME", home),
+        ("OPENAI_BASE_URL", base_url.into()),
+        ("OPENAI_API_KEY", "unused".into()),
+        ("TERM", "xterm-256color".into()),
+    ]
+}
+
+pub fn baton(home: &Path, base_url: &str) -> Command {
+    let mut command = Command::new(crate::BATON);
+    command.current_dir(home).env_clear().envs(environment(home, base_url));
+    command
+}

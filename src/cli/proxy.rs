@@ -1,0 +1,75 @@
+//! `proxy`, without the workbench.
+
+use super::{Exit, args, output, run};
+use crate::base::signals::Signals;
+use crate::base::{Error, Result};
+use crate::proxy::{self, News, Options, Proxy};
+use crate::{runner, tui};
+
+/// A replay that calls nothing is a test, and needs nobody.
+pub fn is_headless(args: &args::Proxy) -> Result<bool> {
+    let is_headless = args.headless || args.replay.is_some() && args.from.is_none();
+    if !is_headless && !tui::has_terminal() {
+        return Err(Error::new("the workbench needs a terminal").hint("In a script, add --headless."));
+    }
+    Ok(is_headless)
+}
+
+pub fn start(args: &args::Proxy, is_watched: bool) -> Result<Proxy> {
+    Proxy::bind(Options {
+        port: args.port,
+        upstream: args.upstream.clone(),
+        session: args.session.clone(),
+        contracts: args.contracts.clone(),
+        replay: args.replay.clone(),
+        from: args.from,
+        breakpoints: args.breaks.specs.clone(),
+        command: args.command.clone(),
+        is_watched,
+    })
+}
+
+pub fn headless(args: &args::Proxy) -> Result<Exit> {
+    runner::runtime()?.block_on(async {
+        let mut signals = Signals::new()?;
+        let mut proxy = start(args, false)?;
+        let (hub, _note) = (proxy.hub.clone(), proxy.serve()?);
+        hub.watch(run::narrator(), |news| {
+            if let News::Notice(notice) = news {
+                output::progress(&notice);
+            }
+        });
+        output::progress(&format!("session: {}\nport {} → {}", hub.path().display(), hub.port, hub.source()));
+        let ending = match &mut proxy.app {
+            None => {
+                proxy::variables(hub.port)
+                    .iter()
+                    .for_each(|(name, value)| output::result(&format!("export {name}={value}")));
+                signals.next().await;
+                None
+            }
+            // It is asked to end, and at a second signal made to.
+            Some(app) => Some(tokio::select! {
+                ending = app.ended() => ending,
+                signal = signals.next() => {
+                    app.interrupt(signal);
+                    tokio::select! {
+                        ending = app.ended() => ending,
+                        _ = signals.next() => return Ok(Exit::Failed),
+                    }
+                }
+            }),
+        };
+        let faults = hub.end(ending.clone())?;
+        hub.unused_contracts().iter().for_each(|warning| output::progress(warning));
+        output::progress(&hub.run().total.summary());
+        if faults.is_empty() {
+            return Ok(Exit::App(ending.map_or(0, |ending| ending.code)));
+        }
+        output::result(&format!("FAIL\n{}", faults.join("\n")));
+        output::progress(
+            "If the change is meant, record the app again, or add --from ID to go live from that handoff.",
+        );
+        Ok(Exit::Failed)
+    })
+}

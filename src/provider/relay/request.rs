@@ -1,0 +1,216 @@
+//! Another program's request: its messages, what it declares, and changes to it.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use serde_json::{Map, Value, json};
+
+use crate::base::json;
+use crate::config::Protocol;
+use crate::provider::wire::items;
+use crate::session::{Message, Role, ToolRequest, ToolResult};
+
+/// The fields that hold what a model is told: the instructions where they stand apart, and the conversation.
+const CONTEXT: [&str; 4] = ["instructions", "system", "input", "messages"];
+/// These differ from run to run, or say nothing to the model.
+const INCIDENTAL: [&str; 8] = [
+    "stream",
+    "stream_options",
+    "user",
+    "metadata",
+    "safety_identifier",
+    "prompt_cache_key",
+    "previous_response_id",
+    "conversation",
+];
+const IDS: [&str; 4] = ["id", "call_id", "tool_call_id", "tool_use_id"];
+
+fn turns_key(protocol: Protocol) -> &'static str {
+    if protocol == Protocol::Responses { "input" } else { "messages" }
+}
+
+/// The text of some content, with a word for each part that is not text.
+fn words(content: &Value) -> String {
+    let part = |part: &Value| match (part.as_str().or(part["text"].as_str()), part["type"].as_str()) {
+        (Some(text), _) => Some(text.to_owned()),
+        (_, Some("tool_result")) => Some(words(&part["content"])),
+        (_, Some("tool_use" | "thinking" | "redacted_thinking")) => None,
+        (_, kind) => Some(format!("[{}]", kind.unwrap_or("content"))),
+    };
+    content.as_str().map_or_else(|| items(content).filter_map(part).collect::<Vec<_>>().join("\n"), String::from)
+}
+
+fn message(item: &Value) -> Message {
+    let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+    let request = |id: &Value, name: &Value, arguments: &Value| ToolRequest {
+        id: text(id),
+        name: text(name),
+        arguments: json::plain(arguments),
+    };
+    let blocks = |kind: &'static str| items(&item["content"]).filter(move |block| block["type"] == kind);
+    let of_chat =
+        items(&item["tool_calls"]).map(|it| request(&it["id"], &it["function"]["name"], &it["function"]["arguments"]));
+    let mut tool_calls: Vec<ToolRequest> =
+        of_chat.chain(blocks("tool_use").map(|it| request(&it["id"], &it["name"], &it["input"]))).collect();
+    let answered = blocks("tool_result").next().map_or(&item["tool_call_id"], |block| &block["tool_use_id"]);
+    let (role, said, answered) = match (item["role"].as_str(), item["type"].as_str().unwrap_or_default()) {
+        (_, "function_call") => {
+            tool_calls.push(request(&item["call_id"], &item["name"], &item["arguments"]));
+            (Role::Assistant, String::new(), answered)
+        }
+        (_, "function_call_output") => (Role::Tool, words(&item["output"]), &item["call_id"]),
+        (None, kind) => (Role::Assistant, format!("[{kind}]"), answered),
+        (Some("system" | "developer"), _) => (Role::System, words(&item["content"]), answered),
+        (Some("assistant"), _) => (Role::Assistant, words(&item["content"]), answered),
+        _ => (if answered.is_null() { Role::User } else { Role::Tool }, words(&item["content"]), answered),
+    };
+    let result = answered.as_str().map(|id| ToolResult { id: id.to_owned(), is_error: false });
+    let raw = (*item != json!({"role": role, "content": said})).then(|| item.to_string());
+    Message { tool_calls, result, raw, ..Message::authored(role, said) }
+}
+
+/// The messages that stay in the outline, since they are not items of its conversation.
+fn standing_apart(protocol: Protocol, outline: &Value) -> Vec<Message> {
+    let system = match protocol {
+        Protocol::Chat => &Value::Null,
+        Protocol::Responses => &outline["instructions"],
+        Protocol::Messages => &outline["system"],
+    };
+    let system = (!system.is_null()).then(|| Message::authored(Role::System, words(system)));
+    let only = outline[turns_key(protocol)].as_str().map(|text| Message::authored(Role::User, text.to_owned()));
+    system.into_iter().chain(only).collect()
+}
+
+/// The request with `null` for its conversation, and all its messages.
+pub fn split(protocol: Protocol, mut body: Value) -> (Value, Vec<Arc<Message>>) {
+    let turns = body.get_mut(turns_key(protocol)).filter(|turns| turns.is_array()).map(Value::take).unwrap_or_default();
+    let messages = standing_apart(protocol, &body).into_iter().chain(items(&turns).map(message));
+    let messages = messages.map(Arc::new).collect();
+    (body, messages)
+}
+
+/// Of a context alone, whose keys tell its protocol well enough.
+pub fn messages_in(context: Value) -> Vec<Arc<Message>> {
+    split(if context.get("input").is_some() { Protocol::Responses } else { Protocol::Messages }, context).1
+}
+
+/// Undoes [`split`]. Sessions depend on that, so neither may change what it gives.
+pub fn joined(protocol: Protocol, mut outline: Value, messages: &[Arc<Message>]) -> Value {
+    let turns = messages.iter().skip(standing_apart(protocol, &outline).len()).map(|message| {
+        let raw = message.raw.as_deref().and_then(|raw| json::parse(raw).ok());
+        raw.unwrap_or_else(|| json!({"role": message.role, "content": message.text}))
+    });
+    let turns: Value = turns.collect();
+    if let Some(place) = outline.get_mut(turns_key(protocol)).filter(|place| place.is_null()) {
+        *place = turns;
+    }
+    outline
+}
+
+/// The ids of the calls in a conversation, and those of the results.
+pub fn call_ids(turns: &Value) -> (HashSet<String>, HashSet<String>) {
+    let asked = items(turns).flat_map(|item| message(item).tool_calls).map(|call| call.id);
+    let in_blocks = items(turns).flat_map(|item| items(&item["content"])).filter_map(|it| it["tool_use_id"].as_str());
+    let answered = items(turns).filter_map(|item| Some(message(item).result?.id)).chain(in_blocks.map(String::from));
+    (asked.collect(), answered.collect())
+}
+
+/// The part of a request that a person may edit.
+pub fn context_of(body: &Value) -> Value {
+    CONTEXT.iter().filter_map(|key| Some((*key, body.get(key).filter(|it| !it.is_null())?.clone()))).collect()
+}
+
+/// Any other field of `context` is set too, such as `model`.
+pub fn with_context(mut body: Value, context: Value) -> Value {
+    if let Some(fields) = body.as_object_mut() {
+        fields.retain(|key, _| !CONTEXT.contains(&key.as_str()) || context.get(key).is_some());
+    }
+    json::extend(&mut body, context);
+    body
+}
+
+/// With one more message from the user.
+pub fn with_note(protocol: Protocol, mut body: Value, note: &str) -> Value {
+    let from_the_user = |text: &str| json!({"role": "user", "content": text});
+    match body.get_mut(turns_key(protocol)) {
+        Some(Value::Array(turns)) => turns.push(from_the_user(note)),
+        Some(only) => *only = only.as_str().into_iter().chain([note]).map(from_the_user).collect(),
+        None => {}
+    }
+    body
+}
+
+/// What is the same in two runs of an app that ask the same: no ids, and the keys in order.
+pub fn normalised(body: &Value) -> Value {
+    fn scrub(value: &mut Value, has_ids: bool) {
+        match value {
+            Value::String(text) => *text = without_uuids(text),
+            Value::Array(list) => list.iter_mut().for_each(|item| scrub(item, has_ids)),
+            Value::Object(fields) => {
+                fields.retain(|key, value| !(has_ids && (IDS.contains(&key.as_str()) || value.is_null())));
+                // What a tool is given is the app's own data.
+                fields.iter_mut().for_each(|(key, value)| scrub(value, has_ids && key != "input"));
+            }
+            _ => {}
+        }
+    }
+    let mut body = json::sorted(body);
+    if let Some(fields) = body.as_object_mut() {
+        fields.retain(|key, _| !INCIDENTAL.contains(&key.as_str()));
+        fields.iter_mut().for_each(|(key, value)| scrub(value, CONTEXT.contains(&key.as_str())));
+    }
+    body
+}
+
+fn without_uuids(text: &str) -> String {
+    const SHAPE: &[u8] = b"xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxx";
+    let is_one = |bytes: &[u8]| {
+        bytes.iter().zip(SHAPE).all(|(it, shape)| if *shape == b'-' { it == shape } else { it.is_ascii_hexdigit() })
+    };
+    let (mut kept, mut done) = (String::new(), 0);
+    for start in text.match_indices('-').filter_map(|(dash, _)| dash.checked_sub(8)) {
+        if start >= done && text.as_bytes().get(start..start + SHAPE.len()).is_some_and(is_one) {
+            kept.extend([&text[done..start], "<uuid>"]);
+            done = start + SHAPE.len();
+        }
+    }
+    kept + &text[done..]
+}
+
+/// A request without its conversation.
+#[derive(Clone, Copy)]
+pub struct Outline<'a>(pub &'a Value);
+
+/// A function that a request offers.
+pub struct Declared<'a> {
+    pub name: &'a str,
+    pub schema: Option<&'a Value>,
+}
+
+impl<'a> Outline<'a> {
+    pub fn model(self) -> &'a str {
+        self.0["model"].as_str().unwrap_or_default()
+    }
+
+    pub fn is_streamed(self) -> bool {
+        self.0["stream"] == true
+    }
+
+    /// With those inside a namespace.
+    pub fn tools(self) -> impl Iterator<Item = Declared<'a>> {
+        let all = items(&self.0["tools"]).flat_map(|tool| std::iter::once(tool).chain(items(&tool["tools"])));
+        all.map(|tool| tool.get("function").unwrap_or(tool)).filter_map(|tool| {
+            let schema =
+                ["parameters", "input_schema"].iter().find_map(|key| tool.get(key).filter(|it| it.is_object()));
+            Some(Declared { name: tool["name"].as_str()?, schema })
+        })
+    }
+
+    /// The schema of the output, where it asks for JSON.
+    pub fn format(self) -> Option<Value> {
+        let places = ["/response_format", "/text/format", "/output_config/format", "/output_format"];
+        let format = places.iter().find_map(|place| self.0.pointer(place).filter(|it| it.is_object()))?;
+        let schema = format.pointer("/json_schema/schema").or(format.get("schema")).cloned();
+        format["type"].as_str()?.starts_with("json").then(|| schema.unwrap_or_else(|| Map::new().into()))
+    }
+}

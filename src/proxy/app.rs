@@ -1,0 +1,100 @@
+//! The program whose calls are proxied: what it is told, what it prints, and how it ends.
+
+use std::ffi::OsString;
+use std::io::{self, IsTerminal, Read};
+use std::process::{Command, ExitStatus, Stdio};
+
+use tokio::sync::mpsc::Sender;
+
+use super::upstream::{ANTHROPIC, OPENAI};
+use crate::base::child::Guarded;
+use crate::base::signals::Signal;
+use crate::base::{Error, Result};
+
+pub struct App(Guarded);
+
+#[derive(Clone)]
+pub struct Ending {
+    /// As a shell would give it.
+    pub code: u8,
+    pub words: String,
+}
+
+/// What sends a client to the proxy. The last keeps LangChain from giving up on a stream that is held.
+pub fn variables(port: u16) -> Vec<(&'static str, String)> {
+    let address = format!("http://127.0.0.1:{port}");
+    let (openai, anthropic) =
+        (OPENAI.0.map(|name| (name, format!("{address}/v1"))), ANTHROPIC.0.map(|name| (name, address.clone())));
+    openai.into_iter().chain(anthropic).chain([("LANGCHAIN_OPENAI_STREAM_CHUNK_TIMEOUT_S", "0".into())]).collect()
+}
+
+impl App {
+    /// With `output`, what it prints goes there and it has no input. Without, it shares Baton's terminal.
+    pub fn start(
+        words: &[OsString],
+        port: u16,
+        is_offline: bool,
+        output: Option<Sender<Vec<u8>>>,
+    ) -> Result<Option<Self>> {
+        let Some((program, arguments)) = words.split_first() else { return Ok(None) };
+        let mut command = Command::new(program);
+        command.args(arguments).envs(variables(port));
+        let bypassed =
+            ["no_proxy", "NO_PROXY"].iter().find_map(|name| std::env::var(name).ok()).filter(|it| !it.is_empty());
+        if bypassed.as_deref() != Some("*") {
+            let hosts = bypassed.map_or("127.0.0.1".into(), |hosts| format!("{hosts},127.0.0.1"));
+            command.env("no_proxy", &hosts).env("NO_PROXY", hosts);
+        }
+        // Clients refuse to start without a key, and a replay needs none.
+        for key in
+            ["OPENAI_API_KEY", "ANTHROPIC_API_KEY"].iter().filter(|key| is_offline && std::env::var_os(key).is_none())
+        {
+            command.env(key, "replay");
+        }
+        Self::spawn(command, output).map(Some).map_err(|error| {
+            Error::new(format!("cannot run `{}`: {error}", program.to_string_lossy()))
+                .hint("Check the command after --.")
+        })
+    }
+
+    fn spawn(mut command: Command, output: Option<Sender<Vec<u8>>>) -> io::Result<Self> {
+        let Some(output) = output else {
+            // A process group of its own would cut it off from the terminal.
+            return if io::stdin().is_terminal() {
+                Guarded::beside(&mut command)
+            } else {
+                Guarded::spawn(&mut command)
+            }
+            .map(Self);
+        };
+        let (mut printed, writer) = io::pipe()?;
+        command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer).env("PYTHONUNBUFFERED", "1");
+        std::thread::Builder::new().spawn(move || {
+            let mut buffer = vec![0; 1 << 16];
+            while let Ok(length @ 1..) = printed.read(&mut buffer) {
+                let _ = output.blocking_send(buffer[..length].to_vec());
+            }
+        })?;
+        Guarded::spawn(&mut command).map(Self)
+    }
+
+    pub fn interrupt(&self, signal: Signal) {
+        self.0.pass_on(signal);
+    }
+
+    pub async fn ended(&mut self) -> Ending {
+        let status = self.0.ended().await;
+        let words = status
+            .as_ref()
+            .map_or_else(|error| format!("the app was lost: {error}"), |it| format!("the app ended ({it})"));
+        Ending { code: status.map_or(1, code_of), words }
+    }
+}
+
+fn code_of(status: ExitStatus) -> u8 {
+    #[cfg(unix)]
+    let status = status.code().or(std::os::unix::process::ExitStatusExt::signal(&status).map(|signal| 128 + signal));
+    #[cfg(not(unix))]
+    let status = status.code();
+    status.and_then(|code| u8::try_from(code).ok()).unwrap_or(1)
+}

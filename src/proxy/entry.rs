@@ -1,0 +1,89 @@
+//! Enters a call of an exchange in the session, with the handoff that it amounts to.
+
+use std::time::Duration;
+
+use axum::http::StatusCode;
+
+use super::agents::Placing;
+use super::exchange::Exchange;
+use super::hub::Ruling;
+use super::judge::{COMPLETE, Said, Verdicts};
+use super::warnings;
+use crate::base::Result;
+use crate::config::Protocol;
+use crate::handoff::{Check, Outcome};
+use crate::provider::relay::{Heard, Outline};
+use crate::provider::{self, Answer};
+use crate::session::{
+    self, CallEvent, CallOutcome, Event, Handoff, HandoffId, Purpose, ReplySource, SentRequest, Slot,
+};
+
+/// How a call went.
+pub struct Attempt {
+    pub heard: Heard,
+    pub status: StatusCode,
+    pub source: ReplySource,
+    pub latency: Option<Duration>,
+}
+
+impl Exchange {
+    /// For prices. The protocol is all that is known of the provider.
+    pub(super) fn model(&self) -> String {
+        let provider = if self.protocol == Protocol::Messages { "anthropic" } else { "openai" };
+        format!("{provider}/{}", Outline(&self.outline).model())
+    }
+
+    /// Logs a call and its handoff. Only one that the app has had nothing of `can_stop`.
+    pub(super) fn record(&self, slot: &Slot, attempt: Attempt, can_stop: bool) -> Result<HandoffId> {
+        let Attempt { heard: Heard { answer, document, error, shortfall }, status, source, latency } = attempt;
+        let Answer { text, reasoning, tool_calls, usage, .. } = answer;
+        let (mut state, outline, said) = (self.hub.state(), Outline(&self.outline), Said { text, calls: tool_calls });
+        let (payload, mut verdicts) = match &error {
+            None => (Some(said.payload(outline)), state.recorder.judge.reply(&slot.agent, outline, &said)),
+            Some(error) => {
+                let check = Check::plain(Check::PARSED, Outcome::Fail, Some(format!("the call failed: {error}")));
+                (None, Verdicts { checks: vec![check], to: Vec::new() })
+            }
+        };
+        let earlier = state.answered.get(&self.fingerprint).copied();
+        verdicts
+            .checks
+            .extend(shortfall.filter(|_| error.is_none()).map(|why| Check::plain(COMPLETE, Outcome::Warn, Some(why))));
+        verdicts.checks.extend(warnings::repeated(earlier, &self.messages, &said.calls));
+        verdicts.checks.extend(warnings::doubled(&self.outline, &self.messages));
+
+        let (run, model) = (&state.recorder.run, self.model());
+        let handoff = state.recorder.handoff(slot.clone(), payload.as_ref(), verdicts, Some(run.next_call_id()));
+        let ruling = if can_stop { state.holds_reply(&handoff, &said.text, outline) } else { Ruling::Pass };
+        let (cost, answers) = (provider::cost_of(&model, &usage), self.fingerprint.clone());
+        let Said { text, calls: tool_calls } = said;
+        let call = CallEvent {
+            id: run.next_call_id(),
+            branch: run.branch().id,
+            purpose: Purpose::Answer,
+            slot: slot.clone(),
+            prompt: run.compact(&slot.agent, &self.messages),
+            tool: None,
+            reuses: None,
+            judged: None,
+            request: Some(SentRequest { protocol: self.protocol.word().into(), body: self.outline.to_string() }),
+            response: Some(session::Response { status: status.as_u16(), body: document.to_string() }),
+            notes: Vec::new(),
+            reply: session::Reply { model, source, answers, text, reasoning, tool_calls, carried: None, usage, cost },
+            stale: false,
+            cache: None,
+            latency_ms: latency.and_then(|latency| u64::try_from(latency.as_millis()).ok()),
+            outcome: error.map_or(CallOutcome::Done, CallOutcome::Failed),
+        };
+        state.add(Some(Event::Call(Box::new(call))), handoff, ruling)
+    }
+
+    /// Notes what the app is being told, by which its later requests are placed. `None` where the call failed.
+    pub(super) fn said(&self, placing: &Placing, handoff: &Handoff) -> Result<Option<Said>> {
+        let Some(said) = Said::of(handoff)? else { return Ok(None) };
+        let mut state = self.hub.state();
+        state.cast.note(placing, handoff.id, &said.text, &said.calls);
+        state.answered.insert(self.fingerprint.clone(), handoff.id);
+        Ok(Some(said))
+    }
+}

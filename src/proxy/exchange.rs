@@ -1,0 +1,217 @@
+//! One call of an app, from its request to its reply, with each hold, edit and retry between them.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::body::Bytes;
+use axum::http::StatusCode;
+use axum::http::request::Parts;
+use axum::response::Response;
+use serde_json::Value;
+
+use super::agents::Placing;
+use super::entry::Attempt;
+use super::hub::Ruling;
+use super::judge::{self, Verdicts};
+use super::line::{Line, Reply};
+use super::replay::{Served, document_of};
+use super::{Hub, warnings};
+use crate::base::{Error, Result, text};
+use crate::config::Protocol;
+use crate::provider::relay::{self, Listener, Outline};
+use crate::session::{Action, Handoff, HandoffId, Message, Origin, Slot, State};
+
+/// Between signs of life to a client that is held.
+pub const PULSE: Duration = Duration::from_millis(200);
+const ABORTED: &str = "the run was aborted in Baton";
+
+pub struct Exchange {
+    pub hub: Arc<Hub>,
+    pub line: Arc<Line>,
+    pub protocol: Protocol,
+    /// Its headers are used, and never stored.
+    pub head: Parts,
+    /// As the app sent it, until it is changed.
+    pub bytes: Bytes,
+    body: Value,
+    pub outline: Value,
+    pub messages: Vec<Arc<Message>>,
+    /// Of the app's own request.
+    pub fingerprint: String,
+}
+
+impl Exchange {
+    /// Gives the response as soon as it has a status. The exchange goes on by itself, also if its client leaves.
+    pub async fn receive(hub: Arc<Hub>, protocol: Protocol, head: Parts, bytes: Bytes, body: Value) -> Response {
+        let digest = text::digest(&format!("{} {}", head.uri, String::from_utf8_lossy(&bytes)));
+        let is_retry = head.headers.get("x-stainless-retry-count").is_some_and(|count| count != "0");
+        let response = {
+            let mut state = hub.state();
+            state.lines.retain(|(_, line)| !line.is_over());
+            let same = || state.lines.iter().filter(|(known, _)| *known == digest).map(|(_, line)| line);
+            let joined =
+                same().find_map(|line| line.join(false)).or_else(|| same().find_map(|line| line.join(is_retry)));
+            joined.unwrap_or_else(|| {
+                let (line, response) = Line::new(Outline(&body).is_streamed());
+                let (line, fingerprint) = (Arc::new(line), text::fingerprint(&relay::normalised(&body).to_string()));
+                let (outline, messages) = relay::split(protocol, body.clone());
+                state.lines.push((digest, line.clone()));
+                tokio::spawn(
+                    Self { hub: hub.clone(), line, protocol, head, bytes, body, outline, messages, fingerprint }.run(),
+                );
+                response
+            })
+        };
+        response.await.unwrap_or_else(|_| Reply::refusal(StatusCode::SERVICE_UNAVAILABLE, "Baton has stopped").into())
+    }
+
+    async fn run(mut self) {
+        if let Err(error) = self.carry_out().await {
+            let why = error.to_string();
+            if why != ABORTED {
+                self.hub.tell(why.clone());
+            }
+            self.line.deliver(Reply::refusal(StatusCode::BAD_REQUEST, &why), Some(&why)).await;
+        }
+    }
+
+    async fn carry_out(&mut self) -> Result<()> {
+        let (placing, served) = {
+            let state = &mut *self.hub.state();
+            state.recorder.run.branch().aborted.map_or(Ok(()), |_| Err(Error::new(ABORTED)))?;
+            let placing = state.cast.place(&state.recorder.run, &state.recorder.judge.checklists, &self.messages);
+            let served = state.recording.as_mut().map(|it| it.serve(&placing.slot.agent, &self.body));
+            (placing, served.transpose()?.flatten())
+        };
+        let (mut slot, mut served) = (placing.slot.clone(), served);
+        if served.is_none() {
+            slot = self.hold_request(&placing).await?;
+        }
+        let asked = self.body.clone();
+        loop {
+            let reply = match served.take() {
+                Some(served) => Some(self.recorded(&slot, served)?),
+                None => self.call(&slot, &placing).await?,
+            };
+            let Some((id, reply)) = reply else { return Ok(()) };
+            let (handoff, again) = self.decision(id).await?;
+            let Some(note) = again else {
+                let (reply, error) = self.outgoing(&placing, &handoff, reply)?;
+                self.line.deliver(reply, error.as_deref()).await;
+                return Ok(());
+            };
+            let attempt = if note.is_some() { handoff.slot.attempt.saturating_add(1) } else { 1 };
+            slot = Slot { attempt, replaces: Some(handoff.id), ..slot };
+            self.ask(
+                note.filter(|note| !note.is_empty())
+                    .map_or(asked.clone(), |note| relay::with_note(self.protocol, asked.clone(), &note)),
+            );
+        }
+    }
+
+    fn ask(&mut self, body: Value) {
+        (self.outline, self.messages) = relay::split(self.protocol, body.clone());
+        (self.bytes, self.body) = (body.to_string().into(), body);
+    }
+
+    /// A request that is held is a step of Baton's own, whose payload is its context. Gives the slot of the call.
+    async fn hold_request(&mut self, placing: &Placing) -> Result<Slot> {
+        let Slot { agent, .. } = &placing.slot;
+        let held = {
+            let mut state = self.hub.state();
+            let ruling @ Ruling::Stop(_) = state.holds_request(agent, placing.is_arrival) else {
+                return Ok(placing.slot.clone());
+            };
+            let context = relay::context_of(&self.body);
+            let checks =
+                judge::context_checks(&context).into_iter().chain(warnings::doubled(&self.outline, &self.messages));
+            let slot =
+                Slot { agent: format!("{agent}:request"), prepares: Some(agent.clone()), ..placing.slot.clone() };
+            let verdicts = Verdicts { checks: checks.collect(), to: vec![agent.clone()] };
+            let handoff = state.recorder.handoff(slot, Some(&context), verdicts, None);
+            state.add(None, handoff, ruling)?
+        };
+        let (handoff, _) = self.decision(held).await?;
+        if let Some(context) = handoff.value().filter(|_| handoff.origin == Origin::Edit) {
+            self.ask(relay::with_context(self.body.clone(), context));
+        }
+        Ok(Slot::first_attempt(agent, vec![handoff.id], 0))
+    }
+
+    /// Keeps the client waiting until `id`, or an edit of it, may go on. Where it is to be asked again, it also gives
+    /// what to tell the model, which for a re-run is nothing.
+    async fn decision(&self, mut id: HandoffId) -> Result<(Arc<Handoff>, Option<Option<String>>)> {
+        let mut decided = self.hub.decided.subscribe();
+        loop {
+            {
+                let run = &self.hub.state().recorder.run;
+                let replaces = |it: &&Arc<Handoff>| it.slot.replaces == Some(id);
+                match (run.handoffs.get(&id), run.branch().standing(id).filter(|_| run.branch().aborted.is_none())) {
+                    (Some(handoff), Some(standing)) if standing.is_forwarded() => return Ok((handoff.clone(), None)),
+                    (Some(handoff), Some(standing)) if let Some(again) = standing.asked_again() => {
+                        let note = (again.action == Action::Retry).then(|| feedback(handoff, again.note.as_deref()));
+                        return Ok((handoff.clone(), Some(note)));
+                    }
+                    (_, Some(standing)) if standing.state == State::Open => {}
+                    (_, Some(_)) if let Some(edit) = run.handoffs.range(id..).map(|(_, it)| it).find(replaces) => {
+                        id = edit.id;
+                        continue;
+                    }
+                    _ => return Err(Error::new(ABORTED)),
+                }
+            }
+            self.pulse();
+            let _ = tokio::time::timeout(PULSE, decided.changed()).await;
+        }
+    }
+
+    pub(super) fn pulse(&self) {
+        let outline = Outline(&self.outline);
+        self.line.keep_alive(&relay::keep_alive(
+            self.protocol,
+            outline.is_streamed(),
+            outline.model(),
+            &self.fingerprint,
+        ));
+    }
+
+    fn recorded(&self, slot: &Slot, Served { status, document, source }: Served) -> Result<(HandoffId, Reply)> {
+        let mut listener = Listener::new(self.protocol, status.as_u16());
+        listener.push(document.to_string().as_bytes());
+        let reply = self.encoded(status, &document);
+        let attempt = Attempt { heard: listener.finish(None), status, source, latency: None };
+        self.record(slot, attempt, false).map(|id| (id, reply))
+    }
+
+    fn encoded(&self, status: StatusCode, document: &Value) -> Reply {
+        let is_streamed = status.is_success() && Outline(&self.outline).is_streamed();
+        let with_usage = self.outline["stream_options"]["include_usage"] == true;
+        let body =
+            if is_streamed { relay::streamed(self.protocol, document, with_usage) } else { document.to_string() };
+        Reply::new(status, is_streamed, body)
+    }
+
+    /// What goes to the app for a handoff that is let through, with the error that it is, if it is one.
+    fn outgoing(&self, placing: &Placing, handoff: &Handoff, as_it_came: Reply) -> Result<(Reply, Option<String>)> {
+        match (self.said(placing, handoff)?, document_of(handoff)) {
+            (Some(_), Ok((status, document))) if handoff.origin == Origin::Edit => {
+                Ok((self.encoded(status, &document), None))
+            }
+            (_, Err(error)) => Err(error),
+            _ => Ok((as_it_came, handoff.answer.as_ref().and_then(|call| Some(call.error()?.to_string())))),
+        }
+    }
+}
+
+/// Empty where there is nothing to tell the model, so that it is simply asked again.
+fn feedback(handoff: &Handoff, note: Option<&str>) -> String {
+    let problems: Vec<String> = handoff.failures().map(|check| format!("- {check}")).collect();
+    let Some(previous) = handoff.payload.as_ref().filter(|_| note.is_some() || !problems.is_empty()) else {
+        return String::new();
+    };
+    let mut lines = vec![format!("You replied: {previous}")];
+    lines.extend((!problems.is_empty()).then(|| format!("That reply has these problems:\n{}", problems.join("\n"))));
+    lines.extend(note.map(|note| format!("A note from the operator: {note}")));
+    lines.push("Reply again, corrected. Where a tool is needed, call it.".into());
+    lines.join("\n")
+}

@@ -1,0 +1,145 @@
+//! Sends an exchange's request on, and either passes the reply to the app as it comes or keeps it for a decision.
+
+use std::time::{Duration, Instant};
+
+use axum::body::Bytes;
+use axum::http::header;
+use tokio::time::{Interval, MissedTickBehavior};
+
+use super::agents::Placing;
+use super::entry::Attempt;
+use super::exchange::{Exchange, PULSE};
+use super::line::{Flow, Reply};
+use super::upstream::{Upstream, end_to_end};
+use crate::base::{Error, Result, http};
+use crate::engine::Prompt;
+use crate::provider::relay::{Heard, Listener, Outline};
+use crate::runner::{Update, Work};
+use crate::session::{HandoffId, ReplySource, Slot};
+
+/// A reply that has been read up to its end, or to where it went wrong.
+struct Reading {
+    heard: Heard,
+    /// What the app has not had.
+    kept: Vec<u8>,
+    is_broken: bool,
+}
+
+fn pulses() -> Interval {
+    let mut pulses = tokio::time::interval_at(tokio::time::Instant::now() + PULSE, PULSE);
+    pulses.set_missed_tick_behavior(MissedTickBehavior::Delay);
+    pulses
+}
+
+impl Exchange {
+    /// Gives the handoff and the reply as it came, or `None` where that has gone to the app already.
+    pub(super) async fn call(&self, slot: &Slot, placing: &Placing) -> Result<Option<(HandoffId, Reply)>> {
+        let upstream = self.hub.upstreams.as_ref().ok_or_else(|| Error::new("there is no upstream"))?.of(&self.head);
+        let (outline, is_retry, was_held) = (Outline(&self.outline), slot.replaces.is_some(), *slot != placing.slot);
+        let may_hold = is_retry || self.hub.state().may_hold(&slot.agent, outline);
+        let prompt = Prompt { messages: self.messages.clone(), ..Prompt::default() };
+        let work = Work::Ask { model: self.model(), prompt, notes: Vec::new() };
+        self.show(Update::Calling { slot: slot.clone(), work, wait: Duration::ZERO });
+
+        let mut headers = end_to_end(&self.head.headers);
+        // A compressed reply could not be read on its way.
+        [header::ACCEPT_ENCODING, header::CONTENT_LENGTH].iter().for_each(|name| drop(headers.remove(name)));
+        let (started, sending) = (Instant::now(), upstream.send(&self.head, headers, Some(self.bytes.clone().into())));
+        let attempt =
+            |heard, status| Attempt { heard, status, source: ReplySource::Live, latency: Some(started.elapsed()) };
+        let mut response = match self.patiently(was_held.then(pulses).as_mut(), sending).await {
+            Ok(response) => response,
+            Err(error) => {
+                let reply = Reply::unreachable(&error);
+                return self
+                    .record(slot, attempt(Heard::nothing(error), reply.status), is_retry)
+                    .map(|id| Some((id, reply)));
+            }
+        };
+
+        let (status, headers) = (response.status(), end_to_end(response.headers()));
+        let flow = if may_hold { None } else { self.line.begin(status, &headers) };
+        let is_kept_waiting = flow.is_none() && (was_held || status.is_success() && outline.is_streamed());
+        let Reading { heard, kept, is_broken } =
+            self.read(slot, upstream, &mut response, flow.as_ref(), is_kept_waiting.then(pulses)).await;
+        let Some(flow) = flow else {
+            let lost = heard.error.as_ref().filter(|_| is_broken).map(Reply::unreachable);
+            let (can_stop, reply) = (is_retry || heard.error.is_none(), Reply { status, headers, body: kept.into() });
+            return self.record(slot, attempt(heard, status), can_stop).map(|id| Some((id, lost.unwrap_or(reply))));
+        };
+
+        let recorded = self.record(slot, attempt(heard, status), false);
+        let handoff = recorded.map(|id| self.hub.state().recorder.run.handoffs.get(&id).cloned());
+        if let Err(error) = handoff.and_then(|handoff| handoff.map(|it| self.said(placing, &it)).transpose()) {
+            self.hub.tell(format!("A call was not recorded: {error}"));
+        }
+        let mut rest = Ok(Some(Bytes::from(kept)));
+        while let Ok(Some(piece)) = rest {
+            rest = if flow.send(piece).await && !is_broken { response.chunk().await } else { Ok(None) };
+        }
+        if is_broken || rest.is_err() {
+            flow.break_off().await;
+        }
+        Ok(None)
+    }
+
+    /// The last piece is kept back even from a `flow`, so that the call is on disk before the app can make its next.
+    async fn read(
+        &self,
+        slot: &Slot,
+        upstream: &Upstream,
+        response: &mut reqwest::Response,
+        flow: Option<&Flow>,
+        mut pulses: Option<Interval>,
+    ) -> Reading {
+        let mut listener = Listener::new(self.protocol, response.status().as_u16());
+        let (mut kept, mut told, mut left) = (Vec::new(), (0, 0), response.content_length());
+        let is_over = |listener: &Listener, left| left == Some(0) || flow.is_some() && listener.is_done();
+        let broke = loop {
+            if is_over(&listener, left) {
+                break None;
+            }
+            let piece = tokio::select! {
+                piece = self.patiently(pulses.as_mut(), response.chunk()) => piece,
+                Some(()) = async { flow?.deserted().await; Some(()) } => break Some("the app hung up".to_owned()),
+            };
+            let piece = match piece {
+                Ok(Some(piece)) => piece,
+                Ok(None) => break None,
+                Err(error) => break Some(format!("the reply broke off: {}", http::root_cause(&error.without_url()))),
+            };
+            listener.push(&piece);
+            if let Some((text, reasoning)) = listener.answer.news(&mut told) {
+                self.show(Update::Streamed { slot: slot.clone(), text, reasoning });
+            }
+            left = left.map(|left| left.saturating_sub(piece.len() as u64));
+            match flow {
+                Some(flow) if !is_over(&listener, left) => drop(flow.send(piece).await),
+                None if listener.is_too_large() => break Some(String::new()),
+                _ => kept.extend(piece),
+            }
+        };
+        let (is_broken, mut heard) = (broke.is_some(), listener.finish(broke));
+        if let Some(error) = &mut heard.error {
+            error.cause = upstream.redact(&self.head, &error.cause);
+            heard.document =
+                serde_json::from_str(&upstream.redact(&self.head, &heard.document.to_string())).unwrap_or_default();
+        }
+        Reading { heard, kept, is_broken }
+    }
+
+    /// Keeps the client alive at each of the `pulses` meanwhile.
+    async fn patiently<T>(&self, mut pulses: Option<&mut Interval>, work: impl Future<Output = T>) -> T {
+        let mut work = std::pin::pin!(work);
+        loop {
+            tokio::select! {
+                result = &mut work => return result,
+                Some(_) = async { Some(pulses.as_mut()?.tick().await) } => self.pulse(),
+            }
+        }
+    }
+
+    fn show(&self, update: Update) {
+        (self.hub.state().recorder.watcher)(update);
+    }
+}

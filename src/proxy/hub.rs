@@ -1,0 +1,243 @@
+//! What every exchange shares with the others and with the operator: the session, the pace, and the breakpoints.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use serde_json::Value;
+use tokio::sync::watch;
+
+use super::agents::{Cast, slug};
+use super::app::Ending;
+use super::line::Line;
+use super::recorder::Recorder;
+use super::replay::Recording;
+use super::upstream::Upstreams;
+use super::{Judge, allows, control};
+use crate::base::{Error, Result, files, text};
+use crate::engine::{Breakpoint, Choice, Hit};
+use crate::handoff::Verdict;
+use crate::pipeline::Entry;
+use crate::provider::relay::Outline;
+use crate::runner::{self, Pace, Watcher};
+use crate::session::{Action, Decision, Event, Exact, HandoffEvent, HandoffId, Output, Run};
+
+/// What is no part of the session.
+pub enum News {
+    Notice(String),
+    /// Whether it stops at each handoff from here on, and the breakpoint that has made it so.
+    Pace(bool, Option<Hit>),
+}
+
+pub struct Hub {
+    pub port: u16,
+    /// `None` in a replay that must call nothing.
+    pub(super) upstreams: Option<Upstreams>,
+    pub(super) token: String,
+    state: Mutex<State>,
+    /// Wakes the exchanges that are held.
+    pub(super) decided: watch::Sender<()>,
+}
+
+pub(super) struct State {
+    pub recorder: Recorder,
+    pub cast: Cast,
+    pub recording: Option<Recording>,
+    /// By the digest of their request.
+    pub lines: Vec<(String, Arc<Line>)>,
+    /// The handoff that answered each request, by its fingerprint.
+    pub answered: HashMap<String, HandoffId>,
+    pub listener: Arc<dyn Fn(News) + Send + Sync>,
+    breakpoints: Vec<Breakpoint>,
+    is_watched: bool,
+    is_stepping: bool,
+}
+
+/// What becomes of a new handoff.
+pub(super) enum Ruling {
+    Pass,
+    Stop(Option<Hit>),
+}
+
+impl State {
+    /// Whether a reply must be seen whole before any of it goes on.
+    pub fn may_hold(&self, agent: &str, outline: Outline<'_>) -> bool {
+        let can_fail = outline.tools().next().is_some() || outline.format().is_some();
+        self.breakpoints.iter().any(|it| it.may_stop_after(agent))
+            || self.is_watched && (self.is_stepping && can_fail || self.recorder.judge.has_contract(agent, outline))
+    }
+
+    pub fn holds_request(&self, agent: &str, is_arrival: bool) -> Ruling {
+        match self.breakpoints.iter().find(|it| it.stops_before(agent)) {
+            Some(it) => {
+                Ruling::Stop(Some(Hit { handoff: self.recorder.run.next_id(), spec: it.spec.clone(), fault: None }))
+            }
+            None if self.is_stepping && is_arrival => Ruling::Stop(None),
+            None => Ruling::Pass,
+        }
+    }
+
+    pub fn holds_reply(&self, handoff: &HandoffEvent, raw: &str, outline: Outline<'_>) -> Ruling {
+        let hit = self.breakpoints.iter().find_map(|it| it.hit_in_an_app(handoff, raw));
+        let is_rejected = handoff.verdict == Verdict::Fail;
+        let is_in_breach =
+            is_rejected && self.is_watched && self.recorder.judge.has_contract(&handoff.slot.agent, outline);
+        let stops = self.is_stepping && (is_rejected || !handoff.to.is_empty() || handoff.slot.replaces.is_some());
+        if hit.is_some() || is_in_breach || stops { Ruling::Stop(hit) } else { Ruling::Pass }
+    }
+
+    /// Logs a handoff after `before`, with what becomes of it. With nobody watching, a stop is a hold for review.
+    pub fn add(&mut self, before: Option<Event>, handoff: HandoffEvent, ruling: Ruling) -> Result<HandoffId> {
+        let (id, branch) = (handoff.id, handoff.branch);
+        let is_marked =
+            handoff.slot.replaces.and_then(|old| self.recorder.run.find(old)).is_some_and(|(_, it)| it.hold.is_some());
+        let decision = match &ruling {
+            Ruling::Pass if !is_marked => Some(Decision::ruled(Action::Forward, None)),
+            Ruling::Stop(Some(hit)) if !self.is_watched => Some(Decision::ruled(Action::Hold, Some(hit.words()))),
+            _ => None,
+        };
+        let is_stopped = decision.is_none();
+        let decision = decision.map(|decision| Event::Decision { branch, handoff: id, decision });
+        self.recorder.commit(before.into_iter().chain([handoff.into()]).chain(decision).collect())?;
+        if let (Ruling::Stop(Some(hit)), false) = (&ruling, self.is_watched) {
+            let (words, file) = (hit.words(), files::quoted(self.recorder.path()));
+            (self.listener)(News::Notice(format!(
+                "{words}. The app waits for:\n  baton review approve {file} {id} [--payload FILE]"
+            )));
+        } else if is_stopped {
+            self.is_stepping = true;
+            (self.listener)(News::Pace(true, if let Ruling::Stop(hit) = ruling { hit } else { None }));
+        }
+        Ok(id)
+    }
+}
+
+impl Hub {
+    pub(super) fn new(
+        recorder: Recorder,
+        port: u16,
+        upstreams: Option<Upstreams>,
+        recording: Option<Recording>,
+        breakpoints: Vec<Breakpoint>,
+        is_watched: bool,
+    ) -> Self {
+        let (cast, lines, answered) = Default::default();
+        let (listener, is_stepping) = (Arc::new(drop), is_watched && breakpoints.is_empty());
+        let state =
+            State { recorder, cast, recording, lines, answered, listener, breakpoints, is_watched, is_stepping };
+        Self { port, upstreams, token: control::new_token(), state: Mutex::new(state), decided: watch::Sender::new(()) }
+    }
+
+    pub(super) fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Changes the session, and lets the held exchanges look at it.
+    pub(super) fn change<T>(&self, change: impl FnOnce(&mut State) -> Result<T>) -> Result<T> {
+        let result = change(&mut self.state());
+        self.decided.send_replace(());
+        result
+    }
+
+    pub(super) fn tell(&self, notice: String) {
+        (self.state().listener)(News::Notice(notice));
+    }
+
+    pub fn watch(&self, watcher: Watcher, listener: impl Fn(News) + Send + Sync + 'static) {
+        let mut state = self.state();
+        (state.recorder.watcher, state.listener) = (watcher, Arc::new(listener));
+    }
+
+    pub fn run(&self) -> Run {
+        self.state().recorder.run.clone()
+    }
+
+    pub fn path(&self) -> PathBuf {
+        self.state().recorder.path().to_owned()
+    }
+
+    pub fn judge(&self) -> Arc<Judge> {
+        self.state().recorder.judge.clone()
+    }
+
+    pub fn breakpoints(&self) -> Vec<Breakpoint> {
+        self.state().breakpoints.clone()
+    }
+
+    pub fn is_stepping(&self) -> bool {
+        self.state().is_stepping
+    }
+
+    /// Where calls go, in a few words.
+    pub fn source(&self) -> String {
+        let live = self.upstreams.as_ref().map(|upstreams| upstreams.origins().join(", "));
+        match (self.state().recording.is_some(), live) {
+            (true, Some(live)) => format!("recorded replies, then {live}"),
+            (_, live) => live.unwrap_or_else(|| "recorded replies".into()),
+        }
+    }
+
+    pub fn set_breakpoints(&self, breakpoints: Vec<Breakpoint>) {
+        self.state().breakpoints = breakpoints;
+    }
+
+    pub fn decide(&self, choice: Choice) -> Result<()> {
+        self.change(|state| state.recorder.decide(choice, &runner::operator()))
+    }
+
+    pub fn edit(&self, id: HandoffId, payload: &Value) -> Result<()> {
+        self.change(|state| state.recorder.edit(id, payload))
+    }
+
+    /// Continuing lets through all that is stopped and fit to go on.
+    pub fn set_pace(&self, pace: Pace) -> Result<()> {
+        self.change(|state| {
+            state.is_stepping = pace != Pace::Continue;
+            (state.listener)(News::Pace(state.is_stepping, None));
+            let run = &state.recorder.run;
+            let open =
+                run.branch().open.iter().filter(|id| !state.is_stepping && allows(run, **id, Action::Forward).is_ok());
+            let forward = |&handoff| Event::Decision {
+                branch: run.branch().id,
+                handoff,
+                decision: Decision::ruled(Action::Forward, None),
+            };
+            let events: Vec<Event> = open.map(forward).collect();
+            if events.is_empty() { Ok(()) } else { state.recorder.commit(events) }
+        })
+    }
+
+    /// Logs the end of the run, and gives why a replay has failed, if it has. `None` is a proxy that had no command.
+    pub fn end(&self, ending: Option<Ending>) -> Result<Vec<String>> {
+        let mut state = self.state();
+        let faults = state.recording.as_ref().map(Recording::faults).unwrap_or_default();
+        let run = &state.recorder.run;
+        let last = run.history().rfind(|(it, standing)| standing.is_forwarded() && it.answer.is_some());
+        let output = match ending.filter(|ending| ending.code != 0) {
+            _ if !faults.is_empty() => Output::Error(Error::new("the app did not ask what was recorded")),
+            Some(ending) => Output::Error(Error::new(ending.words)),
+            None => Output::Value(Exact(last.and_then(|(handoff, _)| handoff.value()).unwrap_or_default())),
+        };
+        let branch = run.branch().id;
+        state.recorder.commit(vec![Event::Output { branch, output }]).map(|()| faults)
+    }
+
+    /// The agents and tools of the contracts that the app never had.
+    pub fn unused_contracts(&self) -> Vec<String> {
+        let state = self.state();
+        let (run, lists) = (&state.recorder.run, &state.recorder.judge.checklists);
+        let agents: Vec<&str> = run.by_agent.iter().map(|(agent, _)| agent.as_str()).collect();
+        let tools: Vec<&str> =
+            run.calls.values().flat_map(|call| &call.reply.tool_calls).map(|it| it.name.as_str()).collect();
+        let unused = |what: &str, entries: &[Entry], seen: &[&str]| -> Vec<String> {
+            let entries = entries.iter().filter(|entry| seen.iter().all(|name| slug(name) != slug(&entry.name)));
+            let mut seen = seen.to_vec();
+            seen.dedup();
+            let hint = |name: &str| if seen.is_empty() { String::new() } else { text::suggest(name, seen.clone()) };
+            entries
+                .map(|it| format!("The contract of the {what} `{}` was never used. {}", it.name, hint(&it.name)))
+                .collect()
+        };
+        [unused("agent", &lists.agents, &agents), unused("tool", &lists.tools, &tools)].concat()
+    }
+}

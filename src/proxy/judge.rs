@@ -1,0 +1,257 @@
+//! A reply as a payload, and what the request's own declarations and the user's contracts say of it. Pure.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use serde_json::{Value, json};
+
+use super::agents::{receiver, slug};
+use super::warnings::{HISTORY, REPEAT};
+use crate::base::{Error, Result, json, text};
+use crate::config::Protocol;
+use crate::expr::Scope;
+use crate::handoff::{Check, Contract, Outcome, Schema, Verdict};
+use crate::pipeline::{Checklists, Entry};
+use crate::provider::relay::{self, Outline};
+use crate::session::{Call, Handoff, Origin, Run, SentRequest, ToolRequest, ToolUse};
+
+/// Said of a reply that was cut off or refused.
+pub const COMPLETE: &str = "complete";
+
+pub struct Judge {
+    pub checklists: Checklists,
+    /// An app sends the same schemas with every call. One that does not compile is `None`.
+    schemas: Mutex<HashMap<String, Option<Arc<Schema>>>>,
+}
+
+/// What the app is given.
+#[derive(Default)]
+pub struct Said {
+    pub text: String,
+    pub calls: Vec<ToolRequest>,
+}
+
+pub struct Verdicts {
+    pub checks: Vec<Check>,
+    pub to: Vec<String>,
+}
+
+/// The protocol and the outline.
+pub fn request_of(call: &Call) -> Result<(Protocol, Value)> {
+    call.request
+        .as_ref()
+        .and_then(SentRequest::read)
+        .ok_or_else(|| Error::new(format!("the request of {} is damaged", call.id)))
+}
+
+/// Whether the payload of a call is its structured output, and not text and calls.
+fn is_structured(outline: Outline<'_>, calls: &[ToolRequest]) -> bool {
+    calls.is_empty() && outline.format().is_some()
+}
+
+/// Whatever should be JSON and is not stays a string. The app gets no repair, so none is made here.
+fn as_json(text: &str) -> Value {
+    json::parse(text).unwrap_or_else(|_| text.into())
+}
+
+impl Said {
+    pub fn payload(&self, outline: Outline<'_>) -> Value {
+        if is_structured(outline, &self.calls) {
+            return as_json(&self.text);
+        }
+        let call = |call: &ToolRequest| {
+            let mut entry = json!({"name": call.name});
+            entry["arguments"] =
+                ToolUse::parse_arguments(&call.arguments).map_or_else(|_| call.arguments.as_str().into(), Value::from);
+            entry
+        };
+        let mut payload = json!({"text": self.text});
+        if !self.calls.is_empty() {
+            payload["tool_calls"] = self.calls.iter().map(call).collect();
+        }
+        payload
+    }
+
+    /// What a handoff gives the app. `None` where it is a call that failed.
+    pub fn of(handoff: &Handoff) -> Result<Option<Self>> {
+        let (Some(call), Some(_)) = (&handoff.answer, &handoff.payload) else { return Ok(None) };
+        if handoff.origin != Origin::Edit {
+            return Ok(Some(Self { text: call.reply.text.clone(), calls: call.reply.tool_calls.clone() }));
+        }
+        let said = Self::of_edit(call, Outline(&request_of(call)?.1), &handoff.value().unwrap_or_default());
+        said.map(Some).map_err(|why| Error::new(format!("{} cannot be sent: {why}", handoff.id)))
+    }
+
+    /// What an edit of the reply to `call` says. A call keeps the id of the one in its place.
+    pub fn of_edit(call: &Call, outline: Outline<'_>, payload: &Value) -> Result<Self, String> {
+        if is_structured(outline, &call.reply.tool_calls) {
+            return Ok(Self { text: json::plain(payload), calls: Vec::new() });
+        }
+        let shape = r#"write {"text": "…"}, with "tool_calls": [{"name": "…", "arguments": {…}}] for calls"#;
+        let fields = payload.as_object().ok_or(shape)?;
+        if let Some(other) = fields.keys().find(|key| !["text", "tool_calls"].contains(&key.as_str())) {
+            return Err(format!("the app would not get `{}`: {shape}", text::excerpt(other, 40)));
+        }
+        let request = |(index, entry): (usize, &Value)| {
+            let own = call.reply.tool_calls.get(index).map(|it| it.id.clone());
+            let id = own.unwrap_or_else(|| format!("call_baton_{}_{index}", call.id));
+            let arguments = entry.get("arguments").map_or("{}".into(), json::plain);
+            Ok(ToolRequest { id, name: entry["name"].as_str().ok_or(shape)?.to_owned(), arguments })
+        };
+        let calls = fields.get("tool_calls").map(|calls| calls.as_array().ok_or(shape)).transpose()?;
+        let text = fields.get("text").filter(|it| !it.is_null()).map(|text| text.as_str().ok_or(shape)).transpose()?;
+        let calls = calls.into_iter().flatten().enumerate().map(request).collect::<Result<_, &str>>()?;
+        Ok(Self { text: text.unwrap_or_default().to_owned(), calls })
+    }
+}
+
+fn merged(name: &str, checks: Vec<Check>) -> Check {
+    let (fields, details): (Vec<_>, Vec<_>) =
+        checks.iter().filter(|it| it.objects()).map(|it| (it.fields.clone(), it.detail.clone())).unzip();
+    let detail = Some(details.into_iter().flatten().collect::<Vec<_>>().join("; ")).filter(|it| !it.is_empty());
+    Check { fields: fields.concat(), ..Check::plain(name, Verdict::of(&checks).outcome(), detail) }
+}
+
+fn failed(why: String, field: String) -> Check {
+    Check { fields: vec![field], ..Check::plain("", Outcome::Fail, Some(why)) }
+}
+
+/// A check of the arguments of one call, as a check of the whole payload.
+fn of_call(check: Check, index: usize, name: &str) -> Check {
+    let fields = check.fields.iter().map(|field| format!("/tool_calls/{index}/arguments{field}")).collect();
+    Check {
+        fields,
+        detail: check.detail.as_ref().map(|detail| format!("{}: {detail}", text::excerpt(name, 64))),
+        ..check
+    }
+}
+
+fn contract_in<'a>(entries: &'a [Entry], name: &str) -> Option<&'a Contract> {
+    entries.iter().find(|entry| slug(&entry.name) == slug(name))?.contract.as_deref()
+}
+
+impl Judge {
+    pub fn new(checklists: Checklists) -> Self {
+        Self { checklists, schemas: Mutex::default() }
+    }
+
+    /// With the contracts that the run was recorded with.
+    pub fn of(run: &Run) -> Result<Self> {
+        Ok(Self::new(run.start.contracts.as_ref().map(Checklists::restore).transpose()?.unwrap_or_default()))
+    }
+
+    /// Whether a contract of the user's could reject a reply to this request.
+    pub fn has_contract(&self, agent: &str, outline: Outline<'_>) -> bool {
+        contract_in(&self.checklists.agents, agent).is_some()
+            || outline.tools().any(|tool| contract_in(&self.checklists.tools, tool.name).is_some())
+    }
+
+    fn against(&self, schema: &Value, value: &Value) -> Check {
+        let mut schemas = self.schemas.lock().unwrap_or_else(PoisonError::into_inner);
+        let compiled =
+            schemas.entry(schema.to_string()).or_insert_with(|| Schema::compile(schema.clone()).ok().map(Arc::new));
+        let unusable = || Check::plain("", Outcome::Warn, Some("the request's schema cannot be used".into()));
+        compiled.as_ref().map_or_else(unusable, |schema| schema.check(value))
+    }
+
+    pub fn reply(&self, agent: &str, outline: Outline<'_>, said: &Said) -> Verdicts {
+        let (mut parsed, mut fits, mut own, scope) = (Vec::new(), Vec::new(), Vec::new(), Scope::for_checks());
+        let mut hold_to = |contract: &Contract, checks: Vec<Check>, place: &dyn Fn(Check) -> Check| {
+            let has_form = ["schema", "format"].iter().any(|key| contract.definition.get(key).is_some());
+            let named = |check: Check| match check.name.as_str() {
+                Check::PARSED if !check.objects() => None,
+                Check::PARSED | Check::SCHEMA => {
+                    has_form.then(|| Check { name: format!("{} {}", contract.name, check.name), ..check })
+                }
+                _ => Some(check),
+            };
+            own.extend(checks.into_iter().filter_map(named).map(place));
+        };
+        if let Some(schema) = outline.format().filter(|_| said.calls.is_empty()) {
+            match json::parse(&said.text) {
+                Ok(value) => fits.push(self.against(&schema, &value)),
+                Err(invalid) => {
+                    parsed.push(failed(format!("the output is not JSON: {}", invalid.reason), String::new()))
+                }
+            }
+        }
+        for (index, ToolRequest { name, arguments, .. }) in said.calls.iter().enumerate() {
+            let declared = outline.tools().find(|tool| tool.name == name);
+            match (ToolUse::parse_arguments(arguments).map(Value::from), declared) {
+                (_, None) => {
+                    let hint = text::suggest(name, outline.tools().map(|tool| tool.name));
+                    let why = format!("the request offers no tool `{}`. {hint}", text::excerpt(name, 64));
+                    fits.push(failed(why, format!("/tool_calls/{index}/name")));
+                }
+                (Err(error), _) => parsed.push(of_call(failed(error.cause, String::new()), index, name)),
+                (Ok(arguments), Some(declared)) => {
+                    fits.extend(declared.schema.map(|schema| of_call(self.against(schema, &arguments), index, name)));
+                    if let Some(contract) = contract_in(&self.checklists.tools, name) {
+                        hold_to(contract, contract.judge_payload(arguments, &scope).checks, &|it| {
+                            of_call(it, index, name)
+                        });
+                    }
+                }
+            }
+        }
+        let to: Vec<String> = said.calls.iter().filter_map(receiver).collect();
+        if let Some(contract) = contract_in(&self.checklists.agents, agent) {
+            // A form is for the text of an answer. A bare checklist is also for a handoff, and neither for other calls.
+            let checks = match ["schema", "format"].iter().any(|key| contract.definition.get(key).is_some()) {
+                true if said.calls.is_empty() => contract.judge_reply(&said.text, &scope).checks,
+                false if said.calls.is_empty() || !to.is_empty() => {
+                    contract.judge_payload(said.payload(outline), &scope).checks
+                }
+                _ => Vec::new(),
+            };
+            hold_to(contract, checks, &|check| check);
+        }
+        let schema = (!fits.is_empty()).then(|| merged(Check::SCHEMA, fits));
+        Verdicts { checks: [merged(Check::PARSED, parsed)].into_iter().chain(schema).chain(own).collect(), to }
+    }
+
+    /// An edit is judged in full. What was odd in the request still is.
+    pub fn edit(&self, old: &Handoff, payload: &Value) -> Result<Verdicts> {
+        let Some(call) = &old.answer else {
+            return Ok(Verdicts { checks: context_checks(payload), to: old.to.clone() });
+        };
+        let (_, outline) = request_of(call)?;
+        let mut verdicts = match Said::of_edit(call, Outline(&outline), payload) {
+            Ok(said) => self.reply(&old.slot.agent, Outline(&outline), &said),
+            Err(why) => {
+                Verdicts { checks: vec![Check::plain(Check::PARSED, Outcome::Fail, Some(why))], to: Vec::new() }
+            }
+        };
+        let is_of_the_request =
+            |check: &&Check| check.result == Outcome::Warn && [REPEAT, HISTORY].contains(&check.name.as_str());
+        verdicts.checks.extend(old.checks.iter().filter(is_of_the_request).cloned());
+        Ok(verdicts)
+    }
+
+    /// Why an edit cannot be written in the app's protocol at all, so that no override could send it.
+    pub fn unsendable(old: &Handoff, payload: &Value) -> bool {
+        match old.answer.as_ref().and_then(|call| Some((call, call.request.as_ref()?.read()?.1))) {
+            Some((call, outline)) => Said::of_edit(call, Outline(&outline), payload).is_err(),
+            None => !payload.is_object(),
+        }
+    }
+}
+
+/// For the context of a request that is held.
+pub fn context_checks(context: &Value) -> Vec<Check> {
+    let turns = context.get("messages").or(context.get("input")).unwrap_or(&Value::Null);
+    let is_a_list = turns.as_array().is_some_and(|turns| !turns.is_empty() && turns.iter().all(Value::is_object));
+    if !is_a_list && !context["input"].is_string() {
+        return vec![Check::plain(
+            Check::PARSED,
+            Outcome::Fail,
+            Some("`messages` or `input` must be a list of messages".into()),
+        )];
+    }
+    let (asked, answered): (HashSet<String>, HashSet<String>) = relay::call_ids(turns);
+    let alone = asked.symmetric_difference(&answered).min();
+    let why =
+        alone.map(|id| format!("`{}` lacks its call or its result, which a server may refuse", text::excerpt(id, 60)));
+    let paired = Check::plain("calls have results", if why.is_some() { Outcome::Warn } else { Outcome::Pass }, why);
+    vec![Check::plain(Check::PARSED, Outcome::Pass, None), paired]
+}

@@ -1,0 +1,139 @@
+//! Answers an app from a recording, and says how a request differs from the one that was recorded.
+
+use std::path::Path;
+
+use axum::http::StatusCode;
+use serde_json::Value;
+
+use super::judge::{Said, request_of};
+use crate::base::{Error, Result, json, text};
+use crate::inspect;
+use crate::provider::relay::{self, Outline};
+use crate::runner::Snapshot;
+use crate::session::{Handoff, HandoffId, Origin, ReplySource, Run};
+
+pub struct Served {
+    pub status: StatusCode,
+    pub document: Value,
+    pub source: ReplySource,
+}
+
+struct Entry {
+    id: HandoffId,
+    agent: String,
+    /// The app's own, normalised: before any edit or retry.
+    request: Value,
+    /// `None` once it is used, and for one that is to be asked afresh.
+    reply: Option<Served>,
+}
+
+pub struct Recording {
+    entries: Vec<Entry>,
+    /// The requests from `--from` on, which go to the upstream.
+    later: Option<Vec<Value>>,
+    faults: Vec<String>,
+}
+
+/// The reply that a handoff amounts to, with any edit written in.
+pub fn document_of(handoff: &Handoff) -> Result<(StatusCode, Value)> {
+    let damaged = || Error::new(format!("the reply of {} is damaged", handoff.id));
+    let (call, response) =
+        handoff.answer.as_ref().and_then(|call| Some((call, call.response.as_ref()?))).ok_or_else(damaged)?;
+    let (status, document) =
+        StatusCode::from_u16(response.status).ok().zip(json::parse(&response.body).ok()).ok_or_else(damaged)?;
+    Ok(match (Said::of(handoff)?, call.error()) {
+        (Some(Said { text, calls }), error) if handoff.origin == Origin::Edit => {
+            let ((protocol, outline), base) = (request_of(call)?, if error.is_some() { Value::Null } else { document });
+            (
+                StatusCode::OK,
+                relay::rewritten(protocol, &base, Outline(&outline).model(), &call.id.to_string(), &text, &calls),
+            )
+        }
+        (_, Some(error)) if status.is_success() => (StatusCode::BAD_GATEWAY, relay::error_body(&error.cause)),
+        _ => (status, document),
+    })
+}
+
+/// The app's request for a handoff, and the first handoff of their exchange.
+fn request_for(run: &Run, handoff: &Handoff) -> Result<(Value, HandoffId)> {
+    let first = |handoff| run.attempts_up_to(handoff).last().unwrap_or(handoff);
+    let own = first(handoff);
+    let call = own.answer.as_ref().ok_or_else(|| Error::new(format!("{} has no call", own.id)))?;
+    let (protocol, outline) = request_of(call)?;
+    let sent = relay::joined(protocol, outline, &call.messages);
+    Ok(match run.preparations(&own.slot).next().map(first) {
+        Some(held) => (relay::normalised(&relay::with_context(sent, held.value().unwrap_or_default())), held.id),
+        None => (relay::normalised(&sent), own.id),
+    })
+}
+
+/// Long texts are broken at their line ends, so that a diff shows the line that changed.
+fn lines_of(request: &Value) -> String {
+    json::pretty(request).replace("\\n", "\\n\n")
+}
+
+impl Recording {
+    pub fn read(path: &Path, from: Option<HandoffId>) -> Result<Self> {
+        let run = Snapshot::read(path)?.whole()?;
+        if !run.start.proxied {
+            return Err(Error::new(format!("{} was made by a pipeline, and not through the proxy", path.display()))
+                .hint("`baton test` replays it."));
+        }
+        let from = from.map(|id| run.locate(id)).transpose()?.map(|(handoff, _)| {
+            let first = run.attempts_up_to(handoff).last().unwrap_or(handoff);
+            request_for(&run, first).map_or(first.id, |(_, id)| id)
+        });
+        let (mut entries, mut later) = (Vec::new(), Vec::new());
+        for (handoff, _) in run.history().filter(|(it, standing)| standing.is_forwarded() && it.answer.is_some()) {
+            handoff
+                .mismatch()
+                .map_or(Ok(()), |why| Err(Error::new(why).hint("To keep that payload, take out its `checksum`.")))?;
+            let ((request, first), (status, document)) = (request_for(&run, handoff)?, document_of(handoff)?);
+            if from.is_some_and(|from| first >= from) {
+                later.push(request);
+                continue;
+            }
+            let is_scripted = handoff.answer.as_ref().is_some_and(|call| call.reply.source == ReplySource::Scripted);
+            let source = if is_scripted { ReplySource::Scripted } else { ReplySource::Recorded };
+            let reply = Some(Served { status, document, source });
+            entries.push(Entry { id: handoff.id, agent: handoff.slot.agent.clone(), request, reply });
+        }
+        entries.sort_by_key(|entry| entry.id);
+        Ok(Self { entries, later: from.map(|_| later), faults: Vec::new() })
+    }
+
+    /// Each reply is served once, to the same request, in whatever order they come. `None` is for the upstream.
+    pub fn serve(&mut self, agent: &str, request: &Value) -> Result<Option<Served>> {
+        let request = relay::normalised(request);
+        let same =
+            self.entries.iter_mut().filter(|entry| entry.request == request).find_map(|entry| entry.reply.take());
+        let unused = || self.entries.iter().filter(|entry| entry.reply.is_some());
+        let nearest = unused().find(|entry| entry.agent == agent).or(unused().next());
+        let fault = match (same, nearest, &self.later) {
+            (Some(served), ..) => return Ok(Some(served)),
+            (None, None, Some(_)) => return Ok(None),
+            (None, _, Some(later)) if later.contains(&request) => return Ok(None),
+            (None, Some(Entry { id, agent, request: recorded, .. }), _) => {
+                let lines = inspect::changed_lines(&lines_of(recorded), &lines_of(&request));
+                format!(
+                    "{id} {agent}: the request changed\n{}",
+                    lines.iter().map(|line| format!("  {line}")).collect::<Vec<_>>().join("\n")
+                )
+            }
+            (None, None, None) => format!(
+                "{agent} made a request after the {} that were recorded",
+                text::count(self.entries.len(), "call")
+            ),
+        };
+        let error = Error::new(format!("Baton has no recorded reply. {}", fault.lines().next().unwrap_or_default()));
+        self.faults.extend((!self.faults.contains(&fault)).then_some(fault));
+        Err(error)
+    }
+
+    /// Once the app has ended. Replies that are unused after a changed request are no news.
+    pub fn faults(&self) -> Vec<String> {
+        let unused = self.entries.iter().filter(|entry| entry.reply.is_some() && self.faults.is_empty());
+        let unused = unused.map(|entry| format!("{} {}: the app never made this request", entry.id, entry.agent));
+        self.faults.iter().cloned().chain(unused).collect()
+    }
+}

@@ -1,0 +1,92 @@
+//! The HTTP side: who may call, which routes are model calls, and passing the rest through.
+
+use std::sync::Arc;
+
+use axum::body::{Body, HttpBody};
+use axum::extract::{Request, State};
+use axum::http::request::Parts;
+use axum::http::{Method, StatusCode, header};
+use axum::response::Response;
+use axum::serve::ListenerExt;
+use tokio::net::TcpListener;
+
+use super::exchange::Exchange;
+use super::line::Reply;
+use super::upstream::end_to_end;
+use super::{Hub, control};
+use crate::base::{http, json, text};
+use crate::config::Protocol;
+
+const REQUEST_LIMIT: usize = 64 << 20;
+const ROUTES: [(&str, Protocol); 3] =
+    [("/chat/completions", Protocol::Chat), ("/responses", Protocol::Responses), ("/messages", Protocol::Messages)];
+
+pub async fn serve(listener: TcpListener, hub: Arc<Hub>) {
+    let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
+    let _ = axum::serve(listener, axum::Router::new().fallback(answer).with_state(hub)).await;
+}
+
+/// A web page can send to loopback, and can make its own name resolve there.
+fn refusal(head: &Parts) -> Option<&'static str> {
+    let host =
+        head.headers.get(header::HOST).and_then(|host| http::address(&format!("http://{}", host.to_str().ok()?)));
+    let is_cross_site = head.headers.get("sec-fetch-site").is_some_and(|site| site != "none");
+    if !host.is_some_and(|host| {
+        http::is_loopback(&host) && host.host_str() != Some("0.0.0.0") && host.username().is_empty()
+    }) {
+        Some("Baton's proxy answers only to 127.0.0.1 and localhost")
+    } else {
+        (head.headers.contains_key(header::ORIGIN) || is_cross_site)
+            .then_some("Baton's proxy takes no request from a web page")
+    }
+}
+
+async fn answer(State(hub): State<Arc<Hub>>, request: Request) -> Response {
+    let (head, body) = request.into_parts();
+    if let Some(why) = refusal(&head) {
+        return Reply::refusal(StatusCode::FORBIDDEN, why).into();
+    }
+    let path = head.uri.path().trim_end_matches('/');
+    let route = ROUTES.into_iter().find(|(route, _)| path.strip_prefix("/v1").unwrap_or(path) == *route);
+    if head.method != Method::POST || route.is_none() && path != control::ROUTE {
+        return pass(&hub, &head, body).await;
+    }
+    let is_announced_too_large = body.size_hint().lower() > REQUEST_LIMIT as u64;
+    let bytes = if is_announced_too_large { None } else { axum::body::to_bytes(body, REQUEST_LIMIT).await.ok() };
+    let Some(bytes) = bytes else {
+        let why = format!("the request broke off, or is larger than Baton's limit of {} MB", REQUEST_LIMIT >> 20);
+        return Reply::refusal(StatusCode::PAYLOAD_TOO_LARGE, &why).into();
+    };
+    let document = std::str::from_utf8(&bytes).ok().and_then(|text| json::parse(text).ok()).filter(|it| it.is_object());
+    match (route, document) {
+        (None, _) => control::obey(&hub, &head, &bytes).into(),
+        (Some((_, protocol)), Some(document)) => Exchange::receive(hub, protocol, head, bytes, document).await,
+        (Some(_), None) => {
+            hub.tell(format!(
+                "A request to {} is not a JSON object, and is passed on unrecorded.",
+                text::excerpt(path, 60)
+            ));
+            pass(&hub, &head, bytes.into()).await
+        }
+    }
+}
+
+async fn pass(hub: &Hub, head: &Parts, body: Body) -> Response {
+    let Some(upstreams) = &hub.upstreams else {
+        let why = format!(
+            "a replay has only model calls, and no answer to {} {}",
+            head.method,
+            text::excerpt(head.uri.path(), 80)
+        );
+        hub.tell(why.clone());
+        return Reply::refusal(StatusCode::NOT_FOUND, &why).into();
+    };
+    let body = (!body.is_end_stream()).then(|| reqwest::Body::wrap_stream(body.into_data_stream()));
+    match upstreams.of(head).send(head, end_to_end(&head.headers), body).await {
+        Ok(reply) => {
+            let (status, headers) = (reply.status(), end_to_end(reply.headers()));
+            super::line::response(status, headers, Body::from_stream(reply.bytes_stream()))
+        }
+        Err(error) => Reply::unreachable(&error).into(),
+    }
+}

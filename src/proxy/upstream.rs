@@ -1,0 +1,116 @@
+//! The servers that an app would have called, and how a request is passed on to one.
+
+use axum::http::request::Parts;
+use reqwest::header::{self, HeaderMap, HeaderName};
+use reqwest::{Client, Url};
+
+use crate::base::secrets::{self, is_secret_name};
+use crate::base::{Error, Result, http};
+
+/// The variables that name each, in the order in which clients prefer them, and where clients go with none set.
+pub const OPENAI: ([&str; 2], &str) = (["OPENAI_API_BASE", "OPENAI_BASE_URL"], "https://api.openai.com/v1");
+pub const ANTHROPIC: ([&str; 2], &str) = (["ANTHROPIC_API_URL", "ANTHROPIC_BASE_URL"], "https://api.anthropic.com");
+
+/// These are about one connection, and not about the request.
+const HOP_BY_HOP: [HeaderName; 7] = [
+    header::CONNECTION,
+    header::HOST,
+    header::PROXY_AUTHORIZATION,
+    header::TE,
+    header::TRAILER,
+    header::TRANSFER_ENCODING,
+    header::UPGRADE,
+];
+
+pub struct Upstreams {
+    openai: Upstream,
+    anthropic: Upstream,
+}
+
+pub struct Upstream {
+    base: Url,
+    is_anthropic: bool,
+    /// Made when first needed, since loading certificates takes time.
+    client: std::sync::OnceLock<Result<Client>>,
+}
+
+impl Upstreams {
+    pub fn new(given: Option<&str>, own_port: u16) -> Result<Self> {
+        let upstream = |(variables, default): ([&str; 2], &str), is_anthropic| {
+            let set =
+                |name: &'_ str| Some((name.to_owned(), std::env::var(name).ok().filter(|it| !it.trim().is_empty())?));
+            let named = given
+                .map(|url| ("--upstream".to_owned(), url.to_owned()))
+                .or_else(|| variables.into_iter().find_map(set));
+            let (setting, address) = named.unwrap_or_else(|| (String::new(), default.into()));
+            let base = http::address(address.trim()).ok_or_else(|| {
+                Error::new(format!("{setting} is not an HTTP address")).hint("Write it like https://HOST/v1.")
+            })?;
+            if http::is_loopback(&base) && base.port_or_known_default() == Some(own_port) {
+                return Err(Error::new(format!("{setting} names the proxy itself"))
+                    .hint("Name the real server with --upstream."));
+            }
+            Ok(Upstream { base, is_anthropic, client: Default::default() })
+        };
+        Ok(Self { openai: upstream(OPENAI, false)?, anthropic: upstream(ANTHROPIC, true)? })
+    }
+
+    pub fn of(&self, head: &Parts) -> &Upstream {
+        let is_anthropic =
+            head.headers.contains_key("anthropic-version") || head.uri.path().starts_with("/v1/messages");
+        if is_anthropic { &self.anthropic } else { &self.openai }
+    }
+
+    /// Scheme, host and port: the parts that cannot hold a secret.
+    pub fn origins(&self) -> Vec<String> {
+        let mut origins = Vec::from([&self.openai, &self.anthropic].map(|it| it.base.origin().ascii_serialization()));
+        origins.dedup();
+        origins
+    }
+}
+
+pub fn end_to_end(headers: &HeaderMap) -> HeaderMap {
+    let mut kept = headers.clone();
+    HOP_BY_HOP.iter().for_each(|name| drop(kept.remove(name)));
+    kept.remove("keep-alive");
+    kept
+}
+
+impl Upstream {
+    /// The address that the client would have made of this base. OpenAI's bases end in their version, and
+    /// Anthropic's do not.
+    fn url(&self, head: &Parts) -> Url {
+        let (mut url, base, path) = (self.base.clone(), self.base.path().trim_end_matches('/'), head.uri.path());
+        url.set_path(&match path.strip_prefix("/v1/") {
+            Some(rest) if !base.is_empty() && !self.is_anthropic => format!("{base}/{rest}"),
+            _ => format!("{}{path}", base.trim_end_matches("/v1")),
+        });
+        let query: Vec<&str> = self.base.query().into_iter().chain(head.uri.query()).collect();
+        url.set_query(Some(query.join("&")).filter(|query| !query.is_empty()).as_deref());
+        url
+    }
+
+    pub async fn send(
+        &self,
+        head: &Parts,
+        headers: HeaderMap,
+        body: Option<reqwest::Body>,
+    ) -> Result<reqwest::Response> {
+        let client = self.client.get_or_init(|| http::client_for(&self.base)).as_ref().map_err(Error::clone)?;
+        let mut request = client.request(head.method.clone(), self.url(head)).headers(headers);
+        if let Some(body) = body {
+            request = request.body(body);
+        }
+        request.send().await.map_err(|error| {
+            let (origin, cause) = (self.base.origin().ascii_serialization(), http::root_cause(&error.without_url()));
+            Error::new(format!("cannot reach the server at {origin}: {cause}"))
+        })
+    }
+
+    /// Servers quote a bad key in their errors.
+    pub fn redact(&self, head: &Parts, text: &str) -> String {
+        let in_headers = head.headers.iter().filter(|(name, _)| is_secret_name(name.as_str()));
+        let in_headers = in_headers.filter_map(|(_, value)| value.to_str().ok()?.rsplit(' ').next().map(String::from));
+        secrets::redact(text, in_headers.chain(http::secrets_in(&self.url(head))))
+    }
+}
