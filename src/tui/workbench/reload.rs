@@ -68,6 +68,8 @@ impl Workbench {
     }
 
     pub fn back_from_pipeline(&mut self, trouble: Option<Error>) {
+        // A new watch, since the old one may still deliver what it read before the editor saved.
+        self.watch = self.watch.take().map(|watch| Watch::start(watch.file.clone()));
         self.on_disk = self.watch.as_ref().map(|watch| watch::read(&watch.file));
         match (&self.on_disk, trouble) {
             (Some(Err(error)), _) => {
