@@ -93,11 +93,7 @@ async fn test_one(path: &Path, test: &Test) -> Result<Option<Exit>> {
     }
     let stored = Fixture::read(path)?;
     if stored.proxied {
-        output::result(&format!(
-            "{}  SKIP (it needs its app: baton proxy --replay {} -- COMMAND)",
-            path.display(),
-            files::quoted(path)
-        ));
+        output::result(&format!("{}  SKIP (it needs its app: {})", path.display(), runner::replay_command(true, path)));
         return Ok(None);
     }
     // A budget is for what a run spends, and a test repeats what was spent already.

@@ -105,8 +105,8 @@ impl Breakpoint {
         is_met.then(|| Hit { handoff: handoff.id, spec: self.spec.clone(), fault: None })
     }
 
-    pub fn is_on(&self, agent: &str) -> bool {
-        matches!(&self.on, On::Agent { name, .. } if name == agent)
+    pub fn agent(&self) -> Option<&str> {
+        if let On::Agent { name, .. } = &self.on { Some(name) } else { None }
     }
 }
 

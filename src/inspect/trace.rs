@@ -32,6 +32,8 @@ pub struct Step<'a> {
 pub enum Stage {
     /// From what the agent was given to its prompt.
     Template,
+    /// From one call of a proxied app, prompt and reply, to its next request.
+    App,
     /// From the prompt to the output.
     Model,
     /// From the result of a tool.
@@ -75,7 +77,11 @@ fn hop(stage: Stage, before: &Finding, after: &Finding) -> Option<Hop> {
 fn in_prompt(run: &Run, handoff: &Handoff, phrase: &Phrase, given: &Finding) -> Finding {
     let retried = run.original_of(handoff).and_then(|original| run.find(original.slot.replaces?));
     let retry = retried.and_then(|(_, standing)| standing.asked_again()).filter(|it| it.action == Action::Retry);
-    let authored = handoff.answer.iter().flat_map(|call| &call.messages).map(|message| message.text.as_str());
+    let messages = handoff.answer.iter().flat_map(|call| &call.messages);
+    let authored = messages.flat_map(|it| {
+        let calls = it.tool_calls.iter().filter(|_| run.start.proxied).map(|call| call.arguments.as_str());
+        calls.chain([it.text.as_str()])
+    });
     let told = authored.chain(retry.and_then(|retry| retry.note.as_deref())).collect::<Vec<_>>().join("\n");
     let found = phrase.in_text(&told);
     // A value that had changed already is carried on in its new form.
@@ -136,6 +142,15 @@ impl<'a> Trace<'a> {
                 output = Finding { field: None, ..read.clone() };
             }
             let hops = match original {
+                Some(original) if run.start.proxied && original.answer.is_none() => {
+                    vec![hop(Stage::App, &given, &read), hop(Stage::Edit, &read, &payload)]
+                }
+                // The app may pass its history on, so a reply drops nothing by leaving it out.
+                Some(_) if run.start.proxied => vec![
+                    hop(Stage::App, &given, &prompt),
+                    hop(Stage::Model, &prompt, &read).filter(|hop| hop.fate != Fate::Dropped),
+                    hop(Stage::Edit, &read, &payload),
+                ],
                 Some(original) if original.is_question() => vec![hop(Stage::Edit, &Finding::default(), &payload)],
                 Some(original) if original.answer.as_ref().is_none_or(|call| call.tool.is_some()) => {
                     vec![hop(Stage::Step, &given, &read), hop(Stage::Edit, &read, &payload)]
@@ -148,7 +163,8 @@ impl<'a> Trace<'a> {
                 ],
                 None => vec![hop(Stage::Edit, &given, &payload)],
             };
-            payloads.insert(handoff.id, payload.clone());
+            let is_in_history = run.start.proxied && prompt.presence > payload.presence;
+            payloads.insert(handoff.id, if is_in_history { &prompt } else { &payload }.clone());
             let hops = hops.into_iter().flatten().filter(|_| !standing.is_replaced()).collect();
             steps.push(Step { handoff, replaced: standing.is_replaced(), prompt, output, payload, hops });
         }

@@ -31,6 +31,10 @@ impl Hop {
                 format!("by the template: it is in {given}, and the prompt of {agent} leaves it out.")
             }
             (Stage::Template, _) => format!("by the template, in the prompt of {agent}."),
+            (Stage::App, Fate::Dropped) => {
+                format!("by the app: it is in the call before, and the request of {agent} leaves it out.")
+            }
+            (Stage::App, _) => format!("by the app, in the request of {agent}."),
             (Stage::Model, Fate::Dropped) => format!("by the model: {agent} was told it, and did not pass it on."),
             (Stage::Model, _) => format!("by the model, in the output of {agent}."),
             (Stage::Tool, _) => format!("by a tool that {agent} called."),

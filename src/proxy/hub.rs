@@ -1,6 +1,6 @@
 //! What every exchange shares with the others and with the operator: the session, the pace, and the breakpoints.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -17,7 +17,6 @@ use super::{Judge, allows, control};
 use crate::base::{Error, Result, files, text};
 use crate::engine::{Breakpoint, Choice, Hit};
 use crate::handoff::Verdict;
-use crate::pipeline::Entry;
 use crate::provider::relay::Outline;
 use crate::runner::{self, Pace, Watcher};
 use crate::session::{Action, Decision, Event, Exact, HandoffEvent, HandoffId, Output, Run};
@@ -210,11 +209,15 @@ impl Hub {
     /// Logs the end of the run, and gives why a replay has failed, if it has. `None` is a proxy that had no command.
     pub fn end(&self, ending: Option<Ending>) -> Result<Vec<String>> {
         let mut state = self.state();
-        let faults = state.recording.as_ref().map(Recording::faults).unwrap_or_default();
+        let mut faults = state.recording.as_ref().map(Recording::faults).unwrap_or_default();
         let run = &state.recorder.run;
+        for (handoff, _) in run.history().filter(|_| self.upstreams.is_none() && run.start.contracts.is_some()) {
+            let (id, agent) = (handoff.id, &handoff.slot.agent);
+            faults.extend(handoff.failures().map(|check| format!("{id} {agent}: the check `{}` fails", check.name)));
+        }
         let last = run.history().rfind(|(it, standing)| standing.is_forwarded() && it.answer.is_some());
         let output = match ending.filter(|ending| ending.code != 0) {
-            _ if !faults.is_empty() => Output::Error(Error::new("the app did not ask what was recorded")),
+            _ if !faults.is_empty() => Output::Error(Error::new("the replay has failed")),
             Some(ending) => Output::Error(Error::new(ending.words)),
             None => Output::Value(Exact(last.and_then(|(handoff, _)| handoff.value()).unwrap_or_default())),
         };
@@ -222,22 +225,28 @@ impl Hub {
         state.recorder.commit(vec![Event::Output { branch, output }]).map(|()| faults)
     }
 
-    /// The agents and tools of the contracts that the app never had.
-    pub fn unused_contracts(&self) -> Vec<String> {
+    /// The agents and tools that contracts and breakpoints name, and that the app never had.
+    pub fn unused_names(&self) -> Vec<String> {
         let state = self.state();
         let (run, lists) = (&state.recorder.run, &state.recorder.judge.checklists);
         let agents: Vec<&str> = run.by_agent.iter().map(|(agent, _)| agent.as_str()).collect();
         let tools: Vec<&str> =
             run.calls.values().flat_map(|call| &call.reply.tool_calls).map(|it| it.name.as_str()).collect();
-        let unused = |what: &str, entries: &[Entry], seen: &[&str]| -> Vec<String> {
-            let entries = entries.iter().filter(|entry| seen.iter().all(|name| slug(name) != slug(&entry.name)));
-            let mut seen = seen.to_vec();
-            seen.dedup();
-            let hint = |name: &str| if seen.is_empty() { String::new() } else { text::suggest(name, seen.clone()) };
-            entries
-                .map(|it| format!("The contract of the {what} `{}` was never used. {}", it.name, hint(&it.name)))
-                .collect()
+        let unused = |what: &str, name: &str, seen: &[&str]| {
+            let hint = || {
+                if seen.is_empty() {
+                    String::new()
+                } else {
+                    text::suggest(name, BTreeSet::from_iter(seen.iter().copied()))
+                }
+            };
+            seen.iter()
+                .all(|it| slug(it) != slug(name))
+                .then(|| format!("The {what} `{name}` was never used. {}", hint()))
         };
-        [unused("agent", &lists.agents, &agents), unused("tool", &lists.tools, &tools)].concat()
+        let of_agents = lists.agents.iter().map(|it| unused("contract of the agent", &it.name, &agents));
+        let of_tools = lists.tools.iter().map(|it| unused("contract of the tool", &it.name, &tools));
+        let breakpoints = state.breakpoints.iter().map(|it| unused("breakpoint on", it.agent()?, &agents));
+        of_agents.chain(of_tools).chain(breakpoints).flatten().collect()
     }
 }

@@ -65,7 +65,8 @@ impl Proxy {
     pub fn bind(options: Options) -> Result<Self> {
         let Options { port, upstream, session, contracts, replay, from, breakpoints, command, is_watched } = options;
         let checklists = contracts.as_deref().map(Checklists::load).transpose()?.unwrap_or_default();
-        let breakpoints = breakpoints.iter().map(|spec| Breakpoint::parse_for_an_app(spec)).collect::<Result<_>>()?;
+        let breakpoints: Vec<_> =
+            breakpoints.iter().map(|spec| Breakpoint::parse_for_an_app(spec)).collect::<Result<_>>()?;
         let recording = replay.map(|path| Recording::read(&path, from)).transpose()?;
         let bound = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).and_then(|it| Ok((it.local_addr()?.port(), it)));
         let (port, listener) = bound.map_err(|error| {
@@ -73,6 +74,10 @@ impl Proxy {
                 .hint("Name another with --port, or leave that out.")
         })?;
         let is_offline = recording.is_some() && from.is_none();
+        if is_offline && !breakpoints.is_empty() {
+            return Err(Error::new("a replay holds nothing, so --break would have no effect")
+                .hint("Add --from ID to go live from a handoff."));
+        }
         let upstreams = (!is_offline).then(|| Upstreams::new(upstream.as_deref(), port)).transpose()?;
 
         let name = name_of(&command);

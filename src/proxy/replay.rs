@@ -1,5 +1,6 @@
 //! Answers an app from a recording, and says how a request differs from the one that was recorded.
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use axum::http::StatusCode;
@@ -107,20 +108,20 @@ impl Recording {
         let request = relay::normalised(request);
         let same =
             self.entries.iter_mut().filter(|entry| entry.request == request).find_map(|entry| entry.reply.take());
-        let unused = || self.entries.iter().filter(|entry| entry.reply.is_some());
-        let nearest = unused().find(|entry| entry.agent == agent).or(unused().next());
-        let fault = match (same, nearest, &self.later) {
-            (Some(served), ..) => return Ok(Some(served)),
-            (None, None, Some(_)) => return Ok(None),
-            (None, _, Some(later)) if later.contains(&request) => return Ok(None),
-            (None, Some(Entry { id, agent, request: recorded, .. }), _) => {
-                let lines = inspect::changed_lines(&lines_of(recorded), &lines_of(&request));
+        if same.is_some() || self.later.as_ref().is_some_and(|later| later.contains(&request)) {
+            return Ok(same);
+        }
+        let asked = lines_of(&request);
+        let fault = match self.nearest(agent, &asked) {
+            None if self.later.is_some() => return Ok(None),
+            Some(Entry { id, agent, request: recorded, .. }) => {
+                let lines = inspect::changed_lines(&lines_of(recorded), &asked);
                 format!(
                     "{id} {agent}: the request changed\n{}",
                     lines.iter().map(|line| format!("  {line}")).collect::<Vec<_>>().join("\n")
                 )
             }
-            (None, None, None) => format!(
+            None => format!(
                 "{agent} made a request after the {} that were recorded",
                 text::count(self.entries.len(), "call")
             ),
@@ -128,6 +129,15 @@ impl Recording {
         let error = Error::new(format!("Baton has no recorded reply. {}", fault.lines().next().unwrap_or_default()));
         self.faults.extend((!self.faults.contains(&fault)).then_some(fault));
         Err(error)
+    }
+
+    /// The unused request that differs in the fewest lines, since an agent may be in several conversations at once.
+    fn nearest(&self, agent: &str, asked: &str) -> Option<&Entry> {
+        let asked: HashSet<&str> = asked.lines().collect();
+        let distance = |entry: &Entry| {
+            lines_of(&entry.request).lines().collect::<HashSet<_>>().symmetric_difference(&asked).count()
+        };
+        self.entries.iter().filter(|entry| entry.reply.is_some()).min_by_key(|it| (it.agent != agent, distance(it)))
     }
 
     /// Once the app has ended. Replies that are unused after a changed request are no news.

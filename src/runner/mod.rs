@@ -36,7 +36,7 @@ pub use probe::Probing;
 pub use queue::{Held, Waiting};
 pub use redo::{Redo, Revision, idle_changes};
 pub use replay::{Live, Replay, Replaying};
-pub use stored::{Snapshot, save};
+pub use stored::{Snapshot, replay_command, save};
 
 use crate::base::{Error, Result};
 use crate::engine::{self, Breakpoint, Choice, Engine, Prompt};

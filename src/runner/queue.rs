@@ -9,7 +9,7 @@ use super::{Runner, Snapshot};
 use crate::base::{Error, Result};
 use crate::engine::{self, Amendment, Choice};
 use crate::inspect;
-use crate::session::{Action, BranchId, Decision, Handoff, Item, PendingTool, Run, Standing};
+use crate::session::{self, Action, BranchId, Decision, Handoff, Hold, Item, PendingTool, Run, Standing};
 
 #[derive(Clone)]
 pub struct Waiting {
@@ -40,7 +40,10 @@ impl Waiting {
     /// On the session's current branch. A person has moved on from the others.
     pub fn in_session(path: &Path) -> Result<Vec<Self>> {
         let run = Snapshot::read(path)?.whole()?;
-        let handoffs = run.branch().held().filter_map(|(id, _)| {
+        // What a breakpoint held waits for nothing once its app has gone. A person's mark stays.
+        let is_over = run.start.proxied && !session::is_locked(path);
+        let held = run.branch().held().filter(|(_, hold)| !is_over || matches!(hold, Hold::Marked(_)));
+        let handoffs = held.filter_map(|(id, _)| {
             let (handoff, standing) = (run.handoffs.get(&id)?.clone(), run.branch().standing(id)?.clone());
             let allows = |action: &Action| {
                 *action == Action::Approve && handoff.is_question() || engine::allows(&run, id, *action).is_ok()

@@ -48,6 +48,12 @@ impl Snapshot {
     }
 }
 
+/// The command that replays the fixture of this run.
+pub fn replay_command(is_proxied: bool, fixture: &Path) -> String {
+    let word = files::quoted(fixture);
+    if is_proxied { format!("baton proxy --replay {word} -- COMMAND") } else { format!("baton test {word}") }
+}
+
 /// Freezes the current branch. `replace` allows another fixture to be overwritten, and never any other file.
 /// What that fixture expected is kept.
 pub fn save(run: &Run, path: &Path, replace: bool, expect: &[(HandoffId, String)]) -> Result<Fixture> {

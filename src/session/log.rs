@@ -187,8 +187,9 @@ fn taken(path: &Path) -> Error {
         return in_use(path);
     }
     let word = files::quoted(path);
+    let way = if is_proxied(path) { "Look at it with".into() } else { format!("Go on with `baton resume {word}` or") };
     Error::new(format!("{} already exists", path.display()))
-        .hint(format!("Go on with `baton resume {word}` or `baton open {word}`, or name another file."))
+        .hint(format!("{way} `baton open {word}`, or name another file."))
 }
 
 fn lock(file: &File, path: &Path) -> Result<()> {

@@ -154,3 +154,33 @@ fn contracts_add_checklists_by_agent_and_by_tool() {
         .exits(2)
         .reports("c.toml:8: unknown variable `received`");
 }
+
+#[test]
+fn a_trace_follows_the_history_and_blames_the_app_for_what_that_loses() {
+    let sandbox = upstream([]);
+    let forgetful = json!({"model": "test", "messages": [{"role": "user", "content": "Sum up"}]});
+    recorded(
+        &sandbox,
+        "",
+        vec![(triage(), transfer()), (after_a_transfer(), saying("Refunded")), (forgetful, saying("Done"))],
+    );
+    let hops = sandbox.run("trace s.jsonl twice").exits(0).out;
+    let hops =
+        Vec::from_iter(hops.lines().filter_map(|line| line.split([',', ':']).next().filter(|it| it.contains(" at h"))));
+    assert_eq!(hops, ["Added at h1 by the app", "Dropped at h3 by the app"]);
+}
+
+#[test]
+fn a_breakpoint_on_no_agent_is_pointed_out_and_a_hold_leaves_the_queue_with_its_app() {
+    let sandbox = upstream([transfer(), transfer()]);
+    let (proxy, client) = sandbox.proxy("--break from:triag");
+    client.chat(&triage());
+    proxy.end().exits(0).reports("The breakpoint on `triag` was never used. Did you mean `triage`?");
+    let (proxy, client) = sandbox.proxy("--break from:triage");
+    let _held = client.post("chat/completions", &triage());
+    sandbox.until_held("h1");
+    proxy.end();
+    assert!(!sandbox.run("review list s.jsonl").exits(0).out.contains("h1"));
+    let ran = sandbox.run("proxy --headless --session s.jsonl -- true").exits(2).reports("baton open s.jsonl");
+    assert!(!ran.err.contains("resume"));
+}

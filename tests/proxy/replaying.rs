@@ -82,3 +82,44 @@ fn only_a_proxied_run_can_be_served_and_it_needs_no_key() {
     sandbox.run("run researcher-writer --session r.jsonl").exits(0);
     sandbox.run("proxy --replay r.jsonl -- true").exits(2).reports("not through the proxy");
 }
+
+#[test]
+fn a_changed_request_is_compared_with_the_one_of_its_own_conversation() {
+    let sandbox = upstream([saying("a"), saying("b")]);
+    let ask = |system, user| asking(system, &[], &[json!({"role": "user", "content": user})]);
+    let (proxy, client) = sandbox.proxy("");
+    ["one", "two"].map(|user| client.chat(&ask("You are Clerk.", user)));
+    proxy.end().exits(0);
+    sandbox.run("save s.jsonl f.json").exits(0);
+    let (proxy, client) = sandbox.proxy("--replay f.json");
+    client.chat(&ask("You are Clerk. Be brief.", "two"));
+    assert!(!proxy.end().exits(1).prints("h2 clerk: the request changed").out.contains("one"));
+}
+
+#[test]
+fn contracts_can_fail_a_replay_and_breakpoints_are_refused() {
+    let (sandbox, second) = recorded();
+    for (test, code) in [("payload.why == 'edited'", 0), ("payload.why == 'other'", 1)] {
+        sandbox
+            .write("c.toml", format!("[tools.transfer_to_billing]\nchecks = [{{ name = 'why', test = \"{test}\" }}]"));
+        let (proxy, client) = sandbox.proxy("--replay f.json --contracts c.toml");
+        [triage(), second.clone()].map(|request| client.chat(&request));
+        assert_eq!(proxy.end().exits(code).out.contains("h1 triage: the check `why` fails"), code == 1);
+    }
+    sandbox.run("proxy --replay f.json --break fail -- true").exits(2).reports("a replay holds nothing");
+}
+
+#[test]
+fn a_session_and_a_fixture_of_format_version_1_open_whole_and_are_served() {
+    for stored in [include_str!("../frozen/v1-proxy-session.jsonl"), include_str!("../frozen/v1-proxy-fixture.json")] {
+        let sandbox = upstream([]);
+        sandbox.write("stored", stored);
+        let report = sandbox.show("stored");
+        assert_eq!(report["handoffs"].as_array().unwrap().len(), 5);
+        assert_eq!(of(&report, "billing")["prompt"][1]["content"], "I was charged thrice");
+        let (proxy, client) = sandbox.proxy("--replay stored");
+        let reply = client.chat(&triage());
+        assert!(reply.body.contains("edited") && client.chat(&billing(&reply.json())).body.contains("Refunded"));
+        proxy.end().exits(0);
+    }
+}

@@ -22,7 +22,8 @@ fn it_stops_at_the_senders_reply_and_at_the_receivers_request() {
     pty.retype(r#"{"messages": [{"role": "user", "content": "short"}]}"#).press(KEEP).sees("PASSED h5").press(" ");
     assert!(pending.answer().body.contains("Refunded"));
     assert_eq!(sandbox.asked()[2], "short");
-    pty.sees("h6 sales→app").press("e").sees("the app cannot go back").press("w").press(ENTER).sees("Saved");
+    pty.sees("h6 sales→app").press("e").sees("the app cannot go back").press("w").press(ENTER);
+    pty.sees("Replay it with: baton proxy --replay");
     pty.press("q").exits();
     assert_eq!(sandbox.show("s.jsonl")["status"], "finished");
 }
@@ -59,4 +60,19 @@ fn the_apps_output_and_its_end_are_shown_and_it_does_not_outlive_baton() {
     pty.sees("Waiting for the app").press("q").exits();
     let pid = rustix::process::Pid::from_raw(sandbox.lines("pid")[0].parse().unwrap()).unwrap();
     assert!(rustix::process::test_kill_process(pid).is_err());
+}
+
+#[test]
+fn of_two_held_calls_an_edit_of_the_second_stays_selected_and_is_the_one_sent() {
+    let sandbox = upstream([transfer(), transfer()]);
+    let mut pty = sandbox.spawn(BATON, "proxy --session s.jsonl", 80, 24);
+    let (client, ask) = (sandbox.client(), |system| asking(system, &["transfer_to_billing"], &[]));
+    let _first = client.post("chat/completions", &ask("You are a helpful triage assistant."));
+    pty.sees("h1 helpful_…→billing");
+    let second = client.post("chat/completions", &ask("You are Clerk."));
+    pty.sees("1 more is held").press("]").sees("PASSED h2").press("e");
+    pty.retype(r#"{"tool_calls": [{"name": "transfer_to_billing", "arguments": {"why": "mine"}}]}"#).press(KEEP);
+    pty.sees("PASSED h3").press(" ");
+    assert!(second.answer().body.contains("mine"));
+    pty.sees("PASSED h1").press("q").exits();
 }

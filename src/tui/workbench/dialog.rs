@@ -6,7 +6,7 @@ use crossterm::event::Event;
 
 use super::Workbench;
 use super::worker::{Change, Job};
-use crate::base::{Error, Result, files};
+use crate::base::{Error, Result};
 use crate::engine::{Amendment, Choice};
 use crate::provider::Endpoint;
 use crate::runner::{self, Pace, Redo, Revision};
@@ -146,7 +146,7 @@ impl Workbench {
             return Err(Error::new(format!("{typed} already exists")).hint("Press Enter again to replace it."));
         }
         runner::save(&self.run, &path, true, &[])?;
-        self.tell(format!("Saved {typed}. Replay it with: baton test {}", files::quoted(&path)));
+        self.tell(format!("Saved {typed}. Replay it with: {}", runner::replay_command(self.run.start.proxied, &path)));
         Ok(())
     }
 }

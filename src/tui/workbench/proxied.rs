@@ -13,6 +13,7 @@ use crate::base::{Error, Result, text};
 use crate::proxy::{self, Ending, Judge, News, Proxy};
 use crate::runner::Pace;
 use crate::session::{Action, HandoffId, State};
+use crate::tui::chrome;
 use crate::tui::keys::Command::{self, *};
 use crate::tui::theme::Tone;
 use crate::tui::view::{Document, Viewer};
@@ -169,9 +170,10 @@ impl Workbench {
             },
             (None, None, Some((handoff, standing))) => {
                 let (mut at, others) = (self.at_open(handoff, standing), self.run.branch().open.len() - 1);
-                at.message.extend(
-                    (others > 0).then(|| format!(" {others} more are held.").replace(" 1 more are", " 1 more is")),
-                );
+                if others > 0 {
+                    let verb = if others == 1 { "is" } else { "are" };
+                    at.message = format!("{} {others} more {verb} held.", chrome::sentence(&at.message));
+                }
                 at
             }
             (None, None, None) => {

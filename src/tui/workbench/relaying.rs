@@ -29,7 +29,7 @@ pub async fn relay(mut proxy: Proxy, mut inbox: Inbox, outbox: Outbox) {
                 let faults = hub.end(Some(ending.clone())).unwrap_or_else(|error| vec![error.to_string()]);
                 tell(AppNews::Printed(faults.iter().flat_map(|fault| format!("\nBaton: {fault}\n").into_bytes()).collect()));
                 tell(AppNews::Ended(ending));
-                Some(hub.unused_contracts().join(" ")).filter(|it| !it.is_empty()).into_iter().for_each(notice);
+                Some(hub.unused_names().join(" ")).filter(|it| !it.is_empty()).into_iter().for_each(notice);
             }
         }
     }

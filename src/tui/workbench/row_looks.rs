@@ -20,8 +20,9 @@ pub(super) fn look(
     waiting: &[Slot],
     breakpoints: &[Breakpoint],
 ) -> Option<Look> {
-    let named =
-        |agent: &str| format!("{agent}{}", if breakpoints.iter().any(|it| it.is_on(agent)) { " ◆" } else { "" });
+    let named = |agent: &str| {
+        format!("{agent}{}", if breakpoints.iter().any(|it| it.agent() == Some(agent)) { " ◆" } else { "" })
+    };
     Some(match row {
         Row::Branch(_) => return None,
         Row::Tool(id) => return tool_look(*id, run, flights),

@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::text::Line;
+use unicode_width::UnicodeWidthStr;
 
 use super::Flight;
 use super::branches::Branches;
@@ -51,6 +52,7 @@ impl Tree {
     pub fn refresh(&mut self, run: &Run, engine: Option<Engine<'_>>, flights: &[Flight], follow: bool) {
         let branch = run.branch();
         let stayed = self.index.checked_sub(self.past.len()).and_then(|at| self.ahead.get(at)).cloned();
+        let was_on = self.past.get(self.index).cloned();
         (self.ahead, self.waiting) = (Vec::new(), Vec::new());
         self.extend_past(run);
         let mut stepped_in = None;
@@ -89,8 +91,11 @@ impl Tree {
         let to_decide = to_decide.and_then(|id| self.past.iter().rposition(|row| *row == Row::Handoff(*id)));
         let last = || self.past.iter().rposition(|row| matches!(row, Row::Handoff(_)));
         let tool = || ahead(&|row| stepped_in.is_some_and(|id| *row == Row::Tool(id)));
-        let held =
-            to_decide.filter(|_| run.start.proxied && run.open_handoffs().any(|(_, it)| it.state == State::Open));
+        // Of an app's held calls, the one that is being worked on stays selected, as does an edit of it.
+        let held = Vec::from_iter(run.open_handoffs().filter(|(_, it)| run.start.proxied && it.state == State::Open));
+        let own = held.iter().find(|(it, _)| run.attempts_up_to(it).any(|it| was_on == Some(Row::Handoff(it.id))));
+        let own = own.and_then(|(it, _)| self.past.iter().rposition(|row| *row == Row::Handoff(it.id)));
+        let held = own.or(to_decide.filter(|_| !held.is_empty()));
         let current = held
             .or_else(|| ahead(&in_flight))
             .or_else(tool)
@@ -182,7 +187,8 @@ impl Tree {
             let (selected, room) =
                 (index == self.index && self.branches.selected.is_none(), usize::from(list.width).saturating_sub(3));
             let pointer = span(if selected { "▶" } else { " " }, Tone::Text, theme);
-            let title = span(&format!(" {}", fit(&title.0, room)), if selected { Tone::Text } else { title.1 }, theme);
+            let title =
+                span(&format!(" {}", fit_route(&title.0, room)), if selected { Tone::Text } else { title.1 }, theme);
             let line = Line::from(vec![pointer, span(sign.0, sign.1, theme), title]);
             frame.render_widget(
                 if selected { line.style(theme.style(Tone::Selected)) } else { line },
@@ -193,6 +199,12 @@ impl Tree {
         }
         draw_totals(frame, totals, run, theme);
     }
+}
+
+/// A long sender gives way, so that the receiver still shows.
+fn fit_route(title: &str, room: usize) -> String {
+    let Some((from, to)) = title.split_once('→') else { return fit(title, room) };
+    fit(&format!("{}→{to}", fit(from, room.saturating_sub(to.width() + 1).max(room * 3 / 5))), room)
 }
 
 /// The agents that work may get to after those that are awaited, nearest first.
