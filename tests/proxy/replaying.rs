@@ -88,7 +88,9 @@ fn a_changed_request_is_compared_with_the_one_of_its_own_conversation() {
     let sandbox = upstream([saying("a"), saying("b")]);
     let ask = |system, user| asking(system, &[], &[json!({"role": "user", "content": user})]);
     let (proxy, client) = sandbox.proxy("");
-    ["one", "two"].map(|user| client.chat(&ask("You are Clerk.", user)));
+    for user in ["one", "two"] {
+        client.chat(&ask("You are Clerk.", user));
+    }
     proxy.end().exits(0);
     sandbox.run("save s.jsonl f.json").exits(0);
     let (proxy, client) = sandbox.proxy("--replay f.json");
@@ -103,7 +105,8 @@ fn contracts_can_fail_a_replay_and_breakpoints_are_refused() {
         sandbox
             .write("c.toml", format!("[tools.transfer_to_billing]\nchecks = [{{ name = 'why', test = \"{test}\" }}]"));
         let (proxy, client) = sandbox.proxy("--replay f.json --contracts c.toml");
-        [triage(), second.clone()].map(|request| client.chat(&request));
+        client.chat(&triage());
+        client.chat(&second);
         assert_eq!(proxy.end().exits(code).out.contains("h1 triage: the check `why` fails"), code == 1);
     }
     sandbox.run("proxy --replay f.json --break fail -- true").exits(2).reports("a replay holds nothing");
