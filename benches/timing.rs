@@ -1,4 +1,4 @@
-//! Order statistics, and a home of its own for each run of the binary.
+//! What every benchmark measures with, and a home of its own for each run.
 
 use std::path::Path;
 use std::process::Command;
@@ -13,6 +13,12 @@ pub fn quantile(samples: &[Duration], share: f64) -> Duration {
 
 pub fn ms(time: Duration) -> f64 {
     time.as_secs_f64() * 1e3
+}
+
+/// A number from the `status` file that Linux keeps in the folder of a process or thread.
+pub fn status_figure(folder: impl AsRef<Path>, name: &str) -> Option<u64> {
+    let status = std::fs::read_to_string(folder.as_ref().join("status")).ok()?;
+    status.lines().find_map(|line| line.strip_prefix(name)?.split_whitespace().nth(1)?.parse().ok())
 }
 
 /// On the disk that holds the build, since a temporary folder may be in memory, where a sync is free.

@@ -1,0 +1,99 @@
+//! The ping-pong job on Baton and on its peers, in interleaved rounds against one model server.
+
+use std::path::Path;
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+use crate::pingpong::{flat, model, on_baton};
+use crate::timing::{environment, folder, ms, quantile, status_figure};
+
+const ROUNDS: usize = 5;
+const STEPS: u32 = 1000;
+const PEERS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/peers");
+const JOBS: [(&str, Option<&str>); 4] = [
+    ("Baton", None),
+    ("floor", Some("floor.py")),
+    ("LangGraph", Some("langgraph_pingpong.py")),
+    ("Agents SDK", Some("agents_sdk_pingpong.py")),
+];
+
+/// A Python that has the peers: `BENCH_PYTHON`, or one that is set up below `target`.
+fn python() -> String {
+    std::env::var("BENCH_PYTHON").unwrap_or_else(|_| {
+        let venv = concat!(env!("CARGO_TARGET_TMPDIR"), "/peers");
+        let python = format!("{venv}/bin/python");
+        assert!(Command::new("python3").args(["-m", "venv", venv]).status().unwrap().success());
+        let install = ["-m", "pip", "install", "-q", "-r", &format!("{PEERS}/requirements.txt")];
+        assert!(Command::new(&python).args(install).status().unwrap().success());
+        python
+    })
+}
+
+struct Bench {
+    python: String,
+    base_url: String,
+}
+
+impl Bench {
+    fn command(&self, script: Option<&str>, home: &Path, handoffs: u32) -> Command {
+        let Some(script) = script else { return on_baton(home, &self.base_url, handoffs, true) };
+        let mut command = Command::new(&self.python);
+        command.current_dir(home).env_clear().envs(environment(home, &self.base_url));
+        command.args(["-B", &format!("{PEERS}/{script}"), &handoffs.to_string(), &self.base_url, "log"]);
+        command
+    }
+
+    /// The time of the whole process, and the size of its log.
+    fn time(&self, script: Option<&str>, handoffs: u32) -> (Duration, u64) {
+        let home = folder();
+        let (mut command, started) = (self.command(script, home.path(), handoffs), Instant::now());
+        assert!(command.status().unwrap().success(), "{command:?}");
+        (started.elapsed(), home.path().join("log").metadata().unwrap().len())
+    }
+
+    /// In MiB. It has a run of its own, since watching it takes time.
+    fn peak_memory(&self, script: Option<&str>) -> f64 {
+        let home = folder();
+        let (mut child, mut peak) = (self.command(script, home.path(), STEPS).spawn().unwrap(), 0);
+        while let Some(kib) = status_figure(format!("/proc/{}", child.id()), "VmHWM") {
+            peak = kib;
+            std::thread::sleep(Duration::from_micros(500));
+        }
+        assert!(child.wait().unwrap().success());
+        peak as f64 / 1024.0
+    }
+}
+
+pub fn against_peers() {
+    let bench = Bench { python: python(), base_url: model(flat) };
+    let mut samples = JOBS.map(|_| (Vec::new(), Vec::new()));
+    for _ in 0..ROUNDS {
+        for ((_, script), (each, whole)) in JOBS.iter().zip(&mut samples) {
+            let [short, long] = [2, STEPS].map(|handoffs| bench.time(*script, handoffs).0);
+            each.push(long.saturating_sub(short) / (STEPS - 2));
+            whole.push(short);
+        }
+    }
+    println!("{:<11}{:>16}{:>16}{:>14}", "", "ms a handoff", "ms for two", "peak MiB");
+    let rows = JOBS.iter().zip(samples).map(|((name, script), (each, whole))| {
+        let row = [ms(quantile(&each, 0.5)), ms(quantile(&whole, 0.5)), bench.peak_memory(*script)];
+        println!("{name:<11}{:>16.3}{:>16.1}{:>14.1}", row[0], row[1], row[2]);
+        row
+    });
+    let rows = Vec::from_iter(rows);
+    let (baton, floor, langgraph) = (rows[0], rows[1], rows[2]);
+    println!("a handoff     {:.2}× the floor (target: at most 1.2×)", baton[0] / floor[0]);
+    println!("two handoffs  1/{:.0} of LangGraph (target: at most 1/150)", langgraph[1] / baton[1]);
+    println!("peak memory   1/{:.1} of LangGraph (target: at most 1/4)", langgraph[2] / baton[2]);
+}
+
+pub fn growth() {
+    let bench = Bench { python: String::new(), base_url: model(flat) };
+    let rounds = Vec::from_iter((0..ROUNDS).map(|_| [STEPS, STEPS * 10].map(|handoffs| bench.time(None, handoffs))));
+    let [(short, small), (long, large)] = [0, 1].map(|size| {
+        let times = Vec::from_iter(rounds.iter().map(|round| round[size].0));
+        (ms(quantile(&times, 0.5)), rounds[0][size].1 as f64 / 1e6)
+    });
+    println!("time  {:.2}× (target: at most 11×). {short:.0} → {long:.0} ms", long / short);
+    println!("file  {:.2}× (target: at most 11×). {small:.1} → {large:.1} MB", large / small);
+}

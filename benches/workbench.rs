@@ -1,0 +1,95 @@
+//! How soon the workbench paints: on opening a long session, and after a key. And that it sleeps when nothing happens.
+
+use std::io::Write;
+use std::time::Duration;
+
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use crate::model::{chunk, serve};
+use crate::pingpong::{model, nested, on_baton};
+use crate::terminal::Terminal;
+use crate::timing::{folder, ms, quantile, status_figure};
+
+const PRESSES: usize = 300;
+const UNUSED_URL: &str = "http://127.0.0.1:1/v1";
+const PAGE_DOWN: &str = "\x1b[6~";
+
+/// A folder whose `log` is a finished run.
+fn session(handoffs: u32, payload: impl Fn(u64) -> Value + Send + Sync + 'static) -> TempDir {
+    let home = folder();
+    assert!(on_baton(home.path(), &model(payload), handoffs, false).status().unwrap().success());
+    home
+}
+
+fn open(home: &TempDir) -> (Terminal, Duration) {
+    let mut terminal = Terminal::open(home.path(), UNUSED_URL, &["open", "log"]);
+    let took = terminal.until(|text| text.contains("FINISHED")) - terminal.started;
+    (terminal, took)
+}
+
+/// Presses the keys in turn, over and over. Each must change what is `watched`.
+fn report<T: PartialEq>(name: &str, terminal: &mut Terminal, keys: &[&str], watched: impl Fn(&str) -> T) {
+    let times = Vec::from_iter(keys.iter().cycle().take(PRESSES).map(|key| terminal.press(key, &watched)));
+    let [median, p99] = [0.5, 0.99].map(|share| ms(quantile(&times, share)));
+    println!("{name:<36} p99 {p99:>6.1} ms (target: under 16). Median {median:.1} ms");
+}
+
+pub fn long_session() {
+    let home = session(10_000, nested);
+    let times = Vec::from_iter((0..7).map(|_| open(&home).1));
+    let size = home.path().join("log").metadata().unwrap().len() as f64 / 1e6;
+    println!("first paint {:.0} ms (target: under 300). The file has {size:.0} MB", ms(quantile(&times, 0.5)));
+    let (mut terminal, _) = open(&home);
+    report("10,000 handoffs, moving", &mut terminal, &["k", "k", "\x1b[5~", "j"], str::to_owned);
+
+    let switches = || -> u64 {
+        let threads = std::fs::read_dir(format!("/proc/{}/task", terminal.process_id())).unwrap().flatten();
+        let kinds = ["voluntary_ctxt_switches", "nonvoluntary_ctxt_switches"];
+        threads.flat_map(|thread| kinds.map(|kind| status_figure(thread.path(), kind).unwrap())).sum()
+    };
+    let [before, after] = [1, 10].map(|seconds| {
+        std::thread::sleep(Duration::from_secs(seconds));
+        switches()
+    });
+    println!("idle for 10 s: {} wake-ups (target: none)", after - before);
+}
+
+/// The second handoff is the large one, and the first is small.
+pub fn large_outputs() {
+    let sentence = |n: usize| format!("Finding {n} is that the tide was {} cm above the chart's line.", n * 7 % 501);
+    let lines = Value::from_iter((0..160_000).map(sentence));
+    let line = Value::from(Vec::from_iter((0..16_000).map(sentence)).join(" "));
+    for (name, large) in [("10 MB output", lines), ("1 MB line", line)] {
+        let home = session(2, move |n| json!({"note": "", "n": n, "more": if n == 2 { &large } else { &Value::Null }}));
+        let (mut terminal, _) = open(&home);
+        let selected = |text: &str| text.split('▶').nth(1).and_then(|row| row.split(' ').nth(1)).map(String::from);
+        report(&format!("{name}, selecting"), &mut terminal, &["k", "j"], selected);
+        std::thread::sleep(Duration::from_secs(1));
+        terminal.press("k", selected);
+        println!("{name}: its text shows after {:.0} ms", ms(terminal.press("j", |text| text.contains("Finding"))));
+        for (pane, key) in [("raw", "2"), ("payload", "3")] {
+            terminal.press(key, str::to_owned);
+            let keys = [PAGE_DOWN, PAGE_DOWN, "j", "j", "G", "k", "g"];
+            report(&format!("{name}, scrolling {pane}"), &mut terminal, &keys, str::to_owned);
+        }
+    }
+}
+
+/// A reply that never ends, at about 1000 pieces a second. The keys move the focus, which the stream does not.
+pub fn streaming() {
+    let port = serve(|_, stream| {
+        stream.write_all(b"HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\nconnection: close\r\n\r\n")?;
+        (0_u64..).try_for_each(|n| {
+            std::thread::sleep(Duration::from_millis(1));
+            let piece = if n % 40 == 0 { format!("\n\n## Part {n}\n") } else { format!("**word** {n} ") };
+            stream.write_all(chunk(json!({"content": piece}), None).as_bytes())
+        })
+    });
+    let (home, base_url) = (folder(), format!("http://127.0.0.1:{port}/v1"));
+    let mut terminal = Terminal::open(home.path(), &base_url, &["step", "researcher-writer", "--model", "openai/mock"]);
+    terminal.until(|text| text.contains("READY"));
+    terminal.press(" ", |text| text.contains("Part"));
+    let focused = |text: &str| text.split('┏').nth(1).and_then(|title| title.chars().nth(1));
+    report("while streaming", &mut terminal, &["2", "3", "1", "0"], focused);
+}
