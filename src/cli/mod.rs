@@ -18,7 +18,7 @@ mod tools;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
 use crate::base::Result;
 use crate::session::Status;
@@ -102,5 +102,11 @@ fn dispatch(cli: Cli) -> Result<Exit> {
         Some(Command::Test(test)) => fixtures::test(test),
         Some(Command::New { name, from }) => author::new(name, from),
         Some(Command::Check { pipeline }) => author::check(pipeline),
+        Some(Command::Completions { shell }) => {
+            let mut script = Vec::new();
+            clap_complete::generate(*shell, &mut Cli::command(), "baton", &mut script);
+            output::result(String::from_utf8_lossy(&script).trim_end());
+            Ok(Exit::Done)
+        }
     }
 }

@@ -230,4 +230,37 @@ pub enum Command {
         /// A pipeline file or a built-in name
         pipeline: PathBuf,
     },
+    /// Print the script that completes Baton's commands in a shell
+    #[command(after_help = "Examples:
+  baton completions bash > ~/.local/share/bash-completion/completions/baton
+  baton completions fish > ~/.config/fish/completions/baton.fish
+  source <(baton completions zsh)")]
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    use super::*;
+
+    fn check(command: &clap::Command, name: &str) {
+        let help = command.get_after_help().map(ToString::to_string).unwrap_or_default();
+        let examples = Vec::from_iter(help.lines().filter_map(|line| line.strip_prefix("  ")?.split("  ").next()));
+        assert!(examples.iter().any(|example| example.starts_with(name)), "`{name} --help` has no example");
+        for example in examples.iter().flat_map(|it| it.split(" && ")).filter(|it| it.starts_with("baton")) {
+            let words = shlex::split(example.split(" > ").next().unwrap()).unwrap();
+            assert!(Cli::try_parse_from(words).is_ok(), "{example}");
+        }
+        assert!(include_str!("../../../docs/commands.md").contains(name), "the manual lacks `{name}`");
+        command.get_subcommands().for_each(|sub| check(sub, &format!("{name} {}", sub.get_name())));
+    }
+
+    #[test]
+    fn every_command_is_in_the_manual_and_has_an_example_that_parses() {
+        check(&Cli::command(), "baton");
+    }
 }
