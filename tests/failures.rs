@@ -149,3 +149,23 @@ fn a_redirect_is_not_followed() {
         .reports("follows no redirect");
     assert!(elsewhere.requests().is_empty());
 }
+
+#[test]
+fn a_connection_that_is_reset_is_tried_again() {
+    let sandbox = failing(&[Reply { then: Then::Reset, ..Reply::stalling("Half a thought") }]);
+    sandbox.run("run p.toml --session s.jsonl").exits(0).reports("reset");
+    assert_eq!(sandbox.server.requests().len(), 3);
+}
+
+#[test]
+fn a_server_that_never_stops_meets_the_timeout_or_the_size_limit() {
+    for (piece, timeout, cause) in [
+        (Reply::raw(200, ": still here\n\n"), 1, "timed out after 1 s"),
+        (Reply::stalling(&"more ".repeat(100_000)), 600, "limit of 32 MB"),
+    ] {
+        let sandbox = failing(&[Reply { then: Then::Repeat, ..piece }]);
+        sandbox.tune(&format!("timeout = {timeout}"));
+        sandbox.run("run p.toml --session s.jsonl").exits(1).reports(cause);
+        assert_eq!(sandbox.server.requests().len(), 1);
+    }
+}

@@ -12,6 +12,8 @@ mod costs;
 mod diffs;
 mod experiments;
 mod failures;
+#[cfg(target_os = "linux")]
+mod faults;
 mod fixtures;
 mod forks;
 mod judges;

@@ -202,3 +202,16 @@ fn so_do_those_with_tools_and_a_judge() {
     sandbox.run("resume s.jsonl").exits(0).prints("Done");
     assert_eq!((sandbox.ran().len(), sandbox.server.requests()[0].results()[3]), (1, "typed"));
 }
+
+#[test]
+fn a_session_of_many_megabytes_is_read_in_order_and_its_damage_has_the_right_line() {
+    let large = serde_json::json!({"facts": ["moon", "é".repeat(700_000)]}).to_string();
+    let sandbox = Sandbox::finished(&[&large, "Déjà vu."]);
+    assert_eq!(story(&sandbox.show("s.jsonl")), ["h1 scout call pass forwarded", "h2 scribe call pass forwarded"]);
+    let whole = sandbox.read("s.jsonl");
+    sandbox.write("s.jsonl", format!("{whole}nonsense\n"));
+    sandbox
+        .run("show s.jsonl")
+        .exits(2)
+        .reports(&format!("s.jsonl:{}: this line is damaged", whole.lines().count() + 1));
+}

@@ -127,6 +127,6 @@ fn failures_in_other_servers_words_are_failures_too() {
 #[test]
 fn a_reply_past_the_limit_is_refused() {
     let sandbox = Sandbox::new(&[]);
-    sandbox.server.queue(Reply { stall: true, ..Reply::raw(200, &format!("data: {}", "x".repeat(65 << 20))) });
+    sandbox.server.queue(Reply { then: Then::Stall, ..Reply::raw(200, &format!("data: {}", "x".repeat(65 << 20))) });
     sandbox.run("run p.toml").exits(1).reports("limit of 32 MB");
 }

@@ -145,3 +145,21 @@ fn leaving_the_outside_editor_without_saving_does_not_keep_a_draft_as_an_edit() 
         .sees("spin");
     assert_eq!(story(&sandbox.show("s.jsonl")), ["h1 scout call fail -"]);
 }
+
+#[test]
+fn bash_completes_a_command_and_a_flag() {
+    let sandbox = Sandbox::new(&[]);
+    sandbox.write("rc", format!("{}\nPS1='ready '", sandbox.run("completions bash").exits(0).out));
+    let mut pty = sandbox.spawn("bash", "--noprofile --rcfile rc", 80, 24);
+    pty.sees("ready").press("baton resu\t--rel\t").sees("baton resume --reload");
+}
+
+#[test]
+fn closing_the_terminal_ends_baton_and_keeps_what_was_being_typed() {
+    let sandbox = Sandbox::new(&[THIN]);
+    let mut pty = at_first_handoff(&sandbox, "--session s.jsonl");
+    // The test's terminal types a line feed and Ctrl-D as it closes, and the empty lines take those.
+    pty.press("e").retype("half a thought\n\n\n").sees("half a thought");
+    pty.hang_up();
+    sandbox.open("open s.jsonl").sees("REJECTED").press("e").sees("half a thought");
+}

@@ -313,3 +313,11 @@ fn prose_can_be_swapped_for_an_empty_object_and_a_wrong_choice_is_typed_over() {
         .exits();
     sandbox.open("open s.jsonl").sees("Your draft is not part of h1");
 }
+
+#[test]
+fn a_large_handoff_is_shown_whole_however_the_selection_moves_meanwhile() {
+    let sandbox = Sandbox::finished(&[GOOD, &format!("The opening\n{}The close", "and more\n".repeat(50_000))]);
+    let mut pty = sandbox.open("open s.jsonl");
+    pty.sees("The opening").press("kjkjk").sees("enough facts").no_longer_sees("The opening");
+    pty.press("jkj").sees("The opening").press("2G").sees("The close").press("q").exits();
+}

@@ -33,6 +33,8 @@ pub fn write_atomic(path: &Path, text: &str) -> Result<()> {
         let folder = folder_of(path);
         fs::create_dir_all(folder)?;
         let mut builder = tempfile::Builder::new();
+        // What a crash leaves behind must not pass for a fixture.
+        builder.suffix(".tmp");
         // The umask narrows this, as it does for any file that the user creates.
         #[cfg(unix)]
         builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
@@ -59,6 +61,9 @@ pub fn failure(verb: &str, path: &Path, error: &io::Error) -> Error {
         io::ErrorKind::NotFound => ("there is no such file".into(), "Check the path."),
         io::ErrorKind::IsADirectory => ("it is a folder".into(), "Name a file."),
         io::ErrorKind::StorageFull => ("the disk is full".into(), "Free some space and try again."),
+        io::ErrorKind::QuotaExceeded | io::ErrorKind::FileTooLarge => {
+            ("a quota or a size limit is reached".into(), "Free some space or raise it, and try again.")
+        }
         _ => (error.to_string(), "Check the path and its permissions."),
     };
     Error::new(format!("cannot {verb} {}: {cause}", path.display())).hint(hint)

@@ -12,6 +12,11 @@ use super::text;
 
 pub const MAX_DEPTH: usize = 128;
 
+/// One with as much stack as the main thread has, for JSON that is nested that deeply.
+pub fn thread() -> std::thread::Builder {
+    std::thread::Builder::new().stack_size(8 << 20)
+}
+
 /// Why a text is not JSON, and the byte at which that shows.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Invalid {

@@ -60,13 +60,11 @@ pub fn check(name: &Path) -> Result<Exit> {
         let line = text::line_of(source, source.find(model).unwrap_or(0));
         Endpoint::split(model).map_err(|error| Error::new(format!("{}:{line}: {error}", name.display())))?;
         // A key is a matter of this machine, not of the file.
-        if let Err(error) = Endpoint::resolve(model) {
-            output::progress(&format!("warning: {error}"));
-        }
+        output::warnings(Endpoint::resolve(model).err());
     }
     let tools = pipeline.agents.iter().flat_map(|agent| &agent.tools.listed);
     for server in tools.map(|tool| tool.parts().0).collect::<BTreeSet<_>>() {
-        Settings::of(server).err().iter().for_each(|error| output::progress(&format!("warning: {error}")));
+        output::warnings(Settings::of(server).err());
     }
     for (agent, warning) in pipeline.warnings() {
         let source = &pipeline.source.text;

@@ -27,10 +27,9 @@ pub fn save(
     }
     let Snapshot { run, damage, .. } = look::read(session, branch)?;
     damage.iter().for_each(|damage| output::progress(&damage.cause));
-    run.history()
-        .filter_map(|(handoff, _)| handoff.mismatch())
-        .for_each(|it| output::progress(&format!("warning: {it}")));
-    let fixture = runner::save(&run, path, force, expect)?;
+    output::warnings(run.history().filter_map(|(handoff, _)| handoff.mismatch()));
+    let (fixture, warning) = runner::save(&run, path, force, expect)?;
+    output::warnings(warning);
     let mut facts = vec![text::count(fixture.handoffs.len(), "handoff"), run.status().words().to_owned()];
     facts.extend(fixture.caveats());
     output::result(&format!("Saved {} ({})", path.display(), facts.join(", ")));
@@ -133,7 +132,7 @@ async fn test_one(path: &Path, test: &Test) -> Result<Option<Exit>> {
     if accepted {
         let dropped = stored.handoffs.iter().filter(|old| fixture.handoffs.iter().all(|new| new.id != old.id)).count();
         facts.extend((dropped > 0).then(|| format!("{} deleted", text::count(dropped, "unused handoff"))));
-        fixture.write(path)?;
+        output::warnings(fixture.write(path)?);
         facts.insert(
             0,
             if live_calls > 0 { format!("{} recorded", text::count(live_calls, "reply")) } else { "updated".into() },

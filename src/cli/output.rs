@@ -2,6 +2,7 @@
 //!
 //! Write errors are ignored: a closed pipe means that the reader has seen enough.
 
+use std::fmt::Display;
 use std::io::{self, Write};
 
 use serde_json::Value;
@@ -17,7 +18,12 @@ pub fn document(value: &Value) {
 }
 
 pub fn progress(text: &str) {
-    let _ = writeln!(io::stderr(), "{}", text::visible(text));
+    // One write, since stderr has no buffer.
+    let _ = io::stderr().write_all(format!("{}\n", text::visible(text)).as_bytes());
+}
+
+pub fn warnings(warnings: impl IntoIterator<Item = impl Display>) {
+    warnings.into_iter().for_each(|warning| progress(&format!("warning: {warning}")));
 }
 
 pub fn error(error: &Error) {

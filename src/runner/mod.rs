@@ -216,7 +216,7 @@ impl Runner {
     /// Logs a person's decision. If the write fails, the run is as it was.
     fn commit(&mut self, events: Vec<Event>) -> Result<()> {
         self.flush()?;
-        self.log.as_mut().map_err(|error| error.clone())?.append(&events)?;
+        self.log.as_mut().map_err(|error| error.clone())?.append_as_one(&events)?;
         let version = self.run.branch().setup.version;
         events.iter().try_for_each(|event| self.run.apply(event.clone())).map_err(Error::new)?;
         if version != self.run.branch().setup.version {

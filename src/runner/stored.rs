@@ -55,8 +55,13 @@ pub fn replay_command(is_proxied: bool, fixture: &Path) -> String {
 }
 
 /// Freezes the current branch. `replace` allows another fixture to be overwritten, and never any other file.
-/// What that fixture expected is kept.
-pub fn save(run: &Run, path: &Path, replace: bool, expect: &[(HandoffId, String)]) -> Result<Fixture> {
+/// What that fixture expected is kept. Gives the warning of [`Fixture::write`] too.
+pub fn save(
+    run: &Run,
+    path: &Path,
+    replace: bool,
+    expect: &[(HandoffId, String)],
+) -> Result<(Fixture, Option<String>)> {
     let mut fixture = Fixture::freeze(run)?;
     if fixture.handoffs.is_empty() {
         return Err(Error::new("there is no handoff to save yet").hint("Run a step first."));
@@ -79,6 +84,6 @@ pub fn save(run: &Run, path: &Path, replace: bool, expect: &[(HandoffId, String)
     for (id, source) in kept.collect::<Vec<_>>().iter().chain(expect) {
         expect::add(&mut fixture, run, *id, source)?;
     }
-    fixture.write(path)?;
-    Ok(fixture)
+    let warning = fixture.write(path)?;
+    Ok((fixture, warning))
 }

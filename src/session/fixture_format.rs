@@ -14,7 +14,7 @@ use super::{
     Decision, Delivery, Exact, HandoffId, MemoryUse, Onward, Origin, Output, Purpose, Reads, Role, Slot, Stop,
     ToolRequest, ToolResult, ToolUse, Usage,
 };
-use crate::base::{Error, Money, Result, files, json, text};
+use crate::base::{Error, Money, Result, files, json, secrets, text};
 use crate::handoff::{Check, Verdict};
 use crate::pipeline;
 
@@ -230,7 +230,8 @@ impl Fixture {
         Ok(Self { stray_expect: stray_expect(text), ..serde_json::from_str(text).map_err(damaged)? })
     }
 
-    pub fn write(&self, path: &Path) -> Result<()> {
+    /// Gives a warning if it holds what looks like a key.
+    pub fn write(&self, path: &Path) -> Result<Option<String>> {
         let mut stored = self.clone();
         if let Some(pipeline::Origin::Path(pipeline)) = &mut stored.pipeline {
             let folder = files::absolute(files::folder_of(path));
@@ -238,6 +239,14 @@ impl Fixture {
             *pipeline = relative.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/").into();
         }
         let text = serde_json::to_string_pretty(&stored).map_err(|error| Error::new(error.to_string()))?;
-        files::write_atomic(path, &(json::escape_hidden(&text) + "\n"))
+        let text = json::escape_hidden(&text) + "\n";
+        files::write_atomic(path, &text)?;
+        let variables =
+            std::env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
+        let suspects = secrets::suspects(&text, variables);
+        Ok(suspects.first().map(|(line, what)| {
+            let (place, lines) = (path.display(), text::count(suspects.len(), "line"));
+            format!("{place}:{line} has text that looks like a key ({what}; {lines} in all). Look before you share it.")
+        }))
     }
 }

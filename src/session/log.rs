@@ -1,76 +1,15 @@
-//! The session file: a header, then one event a line. One process writes, under a lock; any may read.
+//! Writing the session file: a header, then one event a line. One process writes, under a lock; any may read.
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, BufRead, BufReader, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
 
+use super::loaded::{Entry, Loaded};
 use super::version::{Header, SESSION};
-use super::{Event, Run, catalog};
+use super::{Event, catalog};
 use crate::base::{Error, Result, files};
-
-#[derive(Serialize, Deserialize)]
-struct Entry<E> {
-    at: Timestamp,
-    event: E,
-}
-
-pub struct Loaded {
-    pub run: Run,
-    /// Says that the last line was cut short and is left out.
-    pub notice: Option<String>,
-    /// A bad line before the last. The run holds what precedes it.
-    pub damage: Option<Error>,
-    /// The length of the lines that were read, and whether the last of them has its line end.
-    sound: (u64, bool),
-}
-
-impl Loaded {
-    /// Shows `note` each event with its time.
-    pub fn read(path: &Path, note: impl FnMut(Timestamp, &Event)) -> Result<Self> {
-        Self::read_from(&File::open(path).map_err(|error| files::failure("read", path, &error))?, path, note)
-    }
-
-    fn read_from(file: &File, path: &Path, mut note: impl FnMut(Timestamp, &Event)) -> Result<Self> {
-        let name = path.display().to_string();
-        let mut loaded = Self { run: Run::default(), notice: None, damage: None, sound: (0, true) };
-        let (mut reader, mut line) = (BufReader::new(file), Vec::new());
-        for number in 1.. {
-            line.clear();
-            reader.read_until(b'\n', &mut line).map_err(|error| files::failure("read", path, &error))?;
-            let ended = line.ends_with(b"\n");
-            if number == 1 {
-                let header = std::str::from_utf8(&line).map_err(|_| files::not_utf8(path))?;
-                Header::require(serde_json::from_str(header.trim_start_matches('\u{feff}')).ok(), SESSION, &name)?;
-            } else if line.is_empty() {
-                break;
-            } else if !line.trim_ascii().is_empty() {
-                let applied = match serde_json::from_slice::<Entry<Event>>(&line) {
-                    Err(error) if !ended && !error.is_data() => {
-                        loaded.notice = Some(format!("{name}:{number}: the last line was cut short, and is left out"));
-                        break;
-                    }
-                    Err(error) => Err(error.to_string().replace(" at line 1 ", " at ")),
-                    Ok(Entry { at, event }) => {
-                        note(at, &event);
-                        loaded.run.apply(event)
-                    }
-                };
-                if let Err(why) = applied {
-                    let hint =
-                        "What precedes that line can be read and saved. To go on, copy those lines to a new file.";
-                    loaded.damage =
-                        Some(Error::new(format!("{name}:{number}: this line is damaged: {why}")).hint(hint));
-                    break;
-                }
-            }
-            loaded.sound = (loaded.sound.0 + line.len() as u64, ended);
-        }
-        Ok(loaded)
-    }
-}
 
 pub struct Log {
     path: PathBuf,
@@ -120,9 +59,18 @@ impl Log {
 
     /// Returns once the events are on disk. After a failure, the same events can be appended again.
     pub fn append(&mut self, events: &[Event]) -> Result<()> {
+        self.write(events, false)
+    }
+
+    /// For events that are one act. A reader takes all of them or none.
+    pub fn append_as_one(&mut self, events: &[Event]) -> Result<()> {
+        self.write(events, true)
+    }
+
+    fn write(&mut self, events: &[Event], as_one: bool) -> Result<()> {
         let (at, mut bytes) = (Timestamp::now(), self.lead.clone().into_bytes());
-        for event in events {
-            serde_json::to_writer(&mut bytes, &Entry { at, event })
+        for (event, count) in events.iter().zip(1..) {
+            serde_json::to_writer(&mut bytes, &Entry { at, event, more: as_one && count < events.len() })
                 .map_err(|error| Error::new(format!("cannot log an event: {error}")))?;
             bytes.push(b'\n');
         }
@@ -141,7 +89,11 @@ impl Log {
             file.write_all(&bytes)?;
             file.sync_data()
         };
-        write().map_err(|error| files::failure("write", &self.path, &error))?;
+        if let Err(error) = write() {
+            // What is reported as failed must not be found half done later.
+            let _ = file.set_len(self.length);
+            return Err(files::failure("write", &self.path, &error));
+        }
         self.dirty = false;
         self.length += bytes.len() as u64;
         self.lead.clear();
@@ -216,4 +168,27 @@ fn in_use(path: &Path) -> Error {
 
 fn holder_note(path: &Path) -> PathBuf {
     files::hidden_beside(&files::absolute(path), "holder")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::session::BranchId;
+
+    #[test]
+    fn a_session_cut_at_any_byte_of_its_last_events_keeps_each_whole_one_and_takes_more() {
+        let whole = include_str!("../../tests/frozen/v1-session.jsonl");
+        let ends = Vec::from_iter(whole.match_indices('\n').map(|(at, _)| at));
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("s.jsonl");
+        for cut in ends[ends.len() - 4]..=whole.len() {
+            fs::write(&path, &whole.as_bytes()[..cut]).unwrap();
+            let (mut log, loaded) = Log::open(&path).unwrap();
+            let kept = ends.iter().rfind(|&&end| end <= cut).unwrap() + 1;
+            assert_eq!((loaded.damage, loaded.notice.is_some()), (None, cut > kept), "{cut}");
+            log.append(&[Event::Select { branch: BranchId::FIRST }]).unwrap();
+            let added = fs::read_to_string(&path).unwrap().strip_prefix(&whole[..kept]).unwrap().to_owned();
+            assert!(matches!(serde_json::from_str(&added), Ok(Entry { event: Event::Select { .. }, .. })), "{cut}");
+        }
+    }
 }

@@ -15,7 +15,7 @@ use tempfile::TempDir;
 
 pub use app::*;
 pub use pty::{Pty, keys};
-pub use server::{Reply, Request, Server};
+pub use server::{Reply, Request, Server, Then};
 pub use tools::{eventually, stub, tool_calls, tools_over_http};
 
 pub const BATON: &str = env!("CARGO_BIN_EXE_baton");

@@ -22,9 +22,11 @@ fn cells(count: u16) -> std::num::NonZeroU16 {
     count.try_into().unwrap()
 }
 
+struct Running(Box<dyn Child + Send + Sync>);
+
 pub struct Pty {
     master: Box<dyn MasterPty + Send>,
-    child: Box<dyn Child + Send + Sync>,
+    child: Running,
     input: Box<dyn Write + Send>,
     output: Receiver<Vec<u8>>,
     parser: vt100::Parser,
@@ -46,12 +48,14 @@ impl Sandbox {
         command.cwd(self.path(""));
         command.env_clear();
         self.env.iter().for_each(|(name, value)| command.env(name, value));
-        let child = pair.slave.spawn_command(command).unwrap();
+        let child = Running(pair.slave.spawn_command(command).unwrap());
         let (mut reader, (sender, output)) = (pair.master.try_clone_reader().unwrap(), mpsc::channel());
         thread::spawn(move || {
             let mut buffer = [0; 1 << 14];
             while let Ok(length @ 1..) = reader.read(&mut buffer) {
-                let _ = sender.send(buffer[..length].to_vec());
+                if sender.send(buffer[..length].to_vec()).is_err() {
+                    break;
+                }
             }
         });
         let (input, parser) = (pair.master.take_writer().unwrap(), vt100::Parser::new(cells(rows), cells(cols), 0));
@@ -133,9 +137,23 @@ impl Pty {
 
     #[cfg(unix)]
     pub fn signal(&mut self, signal: rustix::process::Signal) -> &mut Self {
-        let id = rustix::process::Pid::from_raw(self.child.process_id().unwrap().try_into().unwrap());
-        rustix::process::kill_process(id.unwrap(), signal).unwrap();
+        rustix::process::kill_process(self.pid(), signal).unwrap();
         self
+    }
+
+    #[cfg(unix)]
+    pub fn pid(&self) -> rustix::process::Pid {
+        rustix::process::Pid::from_raw(self.child.0.process_id().unwrap().try_into().unwrap()).unwrap()
+    }
+
+    /// Closes the terminal as a window would, and waits for the program to end.
+    pub fn hang_up(self) {
+        let Self { master, mut child, input, output, .. } = self;
+        drop(output);
+        // The reader lets go of its end once it has read something more, and a new size makes the program write.
+        master.resize(PtySize::default()).unwrap();
+        drop((master, input));
+        super::eventually("the end", || child.0.try_wait().unwrap().is_some());
     }
 
     /// Waits for a clean exit that leaves the terminal as it was found.
@@ -144,7 +162,7 @@ impl Pty {
         let deadline = Instant::now() + self.patience;
         while self.read(deadline) {}
         assert!(Instant::now() < deadline, "it did not exit:\n{}", self.screen().contents());
-        assert!(self.child.wait().unwrap().success(), "{}", self.screen().contents());
+        assert!(self.child.0.wait().unwrap().success(), "{}", self.screen().contents());
         assert!(self.is_restored());
         #[cfg(unix)]
         assert!(self.master.get_termios().is_none_or(|modes| format!("{:?}", modes.local_flags).contains("ICANON")));
@@ -160,10 +178,10 @@ impl Pty {
     }
 }
 
-impl Drop for Pty {
+impl Drop for Running {
     fn drop(&mut self) {
-        if matches!(self.child.try_wait(), Ok(None)) {
-            let _ = self.child.kill();
+        if matches!(self.0.try_wait(), Ok(None)) {
+            let _ = self.0.kill();
         }
     }
 }

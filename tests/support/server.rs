@@ -16,8 +16,18 @@ pub struct Reply {
     pub body: String,
     /// Sends the body a byte at a time.
     pub trickle: bool,
-    /// After the body, keeps the response open until the client hangs up.
-    pub stall: bool,
+    pub then: Then,
+}
+
+/// What follows the body.
+#[derive(Clone, Copy)]
+pub enum Then {
+    End,
+    /// The response stays open until the client hangs up.
+    Stall,
+    /// The body comes again and again.
+    Repeat,
+    Reset,
 }
 
 fn chunk(delta: Value, finish: Option<&str>) -> String {
@@ -26,7 +36,7 @@ fn chunk(delta: Value, finish: Option<&str>) -> String {
 
 impl Reply {
     pub fn raw(status: u16, body: &str) -> Self {
-        Self { status, headers: Vec::new(), body: body.to_owned(), trickle: false, stall: false }
+        Self { status, headers: Vec::new(), body: body.to_owned(), trickle: false, then: Then::End }
     }
 
     /// A whole Chat Completions stream, which counts 20 tokens in and 5 out.
@@ -51,7 +61,7 @@ impl Reply {
 
     /// The start of a stream that never ends.
     pub fn stalling(text: &str) -> Self {
-        Self { stall: true, ..Self::raw(200, &chunk(json!({"content": text}), None)) }
+        Self { then: Then::Stall, ..Self::raw(200, &chunk(json!({"content": text}), None)) }
     }
 }
 
@@ -163,8 +173,17 @@ fn answer(mut stream: TcpStream, state: &Mutex<State>) -> io::Result<()> {
         format!("HTTP/1.1 {} X\r\n{headers}transfer-encoding: chunked\r\nconnection: close\r\n\r\n", reply.status)
             .as_bytes(),
     )?;
-    for piece in reply.body.as_bytes().chunks(if reply.trickle { 1 } else { 1 << 16 }) {
-        stream.write_all(&[format!("{:x}\r\n", piece.len()).as_bytes(), piece, b"\r\n"].concat())?;
+    let send_body = || {
+        let mut pieces = reply.body.as_bytes().chunks(if reply.trickle { 1 } else { 1 << 16 });
+        pieces.try_for_each(|piece| {
+            (&stream).write_all(&[format!("{:x}\r\n", piece.len()).as_bytes(), piece, b"\r\n"].concat())
+        })
+    };
+    send_body()?;
+    match reply.then {
+        Then::End => stream.write_all(b"0\r\n\r\n"),
+        Then::Stall => reader.read_to_end(&mut Vec::new()).map(drop),
+        Then::Repeat => std::iter::repeat_with(send_body).collect(),
+        Then::Reset => Ok(rustix::net::sockopt::set_socket_linger(&stream, Some(std::time::Duration::ZERO))?),
     }
-    if reply.stall { reader.read_to_end(&mut Vec::new()).map(drop) } else { stream.write_all(b"0\r\n\r\n") }
 }

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
-use super::{BATON, Reply, Request, Sandbox, Server, tool_protocol};
+use super::{BATON, Reply, Request, Sandbox, Server, Then, tool_protocol};
 
 impl Reply {
     /// A Chat Completions stream that asks for these tools, with their arguments as text.
@@ -47,7 +47,7 @@ pub fn tools_over_http(streams: bool) -> (Server, Arc<Mutex<Vec<String>>>) {
         match reply {
             None => Reply::raw(202, ""),
             Some(_) if request.body["params"]["name"] == "hang" => {
-                Reply { stall: true, ..Reply::raw(200, ": wait\n\n") }.with("content-type", "text/event-stream")
+                Reply { then: Then::Stall, ..Reply::raw(200, ": wait\n\n") }.with("content-type", "text/event-stream")
             }
             Some(reply) if streams => Reply::events(&[reply]).with("content-type", "text/event-stream"),
             Some(reply) => Reply::raw(200, &reply.to_string()).with("content-type", "application/json"),
@@ -57,7 +57,7 @@ pub fn tools_over_http(streams: bool) -> (Server, Arc<Mutex<Vec<String>>>) {
 }
 
 #[track_caller]
-pub fn eventually(what: &str, holds: impl Fn() -> bool) {
+pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
     let deadline = Instant::now() + Duration::from_secs(30);
     while !holds() {
         assert!(Instant::now() < deadline, "waited in vain for {what}");

@@ -7,11 +7,12 @@ use std::rc::Rc;
 use std::sync::LazyLock;
 
 use syntect::easy::ScopeRangeIterator;
-use syntect::parsing::{ParseState, ScopeStack, SyntaxSet};
+use syntect::parsing::{ParseState, Scope, ScopeStack, SyntaxSet};
 
 use crate::tui::theme::Tone;
 
-const LONGEST_LINE: usize = 4096;
+/// A longer line stays plain. One of dense JSON would take a third of a frame.
+const LONGEST_LINE: usize = 2048;
 const REMEMBERED_LINES: usize = 2048;
 /// The first scope on a token's stack that starts with one of these decides its tone.
 const TONES: [(&str, Tone); 11] = [
@@ -29,6 +30,9 @@ const TONES: [(&str, Tone); 11] = [
 ];
 
 static SYNTAXES: LazyLock<SyntaxSet> = LazyLock::new(SyntaxSet::load_defaults_nonewlines);
+
+static SCOPES: LazyLock<Vec<(Scope, Tone)>> =
+    LazyLock::new(|| TONES.iter().filter_map(|(name, tone)| Some((Scope::new(name).ok()?, *tone))).collect());
 
 type Tones = Rc<[(Range<usize>, Tone)]>;
 
@@ -71,10 +75,9 @@ fn parse(line: &str, language: Language) -> Option<Vec<(Range<usize>, Tone)>> {
     let (mut stack, mut tones) = (ScopeStack::new(), Vec::new());
     for (range, operation) in ScopeRangeIterator::new(&operations, &text) {
         stack.apply(operation).ok()?;
-        let tone = stack.as_slice().iter().find_map(|scope| {
-            let scope = scope.build_string();
-            TONES.iter().find(|(prefix, _)| scope.starts_with(prefix)).map(|(_, tone)| *tone)
-        });
+        let tone =
+            stack.as_slice().iter().find_map(|scope| SCOPES.iter().find(|(prefix, _)| prefix.is_prefix_of(*scope)));
+        let tone = tone.map(|(_, tone)| *tone);
         let range = range.start.saturating_sub(opener.len())..range.end.saturating_sub(opener.len());
         tones.extend(tone.filter(|_| !range.is_empty()).map(|tone| (range, tone)));
     }

@@ -13,6 +13,7 @@ use crate::runner::{self, Pace, Redo, Revision};
 use crate::session::{Action, CallId, Fixture, HandoffId, catalog};
 use crate::tui::Effect;
 use crate::tui::picker::{Picker, Reply};
+use crate::tui::theme::Tone;
 
 #[derive(Clone, PartialEq, Eq)]
 pub enum Question {
@@ -145,8 +146,14 @@ impl Workbench {
         if Fixture::is_claimed_by(&path) && replacing.replace(path.clone()).as_ref() != Some(&path) {
             return Err(Error::new(format!("{typed} already exists")).hint("Press Enter again to replace it."));
         }
-        runner::save(&self.run, &path, true, &[])?;
-        self.tell(format!("Saved {typed}. Replay it with: {}", runner::replay_command(self.run.start.proxied, &path)));
+        let (_, warning) = runner::save(&self.run, &path, true, &[])?;
+        self.flash = Some(match warning {
+            Some(warning) => (format!("Saved, but {warning}"), Tone::Warn),
+            None => (
+                format!("Saved {typed}. Replay it with: {}", runner::replay_command(self.run.start.proxied, &path)),
+                Tone::Accent,
+            ),
+        });
         Ok(())
     }
 }

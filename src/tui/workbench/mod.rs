@@ -182,12 +182,16 @@ impl Workbench {
         !self.busy || self.is_calling() && self.app.is_none() || self.comparing
     }
 
-    /// Waits for the worker's next report or a change of the pipeline file, and takes it in.
+    /// Waits for the worker's next report, a change of the pipeline file or a large handoff's panes, and takes it in.
     pub async fn hear(&mut self) -> Result<()> {
         let report = tokio::select! {
             report = self.worker.report() => report?,
             Some(reading) = async { self.watch.as_mut()?.next().await } => {
                 self.on_disk = Some(reading);
+                return Ok(());
+            }
+            Some(()) = self.panes.take_built() => {
+                self.editor.iter_mut().for_each(|editor| editor.judged = None);
                 return Ok(());
             }
         };

@@ -2,16 +2,22 @@
 
 use std::ops::Range;
 
+use tokio::sync::oneshot;
+
 use super::content::{Content, payload_pane, prompt_pane, raw_pane, streaming_pane};
 use super::tree::Row;
 use super::{Flight, Pane, Workbench};
+use crate::base::json;
 use crate::handoff::{Check, Outcome, Verdict};
 use crate::inspect;
 use crate::provider::relay;
 use crate::runner::Work;
-use crate::session::{Action, Handoff, Hold, Run, Slot, Standing, Totals};
+use crate::session::{Action, Handoff, HandoffId, Hold, Run, Slot, Standing, Totals};
 use crate::tui::theme::Tone;
 use crate::tui::view::Document;
+
+/// The panes of a handoff with more text than this are built on another thread, so that no key waits for them.
+const LARGE: usize = 256 << 10;
 
 #[derive(Default)]
 pub struct Panes {
@@ -28,6 +34,8 @@ pub struct Panes {
     /// Whether the contract in the prompt is reduced to a line, which leaves room for the author's words.
     folded: bool,
     pub tall: bool,
+    /// The one build that is under way, and whether it is still what they should show.
+    building: Option<(oneshot::Receiver<Box<Self>>, bool)>,
 }
 
 impl Panes {
@@ -39,6 +47,38 @@ impl Panes {
             Pane::Payload => Some(&mut self.payload),
             Pane::Checklist => Some(&mut self.checklist),
         }
+    }
+
+    fn show_all(&mut self, [prompt, raw, payload, checklist]: [Content; 4]) {
+        self.prompt.show(prompt);
+        self.raw.show(raw);
+        self.payload.show(payload);
+        self.checklist.show(checklist);
+    }
+
+    fn build_aside(&mut self, run: &Run, id: HandoffId) {
+        if self.building.is_some() {
+            return;
+        }
+        let (run, (done, built)) = (run.clone(), oneshot::channel());
+        let mut panes = Box::new(Self { folded: self.folded, ..Self::default() });
+        let _ = json::thread().spawn(move || {
+            run.find(id).into_iter().for_each(|found| show_handoff(&mut panes, &run, found));
+            let _ = done.send(panes);
+        });
+        self.building = Some((built, true));
+    }
+
+    /// Waits for the build that is under way, and shows it. `None` where there is none.
+    pub async fn take_built(&mut self) -> Option<()> {
+        let built = (&mut self.building.as_mut()?.0).await.ok();
+        let is_wanted = self.building.take()?.1;
+        self.outdated |= !is_wanted;
+        if let Some(Self { prompt, raw, payload, checklist, checks, .. }) = built.filter(|_| is_wanted).map(|it| *it) {
+            self.show_all([prompt, raw, payload, checklist]);
+            self.checks = checks;
+        }
+        Some(())
     }
 
     /// The first field at fault in the selected check.
@@ -89,12 +129,21 @@ impl Workbench {
         if let Some(editor) = &mut self.editor {
             editor.judged = None;
         }
-        if self.panes.showing != row {
+        let has_moved = self.panes.showing != row;
+        if has_moved {
             self.panes.check_index = 0;
         }
+        self.panes.building.iter_mut().for_each(|(_, is_wanted)| *is_wanted = false);
         self.panes.showing.clone_from(&row);
         let nothing = || Content::remark("", Tone::Muted);
-        let [prompt, raw, payload, checklist] = match &row {
+        let contents = match &row {
+            Some(Row::Handoff(id)) if self.run.find(*id).is_some_and(|(handoff, _)| is_large(handoff)) => {
+                self.panes.build_aside(&self.run, *id);
+                if !has_moved {
+                    return;
+                }
+                [(); 4].map(|()| Content::remark("Laying out a large handoff…", Tone::Muted))
+            }
             Some(Row::Handoff(id)) => {
                 return self
                     .run
@@ -124,11 +173,7 @@ impl Workbench {
             None | Some(Row::Branch(_) | Row::Tool(_)) => [nothing(), nothing(), nothing(), nothing()],
         };
         self.panes.checks.clear();
-        for (pane, content) in Pane::ALL.into_iter().skip(1).zip([prompt, raw, payload, checklist]) {
-            if let Some(pane) = self.panes.get(pane) {
-                pane.show(content);
-            }
-        }
+        self.panes.show_all(contents);
     }
 
     fn flight_for(&self, slot: &Slot) -> Option<&Flight> {
@@ -188,6 +233,12 @@ impl Workbench {
             self.panes.outdated |= !extends;
         }
     }
+}
+
+fn is_large(handoff: &Handoff) -> bool {
+    let messages = handoff.answer.iter().flat_map(|call| &call.messages).flat_map(|it| [&it.text, &it.added]);
+    let texts = messages.chain(handoff.answer.iter().map(|call| &call.reply.text)).chain(&handoff.payload);
+    texts.map(String::len).sum::<usize>() > LARGE
 }
 
 fn show_handoff(panes: &mut Panes, run: &Run, (handoff, standing): (&Handoff, &Standing)) {

@@ -8,7 +8,7 @@ use std::time::Duration;
 use notify::{Config, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 use tokio::sync::mpsc as reports;
 
-use crate::base::{Result, files};
+use crate::base::{Result, files, json};
 use crate::pipeline::{Origin, Pipeline};
 
 /// An editor saves in several steps, and the file is empty or gone between them.
@@ -72,7 +72,7 @@ impl Watch {
                 }
             }
         };
-        let _ = super::worker::thread().spawn(watch);
+        let _ = json::thread().spawn(watch);
         Self { file, wake, readings }
     }
 

@@ -1,13 +1,13 @@
 //! The thread that owns the runner or the proxy, so that the screen never waits on the disk or a model.
 
 use std::sync::Arc;
-use std::thread::{self, JoinHandle};
+use std::thread::JoinHandle;
 
 use serde_json::Value;
 use tokio::sync::{mpsc, oneshot};
 
 use super::relaying::AppNews;
-use crate::base::{Error, Result};
+use crate::base::{Error, Result, json};
 use crate::engine::{Amendment, Breakpoint, Choice, Hit};
 use crate::inspect::{Probe, Rates};
 use crate::runner::{self, Experiment, Pace, Probing, Redo, Revision, Runner, Update, Watcher};
@@ -48,11 +48,6 @@ pub enum Report {
     Done(Result<Option<Hit>>),
 }
 
-/// With as much stack as the main thread has, since both read deeply nested JSON.
-pub fn thread() -> thread::Builder {
-    thread::Builder::new().stack_size(8 << 20)
-}
-
 pub type Inbox = mpsc::UnboundedReceiver<(Job, oneshot::Receiver<()>)>;
 pub type Outbox = mpsc::UnboundedSender<Report>;
 
@@ -82,7 +77,7 @@ impl Worker {
             runtime.block_on(work(inbox, outbox));
             runtime.shutdown_background();
         };
-        let thread = thread().spawn(work).map_err(|error| Error::new(format!("cannot start: {error}")))?;
+        let thread = json::thread().spawn(work).map_err(|error| Error::new(format!("cannot start: {error}")))?;
         Ok(Self { jobs: Some(jobs), reports, carry_on: None, thread: Some(thread) })
     }
 

@@ -1,0 +1,127 @@
+//! Reading the session file, as far as it is sound.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read};
+use std::path::Path;
+use std::thread;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::exact::is_default;
+use super::version::{Header, SESSION};
+use super::{Event, Run};
+use crate::base::{Error, Result, files, json};
+
+/// The bytes that one thread parses at a time.
+const BATCH: u64 = 1 << 20;
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Entry<E> {
+    pub at: Timestamp,
+    pub event: E,
+    /// The next line is part of the same act, and this one counts only with it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub more: bool,
+}
+
+struct Line {
+    length: usize,
+    is_ended: bool,
+    /// `None` for a blank line.
+    entry: Option<serde_json::Result<Entry<Event>>>,
+}
+
+fn parse(mut batch: &[u8]) -> Vec<Line> {
+    let next = || {
+        let rest = batch;
+        let line = &rest[..batch.skip_until(b'\n').ok().filter(|&length| length > 0)?];
+        let entry = (!line.trim_ascii().is_empty()).then(|| serde_json::from_slice(line));
+        Some(Line { length: line.len(), is_ended: line.ends_with(b"\n"), entry })
+    };
+    std::iter::from_fn(next).collect()
+}
+
+/// The next lines, parsed on a thread for each of `batches`. Parsing is most of the time that a long session takes.
+fn next_lines(reader: &mut impl BufRead, batches: &mut [Vec<u8>]) -> io::Result<Vec<Line>> {
+    thread::scope(|scope| {
+        let mut parsers = Vec::new();
+        for batch in batches {
+            batch.clear();
+            if reader.take(BATCH).read_to_end(batch)? + reader.read_until(b'\n', batch)? == 0 {
+                break;
+            }
+            parsers.push(json::thread().spawn_scoped(scope, || parse(batch))?);
+        }
+        let parsed = parsers.into_iter().map(|it| it.join().map_err(|_| io::Error::other("parsing has failed")));
+        Ok(parsed.collect::<io::Result<Vec<_>>>()?.into_iter().flatten().collect())
+    })
+}
+
+pub struct Loaded {
+    pub run: Run,
+    /// Says that the last write was cut short and is left out.
+    pub notice: Option<String>,
+    /// A bad line before the last. The run holds what precedes it.
+    pub damage: Option<Error>,
+    /// The length of the lines that were taken, and whether the last of them has its line end.
+    pub(super) sound: (u64, bool),
+}
+
+impl Loaded {
+    /// Shows `note` each event with its time.
+    pub fn read(path: &Path, note: impl FnMut(Timestamp, &Event)) -> Result<Self> {
+        Self::read_from(&File::open(path).map_err(|error| files::failure("read", path, &error))?, path, note)
+    }
+
+    pub(super) fn read_from(file: &File, path: &Path, mut note: impl FnMut(Timestamp, &Event)) -> Result<Self> {
+        let (name, failed) = (path.display().to_string(), |error| files::failure("read", path, &error));
+        let (mut reader, mut header) = (BufReader::new(file), Vec::new());
+        let mut length = reader.read_until(b'\n', &mut header).map_err(failed)? as u64;
+        let header = std::str::from_utf8(&header).map_err(|_| files::not_utf8(path))?;
+        Header::require(serde_json::from_str(header.trim_start_matches('\u{feff}')).ok(), SESSION, &name)?;
+
+        let mut loaded =
+            Self { run: Run::default(), notice: None, damage: None, sound: (length, header.ends_with('\n')) };
+        let mut batches = vec![Vec::new(); thread::available_parallelism().map_or(1, |cores| cores.get().min(8))];
+        let (mut number, mut act) = (1, Vec::new());
+        let damaged = |number: usize, why: String| {
+            let hint = "What precedes that line can be read and saved. To go on, copy those lines to a new file.";
+            Error::new(format!("{name}:{number}: this line is damaged: {why}")).hint(hint)
+        };
+        'file: loop {
+            let lines = next_lines(&mut reader, &mut batches).map_err(failed)?;
+            if lines.is_empty() {
+                break;
+            }
+            for line in lines {
+                (number, length) = (number + 1, length + line.length as u64);
+                match line.entry {
+                    Some(Err(error)) if !line.is_ended && !error.is_data() => break 'file,
+                    Some(Err(error)) => {
+                        loaded.damage = Some(damaged(number, error.to_string().replace(" at line 1 ", " at ")))
+                    }
+                    Some(Ok(entry)) => act.push((number, entry)),
+                    None => {}
+                }
+                if loaded.damage.is_none() && act.last().is_none_or(|(_, last)| !last.more) {
+                    let applied = act.drain(..).try_for_each(|(number, Entry { at, event, .. })| {
+                        note(at, &event);
+                        loaded.run.apply(event).map_err(|why| damaged(number, why))
+                    });
+                    (loaded.damage, loaded.sound) = (applied.err(), (length, line.is_ended));
+                }
+                if loaded.damage.is_some() {
+                    return Ok(loaded);
+                } else if !line.is_ended {
+                    // A writer may finish this line meanwhile, and its rest must not pass for another.
+                    break 'file;
+                }
+            }
+        }
+        let first = act.first().map_or(number, |(first, _)| *first);
+        loaded.notice =
+            (length > loaded.sound.0).then(|| format!("{name}:{first}: the last write was cut short, and is left out"));
+        Ok(loaded)
+    }
+}
