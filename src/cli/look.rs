@@ -9,7 +9,7 @@ use crate::provider;
 use crate::runner::{Runner, Snapshot};
 use crate::session::{self, BranchId, HandoffId, Run};
 
-/// Reads a file, and says so if its last line was torn.
+/// Reads a file, and says so if its last write was torn.
 pub fn read(path: &Path, branch: Option<BranchId>) -> Result<Snapshot> {
     Snapshot::read(path)?
         .on(branch)
