@@ -4,7 +4,9 @@ use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
-use super::{Error, Result};
+use serde_json::Value;
+
+use super::{Error, Result, json};
 
 /// The most that a pipeline, schema, payload, theme or config file may hold.
 pub const TYPED_LIMIT: u64 = 32 << 20;
@@ -21,6 +23,14 @@ pub fn read_text(path: &Path, limit: u64) -> Result<String> {
     }
     let text = String::from_utf8(bytes).map_err(|_| not_utf8(path))?;
     Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n"))
+}
+
+/// A JSON file that a person wrote.
+pub fn read_json(path: &Path) -> Result<Value> {
+    json::parse(&read_text(path, TYPED_LIMIT)?).map_err(|invalid| {
+        Error::new(format!("{}:{}: this is not valid JSON: {}", path.display(), invalid.line, invalid.reason))
+            .hint("Correct the file and try again.")
+    })
 }
 
 pub fn not_utf8(path: &Path) -> Error {

@@ -31,7 +31,7 @@ pub fn run(fork: &Fork) -> Result<Exit> {
             note,
             Some(revision),
         ),
-        (_, Some(path)) => runner.fork(id, Redo::Edit(run::read_payload(path)?), revision),
+        (_, Some(path)) => runner.fork(id, Redo::Edit(files::read_json(path)?), revision),
         (_, None) if fork.retry => runner.fork(id, Redo::Retry(note), revision),
         (_, None) => runner.fork(id, Redo::Rerun(note), revision),
     }?;

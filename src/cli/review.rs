@@ -60,7 +60,7 @@ fn order_for_a_proxy(command: &Review) -> Result<Option<(&Path, Order)>> {
         _ => return Ok(None),
     };
     let (&Item::Handoff(handoff), true) = (id, session::is_proxied(session)) else { return Ok(None) };
-    let payload = payload.map(run::read_payload).transpose()?.map(Exact);
+    let payload = payload.map(files::read_json).transpose()?.map(Exact);
     Ok(Some((session, Order { handoff, action, payload, note: note.clone(), by: runner::operator() })))
 }
 
@@ -157,7 +157,7 @@ fn approve(
     force: bool,
     memory: Option<&str>,
 ) -> Result<Exit> {
-    let payload = payload.map(run::read_payload).transpose()?;
+    let payload = payload.map(files::read_json).transpose()?;
     let mut id = asked;
     let Some(old) = runner.run().handoffs.get(&id).cloned() else { return Ok(Exit::BadInput) };
     memory.map(|address| runner.attach(address)).transpose()?;

@@ -5,29 +5,22 @@ use std::sync::Arc;
 
 use futures_util::FutureExt;
 use futures_util::future::LocalBoxFuture;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::args::{Again, Breaks, NewRun};
 use super::{Exit, json_report, output, report};
-use crate::base::{Error, Result, files, json, signals};
+use crate::base::{Error, Result, files, signals};
 use crate::engine::{Amendment, Breakpoint};
 use crate::pipeline::{Budget, Origin, Pipeline};
 use crate::runner::{self, Launch, Pace, Revision, Runner, Update, Watcher, Work};
 use crate::session::Status;
-
-pub fn read_payload(path: &Path) -> Result<Value> {
-    json::parse(&files::read_text(path, files::TYPED_LIMIT)?).map_err(|invalid| {
-        Error::new(format!("{}:{}: this is not valid JSON: {}", path.display(), invalid.line, invalid.reason))
-            .hint("Correct the file and try again.")
-    })
-}
 
 /// What `--payload` and `--result` make of a tool call.
 pub fn read_amendments(arguments: Option<&Path>, result: Option<&Path>) -> Result<Vec<Amendment>> {
     if let Some(path) = result {
         return Ok(vec![Amendment::Result(files::read_text(path, files::TYPED_LIMIT)?.trim_end_matches('\n').into())]);
     }
-    let arguments = arguments.map(read_payload).transpose()?.map(|it| Amendment::Arguments(it.to_string()));
+    let arguments = arguments.map(files::read_json).transpose()?.map(|it| Amendment::Arguments(it.to_string()));
     Ok(arguments.into_iter().chain([Amendment::Approve]).collect())
 }
 
@@ -59,7 +52,7 @@ pub fn start(new: &NewRun) -> Result<Runner> {
         budget: new.calls.budget(),
         session: new.session.clone(),
         memory: new.store.memory.clone(),
-        from: new.from.clone().zip(new.payload.as_deref().map(read_payload).transpose()?),
+        from: new.from.clone().zip(new.payload.as_deref().map(files::read_json).transpose()?),
     })?;
     runner.breakpoints = breakpoints;
     Ok(runner)

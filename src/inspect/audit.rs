@@ -118,13 +118,14 @@ impl Audit {
             };
         let decisions =
             tool.decisions.iter().map(|it| json!({"time": it.at, "action": it.action, "by": it.by, "note": it.note}));
+        let arguments = tool.arguments_value();
         let mut line = json!({
             "kind": "tool", "branch": branch, "parent": slot.inputs.first(), "sender": slot.agent,
             "receiver": [tool.name], "prompt_version": null, "verdict": verdict, "decision": decision,
-            "decided_by": who(tool.decisions.last().map(|it| &it.by)), "checksum": json::checksum(&tool.arguments_value()),
+            "decided_by": who(tool.decisions.last().map(|it| &it.by)), "checksum": json::checksum(&arguments),
             "input_tokens": 0, "output_tokens": 0, "cost_usd": 0.0, "decisions": Value::from_iter(decisions),
         });
-        line["arguments"] = tool.arguments_value();
+        line["arguments"] = arguments;
         Some(line)
     }
 }

@@ -35,10 +35,7 @@ pub fn defined() -> Result<BTreeMap<String, Value>> {
     let mut servers = BTreeMap::new();
     if let Some(path) = folders::config().ok().map(|folder| folder.join(FILE)).filter(|path| path.exists()) {
         let shape = r#"Write {"mcpServers": {"NAME": {"command": "…", "args": […]}}}."#;
-        let document = json::parse(&files::read_text(&path, files::TYPED_LIMIT)?).map_err(|invalid| {
-            Error::new(format!("{}:{}: this is not valid JSON: {}", path.display(), invalid.line, invalid.reason))
-                .hint("Correct the file and try again.")
-        })?;
+        let document = files::read_json(&path)?;
         let listed = ["mcpServers", "servers"].iter().find_map(|key| document.get(key)?.as_object());
         let listed = listed.ok_or_else(|| Error::new(format!("{} has no `mcpServers`", path.display())).hint(shape))?;
         servers.extend(listed.clone());

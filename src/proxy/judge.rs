@@ -61,8 +61,7 @@ impl Said {
         }
         let call = |call: &ToolRequest| {
             let mut entry = json!({"name": call.name});
-            entry["arguments"] =
-                ToolUse::parse_arguments(&call.arguments).map_or_else(|_| call.arguments.as_str().into(), Value::from);
+            entry["arguments"] = ToolUse::value_of(&call.arguments);
             entry
         };
         let mut payload = json!({"text": self.text});
@@ -126,6 +125,11 @@ fn of_call(check: Check, index: usize, name: &str) -> Check {
     }
 }
 
+/// Whether it is more than a checklist.
+fn has_form(contract: &Contract) -> bool {
+    ["schema", "format"].iter().any(|key| contract.definition.get(key).is_some())
+}
+
 fn contract_in<'a>(entries: &'a [Entry], name: &str) -> Option<&'a Contract> {
     entries.iter().find(|entry| slug(&entry.name) == slug(name))?.contract.as_deref()
 }
@@ -157,11 +161,10 @@ impl Judge {
     pub fn reply(&self, agent: &str, outline: Outline<'_>, said: &Said) -> Verdicts {
         let (mut parsed, mut fits, mut own, scope) = (Vec::new(), Vec::new(), Vec::new(), Scope::for_checks());
         let mut hold_to = |contract: &Contract, checks: Vec<Check>, place: &dyn Fn(Check) -> Check| {
-            let has_form = ["schema", "format"].iter().any(|key| contract.definition.get(key).is_some());
             let named = |check: Check| match check.name.as_str() {
                 Check::PARSED if !check.objects() => None,
                 Check::PARSED | Check::SCHEMA => {
-                    has_form.then(|| Check { name: format!("{} {}", contract.name, check.name), ..check })
+                    has_form(contract).then(|| Check { name: format!("{} {}", contract.name, check.name), ..check })
                 }
                 _ => Some(check),
             };
@@ -197,7 +200,7 @@ impl Judge {
         let to: Vec<String> = said.calls.iter().filter_map(receiver).collect();
         if let Some(contract) = contract_in(&self.checklists.agents, agent) {
             // A form is for the text of an answer. A bare checklist is also for a handoff, and neither for other calls.
-            let checks = match ["schema", "format"].iter().any(|key| contract.definition.get(key).is_some()) {
+            let checks = match has_form(contract) {
                 true if said.calls.is_empty() => contract.judge_reply(&said.text, &scope).checks,
                 false if said.calls.is_empty() || !to.is_empty() => {
                     contract.judge_payload(said.payload(outline), &scope).checks
@@ -230,7 +233,7 @@ impl Judge {
 
     /// Why an edit cannot be written in the app's protocol at all, so that no override could send it.
     pub fn unsendable(old: &Handoff, payload: &Value) -> bool {
-        match old.answer.as_ref().and_then(|call| Some((call, call.request.as_ref()?.read()?.1))) {
+        match old.answer.as_ref().and_then(|call| Some((call, request_of(call).ok()?.1))) {
             Some((call, outline)) => Said::of_edit(call, Outline(&outline), payload).is_err(),
             None => !payload.is_object(),
         }

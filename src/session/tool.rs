@@ -128,7 +128,12 @@ impl ToolUse {
 
     /// The arguments as JSON, or as a string where they are none.
     pub fn arguments_value(&self) -> serde_json::Value {
-        Self::parse_arguments(&self.arguments).map_or_else(|_| self.arguments.as_str().into(), Into::into)
+        Self::value_of(&self.arguments)
+    }
+
+    /// Arguments as an object, or else as the text that they are.
+    pub fn value_of(arguments: &str) -> serde_json::Value {
+        Self::parse_arguments(arguments).map_or_else(|_| arguments.into(), Into::into)
     }
 
     /// The agent's own arguments.

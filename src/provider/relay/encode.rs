@@ -4,8 +4,8 @@ use serde_json::{Value, json};
 
 use crate::base::json;
 use crate::config::Protocol;
-use crate::provider::wire::items;
-use crate::session::{ToolRequest, ToolUse};
+use crate::provider::wire::{items, sound_arguments};
+use crate::session::ToolRequest;
 
 pub(super) fn chat_call(call: &ToolRequest) -> Value {
     json!({"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}})
@@ -69,7 +69,7 @@ pub fn rewritten(
             let said = has_text.then(|| json!({"type": "text", "text": text}));
             let calls = calls.iter().map(|call| {
                 let mut block = json!({"type": "tool_use", "id": call.id, "name": call.name});
-                block["input"] = ToolUse::parse_arguments(&call.arguments).unwrap_or_default().into();
+                block["input"] = sound_arguments(call);
                 block
             });
             let content: Value = others("content", ["text", "tool_use"]).chain(said).chain(calls).collect();

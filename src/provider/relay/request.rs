@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 
 use crate::base::json;
 use crate::config::Protocol;
-use crate::provider::wire::items;
+use crate::provider::wire::{self, items};
 use crate::session::{Message, Role, ToolRequest, ToolResult};
 
 /// The fields that hold what a model is told: the instructions where they stand apart, and the conversation.
@@ -41,12 +41,7 @@ fn words(content: &Value) -> String {
 }
 
 fn message(item: &Value) -> Message {
-    let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
-    let request = |id: &Value, name: &Value, arguments: &Value| ToolRequest {
-        id: text(id),
-        name: text(name),
-        arguments: json::plain(arguments),
-    };
+    let request = |id: &Value, name: &Value, arguments: &Value| wire::request(id, name, json::plain(arguments));
     let blocks = |kind: &'static str| items(&item["content"]).filter(move |block| block["type"] == kind);
     let of_chat =
         items(&item["tool_calls"]).map(|it| request(&it["id"], &it["function"]["name"], &it["function"]["arguments"]));

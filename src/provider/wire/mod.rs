@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-pub use tools::{Offer, Part};
+pub use tools::{Offer, Part, request, sound_arguments};
 
 use super::dialect::Format;
 use super::{Answer, Endpoint};

@@ -111,7 +111,9 @@ impl Tree {
     fn extend_past(&mut self, run: &Run) {
         let branch = run.branch();
         let covered = self.covered.filter(|(id, _)| *id == branch.id).map(|(_, count)| count);
-        self.past.truncate(if covered.is_some() { usize::MAX } else { 0 });
+        if covered.is_none() {
+            self.past.clear();
+        }
         for handoff in branch.order.iter().skip(covered.unwrap_or(0)).filter_map(|id| run.handoffs.get(id)) {
             self.past.push(Row::Handoff(handoff.id));
             self.past.extend(run.tool_calls_of(&handoff.calls).map(|(call, _)| Row::Tool(call.id)));
