@@ -138,6 +138,37 @@ fn a_session_is_private_to_its_owner() {
     assert_eq!(sandbox.path("s.jsonl").metadata().unwrap().permissions().mode() & 0o777, 0o600);
 }
 
+#[test]
+fn a_long_payload_that_is_passed_on_unchanged_is_logged_once() {
+    let sandbox = Sandbox::with(
+        "contracts.any = {}\nagents.one = { contract = 'any', next = 'two' }\nagents.two = { prompt = '{{ received }}' }",
+    );
+    let long = format!(r#"{{"note":"Original {}"}}"#, "words ".repeat(100));
+    sandbox.reply(&[&long, "Done."]);
+    let report = sandbox.report("--break to:two", 3);
+    assert_eq!(report["handoffs"][0]["payload"].to_string(), long);
+    sandbox.write("changed.jsonl", sandbox.read("s.jsonl").replace("Original", "Tampered"));
+    sandbox.run("resume changed.jsonl").exits(3).reports("does not match its checksum");
+
+    sandbox.run("resume s.jsonl").exits(0);
+    assert_eq!(sandbox.read("s.jsonl").matches("Original").count(), 1);
+    assert_eq!(sandbox.asked()[1], long);
+    assert_eq!(sandbox.run("show s.jsonl --request h2").json()["messages"][0]["content"], long);
+    sandbox.replays("s.jsonl");
+}
+
+#[test]
+fn a_model_is_asked_only_once_what_led_to_that_is_in_the_file() {
+    let sandbox = Sandbox::with("agents.one = { next = 'two' }\nagents.two = { next = 'three' }\nagents.three = {}");
+    let path = sandbox.path("s.jsonl");
+    sandbox.server.answer_with(move |_| {
+        Reply::text(&std::fs::read_to_string(&path).unwrap().matches(r#""action":"forward""#).count().to_string())
+    });
+    let ran = sandbox.run("run p.toml --session s.jsonl --json").exits(0);
+    assert_eq!([0, 1, 2].map(|n| ran.json()["handoffs"][n]["raw"].clone()), ["0", "1", "2"]);
+    assert!(ran.err.contains("✓ h1 one→two  pass\n… two is asking openai/test\n✓ h2"), "{}", ran.err);
+}
+
 /// Like the files of the next test, with the events of forks, routes and memory.
 #[test]
 fn sessions_of_teams_in_format_version_1_open_whole_and_go_on() {
@@ -182,6 +213,16 @@ fn a_session_and_a_fixture_of_format_version_1_open_whole_and_go_on() {
     sandbox.run("review approve s.jsonl h5").exits(0);
     sandbox.run("resume s.jsonl").exits(0).prints("The Moon pulls");
     sandbox.open("open s.jsonl").sees("b2 of 2").press("B").sees("h2 researcher→writer").sees("approved");
+}
+
+#[test]
+fn so_does_one_that_refers_to_its_long_payloads() {
+    let sandbox = Sandbox::new(&[]);
+    sandbox.write("s.jsonl", include_str!("frozen/v1-long-session.jsonl"));
+    let (report, text) = (sandbox.show("s.jsonl"), |n: u8| vec![format!("Scripted \"{n}\"."); 40].join(" "));
+    let (first, second) = (&report["handoffs"][0], &report["handoffs"][1]);
+    assert_eq!((&first["payload"]["text"], &report["output"]["text"]), (&text(1).into(), &text(2).into()));
+    assert_eq!(second["prompt"][1]["content"], first["payload"].to_string());
 }
 
 #[test]

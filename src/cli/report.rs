@@ -54,7 +54,7 @@ fn provenance(call: &CallEvent) -> String {
 fn tool_lines(call: &CallEvent, tool: &ToolUse) -> Vec<String> {
     let facts = [Some(call.tool_word().to_owned()), call.tool_source(), call.latency_ms.map(text::duration)];
     let facts = facts.into_iter().flatten().collect::<Vec<_>>().join(" · ");
-    let said = call.error().map_or(&call.reply.text, |error| &error.cause);
+    let said = call.error().map_or(&*call.reply.text, |error| &error.cause);
     let mut lines = vec![format!("    {} {} {} · {facts}", call.tool_outcome().sign(), call.id, tool.summary())];
     lines.extend(tool.decisions.iter().map(|decision| format!("      {}", inspect::tool_decision_words(decision))));
     lines.extend((!said.is_empty()).then(|| format!("      {}", text::excerpt(said, 200))));

@@ -175,7 +175,7 @@ impl Engine<'_> {
             reuses: None,
             response: None,
             judged,
-            prompt: self.run.compact(&slot.agent, &prompt.messages),
+            prompt: self.run.compact_prompt(&slot, &prompt.messages),
             slot,
             request,
             notes,

@@ -23,7 +23,7 @@ impl Prompt {
     pub(super) fn of_assistant(agent: &Agent, brief: &str, authored: String, added: String, subject: &Value) -> Self {
         let fingerprint = text::fingerprint(&format!("{}{subject}", Value::from(authored.as_str())));
         let system = Message::added(Role::System, format!("{brief}{}", terms(&agent.contract)));
-        let user = Message { added, ..Message::authored(Role::User, authored) };
+        let user = Message { added: added.into(), ..Message::authored(Role::User, authored) };
         Self { messages: [system, user].map(Arc::new).into(), fingerprint }
     }
 }
@@ -49,8 +49,8 @@ impl Engine<'_> {
         let offered = agent.tools.listed.iter().map(|tool| tool.name.as_str());
         asked.extend(offered.chain(agent.tools.receipt.map(|_| ToolUse::RECEIPT)).map(Value::from));
         asked.extend(before.iter().chain(&own).map(essence));
-        let added = system.added + &tool_terms(agent) + &terms(&agent.contract);
-        let added = if system.text.is_empty() { added.trim_start().to_owned() } else { added };
+        let added = [&*system.added, &tool_terms(agent), &terms(&agent.contract)].concat();
+        let added = if system.text.is_empty() { added.trim_start() } else { &added }.into();
         let mut messages = vec![Message { added, ..system }];
         messages.retain(|system| !system.text.is_empty() || !system.added.is_empty());
         messages.extend(earlier);
@@ -116,7 +116,7 @@ impl Engine<'_> {
             _ if old.answer.as_ref().is_some_and(|call| call.asks_for_tools() || call.settled().is_some()) => {
                 String::new()
             }
-            _ => old.answer.as_ref().filter(|call| call.error().is_none())?.reply.text.clone(),
+            _ => old.answer.as_ref().filter(|call| call.error().is_none())?.reply.text.to_string(),
         };
         (note.is_some() || !objections.is_empty()).then_some(Feedback { previous, objections, note })
     }

@@ -42,7 +42,7 @@ impl<'a> Engine<'a> {
         let (given, lost) = match receipt {
             Receipt::Prompt => {
                 let asking = self.run.calls_of(self.run.calls_for(slot)).rfind(|call| call.is_answer());
-                let prompt: Vec<&str> = asking.iter().flat_map(|it| &it.messages).map(|it| it.text.as_str()).collect();
+                let prompt: Vec<&str> = asking.iter().flat_map(|it| &it.messages).map(|it| &*it.text).collect();
                 let mut lost = Vec::new();
                 (part_in(&sent, "", &prompt.join("\n"), &mut lost).unwrap_or_default(), lost)
             }

@@ -9,7 +9,7 @@ use crate::session::{
 
 /// For a result that no server gave.
 pub(super) fn own(text: String) -> Exchange {
-    Exchange::recorded(Reply { source: ReplySource::Own, text, ..Reply::default() }, None)
+    Exchange::recorded(Reply { source: ReplySource::Own, text: text.into(), ..Reply::default() }, None)
 }
 
 fn pending<'a>(run: &'a Run, slot: &Slot) -> Option<&'a PendingTool> {

@@ -34,8 +34,8 @@ pub fn text(raw: &str) -> Result<Extracted, String> {
 
 pub fn json(raw: &str, schema: &Schema) -> Result<Extracted, String> {
     let start = raw.len() - raw.trim_start().len();
-    if let Ok(value) = json::parse(raw)
-        && !value.is_object()
+    if !raw[start..].starts_with('{')
+        && let Ok(value) = json::parse(raw)
     {
         let whole = unwrap(Extracted { value, span: start..raw.trim_end().len(), repairs: Vec::new() }, schema);
         return match &whole.value {

@@ -136,7 +136,7 @@ fn pair(old: &Handoff, new: &Handoff) -> Pair {
     compare("prompt", "retry", &|handoff| said(handoff, Role::User, false));
     let (before, after) = (old.value(), new.value());
     if before.is_none() || after.is_none() || before == after {
-        compare("output", "", &|handoff| Some(handoff.answer.as_ref()?.reply.text.clone()));
+        compare("output", "", &|handoff| Some(handoff.answer.as_ref()?.reply.text.to_string()));
     }
     fields("payload", String::new(), before.as_ref(), after.as_ref(), &mut changes);
     let written = |handoff: &Handoff| {

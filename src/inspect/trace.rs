@@ -80,7 +80,7 @@ fn in_prompt(run: &Run, handoff: &Handoff, phrase: &Phrase, given: &Finding) -> 
     let messages = handoff.answer.iter().flat_map(|call| &call.messages);
     let authored = messages.flat_map(|it| {
         let calls = it.tool_calls.iter().filter(|_| run.start.proxied).map(|call| call.arguments.as_str());
-        calls.chain([it.text.as_str()])
+        calls.chain([&*it.text])
     });
     let told = authored.chain(retry.and_then(|retry| retry.note.as_deref())).collect::<Vec<_>>().join("\n");
     let found = phrase.in_text(&told);

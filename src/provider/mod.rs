@@ -118,7 +118,7 @@ impl Client {
         ];
         let outline: Value = wire::outline(endpoint.protocol, &settings, messages);
         Ok(Request {
-            sent: SentRequest { protocol: endpoint.protocol.word().to_owned(), body: outline.to_string() },
+            sent: SentRequest { protocol: endpoint.protocol.word().to_owned(), body: outline.to_string().into() },
             notes: shortfall.map(|why| format!("{why}, so the schema is in the prompt only")).into_iter().collect(),
             body: wire::fill(endpoint.protocol, outline, messages).to_string(),
             adaptable: used

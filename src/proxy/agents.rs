@@ -76,8 +76,7 @@ impl Cast {
 
     /// The work is from the latest reply that the request quotes, or else from the last that the app got.
     pub fn place(&mut self, run: &Run, checklists: &Checklists, messages: &[Arc<Message>]) -> Placing {
-        let prompt: Vec<&str> =
-            messages.iter().take_while(|it| it.role == Role::System).map(|it| it.text.as_str()).collect();
+        let prompt: Vec<&str> = messages.iter().take_while(|it| it.role == Role::System).map(|it| &*it.text).collect();
         let (prompt, replies) = (prompt.join("\n"), || messages.iter().rev().filter(|it| it.role == Role::Assistant));
         let system = text::fingerprint(&prompt);
         let quoted =

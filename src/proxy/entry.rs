@@ -56,18 +56,18 @@ impl Exchange {
         let handoff = state.recorder.handoff(slot.clone(), payload.as_ref(), verdicts, Some(run.next_call_id()));
         let ruling = if can_stop { state.holds_reply(&handoff, &said.text, outline) } else { Ruling::Pass };
         let (cost, answers) = (provider::cost_of(&model, &usage), self.fingerprint.clone());
-        let Said { text, calls: tool_calls } = said;
+        let (text, tool_calls) = (said.text.into(), said.calls);
         let call = CallEvent {
             id: run.next_call_id(),
             branch: run.branch().id,
             purpose: Purpose::Answer,
             slot: slot.clone(),
-            prompt: run.compact(&slot.agent, &self.messages),
+            prompt: run.compact_prompt(slot, &self.messages),
             tool: None,
             reuses: None,
             judged: None,
-            request: Some(SentRequest { protocol: self.protocol.word().into(), body: self.outline.to_string() }),
-            response: Some(session::Response { status: status.as_u16(), body: document.to_string() }),
+            request: Some(SentRequest { protocol: self.protocol.word().into(), body: self.outline.to_string().into() }),
+            response: Some(session::Response { status: status.as_u16(), body: document.to_string().into() }),
             notes: Vec::new(),
             reply: session::Reply { model, source, answers, text, reasoning, tool_calls, carried: None, usage, cost },
             stale: false,

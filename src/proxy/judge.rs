@@ -75,7 +75,7 @@ impl Said {
     pub fn of(handoff: &Handoff) -> Result<Option<Self>> {
         let (Some(call), Some(_)) = (&handoff.answer, &handoff.payload) else { return Ok(None) };
         if handoff.origin != Origin::Edit {
-            return Ok(Some(Self { text: call.reply.text.clone(), calls: call.reply.tool_calls.clone() }));
+            return Ok(Some(Self { text: call.reply.text.to_string(), calls: call.reply.tool_calls.clone() }));
         }
         let said = Self::of_edit(call, Outline(&request_of(call)?.1), &handoff.value().unwrap_or_default());
         said.map(Some).map_err(|why| Error::new(format!("{} cannot be sent: {why}", handoff.id)))

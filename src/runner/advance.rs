@@ -48,23 +48,35 @@ impl Runner {
             parked: Vec::new(),
             hit: None,
         };
-        let (mut flights, mut result) = (FuturesUnordered::new(), Ok(()));
+        let (mut flights, mut departing, mut result) = (FuturesUnordered::new(), Vec::new(), Ok(()));
         self.dispatch.start_over();
         loop {
             let halted = result.is_err() || course.hit.is_some() || cancel.clone().now_or_never().is_some();
             match self.progress(&mut course, halted) {
                 Ok(Progress::Made) => continue,
-                Ok(Progress::TakeOff(flight)) => {
-                    course.in_flight.push(flight.slot().clone());
-                    flights.push(flight.fly(self.watcher.clone(), cancel.clone()));
+                Ok(Progress::TakeOff(trip)) => {
+                    course.in_flight.push(trip.slot().clone());
+                    departing.push(*trip);
                     continue;
                 }
                 Ok(Progress::None) => {}
                 Err(error) => result = result.and(Err(error)),
             }
-            result = result.and(self.flush());
-            let Some(flight) = flights.next().await else { return result.map(|()| course.hit) };
-            result = result.and(self.land(&mut course, flight));
+            // A model is asked once what led to that is written, so the sync takes place while it works.
+            let (written, mut landed) = (self.write(), None);
+            departing.retain(|trip| written.is_ok() || !trip.is_a_request());
+            let (asks, notices) =
+                (departing.iter().any(Trip::is_a_request), Vec::from_iter(departing.iter().filter_map(Trip::notice)));
+            flights.extend(departing.drain(..).map(|trip| trip.fly(self.watcher.clone(), cancel.clone())));
+            if asks {
+                landed = flights.next().now_or_never().flatten();
+                tokio::task::yield_now().await;
+            }
+            result = result.and(written.and_then(|()| self.sync()));
+            notices.into_iter().for_each(&*self.watcher);
+            let landed = if landed.is_some() { landed } else { flights.next().await };
+            let Some(trip) = landed else { return result.map(|()| course.hit) };
+            result = result.and(self.land(&mut course, trip));
         }
     }
 
@@ -132,7 +144,10 @@ impl Runner {
             }
             Departure::Fly(first, trip) => {
                 first.map(|event| self.stage(event)).transpose()?;
-                return self.flush().map(|()| Progress::TakeOff(trip));
+                if !trip.is_a_request() {
+                    self.flush()?;
+                }
+                return Ok(Progress::TakeOff(trip));
             }
             Departure::Wait(slot) => course.parked.push(slot),
         }
@@ -141,7 +156,8 @@ impl Runner {
 
     fn judge(&mut self, pipeline: &Pipeline, slot: &Slot) -> Result<()> {
         let id = self.run.next_id();
-        self.stage(Event::from(Engine { run: &self.run, pipeline }.judge(slot, id)?))?;
+        let handoff = Engine { run: &self.run, pipeline }.judge(slot, id)?;
+        self.stage(self.run.compact_handoff(handoff).into())?;
         self.run.handoffs.get(&id).and_then(|handoff| cache::keep(handoff));
         Ok(())
     }

@@ -158,7 +158,7 @@ impl Caller {
                 CallOutcome::Failed(failure.error)
             }
         };
-        let (answers, cost) = (prompt.fingerprint.clone(), request.endpoint.cost(&usage));
+        let (text, answers, cost) = (text.into(), prompt.fingerprint.clone(), request.endpoint.cost(&usage));
         let reply =
             Reply { model, source: ReplySource::Live, answers, text, reasoning, tool_calls, carried, usage, cost };
         let latency_ms = u64::try_from(latency.as_millis()).ok();
@@ -175,11 +175,21 @@ impl Flight {
         &self.slot
     }
 
+    pub fn is_unsent(&self) -> bool {
+        matches!(self.state, State::Unsent(_))
+    }
+
+    pub fn notice(&self) -> Option<Update> {
+        let State::Unsent(outgoing) = &self.state else { return None };
+        let Outgoing { model, notes, this, .. } = &**outgoing;
+        let work = Work::Ask { model: model.clone(), prompt: self.prompt.clone(), notes: notes.clone() };
+        Some(Update::Calling { slot: self.slot.clone(), work, wait: this.wait })
+    }
+
     pub async fn fly(self, watcher: Watcher, cancel: impl Future<Output = ()>) -> Self {
         let Self { slot, prompt, state: State::Unsent(outgoing) } = self else { return self };
         let (wait, mut cancel) = (outgoing.this.wait, pin!(cancel));
-        let work = Work::Ask { model: outgoing.model.clone(), prompt: prompt.clone(), notes: outgoing.notes.clone() };
-        watcher(Update::Calling { slot: slot.clone(), work, wait });
+
         if !wait.is_zero() && tokio::time::timeout(wait, cancel.as_mut()).await.is_ok() {
             return Self { slot, prompt, state: State::Unsent(outgoing) };
         }

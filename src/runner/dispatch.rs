@@ -184,7 +184,7 @@ impl Dispatch {
                 let outcome = match ended {
                     Some(Ok(Returned { text, structured, is_error })) => {
                         tool.status = if is_error { ToolStatus::Error } else { ToolStatus::Ok };
-                        reply.text = structured.filter(|_| wants_json && !is_error).unwrap_or(text);
+                        reply.text = structured.filter(|_| wants_json && !is_error).unwrap_or(text).into();
                         CallOutcome::Done
                     }
                     Some(Err(error)) => CallOutcome::Failed(error),
@@ -233,17 +233,29 @@ impl Trip {
         }
     }
 
+    /// To a model. It changes nothing, so it need not wait for a sync.
+    pub fn is_a_request(&self) -> bool {
+        matches!(self, Self::Model(flight) if flight.is_unsent())
+    }
+
+    /// What a watcher is told as it begins.
+    pub fn notice(&self) -> Option<Update> {
+        let work = match self {
+            Self::Model(flight) => return flight.notice(),
+            Self::Start(_, starting, _) => Work::Start(starting.name.clone()),
+            Self::Tool(run) => Work::Tool(run.tool.clone()),
+        };
+        Some(Update::Calling { slot: self.slot().clone(), work, wait: Duration::ZERO })
+    }
+
     pub async fn fly(self, watcher: Watcher, cancel: impl Future<Output = ()>) -> Self {
-        let announce = |slot: &Slot, work| watcher(Update::Calling { slot: slot.clone(), work, wait: Duration::ZERO });
         match self {
             Self::Model(flight) => Self::Model(flight.fly(watcher, cancel).await),
             Self::Start(slot, starting, _) => {
-                announce(&slot, Work::Start(starting.name.clone()));
                 let answered = unless(cancel, starting.finish()).await.is_some();
                 Self::Start(slot, starting, answered)
             }
             Self::Tool(run) => {
-                announce(&run.slot, Work::Tool(run.tool.clone()));
                 let (arguments, started) = (ToolUse::parse_arguments(&run.tool.arguments), Instant::now());
                 let call = async { run.server.call(run.listed.parts().1, arguments?, run.listed.timeout).await };
                 let ended = unless(cancel, call).await;

@@ -105,7 +105,7 @@ impl Bench {
         let attempts = AGENTS.iter().flat_map(|agent| (1..=4).map(move |attempt| (agent, attempt)));
         let replies = attempts.zip(kinds).map(|((agent, attempt), &kind)| {
             let text = if kind == 4 { "No.".into() } else { payload(format!("{agent}{attempt}"), kind).to_string() };
-            let reply = Reply { text, source: ReplySource::Scripted, ..Reply::default() };
+            let reply = Reply { text: text.into(), source: ReplySource::Scripted, ..Reply::default() };
             RecordedReply {
                 round: 0,
                 tool: None,

@@ -239,13 +239,23 @@ impl Runner {
 
     /// Syncs all that has happened. If the write fails, a reply that was paid for waits here for the next try.
     pub fn flush(&mut self) -> Result<()> {
+        self.write()?;
+        self.sync()
+    }
+
+    fn write(&mut self) -> Result<()> {
         let log = self.log.as_mut().map_err(|error| error.clone())?;
         if !self.opening.is_empty() {
             log.append(&self.opening)?;
             self.opening.clear();
         }
+        if self.staged.is_empty() { Ok(()) } else { log.write(&self.staged) }
+    }
+
+    /// Nothing may have been staged since the write.
+    fn sync(&mut self) -> Result<()> {
+        self.log.as_mut().map_or(Ok(()), Log::sync)?;
         if !self.staged.is_empty() {
-            log.append(&self.staged)?;
             (self.watcher)(Update::Logged(std::mem::take(&mut self.staged)));
         }
         Ok(())

@@ -72,6 +72,7 @@ impl Probing {
             let slot = Slot::first_attempt(&agent.name, vec![self.id], 0);
             let cancelled = || Error::new("the probe was cancelled");
             let flight = caller.begin(&self.run, agent, slot, prompt.clone(), &[])?.ok_or_else(cancelled)?;
+            flight.notice().into_iter().for_each(&*watcher);
             let (slot, prompt, exchange) =
                 caller.land(flight.fly(watcher.clone(), cancel.clone()).await).ok_or_else(cancelled)?;
             let Event::Call(call) = engine.call(slot, &prompt, exchange) else { return Err(cancelled()) };

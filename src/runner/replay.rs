@@ -255,6 +255,7 @@ impl<'a> Course<'a> {
             Departure::Fly(first, trip) => {
                 first.map(|event| self.replayer.apply(event)).transpose()?;
                 self.sync()?;
+                trip.notice().into_iter().for_each(&*self.watcher);
                 let trip = trip.fly(self.watcher.clone(), cancel).await;
                 match self.dispatch.land(self.replayer.engine(), trip) {
                     Ok(event) => event,

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::exact::is_default;
-use super::{BranchId, CallId, Carried, HandoffId, PromptPart, Slot, ToolRequest, ToolUse, Usage};
+use super::{BranchId, CallId, Carried, HandoffId, PromptPart, Slot, Text, ToolRequest, ToolUse, Usage};
 use crate::base::{Error, Money, json};
 use crate::config::{PROTOCOLS, Protocol};
 use crate::handoff::{Check, Verdict};
@@ -118,7 +118,7 @@ pub struct Judged {
 pub struct SentRequest {
     pub protocol: String,
     /// JSON text.
-    pub body: String,
+    pub body: Text,
 }
 
 impl SentRequest {
@@ -133,7 +133,7 @@ impl SentRequest {
 pub struct Response {
     pub status: u16,
     /// JSON text: the reply as it would be without streaming, or an error.
-    pub body: String,
+    pub body: Text,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -153,7 +153,7 @@ pub struct Reply {
     pub source: ReplySource,
     /// The fingerprint of what the model had been asked.
     pub answers: String,
-    pub text: String,
+    pub text: Text,
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub reasoning: String,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

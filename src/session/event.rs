@@ -11,7 +11,7 @@ use serde_json::{Map, Value};
 use super::exact::is_default;
 use super::{
     BranchId, CallEvent, CallId, Decision, Delivery, Exact, HandoffId, MemoryUse, Onward, PendingTool, Reads, Replies,
-    Slot, Stop,
+    Slot, Stop, Text,
 };
 use crate::base::Error;
 use crate::handoff::{Check, Verdict};
@@ -135,7 +135,10 @@ pub struct HandoffEvent {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub calls: Vec<CallId>,
     /// JSON text, parsed on demand.
-    pub payload: Option<String>,
+    pub payload: Option<Text>,
+    /// Logged in place of a long payload that is the whole reply, which the fold puts back.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub payload_is_reply: bool,
     /// Of the payload, when it was made.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub checksum: Option<String>,

@@ -11,7 +11,7 @@ use serde_json::{Map, Value};
 use super::exact::{is_default, present};
 use super::version::{FIXTURE, Header};
 use super::{
-    Decision, Delivery, Exact, HandoffId, MemoryUse, Onward, Origin, Output, Purpose, Reads, Role, Slot, Stop,
+    Decision, Delivery, Exact, HandoffId, MemoryUse, Onward, Origin, Output, Purpose, Reads, Role, Slot, Stop, Text,
     ToolRequest, ToolResult, ToolUse, Usage,
 };
 use crate::base::{Error, Money, Result, files, json, secrets, text};
@@ -167,11 +167,11 @@ pub struct FrozenMessage {
 /// Text that is stored as a list of its lines.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(from = "Vec<String>", into = "Vec<String>")]
-pub struct Lines(pub String);
+pub struct Lines(pub Text);
 
 impl From<Vec<String>> for Lines {
     fn from(lines: Vec<String>) -> Self {
-        Self(lines.join("\n"))
+        Self(lines.join("\n").into())
     }
 }
 

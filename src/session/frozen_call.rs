@@ -70,7 +70,7 @@ fn freeze(call: &Call, before: &[&Call]) -> FrozenCall {
         answers,
         continues,
         prompt: prompt.into_iter().filter(|_| !continues).map(message).collect(),
-        reasoning: Lines(reasoning),
+        reasoning: Lines(reasoning.into()),
         raw: Lines(text),
         tool_calls,
         relayed: call.request.as_ref().zip(call.response.as_ref()).map(relayed),
@@ -85,7 +85,7 @@ impl FrozenCall {
     pub(super) fn thaw(&self, run: &Run, handoff: &FrozenHandoff, before: &[CallId]) -> CallEvent {
         let Self { model, tool, answers, prompt, reasoning, raw, tool_calls, error, usage, cost, .. } = self.clone();
         let message = |FrozenMessage { role, text, added, tool_calls, result, raw }| Message {
-            raw: raw.map(|raw| raw.0.to_string()),
+            raw: raw.map(|raw| raw.0.to_string().into()),
             role,
             text: text.0,
             added: added.0,
@@ -103,12 +103,12 @@ impl FrozenCall {
         let check = handoff.checks.iter().find(|check| check.judged && Some(&check.name) == self.check.as_ref());
         let judge = self.judge.as_ref().map(|judge| Slot::of_judge(judge, handoff.id, handoff.attempt));
         let slot = judge.unwrap_or_else(|| handoff.slot());
-        let (text, reasoning, cost) = (raw.0, reasoning.0, cost.or(free));
+        let (text, reasoning, cost) = (raw.0, reasoning.0.to_string(), cost.or(free));
         CallEvent {
             id: run.next_call_id(),
             branch: BranchId::FIRST,
             purpose: self.purpose,
-            prompt: run.compact(&slot.agent, &messages),
+            prompt: run.compact_prompt(&slot, &messages),
             slot,
             tool,
             reuses: None,
@@ -116,8 +116,11 @@ impl FrozenCall {
             request: self
                 .relayed
                 .as_ref()
-                .map(|it| SentRequest { protocol: it.protocol.clone(), body: it.request.0.to_string() }),
-            response: self.relayed.as_ref().map(|it| Response { status: it.status, body: it.response.0.to_string() }),
+                .map(|it| SentRequest { protocol: it.protocol.clone(), body: it.request.0.to_string().into() }),
+            response: self
+                .relayed
+                .as_ref()
+                .map(|it| Response { status: it.status, body: it.response.0.to_string().into() }),
             notes: Vec::new(),
             reply: Reply { model, source, answers, text, reasoning, tool_calls, carried: None, usage, cost },
             stale: self.stale,

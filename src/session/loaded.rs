@@ -1,9 +1,10 @@
 //! Reading the session file, as far as it is sound.
 
+use std::collections::VecDeque;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
-use std::thread;
+use std::thread::{self, JoinHandle};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -42,20 +43,35 @@ fn parse(mut batch: &[u8]) -> Vec<Line> {
     std::iter::from_fn(next).collect()
 }
 
-/// The next lines, parsed on a thread for each of `batches`. Parsing is most of the time that a long session takes.
-fn next_lines(reader: &mut impl BufRead, batches: &mut [Vec<u8>]) -> io::Result<Vec<Line>> {
-    thread::scope(|scope| {
-        let mut parsers = Vec::new();
-        for batch in batches {
+/// The lines of a file, parsed on other threads ahead of the fold. Parsing is most of the time that a long session takes.
+struct Parsers<R> {
+    reader: R,
+    /// Oldest first. Each gives its buffer back, since fresh memory costs as much as reading into it.
+    at_work: VecDeque<JoinHandle<(Vec<Line>, Vec<u8>)>>,
+    spare: Vec<u8>,
+    most: usize,
+}
+
+impl<R: BufRead> Parsers<R> {
+    fn new(reader: R) -> Self {
+        let cores = thread::available_parallelism().map_or(1, |cores| cores.get().min(8));
+        Self { reader, at_work: VecDeque::new(), spare: Vec::new(), most: 2 * cores }
+    }
+
+    fn next_lines(&mut self) -> io::Result<Option<Vec<Line>>> {
+        while self.at_work.len() < self.most {
+            let (reader, mut batch) = (&mut self.reader, std::mem::take(&mut self.spare));
             batch.clear();
-            if reader.take(BATCH).read_to_end(batch)? + reader.read_until(b'\n', batch)? == 0 {
+            if reader.take(BATCH).read_to_end(&mut batch)? + reader.read_until(b'\n', &mut batch)? == 0 {
                 break;
             }
-            parsers.push(json::thread().spawn_scoped(scope, || parse(batch))?);
+            self.at_work.push_back(json::thread().spawn(move || (parse(&batch), batch))?);
         }
-        let parsed = parsers.into_iter().map(|it| it.join().map_err(|_| io::Error::other("parsing has failed")));
-        Ok(parsed.collect::<io::Result<Vec<_>>>()?.into_iter().flatten().collect())
-    })
+        let Some(parser) = self.at_work.pop_front() else { return Ok(None) };
+        let (lines, batch) = parser.join().map_err(|_| io::Error::other("parsing has failed"))?;
+        self.spare = batch;
+        Ok(Some(lines))
+    }
 }
 
 pub struct Loaded {
@@ -83,17 +99,12 @@ impl Loaded {
 
         let mut loaded =
             Self { run: Run::default(), notice: None, damage: None, sound: (length, header.ends_with('\n')) };
-        let mut batches = vec![Vec::new(); thread::available_parallelism().map_or(1, |cores| cores.get().min(8))];
-        let (mut number, mut act) = (1, Vec::new());
+        let (mut parsers, mut number, mut act) = (Parsers::new(reader), 1, Vec::new());
         let damaged = |number: usize, why: String| {
             let hint = "What precedes that line can be read and saved. To go on, copy those lines to a new file.";
             Error::new(format!("{name}:{number}: this line is damaged: {why}")).hint(hint)
         };
-        'file: loop {
-            let lines = next_lines(&mut reader, &mut batches).map_err(failed)?;
-            if lines.is_empty() {
-                break;
-            }
+        'file: while let Some(lines) = parsers.next_lines().map_err(failed)? {
             for line in lines {
                 (number, length) = (number + 1, length + line.length as u64);
                 match line.entry {

@@ -18,6 +18,8 @@ pub struct Log {
     /// The bytes that are known to be on disk. Anything past them is cut off before the next write.
     length: u64,
     dirty: bool,
+    /// The bytes after those that have been written and wait for a sync.
+    unsynced: Option<u64>,
     /// What must precede the next event: the header, or a line end that the last line lacks.
     lead: String,
     /// Whether a new file is added to the user's list of sessions.
@@ -30,7 +32,7 @@ impl Log {
             return Err(taken(&path));
         }
         let header = serde_json::to_string(&Header::current(SESSION)).map_err(|error| Error::new(error.to_string()))?;
-        Ok(Self { path, file: None, length: 0, dirty: false, lead: header + "\n", listed: true })
+        Ok(Self { path, file: None, length: 0, dirty: false, unsynced: None, lead: header + "\n", listed: true })
     }
 
     /// For one of many runs of an experiment, which would crowd out the sessions that a person started.
@@ -45,8 +47,15 @@ impl Log {
         let file =
             File::options().read(true).write(true).open(path).map_err(|error| files::failure("open", path, &error))?;
         lock(&file, path)?;
-        let mut log =
-            Self { path: path.to_owned(), file: None, length: 0, dirty: true, lead: String::new(), listed: false };
+        let mut log = Self {
+            path: path.to_owned(),
+            file: None,
+            length: 0,
+            dirty: true,
+            unsynced: None,
+            lead: String::new(),
+            listed: false,
+        };
         let loaded = Loaded::read_from(log.file.insert(file), path, |_, _| ())?;
         log.length = loaded.sound.0;
         log.lead.extend((!loaded.sound.1).then_some('\n'));
@@ -59,15 +68,37 @@ impl Log {
 
     /// Returns once the events are on disk. After a failure, the same events can be appended again.
     pub fn append(&mut self, events: &[Event]) -> Result<()> {
-        self.write(events, false)
+        self.write(events)?;
+        self.sync()
     }
 
     /// For events that are one act. A reader takes all of them or none.
     pub fn append_as_one(&mut self, events: &[Event]) -> Result<()> {
-        self.write(events, true)
+        self.put(events, true)?;
+        self.sync()
     }
 
-    fn write(&mut self, events: &[Event], as_one: bool) -> Result<()> {
+    /// The first half of an append, after which the events outlive this process and not yet a power cut. Without a
+    /// [`Self::sync`], the next write takes their place.
+    pub fn write(&mut self, events: &[Event]) -> Result<()> {
+        self.put(events, false)
+    }
+
+    pub fn sync(&mut self) -> Result<()> {
+        let (Some(file), Some(written)) = (&self.file, self.unsynced.take()) else { return Ok(()) };
+        file.sync_data().map_err(|error| self.take_back(&error))?;
+        (self.length, self.dirty) = (self.length + written, false);
+        self.lead.clear();
+        Ok(())
+    }
+
+    /// What is reported as failed must not be found half done later.
+    fn take_back(&self, error: &io::Error) -> Error {
+        let _ = self.file.as_ref().map(|file| file.set_len(self.length));
+        files::failure("write", &self.path, error)
+    }
+
+    fn put(&mut self, events: &[Event], as_one: bool) -> Result<()> {
         let (at, mut bytes) = (Timestamp::now(), self.lead.clone().into_bytes());
         for (event, count) in events.iter().zip(1..) {
             serde_json::to_writer(&mut bytes, &Entry { at, event, more: as_one && count < events.len() })
@@ -86,18 +117,11 @@ impl Log {
                 file.set_len(self.length)?;
                 file.seek(SeekFrom::End(0))?;
             }
-            file.write_all(&bytes)?;
-            file.sync_data()
+            file.write_all(&bytes)
         };
-        if let Err(error) = write() {
-            // What is reported as failed must not be found half done later.
-            let _ = file.set_len(self.length);
-            return Err(files::failure("write", &self.path, &error));
-        }
-        self.dirty = false;
-        self.length += bytes.len() as u64;
-        self.lead.clear();
-        Ok(())
+        let result = write();
+        self.unsynced = result.is_ok().then_some(bytes.len() as u64);
+        result.map_err(|error| self.take_back(&error))
     }
 }
 

@@ -5,7 +5,10 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::exact::is_default;
-use super::{CallId, ToolRequest};
+use super::{CallId, HandoffId, ToolRequest};
+
+/// A prompt, a reply or a payload. These are most of a run, so their copies share them.
+pub type Text = Arc<str>;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -33,11 +36,11 @@ impl Role {
 pub struct Message {
     pub role: Role,
     /// Rendered from the pipeline's template.
-    #[serde(default, skip_serializing_if = "String::is_empty")]
-    pub text: String,
+    #[serde(default, skip_serializing_if = "str::is_empty")]
+    pub text: Text,
     /// What Baton put after it: the contract, the errors of a retry, or what a model or a tool said.
-    #[serde(default, skip_serializing_if = "String::is_empty")]
-    pub added: String,
+    #[serde(default, skip_serializing_if = "str::is_empty")]
+    pub added: Text,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub tool_calls: Vec<ToolRequest>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -46,7 +49,7 @@ pub struct Message {
     pub result: Option<ToolResult>,
     /// JSON text: the message as an app sent it through the proxy, where its role and text are not all of it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub raw: Option<String>,
+    pub raw: Option<Text>,
 }
 
 /// What makes a message the result of a tool call.
@@ -70,25 +73,31 @@ pub struct Carried {
 }
 
 impl Message {
-    pub fn authored(role: Role, text: String) -> Self {
-        Self { role, text, ..Self::default() }
+    pub fn authored(role: Role, text: impl Into<Text>) -> Self {
+        Self { role, text: text.into(), ..Self::default() }
     }
 
-    pub fn added(role: Role, added: String) -> Self {
-        Self { role, added, ..Self::default() }
+    pub fn added(role: Role, added: impl Into<Text>) -> Self {
+        Self { role, added: added.into(), ..Self::default() }
     }
 
     pub fn content(&self) -> String {
-        [self.text.as_str(), &self.added].concat()
+        [&*self.text, &self.added].concat()
     }
 }
 
-/// A piece of a logged prompt. Referring back keeps a log linear in the length of a conversation.
+/// A piece of a logged prompt.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum PromptPart {
     Message(Arc<Message>),
-    Repeat { call: CallId, start: usize, count: usize },
+    Repeat {
+        call: CallId,
+        start: usize,
+        count: usize,
+    },
+    /// A message from the user whose text is that handoff's payload.
+    Payload(HandoffId),
 }
 
 /// A count is `None` where the server sent none.

@@ -8,9 +8,6 @@ use super::*;
 use crate::base::Error;
 use crate::pipeline::{Budget, Source};
 
-/// Prompts that repeat each other could otherwise double with every line of a small file.
-const MOST_MESSAGES: usize = 100_000;
-
 #[derive(Clone, Debug)]
 pub struct Run {
     pub start: Start,
@@ -28,7 +25,7 @@ pub struct Run {
     /// Never empty, and `current` always indexes it.
     branches: Vec<Branch>,
     current: usize,
-    last_call_of: HashMap<String, Arc<Call>>,
+    pub(super) last_call_of: HashMap<String, Arc<Call>>,
     /// A tool call has its id before it is made.
     last_call_id: Option<CallId>,
     /// The calls that went to a tool server, on whichever branch, by their seat.
@@ -119,20 +116,7 @@ impl Run {
         if self.calls.contains_key(&event.id) {
             return Err(format!("{} appears twice", event.id));
         }
-        let mut messages = Vec::new();
-        for part in &event.prompt {
-            match part {
-                PromptPart::Message(message) => messages.push(message.clone()),
-                PromptPart::Repeat { call, start, count } => {
-                    let earlier = self.calls.get(call).and_then(|call| call.messages.get(*start..)?.get(..*count));
-                    messages
-                        .extend_from_slice(earlier.ok_or_else(|| format!("a prompt repeats what {call} did not say"))?);
-                }
-            }
-            if messages.len() > MOST_MESSAGES {
-                return Err(format!("a prompt has more than {MOST_MESSAGES} messages"));
-            }
-        }
+        let messages = self.expand(&event.prompt)?;
         if let Some(judged) = &event.judged {
             self.answer_check(event.id, judged)?;
         } else if let Some(due) = self.branch_mut(event.branch)?.due_mut(&event.slot) {
@@ -173,7 +157,7 @@ impl Run {
         Ok(())
     }
 
-    fn add_handoff(&mut self, event: HandoffEvent) -> Result<(), String> {
+    fn add_handoff(&mut self, mut event: HandoffEvent) -> Result<(), String> {
         if self.handoffs.contains_key(&event.id) {
             return Err(format!("{} appears twice", event.id));
         }
@@ -183,6 +167,9 @@ impl Run {
             if call.purpose != Purpose::Check {
                 answer = Some(call.clone());
             }
+        }
+        if std::mem::take(&mut event.payload_is_reply) && event.payload.is_none() {
+            event.payload = answer.as_ref().map(|call| call.reply.text.clone());
         }
         self.branch_mut(event.branch)?.add(&event)?;
         let (branch, slot) = (&self.branches[self.index_of(event.branch)?], &event.slot);
@@ -218,7 +205,7 @@ impl Run {
         Ok(())
     }
 
-    fn known(&self, id: HandoffId) -> Result<&Arc<Handoff>, String> {
+    pub(super) fn known(&self, id: HandoffId) -> Result<&Arc<Handoff>, String> {
         self.handoffs.get(&id).ok_or_else(|| format!("there is no handoff {id}"))
     }
 
@@ -288,19 +275,5 @@ impl Run {
 
     pub fn next_id(&self) -> HandoffId {
         HandoffId::after(self.handoffs.keys().next_back())
-    }
-
-    /// A prompt as it is logged: whatever the agent's last prompt had in the same place is a reference.
-    pub fn compact(&self, agent: &str, messages: &[Arc<Message>]) -> Vec<PromptPart> {
-        let mut parts = Vec::new();
-        for (index, message) in messages.iter().enumerate() {
-            let same = self.last_call_of.get(agent).filter(|last| last.messages.get(index) == Some(message));
-            match (same, parts.last_mut()) {
-                (Some(_), Some(PromptPart::Repeat { count, .. })) => *count += 1,
-                (Some(last), _) => parts.push(PromptPart::Repeat { call: last.id, start: index, count: 1 }),
-                (None, _) => parts.push(PromptPart::Message(message.clone())),
-            }
-        }
-        parts
     }
 }

@@ -60,7 +60,7 @@ fn message(item: &Value) -> Message {
         _ => (if answered.is_null() { Role::User } else { Role::Tool }, words(&item["content"]), answered),
     };
     let result = answered.as_str().map(|id| ToolResult { id: id.to_owned(), is_error: false });
-    let raw = (*item != json!({"role": role, "content": said})).then(|| item.to_string());
+    let raw = (*item != json!({"role": role, "content": said})).then(|| item.to_string().into());
     Message { tool_calls, result, raw, ..Message::authored(role, said) }
 }
 

@@ -20,7 +20,11 @@ const LARGEST_IN_PLACE: usize = 1 << 20;
 fn original_text(handoff: &Handoff) -> String {
     let unanswered = || handoff.is_question().then(|| "{\n  \"text\": \"\"\n}".to_owned());
     let raw = || handoff.answer.as_ref().map(|call| call.reply.text.replace("\r\n", "\n")).or_else(unanswered);
-    let text = handoff.value().map(|payload| json::pretty(&payload)).or_else(|| handoff.payload.clone()).or_else(raw);
+    let text = handoff
+        .value()
+        .map(|payload| json::pretty(&payload))
+        .or_else(|| handoff.payload.as_deref().map(String::from))
+        .or_else(raw);
     json::escape_hidden(text.unwrap_or_default().trim_end())
 }
 
@@ -114,7 +118,7 @@ impl Workbench {
         let is_unchanged = |payload: &Value| match part {
             Part::Payload(id) => self.run.handoffs.get(&id).is_some_and(|old| {
                 let is_sound = old.failures().all(|check| check.name != Check::PARSED) && old.mismatch().is_none();
-                is_sound && old.payload == Some(payload.to_string())
+                is_sound && old.payload == Some(payload.to_string().into())
             }),
             Part::Arguments(_) | Part::Result(_) => is_untouched,
         };

@@ -238,7 +238,7 @@ impl Workbench {
 fn is_large(handoff: &Handoff) -> bool {
     let messages = handoff.answer.iter().flat_map(|call| &call.messages).flat_map(|it| [&it.text, &it.added]);
     let texts = messages.chain(handoff.answer.iter().map(|call| &call.reply.text)).chain(&handoff.payload);
-    texts.map(String::len).sum::<usize>() > LARGE
+    texts.map(|text| text.len()).sum::<usize>() > LARGE
 }
 
 fn show_handoff(panes: &mut Panes, run: &Run, (handoff, standing): (&Handoff, &Standing)) {

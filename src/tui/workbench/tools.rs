@@ -96,7 +96,7 @@ impl Workbench {
         let (result, state) = match (self.run.calls.get(&id), pending.map(|call| &call.state)) {
             (Some(call), _) => {
                 let (mut result, tone) = (Document::default(), Tone::from(call.tool_outcome()));
-                let said = call.error().map_or_else(|| call.reply.text.clone(), ToString::to_string);
+                let said = call.error().map_or_else(|| call.reply.text.to_string(), ToString::to_string);
                 result.push_code(&said, language_of(&said));
                 let why = (tone != Tone::Pass && !said.is_empty()).then(|| text::excerpt(&said, 400));
                 account.push(
