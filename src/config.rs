@@ -107,6 +107,14 @@ impl Config {
     }
 }
 
+/// The provider and the model of `provider/name`.
+pub fn split_model(name: &str) -> Result<(&str, &str)> {
+    let parts = name.split_once('/').filter(|(provider, model)| !provider.is_empty() && !model.is_empty());
+    parts.ok_or_else(|| {
+        Error::new(format!("`{name}` is not a model")).hint("Write provider/name, such as ollama/llama3.2.")
+    })
+}
+
 fn gateway(node: Node<'_>) -> Gateway {
     node.allow(&["base_url", "protocol", "key_env", "structured_output", "headers"]);
     let key_env = node.get("key_env").and_then(|variable| {

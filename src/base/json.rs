@@ -142,6 +142,16 @@ pub fn escape_hidden(json: &str) -> String {
     safe
 }
 
+/// The items of a list. Anything else has none.
+pub fn items(list: &Value) -> impl Iterator<Item = &Value> {
+    list.as_array().into_iter().flatten()
+}
+
+/// The items of a list, or any other value as the only one.
+pub fn one_or_more(value: &Value) -> &[Value] {
+    value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice)
+}
+
 pub fn kind(value: &Value) -> &'static str {
     match value {
         Value::Null => "null",

@@ -55,6 +55,11 @@ pub fn count(n: usize, noun: &str) -> String {
     }
 }
 
+/// Whether `word` is one of these, which have spaces between them.
+pub fn is_among(words: &str, word: &str) -> bool {
+    words.split_whitespace().any(|listed| listed == word)
+}
+
 pub fn duration(ms: u64) -> String {
     match ms {
         0..1000 => format!("{ms} ms"),

@@ -13,9 +13,7 @@ use crate::provider::Endpoint;
 use crate::session::{Fixture, catalog};
 
 pub fn new(name: &Path, from: &str) -> Result<Exit> {
-    let builtin = builtin::find(from).ok_or_else(|| {
-        Error::new(format!("there is no built-in `{from}`")).hint(text::suggest(from, builtin::names()))
-    })?;
+    let builtin = builtin::find(from)?;
     let path = if name.extension().is_some_and(|found| found == "toml") {
         name.to_owned()
     } else {

@@ -71,7 +71,7 @@ fn read_rows(path: &Path, pipeline: &Pipeline) -> Result<Vec<(usize, Map<String,
 fn carry_out(experiment: &Experiment, as_json: bool) -> Result<Rates> {
     let planned = experiment.rates.planned;
     output::progress(&format!("{}, kept in {}", text::count(planned, "run"), experiment.rates.folder.display()));
-    experiment.warning.iter().for_each(|warning| output::progress(warning));
+    output::remarks(&experiment.warning);
     let style = ProgressStyle::with_template("{bar:24} {pos}/{len} runs · {elapsed} · {wide_msg}");
     let bar = ProgressBar::new(planned as u64).with_style(style.map_err(|error| Error::new(error.to_string()))?);
     bar.enable_steady_tick(std::time::Duration::from_secs(1));

@@ -6,12 +6,11 @@ use super::args::Fork;
 use super::{Exit, json_report, output, report, run};
 use crate::base::{Error, Result, files};
 use crate::engine::{self, Whereabouts};
-use crate::runner::{self, Redo, Revision, Runner};
+use crate::runner::{self, Redo, Revision};
 use crate::session::{CallId, HandoffId, Item, Run};
 
 pub fn run(fork: &Fork) -> Result<Exit> {
-    let mut runner = Runner::open(&fork.session)?;
-    runner.notice.iter().for_each(|notice| output::progress(notice));
+    let mut runner = run::open(&fork.session)?;
     let id = match fork.id {
         Item::Handoff(id) if fork.result.is_none() => id,
         Item::Tool(call) if !fork.retry => handoff_of(runner.run(), call)?,
@@ -49,7 +48,7 @@ pub fn run(fork: &Fork) -> Result<Exit> {
         let (agent, setup) = (&run.locate(id)?.0.slot.agent, run.setup_words(&branch.setup, &*runner.pipeline()?));
         output::result(&format!("{} starts at {id}: {agent} will be asked again ({setup}).", branch.id));
     }
-    runner::idle_changes(run, &old, &*runner.pipeline()?, Some(id)).iter().for_each(|line| output::progress(line));
+    output::remarks(runner::idle_changes(run, &old, &*runner.pipeline()?, Some(id)));
     for (held, _) in waiting.held().filter(|(held, _)| branch.standing(*held).is_none()) {
         output::progress(&format!(
             "{held} still waits for review on {}, and does not hold the new branch.",

@@ -127,7 +127,7 @@ fn handoff_entry(run: &Run, handoff: &Handoff, standing: &Standing) -> Value {
     };
     let mut entry = json!({
         "id": handoff.id,
-        "parent_id": slot.replaces.or(slot.inputs.first().copied()),
+        "parent_id": slot.parent(),
         "inputs": slot.inputs,
         "replaces": slot.replaces,
         "origin": handoff.origin,

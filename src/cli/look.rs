@@ -27,7 +27,7 @@ pub fn with_pipeline(path: &Path) -> Result<Run> {
 pub fn log(path: &Path) -> Result<Exit> {
     let mut audit = Audit::default();
     let Snapshot { run, notice, damage } = Snapshot::read_with(path, |at, event| audit.note(at, event))?;
-    notice.iter().for_each(|notice| output::progress(notice));
+    output::remarks(&notice);
     audit.lines(&run).for_each(|line| output::result(&json::safe_line(&line)));
     damage.map_or(Ok(Exit::Done), Err)
 }

@@ -62,7 +62,7 @@ pub fn main() -> ExitCode {
 fn dispatch(cli: Cli) -> Result<Exit> {
     let screen = |first: &dyn Fn() -> Result<tui::First>| {
         let theme = tui::prepare(cli.theme.as_deref())?;
-        tui::run(theme, first()?)?.iter().for_each(|line| output::progress(line));
+        output::remarks(&tui::run(theme, first()?)?);
         Ok(Exit::Done)
     };
     let workbench = |runner, file| tui::First::Workbench(Box::new(tui::Opened { runner, file }));

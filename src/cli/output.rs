@@ -22,6 +22,10 @@ pub fn progress(text: &str) {
     let _ = io::stderr().write_all(format!("{}\n", text::visible(text)).as_bytes());
 }
 
+pub fn remarks(lines: impl IntoIterator<Item = impl AsRef<str>>) {
+    lines.into_iter().for_each(|line| progress(line.as_ref()));
+}
+
 pub fn warnings(warnings: impl IntoIterator<Item = impl Display>) {
     warnings.into_iter().for_each(|warning| progress(&format!("warning: {warning}")));
 }

@@ -61,7 +61,7 @@ pub fn headless(args: &args::Proxy) -> Result<Exit> {
             }),
         };
         let faults = hub.end(ending.clone())?;
-        hub.unused_names().iter().for_each(|warning| output::progress(warning));
+        output::remarks(hub.unused_names());
         output::progress(&hub.run().total.summary());
         if faults.is_empty() {
             return Ok(Exit::App(ending.map_or(0, |ending| ending.code)));

@@ -152,7 +152,7 @@ pub fn whole(run: &Run, path: &Path) -> String {
     }
     if run.total.calls > 0 {
         lines.push(String::new());
-        lines.extend(inspect::cost_table(run));
+        lines.push(inspect::cost_sheet(run).text());
     }
     lines.push(String::new());
     lines.extend(run.output().as_ref().map(payload));

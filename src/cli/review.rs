@@ -34,10 +34,10 @@ pub fn run(command: Option<&Review>) -> Result<Exit> {
         },
         Some(Review::Deny { session, id, note }) => amend(session, *id, vec![Amendment::Deny], note),
         Some(Review::Answer { session, id, text }) => {
-            let mut runner = Runner::open(session)?;
+            let mut runner = run::open(session)?;
             runner.answer(*id, text)?;
             output::result(&format!("{id} is answered."));
-            report::next_steps(runner.run(), runner.path()?).iter().for_each(|line| output::progress(line));
+            output::remarks(report::next_steps(runner.run(), runner.path()?));
             Ok(Exit::Done)
         }
         Some(Review::Abort(Target { session, id: Item::Handoff(id), note })) => {
@@ -65,8 +65,7 @@ fn order_for_a_proxy(command: &Review) -> Result<Option<(&Path, Order)>> {
 }
 
 fn amend(session: &Path, id: CallId, amendments: Vec<Amendment>, note: &Option<String>) -> Result<Exit> {
-    let mut runner = Runner::open(session)?;
-    runner.notice.iter().for_each(|notice| output::progress(notice));
+    let mut runner = run::open(session)?;
     let done = match (engine::find_tool(runner.run(), id)?.1, amendments.last()) {
         (Whereabouts::InHandoff(handoff), _) => {
             let cause = format!("{id} has its result, and is part of {}", handoff.id);
@@ -81,7 +80,7 @@ fn amend(session: &Path, id: CallId, amendments: Vec<Amendment>, note: &Option<S
     };
     runner.amend(id, amendments, note.clone(), None)?;
     output::result(&format!("{id} {done}."));
-    report::next_steps(runner.run(), runner.path()?).iter().for_each(|line| output::progress(line));
+    output::remarks(report::next_steps(runner.run(), runner.path()?));
     Ok(Exit::Done)
 }
 
@@ -136,8 +135,7 @@ fn list(named: &[PathBuf], as_json: bool) -> Result<Exit> {
 
 /// Opens the session, if the handoff in it can still be decided.
 fn open(session: &Path, id: HandoffId) -> Result<Runner> {
-    let runner = Runner::open(session)?;
-    runner.notice.iter().for_each(|notice| output::progress(notice));
+    let runner = run::open(session)?;
     runner.pipeline()?;
     engine::allows(runner.run(), id, Action::Review).map_err(|error| match runner.run().branch().open.first() {
         _ if let Some(other) = runner.run().branches().iter().find(|it| it.held().any(|(held, _)| held == id)) => {
@@ -210,7 +208,7 @@ fn approve(
     if unjudged {
         output::progress("It goes on only if its judged checks pass, which `resume` asks first.");
     }
-    report::next_steps(runner.run(), runner.path()?).iter().for_each(|line| output::progress(line));
+    output::remarks(report::next_steps(runner.run(), runner.path()?));
     Ok(Exit::Done)
 }
 

@@ -58,13 +58,18 @@ pub fn start(new: &NewRun) -> Result<Runner> {
     Ok(runner)
 }
 
+/// Opens a session for writing, and says so if its last write was torn.
+pub fn open(path: &Path) -> Result<Runner> {
+    Runner::open(path).inspect(|runner| output::remarks(&runner.notice))
+}
+
 pub fn reopen(path: &Path, Again { calls, breaks, store, on }: &Again, reload: bool) -> Result<Runner> {
     let mut runner = Runner::open(path)?;
     store.memory.as_deref().map(|address| runner.attach(address)).transpose()?;
     on.branch.map(|branch| runner.select(branch)).transpose()?;
     if reload {
         let (old, new) = (runner.pipeline()?, Arc::new(runner.run().pipeline_today()?));
-        runner::idle_changes(runner.run(), &old, &new, None).iter().for_each(|line| output::progress(line));
+        output::remarks(runner::idle_changes(runner.run(), &old, &new, None));
         runner.revise(Revision { pipeline: Some(new), model: None })?;
     }
     if !breaks.specs.is_empty() {
@@ -79,7 +84,7 @@ pub fn reopen(path: &Path, Again { calls, breaks, store, on }: &Again, reload: b
 
 /// A branch keeps its version of the pipeline, which surprises anyone who has just edited the file.
 pub fn point_out_changes(runner: &Runner) -> Result<()> {
-    runner.run().left_store().iter().for_each(|notice| output::progress(notice));
+    output::remarks(runner.run().left_store());
     let kept = runner.pipeline()?;
     let changed =
         |_: &&Path| !runner.run().pipeline_today().is_ok_and(|today| today.source.says_the_same(&kept.source));
@@ -94,7 +99,7 @@ pub fn point_out_changes(runner: &Runner) -> Result<()> {
 
 /// A new run has just read its pipeline and checked its models. A stored one may have outlived either.
 pub fn resume(runner: Runner, as_json: bool) -> Result<Exit> {
-    runner.notice.iter().for_each(|notice| output::progress(notice));
+    output::remarks(&runner.notice);
     point_out_changes(&runner)?;
     runner.preflight()?;
     if runner.run().status() != Status::Finished {
@@ -159,7 +164,7 @@ pub fn headless(mut runner: Runner, as_json: bool) -> Result<Exit> {
         output::progress(&format!("{}. Breakpoints last for one command.", hit.words()));
     }
     if run.status() != Status::Finished {
-        report::next_steps(run, &path).iter().for_each(|line| output::progress(line));
+        output::remarks(report::next_steps(run, &path));
     }
     Ok(run.status().into())
 }

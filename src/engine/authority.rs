@@ -3,7 +3,8 @@
 use serde_json::Value;
 
 use super::Engine;
-use crate::base::text;
+use crate::base::text::is_among;
+use crate::base::{json, text};
 use crate::pipeline::{Agent, Tool};
 use crate::session::{Slot, ToolUse};
 
@@ -18,10 +19,6 @@ const DENIALS: &str = "not never no don't cannot can't avoid without";
 const FILLERS: &str = "call calling use using run invoke to the of tool tools or and nor allowed ever";
 /// With one of these, "read-only" is about the work, and not about some file.
 const OF_THE_WORK: &str = "access mode you your task work session operations tools stay remain";
-
-fn is_among(words: &str, word: &str) -> bool {
-    words.split(' ').any(|known| known == word)
-}
 
 /// The call that is being ruled on.
 struct Wanted<'a> {
@@ -66,9 +63,7 @@ impl Wanted<'_> {
             }
             Value::Array(items) if in_words => items.iter().find_map(|item| self.forbidden_by(item, true)),
             Value::Object(fields) => fields.iter().find_map(|(key, value)| {
-                let entries = || {
-                    value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice).iter().filter_map(Value::as_str)
-                };
+                let entries = || json::one_or_more(value).iter().filter_map(Value::as_str);
                 let is_named = || entries().flat_map(words_of).any(|word| names(self.tool, &word));
                 match key.to_lowercase().replace(['_', '-'], "").as_str() {
                     "readonly" if (value == true || value == "true") && !self.read_only => {

@@ -30,39 +30,48 @@ pub struct Hit {
     pub fault: Option<String>,
 }
 
+fn is_name(word: &str) -> bool {
+    word != "true" && word.chars().all(|c| c.is_alphanumeric() || "_-".contains(c))
+}
+
+impl On {
+    /// By its form alone. `None` is an expression.
+    fn shaped_like(spec: &str) -> Option<Self> {
+        let agent = |name: &str, before, after| Self::Agent { name: name.trim().to_owned(), before, after };
+        match (spec, spec.split_once(':')) {
+            (Breakpoint::WARN | "warning", _) => Some(Self::Check(Outcome::Warn)),
+            (Breakpoint::FAIL, _) => Some(Self::Check(Outcome::Fail)),
+            (_, Some(("to", name))) => Some(agent(name, true, false)),
+            (_, Some(("from", name))) => Some(agent(name, false, true)),
+            _ => is_name(spec).then(|| agent(spec, true, true)),
+        }
+    }
+}
+
 impl Breakpoint {
     pub const WARN: &str = "warn";
     pub const FAIL: &str = "fail";
 
     pub fn parse(spec: &str, pipeline: &Pipeline) -> Result<Self> {
         let spec = spec.trim();
-        let agent = |name: &str, before, after| {
-            pipeline.agent(name.trim()).map(|agent| On::Agent { name: agent.name.clone(), before, after })
+        let is_sent_to = |name: &str| {
+            name == HUMAN
+                || pipeline.agents.iter().flat_map(|it| pipeline.successors_of(it)).any(|next| next.name == name)
         };
-        let on = match (spec, spec.split_once(':')) {
-            _ if pipeline.agent(spec).is_ok() => agent(spec, true, true)?,
-            (_, Some(("to", name)))
-                if pipeline.agent(name).is_ok()
-                    && pipeline
-                        .agents
-                        .iter()
-                        .all(|it| pipeline.successors_of(it).iter().all(|next| next.name != name))
-                    && name != HUMAN =>
-            {
-                return Err(
-                    Error::new(format!("no agent sends to {name}")).hint(format!("from:{name} pauses after it."))
-                );
-            }
-            (_, Some(("to", name))) => agent(name, true, false)?,
-            (_, Some(("from", name))) => agent(name, false, true)?,
-            (Self::WARN | "warning", _) => On::Check(Outcome::Warn),
-            (Self::FAIL, _) => On::Check(Outcome::Fail),
-            _ if spec != "true" && spec.chars().all(|c| c.is_alphanumeric() || c == '_' || c == '-') => {
+        let on = match On::shaped_like(spec) {
+            _ if pipeline.agent(spec).is_ok() => On::Agent { name: spec.to_owned(), before: true, after: true },
+            Some(On::Agent { before: true, after: true, .. }) => {
                 let known = pipeline.agents.iter().map(|agent| agent.name.as_str()).chain([Self::WARN, Self::FAIL]);
                 let hint = format!("{} An expression reads like payload.risk == 'high'.", text::suggest(spec, known));
                 return Err(Error::new(format!("unknown breakpoint `{spec}`")).hint(hint));
             }
-            _ => On::Condition(Condition::parse(spec, pipeline, |_| true)?),
+            Some(On::Agent { name, before, .. }) if pipeline.agent(&name).map(|_| before && !is_sent_to(&name))? => {
+                return Err(
+                    Error::new(format!("no agent sends to {name}")).hint(format!("from:{name} pauses after it."))
+                );
+            }
+            Some(on) => on,
+            None => On::Condition(Condition::parse(spec, pipeline, |_| true)?),
         };
         Ok(Self { spec: spec.to_owned(), on })
     }
@@ -70,17 +79,11 @@ impl Breakpoint {
     /// An app's agents and fields are not known until it runs, so any name is taken.
     pub fn parse_for_an_app(spec: &str) -> Result<Self> {
         let spec = spec.trim();
-        let is_name = |word: &str| {
-            word != "true" && !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "_-".contains(c))
-        };
-        let agent =
-            |name: &str, before, after| On::Agent { name: name.trim().to_lowercase().replace('-', "_"), before, after };
-        let on = match (spec, spec.split_once(':')) {
-            (Self::WARN | "warning", _) => On::Check(Outcome::Warn),
-            (Self::FAIL, _) => On::Check(Outcome::Fail),
-            (_, Some(("to", name))) if is_name(name.trim()) => agent(name, true, false),
-            (_, Some(("from", name))) if is_name(name.trim()) => agent(name, false, true),
-            _ if is_name(spec) => agent(spec, true, true),
+        let on = match On::shaped_like(spec) {
+            Some(On::Agent { name, before, after }) if !name.is_empty() && is_name(&name) => {
+                On::Agent { name: name.to_lowercase().replace('-', "_"), before, after }
+            }
+            Some(on @ On::Check(_)) => on,
             _ => On::Condition(Condition::parse_for_an_app(spec)?),
         };
         Ok(Self { spec: spec.to_owned(), on })

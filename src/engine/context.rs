@@ -74,8 +74,7 @@ impl Engine<'_> {
     /// The system message and the user's text, for a step that asks a model.
     pub(super) fn helper_prompt(&self, help: Help, slot: &Slot) -> Result<(Message, String)> {
         let agent = self.served(slot).ok_or_else(|| Error::new(format!("{} prepares no agent's turn", slot.agent)))?;
-        let about = agent.description.as_ref().map(|it| format!(" ({})", it.trim_end_matches('.'))).unwrap_or_default();
-        let (mut user, name) = (self.context(slot), &agent.name);
+        let (mut user, name) = (self.context(slot), agent.introduction());
         let added = if help == Help::Lookup {
             user.push_str("\n\n## memory keys");
             for (key, value) in self.memory(slot).values(&agent.reads) {
@@ -87,14 +86,14 @@ impl Engine<'_> {
                 ));
             }
             format!(
-                "You are {name}{about}, and are about to work on what follows. Name the memory keys whose full \
+                "You are {name}, and are about to work on what follows. Name the memory keys whose full \
                  values you need for it."
             )
         } else {
             let limit =
                 agent.context.budget.map(|most| format!(" Use at most {} words.", most / 2)).unwrap_or_default();
             format!(
-                "Summarise what follows for {name}{about}, who will see nothing else. Keep the task, every \
+                "Summarise what follows for {name}, who will see nothing else. Keep the task, every \
                  constraint, and all names and numbers.{limit}"
             )
         };

@@ -56,26 +56,10 @@ impl Engine<'_> {
     }
 
     pub fn over_budget(&self, slot: &Slot) -> Option<Stop> {
-        let (Budget { tokens, usd }, spent) = (self.budget(), &self.run.spent);
+        let Error { cause, hint } = self.run.spent.overrun(self.budget())?;
         let error = self.run.branch().due_for(slot).and_then(|due| self.run.last_try(due)?.error());
-        let (agent, again) =
-            (&slot.agent, error.map(|error| format!(" again, after: {}", error.cause)).unwrap_or_default());
-        let stop = |cause: String, hint: &str| {
-            Some(Stop {
-                rule: Stop::BUDGET.into(),
-                error: Error::new(format!("{cause}, so {agent} was not called{again}")).hint(hint),
-            })
-        };
-        let used = spent.tokens().unwrap_or(0);
-        if let Some(most) = tokens.filter(|&most| used >= most) {
-            stop(format!("{used} tokens are used, of a budget of {most}"), "Resume with a higher --token-budget.")
-        } else if let Some(most) = usd.filter(|&most| spent.known_cost >= most) {
-            stop(format!("{} is spent, of a budget of {most}", spent.known_cost), "Resume with a higher --usd-budget.")
-        } else if tokens.is_some() && spent.uncounted || usd.is_some() && spent.unpriced {
-            let hint = "Resume with --token-budget or --usd-budget to go on without counting that call.";
-            stop("a call came with no token count or price, and the budget cannot be kept".into(), hint)
-        } else {
-            None
-        }
+        let again = error.map(|error| format!(" again, after: {}", error.cause)).unwrap_or_default();
+        let cause = format!("{cause}, so {} was not called{again}", slot.agent);
+        Some(Stop { rule: Stop::BUDGET.into(), error: Error { cause, hint } })
     }
 }

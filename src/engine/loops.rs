@@ -121,7 +121,7 @@ impl Engine<'_> {
     fn repeated<'a>(&'a self, agent: &Agent, slot: &'a Slot, payload: &Value) -> Option<&'a Handoff> {
         let said = |payload: &Value| {
             let mut payload = payload.clone();
-            super::judge::unfill(agent, &mut payload);
+            super::handoff::unfill(agent, &mut payload);
             payload.to_string()
         };
         let now = said(payload);

@@ -8,7 +8,7 @@ mod condition;
 mod context;
 mod decide;
 mod ending;
-mod judge;
+mod handoff;
 mod judges;
 mod limits;
 mod loops;
@@ -27,7 +27,7 @@ pub use breakpoint::{Breakpoint, Hit};
 pub use condition::Condition;
 pub use decide::{Choice, allows, decide, fork};
 pub use probe::Inquiry;
-pub use prompt::Prompt;
+pub use prompt::{Prompt, complaints};
 pub use receipt::receipt_offer;
 pub use route::start;
 pub use tools::{tool_call, tool_state};
@@ -38,9 +38,10 @@ use crate::handoff::Verdict;
 use crate::pipeline::Pipeline;
 use crate::pipeline::route::HUMAN;
 use crate::session::{
-    Action, CallEvent, CallOutcome, Decision, Event, Handoff, HandoffId, Origin, Purpose, Reply, Run, SentRequest,
-    Slot, Standing, State, Stop, ToolUse,
+    Action, CallEvent, CallOutcome, Decision, Event, Handoff, HandoffId, Message, Origin, Purpose, Reply, Run,
+    SentRequest, Slot, Standing, State, Stop, ToolUse,
 };
+use std::sync::Arc;
 
 /// What must happen for an awaited attempt to arrive. A pause is a request that has not been carried out.
 pub enum Request {
@@ -66,6 +67,29 @@ impl Exchange {
     pub fn recorded(reply: Reply, error: Option<Error>) -> Self {
         let outcome = error.map_or(CallOutcome::Done, CallOutcome::Failed);
         Self { reply, outcome, latency_ms: None, request: None, notes: Vec::new(), cache: None }
+    }
+
+    /// As the next call of a run: a model's answer to `messages`.
+    pub fn into_call(self, run: &Run, slot: Slot, messages: &[Arc<Message>]) -> CallEvent {
+        let Self { reply, outcome, latency_ms, request, notes, cache } = self;
+        CallEvent {
+            id: run.next_call_id(),
+            branch: run.branch().id,
+            purpose: Purpose::Answer,
+            prompt: run.compact_prompt(&slot, messages),
+            slot,
+            tool: None,
+            reuses: None,
+            judged: None,
+            request,
+            response: None,
+            notes,
+            reply,
+            stale: false,
+            cache,
+            latency_ms,
+            outcome,
+        }
     }
 }
 
@@ -166,24 +190,12 @@ impl Engine<'_> {
     pub fn call(&self, slot: Slot, prompt: &Prompt, exchange: Exchange) -> Event {
         let stale = exchange.reply.answers != prompt.fingerprint;
         let judged = self.judged(&slot, &exchange, stale);
-        let Exchange { reply, outcome, latency_ms, request, notes, cache } = exchange;
+        let purpose = if judged.is_some() { Purpose::Check } else { Purpose::Answer };
         Event::Call(Box::new(CallEvent {
-            id: self.run.next_call_id(),
-            branch: self.run.branch().id,
-            purpose: if judged.is_some() { Purpose::Check } else { Purpose::Answer },
-            tool: None,
-            reuses: None,
-            response: None,
+            purpose,
             judged,
-            prompt: self.run.compact_prompt(&slot, &prompt.messages),
-            slot,
-            request,
-            notes,
             stale,
-            cache,
-            reply,
-            latency_ms,
-            outcome,
+            ..exchange.into_call(self.run, slot, &prompt.messages)
         }))
     }
 

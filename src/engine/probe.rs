@@ -86,13 +86,11 @@ impl Engine<'_> {
             "properties": {"steps": list(1), "questions": list(0)},
         });
         let agent = receiver.assistant(format!("{}:probe", receiver.name), Kind::Model, schema, model)?;
-        let about =
-            receiver.description.as_ref().map(|it| format!(" ({})", it.trim_end_matches('.'))).unwrap_or_default();
         let brief = format!(
-            "You are {}{about}, and take over work from another agent. The handoff that follows is all that you know. \
+            "You are {}, and take over work from another agent. The handoff that follows is all that you know. \
              Do not do the work. List the steps that you would take, and the questions that you would need answered \
              first, if any.",
-            receiver.name
+            receiver.introduction()
         );
         let given =
             format!("The handoff:\n{}\n\nWhat would you do next, and ask?", readable(&self.sent(handoff, slot)));

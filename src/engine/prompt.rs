@@ -8,8 +8,8 @@ use super::Engine;
 use crate::base::{Error, Result, json, text};
 use crate::expr;
 use crate::handoff::{Check, Contract, Format, Outcome, section_key};
-use crate::pipeline::{Agent, Kind};
-use crate::session::{Call, Handoff, Message, Origin, Role, Round, Slot, ToolUse, add_rounds, rounds};
+use crate::pipeline::{Agent, Kind, Receipt};
+use crate::session::{Call, Handoff, Message, Origin, Role, Round, Slot, add_rounds, rounds};
 
 #[derive(Clone, Debug, Default)]
 pub struct Prompt {
@@ -47,7 +47,7 @@ impl Engine<'_> {
 
         let (before, own) = (rounds(self.run.earlier_calls(slot)), rounds(self.run.calls_of(self.run.calls_for(slot))));
         let offered = agent.tools.listed.iter().map(|tool| tool.name.as_str());
-        asked.extend(offered.chain(agent.tools.receipt.map(|_| ToolUse::RECEIPT)).map(Value::from));
+        asked.extend(offered.chain(agent.tools.receipt.map(|_| Receipt::TOOL)).map(Value::from));
         asked.extend(before.iter().chain(&own).map(essence));
         let added = [&*system.added, &tool_terms(agent), &terms(&agent.contract)].concat();
         let added = if system.text.is_empty() { added.trim_start() } else { &added }.into();
@@ -125,7 +125,7 @@ impl Engine<'_> {
 /// A payload in the form in which the agent is asked to write it.
 fn as_said(agent: &Agent, handoff: &Handoff) -> Option<String> {
     let mut payload = handoff.value()?;
-    super::judge::unfill(agent, &mut payload);
+    super::handoff::unfill(agent, &mut payload);
     let section = |title: &String| Some(format!("## {title}\n{}", json::plain(payload.get(section_key(title))?)));
     Some(match agent.contract.format {
         Format::Text if let Some(text) = payload["text"].as_str() => text.to_owned(),
@@ -147,16 +147,19 @@ impl Feedback<'_> {
     }
 
     fn messages(self) -> impl Iterator<Item = Message> {
-        let mut lines = Vec::new();
-        if !self.objections.is_empty() {
-            lines.push("That reply has these problems:".to_owned());
-            lines.extend(self.objections.iter().map(|check| format!("- {check}")));
-        }
-        lines.extend(self.note.map(|note| format!("A note from the operator: {note}")));
+        let mut lines = complaints(&self.objections, self.note);
         lines.push("Send the whole reply again, corrected.".into());
         let said = [(Role::Assistant, self.previous), (Role::User, lines.join("\n"))];
         said.into_iter().filter(|(_, added)| !added.is_empty()).map(|(role, added)| Message::added(role, added))
     }
+}
+
+/// The lines in which a retry is told what was wrong.
+pub fn complaints(objections: &[&Check], note: Option<&str>) -> Vec<String> {
+    let mut lines = Vec::from_iter((!objections.is_empty()).then(|| "That reply has these problems:".to_owned()));
+    lines.extend(objections.iter().map(|check| format!("- {check}")));
+    lines.extend(note.map(|note| format!("A note from the operator: {note}")));
+    lines
 }
 
 /// A round without Baton's own wording, or the ids that a server made up.
@@ -173,7 +176,7 @@ fn tool_terms(agent: &Agent) -> String {
     let first = agent
         .tools
         .receipt
-        .map(|_| format!("\n\nFirst call the tool {}, before any other. Then do your task.", ToolUse::RECEIPT));
+        .map(|_| format!("\n\nFirst call the tool {}, before any other. Then do your task.", Receipt::TOOL));
     let has_format = agent.contract.format != Format::Text && !agent.tools.is_empty();
     first.unwrap_or_default()
         + if has_format { "\n\nWhat follows is for your last reply, after any tool calls." } else { "" }

@@ -27,7 +27,7 @@ pub fn receipt_offer(receipt: Receipt) -> (&'static str, Map<String, Value>) {
 impl<'a> Engine<'a> {
     /// The turn's last call of the tool.
     pub(super) fn receipt_of(&self, slot: &Slot, id: Option<HandoffId>) -> Option<(&'a Call, &'a ToolUse)> {
-        self.tool_calls(slot, id).into_iter().rfind(|(_, tool)| tool.name == ToolUse::RECEIPT)
+        self.tool_calls(slot, id).into_iter().rfind(|(_, tool)| tool.name == Receipt::TOOL)
     }
 
     pub(super) fn acknowledge(
@@ -80,7 +80,7 @@ impl<'a> Engine<'a> {
                 Check::plain(Check::RECEIPT, result, Some(call.reply.text.trim_end_matches('.').to_owned()))
             }
             None if slot.attempt == 0 => return None,
-            None => Check::plain(Check::RECEIPT, level, Some(format!("{} was not called", ToolUse::RECEIPT))),
+            None => Check::plain(Check::RECEIPT, level, Some(format!("{} was not called", Receipt::TOOL))),
         })
     }
 

@@ -2,7 +2,7 @@
 
 use super::{Engine, Exchange};
 use crate::base::text;
-use crate::pipeline::{Agent, Kind};
+use crate::pipeline::{Agent, Kind, Receipt};
 use crate::session::{
     Call, CallEvent, CallId, Event, PendingTool, Purpose, Reply, ReplySource, Run, Slot, ToolState, ToolStatus, ToolUse,
 };
@@ -22,25 +22,9 @@ fn id_for(run: &Run, slot: &Slot) -> CallId {
 
 /// The event that logs how a tool call ended.
 pub fn tool_call(run: &Run, slot: Slot, tool: ToolUse, reuses: Option<CallId>, exchange: Exchange) -> Event {
-    let Exchange { reply, outcome, latency_ms, request, notes, cache } = exchange;
-    Event::Call(Box::new(CallEvent {
-        id: id_for(run, &slot),
-        branch: run.branch().id,
-        purpose: Purpose::Tool,
-        slot,
-        prompt: Vec::new(),
-        stale: tool.is_from_a_server() && reply.answers != tool.fingerprint(),
-        tool: Some(tool),
-        reuses,
-        judged: None,
-        response: None,
-        request,
-        notes,
-        reply,
-        cache,
-        latency_ms,
-        outcome,
-    }))
+    let (id, stale) = (id_for(run, &slot), tool.is_from_a_server() && exchange.reply.answers != tool.fingerprint());
+    let call = exchange.into_call(run, slot, &[]);
+    Event::Call(Box::new(CallEvent { id, purpose: Purpose::Tool, stale, tool: Some(tool), reuses, ..call }))
 }
 
 pub fn tool_state(run: &Run, slot: Slot, tool: ToolUse, state: ToolState) -> Event {
@@ -54,15 +38,15 @@ impl<'a> Engine<'a> {
         let violation = |why: String| (ToolStatus::Violation, format!("Violation: {why}."));
         let (name, receipt) = (text::excerpt(&tool.name, 80), agent.tools.receipt);
         let (status, text) = match (agent.tools.named(&tool.name), ToolUse::parse_arguments(&tool.arguments)) {
-            (None, Ok(arguments)) if let Some(receipt) = receipt.filter(|_| tool.name == ToolUse::RECEIPT) => {
+            (None, Ok(arguments)) if let Some(receipt) = receipt.filter(|_| tool.name == Receipt::TOOL) => {
                 self.acknowledge(receipt, slot, &arguments)
             }
-            (None, _) if receipt.is_none() || tool.name != ToolUse::RECEIPT => {
+            (None, _) if receipt.is_none() || tool.name != Receipt::TOOL => {
                 violation(format!("`{name}` is not one of the tools of {}", agent.name))
             }
             (_, Err(error)) => refused(ToolStatus::Refused, error.cause),
             (listed, Ok(_)) => match receipt.map(|_| self.receipt_of(slot, None).map(|(_, it)| it.status)) {
-                Some(None) => violation(format!("{} must be called before {name}", ToolUse::RECEIPT)),
+                Some(None) => violation(format!("{} must be called before {name}", Receipt::TOOL)),
                 Some(Some(status)) if status != ToolStatus::Ok => {
                     refused(ToolStatus::Refused, "the handoff did not arrive whole, so no tool may act on it".into())
                 }

@@ -111,7 +111,7 @@ impl Named {
                 Some("is a question, not an instruction".into())
             }
             Self::Actionable => {
-                let vague = all_words.iter().all(|word| VAGUE.split_whitespace().any(|vague| vague == word));
+                let vague = all_words.iter().all(|word| text::is_among(VAGUE, word));
                 vague.then(|| "does not say what to do".into())
             }
             Self::Explained => {
@@ -141,8 +141,7 @@ fn dropped(source: &Value, kept: &[String]) -> Option<String> {
 
 /// A list's items, or any other value as one entry, without the blank ones.
 fn entries(field: &Value) -> Vec<String> {
-    let items = field.as_array().map_or(std::slice::from_ref(field), Vec::as_slice);
-    items.iter().map(flatten).filter(|entry| !entry.trim().is_empty()).collect()
+    json::one_or_more(field).iter().map(flatten).filter(|entry| !entry.trim().is_empty()).collect()
 }
 
 fn flatten(value: &Value) -> String {

@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use crate::base::{Money, json};
+use crate::pipeline::Receipt;
 use crate::session::{
     Action, BranchId, Decision, Event, Handoff, HandoffId, Item, PendingTool, Run, Slot, ToolState, ToolStatus,
     ToolUse, Totals,
@@ -81,7 +82,7 @@ impl Audit {
         let tokens = |count: Option<u64>| count.or((totals.calls == 0).then_some(0));
         json!({
             "kind": "handoff", "branch": handoff.branch,
-            "parent": handoff.slot.replaces.or(handoff.slot.inputs.first().copied()),
+            "parent": handoff.slot.parent(),
             "sender": handoff.slot.agent, "receiver": handoff.to, "prompt_version": handoff.pipeline,
             "origin": handoff.origin, "verdict": handoff.verdict, "decision": standing.and_then(|it| it.word()),
             "decided_by": decided_by, "checksum": handoff.shown_checksum(),
@@ -101,7 +102,7 @@ impl Audit {
                         Some(_) => "reused",
                         None if tool.is_from_a_server() => "ran",
                         None if tool.is_typed() => "typed",
-                        None if tool.name == ToolUse::RECEIPT && tool.status != ToolStatus::Violation => "answered",
+                        None if tool.name == Receipt::TOOL && tool.status != ToolStatus::Violation => "answered",
                         None => "not run",
                     };
                     (call.branch, &call.slot, tool, Some(call.tool_word()), decision)

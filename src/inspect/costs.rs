@@ -1,7 +1,10 @@
 //! Where a run's tokens, money and time went.
 
+use super::{Ink, Sheet};
 use crate::base::text;
 use crate::session::{Run, Totals};
+
+const COLUMNS: [&str; 7] = ["agent", "calls", "in", "cached", "out", "cost", "time"];
 
 /// The agents that stand out. With one agent, or a tie for first, none does.
 pub struct Leaders<'a> {
@@ -29,48 +32,47 @@ impl<'a> Leaders<'a> {
 }
 
 /// A row for each agent and one for the run, over every call on every branch.
-pub fn cost_table(run: &Run) -> Vec<String> {
-    let leaders = Leaders::of(run);
+pub fn cost_sheet(run: &Run) -> Sheet {
+    let (leaders, mut sheet) = (Leaders::of(run), Sheet::default());
     let row = |name: &str, totals: &Totals| {
         let figure = |figure: Option<u64>| figure.map_or_else(|| "–".to_owned(), |n| n.to_string());
         let (usage, time) = (totals.usage, totals.latency_ms.map_or_else(|| "–".into(), text::duration));
         let [input, cached, output] = [usage.input_tokens, usage.cached_tokens, usage.output_tokens].map(figure);
-        [text::excerpt(name, 24), totals.calls.to_string(), input, cached, output, totals.cost_text("unknown"), time]
-    };
-    let mut rows = vec![(["agent", "calls", "in", "cached", "out", "cost", "time"].map(String::from), String::new())];
-    for (agent, totals) in &run.by_agent {
-        let titles = [
-            (leaders.costliest, if leaders.by_money { "costliest" } else { "most tokens" }),
-            (leaders.slowest, "slowest"),
+        let cells = [
+            text::excerpt(name, 24),
+            totals.calls.to_string(),
+            input,
+            cached,
+            output,
+            totals.cost_text("unknown"),
+            time,
         ];
-        let titles: Vec<&str> =
-            titles.into_iter().filter(|(leader, _)| *leader == Some(agent)).map(|(_, title)| title).collect();
-        rows.push((
-            row(agent, totals),
-            if titles.is_empty() { String::new() } else { format!("  ▲ {}", titles.join(", ")) },
-        ));
-    }
-    rows.push((row("total", &run.total), String::new()));
-
-    let width = |column: usize| rows.iter().map(|(cells, _)| cells[column].chars().count()).max().unwrap_or(0);
-    let widths: [usize; 7] = std::array::from_fn(width);
-    let line = |([name, figures @ ..], titles): &([String; 7], String)| {
-        let figures: String =
-            figures.iter().zip(&widths[1..]).map(|(figure, width)| format!("  {figure:>width$}")).collect();
-        format!("{name:<0$}{figures}{titles}", widths[0])
+        Vec::from(cells.map(|cell| (Ink::Plain, cell)))
     };
-    let mut lines: Vec<String> = rows.iter().map(line).collect();
-    lines.extend(
-        run.by_agent
-            .iter()
-            .filter_map(|(agent, totals)| Some(format!("{}: {}", text::excerpt(agent, 24), totals.hit_rate()?))),
-    );
-    let with_tools = run.by_agent.iter().filter(|(_, totals)| totals.tool_calls > 0);
-    lines.extend(with_tools.map(|(agent, it)| {
-        format!("{}: {} besides", text::excerpt(agent, 24), text::count(it.tool_calls, "tool call"))
-    }));
-    if run.total.uncounted && run.total.tokens().is_some() {
-        lines.push("Some calls came with no token count, so these sums are too low.".into());
+    let titles =
+        [(leaders.costliest, if leaders.by_money { "costliest" } else { "most tokens" }), (leaders.slowest, "slowest")];
+    let mut rows = vec![Vec::from(COLUMNS.map(|title| (Ink::Muted, title.to_owned())))];
+    for (agent, totals) in &run.by_agent {
+        let own = Vec::from_iter(titles.iter().filter(|(leader, _)| *leader == Some(agent)).map(|(_, title)| *title));
+        let lead = (!own.is_empty()).then(|| (Ink::Warn, format!("▲ {}", own.join(", "))));
+        rows.push(row(agent, totals).into_iter().chain(lead).collect());
     }
-    lines
+    rows.push(row("total", &run.total));
+    for column in 1..COLUMNS.len() {
+        let width = rows.iter().map(|row| row[column].1.chars().count()).max().unwrap_or(0);
+        rows.iter_mut().for_each(|row| row[column].1 = format!("{:>width$}", row[column].1));
+    }
+    sheet.table(&rows);
+    let rates = run.by_agent.iter().map(|(agent, totals)| (agent, totals.hit_rate()));
+    let tools = run
+        .by_agent
+        .iter()
+        .map(|(agent, it)| (agent, (it.tool_calls > 0).then(|| text::count(it.tool_calls, "tool call") + " besides")));
+    for (agent, remark) in rates.chain(tools).filter_map(|(agent, remark)| Some((agent, remark?))) {
+        sheet.line(Ink::Plain, format!("{}: {remark}", text::excerpt(agent, 24)));
+    }
+    if run.total.uncounted && run.total.tokens().is_some() {
+        sheet.line(Ink::Plain, "Some calls came with no token count, so these sums are too low.");
+    }
+    sheet
 }

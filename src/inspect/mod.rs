@@ -18,7 +18,7 @@ mod trace;
 mod trace_sheet;
 
 pub use audit::Audit;
-pub use costs::{Leaders, cost_table};
+pub use costs::{Leaders, cost_sheet};
 pub use diff::{Change, Diff, Line};
 pub use edits::Edits;
 pub use fixture_changes::{Difference, changed_lines, fixture_changes};

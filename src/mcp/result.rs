@@ -5,7 +5,7 @@ use rmcp::transport::streamable_http_client::StreamableHttpError;
 use serde_json::Value;
 
 use super::flood;
-use crate::base::http;
+use crate::base::{http, json};
 
 pub struct Returned {
     pub text: String,
@@ -25,7 +25,7 @@ impl Returned {
                 (None, about) => format!("[{kind} left out: {}]", about.unwrap_or("it is not text")),
             }
         };
-        let parts: Vec<String> = result["content"].as_array().into_iter().flatten().map(part).collect();
+        let parts: Vec<String> = json::items(&result["content"]).map(part).collect();
         let structured = Some(&result["structuredContent"]).filter(|it| !it.is_null()).map(Value::to_string);
         let text = structured.clone().filter(|_| parts.is_empty()).unwrap_or_else(|| parts.join("\n"));
         Self { text, structured, is_error: result["isError"] == true }

@@ -118,6 +118,12 @@ impl Help {
 }
 
 impl Agent {
+    /// Its name, with its description in brackets.
+    pub fn introduction(&self) -> String {
+        let about = self.description.as_ref().map(|it| format!(" ({})", it.trim_end_matches('.')));
+        format!("{}{}", self.name, about.unwrap_or_default())
+    }
+
     pub fn calls_a_model(&self) -> bool {
         matches!(self.kind, Kind::Model | Kind::Judge(_) | Kind::Helper(Help::Lookup | Help::Summary))
     }

@@ -2,6 +2,8 @@
 //!
 //! Users' fixtures name these pipelines, so a change to a prompt or contract in one fails their tests.
 
+use crate::base::{Error, Result, text};
+
 pub struct Builtin {
     pub name: &'static str,
     pub text: &'static str,
@@ -29,8 +31,9 @@ pub const ALL: [Builtin; 8] = [
     builtin!("handoff-package"),
 ];
 
-pub fn find(name: &str) -> Option<&'static Builtin> {
-    ALL.iter().find(|builtin| builtin.name == name)
+pub fn find(name: &str) -> Result<&'static Builtin> {
+    let unknown = || Error::new(format!("there is no built-in `{name}`")).hint(text::suggest(name, names()));
+    ALL.iter().find(|builtin| builtin.name == name).ok_or_else(unknown)
 }
 
 pub fn names() -> impl Iterator<Item = &'static str> + Clone {

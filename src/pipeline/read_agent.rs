@@ -9,6 +9,7 @@ use super::route::{END, HUMAN, SENDER};
 use super::{Agent, Arguments, Context, Kind, Mode, Route, Tools, Writing};
 use crate::base::toml_tree::Node;
 use crate::base::{Error, text};
+use crate::config::split_model;
 use crate::expr::Expression;
 use crate::handoff::Contract;
 
@@ -216,10 +217,6 @@ pub fn timeout(node: Node<'_>) -> Option<Duration> {
 
 pub fn model(node: Node<'_>) -> Option<&str> {
     let name = node.string()?;
-    if !name.split_once('/').is_some_and(|(provider, model)| !provider.is_empty() && !model.is_empty()) {
-        node.report(
-            Error::new(format!("`{name}` is not a model")).hint("Write provider/name, such as ollama/llama3.2."),
-        );
-    }
+    split_model(name).err().into_iter().for_each(|error| node.report(error));
     Some(name)
 }

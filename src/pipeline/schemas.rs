@@ -62,13 +62,12 @@ fn find_slips(schema: &Value, at: &str, faults: &mut Vec<Fault>) {
         [HOLDS_NAMED_SCHEMAS, HOLDS_SCHEMAS, OTHER_KEYWORDS].iter().flat_map(|list| list.split_whitespace()).collect();
     for (key, value) in schema.as_object().into_iter().flatten() {
         let here = json::child(at, key);
-        let listed = |list: &str| list.split_whitespace().any(|keyword| keyword == key);
+        let listed = |list: &str| text::is_among(list, key);
         let mut unknown = |what: &str, wrong: &str, valid: &[&str]| {
             let error = Error::new(format!("bad schema: unknown {what} `{wrong}`"));
             faults.push((here.clone(), error.hint(text::suggest(wrong, valid.to_vec()))));
         };
-        let words =
-            || value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice).iter().filter_map(Value::as_str);
+        let words = || json::one_or_more(value).iter().filter_map(Value::as_str);
         if key == "type" {
             words().filter(|name| !TYPES.contains(name)).for_each(|name| unknown("type", name, &TYPES));
         } else if key == "required" {
@@ -86,7 +85,7 @@ fn find_slips(schema: &Value, at: &str, faults: &mut Vec<Fault>) {
             }
         } else if listed(HOLDS_SCHEMAS) {
             find_slips(value, &here, faults);
-            for (index, inner) in value.as_array().into_iter().flatten().enumerate() {
+            for (index, inner) in json::items(value).enumerate() {
                 find_slips(inner, &format!("{here}/{index}"), faults);
             }
         } else if !listed(OTHER_KEYWORDS) && !key.starts_with("x-") && is_slip(key, &keywords) {

@@ -31,7 +31,7 @@ impl Origin {
         let (word, with_extension) = (name.to_string_lossy(), name.with_added_extension("toml"));
         if name.is_file() {
             Ok(Self::Path(name.to_owned()))
-        } else if builtin::find(&word).is_some() {
+        } else if builtin::find(&word).is_ok() {
             Ok(Self::Builtin(word.into_owned()))
         } else if with_extension.is_file() {
             Ok(Self::Path(with_extension))
@@ -106,13 +106,7 @@ impl Pipeline {
     pub fn load(origin: &Origin) -> Result<Self> {
         let text = match origin {
             Origin::Path(path) => files::read_text(path, files::TYPED_LIMIT)?,
-            Origin::Builtin(name) => match builtin::find(name) {
-                Some(builtin) => builtin.text.to_owned(),
-                None => {
-                    return Err(Error::new(format!("there is no built-in `{name}`"))
-                        .hint(text::suggest(name, builtin::names())));
-                }
-            },
+            Origin::Builtin(name) => builtin::find(name)?.text.to_owned(),
         };
         let mut pipeline =
             read::pipeline(origin, &text, &|name| files::read_text(&origin.beside(name)?, files::TYPED_LIMIT))?;

@@ -49,6 +49,11 @@ pub enum Arguments {
     Each(Vec<(String, Expression)>),
 }
 
+impl Receipt {
+    /// Baton's own tool, with which an agent acknowledges what it was handed.
+    pub const TOOL: &str = "receive_handoff";
+}
+
 impl Tool {
     /// The server and the tool. A server's name may hold a slash too.
     pub fn parts(&self) -> (&str, &str) {
@@ -63,7 +68,7 @@ impl Tools {
         for entry in entries(node) {
             let Some(mut tool) = tool(entry) else { continue };
             let own = tool.parts().1;
-            let is_taken = |alias: &str| alias == "receive_handoff" || listed.iter().any(|other| other.alias == alias);
+            let is_taken = |alias: &str| alias == Receipt::TOOL || listed.iter().any(|other| other.alias == alias);
             let aliases = [own, &tool.name].map(|name| {
                 let safe = name.chars().map(|c| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' });
                 safe.take(LONGEST_ALIAS).collect::<String>()

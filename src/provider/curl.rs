@@ -11,11 +11,7 @@ fn sent(call: &Call) -> Result<(Protocol, serde_json::Value)> {
     if let Some(tool) = &call.tool {
         return Err(Error::new(format!("{} is a call of the tool {}, and not of a model", call.id, tool.name)));
     }
-    let unsent =
-        || Error::new(format!("no request was sent for {}: its reply is {}", call.id, call.reply.source.word()));
-    let request = call.request.as_ref().ok_or_else(unsent)?;
-    let (protocol, outline) =
-        request.read().ok_or_else(|| Error::new(format!("the request of {} is damaged", call.id)))?;
+    let (protocol, outline) = call.outline()?;
     let fill = if call.response.is_some() { relay::joined } else { wire::fill };
     Ok((protocol, fill(protocol, outline, &call.messages)))
 }

@@ -2,6 +2,8 @@
 
 use serde_json::{Map, Value, json};
 
+use crate::base::json;
+use crate::base::text::is_among;
 use crate::config::Dialect;
 
 const SHAPE: &str =
@@ -33,10 +35,6 @@ pub fn format_for(dialect: Dialect, schema: &Value) -> Option<Format> {
             None => Format::Schema { schema: schema.clone(), strict: false },
         }),
     }
-}
-
-fn lists(words: &str, word: &str) -> bool {
-    words.split(' ').any(|listed| listed == word)
 }
 
 struct Cutter<'a> {
@@ -76,7 +74,7 @@ impl Cutter<'_> {
                 }
                 ("anyOf" | "oneOf", _) if value.to_string().contains("\"properties\"") => return None,
                 ("anyOf", _) => continue,
-                ("format", _) if !lists(FORMATS, value.as_str()?) => continue,
+                ("format", _) if !is_among(FORMATS, value.as_str()?) => continue,
                 ("enum", Value::Array(options))
                     if options.iter().any(|option| option.is_object() || option.is_array()) =>
                 {
@@ -84,7 +82,7 @@ impl Cutter<'_> {
                 }
                 ("const", _) if !closes => ("enum", json!([value])),
                 ("minItems", _) if self.dialect == Dialect::Anthropic => ("minItems", value.as_u64()?.min(1).into()),
-                (key, _) if lists(SHAPE, key) || lists(self.bounds(), key) => (key, value.clone()),
+                (key, _) if is_among(SHAPE, key) || is_among(self.bounds(), key) => (key, value.clone()),
                 _ => continue,
             };
             kept.insert(key.to_owned(), value);
@@ -147,9 +145,7 @@ impl Cutter<'_> {
                 }
                 _ => {}
             }
-            queue.extend(
-                value.as_array().into_iter().flatten().chain(value.as_object().into_iter().flat_map(Map::values)),
-            );
+            queue.extend(json::items(value).chain(value.as_object().into_iter().flat_map(Map::values)));
         }
         false
     }

@@ -7,7 +7,7 @@ use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use super::{presets, prices};
 use crate::base::secrets::{self, is_secret_name};
 use crate::base::{Error, Money, Result, http, text};
-use crate::config::{Config, Dialect, Gateway, Price, Protocol};
+use crate::config::{Config, Dialect, Gateway, Price, Protocol, split_model};
 use crate::session::Usage;
 
 /// The last version that takes a temperature.
@@ -67,11 +67,7 @@ impl Endpoint {
 
     /// The provider and the model, if the provider is one that this user has.
     pub fn split(name: &str) -> Result<(&str, &str)> {
-        let Some((provider, model)) = name.split_once('/').filter(|(_, model)| !model.is_empty()) else {
-            return Err(
-                Error::new(format!("`{name}` is not a model")).hint("Write provider/name, such as ollama/llama3.2.")
-            );
-        };
+        let (provider, model) = split_model(name)?;
         let known =
             presets::ALL.iter().map(|preset| preset.name).chain(Config::get()?.providers.keys().map(String::as_str));
         if known.clone().all(|known| known != provider) {

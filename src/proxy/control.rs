@@ -1,7 +1,6 @@
 //! Reviewing a proxied session from another process. The proxy is its one writer, so while that runs it is asked to
 //! make the decision.
 
-use std::hash::{BuildHasher, RandomState};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -22,9 +21,9 @@ const PATIENCE: Duration = Duration::from_secs(10);
 /// A file beside the session with the port and the token, which only its owner can read.
 pub struct Note(PathBuf);
 
-/// Each `RandomState` of a new thread is keyed by the system's random source.
-pub fn new_token() -> String {
-    (0..2).map(|n: u8| format!("{:016x}", RandomState::new().hash_one(n))).collect()
+pub fn new_token() -> Result<String> {
+    let random = || getrandom::u64().map_err(|error| Error::new(format!("the system gives no random bytes: {error}")));
+    Ok(format!("{:016x}{:016x}", random()?, random()?))
 }
 
 fn note_beside(session: &Path) -> PathBuf {

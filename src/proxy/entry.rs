@@ -11,12 +11,11 @@ use super::judge::{COMPLETE, Said, Verdicts};
 use super::warnings;
 use crate::base::Result;
 use crate::config::Protocol;
+use crate::engine;
 use crate::handoff::{Check, Outcome};
 use crate::provider::relay::{Heard, Outline};
 use crate::provider::{self, Answer};
-use crate::session::{
-    self, CallEvent, CallOutcome, Event, Handoff, HandoffId, Purpose, ReplySource, SentRequest, Slot,
-};
+use crate::session::{self, CallEvent, Event, Handoff, HandoffId, ReplySource, SentRequest, Slot};
 
 /// How a call went.
 pub struct Attempt {
@@ -57,23 +56,12 @@ impl Exchange {
         let ruling = if can_stop { state.holds_reply(&handoff, &said.text, outline) } else { Ruling::Pass };
         let (cost, answers) = (provider::cost_of(&model, &usage), self.fingerprint.clone());
         let (text, tool_calls) = (said.text.into(), said.calls);
+        let reply = session::Reply { model, source, answers, text, reasoning, tool_calls, carried: None, usage, cost };
         let call = CallEvent {
-            id: run.next_call_id(),
-            branch: run.branch().id,
-            purpose: Purpose::Answer,
-            slot: slot.clone(),
-            prompt: run.compact_prompt(slot, &self.messages),
-            tool: None,
-            reuses: None,
-            judged: None,
             request: Some(SentRequest { protocol: self.protocol.word().into(), body: self.outline.to_string().into() }),
             response: Some(session::Response { status: status.as_u16(), body: document.to_string().into() }),
-            notes: Vec::new(),
-            reply: session::Reply { model, source, answers, text, reasoning, tool_calls, carried: None, usage, cost },
-            stale: false,
-            cache: None,
             latency_ms: latency.and_then(|latency| u64::try_from(latency.as_millis()).ok()),
-            outcome: error.map_or(CallOutcome::Done, CallOutcome::Failed),
+            ..engine::Exchange::recorded(reply, error).into_call(run, slot.clone(), &self.messages)
         };
         state.add(Some(Event::Call(Box::new(call))), handoff, ruling)
     }

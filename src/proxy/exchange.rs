@@ -18,6 +18,7 @@ use super::replay::{Served, document_of};
 use super::{Hub, warnings};
 use crate::base::{Error, Result, text};
 use crate::config::Protocol;
+use crate::engine::complaints;
 use crate::provider::relay::{self, Listener, Outline};
 use crate::session::{Action, Handoff, HandoffId, Message, Origin, Slot, State};
 
@@ -193,25 +194,16 @@ impl Exchange {
 
     /// What goes to the app for a handoff that is let through, with the error that it is, if it is one.
     fn outgoing(&self, placing: &Placing, handoff: &Handoff, as_it_came: Reply) -> Result<(Reply, Option<String>)> {
-        match (self.said(placing, handoff)?, document_of(handoff)) {
-            (Some(_), Ok((status, document))) if handoff.origin == Origin::Edit => {
-                Ok((self.encoded(status, &document), None))
-            }
-            (_, Err(error)) => Err(error),
-            _ => Ok((as_it_came, handoff.answer.as_ref().and_then(|call| Some(call.error()?.to_string())))),
+        if self.said(placing, handoff)?.is_some() && handoff.origin == Origin::Edit {
+            return document_of(handoff).map(|(status, document)| (self.encoded(status, &document), None));
         }
+        Ok((as_it_came, handoff.answer.as_ref().and_then(|call| Some(call.error()?.to_string()))))
     }
 }
 
 /// Empty where there is nothing to tell the model, so that it is simply asked again.
 fn feedback(handoff: &Handoff, note: Option<&str>) -> String {
-    let problems: Vec<String> = handoff.failures().map(|check| format!("- {check}")).collect();
-    let Some(previous) = handoff.payload.as_ref().filter(|_| note.is_some() || !problems.is_empty()) else {
-        return String::new();
-    };
-    let mut lines = vec![format!("You replied: {previous}")];
-    lines.extend((!problems.is_empty()).then(|| format!("That reply has these problems:\n{}", problems.join("\n"))));
-    lines.extend(note.map(|note| format!("A note from the operator: {note}")));
-    lines.push("Reply again, corrected. Where a tool is needed, call it.".into());
-    lines.join("\n")
+    let complaints = complaints(&Vec::from_iter(handoff.failures()), note).join("\n");
+    let Some(previous) = handoff.payload.as_ref().filter(|_| !complaints.is_empty()) else { return String::new() };
+    format!("You replied: {previous}\n{complaints}\nReply again, corrected. Where a tool is needed, call it.")
 }

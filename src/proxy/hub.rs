@@ -119,12 +119,18 @@ impl Hub {
         recording: Option<Recording>,
         breakpoints: Vec<Breakpoint>,
         is_watched: bool,
-    ) -> Self {
+    ) -> Result<Self> {
         let (cast, lines, answered) = Default::default();
         let (listener, is_stepping) = (Arc::new(drop), is_watched && breakpoints.is_empty());
         let state =
             State { recorder, cast, recording, lines, answered, listener, breakpoints, is_watched, is_stepping };
-        Self { port, upstreams, token: control::new_token(), state: Mutex::new(state), decided: watch::Sender::new(()) }
+        Ok(Self {
+            port,
+            upstreams,
+            token: control::new_token()?,
+            state: Mutex::new(state),
+            decided: watch::Sender::new(()),
+        })
     }
 
     pub(super) fn state(&self) -> MutexGuard<'_, State> {

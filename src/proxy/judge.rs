@@ -8,12 +8,11 @@ use serde_json::{Value, json};
 use super::agents::{receiver, slug};
 use super::warnings::{HISTORY, REPEAT};
 use crate::base::{Error, Result, json, text};
-use crate::config::Protocol;
 use crate::expr::Scope;
 use crate::handoff::{Check, Contract, Outcome, Schema, Verdict};
 use crate::pipeline::{Checklists, Entry};
 use crate::provider::relay::{self, Outline};
-use crate::session::{Call, Handoff, Origin, Run, SentRequest, ToolRequest, ToolUse};
+use crate::session::{Call, Handoff, Origin, Run, ToolRequest, ToolUse};
 
 /// Said of a reply that was cut off or refused.
 pub const COMPLETE: &str = "complete";
@@ -34,14 +33,6 @@ pub struct Said {
 pub struct Verdicts {
     pub checks: Vec<Check>,
     pub to: Vec<String>,
-}
-
-/// The protocol and the outline.
-pub fn request_of(call: &Call) -> Result<(Protocol, Value)> {
-    call.request
-        .as_ref()
-        .and_then(SentRequest::read)
-        .ok_or_else(|| Error::new(format!("the request of {} is damaged", call.id)))
 }
 
 /// Whether the payload of a call is its structured output, and not text and calls.
@@ -77,7 +68,7 @@ impl Said {
         if handoff.origin != Origin::Edit {
             return Ok(Some(Self { text: call.reply.text.to_string(), calls: call.reply.tool_calls.clone() }));
         }
-        let said = Self::of_edit(call, Outline(&request_of(call)?.1), &handoff.value().unwrap_or_default());
+        let said = Self::of_edit(call, Outline(&call.outline()?.1), &handoff.value().unwrap_or_default());
         said.map(Some).map_err(|why| Error::new(format!("{} cannot be sent: {why}", handoff.id)))
     }
 
@@ -218,7 +209,7 @@ impl Judge {
         let Some(call) = &old.answer else {
             return Ok(Verdicts { checks: context_checks(payload), to: old.to.clone() });
         };
-        let (_, outline) = request_of(call)?;
+        let (_, outline) = call.outline()?;
         let mut verdicts = match Said::of_edit(call, Outline(&outline), payload) {
             Ok(said) => self.reply(&old.slot.agent, Outline(&outline), &said),
             Err(why) => {
@@ -233,7 +224,7 @@ impl Judge {
 
     /// Why an edit cannot be written in the app's protocol at all, so that no override could send it.
     pub fn unsendable(old: &Handoff, payload: &Value) -> bool {
-        match old.answer.as_ref().and_then(|call| Some((call, request_of(call).ok()?.1))) {
+        match old.answer.as_ref().and_then(|call| Some((call, call.outline().ok()?.1))) {
             Some((call, outline)) => Said::of_edit(call, Outline(&outline), payload).is_err(),
             None => !payload.is_object(),
         }

@@ -90,7 +90,7 @@ impl Proxy {
         let app = App::start(&command, port, is_offline, is_watched.then_some(output))?;
         let start = Start { name, proxied: true, contracts: checklists.source.clone(), ..Start::default() };
         let recorder = Recorder::begin(start, Judge::new(checklists), log)?;
-        let hub = Hub::new(recorder, port, upstreams, recording, breakpoints, is_watched);
+        let hub = Hub::new(recorder, port, upstreams, recording, breakpoints, is_watched)?;
         Ok(Self { hub: Arc::new(hub), app, printed, listener })
     }
 

@@ -6,7 +6,7 @@ use std::path::Path;
 use axum::http::StatusCode;
 use serde_json::Value;
 
-use super::judge::{Said, request_of};
+use super::judge::Said;
 use crate::base::{Error, Result, json, text};
 use crate::inspect;
 use crate::provider::relay::{self, Outline};
@@ -44,7 +44,7 @@ pub fn document_of(handoff: &Handoff) -> Result<(StatusCode, Value)> {
         StatusCode::from_u16(response.status).ok().zip(json::parse(&response.body).ok()).ok_or_else(damaged)?;
     Ok(match (Said::of(handoff)?, call.error()) {
         (Some(Said { text, calls }), error) if handoff.origin == Origin::Edit => {
-            let ((protocol, outline), base) = (request_of(call)?, if error.is_some() { Value::Null } else { document });
+            let ((protocol, outline), base) = (call.outline()?, if error.is_some() { Value::Null } else { document });
             (
                 StatusCode::OK,
                 relay::rewritten(protocol, &base, Outline(&outline).model(), &call.id.to_string(), &text, &calls),
@@ -60,7 +60,7 @@ fn request_for(run: &Run, handoff: &Handoff) -> Result<(Value, HandoffId)> {
     let first = |handoff| run.attempts_up_to(handoff).last().unwrap_or(handoff);
     let own = first(handoff);
     let call = own.answer.as_ref().ok_or_else(|| Error::new(format!("{} has no call", own.id)))?;
-    let (protocol, outline) = request_of(call)?;
+    let (protocol, outline) = call.outline()?;
     let sent = relay::joined(protocol, outline, &call.messages);
     Ok(match run.preparations(&own.slot).next().map(first) {
         Some(held) => (relay::normalised(&relay::with_context(sent, held.value().unwrap_or_default())), held.id),

@@ -164,17 +164,11 @@ impl Experiment {
     }
 
     fn reason_to_stop(&self, rates: &Rates) -> Option<String> {
-        let (Budget { tokens, usd }, spent) = (self.terms.budget, rates.spent(None));
         let unanswered =
             |trial: &Trial| trial.status == Status::Failed && trial.spent.tokens().is_none() && !trial.got_a_reply;
-        if tokens.is_some_and(|most| spent.tokens() >= Some(most)) || usd.is_some_and(|most| spent.known_cost >= most) {
-            Some("the budget is used up".into())
-        } else if tokens.is_some() && spent.uncounted || usd.is_some() && spent.unpriced {
-            Some("a call came with no token count or price, and the budget cannot be kept".into())
-        } else {
-            let hopeless = rates.trials.len() >= HOPELESS && rates.trials.iter().all(unanswered);
-            hopeless.then(|| "no run got a reply".into())
-        }
+        let hopeless = rates.trials.len() >= HOPELESS && rates.trials.iter().all(unanswered);
+        let overrun = rates.spent(None).overrun(self.terms.budget).map(|error| error.cause);
+        overrun.or(hopeless.then(|| "no run got a reply".into()))
     }
 
     async fn try_out(

@@ -36,7 +36,7 @@ pub fn answers_from_recording(pipeline: &Pipeline) -> bool {
 
 fn recording_of(pipeline: &Pipeline) -> Result<Fixture> {
     match (&pipeline.source.origin, &pipeline.recording) {
-        (Origin::Builtin(name), _) => Fixture::parse(builtin::find(name).map_or("", |builtin| builtin.recording), name),
+        (Origin::Builtin(name), _) => Fixture::parse(builtin::find(name)?.recording, name),
         (origin, name) => Fixture::read(&origin.beside(name.as_deref().unwrap_or_default())?),
     }
 }

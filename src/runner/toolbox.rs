@@ -8,9 +8,8 @@ use tokio::sync::OnceCell;
 use crate::base::{Error, Result};
 use crate::engine;
 use crate::mcp::Server;
-use crate::pipeline::{Agent, Tool};
+use crate::pipeline::{Agent, Receipt, Tool};
 use crate::provider::Offer;
-use crate::session::ToolUse;
 
 type Cell = Arc<OnceCell<Result<Arc<Server>>>>;
 
@@ -74,7 +73,7 @@ impl Toolbox {
     /// What the agent's model is told that it can call.
     pub fn offers(&mut self, agent: &Agent) -> Result<Vec<Offer>, Unready> {
         let receipt = agent.tools.receipt.map(engine::receipt_offer).map(|(description, schema)| {
-            Ok(Offer { name: ToolUse::RECEIPT.into(), description: description.into(), schema })
+            Ok(Offer { name: Receipt::TOOL.into(), description: description.into(), schema })
         });
         let offer = |tool: &Tool| {
             let server = self.server(tool.parts().0)?;

@@ -121,13 +121,6 @@ pub struct SentRequest {
     pub body: Text,
 }
 
-impl SentRequest {
-    pub fn read(&self) -> Option<(Protocol, Value)> {
-        let (_, protocol) = PROTOCOLS.iter().find(|(word, _)| *word == self.protocol)?;
-        Some((*protocol, json::parse(&self.body).ok()?))
-    }
-}
-
 /// What a server answered an app. It holds no headers.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Response {
@@ -209,6 +202,15 @@ impl CallEvent {
     /// The name of the check that it judged.
     pub fn check(&self) -> Option<&str> {
         self.judged.as_ref().map(|judged| judged.check.name.as_str())
+    }
+
+    /// The protocol and the outline of its request.
+    pub fn outline(&self) -> Result<(Protocol, Value), Error> {
+        let unsent =
+            || Error::new(format!("no request was sent for {}: its reply is {}", self.id, self.reply.source.word()));
+        let SentRequest { protocol, body } = self.request.as_ref().ok_or_else(unsent)?;
+        let protocol = PROTOCOLS.iter().find(|(word, _)| word == protocol).map(|(_, protocol)| *protocol);
+        protocol.zip(json::parse(body).ok()).ok_or_else(|| Error::new(format!("the request of {} is damaged", self.id)))
     }
 
     pub fn error(&self) -> Option<&Error> {

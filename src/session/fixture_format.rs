@@ -183,8 +183,8 @@ impl From<Lines> for Vec<String> {
 
 fn one_or_more<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
     let Exact(value) = Exact::deserialize(deserializer)?;
-    let items = value.as_array().map_or(std::slice::from_ref(&value), Vec::as_slice);
-    let texts: Option<Vec<String>> = items.iter().map(|item| item.as_str().map(String::from)).collect();
+    let texts: Option<Vec<String>> =
+        json::one_or_more(&value).iter().map(|item| item.as_str().map(String::from)).collect();
     texts.ok_or_else(|| serde::de::Error::custom("`expect` takes an expression in quotes, or a list of them"))
 }
 

@@ -45,6 +45,11 @@ impl Slot {
         Self { attempt, ..Self::first_attempt(judge, vec![handoff], 0) }
     }
 
+    /// What it replaces, or else its first input.
+    pub fn parent(&self) -> Option<HandoffId> {
+        self.replaces.or(self.inputs.first().copied())
+    }
+
     /// The agent whose turn it is, or is being prepared.
     pub fn turn_of(&self) -> &String {
         self.prepares.as_ref().unwrap_or(&self.agent)

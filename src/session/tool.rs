@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::CallId;
 use super::exact::is_default;
 use crate::base::{Error, Result, json, text};
+use crate::pipeline::Receipt;
 
 /// What a model's reply asks for.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -114,9 +115,6 @@ impl ToolAction {
 }
 
 impl ToolUse {
-    /// Baton's own tool, with which an agent acknowledges what it was handed.
-    pub const RECEIPT: &str = "receive_handoff";
-
     /// Models send no text at all for a tool that takes no arguments.
     pub fn parse_arguments(text: &str) -> Result<serde_json::Map<String, serde_json::Value>> {
         match json::parse(if text.trim().is_empty() { "{}" } else { text }) {
@@ -161,7 +159,7 @@ impl ToolUse {
 
     /// Whether the text of its settled call came from a server, and not from Baton or a person.
     pub fn is_from_a_server(&self) -> bool {
-        matches!(self.status, ToolStatus::Ok | ToolStatus::Error) && !self.is_typed() && self.name != Self::RECEIPT
+        matches!(self.status, ToolStatus::Ok | ToolStatus::Error) && !self.is_typed() && self.name != Receipt::TOOL
     }
 
     /// `files/read {"path":"notes.txt"}`

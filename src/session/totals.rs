@@ -1,7 +1,8 @@
 //! What calls have cost, as sums over them. What is not known stays unknown, and never becomes zero.
 
 use super::{Call, CallEvent, CallOutcome, ReplySource, Usage};
-use crate::base::{Money, text};
+use crate::base::{Error, Money, text};
+use crate::pipeline::Budget;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Totals {
@@ -75,6 +76,26 @@ impl Totals {
 
     pub fn tokens(&self) -> Option<u64> {
         sum(self.usage.input_tokens, self.usage.output_tokens)
+    }
+
+    /// Why a budget allows no more to be spent, if it does not.
+    pub fn overrun(&self, Budget { tokens, usd }: Budget) -> Option<Error> {
+        let used = self.tokens().unwrap_or(0);
+        if let Some(most) = tokens.filter(|&most| used >= most) {
+            Some(
+                Error::new(format!("{used} tokens are used, of a budget of {most}"))
+                    .hint("Resume with a higher --token-budget."),
+            )
+        } else if let Some(most) = usd.filter(|&most| self.known_cost >= most) {
+            Some(
+                Error::new(format!("{} is spent, of a budget of {most}", self.known_cost))
+                    .hint("Resume with a higher --usd-budget."),
+            )
+        } else {
+            let unkept = Error::new("a call came with no token count or price, and the budget cannot be kept");
+            let hint = "Resume with --token-budget or --usd-budget to go on without counting that call.";
+            (tokens.is_some() && self.uncounted || usd.is_some() && self.unpriced).then(|| unkept.hint(hint))
+        }
     }
 
     pub fn cost(&self) -> Option<Money> {

@@ -3,8 +3,9 @@
 use serde_json::{Value, json};
 
 use crate::base::json;
+use crate::base::json::items;
 use crate::config::Protocol;
-use crate::provider::wire::{items, sound_arguments};
+use crate::provider::wire::sound_arguments;
 use crate::session::ToolRequest;
 
 pub(super) fn chat_call(call: &ToolRequest) -> Value {

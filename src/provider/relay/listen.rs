@@ -144,7 +144,7 @@ impl Listener {
             value
         };
         match self.protocol {
-            Protocol::Responses if wire::items(&document["output"]).next().is_some() => {}
+            Protocol::Responses if json::items(&document["output"]).next().is_some() => {}
             Protocol::Responses => {
                 document["output"] =
                     parts.iter().map(|part| with_arguments("arguments", part, |it| it.into())).collect();
@@ -163,7 +163,7 @@ impl Listener {
                     };
                     let mut written = super::encode::chat_call(call);
                     part.value.get("extra_content").into_iter().for_each(|it| written["extra_content"] = it.clone());
-                    message["tool_calls"] = wire::items(&message["tool_calls"]).cloned().chain([written]).collect();
+                    message["tool_calls"] = json::items(&message["tool_calls"]).cloned().chain([written]).collect();
                 }
                 if !self.progress.refusal.is_empty() {
                     message["refusal"] = self.progress.refusal.as_str().into();

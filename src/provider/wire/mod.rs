@@ -173,7 +173,3 @@ pub fn read(protocol: Protocol, document: &Value, progress: &mut Progress, answe
 fn update(count: &mut Option<u64>, reported: &Value) {
     *count = reported.as_u64().or(*count);
 }
-
-pub fn items(list: &Value) -> impl Iterator<Item = &Value> {
-    list.as_array().into_iter().flatten()
-}

@@ -3,7 +3,8 @@
 use serde_json::{Value, json};
 
 use super::tools::{self, Parts};
-use super::{Progress, Settings, items, update};
+use super::{Progress, Settings, update};
+use crate::base::json::items;
 use crate::provider::Answer;
 use crate::provider::dialect::Format;
 use crate::session::Message;

@@ -2,8 +2,8 @@
 
 use serde_json::{Map, Value, json};
 
-use super::items;
 use crate::base::json;
+use crate::base::json::items;
 use crate::session::{ToolRequest, ToolUse};
 
 /// A tool as a model is told of it.

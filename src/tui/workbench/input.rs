@@ -1,7 +1,6 @@
-//! Routes keys and the mouse, and handles those that only change what is in view.
+//! Routes input, and handles the keys that only change what is in view.
 
-use crossterm::event::{Event, KeyEvent, MouseButton, MouseEvent, MouseEventKind};
-use ratatui::layout::Position;
+use crossterm::event::{Event, KeyEvent};
 
 use super::dialog::Question;
 use super::overlay::{Overlay, Subject};
@@ -9,12 +8,11 @@ use super::tree::Row;
 use super::worker::Job;
 use super::{Pane, Workbench};
 use crate::base::{Error, Result, text};
+use crate::inspect;
 use crate::runner::Pace;
 use crate::tui::Effect;
 use crate::tui::keys::{self, Command};
 use crate::tui::view::Viewer;
-
-const WHEEL_ROWS: i16 = 3;
 
 impl Workbench {
     pub(in crate::tui) fn input(&mut self, event: Event) -> Option<Effect> {
@@ -80,7 +78,7 @@ impl Workbench {
             Command::Request => self.show_call(0)?,
             Command::Earlier | Command::Later if self.leaf(if command == Command::Later { 1 } else { -1 })? => {}
             Command::Compare if self.comparing => self.show_rates(),
-            Command::Costs => self.overlay = Some(Overlay::costs(&self.run)),
+            Command::Costs => self.overlay = Some(Overlay::sheet("Costs", inspect::cost_sheet(&self.run))),
             Command::Copy => return self.copy().map(Some),
             Command::Output => self.show_output()?,
             Command::Back if self.app.as_ref().is_some_and(|app| !app.is_stepping) => {
@@ -129,14 +127,14 @@ impl Workbench {
     }
 
     /// The text that scrolling, searching and copying apply to.
-    fn viewer(&mut self) -> Option<&mut Viewer> {
+    pub(super) fn viewer(&mut self) -> Option<&mut Viewer> {
         match &mut self.overlay {
             Some(overlay) => Some(&mut overlay.viewer),
             None => self.panes.get(self.focus).map(|content| &mut content.viewer),
         }
     }
 
-    fn move_in(&mut self, pane: Pane, rows: isize) {
+    pub(super) fn move_in(&mut self, pane: Pane, rows: isize) {
         let panes = &mut self.panes;
         match (&mut self.overlay, pane) {
             (Some(overlay), _) => overlay.viewer.scroll(rows),
@@ -165,7 +163,7 @@ impl Workbench {
         }
     }
 
-    fn edit_selected_check(&mut self) -> Result<()> {
+    pub(super) fn edit_selected_check(&mut self) -> Result<()> {
         let field = self.panes.selected_field().map(String::from);
         if self.editor.is_none() {
             self.act(Command::Edit)?;
@@ -189,89 +187,5 @@ impl Workbench {
             .ok_or_else(|| Error::new("there is nothing here to copy"))?;
         self.tell(format!("Copied {} to the terminal's clipboard.", text::count(text.chars().count(), "character")));
         Ok(Effect::Copy(text))
-    }
-
-    pub(super) fn search_for(&mut self, query: String) {
-        self.query = query;
-        self.update_panes();
-        Pane::ALL
-            .into_iter()
-            .for_each(|pane| self.panes.get(pane).into_iter().for_each(|content| content.viewer.forget_match()));
-        self.viewer().into_iter().for_each(Viewer::forget_match);
-        self.find(true);
-    }
-
-    /// Looks on from the last match, then through the other panes, and round again.
-    fn find(&mut self, forward: bool) {
-        let (query, origin) = (self.query.clone(), self.focus);
-        if query.is_empty() {
-            return self.tell("/ starts a search.");
-        }
-        for _ in 0..=Pane::ALL.len() {
-            if self.viewer().is_some_and(|viewer| viewer.find(&query, forward)) {
-                return;
-            }
-            self.focus = if self.overlay.is_some() { origin } else { self.focus.neighbour(forward) };
-        }
-        self.focus = origin;
-        self.refuse(
-            &Error::new(format!("no match for \"{query}\" here"))
-                .hint("[ and ] select another handoff, and n looks again."),
-        );
-    }
-
-    fn mouse(&mut self, mouse: MouseEvent) -> Result<()> {
-        let at = Position::new(mouse.column, mouse.row);
-        let Some((pane, _)) = Pane::ALL.into_iter().zip(self.areas).find(|(_, area)| area.contains(at)) else {
-            return Ok(());
-        };
-        let wheel = match mouse.kind {
-            MouseEventKind::ScrollDown => WHEEL_ROWS,
-            MouseEventKind::ScrollUp => -WHEEL_ROWS,
-            MouseEventKind::Down(MouseButton::Left) if self.overlay.is_none() => return self.click(pane, at),
-            _ => return Ok(()),
-        };
-        match (&mut self.editor, self.panes.get(pane).filter(|_| self.overlay.is_none())) {
-            (Some(editor), _) if pane == Pane::Payload => editor.scroll(wheel),
-            (_, Some(content)) => content.viewer.scroll(wheel.into()),
-            (Some(_), None) => {}
-            (None, None) => self.move_in(pane, if self.overlay.is_some() { wheel } else { wheel.signum() }.into()),
-        }
-        Ok(())
-    }
-
-    fn click(&mut self, pane: Pane, at: Position) -> Result<()> {
-        match &mut self.editor {
-            Some(editor) => editor.click(at),
-            None if pane == Pane::Run => {
-                self.tree.click(&self.run, at.y);
-                if matches!(self.tree.selected(), Some(Row::Branch(_))) {
-                    self.act(Command::Enter)?;
-                }
-            }
-            None => {}
-        }
-        self.focus = pane;
-        let offset = self.panes.checklist.viewer.offset_at(at.y).filter(|_| pane == Pane::Checklist);
-        let clicked = self
-            .panes
-            .checks
-            .iter()
-            .enumerate()
-            .find(|(_, (place, _))| offset.is_some_and(|offset| place.contains(&offset)));
-        if let Some((index, (_, field))) = clicked {
-            self.panes.check_index = index;
-            if field.is_some() {
-                self.edit_selected_check()?;
-            }
-        }
-        Ok(())
-    }
-}
-
-impl Pane {
-    fn neighbour(self, forward: bool) -> Self {
-        let count = Self::ALL.len();
-        Self::ALL[(self as usize + if forward { 1 } else { count - 1 }) % count]
     }
 }

@@ -13,13 +13,16 @@ mod editing;
 mod editor;
 mod footer;
 mod input;
-mod looks;
+mod mouse;
 mod overlay;
 mod panes;
 mod proxied;
 mod relaying;
 mod reload;
 mod row_looks;
+mod search;
+mod sheets;
+mod spending;
 mod status;
 mod tools;
 mod tree;
@@ -61,6 +64,11 @@ enum Pane {
 
 impl Pane {
     const ALL: [Self; 5] = [Self::Run, Self::Prompt, Self::Raw, Self::Payload, Self::Checklist];
+
+    fn neighbour(self, forward: bool) -> Self {
+        let count = Self::ALL.len();
+        Self::ALL[(self as usize + if forward { 1 } else { count - 1 }) % count]
+    }
 }
 
 /// A call that is in flight.
@@ -280,12 +288,10 @@ impl Workbench {
         let branch = self.run.branch();
         let id = match self.tree.selected() {
             Some(Row::Handoff(id)) => Some(id),
-            Some(Row::Due(slot)) => slot.replaces.or(slot.inputs.first().copied()),
+            Some(Row::Due(slot)) => slot.parent(),
             Some(Row::Tool(id)) => match engine::find_tool(&self.run, id)?.1 {
                 Whereabouts::InHandoff(handoff) => Some(handoff.id),
-                Whereabouts::Open(slot) | Whereabouts::InAttempt(slot) => {
-                    slot.replaces.or(slot.inputs.first().copied())
-                }
+                Whereabouts::Open(slot) | Whereabouts::InAttempt(slot) => slot.parent(),
             },
             Some(Row::Branch(id)) => {
                 return Err(Error::new(format!("{id} is a branch, not a handoff")).hint("Enter switches to it."));

@@ -3,8 +3,8 @@
 use ratatui::Frame;
 use ratatui::layout::{Constraint, Margin, Rect};
 
-use crate::inspect::{self, Sheet};
-use crate::session::{CallId, Run};
+use crate::inspect::Sheet;
+use crate::session::CallId;
 use crate::tui::theme::{Theme, Tone};
 use crate::tui::view::{Document, Viewer};
 use crate::tui::{chrome, keys};
@@ -47,15 +47,6 @@ impl Overlay {
             Tone::Muted,
         );
         Self { title: "Keys".into(), viewer: Viewer::new(document), subject: Subject::Other }
-    }
-
-    pub fn costs(run: &Run) -> Self {
-        let mut document = Document::default();
-        for (index, line) in inspect::cost_table(run).iter().enumerate() {
-            let place = document.push(line, if index == 0 { Tone::Muted } else { Tone::Text });
-            line.find('▲').into_iter().for_each(|at| document.mark(place.start + at..place.end, Tone::Warn));
-        }
-        Self { title: "Costs".into(), viewer: Viewer::new(document), subject: Subject::Other }
     }
 
     pub fn draw(&mut self, frame: &mut Frame<'_>, within: Rect, query: &str, theme: &Theme) {

@@ -1,4 +1,4 @@
-//! The Run pane: the branches, the handoffs of the current one, what comes next, and what each agent has cost.
+//! The Run pane: the branches, the handoffs of the current one, and what comes next.
 
 use std::collections::HashSet;
 
@@ -10,9 +10,7 @@ use unicode_width::UnicodeWidthStr;
 use super::Flight;
 use super::branches::Branches;
 use super::row_looks::{Look, look};
-use crate::base::text;
 use crate::engine::{Breakpoint, Engine};
-use crate::inspect::Leaders;
 use crate::session::{BranchId, Call, CallId, HandoffId, Run, Slot, State};
 use crate::tui::chrome::{fit, span};
 use crate::tui::theme::{Theme, Tone};
@@ -199,7 +197,7 @@ impl Tree {
             let note = span(&format!("   {}", fit(&note.0, room)), note.1, theme);
             frame.render_widget(note, Rect { y: y + 1, height: 1, ..list }.intersection(list));
         }
-        draw_totals(frame, totals, run, theme);
+        super::spending::draw(frame, totals, run, theme);
     }
 }
 
@@ -231,30 +229,4 @@ fn still_to_come(Engine { run, pipeline }: Engine<'_>) -> Vec<String> {
         }
     }
     names
-}
-
-/// Two rows for each agent: its name, and its tokens, cost and time. `▲` marks the highest of a kind.
-fn draw_totals(frame: &mut Frame<'_>, area: Rect, run: &Run, theme: &Theme) {
-    let leaders = Leaders::of(run);
-    let rows = run.by_agent.iter().flat_map(|(agent, totals)| {
-        let (costliest, slowest) = (leaders.costliest == Some(agent), leaders.slowest == Some(agent));
-        let figures = [
-            (Some(format!("{} tok", totals.tokens_text().as_deref().unwrap_or("–"))), costliest && !leaders.by_money),
-            (Some(totals.cost_text("$?")), costliest && leaders.by_money),
-            (totals.latency_ms.map(text::duration), slowest),
-        ];
-        let figure = |(figure, leads): (Option<String>, bool)| {
-            Some(if leads {
-                span(&format!("▲{} ", figure?), Tone::Warn, theme)
-            } else {
-                span(&format!("{} ", figure?), Tone::Muted, theme)
-            })
-        };
-        let [tokens, cost, time] = figures.map(figure);
-        let tokens = tokens.unwrap_or_default();
-        let room = usize::from(area.width).saturating_sub(tokens.width());
-        let name = span(&format!("{:<room$}", fit(agent, room.saturating_sub(1))), Tone::Text, theme);
-        [Line::from(vec![name, tokens]), Line::from_iter(cost.into_iter().chain(time)).right_aligned()]
-    });
-    rows.zip(area.rows()).for_each(|(row, area)| frame.render_widget(row, area));
 }
