@@ -13,11 +13,12 @@ const BATON: &str = env!("CARGO_BIN_EXE_baton");
 
 fn main() {
     let wanted: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
-    let all: [(&str, fn()); 6] = [
+    let all: [(&str, fn()); 7] = [
         ("peers", handoffs::against_peers),
         ("growth", handoffs::growth),
         ("session", workbench::long_session),
         ("outputs", workbench::large_outputs),
+        ("editor", workbench::editor),
         ("streaming", workbench::streaming),
         ("proxy", proxy::measure),
     ];

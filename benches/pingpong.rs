@@ -21,7 +21,7 @@ pub fn nested(n: u64) -> Value {
 }
 
 /// Answers a payload whose `n` is 4 with `payload(5)`, streamed. Gives the base URL.
-pub fn model(payload: impl Fn(u64) -> Value + Send + Sync + 'static) -> String {
+pub fn model<T: ToString>(payload: impl Fn(u64) -> T + Send + Sync + 'static) -> String {
     let port = serve(move |request, stream| {
         let request: Value = serde_json::from_slice(request)?;
         let last = request["messages"].as_array().and_then(|messages| messages.last()?["content"].as_str());
@@ -33,9 +33,15 @@ pub fn model(payload: impl Fn(u64) -> Value + Send + Sync + 'static) -> String {
     format!("http://127.0.0.1:{port}/v1")
 }
 
-/// Writes `log` in `home`. `is_strict` keeps the schema that the peers use, which has no room for other fields.
-pub fn on_baton(home: &Path, base_url: &str, handoffs: u32, is_strict: bool) -> Command {
-    let pipeline = include_str!("pingpong.toml").replace("Properties = false", &format!("Properties = {}", !is_strict));
+/// Changes to the pipeline. Its schema is that of the peers, which has no room for other fields.
+pub const ANY_FIELDS: (&str, &str) = ("Properties = false", "Properties = true");
+/// A prompt that is more than the payload, and so is stored in full.
+pub const REWORDED: (&str, &str) = ("prompt = \"", "prompt = \" ");
+
+/// Writes `log` in `home`.
+pub fn on_baton(home: &Path, base_url: &str, handoffs: u32, changes: &[(&str, &str)]) -> Command {
+    let pipeline = include_str!("pingpong.toml").to_owned();
+    let pipeline = changes.iter().fold(pipeline, |text, (from, to)| text.replace(from, to));
     std::fs::write(home.join("pingpong.toml"), pipeline).unwrap();
     let mut command = baton(home, base_url);
     command.args(["run", "pingpong.toml", "--session", "log", "--input", &format!("handoffs={handoffs}")]);

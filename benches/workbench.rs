@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::model::{chunk, serve};
-use crate::pingpong::{model, nested, on_baton};
+use crate::pingpong::{ANY_FIELDS, REWORDED, model, nested, on_baton};
 use crate::terminal::Terminal;
 use crate::timing::{folder, ms, quantile, status_figure};
 
@@ -16,9 +16,13 @@ const UNUSED_URL: &str = "http://127.0.0.1:1/v1";
 const PAGE_DOWN: &str = "\x1b[6~";
 
 /// A folder whose `log` is a finished run.
-fn session(handoffs: u32, payload: impl Fn(u64) -> Value + Send + Sync + 'static) -> TempDir {
+fn session<T: ToString>(
+    handoffs: u32,
+    changes: &[(&str, &str)],
+    payload: impl Fn(u64) -> T + Send + Sync + 'static,
+) -> TempDir {
     let home = folder();
-    assert!(on_baton(home.path(), &model(payload), handoffs, false).status().unwrap().success());
+    assert!(on_baton(home.path(), &model(payload), handoffs, changes).status().unwrap().success());
     home
 }
 
@@ -35,13 +39,30 @@ fn report<T: PartialEq>(name: &str, terminal: &mut Terminal, keys: &[&str], watc
     println!("{name:<36} p99 {p99:>6.1} ms (target: under 16). Median {median:.1} ms");
 }
 
-pub fn long_session() {
-    let home = session(10_000, nested);
-    let times = Vec::from_iter((0..7).map(|_| open(&home).1));
+/// Into the key of the payload's first field, so that each version is JSON and is judged.
+fn typing(name: &str, terminal: &mut Terminal) {
+    terminal.press("e", |text| text.contains("· editing"));
+    terminal.press("\x1b[B\x1b[C\x1b[C\x1b[Cx", |text| text.contains("\"xnote"));
+    report(&format!("{name}, typing"), terminal, &["y", "\x7f"], |text| text.contains("\"xynote"));
+    terminal.press("\x03", |text| text.contains("· editing"));
+}
+
+fn first_paint(name: &str, home: &TempDir) {
+    let time = ms(quantile(&Vec::from_iter((0..7).map(|_| open(home).1)), 0.5));
     let size = home.path().join("log").metadata().unwrap().len() as f64 / 1e6;
-    println!("first paint {:.0} ms (target: under 300). The file has {size:.0} MB", ms(quantile(&times, 0.5)));
+    println!("first paint, {name}: {time:.0} ms (target: under 300). The file has {size:.0} MB");
+}
+
+pub fn long_session() {
+    first_paint(
+        "each payload in three spellings",
+        &session(10_000, &[ANY_FIELDS, REWORDED], |n| format!("{}\n", nested(n))),
+    );
+    let home = session(10_000, &[ANY_FIELDS], nested);
+    first_paint("each payload passed on unchanged", &home);
     let (mut terminal, _) = open(&home);
     report("10,000 handoffs, moving", &mut terminal, &["k", "k", "\x1b[5~", "j"], str::to_owned);
+    typing("10,000 handoffs", &mut terminal);
 
     let switches = || -> u64 {
         let threads = std::fs::read_dir(format!("/proc/{}/task", terminal.process_id())).unwrap().flatten();
@@ -61,7 +82,11 @@ pub fn large_outputs() {
     let lines = Value::from_iter((0..160_000).map(sentence));
     let line = Value::from(Vec::from_iter((0..16_000).map(sentence)).join(" "));
     for (name, large) in [("10 MB output", lines), ("1 MB line", line)] {
-        let home = session(2, move |n| json!({"note": "", "n": n, "more": if n == 2 { &large } else { &Value::Null }}));
+        let home = session(
+            2,
+            &[ANY_FIELDS],
+            move |n| json!({"note": "", "n": n, "more": if n == 2 { &large } else { &Value::Null }}),
+        );
         let (mut terminal, _) = open(&home);
         let selected = |text: &str| text.split('▶').nth(1).and_then(|row| row.split(' ').nth(1)).map(String::from);
         report(&format!("{name}, selecting"), &mut terminal, &["k", "j"], selected);
@@ -73,6 +98,14 @@ pub fn large_outputs() {
             let keys = [PAGE_DOWN, PAGE_DOWN, "j", "j", "G", "k", "g"];
             report(&format!("{name}, scrolling {pane}"), &mut terminal, &keys, str::to_owned);
         }
+    }
+}
+
+/// The editor takes a payload of up to 1 MB.
+pub fn editor() {
+    for (name, tasks) in [("100 KB payload", 9), ("1 MB payload", 88)] {
+        let payload = move |n| json!({"note": "", "n": n, "more": Vec::from_iter((0..tasks).map(nested))});
+        typing(name, &mut open(&session(1, &[ANY_FIELDS], payload)).0);
     }
 }
 

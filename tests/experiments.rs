@@ -103,7 +103,11 @@ fn runs_overlap_up_to_the_limit_and_no_further() {
 #[test]
 fn a_budget_or_a_dead_server_stops_it_early() {
     let sandbox = edited();
-    sandbox.run("compare s.jsonl -n 50 -j 1 --usd-budget 0.004").exits(1).prints("2/2").prints("$0.0040 is spent, of a budget of $0.0040");
+    sandbox
+        .run("compare s.jsonl -n 50 -j 1 --usd-budget 0.004")
+        .exits(1)
+        .prints("2/2")
+        .prints("$0.0040 is spent, of a budget of $0.0040");
     assert_eq!(sandbox.asked().len(), 2 + 4);
     sandbox.server.answer_with(|_| Reply::error(401, json!({"message": "bad key"})));
     sandbox.run("compare s.jsonl -n 50 -j 1").exits(1).prints("no run got a reply").prints("bad key");
