@@ -85,7 +85,7 @@ fn other_files_and_newer_versions_are_refused_by_name() {
         ("s.jsonl", "format version 2"),
         ("f.json", "format version 2"),
         ("p.toml", "not a Baton"),
-        ("empty.jsonl", "not a Baton"),
+        ("empty.jsonl", "is empty"),
         ("gone", "no such file"),
     ] {
         sandbox.run(&format!("show {file}")).exits(2).reports(expected);

@@ -94,6 +94,9 @@ impl Loaded {
         let (name, failed) = (path.display().to_string(), |error| files::failure("read", path, &error));
         let (mut reader, mut header) = (BufReader::new(file), Vec::new());
         let mut length = reader.read_until(b'\n', &mut header).map_err(failed)? as u64;
+        if header.is_empty() {
+            return Err(Error::new(format!("{name} is empty, so no run began in it")).hint("Start the run again."));
+        }
         let header = std::str::from_utf8(&header).map_err(|_| files::not_utf8(path))?;
         Header::require(serde_json::from_str(header.trim_start_matches('\u{feff}')).ok(), SESSION, &name)?;
 

@@ -35,6 +35,11 @@ pub fn clear(frame: &mut Frame<'_>, area: Rect, theme: &Theme) {
     frame.buffer_mut().set_style(area, theme.style(Tone::Text));
 }
 
+/// The cells that a pane's top edge has left after its title.
+pub fn room_for_a_note(area: Rect, title: &str) -> usize {
+    usize::from(area.width).saturating_sub(title.width() + 7)
+}
+
 /// Draws a pane's frame and gives the area inside it. The focused one is heavier, not only another colour.
 pub fn pane(frame: &mut Frame<'_>, area: Rect, title: &str, note: (&str, Tone), focused: bool, theme: &Theme) -> Rect {
     let (border, tone) = if focused { (BorderType::Thick, Tone::Focus) } else { (BorderType::Rounded, Tone::Border) };
@@ -44,7 +49,7 @@ pub fn pane(frame: &mut Frame<'_>, area: Rect, title: &str, note: (&str, Tone), 
 
     let mut spans =
         vec![Span::raw(" "), span(title, if focused { Tone::Focus } else { Tone::Text }, theme), Span::raw(" ")];
-    let room = usize::from(inner.width).saturating_sub(title.width() + 5);
+    let room = room_for_a_note(area, title);
     if !note.0.is_empty() && room > 2 {
         spans.extend([span("· ", Tone::Muted, theme), span(&fit(note.0, room), note.1, theme), Span::raw(" ")]);
     }

@@ -20,10 +20,11 @@ use values::{id_and_expression, repeats};
     version,
     after_help = "\
 Examples:
-  baton step researcher-writer                            Recorded replies: no key needed
-  baton step researcher-writer --model ollama/llama3.2    A live model
+  baton step researcher-writer    # recorded replies: no key needed
+  baton step researcher-writer --model ollama/llama3.2
 
-Exit status: 0 done, 1 the run or a test failed, 2 bad usage or a bad file, 3 waiting for a person."
+Exit status: 0 done, 1 the run or a test failed, 2 bad usage or a bad file,
+3 waiting for a person."
 )]
 pub struct Cli {
     #[command(subcommand)]
@@ -36,9 +37,7 @@ pub struct Cli {
 #[derive(Subcommand)]
 pub enum Command {
     /// Open the workbench on a new run
-    #[command(
-        after_help = "Example:\n  baton step researcher-writer --input topic='Why ice floats' --model ollama/llama3.2"
-    )]
+    #[command(after_help = "Example:\n  baton step researcher-writer --input topic=Tides --model ollama/llama3.2")]
     Step(NewRun),
     /// Open the workbench on a session or a fixture
     #[command(after_help = "Example:\n  baton open run.jsonl")]
@@ -73,17 +72,17 @@ pub enum Command {
     },
     /// Do a handoff over on a new branch. `baton resume` then goes on
     #[command(after_help = "Examples:
-  baton fork run.jsonl h1 --payload fixed.json    Edit its payload
-  baton fork run.jsonl h2 --reload                Re-run it with the pipeline file as it is now
-  baton fork run.jsonl h2 --model ollama/qwen3    Re-run it on another model
-  baton fork run.jsonl c2 --result other.txt      Go on from a tool call with another result")]
+  baton fork run.jsonl h1 --payload fixed.json  # edit its payload
+  baton fork run.jsonl h2 --reload              # re-run it with today's file
+  baton fork run.jsonl h2 --model ollama/qwen3  # re-run it on another model
+  baton fork run.jsonl c2 --result other.txt    # replace a tool's result")]
     Fork(Fork),
     /// Show how two handoffs, branches or files differ
     #[command(after_help = "Examples:
-  baton diff run.jsonl                     The current branch against its parent
-  baton diff run.jsonl h3                  An edit or a retry against what it replaces
-  baton diff run.jsonl b1 b3               Two branches, or two handoffs
-  baton diff old.json run.jsonl:b2         Two files, each with an optional branch or handoff")]
+  baton diff run.jsonl              # the current branch against its parent
+  baton diff run.jsonl h3           # an edit or a retry against its original
+  baton diff run.jsonl b1 b3        # two branches, or two handoffs
+  baton diff old.json run.jsonl:b2  # two files, or a branch or handoff of one")]
     Diff(Diff),
     /// Follow a word, number or phrase through a run, to where it is dropped or changed
     #[command(after_help = "Example:\n  baton trace run.jsonl 'no peanuts'")]
@@ -168,8 +167,8 @@ pub enum Command {
     /// Step through the agents of another program, by standing between it and its model
     #[command(after_help = "Examples:
   baton proxy -- python app.py
-  baton proxy --headless --session run.jsonl -- python app.py     Only record
-  baton proxy --replay sessions/app.json -- python app.py         An offline test")]
+  baton proxy --headless --session run.jsonl -- python app.py  # only record
+  baton proxy --replay sessions/app.json -- python app.py      # test offline")]
     Proxy(Proxy),
     /// Report on a session or a fixture
     #[command(after_help = "Examples:\n  baton show run.jsonl --json\n  baton show run.jsonl --request h1 --curl")]
@@ -251,6 +250,7 @@ mod tests {
         let help = command.get_after_help().map(ToString::to_string).unwrap_or_default();
         let examples = Vec::from_iter(help.lines().filter_map(|line| line.strip_prefix("  ")?.split("  ").next()));
         assert!(examples.iter().any(|example| example.starts_with(name)), "`{name} --help` has no example");
+        assert!(help.lines().all(|line| line.chars().count() <= 80), "a terminal would break an example of `{name}`");
         for example in examples.iter().flat_map(|it| it.split(" && ")).filter(|it| it.starts_with("baton")) {
             let words = shlex::split(example.split(" > ").next().unwrap()).unwrap();
             assert!(Cli::try_parse_from(words).is_ok(), "{example}");

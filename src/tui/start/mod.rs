@@ -49,7 +49,7 @@ impl Start {
         let mut entries = entries::pipelines();
         let pipelines = entries.len();
         entries.extend(entries::sessions());
-        let fields = vec![field("model", "", "provider/name, such as ollama/llama3.2")];
+        let fields = vec![field("model", "", "such as ollama/llama3.2")];
         let mut start =
             Self { entries, pipelines, selected: 0, fields, focus: None, error: None, lists: Default::default() };
         start.select(0);

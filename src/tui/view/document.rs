@@ -22,6 +22,8 @@ pub struct Document {
     marks: Vec<(Range<usize>, Tone)>,
     /// The stretch that gets a bar in the margin.
     pub bar: Option<Range<usize>>,
+    /// The least indent of a wrapped row, for a text in two columns.
+    pub hang: usize,
 }
 
 /// One row of a wrapped line.
@@ -141,7 +143,7 @@ impl Document {
         let body = text.trim_start_matches(' ');
         let bulleted = ["- ", "+ ", "~ ", "* ", "✓ ", "✗ ", "! "].iter().any(|bullet| body.starts_with(bullet))
             || body.starts_with('"') && body != text;
-        let hang = (text.len() - body.len() + 2 * usize::from(bulleted)).min(width / 3);
+        let hang = (text.len() - body.len() + 2 * usize::from(bulleted)).max(self.hang).min(width / 3);
 
         let mut rows = Vec::new();
         let (mut start, mut indent, mut used) = (0, 0, 0);

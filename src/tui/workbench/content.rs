@@ -133,8 +133,7 @@ pub fn raw_pane(call: &Call, span: Option<Range<usize>>, totals: Totals) -> Cont
         Some(_) => call.tool_source(),
         None => (reply.source != ReplySource::Live).then(|| reply.source.word().to_owned()),
     };
-    let facts: Vec<String> =
-        source.into_iter().chain(reply.usage.output_tokens.map(|n| format!("{n} tok out"))).collect();
+    let facts: Vec<String> = source.into_iter().chain(reply.usage.output_tokens.map(|n| format!("{n} tok"))).collect();
     let note = if call.stale { ("stale".into(), Tone::Warn) } else { (facts.join(" · "), Tone::Muted) };
     let footnote = match totals.calls + totals.tool_calls {
         0 => Vec::new(),

@@ -99,7 +99,9 @@ impl Workbench {
             Pane::Payload if drafted => ("draft left".into(), Tone::Warn),
             _ => self.panes.get(pane).and_then(|content| content.note.clone()).unwrap_or((String::new(), Tone::Muted)),
         };
-        let inner = chrome::pane(frame, area, title, (&note, tone), focused, theme);
+        // The sender's name moves to the bottom edge, where it would be cut short at the top.
+        let is_below = pane == Pane::Prompt && note.width() > chrome::room_for_a_note(area, title);
+        let inner = chrome::pane(frame, area, title, (if is_below { "" } else { &note }, tone), focused, theme);
         let selected_check =
             self.panes.checks.get(self.panes.check_index).filter(|_| focused && pane == Pane::Checklist);
         let selection = selected_check.map(|(place, _)| place.clone());
@@ -110,7 +112,12 @@ impl Workbench {
                 content.viewer.selection = selection;
                 content.viewer.draw(frame, inner, &self.query, theme);
                 content.viewer.draw_scrollbar(frame, area, theme);
-                chrome::footnote(frame, area, &content.footnote, theme);
+                chrome::footnote(
+                    frame,
+                    area,
+                    if is_below { std::slice::from_ref(&note) } else { &content.footnote },
+                    theme,
+                );
             }
         }
     }

@@ -9,6 +9,8 @@ use crate::tui::theme::{Theme, Tone};
 use crate::tui::view::{Document, Viewer};
 use crate::tui::{chrome, keys};
 
+const KEYS_WIDTH: usize = 17;
+
 /// What is shown, where keys depend on it.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Subject {
@@ -35,17 +37,16 @@ impl Overlay {
 
     pub fn help() -> Self {
         let mut document = Document::default();
+        document.hang = KEYS_WIDTH;
         for (index, (section, bindings)) in keys::SECTIONS.into_iter().enumerate() {
             document.push(&format!("{}{section}", if index == 0 { "" } else { "\n" }), Tone::Focus);
             for binding in bindings {
-                document.push(&format!("{:<16} ", binding.keys.join(" ")), Tone::Accent);
+                document.push(&format!("{:<KEYS_WIDTH$}", binding.keys.join(" ")), Tone::Accent);
                 document.append(binding.help, Tone::Text);
             }
         }
-        document.push(
-            "\nA click focuses a pane, selects a handoff or a branch, or goes to a failed check's field.",
-            Tone::Muted,
-        );
+        document.push(&format!("\n{:<KEYS_WIDTH$}", "A click"), Tone::Accent);
+        document.append("Focus a pane, select a handoff or a branch, or go to a failed check's field", Tone::Text);
         Self { title: "Keys".into(), viewer: Viewer::new(document), subject: Subject::Other }
     }
 
