@@ -159,7 +159,7 @@ fn a_read_only_folder_stops_a_run_before_any_call() {
         sandbox
             .run("run p.toml --session locked/s.jsonl")
             .exits(2)
-            .reports("cannot create locked/s.jsonl: Permission denied");
+            .reports("cannot create locked/s.jsonl: permission denied");
         sandbox.run("save s.jsonl locked/f.json").exits(2).reports("cannot write locked/f.json: Permission denied");
     };
     std::thread::scope(|scope| drop(scope.spawn(as_any_user)));

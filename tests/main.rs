@@ -18,6 +18,7 @@ mod fixtures;
 mod forks;
 mod judges;
 mod live;
+mod long_runs;
 mod loops;
 mod memory;
 mod parallel;

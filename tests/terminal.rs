@@ -152,6 +152,8 @@ fn bash_completes_a_command_and_a_flag() {
     sandbox.write("rc", format!("{}\nPS1='ready '", sandbox.run("completions bash").exits(0).out));
     let mut pty = sandbox.spawn("bash", "--noprofile --rcfile rc", 80, 24);
     pty.sees("ready").press("baton resu\t--rel\t").sees("baton resume --reload");
+    pty.press("\x15baton step superv\t--theme l\t").sees("baton step supervisor --theme light");
+    pty.press("\x15baton step p.t\t").sees("baton step p.toml");
 }
 
 #[test]

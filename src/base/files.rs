@@ -74,6 +74,10 @@ pub fn failure(verb: &str, path: &Path, error: &io::Error) -> Error {
         io::ErrorKind::QuotaExceeded | io::ErrorKind::FileTooLarge => {
             ("a quota or a size limit is reached".into(), "Free some space or raise it, and try again.")
         }
+        // The error's own words may name a temporary file.
+        kind @ (io::ErrorKind::PermissionDenied | io::ErrorKind::ReadOnlyFilesystem) => {
+            (kind.to_string(), "Check its permissions and its folder's.")
+        }
         _ => (error.to_string(), "Check the path and its permissions."),
     };
     Error::new(format!("cannot {verb} {}: {cause}", path.display())).hint(hint)

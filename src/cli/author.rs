@@ -64,6 +64,11 @@ pub fn check(name: &Path) -> Result<Exit> {
     for server in tools.map(|tool| tool.parts().0).collect::<BTreeSet<_>>() {
         output::warnings(Settings::of(server).err());
     }
+    if pipeline.agents.iter().any(|agent| !agent.tools.listed.is_empty()) {
+        output::progress(
+            "No tool server was started, so the tools' own names are not checked. `baton tools` lists them.",
+        );
+    }
     for (agent, warning) in pipeline.warnings() {
         let source = &pipeline.source.text;
         let line = text::line_of(source, source.find(&format!("agents.{}", agent.name)).unwrap_or(0));

@@ -2,6 +2,7 @@
 
 mod args;
 mod author;
+mod completions;
 mod experiments;
 mod fixtures;
 mod fork;
@@ -18,9 +19,10 @@ mod tools;
 
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser};
+use clap::Parser;
 
 use crate::base::Result;
+use crate::runner::Runner;
 use crate::session::Status;
 use crate::tui;
 use args::{Cli, Command};
@@ -69,7 +71,10 @@ fn dispatch(cli: Cli) -> Result<Exit> {
     match &cli.command {
         None => screen(&|| Ok(tui::First::Start)),
         Some(Command::Step(new)) => screen(&|| Ok(workbench(run::start(new)?, None))),
-        Some(Command::Open { file, again }) => {
+        Some(Command::Open { file, read_only: true, .. }) => {
+            screen(&|| Ok(workbench(Runner::read_only(file)?, Some(file.clone()))))
+        }
+        Some(Command::Open { file, again, .. }) => {
             screen(&|| Ok(workbench(run::reopen(file, again, false)?, Some(file.clone()))))
         }
         Some(Command::Run { new, json }) => run::headless(run::start(new)?, *json),
@@ -102,11 +107,6 @@ fn dispatch(cli: Cli) -> Result<Exit> {
         Some(Command::Test(test)) => fixtures::test(test),
         Some(Command::New { name, from }) => author::new(name, from),
         Some(Command::Check { pipeline }) => author::check(pipeline),
-        Some(Command::Completions { shell }) => {
-            let mut script = Vec::new();
-            clap_complete::generate(*shell, &mut Cli::command(), "baton", &mut script);
-            output::result(String::from_utf8_lossy(&script).trim_end());
-            Ok(Exit::Done)
-        }
+        Some(Command::Completions { shell }) => Ok(completions::print(*shell)),
     }
 }

@@ -8,7 +8,7 @@ use crate::base::{files, json, text};
 use crate::handoff::{Check, Verdict};
 use crate::inspect;
 use crate::session::{
-    Action, Call, CallEvent, CallOutcome, Event, HandoffEvent, PendingTool, ReplySource, Run, Status, ToolState,
+    self, Action, Call, CallEvent, CallOutcome, Event, HandoffEvent, PendingTool, ReplySource, Run, Status, ToolState,
     ToolUse, Totals,
 };
 
@@ -116,7 +116,9 @@ pub fn progress(event: &Event) -> Vec<String> {
 }
 
 pub fn whole(run: &Run, path: &Path) -> String {
-    let mut title = format!("{}  {}  {}", run.start.name, run.status().words(), run.total.summary());
+    let writer = session::holder(path).filter(|_| run.status() == Status::Paused);
+    let status = writer.as_ref().map_or(run.status().words().into(), |writer| format!("in use by {writer}"));
+    let mut title = format!("{}  {status}  {}", run.start.name, run.total.summary());
     if run.branches().len() > 1 {
         title.push_str(&format!("  (branch {} of {})", run.branch().id, run.branches().len()));
     }
@@ -157,7 +159,7 @@ pub fn whole(run: &Run, path: &Path) -> String {
     lines.push(String::new());
     lines.extend(run.output().as_ref().map(payload));
     lines.extend(run.error().map(|error| format!("Failed: {error}")));
-    lines.extend(next_steps(run, path));
+    lines.extend(next_steps(run, path).into_iter().filter(|_| writer.is_none()));
     lines.join("\n").trim_end().to_owned()
 }
 
@@ -200,7 +202,7 @@ pub fn next_steps(run: &Run, path: &Path) -> Vec<String> {
             for (due, call) in branch.held_tools().take(MOST_HELD) {
                 let (id, hold) = (call.id, call.hold().unwrap_or_default());
                 why.push(format!("{id} waits, because {hold}: {} calls {}", due.slot.agent, call.tool.summary()));
-                how.push(format!("  baton review approve {file} {id} [--payload ARGUMENTS] [--result FILE]"));
+                how.push(format!("  baton review approve {file} {id} [--payload FILE] [--result FILE]"));
                 how.push(format!("  baton review deny {file} {id} [--note WHY]"));
             }
             let lead = vec!["Decide in the workbench, or decide here and resume:".into(), open];
@@ -209,6 +211,7 @@ pub fn next_steps(run: &Run, path: &Path) -> Vec<String> {
         _ if branch.aborted.is_some() || branch.due.iter().any(|due| due.stop.is_some()) => {
             vec!["To look into it:".into(), open]
         }
-        _ => vec!["To go on:".into(), format!("  baton resume {file}{store}")],
+        Status::Failed => vec!["To go on:".into(), format!("  baton resume {file}{store} [--model M] [--reload]")],
+        Status::Paused => vec!["To go on:".into(), format!("  baton resume {file}{store}")],
     }
 }

@@ -171,6 +171,11 @@ impl<'a> Trace<'a> {
         Ok(Self { text: text.to_owned(), input, steps })
     }
 
+    /// Where the phrase is first dropped or changed, or else where it comes in.
+    pub fn turning_point(&self) -> Option<HandoffId> {
+        self.hops().min_by_key(|(_, hop)| hop.fate == Fate::Added).map(|(handoff, _)| handoff.id)
+    }
+
     /// Every hop on the way that the work took, in order. Look-alike words before the phrase itself has appeared
     /// are not yet the phrase.
     pub fn hops(&self) -> impl Iterator<Item = (&Handoff, &Hop)> {

@@ -6,6 +6,9 @@ use super::{Finding, Ink, Presence, Sheet, Trace};
 use crate::base::text;
 use crate::session::Handoff;
 
+/// This many rows between two that read the same are left out.
+const FOLDED_FROM: usize = 6;
+
 fn cell(finding: &Finding, muted: bool) -> Piece {
     let (ink, word) = match finding.presence {
         Presence::Present => (Ink::Good, "✓ yes"),
@@ -69,15 +72,23 @@ impl Trace<'_> {
         let blank = || (Ink::Plain, String::new());
         let mut rows = vec![["", "prompt", "output", "payload"].map(|title| (Ink::Heading, title.to_owned())).to_vec()];
         rows.push(vec![(Ink::Plain, "input".into()), blank(), blank(), cell(&self.input, false)]);
+        let mut steps = Vec::new();
         for step in &self.steps {
             let (handoff, muted) = (step.handoff, step.replaced);
             let note = if muted { " (replaced)" } else { "" };
-            let name = (
-                if muted { Ink::Muted } else { Ink::Plain },
-                format!("{} {}{note}", handoff.id, text::excerpt(&handoff.slot.agent, 20)),
-            );
+            let name = format!("{} {}{note}", handoff.id, text::excerpt(&handoff.slot.agent, 20));
             let asked = |finding| if handoff.answer.is_some() { cell(finding, muted) } else { blank() };
-            rows.push(vec![name, asked(&step.prompt), asked(&step.output), cell(&step.payload, muted)]);
+            let name = (if muted { Ink::Muted } else { Ink::Plain }, name);
+            steps.push(vec![name, asked(&step.prompt), asked(&step.output), cell(&step.payload, muted)]);
+        }
+        for alike in steps.chunk_by(|one, next| one[1..] == next[1..]) {
+            match alike {
+                [first, between @ .., last] if between.len() >= FOLDED_FROM => {
+                    let fold = vec![(Ink::Muted, format!("… {} more like these", between.len()))];
+                    rows.extend([first.clone(), fold, last.clone()]);
+                }
+                _ => rows.extend_from_slice(alike),
+            }
         }
         sheet.gap().table(&rows);
         sheet

@@ -27,7 +27,7 @@ use crate::base::{Error, Result, http, text};
 use crate::config::{Dialect, Protocol};
 use crate::handoff::Format;
 use crate::pipeline::Agent;
-use crate::session::{Carried, Message, SentRequest, TIMED_OUT, ToolRequest, Usage};
+use crate::session::{Carried, Message, SentRequest, TIMED_OUT, Text, ToolRequest, Usage};
 use failure::{Feature, Head};
 use reader::Reader;
 use wire::Settings;
@@ -42,7 +42,7 @@ pub struct Request {
     pub sent: SentRequest,
     /// How it falls short of what the pipeline asks for.
     pub notes: Vec<String>,
-    body: String,
+    pub body: Text,
     adaptable: Vec<Feature>,
     headers: HeaderMap,
     http: Result<reqwest::Client, Error>,
@@ -120,7 +120,7 @@ impl Client {
         Ok(Request {
             sent: SentRequest { protocol: endpoint.protocol.word().to_owned(), body: outline.to_string().into() },
             notes: shortfall.map(|why| format!("{why}, so the schema is in the prompt only")).into_iter().collect(),
-            body: wire::fill(endpoint.protocol, outline, messages).to_string(),
+            body: wire::fill(endpoint.protocol, outline, messages).to_string().into(),
             adaptable: used
                 .into_iter()
                 .filter(|&(feature, used)| used && !refused(feature))
@@ -171,7 +171,8 @@ impl Request {
     async fn exchange(&self, answer: &mut Answer, grew: impl FnMut(&Answer)) -> Result<(), Failure> {
         let (endpoint, http) = (&self.endpoint, self.http.as_ref());
         let http = http.map_err(|error| Failure { error: error.clone(), remedy: Remedy::None })?;
-        let post = http.post(endpoint.url(endpoint.protocol)).headers(self.headers.clone()).body(self.body.clone());
+        let post =
+            http.post(endpoint.url(endpoint.protocol)).headers(self.headers.clone()).body(String::from(&*self.body));
         let mut response = post.send().await.map_err(|error| Failure::of_transport(&error, endpoint))?;
         let (status, headers) = (response.status().as_u16(), std::mem::take(response.headers_mut()));
         let head = Head { status, headers, endpoint, adaptable: &self.adaptable };

@@ -38,7 +38,12 @@ impl Exchange {
         let (outline, is_retry, was_held) = (Outline(&self.outline), slot.replaces.is_some(), *slot != placing.slot);
         let may_hold = is_retry || self.hub.state().may_hold(&slot.agent, outline);
         let prompt = Prompt { messages: self.messages.clone(), ..Prompt::default() };
-        let work = Work::Ask { model: self.model(), prompt, notes: Vec::new() };
+        let work = Work::Ask {
+            model: self.model(),
+            prompt,
+            body: String::from_utf8_lossy(&self.bytes).into(),
+            notes: Vec::new(),
+        };
         self.show(Update::Calling { slot: slot.clone(), work, wait: Duration::ZERO });
 
         let mut headers = end_to_end(&self.head.headers);

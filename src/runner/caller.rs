@@ -181,8 +181,13 @@ impl Flight {
 
     pub fn notice(&self) -> Option<Update> {
         let State::Unsent(outgoing) = &self.state else { return None };
-        let Outgoing { model, notes, this, .. } = &**outgoing;
-        let work = Work::Ask { model: model.clone(), prompt: self.prompt.clone(), notes: notes.clone() };
+        let Outgoing { request, model, notes, this, .. } = &**outgoing;
+        let work = Work::Ask {
+            model: model.clone(),
+            prompt: self.prompt.clone(),
+            body: request.body.clone(),
+            notes: notes.clone(),
+        };
         Some(Update::Calling { slot: self.slot.clone(), work, wait: this.wait })
     }
 

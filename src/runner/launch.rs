@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::caller::CHOOSE_A_MODEL;
 use super::dispatch::Dispatch;
-use super::{Runner, operator};
+use super::{Runner, Snapshot, operator};
 use crate::base::{Error, Result, text};
 use crate::engine::{self, Engine};
 use crate::pipeline::{Budget, Origin, Pipeline, builtin};
@@ -109,6 +109,14 @@ impl Runner {
         runner.dispatch.caller.uses_cache = true;
         runner.run.interruptions().into_iter().try_for_each(|hold| runner.stage(hold))?;
         Ok(runner)
+    }
+
+    /// As it stands now, with no lock.
+    pub fn read_only(path: &Path) -> Result<Self> {
+        let Snapshot { run, notice, damage } = Snapshot::read(path)?;
+        let why =
+            damage.unwrap_or_else(|| Error::new("this is the run as it was when it was opened, with --read-only"));
+        Ok(Self { notice, ..Self::new(run, Err(why)) })
     }
 
     /// Until a model is chosen, the fixture's own replies answer: opening a file never starts spending.

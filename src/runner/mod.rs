@@ -42,7 +42,7 @@ use crate::base::{Error, Result};
 use crate::engine::{self, Breakpoint, Choice, Engine, Prompt};
 use crate::pipeline::{Budget, Pipeline};
 use crate::provider::Endpoint;
-use crate::session::{Action, BranchId, Event, HandoffId, Log, Replies, Run, Slot, ToolUse};
+use crate::session::{Action, BranchId, Event, HandoffId, Log, Replies, Run, Slot, Text, ToolUse};
 use crate::store::Store;
 use dispatch::Dispatch;
 
@@ -71,6 +71,8 @@ pub enum Work {
     Ask {
         model: String,
         prompt: Prompt,
+        /// Of the request, as JSON text.
+        body: Text,
         notes: Vec<String>,
     },
     /// A tool server.

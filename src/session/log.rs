@@ -44,8 +44,11 @@ impl Log {
 
     /// Takes the lock, then reads.
     pub fn open(path: &Path) -> Result<(Self, Loaded)> {
-        let file =
-            File::options().read(true).write(true).open(path).map_err(|error| files::failure("open", path, &error))?;
+        let file = File::options().read(true).write(true).open(path).map_err(|error| {
+            let hint = "Work on a copy, or look with `baton show` or `baton open --read-only`.";
+            let error = files::failure("write", path, &error);
+            if File::open(path).is_ok() { error.hint(hint) } else { error }
+        })?;
         lock(&file, path)?;
         let mut log = Self {
             path: path.to_owned(),
@@ -184,10 +187,19 @@ fn lock(file: &File, path: &Path) -> Result<()> {
     }
 }
 
+fn named_holder(path: &Path) -> Option<String> {
+    files::read_text(&holder_note(path), 256).ok()
+}
+
+/// The process that is writing it, in words.
+pub fn holder(path: &Path) -> Option<String> {
+    named_holder(path).filter(|_| is_locked(path))
+}
+
 fn in_use(path: &Path) -> Error {
-    let holder = files::read_text(&holder_note(path), 256).unwrap_or_else(|_| "another process".into());
+    let holder = named_holder(path).unwrap_or_else(|| "another process".into());
     Error::new(format!("{} is in use by {holder}", path.display()))
-        .hint("Quit that first, or read it with `baton show`.")
+        .hint("Quit that first, or look with `baton show` or `baton open --read-only`.")
 }
 
 fn holder_note(path: &Path) -> PathBuf {

@@ -39,7 +39,7 @@ pub use exact::Exact;
 pub use fixture_format::{Fixture, FrozenHandoff};
 pub use ids::{BranchId, CallId, HandoffId, Item};
 pub use loaded::Loaded;
-pub use log::{Log, is_locked, is_proxied};
+pub use log::{Log, holder, is_locked, is_proxied};
 pub use memory::{Memory, MemoryUse, Provenance, Reads, Stored, Write, appended};
 pub use message::{Carried, Message, PromptPart, Role, Text, ToolResult, Usage};
 pub use onward::{Delivery, Onward, Question, Stop};

@@ -61,6 +61,12 @@ impl Handoff {
         self.actual_checksum.get_or_init(|| self.value().as_ref().map(json::checksum)).as_deref()
     }
 
+    /// Its prompt, its reply and its payload.
+    pub fn texts(&self) -> impl Iterator<Item = &str> {
+        let prompt = self.answer.iter().flat_map(|call| &call.messages).flat_map(|it| [&it.text, &it.added]);
+        prompt.chain(self.answer.iter().map(|call| &call.reply.text)).chain(&self.payload).map(Deref::deref)
+    }
+
     /// The one that was logged. Where a file has none, the payload is taken as it is.
     pub fn shown_checksum(&self) -> Option<&str> {
         self.checksum.as_deref().or_else(|| self.actual_checksum())

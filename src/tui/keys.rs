@@ -127,7 +127,7 @@ const LOOK: &[Binding] = &[
     bind(Top, &["g", "Home"], "top", "Go to the top"),
     bind(Bottom, &["G", "End"], "bottom", "Go to the bottom"),
     bind(Enter, &["Enter"], "go to field", "Edit the selected check's field, switch to the selected branch, or zoom"),
-    bind(Search, &["/"], "search", "Search this handoff, starting in the focused pane"),
+    bind(Search, &["/"], "search", "Search the branch from here on, or go to an id such as h12"),
     bind(NextMatch, &["n"], "next match", "Go to the next match"),
     bind(PreviousMatch, &["N"], "previous", "Go to the previous match"),
     bind(Copy, &["y"], "copy", "Copy the focused pane"),

@@ -27,6 +27,7 @@ use queue::Queue;
 use start::Start;
 use terminal::Screen;
 use theme::Theme;
+pub use theme::built_in_names as theme_names;
 use workbench::Workbench;
 
 /// The longest that a flood of input or output may put off a repaint.

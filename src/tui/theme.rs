@@ -62,6 +62,10 @@ impl From<Outcome> for Tone {
 #[derive(Default)]
 pub struct Theme([Style; TONES.len()]);
 
+pub fn built_in_names() -> [&'static str; 3] {
+    BUILT_IN.map(|(name, _)| name)
+}
+
 impl Theme {
     pub fn style(&self, tone: Tone) -> Style {
         self.0[tone as usize]
@@ -82,12 +86,12 @@ impl Theme {
         let stems: Vec<&str> =
             own.iter().map(|path| path.file_stem().and_then(|stem| stem.to_str()).unwrap_or_default()).collect();
         let Some(path) = stems.iter().zip(&own).find(|(stem, _)| **stem == name).map(|(_, path)| path) else {
-            let known = BUILT_IN.iter().map(|(name, _)| *name).chain(stems);
+            let known = built_in_names().into_iter().chain(stems);
             return Self::built_in(name).map_err(|error| error.hint(text::suggest(name, known)));
         };
         let (label, text) = (path.display().to_string(), files::read_text(path, files::TYPED_LIMIT)?);
         let tree = Tree::parse(&label, &text)?;
-        let base = tree.root().get("extends").and_then(|base| base.one_of("theme", BUILT_IN.map(|(name, _)| name)));
+        let base = tree.root().get("extends").and_then(|base| base.one_of("theme", built_in_names()));
         Self::built_in(base.unwrap_or(BUILT_IN[0].0))?.overlaid(&tree)
     }
 

@@ -46,6 +46,9 @@ pub enum Command {
         file: PathBuf,
         #[command(flatten)]
         again: Again,
+        /// Only look, also at a session that another process is writing
+        #[arg(long, conflicts_with_all = ["model", "token_budget", "usd_budget", "specs", "memory", "branch"])]
+        read_only: bool,
     },
     /// Run a pipeline without the workbench, to the end or a review
     #[command(after_help = "Example:\n  baton run researcher-writer --session run.jsonl --json")]
@@ -231,9 +234,9 @@ pub enum Command {
     },
     /// Print the script that completes Baton's commands in a shell
     #[command(after_help = "Examples:
-  baton completions bash > ~/.local/share/bash-completion/completions/baton
-  baton completions fish > ~/.config/fish/completions/baton.fish
-  source <(baton completions zsh)")]
+  source <(baton completions bash)    # in ~/.bashrc
+  source <(baton completions zsh)     # in ~/.zshrc, after compinit
+  baton completions fish > ~/.config/fish/completions/baton.fish")]
     Completions {
         /// The shell
         shell: clap_complete::Shell,

@@ -34,7 +34,8 @@ impl Start {
             state.select(here.then(|| self.selected - range.start));
             let lines = range.clone().zip(&self.entries[range]).map(
                 |(index, Entry::Pipeline(line, _) | Entry::Session { line, .. })| {
-                    span(&format!("{} {line}", if index == self.selected { "▶" } else { " " }), Tone::Text, theme)
+                    let line = format!("{} {line}", if index == self.selected { "▶" } else { " " });
+                    span(&chrome::fit(&line, area.width.into()), Tone::Text, theme)
                 },
             );
             frame.render_stateful_widget(List::new(lines).highlight_style(theme.style(Tone::Selected)), *area, state);

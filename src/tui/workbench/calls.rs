@@ -5,6 +5,7 @@ use super::overlay::{Overlay, Subject};
 use super::tree::Row;
 use crate::base::{Error, Result, json};
 use crate::provider;
+use crate::runner::Work;
 use crate::session::{Call, CallOutcome, Totals};
 use crate::tui::Effect;
 use crate::tui::theme::Tone;
@@ -37,7 +38,21 @@ impl Workbench {
         Ok((calls.get(index).ok_or_else(|| Error::new("no call has ended here yet"))?, index, calls.len()))
     }
 
+    /// One that waits to be tried again has yet to be sent, and the call before it says why.
+    fn request_in_flight(&self) -> Option<Overlay> {
+        let Some(Row::Due(slot)) = self.tree.selected() else { return None };
+        let flight = self.flight_for(&slot).filter(|flight| flight.wait().is_none())?;
+        let Work::Ask { model, body, .. } = &flight.work else { return None };
+        let mut document = Document::default();
+        document.push_code(&json::pretty(&json::parse(body).ok()?), Language::Json);
+        Some(Overlay { title: format!("Request to {model}"), viewer: Viewer::new(document), subject: Subject::Other })
+    }
+
     pub(super) fn show_call(&mut self, offset: isize) -> Result<()> {
+        if let Some(overlay) = self.request_in_flight().filter(|_| offset == 0) {
+            self.overlay = Some(overlay);
+            return Ok(());
+        }
         let (call, index, count) = self.call(offset)?;
         let mut document = Document::default();
         document.push(&format!("{} · {}", call.reply.model, Totals::of([call]).figures().join(" · ")), Tone::Text);

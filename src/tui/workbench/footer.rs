@@ -28,6 +28,7 @@ impl Workbench {
             let others = match subject {
                 Subject::Diff(_) => Some(("[ ]", "other diffs".into())),
                 Subject::Preview(_) => Some(("[ ]", "other receivers".into())),
+                Subject::Trace(id) => Some(("Enter", format!("go to {id}"))),
                 Subject::Memory => Some(("[ ]", "other handoffs".into())),
                 _ => None,
             };

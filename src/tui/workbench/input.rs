@@ -65,6 +65,9 @@ impl Workbench {
             matches!(command, Command::Back | Command::Enter) || opens.contains(&command) || keys::name(key) == "q";
         let cancels =
             command == Command::Back && self.comparing && self.subject().is_none_or(|it| it == Subject::Rates);
+        if let (Command::Enter, Some(Subject::Trace(id))) = (command, self.subject()) {
+            self.tree.select(id);
+        }
         if closes && !cancels && self.overlay.take().is_some() {
             return Ok(None);
         }

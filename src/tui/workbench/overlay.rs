@@ -4,7 +4,7 @@ use ratatui::Frame;
 use ratatui::layout::{Constraint, Margin, Rect};
 
 use crate::inspect::Sheet;
-use crate::session::CallId;
+use crate::session::{CallId, HandoffId};
 use crate::tui::theme::{Theme, Tone};
 use crate::tui::view::{Document, Viewer};
 use crate::tui::{chrome, keys};
@@ -18,6 +18,8 @@ pub enum Subject {
     /// By its place among several.
     Diff(isize),
     Preview(isize),
+    /// With the handoff that Enter goes to.
+    Trace(HandoffId),
     Memory,
     Rates,
     Output,

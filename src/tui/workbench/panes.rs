@@ -176,7 +176,7 @@ impl Workbench {
         self.panes.show_all(contents);
     }
 
-    fn flight_for(&self, slot: &Slot) -> Option<&Flight> {
+    pub(super) fn flight_for(&self, slot: &Slot) -> Option<&Flight> {
         self.flights.iter().find(|flight| flight.slot == *slot)
     }
 
@@ -236,9 +236,7 @@ impl Workbench {
 }
 
 fn is_large(handoff: &Handoff) -> bool {
-    let messages = handoff.answer.iter().flat_map(|call| &call.messages).flat_map(|it| [&it.text, &it.added]);
-    let texts = messages.chain(handoff.answer.iter().map(|call| &call.reply.text)).chain(&handoff.payload);
-    texts.map(|text| text.len()).sum::<usize>() > LARGE
+    handoff.texts().map(str::len).sum::<usize>() > LARGE
 }
 
 fn show_handoff(panes: &mut Panes, run: &Run, (handoff, standing): (&Handoff, &Standing)) {

@@ -21,6 +21,13 @@ pub enum Versus<'a> {
     Branches(&'a Branch, &'a Branch),
 }
 
+fn overlay_of(trace: &Trace<'_>) -> Overlay {
+    Overlay {
+        subject: trace.turning_point().map_or(Subject::Other, Subject::Trace),
+        ..Overlay::sheet("Trace", trace.sheet())
+    }
+}
+
 impl Workbench {
     /// What there is to diff here, the likeliest first. The older side is always the first.
     pub(super) fn comparisons(&self) -> Result<Vec<Versus<'_>>> {
@@ -152,12 +159,12 @@ impl Workbench {
             Some(input) => Trace::of_field(&self.run, input, None),
             None => Trace::of_field(&self.run, field, self.target()?.0.value().as_ref()),
         };
-        self.overlay = Some(Overlay::sheet("Trace", trace?.sheet()));
+        self.overlay = Some(overlay_of(&trace?));
         Ok(())
     }
 
     pub(super) fn show_trace(&mut self, text: &str) -> Result<()> {
-        self.overlay = Some(Overlay::sheet("Trace", Trace::of(&self.run, text)?.sheet()));
+        self.overlay = Some(overlay_of(&Trace::of(&self.run, text)?));
         Ok(())
     }
 }

@@ -150,6 +150,14 @@ impl Tree {
         self.following = self.index == self.past.len();
     }
 
+    /// Gives `false` for a handoff that is not on the branch.
+    pub fn select(&mut self, id: HandoffId) -> bool {
+        let Some(index) = self.past.iter().position(|row| *row == Row::Handoff(id)) else { return false };
+        self.index = index;
+        self.move_by(0);
+        true
+    }
+
     pub fn click(&mut self, run: &Run, y: u16) {
         self.branches.click(run, y);
         let index = self.top + usize::from(y.saturating_sub(self.area.y) / ROW_HEIGHT);
@@ -187,24 +195,34 @@ impl Tree {
             let (selected, room) =
                 (index == self.index && self.branches.selected.is_none(), usize::from(list.width).saturating_sub(3));
             let pointer = span(if selected { "▶" } else { " " }, Tone::Text, theme);
-            let title =
-                span(&format!(" {}", fit_route(&title.0, room)), if selected { Tone::Text } else { title.1 }, theme);
+            let [first, second] = fit_route(&title.0, &note.0, room);
+            let title = span(&format!(" {first}"), if selected { Tone::Text } else { title.1 }, theme);
             let line = Line::from(vec![pointer, span(sign.0, sign.1, theme), title]);
             frame.render_widget(
                 if selected { line.style(theme.style(Tone::Selected)) } else { line },
                 Rect { y, height: 1, ..list },
             );
-            let note = span(&format!("   {}", fit(&note.0, room)), note.1, theme);
+            let note = span(&format!("   {second}"), note.1, theme);
             frame.render_widget(note, Rect { y: y + 1, height: 1, ..list }.intersection(list));
         }
         super::spending::draw(frame, totals, run, theme);
     }
 }
 
-/// A long sender gives way, so that the receiver still shows.
-fn fit_route(title: &str, room: usize) -> String {
-    let Some((from, to)) = title.split_once('→') else { return fit(title, room) };
-    fit(&format!("{}→{to}", fit(from, room.saturating_sub(to.width() + 1).max(room * 3 / 5))), room)
+/// Where a route is too long, its receiver takes the second line if that only says `forwarded`. Otherwise the sender
+/// gives way, from the front if it is a step of Baton's own such as `writer:summary`.
+fn fit_route(title: &str, note: &str, room: usize) -> [String; 2] {
+    let lines = match title.split_once('→').filter(|_| title.width() > room) {
+        None => [title.to_owned(), note.to_owned()],
+        Some((from, to)) if let Some(((id, _), (_, step))) = from.split_once(' ').zip(from.rsplit_once(':')) => {
+            [format!("{id} {step}→{to}"), note.to_owned()]
+        }
+        Some((from, to)) if note.starts_with("forwarded") => [from.to_owned(), format!("→{to}")],
+        Some((from, to)) => {
+            [format!("{}→{to}", fit(from, room.saturating_sub(to.width() + 1).max(room * 3 / 5))), note.to_owned()]
+        }
+    };
+    lines.map(|line| fit(&line, room))
 }
 
 /// The agents that work may get to after those that are awaited, nearest first.
