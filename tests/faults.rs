@@ -153,6 +153,8 @@ fn a_read_only_folder_stops_a_run_before_any_call() {
     let sandbox = Sandbox::finished(&[GOOD, "Done"]);
     std::fs::create_dir(sandbox.path("locked")).unwrap();
     std::fs::set_permissions(sandbox.path("locked"), std::os::unix::fs::PermissionsExt::from_mode(0o555)).unwrap();
+    sandbox.write("kept.jsonl", sandbox.read("s.jsonl"));
+    std::fs::set_permissions(sandbox.path("kept.jsonl"), std::os::unix::fs::PermissionsExt::from_mode(0o444)).unwrap();
     let as_any_user = || {
         // Root would write there anyway. This holds for the children of one thread, and other users need not do it.
         let _ = remove_capability_from_bounding_set(CapabilitySet::DAC_OVERRIDE);
@@ -160,7 +162,8 @@ fn a_read_only_folder_stops_a_run_before_any_call() {
             .run("run p.toml --session locked/s.jsonl")
             .exits(2)
             .reports("cannot create locked/s.jsonl: permission denied");
-        sandbox.run("save s.jsonl locked/f.json").exits(2).reports("cannot write locked/f.json: Permission denied");
+        sandbox.run("save s.jsonl locked/f.json").exits(2).reports("cannot write locked/f.json: permission denied\n");
+        sandbox.run("resume kept.jsonl").exits(2).reports("cannot write kept.jsonl").reports("open --read-only");
     };
     std::thread::scope(|scope| drop(scope.spawn(as_any_user)));
     assert_eq!(sandbox.asked().len(), 2);
