@@ -61,10 +61,9 @@ pub fn check(name: &Path) -> Result<Exit> {
         output::warnings(Endpoint::resolve(model).err());
     }
     let tools = pipeline.agents.iter().flat_map(|agent| &agent.tools.listed);
-    for server in tools.map(|tool| tool.parts().0).collect::<BTreeSet<_>>() {
-        output::warnings(Settings::of(server).err());
-    }
-    if pipeline.agents.iter().any(|agent| !agent.tools.listed.is_empty()) {
+    let servers: BTreeSet<_> = tools.map(|tool| tool.parts().0).collect();
+    output::warnings(servers.iter().filter_map(|server| Settings::of(server).err()));
+    if !servers.is_empty() {
         output::progress(
             "No tool server was started, so the tools' own names are not checked. `baton tools` lists them.",
         );

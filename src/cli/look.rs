@@ -11,9 +11,7 @@ use crate::session::{self, BranchId, HandoffId, Run};
 
 /// Reads a file, and says so if its last write was torn.
 pub fn read(path: &Path, branch: Option<BranchId>) -> Result<Snapshot> {
-    Snapshot::read(path)?
-        .on(branch)
-        .inspect(|snapshot| snapshot.notice.iter().for_each(|notice| output::progress(notice)))
+    Snapshot::read(path)?.on(branch).inspect(|snapshot| output::remarks(&snapshot.notice))
 }
 
 /// A fixture holds no pipeline, and opening one takes no lock and writes nothing.

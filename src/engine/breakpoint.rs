@@ -65,10 +65,13 @@ impl Breakpoint {
                 let hint = format!("{} An expression reads like payload.risk == 'high'.", text::suggest(spec, known));
                 return Err(Error::new(format!("unknown breakpoint `{spec}`")).hint(hint));
             }
-            Some(On::Agent { name, before, .. }) if pipeline.agent(&name).map(|_| before && !is_sent_to(&name))? => {
-                return Err(
-                    Error::new(format!("no agent sends to {name}")).hint(format!("from:{name} pauses after it."))
-                );
+            Some(On::Agent { name, before, after }) => {
+                pipeline.agent(&name)?;
+                if before && !is_sent_to(&name) {
+                    let hint = format!("from:{name} pauses after it.");
+                    return Err(Error::new(format!("no agent sends to {name}")).hint(hint));
+                }
+                On::Agent { name, before, after }
             }
             Some(on) => on,
             None => On::Condition(Condition::parse(spec, pipeline, |_| true)?),

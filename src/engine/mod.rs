@@ -22,6 +22,8 @@ mod scope;
 mod tools;
 mod turn;
 
+use std::sync::Arc;
+
 pub use amend::{Amendment, Signed, Whereabouts, amend, find_tool, rewind};
 pub use breakpoint::{Breakpoint, Hit};
 pub use condition::Condition;
@@ -41,7 +43,6 @@ use crate::session::{
     Action, CallEvent, CallOutcome, Decision, Event, Handoff, HandoffId, Message, Origin, Purpose, Reply, Run,
     SentRequest, Slot, Standing, State, Stop, ToolUse,
 };
-use std::sync::Arc;
 
 /// What must happen for an awaited attempt to arrive. A pause is a request that has not been carried out.
 pub enum Request {

@@ -194,7 +194,6 @@ impl Flight {
     pub async fn fly(self, watcher: Watcher, cancel: impl Future<Output = ()>) -> Self {
         let Self { slot, prompt, state: State::Unsent(outgoing) } = self else { return self };
         let (wait, mut cancel) = (outgoing.this.wait, pin!(cancel));
-
         if !wait.is_zero() && tokio::time::timeout(wait, cancel.as_mut()).await.is_ok() {
             return Self { slot, prompt, state: State::Unsent(outgoing) };
         }

@@ -91,10 +91,13 @@ impl Totals {
                 Error::new(format!("{} is spent, of a budget of {most}", self.known_cost))
                     .hint("Resume with a higher --usd-budget."),
             )
+        } else if tokens.is_some() && self.uncounted || usd.is_some() && self.unpriced {
+            Some(
+                Error::new("a call came with no token count or price, and the budget cannot be kept")
+                    .hint("Resume with --token-budget or --usd-budget to go on without counting that call."),
+            )
         } else {
-            let unkept = Error::new("a call came with no token count or price, and the budget cannot be kept");
-            let hint = "Resume with --token-budget or --usd-budget to go on without counting that call.";
-            (tokens.is_some() && self.uncounted || usd.is_some() && self.unpriced).then(|| unkept.hint(hint))
+            None
         }
     }
 

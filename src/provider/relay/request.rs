@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 use crate::base::json;
 use crate::base::json::items;
 use crate::config::Protocol;
-use crate::provider::wire::{self};
+use crate::provider::wire;
 use crate::session::{Message, Role, ToolRequest, ToolResult};
 
 /// The fields that hold what a model is told: the instructions where they stand apart, and the conversation.

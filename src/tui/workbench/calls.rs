@@ -49,7 +49,9 @@ impl Workbench {
     }
 
     pub(super) fn show_call(&mut self, offset: isize) -> Result<()> {
-        if let Some(overlay) = self.request_in_flight().filter(|_| offset == 0) {
+        if offset == 0
+            && let Some(overlay) = self.request_in_flight()
+        {
             self.overlay = Some(overlay);
             return Ok(());
         }

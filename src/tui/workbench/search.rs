@@ -34,7 +34,7 @@ impl Workbench {
         } else if self.find_from_the_focus(forward) {
             return;
         }
-        let other = self.next_mention(forward).filter(|_| self.overlay.is_none());
+        let other = if self.overlay.is_none() { self.next_mention(forward) } else { None };
         let (here, has_moved) = (self.focus, other.is_some_and(|id| self.tree.select(id)));
         if self.overlay.is_none() {
             self.focus = if forward { Pane::Prompt } else { Pane::Checklist };
@@ -72,7 +72,7 @@ impl Workbench {
     /// The nearest other handoff of the branch that has the text.
     fn next_mention(&self, forward: bool) -> Option<HandoffId> {
         let (order, query) = (&self.run.branch().order, self.query.to_ascii_lowercase());
-        let at = order.iter().position(|id| Some(*id) == self.selected_handoff());
+        let at = self.selected_handoff().and_then(|selected| order.iter().position(|id| *id == selected));
         let (before, after) = at.map_or((&order[..], &[][..]), |at| (&order[..at], &order[at + 1..]));
         let mut others = after.iter().chain(before).copied();
         let has_it = |id: &HandoffId| self.run.handoffs.get(id).is_some_and(|it| mentions(it, &query));
