@@ -16,6 +16,7 @@ mod failures;
 mod faults;
 mod fixtures;
 mod forks;
+mod frozen;
 mod judges;
 mod live;
 mod long_runs;
