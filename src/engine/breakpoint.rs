@@ -103,12 +103,12 @@ impl Breakpoint {
     }
 
     pub fn hit_in_an_app(&self, handoff: &HandoffEvent, raw: &str) -> Option<Hit> {
-        let is_met = match &self.on {
-            On::Agent { .. } => self.may_stop_after(&handoff.slot.agent),
-            On::Check(result) => handoff.checks.iter().any(|check| check.result == *result),
+        let met = match &self.on {
+            On::Agent { .. } => Ok(self.may_stop_after(&handoff.slot.agent)),
+            On::Check(result) => Ok(handoff.checks.iter().any(|check| check.result == *result)),
             On::Condition(condition) => condition.holds_in_an_app(handoff, raw),
         };
-        is_met.then(|| Hit { handoff: handoff.id, spec: self.spec.clone(), fault: None })
+        (met != Ok(false)).then(|| Hit { handoff: handoff.id, spec: self.spec.clone(), fault: met.err() })
     }
 
     pub fn agent(&self) -> Option<&str> {

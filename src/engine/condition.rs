@@ -31,9 +31,12 @@ impl Condition {
         }
     }
 
-    /// An app's replies have all kinds of shapes, so one that it does not fit does not meet it.
-    pub fn holds_in_an_app(&self, handoff: &HandoffEvent, raw: &str) -> bool {
-        expr::is_true(&self.0.source, &about(handoff, raw, Scope::for_checks())) == Ok(true)
+    /// An app's replies have all kinds of shapes, so one that lacks what it reads does not meet it.
+    pub fn holds_in_an_app(&self, handoff: &HandoffEvent, raw: &str) -> Result<bool, String> {
+        match expr::is_true(&self.0.source, &about(handoff, raw, Scope::for_checks())) {
+            Err(undecided) if undecided.is_wrong_type => Err(undecided.why),
+            truth => Ok(truth == Ok(true)),
+        }
     }
 
     pub fn source(&self) -> &str {
@@ -63,8 +66,8 @@ impl Engine<'_> {
             return Ok(false);
         }
         match expr::is_true(&condition.source, scope) {
-            Err(_) if condition.reads.iter().any(|path| scope.lacks(path)) => Ok(false),
-            result => result,
+            Err(it) if !it.is_wrong_type && condition.reads.iter().any(|path| scope.lacks(path)) => Ok(false),
+            truth => truth.map_err(|undecided| undecided.why),
         }
     }
 

@@ -197,23 +197,26 @@ impl Engine<'_> {
         fixed: Option<Routing>,
         checks: &mut Vec<Check>,
     ) -> Option<Routing> {
-        let done = self
-            .pipeline
-            .done
-            .as_ref()
-            .filter(|done| slot.prepares.is_none() && self.is_met(done, agent, scope) == Ok(true));
+        let done = match self.pipeline.done.as_ref().filter(|_| slot.prepares.is_none()) {
+            None => Ok(None),
+            Some(done) => match self.is_met(done, agent, scope) {
+                Ok(is_met) => Ok(is_met.then_some(done)),
+                Err(why) => Err(format!("{}: {why}", done.explained("cannot be worked out", scope))),
+            },
+        };
         let sender = self.sender_of(slot).map(|sender| sender.slot.agent.as_str());
         let own = || Routing::of(&agent.next, &Cargo { scope: scope.clone(), sender, payload, item: None });
         let routing = match (done, fixed) {
-            (Some(done), _) => {
+            (Err(why), _) => Err(why),
+            (Ok(Some(done)), _) => {
                 let what = if self.run.place(slot).is_empty() { "the run" } else { "this arm" };
                 let mut routing =
                     Routing::to(END, Some(format!("{what} is done: {}", done.explained("is true", scope))));
                 routing.reviews = own().map(|own| own.reviews).unwrap_or_default();
                 Ok(routing)
             }
-            (None, Some(fixed)) => return Some(fixed),
-            (None, None) => own(),
+            (Ok(None), Some(fixed)) => return Some(fixed),
+            (Ok(None), None) => own(),
         };
         let explained = routing.as_ref().map_err(String::clone).map(|routing| {
             let mut reasons: Vec<&str> = routing.reasons.iter().map(String::as_str).take(MOST_REASONS).collect();

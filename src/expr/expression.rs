@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Kind, Scope, token_counts_in, variables};
+use super::{Kind, Scope, Undecided, token_counts_in, variables};
 use crate::base::{json, text};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -32,7 +32,16 @@ impl Expression {
     }
 
     pub fn is_true(&self, scope: &Scope) -> Result<bool, String> {
-        super::is_true(&self.source, scope).map_err(|error| self.fault(Some(error), scope))
+        super::is_true(&self.source, scope).map_err(|undecided| self.failure(undecided, scope))
+    }
+
+    /// Why it cannot be worked out, with the values that it read.
+    fn failure(&self, undecided: Undecided, scope: &Scope) -> String {
+        if undecided.is_wrong_type {
+            format!("{}: {}", self.explained("cannot be worked out", scope), undecided.why)
+        } else {
+            self.fault(Some(undecided.why), scope)
+        }
     }
 
     fn fault(&self, error: Option<String>, scope: &Scope) -> String {
@@ -68,7 +77,8 @@ impl Expression {
         let verdict = match super::is_true(&self.source, scope) {
             Ok(true) => return None,
             Ok(false) => "is false".into(),
-            Err(error) => format!("cannot be worked out: {error}"),
+            Err(undecided) if undecided.is_wrong_type => return Some(self.failure(undecided, scope)),
+            Err(undecided) => format!("cannot be worked out: {}", undecided.why),
         };
         Some(match self.reads.iter().find(|path| scope.lacks(path)) {
             Some(path) => format!("{} is missing", short(path)),

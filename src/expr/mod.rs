@@ -2,7 +2,9 @@
 
 mod expression;
 mod names;
+mod run;
 mod tokens;
+mod types;
 mod values;
 
 use std::sync::LazyLock;
@@ -33,12 +35,12 @@ static JINJA: LazyLock<Environment<'static>> = LazyLock::new(|| {
     jinja.add_filter("join", values::join);
     jinja.add_filter("update", values::update);
     jinja.add_function("tokens", tokens::tokens);
+    types::install(&mut jinja);
     jinja
 });
 
 pub fn render(template: &str, scope: &Scope) -> Result<String, String> {
-    JINJA
-        .render_str(template, scope.context())
+    run::template(template, scope)
         .map_err(|error| missing(&error, template, scope).unwrap_or_else(|| explain(&error, template)))
 }
 
@@ -53,18 +55,26 @@ fn missing(error: &minijinja::Error, template: &str, scope: &Scope) -> Option<St
     Some(format!("`{path}` is missing"))
 }
 
-fn evaluate(expression: &str, scope: &Scope) -> Result<Value, String> {
-    let compiled = JINJA.compile_expression(expression);
-    compiled.and_then(|compiled| compiled.eval(scope.context())).map_err(|error| explain(&error, expression))
+/// Why a condition is neither true nor false.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Undecided {
+    pub why: String,
+    /// Whether a value that is there has the wrong type. Any other cause may be a field that is missing.
+    pub is_wrong_type: bool,
 }
 
-pub fn is_true(expression: &str, scope: &Scope) -> Result<bool, String> {
-    evaluate(expression, scope).map(|value| value.is_true())
+pub fn is_true(expression: &str, scope: &Scope) -> Result<bool, Undecided> {
+    let truth = run::expression(expression, scope).and_then(|value| types::as_condition(&value));
+    truth.map_err(|error| Undecided { why: explain(&error, expression), is_wrong_type: wrong_type(&error).is_some() })
+}
+
+fn wrong_type(error: &minijinja::Error) -> Option<&types::WrongType> {
+    std::error::Error::source(error)?.downcast_ref()
 }
 
 /// The value of an expression as JSON, or `None` where it names something that is not there.
 pub fn value(expression: &str, scope: &Scope) -> Result<Option<serde_json::Value>, String> {
-    let value = evaluate(expression, scope)?;
+    let value = run::expression(expression, scope).map_err(|error| explain(&error, expression))?;
     if value.kind() == ValueKind::Undefined {
         return Ok(None);
     }
@@ -81,6 +91,8 @@ impl Scope {
 fn explain(error: &minijinja::Error, source: &str) -> String {
     if error.kind() == ErrorKind::OutOfFuel {
         return format!("it needs more than the limit of {FUEL} operations");
+    } else if let Some(wrong) = wrong_type(error) {
+        return wrong.to_string();
     }
     let cause = error.detail().map_or_else(|| error.kind().to_string(), str::to_owned);
     match error.range().and_then(|range| source.get(range)) {
@@ -156,6 +168,91 @@ mod tests {
         assert_eq!(render("{{ memory }} {{ memory.unset | default('-') }}", &scope).unwrap(), r#"{"draft":"x"} -"#);
         let error = render("{{ memory['sec' ~ 'ret'] | default('-') }}", &scope).unwrap_err();
         assert_eq!(error, "critic may not read the memory key `secret`");
+    }
+
+    const MIXED: &str = r#"{"nil": null, "one": "1", "two": 2, "half": 0.5, "no": "No", "lie": " false. ", "note": "no idea",
+        "blank": "", "ok": true, "votes": [{"yes": true, "n": 1}, {"yes": "false", "n": null}]}"#;
+
+    #[test]
+    fn only_values_of_one_type_are_ordered() {
+        let scope = scope(MIXED);
+        for (expression, values) in [
+            ("received.nil < 3", "null and the number 3"),
+            ("received.one > 5", "the text \"1\" and the number 5"),
+            ("not 3 <= received.nil", "the number 3 and null"),
+            ("received.nil >= received.nil", "null and null"),
+            ("received.ok > 0", "true and the number 0"),
+            ("received.votes > 0", "[{\"yes\":true,\"n\":1},{\"yes\":\"false\",\"n\":… and the number 0"),
+            ("0 < received.two < received.one", "the number 2 and the text \"1\""),
+            ("received.nil < 1 < received.two", "null and the number 1"),
+            ("received.nil <= 1 < received.two", "null and the number 1"),
+            ("received.one > 1 < received.two", "the text \"1\" and the number 1"),
+            ("received.one >= 1 < received.two", "the text \"1\" and the number 1"),
+            ("[1, received.nil] < [1, 2]", "null and the number 2"),
+            ("received.nil is lt 3", "null and the number 3"),
+            ("received.votes | selectattr('n', '<', 3) | list", "null and the number 3"),
+            ("received.votes | map(attribute='n') | max < 3", "the number 1 and null"),
+            ("received.votes | sort(attribute='n') | first", "the number 1 and null"),
+        ] {
+            let why = format!("{values} cannot be ordered");
+            assert_eq!(render(&format!("{{{{ {expression} }}}}"), &scope), Err(why.clone()));
+            assert_eq!(is_true(expression, &scope), Err(Undecided { why, is_wrong_type: true }));
+        }
+        for (expression, truth) in [
+            ("received.half < received.two", true),
+            ("received.two < received.half", false),
+            ("3 > received.two >= 2 > received.half", true),
+            ("3 < received.two < received.nil", false),
+            ("received.nil != 1 < received.two", true),
+            ("received.one | int < 5 and '2026-01' < received.no", true),
+            ("received.nil is not none and received.nil < 3", false),
+            ("[received.two, received.half] | min is lt 1", true),
+        ] {
+            assert_eq!(is_true(expression, &scope), Ok(truth), "{expression}");
+        }
+        assert!(!is_true("received.gone < 3", &scope).unwrap_err().is_wrong_type);
+    }
+
+    #[test]
+    fn text_that_spells_a_truth_value_is_no_condition() {
+        let scope = scope(MIXED);
+        for expression in [
+            "received.no",
+            "received.lie",
+            "not received.no",
+            "received.no and received.ok",
+            "received.ok and received.no",
+            "received.no or received.ok",
+            "received.gone | default(received.no)",
+            "received.no | bool",
+            "1 if received.no else 0",
+            "received.votes | selectattr('yes') | list | length == 2",
+            "received.votes | map(attribute='yes') | reject | list",
+        ] {
+            let error = is_true(expression, &scope).unwrap_err();
+            assert!(error.is_wrong_type && error.why.contains("Compare it, as in `== '"), "{expression}: {error:?}");
+        }
+        for (expression, truth) in [
+            ("received.note", true),
+            ("received.one", true),
+            ("received.blank or received.gone or received.nil", false),
+            ("received.no == 'No'", true),
+            ("(received.no or 'unsaid') | lower == 'yes'", false),
+            ("received.votes[:1] | selectattr('yes') | list", true),
+        ] {
+            assert_eq!(is_true(expression, &scope), Ok(truth), "{expression}");
+        }
+        assert_eq!(value("received.no or 'unsaid'", &scope), Ok(Some("No".into())));
+    }
+
+    #[test]
+    fn a_template_may_test_such_text_only_where_it_also_uses_it() {
+        let scope = scope(MIXED);
+        assert!(render("{% if received.no %}Approved{% endif %}", &scope).unwrap_err().contains("no condition"));
+        assert_eq!(render("{% if received.no %}Said: {{ received.no }}{% endif %}", &scope).unwrap(), "Said: No");
+        let looping =
+            "{% for n in [1, 2, 3] if n > 1 %}{% if not loop.first %}, {% endif %}{{ n }}{% else %}-{% endfor %}.";
+        assert_eq!(render(looping, &scope).unwrap(), "2, 3.");
     }
 
     #[test]
