@@ -12,6 +12,7 @@ mod costs;
 mod diffs;
 mod experiments;
 mod failures;
+mod false_passes;
 #[cfg(target_os = "linux")]
 mod faults;
 mod fixtures;

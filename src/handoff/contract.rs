@@ -49,7 +49,7 @@ pub enum Test {
         limits: Limits,
         from: Option<String>,
     },
-    /// The field equals the value of `from`, or else the same field of `received`.
+    /// The field equals the value of `from`, or else the same field of what was received.
     Unchanged {
         pointer: String,
         from: Option<String>,
@@ -177,17 +177,22 @@ impl Rule {
             Test::Ask { .. } => return Check { judged: true, ..Check::plain(&self.name, Outcome::Pending, None) },
             Test::Expression(expression) => (expression.objection(scope), expression.payload_fields().collect()),
             Test::Named { check, pointer, limits, from } => {
-                let source = from.as_deref().map_or(Ok(None), |from| expr::value(from, scope));
-                let objection =
-                    source.map_or_else(Some, |source| check.objection(payload, pointer, *limits, source.as_ref()));
+                let objection = match from.as_deref().map(|from| given_by(from, scope)) {
+                    Some(Err(why)) => Some(why),
+                    Some(Ok(given)) if !given.is_empty() => {
+                        given.iter().find_map(|source| check.objection(payload, pointer, *limits, Some(source)))
+                    }
+                    _ => check.objection(payload, pointer, *limits, None),
+                };
                 (objection, vec![pointer.clone()])
             }
             Test::Unchanged { pointer, from } => {
-                let given = match from {
-                    Some(from) => expr::value(from, scope),
-                    None => expr::value("received", scope).map(|received| received?.pointer(pointer).cloned()),
+                let given = from.as_ref().map_or_else(|| received_at(pointer, scope), |from| given_by(from, scope));
+                let objection = match (given, payload.pointer(pointer)) {
+                    (Err(why), _) => Some(why),
+                    (Ok(given), sent) if given.is_empty() => change_of(None, sent),
+                    (Ok(given), sent) => given.iter().find_map(|given| change_of(Some(given), sent)),
                 };
-                let objection = given.map_or_else(Some, |given| change_of(given.as_ref(), payload.pointer(pointer)));
                 (objection.map(|change| format!("{} {change}", json::dotted(pointer))), vec![pointer.clone()])
             }
         };
@@ -213,6 +218,24 @@ impl Rule {
             }
         }
     }
+}
+
+/// The value of a check's `from`. A field of `received` has one for each input of a join.
+fn given_by(from: &str, scope: &Scope) -> Result<Vec<Value>, String> {
+    let is_a_path = |path: &&str| path.chars().all(|c| c.is_alphanumeric() || "_.".contains(c));
+    match from.trim().strip_prefix("received.").filter(is_a_path) {
+        Some(path) => received_at(&json::pointer(path.split('.')), scope),
+        None => expr::value(from, scope).map(Vec::from_iter),
+    }
+}
+
+/// The field of what was received, or at a join, where that is a list, of every input that has it.
+fn received_at(pointer: &str, scope: &Scope) -> Result<Vec<Value>, String> {
+    let received = expr::value("received", scope)?.unwrap_or_default();
+    Ok(match received.pointer(pointer) {
+        Some(field) => vec![field.clone()],
+        None => json::items(&received).filter_map(|input| input.pointer(pointer).cloned()).collect(),
+    })
 }
 
 /// How a field that had to be carried over differs from what was given.

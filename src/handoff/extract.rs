@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::Schema;
 use super::lenient::{Reading, Repairs};
+use super::mention::is_mention;
 use super::scan::{self, Candidate};
 use crate::base::{json, text};
 
@@ -44,24 +45,41 @@ pub fn json(raw: &str, schema: &Schema) -> Result<Extracted, String> {
         };
     }
     let found = scan::scan(raw, schema.wants_list())?;
-    let mut chosen = choose(raw, found.candidates, schema)?;
+    let is_mentioned = |span: &Range<usize>| {
+        let (before, after) = around(raw, span, &found.reasoning);
+        is_mention(&before, &after)
+    };
+    let mut chosen = choose(raw, found.candidates, schema, is_mentioned)?;
     if is_fragment(raw, &chosen.span) {
         return Err("the object is only part of some broken JSON: a brace is missing or a quote is not escaped".into());
+    } else if is_mentioned(&chosen.span) {
+        let line = text::line_of(raw, chosen.span.start);
+        return Err(format!(
+            "the JSON on line {line} is only mentioned in a sentence, and not given as the answer; an answer stands \
+             alone or after a colon"
+        ));
     }
     let mut repairs = surroundings(raw, &chosen.span, &found.reasoning);
     repairs.append(&mut chosen.repairs);
     Ok(Extracted { repairs, ..chosen })
 }
 
-fn choose(raw: &str, candidates: Vec<Candidate>, schema: &Schema) -> Result<Extracted, String> {
+fn choose(
+    raw: &str,
+    candidates: Vec<Candidate>,
+    schema: &Schema,
+    is_mentioned: impl Fn(&Range<usize>) -> bool,
+) -> Result<Extracted, String> {
     let (mut values, mut broken) = (Vec::<Extracted>::new(), Vec::new());
     for Candidate { span, reading } in candidates {
         match reading {
             Reading::Broken { why, template } => broken.push((span, why, template)),
             Reading::Value(value, repairs) => {
                 let next = unwrap(Extracted { value, span, repairs }, schema);
-                if values.iter().all(|earlier| earlier.value != next.value) {
-                    values.push(next);
+                match values.iter_mut().find(|earlier| earlier.value == next.value) {
+                    None => values.push(next),
+                    Some(earlier) if is_mentioned(&earlier.span) => *earlier = next,
+                    Some(_) => {}
                 }
             }
         }
@@ -143,17 +161,22 @@ fn is_fragment(raw: &str, span: &Range<usize>) -> bool {
         || next_member.is_some_and(|(_, rest)| rest.starts_with(':'))
 }
 
-/// Names what was dropped from around the payload.
-fn surroundings(raw: &str, span: &Range<usize>, reasoning: &[Range<usize>]) -> Repairs {
+/// The text before and after `span`, with a line break for each block of reasoning.
+fn around(raw: &str, span: &Range<usize>, reasoning: &[Range<usize>]) -> (String, String) {
     let outside = |range: Range<usize>| -> String {
         let (mut kept, mut at) = (String::new(), range.start);
         for block in reasoning.iter().filter(|block| range.contains(&block.start)) {
-            kept.push_str(&raw[at..block.start]);
+            kept.extend([&raw[at..block.start], "\n"]);
             at = block.end;
         }
         kept + raw.get(at..range.end).unwrap_or_default()
     };
-    let (before, after) = (outside(0..span.start), outside(span.end..raw.len()));
+    (outside(0..span.start), outside(span.end..raw.len()))
+}
+
+/// Names what was dropped from around the payload.
+fn surroundings(raw: &str, span: &Range<usize>, reasoning: &[Range<usize>]) -> Repairs {
+    let (before, after) = around(raw, span, reasoning);
     let untagged = before.trim_end().trim_end_matches(|c: char| c.is_ascii_alphanumeric());
     let fenced = untagged.ends_with("```") || untagged.ends_with("~~~");
     let rest = match fenced {

@@ -64,6 +64,57 @@ fn prose_templates_and_drafts_do_not_hide_the_payload() {
 }
 
 #[test]
+fn json_that_a_sentence_only_mentions_is_no_payload() {
+    for sentence in [
+        "I cannot approve this. Usually I would answer JSON but the tests fail.",
+        "I cannot approve this. Usually I would answer JSON.",
+        "I will not send `JSON`",
+        "Usually I would answer: JSON, but the tests fail.",
+        "Usually I would answer\nJSON\nbut the tests fail.",
+        "Usually I would answer\nJSON. The tests fail, though.",
+        "I would say\n```json\nJSON\n```\nif the tests passed.",
+        "JSON is what you hoped for. No.",
+        "No. `JSON` needs passing tests.",
+        "Note: JSON would be wrong here.",
+        "Send an object, e.g. JSON",
+        "I refuse. The answer is JSON",
+        "The answer is JSON. Or it would be, with tests.",
+        "I would answer <code>JSON</code> with passing tests.",
+        "<think>Hm.</think>Never JSON",
+        "Normalerweise antworte ich JSON, aber die Tests schlagen fehl.",
+        "通常我会回答JSON，但是测试失败了。",
+    ] {
+        let why = extract(&sentence.replace("JSON", r#"{"approved": true}"#)).unwrap_err();
+        assert!(why.contains("only mentioned in a sentence"), "{sentence}: {why}");
+    }
+}
+
+#[test]
+fn json_that_is_given_as_the_answer_is_the_payload() {
+    for reply in [
+        "I cannot fault it, so here is what I would send: JSON",
+        "**Verdict:** JSON. Let me know if it helps, but be quick.",
+        "Looks good to me! JSON Anything else?",
+        "<think>I would answer so</think>JSON",
+        "Let me see <think>hm</think> JSON",
+        "✅ JSON 🎉",
+        "All tests pass 🎉 JSON 🎉 enjoy",
+        "Here is the result JSON",
+        "The answer is JSON.",
+        "Here is what I found\nJSON\nIf you need more, ask.",
+        "My review is done <answer>JSON</answer>",
+        "<|start|>assistant<|channel|>final<|message|>JSON",
+        "My review follows ```json JSON ```",
+        "JSON (all tests pass)",
+        "JSON\nhope this helps",
+        "I am going to send JSON now.\nJSON",
+    ] {
+        let found = extract(&reply.replace("JSON", r#"{"approved": true}"#));
+        assert_eq!(found.map(|found| found.value), Ok(json!({"approved": true})), "{reply}");
+    }
+}
+
+#[test]
 fn a_part_of_something_broken_is_never_the_payload() {
     for raw in [
         "For example {\"a\": 1}. Mine: {\"a\": NaN}",

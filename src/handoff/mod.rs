@@ -1,9 +1,11 @@
 //! Raw text → payload → verdict. Pure.
 
+mod carried;
 mod contract;
 mod extract;
 mod lenient;
 mod markdown;
+mod mention;
 mod named;
 mod opinion;
 mod scan;

@@ -2,11 +2,10 @@
 //!
 //! Fixtures record their results, so a change to what one of them accepts breaks users' tests.
 
-use std::collections::HashSet;
-
 use serde_json::Value;
 use unicode_segmentation::UnicodeSegmentation;
 
+use super::carried::Kept;
 use crate::base::{json, text};
 
 /// What a model writes to fill a field that it has nothing for.
@@ -95,7 +94,7 @@ impl Named {
         let all_words = words(&flatten(field));
         let too_short = || format!("has {}; {} are needed", text::count(all_words.len(), "word"), limits.min_words);
         match self {
-            Self::Carried => dropped(source?, &all_words),
+            Self::Carried => not_carried(source?, field),
             _ if entries.is_empty() => Some("is empty".into()),
             Self::Flagged => None,
             _ if real.is_empty() => Some(format!("only says \"{}\"", text::excerpt(&flatten(field), 30))),
@@ -122,21 +121,17 @@ impl Named {
     }
 }
 
-/// The first part of `source` that has fewer than half of its words in `kept`. Short words count
-/// only in a part that has no others.
-fn dropped(source: &Value, kept: &[String]) -> Option<String> {
-    let kept: HashSet<&String> = kept.iter().collect();
-    let entries = entries(source);
-    let mut parts = entries.iter().flat_map(|entry| entry.split([';', '\n'])).filter(|part| !is_placeholder(part));
-    let lost = parts.find(|part| {
-        let mut wanted = words(part);
-        let telling = |word: &String| word.chars().count() > 3 || word.contains(|c: char| c.is_numeric());
-        if wanted.iter().any(telling) {
-            wanted.retain(telling);
-        }
-        wanted.iter().filter(|word| kept.contains(word)).count() * 2 < wanted.len()
-    });
-    lost.map(|part| format!("dropped \"{}\"", text::excerpt(part, 60)))
+/// What is wrong with the first part of `source` that `field` does not repeat.
+fn not_carried(source: &Value, field: &Value) -> Option<String> {
+    let (given, kept) = (lines(source), Kept::of(&lines(field)));
+    let mut parts = given.split([';', '\n']).filter(|part| !is_placeholder(part));
+    parts.find_map(|part| kept.objection(part))
+}
+
+/// A line for each entry, in which each value is a sentence.
+fn lines(field: &Value) -> String {
+    let line = |entry| Vec::from_iter(json::leaves(entry).into_iter().map(|(_, leaf)| flatten(leaf))).join(". ");
+    json::one_or_more(field).iter().map(line).collect::<Vec<_>>().join("\n")
 }
 
 /// A list's items, or any other value as one entry, without the blank ones.
