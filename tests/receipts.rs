@@ -90,6 +90,34 @@ fn what_a_template_or_a_summary_loses_is_exposed_and_no_tool_acts_on_it() {
 }
 
 #[test]
+fn a_short_value_counts_only_where_the_prompt_prints_that_field() {
+    let sent = r#"{"approved": false, "urgent": false, "risk": "low", "rows": [{"n": 1}, {"n": 1}]}"#;
+    let [approved, urgent, risk] = ["approved", "urgent", "risk"].map(|field| format!("{{{{ received.{field} }}}} "));
+    let (rows, first_row) = ("{% for row in received.rows %}{{ row.n }} {% endfor %}", "{{ received.rows[0].n }} of 1");
+    let prompt = |parts: &[&str]| format!("prompt = '{}'", parts.concat());
+    let summary = "context = 'summary'".to_owned();
+    for (keys, summary, said) in [
+        (prompt(&[&urgent, &risk, rows]), None, "Cut or changed: approved."),
+        (prompt(&["If unsure, say approved: false. ", &urgent, &risk, rows]), None, "Cut or changed: approved."),
+        (prompt(&["Keep it low. ", &approved, &urgent, rows]), None, "Cut or changed: risk."),
+        (prompt(&[&approved, &urgent, &risk, first_row]), None, "Cut or changed: rows.1.n."),
+        (summary.clone(), Some("Urgent is false, risk is low, n is 1. It is approved"), "Cut or changed: approved."),
+        (prompt(&[&approved, &urgent, &risk, rows]), None, "arrived whole"),
+        (prompt(&["Go on: {{ received | tojson(indent=4) }}"]), None, "arrived whole"),
+        ("context = 'transcript'".into(), None, "arrived whole"),
+        (summary, Some("Urgent is false, risk is low, n is 1. Approved is false"), "arrived whole"),
+    ] {
+        let sandbox = Sandbox::with(&format!(
+            "[agents.a]\ncontract = 'c'\nnext = 'b'\n[agents.b]\nreceipt = true\n{keys}\n[contracts.c]"
+        ));
+        sandbox.reply(&Vec::from_iter([sent].into_iter().chain(summary)));
+        sandbox.calls(&[("receive_handoff", "{}")]);
+        let receipt = check(of(&sandbox.report("", if said == "arrived whole" { 0 } else { 3 }), "b"), "receipt");
+        assert!(receipt.contains(said), "{keys}: {receipt}");
+    }
+}
+
+#[test]
 fn an_echo_is_held_to_the_checksum() {
     let sandbox = receiver("receipt = 'echo'");
     let copy = |payload: &str| format!(r#"{{"payload": {payload}}}"#);

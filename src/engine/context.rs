@@ -58,6 +58,11 @@ impl Engine<'_> {
         }
     }
 
+    pub(super) fn is_context_shortened(&self, slot: &Slot) -> bool {
+        let last = self.run.preparations(slot).next().and_then(|step| self.help_of(step));
+        matches!(last, Some(Help::Summary | Help::Truncation))
+    }
+
     /// The inputs, then all that was handed over on the way here, and last the item that this turn is for.
     fn transcript(&self, slot: &Slot) -> String {
         let turns = self.run.ancestors(slot).filter(|turn| turn.slot.prepares.is_none());

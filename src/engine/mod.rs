@@ -13,6 +13,7 @@ mod judges;
 mod limits;
 mod loops;
 mod own_steps;
+mod printed;
 mod probe;
 mod prompt;
 mod ready;

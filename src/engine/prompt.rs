@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::Engine;
 use crate::base::{Error, Result, json, text};
-use crate::expr;
+use crate::expr::{self, Scope};
 use crate::handoff::{Check, Contract, Format, Outcome, section_key};
 use crate::pipeline::{Agent, Kind, Receipt};
 use crate::session::{Call, Handoff, Message, Origin, Role, Round, Slot, add_rounds, rounds};
@@ -75,11 +75,14 @@ impl Engine<'_> {
 
     /// The system message and the user's text.
     fn authored(&self, agent: &Agent, slot: &Slot) -> Result<(Message, String)> {
-        let mut scope = self.prompt_scope(agent, slot);
         let is_printed =
             [&agent.system, &agent.prompt].into_iter().flatten().any(|template| template.contains("context"));
         let context = if is_printed || agent.prompt.is_none() { self.context(slot) } else { String::new() };
-        scope = scope.with("context", &context.as_str().into());
+        self.render_templates(agent, self.prompt_scope(agent, slot), context)
+    }
+
+    pub(super) fn render_templates(&self, agent: &Agent, scope: Scope, context: String) -> Result<(Message, String)> {
+        let scope = scope.with("context", &context.as_str().into());
         let render = |template: &String| {
             expr::render(template, &scope).map_err(|why| {
                 Error::new(format!("the prompt of {} cannot be written: {why}", agent.name))

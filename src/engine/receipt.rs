@@ -1,5 +1,7 @@
 //! A receiver's acknowledgement: the checksum of what it was really given, against that of what was sent.
 
+use std::collections::HashSet;
+
 use serde_json::{Map, Value, json};
 
 use super::Engine;
@@ -32,6 +34,7 @@ impl<'a> Engine<'a> {
 
     pub(super) fn acknowledge(
         &self,
+        agent: &Agent,
         receipt: Receipt,
         slot: &Slot,
         arguments: &Map<String, Value>,
@@ -43,8 +46,8 @@ impl<'a> Engine<'a> {
             Receipt::Prompt => {
                 let asking = self.run.calls_of(self.run.calls_for(slot)).rfind(|call| call.is_answer());
                 let prompt: Vec<&str> = asking.iter().flat_map(|it| &it.messages).map(|it| &*it.text).collect();
-                let mut lost = Vec::new();
-                (part_in(&sent, "", &prompt.join("\n"), &mut lost).unwrap_or_default(), lost)
+                let lost = self.left_out(agent, slot, &sent, &prompt.join("\n"));
+                (without(&sent, "", &lost.iter().map(String::as_str).collect()).unwrap_or_default(), lost)
             }
             Receipt::Echo => {
                 let copy = arguments.get("payload").cloned().unwrap_or_default();
@@ -93,36 +96,16 @@ impl<'a> Engine<'a> {
     }
 }
 
-/// As much of `value` as stands in the prompt, plainly or as JSON. The rest is added to `lost`.
-fn part_in(value: &Value, at: &str, prompt: &str, lost: &mut Vec<String>) -> Option<Value> {
-    let is_there = match value {
+/// `value` less what is at the pointers in `lost`.
+fn without(value: &Value, at: &str, lost: &HashSet<&str>) -> Option<Value> {
+    match value {
+        _ if lost.contains(at) => None,
         Value::Object(fields) => {
-            let kept = fields
-                .iter()
-                .filter_map(|(key, it)| Some((key.clone(), part_in(it, &json::child(at, key), prompt, lost)?)));
-            return Some(kept.collect());
+            Some(fields.iter().filter_map(|(key, it)| Some((key, without(it, &json::child(at, key), lost)?))).collect())
         }
         Value::Array(items) => {
-            let kept = items.iter().enumerate().filter_map(|(n, it)| part_in(it, &format!("{at}/{n}"), prompt, lost));
-            return Some(kept.collect());
+            Some(items.iter().enumerate().filter_map(|(n, it)| without(it, &format!("{at}/{n}"), lost)).collect())
         }
-        Value::String(text) => has_words(prompt, text) || prompt.contains(&value.to_string()),
-        other => has_words(prompt, &other.to_string()),
-    };
-    lost.extend((!is_there).then(|| at.to_owned()));
-    is_there.then(|| value.clone())
-}
-
-/// `5` is not in `150` or `5.5`.
-fn has_words(prompt: &str, words: &str) -> bool {
-    let joins = |edge: Option<char>, mut beside: Box<dyn Iterator<Item = char> + '_>| match (edge, beside.next()) {
-        (Some(edge), Some('.')) if edge.is_ascii_digit() => beside.next().is_some_and(|next| next.is_ascii_digit()),
-        (edge, next) => {
-            edge.zip(next).is_some_and(|(edge, next)| edge.is_ascii_alphanumeric() && next.is_ascii_alphanumeric())
-        }
-    };
-    prompt.match_indices(words).any(|(at, _)| {
-        !joins(words.chars().next(), Box::new(prompt[..at].chars().rev()))
-            && !joins(words.chars().next_back(), Box::new(prompt[at + words.len()..].chars()))
-    })
+        _ => Some(value.clone()),
+    }
 }

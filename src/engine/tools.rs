@@ -39,7 +39,7 @@ impl<'a> Engine<'a> {
         let (name, receipt) = (text::excerpt(&tool.name, 80), agent.tools.receipt);
         let (status, text) = match (agent.tools.named(&tool.name), ToolUse::parse_arguments(&tool.arguments)) {
             (None, Ok(arguments)) if let Some(receipt) = receipt.filter(|_| tool.name == Receipt::TOOL) => {
-                self.acknowledge(receipt, slot, &arguments)
+                self.acknowledge(agent, receipt, slot, &arguments)
             }
             (None, _) if receipt.is_none() || tool.name != Receipt::TOOL => {
                 violation(format!("`{name}` is not one of the tools of {}", agent.name))
