@@ -62,3 +62,25 @@ fn an_edit_of_the_handoff_changes_the_authority_and_a_reused_result_does_not_get
     sandbox.calls(&[("write", r#"{"amount": 80}"#)]);
     assert_eq!(tool_calls(of(&sandbox.run("resume s.jsonl --json").json(), "worker")), ["box/write violation"]);
 }
+
+#[test]
+fn a_constraint_that_baton_cannot_read_holds_the_call_that_it_names() {
+    let sandbox = Sandbox::with_tools(&format!(
+        "[agents.boss]\ncontract = 'c'\nnext = 'worker'\n[agents.worker]\ntools = {BOTH}\n[contracts.c]"
+    ));
+    sandbox.reply(&[r#"{"constraints": ["Use read", "Steer clear of box/write", "Be brief"]}"#]);
+    sandbox.calls(&[("read", "{}"), ("write", "{}")]);
+    sandbox
+        .run("run p.toml --session s.jsonl")
+        .exits(3)
+        .reports("cannot tell whether the handoff permits box/write: it says \"Steer clear of box/write\"");
+    assert_eq!(sandbox.ran(), ["read {}"]);
+    sandbox.run("review approve s.jsonl c4").exits(0);
+    let report = sandbox.run("resume s.jsonl --json").exits(0).json();
+    assert_eq!(
+        check(of(&report, "worker"), "authority"),
+        r#"pass: Enforced: "Use read". Could not read: "Steer clear of box/write", "Be brief""#
+    );
+    assert_eq!(sandbox.ran(), ["read {}", "write {}"]);
+    sandbox.replays("s.jsonl");
+}

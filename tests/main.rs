@@ -43,6 +43,7 @@ mod streams;
 mod support;
 #[cfg(unix)]
 mod terminal;
+mod tool_reuse;
 mod tool_servers;
 mod tool_wire;
 mod tools;

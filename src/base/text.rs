@@ -60,6 +60,27 @@ pub fn is_among(words: &str, word: &str) -> bool {
     words.split_whitespace().any(|listed| listed == word)
 }
 
+/// The words of a name such as `apiKey`, `API_KEY` or `api-key`, in lower case.
+pub fn name_words(name: &str) -> Vec<String> {
+    let (mut spaced, mut follows_lower_case) = (String::new(), false);
+    for c in name.chars() {
+        spaced.extend((follows_lower_case && c.is_uppercase()).then_some(' '));
+        spaced.push(if c.is_alphanumeric() { c } else { ' ' });
+        follows_lower_case = c.is_lowercase();
+    }
+    spaced.split_whitespace().map(str::to_lowercase).collect()
+}
+
+/// A `*` in the pattern stands for any text.
+pub fn matches_pattern(pattern: &str, name: &str) -> bool {
+    let Some(((start, _), (_, end))) = pattern.split_once('*').zip(pattern.rsplit_once('*')) else {
+        return pattern == name;
+    };
+    let mut middle = pattern[start.len()..pattern.len() - end.len()].split('*');
+    let rest = name.strip_prefix(start).and_then(|rest| rest.strip_suffix(end));
+    rest.and_then(|rest| middle.try_fold(rest, |rest, piece| Some(rest.split_once(piece)?.1))).is_some()
+}
+
 pub fn duration(ms: u64) -> String {
     match ms {
         0..1000 => format!("{ms} ms"),

@@ -1,10 +1,10 @@
-//! What stands between an agent's wish for a tool and the call: Baton's own answers, earlier results, and holds.
+//! What stands between an agent's wish for a tool and the call: Baton's own answers, and holds.
 
 use super::{Engine, Exchange};
 use crate::base::text;
-use crate::pipeline::{Agent, Kind, Receipt};
+use crate::pipeline::{Agent, Receipt};
 use crate::session::{
-    Call, CallEvent, CallId, Event, PendingTool, Purpose, Reply, ReplySource, Run, Slot, ToolState, ToolStatus, ToolUse,
+    CallEvent, CallId, Event, PendingTool, Purpose, Reply, ReplySource, Run, Slot, ToolState, ToolStatus, ToolUse,
 };
 
 /// For a result that no server gave.
@@ -12,7 +12,7 @@ pub(super) fn own(text: String) -> Exchange {
     Exchange::recorded(Reply { source: ReplySource::Own, text: text.into(), ..Reply::default() }, None)
 }
 
-fn pending<'a>(run: &'a Run, slot: &Slot) -> Option<&'a PendingTool> {
+pub(super) fn pending<'a>(run: &'a Run, slot: &Slot) -> Option<&'a PendingTool> {
     run.branch().due_for(slot)?.tool.as_ref()
 }
 
@@ -31,7 +31,7 @@ pub fn tool_state(run: &Run, slot: Slot, tool: ToolUse, state: ToolState) -> Eve
     Event::Tool { branch: run.branch().id, call: Box::new(PendingTool { id: id_for(run, &slot), tool, state }), slot }
 }
 
-impl<'a> Engine<'a> {
+impl Engine<'_> {
     /// The result of a call that goes to no server: a refusal, or a receipt.
     pub fn own_result(&self, agent: &Agent, slot: &Slot, tool: &ToolUse) -> Option<Event> {
         let refused = |status, why: String| (status, format!("Refused: {why}."));
@@ -56,33 +56,8 @@ impl<'a> Engine<'a> {
         Some(tool_call(self.run, slot.clone(), ToolUse { status, ..tool.clone() }, None, own(text)))
     }
 
-    /// The result that this turn has had for the same call already, in another attempt or on another branch. Each
-    /// serves an attempt once, so that an agent which polls gets news.
-    pub fn earlier_result<'t>(&self, agent: &Agent, slot: &Slot, tool: &'t ToolUse) -> Option<&'t Call>
-    where
-        'a: 't,
-    {
-        let is_retry = slot.attempt > 1;
-        if pending(self.run, slot).is_some() || is_retry && matches!(agent.kind, Kind::Tool(_)) {
-            return None;
-        }
-        let used: Vec<CallId> =
-            self.run.calls_of(self.run.calls_for(slot)).map(|it| it.reuses.unwrap_or(it.id)).collect();
-        let server = |tool: &ToolUse| tool.name.rsplit_once('/').map(|(server, _)| server.to_owned());
-        // What was read may have changed since, if the server has been told to change anything.
-        let is_outdated = |call: &Call, read: &ToolUse| {
-            let mut since = self.run.calls.range(call.id..).filter(|(_, it)| it.reply.source == ReplySource::Live);
-            read.read_only
-                && since.any(|(_, it)| it.tool.as_ref().is_some_and(|it| !it.read_only && server(it) == server(read)))
-        };
-        let mut runs =
-            self.run.runs_of(slot, tool).filter(|(call, _)| call.settled().is_some() && !used.contains(&call.id));
-        let found = runs.find(|(call, it)| !(is_outdated(call, it) || is_retry && it.status == ToolStatus::Error));
-        found.map(|(call, _)| call)
-    }
-
     /// Why a person must see the call before it is made. `approve` is whether the pipeline or the config asks for that.
-    pub fn reason_to_hold(&self, slot: &Slot, tool: &ToolUse, approve: bool) -> Option<String> {
+    pub fn reason_to_hold(&self, agent: &Agent, slot: &Slot, tool: &ToolUse, approve: bool) -> Option<String> {
         if pending(self.run, slot).is_some_and(|call| call.state == ToolState::Approved) {
             return None;
         }
@@ -96,7 +71,7 @@ impl<'a> Engine<'a> {
             Some((call, _)) => {
                 Some(format!("{} was the same call and got no answer, so it may have taken effect", call.id))
             }
-            None => approve.then(|| "this tool needs approval".into()),
+            None => self.doubt(agent, slot, tool).or_else(|| approve.then(|| "this tool needs approval".into())),
         }
     }
 }

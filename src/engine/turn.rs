@@ -5,7 +5,7 @@ use serde_json::{Map, Value, json};
 use super::Engine;
 use crate::base::{Error, Result, text};
 use crate::expr::Scope;
-use crate::handoff::{Check, Judgement, Outcome};
+use crate::handoff::Judgement;
 use crate::pipeline::{Agent, Arguments, Kind};
 use crate::session::{Call, HandoffId, Slot, ToolRequest, ToolStatus, ToolUse, rounds};
 
@@ -80,18 +80,6 @@ impl<'a> Engine<'a> {
             (None, None | Some(ToolStatus::Ok)) => contract.judge_reply(&last.reply.text, scope),
             (None, Some(ToolStatus::Error)) => contract.unreadable(format!("the tool reported an error: {}", said())),
             (None, Some(_)) => contract.unreadable(said()),
-        }
-    }
-
-    /// A violation was refused, so it only warns where the agent has still made a payload.
-    pub(super) fn authority_check(&self, agent: &Agent, slot: &Slot, id: HandoffId) -> Option<Check> {
-        let calls = self.tool_calls(slot, Some(id));
-        let violations = calls.iter().filter(|(_, tool)| tool.status == ToolStatus::Violation);
-        let mut told: Vec<&str> = violations.map(|(call, _)| call.reply.text.trim_end_matches('.')).collect();
-        told.dedup();
-        match told.is_empty() {
-            true => (!agent.tools.listed.is_empty()).then(|| Check::plain(Check::AUTHORITY, Outcome::Pass, None)),
-            false => Some(Check::plain(Check::AUTHORITY, Outcome::Warn, Some(text::excerpt(&told.join(". "), 600)))),
         }
     }
 

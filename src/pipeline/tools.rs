@@ -59,6 +59,12 @@ impl Tool {
     pub fn parts(&self) -> (&str, &str) {
         self.name.rsplit_once('/').unwrap_or_default()
     }
+
+    #[cfg(test)]
+    pub fn named(name: &str) -> Self {
+        let alias = name.rsplit('/').next().unwrap_or_default().into();
+        Self { name: name.into(), alias, approve: false, read_only: None, when: None, timeout: DEFAULT_TIMEOUT }
+    }
 }
 
 impl Tools {

@@ -128,7 +128,7 @@ impl Dispatch {
         let (run, agent) = (engine.run, engine.pipeline.agent(&slot.agent)?);
         let listed = agent.tools.named(&tool.name);
         let is_approved = run.branch().due_for(&slot).is_some_and(|due| due.tool.is_some());
-        let mut known = recorded::result(recording, run, &slot, &tool, !may_run)
+        let mut known = recorded::result(recording, engine, &slot, &tool, may_run)
             .filter(|_| listed.is_some() && !is_approved)
             .map(|(recorded, exchange)| (recorded, None, exchange));
         if let Some((recorded, ..)) =
@@ -160,7 +160,7 @@ impl Dispatch {
                 Unready::Failed(error.hint(format!("No tool runs on a recording. {CHOOSE_A_MODEL}"))),
             ));
         };
-        if let Some(why) = engine.reason_to_hold(&slot, &tool, listed.approve || found.approve) {
+        if let Some(why) = engine.reason_to_hold(agent, &slot, &tool, listed.approve || found.approve) {
             return Ok(Departure::Log(engine::tool_state(run, slot, tool, ToolState::Held(why))));
         }
         self.toolbox.note_call(&server.name);

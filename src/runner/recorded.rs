@@ -2,7 +2,7 @@
 
 use super::caller::CHOOSE_A_MODEL;
 use crate::base::Error;
-use crate::engine::{Exchange, Prompt};
+use crate::engine::{Engine, Exchange, Prompt};
 use crate::session::{RecordedReply, Reply, ReplySource, Run, Slot, ToolUse};
 
 /// How many replies its model has given in an attempt.
@@ -32,30 +32,31 @@ pub fn reply(recording: &[RecordedReply], run: &Run, slot: &Slot, prompt: &Promp
     }
 }
 
-/// What came of the same call, with any change that a person made to it. Where `or_stale`, and the recording has
-/// only a call of that tool with other arguments, it is the result of that.
+/// What came of the same call, with any change that a person made to it. Where the tool `may_run`, the result must
+/// still hold. Where it may not, and the recording has only a call of it with other arguments, it is the result of that.
 pub fn result(
     recording: &[RecordedReply],
-    run: &Run,
+    engine: Engine<'_>,
     slot: &Slot,
     wish: &ToolUse,
-    or_stale: bool,
+    may_run: bool,
 ) -> Option<(ToolUse, Exchange)> {
-    let seat = run.seat(slot);
+    let (run, seat) = (engine.run, engine.run.seat(slot));
     let nth = |is_it: &dyn Fn(&ToolUse) -> bool| {
         let made = run.tool_calls_of(run.calls_for(slot)).filter(|(_, tool)| is_it(tool)).count();
-        let own = recording.iter().filter(|it| it.seat == seat && it.agent == slot.agent);
-        let mut own: Vec<_> = own.filter_map(|it| Some((it, it.tool.as_ref().filter(|tool| is_it(tool))?))).collect();
-        own.sort_by_key(|(it, _)| it.attempt.abs_diff(slot.attempt));
+        let own = recording.iter().enumerate().filter(|(_, it)| it.seat == seat && it.agent == slot.agent);
+        let mut own: Vec<_> =
+            own.filter_map(|(index, it)| Some((index, it, it.tool.as_ref().filter(|tool| is_it(tool))?))).collect();
+        own.sort_by_key(|(_, it, _)| it.attempt.abs_diff(slot.attempt));
         own.get(made).copied()
     };
-    let is_current = |(it, tool): &(&RecordedReply, &ToolUse)| {
-        or_stale || !tool.is_from_a_server() || it.reply.answers == tool.fingerprint()
-    };
     let exchange = |it: &RecordedReply| Exchange::recorded(it.reply.clone(), it.error.clone());
-    let same = nth(&|tool| tool.answers(wish)).filter(is_current).map(|(it, tool)| (tool.clone(), exchange(it)));
-    same.or_else(|| {
-        let (it, tool) = nth(&|tool| tool.name == wish.name).filter(|(_, tool)| or_stale && tool.is_from_a_server())?;
-        Some((ToolUse { status: tool.status, read_only: tool.read_only, ..wish.clone() }, exchange(it)))
-    })
+    if let Some((index, same, tool)) = nth(&|tool| tool.answers(wish)) {
+        let still_holds =
+            || same.reply.answers == tool.fingerprint() && !engine.is_recording_outdated(recording, index, slot, tool);
+        return (!may_run || !tool.is_from_a_server() || still_holds()).then(|| (tool.clone(), exchange(same)));
+    }
+    let (_, other, tool) = nth(&|tool| tool.name == wish.name)?;
+    let stale = ToolUse { status: tool.status, read_only: tool.read_only, ..wish.clone() };
+    (!may_run && tool.is_from_a_server()).then(|| (stale, exchange(other)))
 }

@@ -135,6 +135,11 @@ impl Run {
         self.tool_calls_of(ids).filter(|(_, other)| other.is_like(tool))
     }
 
+    /// Every call that went to a tool server, on whichever branch, in the order in which they ended.
+    pub fn sent_to_tools(&self) -> impl DoubleEndedIterator<Item = (&Call, &ToolUse)> {
+        self.calls_of(&self.tool_order).filter_map(|call| Some((call, call.tool.as_ref()?)))
+    }
+
     pub fn tool_calls_of<'a>(&'a self, ids: &'a [CallId]) -> impl Iterator<Item = (&'a Call, &'a ToolUse)> {
         self.calls_of(ids).filter_map(|call| Some((call, call.tool.as_ref()?)))
     }

@@ -30,6 +30,8 @@ pub struct Run {
     last_call_id: Option<CallId>,
     /// The calls that went to a tool server, on whichever branch, by their seat.
     pub(super) tool_runs: HashMap<String, Vec<CallId>>,
+    /// The same calls in the order in which they ended. One that was held has an id from before that.
+    pub(super) tool_order: Vec<CallId>,
 }
 
 impl Default for Run {
@@ -49,6 +51,7 @@ impl Default for Run {
             last_call_of: HashMap::new(),
             last_call_id: None,
             tool_runs: HashMap::new(),
+            tool_order: Vec::new(),
         }
     }
 }
@@ -127,6 +130,7 @@ impl Run {
         if event.reuses.is_none() && event.tool.as_ref().is_some_and(ToolUse::is_from_a_server) {
             let seat = self.seat(&event.slot);
             self.tool_runs.entry(seat).or_default().push(event.id);
+            self.tool_order.push(event.id);
         }
         self.total.add(&event);
         if self.by_agent.iter().all(|(agent, _)| *agent != event.slot.agent) {

@@ -134,6 +134,10 @@ impl ToolUse {
         Self::parse_arguments(arguments).map_or_else(|_| arguments.into(), Into::into)
     }
 
+    pub fn server(&self) -> &str {
+        self.name.rsplit_once('/').map_or("", |(server, _)| server)
+    }
+
     /// The agent's own arguments.
     pub fn as_asked(&self) -> &str {
         self.asked.as_deref().unwrap_or(&self.arguments)
