@@ -50,6 +50,18 @@ fn retries_reruns_experiments_and_replays_ask_afresh_and_a_rejected_reply_is_not
 }
 
 #[test]
+fn a_reply_that_a_person_has_run_again_or_edited_is_not_served_again() {
+    for change in ["", "--payload hand.json"] {
+        let sandbox = Sandbox::with("agents.a = { prompt = 'Same', cache = true }");
+        sandbox.write("hand.json", r#"{"text": "By hand"}"#);
+        sandbox.reply(&["Bad"]);
+        sandbox.report("", 0);
+        sandbox.run(&format!("fork s.jsonl h1 {change}")).exits(0);
+        assert_eq!(sandbox.report("", 0)["output"]["text"], "Same");
+    }
+}
+
+#[test]
 fn equal_requests_in_parallel_arms_share_one_call() {
     let sandbox = Sandbox::with("start = ['a', 'a', 'a']\nagents.a = { prompt = 'Same', cache = true }");
     assert_eq!(

@@ -207,13 +207,3 @@ fn sorting_a_fixtures_keys_changes_nothing() {
     sandbox.write("f.json", format!("{fixture:#}"));
     sandbox.run("test f.json").exits(0);
 }
-
-#[test]
-fn saving_warns_of_what_looks_like_a_key_without_quoting_it() {
-    let sandbox = Sandbox::finished(&[GOOD, &format!("Use this:\n{KEY}")]);
-    let ran = sandbox.run("save s.jsonl f.json").exits(0).reports("looks like a key (the value of ");
-    let line = sandbox.read("f.json").lines().position(|line| line.contains(KEY)).unwrap() + 1;
-    assert!(ran.err.contains(&format!("f.json:{line} ")) && !ran.err.contains(KEY));
-    sandbox.open("open s.jsonl").sees("FINISHED").press("w\r").sees("looks like a key").press("q").exits();
-    assert_eq!(Sandbox::finished(&[GOOD, "Plain"]).run("save s.jsonl f.json").exits(0).err, "");
-}

@@ -149,3 +149,13 @@ fn so_do_those_with_tools_and_a_judge() {
     sandbox.run("resume s.jsonl").exits(0).prints("Done");
     assert_eq!((sandbox.ran().len(), sandbox.server.requests()[0].results()[3]), (1, "typed"));
 }
+
+#[test]
+fn a_conflict_of_format_version_1_is_shown_again_before_it_is_overwritten() {
+    let sandbox = with_every_frozen_file();
+    let approve = |store: &str| sandbox.run(&format!("review approve v1-conflict-session.jsonl h1 --memory {store}"));
+    approve("mistyped.json").exits(2).reports("none of the memory");
+    approve("v1-memory.json").exits(3).prints("Scripted: fast");
+    approve("v1-memory.json").exits(0);
+    assert!(sandbox.read("v1-memory.json").contains("Scripted: slow"));
+}

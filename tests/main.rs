@@ -19,6 +19,7 @@ mod fixtures;
 mod forks;
 mod frozen;
 mod judges;
+mod keys;
 mod live;
 mod long_runs;
 mod loops;
@@ -35,6 +36,8 @@ mod receipts;
 mod reloading;
 mod replays;
 mod review;
+#[cfg(unix)]
+mod rewriting;
 mod routes;
 mod running;
 mod sessions;

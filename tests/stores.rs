@@ -47,6 +47,37 @@ pub fn a_write_over_somebody_elses_is_held_and_never_lost(store: &str) {
     }
 }
 
+pub fn an_approval_overwrites_only_what_the_person_was_shown(store: &str) {
+    let sandbox = Sandbox::with(NOTES);
+    let write = |word: &str| sandbox.run(&format!("run p.toml --memory {store} --input word={word}")).exits(0);
+    sandbox.run(&format!("run p.toml --session s.jsonl --memory {store} --input word=slow --break a")).exits(3);
+    write("fast");
+    sandbox.run(&format!("resume s.jsonl --memory {store}")).exits(3).reports(r#"is now "none+fast" (version 1)"#);
+    write("later");
+    let approve = format!("review approve s.jsonl h1 --memory {store}");
+    sandbox.run(&approve).exits(3).prints(r#"is now "none+fast+later" (version 2)"#);
+    assert_eq!(note(&sandbox, store)["note"], "none+fast+later");
+    sandbox.run(&approve).exits(0);
+    assert_eq!(note(&sandbox, store), json!({"note": "none+slow", "all": ["fast", "later", "slow"]}));
+    sandbox.replays("s.jsonl");
+}
+
+pub fn a_run_goes_on_only_with_its_own_store(store: &str, other: &str) {
+    let sandbox = Sandbox::with(NOTES);
+    sandbox.run(&format!("run p.toml --session s.jsonl --memory {store} --break a")).exits(3);
+    for _ in 0..2 {
+        for command in ["resume s.jsonl", "review approve s.jsonl h1"] {
+            sandbox
+                .run(&format!("{command} --memory {other}"))
+                .exits(2)
+                .reports("is not the memory store that this run");
+        }
+        sandbox.run(&format!("run p.toml --memory {other} --input word=other")).exits(0);
+    }
+    sandbox.run(&format!("resume s.jsonl --memory {store}")).exits(0);
+    assert_eq!(note(&sandbox, other)["all"], json!(["other", "other"]));
+}
+
 pub fn of_several_processes_exactly_one_wins_each_task(store: &str) {
     let sandbox = Sandbox::with("");
     sandbox.server.answer_with(|request| Reply::text(&json!({"answer": request.last_message()}).to_string()));
@@ -74,6 +105,54 @@ fn a_file_is_read_by_a_later_run_and_written_only_by_a_first_branch() {
 #[test]
 fn a_write_over_somebody_elses_in_a_file_is_held() {
     a_write_over_somebody_elses_is_held_and_never_lost("store.json");
+}
+
+#[test]
+fn an_approval_overwrites_only_the_version_in_a_file_that_was_shown() {
+    an_approval_overwrites_only_what_the_person_was_shown("store.json");
+}
+
+#[test]
+fn a_mistyped_file_is_refused() {
+    a_run_goes_on_only_with_its_own_store("store.json", "stoer.json");
+}
+
+#[test]
+fn a_file_that_has_moved_is_known_by_its_history_and_is_missed_where_it_was() {
+    let sandbox = Sandbox::with(NOTES);
+    sandbox.run("run p.toml --memory m.json").exits(0);
+    sandbox.run("run p.toml --session s.jsonl --memory m.json --break a").exits(3);
+    std::fs::rename(sandbox.path("m.json"), sandbox.path("moved.json")).unwrap();
+    sandbox.run("resume s.jsonl --memory m.json").exits(2).reports("has none of the memory that this run has used");
+    sandbox.run("resume s.jsonl --memory moved.json").exits(0).prints("none+x+x");
+}
+
+#[test]
+#[cfg(unix)]
+fn a_wait_for_the_lock_says_so_and_can_be_ended() {
+    use std::io::{BufRead, BufReader};
+
+    use rustix::process::{Pid, Signal, kill_process};
+
+    let sandbox = Sandbox::with(NOTES);
+    let lock = std::fs::File::create(sandbox.path(".m.json.lock")).unwrap();
+    lock.lock().unwrap();
+    sandbox.run("run p.toml --session s.jsonl --memory m.json --break a").exits(3);
+    let mut pty = sandbox.open("open s.jsonl --memory m.json");
+    pty.sees("PASSED h1").press(" ").sees("Waiting for another process").signal(Signal::TERM).exits();
+    for signal in [Some(Signal::INT), Some(Signal::TERM), None] {
+        let mut command = sandbox.command("resume s.jsonl --memory m.json");
+        let mut baton = command.stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
+        let mut said = BufReader::new(baton.stderr.take().unwrap()).lines();
+        assert!(said.any(|line| line.unwrap().starts_with("Waiting for another process to unlock")));
+        match signal {
+            Some(signal) => kill_process(Pid::from_child(&baton), signal).unwrap(),
+            None => lock.unlock().unwrap(),
+        }
+        eventually("Baton to end", || baton.try_wait().unwrap().is_some());
+        assert_eq!(baton.wait().unwrap().code(), Some(if signal.is_some() { 3 } else { 0 }));
+    }
+    assert_eq!((note(&sandbox, "m.json")["all"].take(), sandbox.asked().len()), (json!(["x"]), 1));
 }
 
 #[test]

@@ -67,6 +67,80 @@ fn a_server_gets_no_key_to_a_model_and_its_own_reaches_no_log() {
 }
 
 #[test]
+fn what_a_server_repeats_of_its_secrets_is_masked_and_its_other_settings_are_not() {
+    let mut sandbox = one_call("env");
+    sandbox.set("HTTPS_PROXY", "http://me:gate9@127.0.0.1:9");
+    let env = json!({"GITHUB_PAT": "abcdefghij", "DB_PWD": "swordfish", "PGPASSWORD": "tiger", "REGION_CODE": "eu-central-1"});
+    sandbox.serve(json!({"command": stub(), "env": env}));
+    let ran = sandbox.run("run p.toml --session s.jsonl").exits(0).prints("REGION_CODE=eu-central-1");
+    let all = ran.prints("HTTPS_PROXY=http://me:[key]@127.0.0.1:9").out + &sandbox.read("s.jsonl");
+    ["abcdefghij", "swordfish", "tiger", "gate9"].iter().for_each(|secret| assert!(!all.contains(secret), "{secret}"));
+}
+
+#[test]
+#[cfg(unix)]
+fn a_server_that_fails_to_start_gives_away_none_of_its_arguments() {
+    let mut sandbox = one_call("read");
+    sandbox.set("DB_PASS", "otter");
+    let script = "echo error: bad arguments $* >&2";
+    let args = ["--password", "tiger", "--api-key=abcdefghij", "-H", "Authorization: Bearer klmnopqrst", "a1b2c3d4e5"];
+    sandbox.serve(
+        json!({"command": "sh", "args": ([&["-c", script, "sh"], &args[..], &["${DB_PASS}", "notes"]].concat())}),
+    );
+    let said = "bad arguments --password [key] --api-key=[key] -H Authorization: Bearer [key] [key] [key] notes";
+    sandbox.run("run p.toml --session s.jsonl").exits(1).reports(said);
+    assert!(sandbox.read("s.jsonl").contains(said));
+}
+
+#[test]
+fn a_tool_that_the_config_switches_off_does_not_run() {
+    let sandbox = one_call("write");
+    let serve = |mut keys: serde_json::Value| {
+        keys["command"] = stub().into();
+        sandbox.serve(keys);
+    };
+    for keys in [
+        json!({"disabledTools": ["write", "long_gone"]}),
+        json!({"excludeTools": ["wr*"]}),
+        json!({"disabled_tools": ["box_write"]}),
+        json!({"includeTools": ["read"]}),
+        json!({"enabled_tools": ["read", "write"], "excludeTools": ["write"]}),
+        json!({"tools": ["read"]}),
+        json!({"tools": {"exclude": ["write"]}}),
+        json!({"tools": {"write": {"enabled": false}}}),
+    ] {
+        serve(keys);
+        sandbox.run("run p.toml").exits(1).reports("`box/write` is disabled by `");
+        sandbox.run("check p.toml").exits(0).reports("warning: the tool `box/write` is disabled");
+        assert!(!sandbox.run("tools").exits(0).prints("box/read").out.contains("box/write"));
+    }
+    for (keys, code, why) in [
+        (json!({"enabled": false}), 2, "it is disabled"),
+        (json!({"enabled": "false"}), 2, "`enabled` must be true or false"),
+        (json!({"disabledTools": "write"}), 2, "must be a list of tool names"),
+        (json!({"aprove": true}), 2, "Did you mean `approve`?"),
+        (json!({"disable": true}), 2, "Did you mean `disabled`?"),
+        (json!({"exludeTools": ["write"]}), 2, "Did you mean `excludeTools`?"),
+        (json!({"excludeTools": ["wirte"]}), 1, "Did you mean `write`?"),
+        (json!({"require_approval": "always"}), 3, "needs approval"),
+    ] {
+        serve(keys);
+        sandbox.run("run p.toml").exits(code).reports(why);
+    }
+    for (top, code) in [(json!({"excludeTools": ["box__write"]}), 1), (json!({"mcp": {"excluded": ["box"]}}), 2)] {
+        let mut file = top;
+        file["mcpServers"] = json!({"box": {"command": stub()}});
+        sandbox.write("home/config/baton/mcp.json", file.to_string());
+        sandbox.run("run p.toml").exits(code).reports("is disabled");
+    }
+    assert!(sandbox.ran().is_empty());
+    serve(
+        json!({"enabled": true, "disabledTools": ["read"], "tools": ["*"], "autoApprove": ["write"], "trust": true, "timeout": 5}),
+    );
+    sandbox.run("run p.toml").exits(0).prints("write #1");
+}
+
+#[test]
 fn a_server_that_hangs_or_floods_is_cut_off() {
     for tool in ["flood", "chatter"] {
         one_call(tool).run("run p.toml").exits(1).reports("it sent more than the limit of 8 MB");

@@ -37,24 +37,78 @@ pub fn not_utf8(path: &Path) -> Error {
     Error::new(format!("{} is not UTF-8 text", path.display())).hint("Save it again with the encoding UTF-8.")
 }
 
-/// Replaces `path` in one step, so that a crash leaves the old file or the new one.
-pub fn write_atomic(path: &Path, text: &str) -> Result<()> {
+/// What a write does about a file that is there already.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Existing {
+    Replace,
+    /// Unless it is empty, as one from `mktemp` is. Of several writers at once, one succeeds.
+    Refuse,
+}
+
+/// Writes in one step, so that a crash leaves the old file or the new one. A file that is replaced keeps its mode, and
+/// a link to it stays a link.
+pub fn write_atomic(path: &Path, text: &str, existing: Existing) -> Result<()> {
+    // The umask narrows this, as it does for any file that the user creates.
+    write_with_mode(path, text, existing, 0o666)
+}
+
+/// Like [`write_atomic`], but only its owner can read a new file.
+pub fn write_private(path: &Path, text: &str) -> Result<()> {
+    write_with_mode(path, text, Existing::Replace, 0o600)
+}
+
+#[cfg_attr(not(unix), allow(unused_variables))]
+fn write_with_mode(path: &Path, text: &str, existing: Existing, mode_if_new: u32) -> Result<()> {
     let write = || -> io::Result<()> {
-        let folder = folder_of(path);
-        fs::create_dir_all(folder)?;
+        let target = absolute(path);
+        let old = target.metadata().ok();
+        fs::create_dir_all(folder_of(&target))?;
         let mut builder = tempfile::Builder::new();
         // What a crash leaves behind must not pass for a fixture.
         builder.suffix(".tmp");
-        // The umask narrows this, as it does for any file that the user creates.
         #[cfg(unix)]
-        builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
-        let mut file = builder.tempfile_in(folder)?;
+        builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(if old.is_some() {
+            0o600
+        } else {
+            mode_if_new
+        }));
+        let mut file = builder.tempfile_in(folder_of(&target))?;
+        if let Some(old) = &old {
+            keep_access(file.as_file(), old)?;
+        }
         file.write_all(text.as_bytes())?;
         file.as_file().sync_all()?;
-        file.persist(path)?;
+        match (existing, old) {
+            (Existing::Replace, _) => file.persist(&target)?,
+            (Existing::Refuse, None) => file.persist_noclobber(&target)?,
+            (Existing::Refuse, Some(_)) => {
+                let claimed = File::open(&target)?;
+                if claimed.try_lock().is_err() || target.metadata()?.len() > 0 {
+                    return Err(io::ErrorKind::AlreadyExists.into());
+                }
+                file.persist(&target)?
+            }
+        };
         Ok(())
     };
     write().map_err(|error| failure("write", path, &error))
+}
+
+fn keep_access(new: &File, old: &fs::Metadata) -> io::Result<()> {
+    if !old.is_file() {
+        return Err(if old.is_dir() {
+            io::ErrorKind::IsADirectory.into()
+        } else {
+            io::Error::other("it is no plain file")
+        });
+    }
+    #[cfg(unix)]
+    {
+        use std::os::unix::fs::{MetadataExt, fchown};
+        // Only root may give a file away, and only a member may give it to a group.
+        let _ = (fchown(new, None, Some(old.gid())), fchown(new, Some(old.uid()), None));
+    }
+    new.set_permissions(old.permissions())
 }
 
 /// Options that create a file which only its owner can read.
@@ -69,6 +123,7 @@ pub fn private() -> fs::OpenOptions {
 pub fn failure(verb: &str, path: &Path, error: &io::Error) -> Error {
     let (cause, hint) = match error.kind() {
         io::ErrorKind::NotFound => ("there is no such file".into(), "Check the path."),
+        io::ErrorKind::AlreadyExists => ("it already exists".into(), "Name another file."),
         io::ErrorKind::IsADirectory => ("it is a folder".into(), "Name a file."),
         io::ErrorKind::StorageFull => ("the disk is full".into(), "Free some space and try again."),
         io::ErrorKind::QuotaExceeded | io::ErrorKind::FileTooLarge => {
@@ -87,10 +142,14 @@ pub fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
-/// The absolute form of a path that need not exist yet, with links resolved as far as it does.
+/// The absolute form of a path that need not exist yet, with its links resolved, also one to a file that is missing.
 pub fn absolute(path: &Path) -> PathBuf {
     match (path.canonicalize(), path.file_name()) {
         (Ok(real), _) => real,
+        // Links that form a ring give another error.
+        (Err(error), _) if let (io::ErrorKind::NotFound, Ok(target)) = (error.kind(), path.read_link()) => {
+            absolute(&folder_of(path).join(target))
+        }
         (Err(_), Some(name)) => absolute(folder_of(path)).join(name),
         (Err(_), None) => path.to_owned(),
     }

@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use reqwest::{Client, Url};
 
-use super::secrets::is_secret_name;
 use super::{Error, Result};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
@@ -38,12 +37,6 @@ pub fn is_loopback(url: &Url) -> bool {
     let host = url.host_str().unwrap_or_default();
     host == "localhost"
         || host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback() || ip.is_unspecified())
-}
-
-/// The password, and the parameters that look like keys.
-pub fn secrets_in(url: &Url) -> impl Iterator<Item = String> {
-    let in_query = url.query_pairs().filter(|(name, _)| is_secret_name(name)).map(|(_, value)| value.into_owned());
-    in_query.chain(url.password().map(String::from))
 }
 
 pub fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {

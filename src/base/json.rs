@@ -216,6 +216,12 @@ pub fn plain(value: &Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), String::from)
 }
 
+/// Text as it stands between the quotes of a JSON string.
+pub fn escaped(text: &str) -> String {
+    let quoted = Value::from(text).to_string();
+    quoted[1..quoted.len() - 1].to_owned()
+}
+
 /// Each value that holds no other, with its pointer, in order.
 pub fn leaves(value: &Value) -> Vec<(String, &Value)> {
     let (mut leaves, mut stack) = (Vec::new(), vec![(String::new(), value)]);

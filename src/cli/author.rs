@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use super::{Exit, output};
+use crate::base::files::Existing;
 use crate::base::{Error, Result, files, text};
 use crate::config::Config;
 use crate::handoff::{Outcome, Test};
@@ -32,10 +33,10 @@ pub fn new(name: &Path, from: &str) -> Result<Exit> {
         "# These recorded replies answer until a model is named, here or with --model.\n\
          recording = \"{recording}\"\n# model = \"ollama/llama3.2\"\n\n"
     );
-    files::write_atomic(&path, &(head + builtin.text))?;
+    files::write_atomic(&path, &(head + builtin.text), Existing::Refuse)?;
     let mut fixture = Fixture::parse(builtin.recording, builtin.name)?;
     (fixture.name, fixture.pipeline) = (stem.to_string(), Some(Origin::Path(files::absolute(&path))));
-    fixture.write(&fixture_path)?;
+    fixture.write(&fixture_path, &[], Existing::Refuse)?;
     output::result(&format!("Wrote {} and its recording, {}", path.display(), fixture_path.display()));
     output::progress(&format!(
         "Edit it, then:\n  baton check {0}\n  baton step {0} --model ollama/llama3.2",
@@ -61,9 +62,11 @@ pub fn check(name: &Path) -> Result<Exit> {
         output::warnings(Endpoint::resolve(model).err());
     }
     let tools = pipeline.agents.iter().flat_map(|agent| &agent.tools.listed);
-    let servers: BTreeSet<_> = tools.map(|tool| tool.parts().0).collect();
-    output::warnings(servers.iter().filter_map(|server| Settings::of(server).err()));
-    if !servers.is_empty() {
+    let tools: BTreeSet<_> = tools.map(|tool| tool.parts()).collect();
+    let faults =
+        tools.iter().filter_map(|(server, tool)| Settings::of(server).and_then(|it| it.allow(server, tool)).err());
+    output::warnings(BTreeSet::from_iter(faults.map(|fault| fault.to_string())));
+    if !tools.is_empty() {
         output::progress(
             "No tool server was started, so the tools' own names are not checked. `baton tools` lists them.",
         );

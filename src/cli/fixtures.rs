@@ -6,11 +6,12 @@ use std::sync::Arc;
 
 use super::args::Test;
 use super::{Exit, look, output};
-use crate::base::{Error, Result, files, json, text};
+use crate::base::files::Existing;
+use crate::base::{Error, Result, files, json, secrets, text};
 use crate::inspect::{self, Difference};
 use crate::pipeline::{Budget, Pipeline};
 use crate::provider::Endpoint;
-use crate::runner::{self, Live, Replay, Replaying, Snapshot};
+use crate::runner::{self, Live, Replay, Replayable, Replaying, Snapshot};
 use crate::session::{self, BranchId, Fixture, HandoffId, Status};
 
 pub fn save(
@@ -28,8 +29,8 @@ pub fn save(
     let Snapshot { run, damage, .. } = look::read(session, branch)?;
     damage.iter().for_each(|damage| output::progress(&damage.cause));
     output::warnings(run.history().filter_map(|(handoff, _)| handoff.mismatch()));
-    let (fixture, warning) = runner::save(&run, path, force, expect)?;
-    output::warnings(warning);
+    let (fixture, masked) = runner::save(&run, path, force, expect)?;
+    output::remarks(masked);
     let mut facts = vec![text::count(fixture.handoffs.len(), "handoff"), run.status().words().to_owned()];
     facts.extend(fixture.caveats());
     output::result(&format!("Saved {} ({})", path.display(), facts.join(", ")));
@@ -95,8 +96,10 @@ async fn test_one(path: &Path, test: &Test) -> Result<Option<Exit>> {
         output::result(&format!("{}  SKIP (it needs its app: {})", path.display(), runner::replay_command(true, path)));
         return Ok(None);
     }
+    let Replayable { fixture: stored, pipeline, keys } = Replayable::of(stored)?;
+    let print = |line: &str| output::result(&secrets::masked(line, &secrets::keys_in(line, &keys)));
     // A budget is for what a run spends, and a test repeats what was spent already.
-    let mut pipeline = Pipeline { budget: Budget::default(), ..stored.load_pipeline()? };
+    let mut pipeline = Pipeline { budget: Budget::default(), ..pipeline };
     if stored.stop_among_arms().is_some() {
         // Room for the same turns in any order, and still a bound on a loop that has been added since.
         pipeline.steps = pipeline.steps.saturating_mul(1000);
@@ -132,7 +135,7 @@ async fn test_one(path: &Path, test: &Test) -> Result<Option<Exit>> {
     if accepted {
         let dropped = stored.handoffs.iter().filter(|old| fixture.handoffs.iter().all(|new| new.id != old.id)).count();
         facts.extend((dropped > 0).then(|| format!("{} deleted", text::count(dropped, "unused handoff"))));
-        output::warnings(fixture.write(path)?);
+        output::remarks(fixture.write(path, &keys, Existing::Replace)?);
         facts.insert(
             0,
             if live_calls > 0 { format!("{} recorded", text::count(live_calls, "reply")) } else { "updated".into() },
@@ -141,11 +144,11 @@ async fn test_one(path: &Path, test: &Test) -> Result<Option<Exit>> {
     let facts = if facts.is_empty() { String::new() } else { format!(" ({})", facts.join(", ")) };
     output::result(&format!("{}  {}{facts}", path.display(), if failed { "FAIL" } else { "PASS" }));
     for Difference { what, lines } in differences {
-        output::result(&format!("  {what}"));
-        lines.iter().for_each(|line| output::result(&format!("    {line}")));
+        print(&format!("  {what}"));
+        lines.iter().for_each(|line| print(&format!("    {line}")));
     }
     let doubtful = expectations.iter().filter(|it| it.stale || it.objection.is_some());
-    doubtful.for_each(|expectation| output::result(&format!("  {}", expectation.words())));
+    doubtful.for_each(|expectation| print(&format!("  {}", expectation.words())));
     if !met {
         output::result(
             "  No flag accepts a missed expectation, and nothing was written. Correct the pipeline, or `expect` in \

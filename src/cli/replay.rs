@@ -8,7 +8,7 @@ use super::{Exit, args, json_report, look, output, run};
 use crate::base::{Error, Result, files, text};
 use crate::inspect::{Diff, Line};
 use crate::pipeline::Pipeline;
-use crate::runner::{Live, Replay, Replaying};
+use crate::runner::{Live, Replay, Replayable, Replaying};
 use crate::session::{self, Fixture, Log, ReplySource, Status, Totals, catalog};
 
 const ALL: &str = "all";
@@ -17,8 +17,7 @@ const ALL: &str = "all";
 fn read(args: &args::Replay) -> Result<(Fixture, Pipeline)> {
     let run = look::read(&args.file, args.on.branch)?.whole()?;
     if session::is_fixture(&args.file)? {
-        let fixture = Fixture::read(&args.file)?;
-        return fixture.load_pipeline().map(|pipeline| (fixture, pipeline));
+        return Replayable::of(Fixture::read(&args.file)?).map(|it| (it.fixture, it.pipeline));
     }
     let kept = run.current_pipeline()?;
     let today = run.pipeline_file().map(|_| run.pipeline_today()).transpose()?;

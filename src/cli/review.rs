@@ -1,6 +1,7 @@
 //! `review`: what waits for a person, and their decisions. It calls no model.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use serde_json::json;
 
@@ -11,7 +12,7 @@ use crate::engine::{self, Amendment, Choice, Engine, Whereabouts};
 use crate::handoff::Verdict;
 use crate::inspect;
 use crate::proxy::{self, Order};
-use crate::runner::{self, Held, Runner, Waiting};
+use crate::runner::{self, Held, Runner, Update, Waiting};
 use crate::session::{self, Action, CallId, Exact, HandoffId, Item, catalog};
 
 pub fn run(command: Option<&Review>) -> Result<Exit> {
@@ -192,6 +193,11 @@ fn approve(
         runner.edit(id, payload)?;
         id = edited.as_ref().map_or(id, |edit| edit.id);
     }
+    runner.watch(Arc::new(|update| {
+        if let Update::Notice(notice) = update {
+            output::progress(&notice);
+        }
+    }));
     let overrides = rejected || force && engine::allows(runner.run(), id, Action::Override).is_ok();
     let action = if overrides { Action::Override } else { Action::Approve };
     runner.decide(Choice { handoff: id, action, note: note.clone() }).map_err(|error| match old.mismatch() {

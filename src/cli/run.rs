@@ -122,6 +122,7 @@ pub fn narrator() -> Watcher {
             };
             output::progress(&format!("… {} {doing}", slot.agent));
         }
+        Update::Notice(notice) => output::progress(&notice),
         Update::Streamed { .. } | Update::Pipeline(_) => {}
     })
 }

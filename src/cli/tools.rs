@@ -9,8 +9,7 @@ use crate::inspect::{Ink, Sheet};
 use crate::mcp::{self, Definition, Server};
 
 pub fn list(named: &[String], as_json: bool) -> Result<Exit> {
-    let enabled = mcp::defined()?.into_iter().filter(|(_, entry)| entry["disabled"] != true).map(|(name, _)| name);
-    let names: Vec<String> = if named.is_empty() { enabled.collect() } else { named.to_vec() };
+    let names = if named.is_empty() { mcp::enabled()? } else { named.to_vec() };
     if names.is_empty() {
         let hint = format!("Define one under `mcpServers` in {}.", mcp::place());
         return Err(Error::new("your config has no tool server").hint(hint));

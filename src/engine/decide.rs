@@ -79,7 +79,7 @@ pub fn decide(run: &Run, choice: Choice, by: &str, at: Timestamp) -> Result<Vec<
     events.push(Event::Decision {
         branch,
         handoff: id,
-        decision: Decision { action, by: Some(by.to_owned()), at: Some(at), note, excuses, to: None, then },
+        decision: Decision { by: Some(by.to_owned()), at: Some(at), excuses, then, ..Decision::ruled(action, note) },
     });
     Ok(events)
 }

@@ -192,7 +192,7 @@ impl Engine<'_> {
 
     /// The event that logs a call to a model for `slot`, which may be a judge's.
     pub fn call(&self, slot: Slot, prompt: &Prompt, exchange: Exchange) -> Event {
-        let stale = exchange.reply.answers != prompt.fingerprint;
+        let stale = !prompt.is_answered_by(&exchange.reply);
         let judged = self.judged(&slot, &exchange, stale);
         let purpose = if judged.is_some() { Purpose::Check } else { Purpose::Answer };
         Event::Call(Box::new(CallEvent {

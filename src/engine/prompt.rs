@@ -9,7 +9,7 @@ use crate::base::{Error, Result, json, text};
 use crate::expr::{self, Scope};
 use crate::handoff::{Check, Contract, Format, Outcome, section_key};
 use crate::pipeline::{Agent, Kind, Receipt};
-use crate::session::{Call, Handoff, Message, Origin, Role, Round, Slot, add_rounds, rounds};
+use crate::session::{Call, Handoff, Message, Origin, Reply, Role, Round, Slot, add_rounds, rounds};
 
 #[derive(Clone, Debug, Default)]
 pub struct Prompt {
@@ -19,6 +19,11 @@ pub struct Prompt {
 }
 
 impl Prompt {
+    /// A reply whose prompt had a key masked in it has the fingerprint of the messages themselves.
+    pub fn is_answered_by(&self, reply: &Reply) -> bool {
+        reply.answers == self.fingerprint || reply.answers == Message::fingerprint_of(&self.messages)
+    }
+
     /// For a model that Baton asks about a payload. Only `authored` and `subject` make its reply stale.
     pub(super) fn of_assistant(agent: &Agent, brief: &str, authored: String, added: String, subject: &Value) -> Self {
         let fingerprint = text::fingerprint(&format!("{}{subject}", Value::from(authored.as_str())));

@@ -8,11 +8,9 @@ use super::Engine;
 use crate::base::json;
 use crate::handoff::{Check, Outcome};
 use crate::pipeline::{Agent, Receipt};
-use crate::session::{Call, Handoff, HandoffId, Slot, ToolStatus, ToolUse};
+use crate::session::{Call, Handoff, HandoffId, SHORT_CHECKSUM, Slot, ToolStatus, ToolUse};
 
 const MOST_FIELDS: usize = 8;
-/// How much of a checksum a sentence shows.
-const SHOWN: usize = 12;
 
 /// What the model is told of the tool, and its schema.
 pub fn receipt_offer(receipt: Receipt) -> (&'static str, Map<String, Value>) {
@@ -60,7 +58,10 @@ impl<'a> Engine<'a> {
         };
         let [sent, given] = [sent, given].map(|value| json::checksum(&value));
         if sent == given {
-            return (ToolStatus::Ok, format!("The handoff arrived whole, with the checksum {}.", &sent[..SHOWN]));
+            return (
+                ToolStatus::Ok,
+                format!("The handoff arrived whole, with the checksum {}.", &sent[..SHORT_CHECKSUM]),
+            );
         }
         let mut fields: Vec<String> = lost.iter().take(MOST_FIELDS).map(|at| json::dotted(at)).collect();
         fields.extend((lost.len() > MOST_FIELDS).then(|| format!("and {} more", lost.len() - MOST_FIELDS)));
@@ -69,7 +70,7 @@ impl<'a> Engine<'a> {
         } else {
             format!("Cut or changed: {}", fields.join(", "))
         };
-        let (sent, given) = (&sent[..SHOWN], &given[..SHOWN]);
+        let (sent, given) = (&sent[..SHORT_CHECKSUM], &given[..SHORT_CHECKSUM]);
         (ToolStatus::Error, format!("{how}. What was sent has the checksum {sent}, and what arrived has {given}."))
     }
 

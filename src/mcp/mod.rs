@@ -1,5 +1,6 @@
 //! Tool servers that speak the Model Context Protocol, as a child process or over streamable HTTP.
 
+mod permissions;
 mod process;
 mod result;
 mod settings;
@@ -15,9 +16,9 @@ use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig
 use serde_json::{Map, Value};
 
 pub use result::Returned;
-pub use settings::{Settings, defined, place};
+pub use settings::{Settings, enabled, place};
 
-use crate::base::{Error, Result, http, secrets, text};
+use crate::base::{Error, Result, http, text};
 use crate::session::TIMED_OUT;
 use process::Process;
 use settings::Transport;
@@ -39,7 +40,7 @@ pub struct Definition {
     pub approve: bool,
 }
 
-/// A server that has answered, with its tools. Dropping it ends a child process.
+/// A server that has answered, with the tools that may run. Dropping it ends a child process.
 pub struct Server {
     pub name: String,
     pub tools: Vec<Definition>,
@@ -68,22 +69,25 @@ impl Server {
             let hint = error.hint.clone().unwrap_or_else(|| format!("Check it in {}.", place()));
             error.prefixed(&format!("the tool server `{name}` did not start: ")).hint(hint)
         })?;
-        let Settings { approve_all, approve, .. } = &link.settings;
-        if let Some(unknown) = approve.iter().find(|wanted| tools.iter().all(|tool| tool.name != **wanted)) {
-            let cause = format!("`approve` in your config names `{unknown}`, and the server `{name}` has no such tool");
-            return Err(Error::new(cause).hint(text::suggest(unknown, tools.iter().map(|tool| tool.name.as_ref()))));
-        }
-        let definition = |tool: rmcp::model::Tool| Definition {
-            approve: *approve_all || approve.iter().any(|wanted| *wanted == tool.name),
-            name: tool.name.into_owned(),
-            description: link.redact(&tool.description.unwrap_or_default()),
-            schema: (*tool.input_schema).clone(),
-            read_only: tool.annotations.and_then(|hints| hints.read_only_hint).unwrap_or(false),
+        let Settings { permissions, secrets, .. } = &link.settings;
+        permissions.check_names(name, &Vec::from_iter(tools.iter().map(|tool| tool.name.as_ref())))?;
+        let definition = |tool: rmcp::model::Tool| {
+            let mut schema = (*tool.input_schema).clone();
+            schema.values_mut().for_each(|part| secrets.redact_json(part));
+            Definition {
+                approve: permissions.needs_approval(name, &tool.name),
+                name: tool.name.into_owned(),
+                description: secrets.redact(&tool.description.unwrap_or_default()),
+                schema,
+                read_only: tool.annotations.and_then(|hints| hints.read_only_hint).unwrap_or(false),
+            }
         };
-        Ok(Self { name: name.to_owned(), tools: tools.into_iter().map(definition).collect(), service, link })
+        let tools = tools.into_iter().filter(|tool| permissions.excluded_by(name, &tool.name).is_none());
+        Ok(Self { name: name.to_owned(), tools: tools.map(definition).collect(), service, link })
     }
 
     pub fn tool(&self, name: &str) -> Result<&Definition> {
+        self.link.settings.allow(&self.name, name)?;
         self.tools.iter().find(|tool| tool.name == name).ok_or_else(|| {
             Error::new(format!("the tool server `{}` has no tool `{name}`", self.name))
                 .hint(text::suggest(name, self.tools.iter().map(|tool| tool.name.as_str())))
@@ -111,7 +115,7 @@ impl Server {
             }
         };
         self.link.process.iter().for_each(Process::start_counting);
-        Ok(returned.map(|text| self.link.redact(text)))
+        Ok(returned.map(|text| self.link.settings.secrets.redact(text)))
     }
 }
 
@@ -154,10 +158,6 @@ impl Link {
         })
     }
 
-    fn redact(&self, text: &str) -> String {
-        secrets::redact(text, &self.settings.secrets)
-    }
-
     fn broken(&self, error: &(dyn std::error::Error + 'static)) -> Error {
         let cause = self.process.as_ref().and_then(Process::fate).unwrap_or_else(|| result::explain(error));
         match &self.settings.transport {
@@ -170,8 +170,9 @@ impl Link {
     }
 
     fn failure(&self, cause: String) -> Error {
-        let said = self.process.as_ref().and_then(|process| process.last_words(|text| self.redact(text)));
+        let redact = |text: &str| self.settings.suspects.redact(text);
+        let said = self.process.as_ref().and_then(|process| process.last_words(redact));
         let said = said.map(|words| format!(". It last said: {words}")).unwrap_or_default();
-        Error::new(text::excerpt(&self.redact(&cause), 400) + &said)
+        Error::new(text::excerpt(&redact(&cause), 400) + &said)
     }
 }

@@ -21,6 +21,10 @@ const INHERITED: &str = "HOME LOGNAME PATH SHELL TERM USER LANG LC_ALL TZ TMPDIR
 /// How much of the end of its standard error is kept.
 const LAST_WORDS: usize = 4096;
 
+pub fn is_inherited(variable: &str) -> bool {
+    INHERITED.split(' ').any(|known| known.eq_ignore_ascii_case(variable))
+}
+
 pub struct Process {
     /// With the channel that closes once its standard error has ended.
     child: Mutex<(Guarded, mpsc::Receiver<()>)>,
@@ -53,7 +57,6 @@ impl Process {
         env: &[(String, String)],
         cwd: Option<&str>,
     ) -> Result<(Self, (Metered, ChildStdin))> {
-        let is_inherited = |name: &str| INHERITED.split(' ').any(|known| known.eq_ignore_ascii_case(name));
         let inherited = std::env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_inherited));
         let mut command = Command::new(program);
         command.args(args).env_clear().envs(inherited).envs(env.iter().cloned());

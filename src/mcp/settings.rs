@@ -1,11 +1,14 @@
 //! The user's tool servers, in the `mcpServers` shape that other programs use: from `mcp.json` and `config.toml`.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use reqwest::Url;
 use serde_json::{Map, Value};
 
-use crate::base::secrets::is_secret_name;
+use super::permissions::{self, Permissions};
+use super::process;
+use crate::base::secrets::Secrets;
 use crate::base::{Error, Result, files, folders, http, json, text};
 use crate::config::Config;
 
@@ -13,11 +16,11 @@ const FILE: &str = "mcp.json";
 
 pub struct Settings {
     pub transport: Transport,
-    /// Whether every tool needs a person's approval, and else those that do.
-    pub approve_all: bool,
-    pub approve: Vec<String>,
-    /// What must not reach a log.
-    pub secrets: Vec<String>,
+    pub permissions: Permissions,
+    /// What is masked in a result.
+    pub secrets: Secrets,
+    /// What is masked in an error. That is more, since a mistake there spoils no data.
+    pub suspects: Secrets,
 }
 
 pub enum Transport {
@@ -31,7 +34,7 @@ pub fn place() -> String {
 }
 
 /// By name, and not yet looked into: a server that no pipeline names may be another program's.
-pub fn defined() -> Result<BTreeMap<String, Value>> {
+fn defined() -> Result<BTreeMap<String, Value>> {
     let mut servers = BTreeMap::new();
     if let Some(path) = folders::config().ok().map(|folder| folder.join(FILE)).filter(|path| path.exists()) {
         let shape = r#"Write {"mcpServers": {"NAME": {"command": "…", "args": […]}}}."#;
@@ -39,9 +42,19 @@ pub fn defined() -> Result<BTreeMap<String, Value>> {
         let listed = ["mcpServers", "servers"].iter().find_map(|key| document.get(key)?.as_object());
         let listed = listed.ok_or_else(|| Error::new(format!("{} has no `mcpServers`", path.display())).hint(shape))?;
         servers.extend(listed.clone());
+        servers.iter_mut().for_each(|(name, entry)| permissions::inherit(&document, name, entry));
     }
     servers.extend(Config::get()?.mcp_servers.clone());
     Ok(servers)
+}
+
+/// The names of the servers that are not switched off.
+pub fn enabled() -> Result<Vec<String>> {
+    let is_off = |entry: &Value| {
+        let permissions = entry.as_object().and_then(|entry| Permissions::read(entry).ok());
+        permissions.is_some_and(|permissions| permissions.switched_off_by.is_some())
+    };
+    Ok(defined()?.into_iter().filter(|(_, entry)| !is_off(entry)).map(|(name, _)| name).collect())
 }
 
 impl Settings {
@@ -59,11 +72,18 @@ impl Settings {
         read.map_err(|error| error.prefixed(&format!("the tool server `{server}` in your config: ")))
     }
 
-    /// Keys that it does not know belong to other programs. No message quotes a value, which may be a key.
+    /// Fails for a tool that is switched off.
+    pub fn allow(&self, server: &str, tool: &str) -> Result<()> {
+        let Some(key) = self.permissions.excluded_by(server, tool) else { return Ok(()) };
+        Err(Error::new(format!("the tool `{server}/{tool}` is disabled by `{key}` in your config"))
+            .hint("Take it out of the pipeline, or change that setting."))
+    }
+
+    /// No message quotes a value, which may be a key.
     fn read(entry: &Map<String, Value>) -> Result<Self> {
-        let fields = Fields(entry);
-        if entry.get("disabled") == Some(&true.into()) {
-            return Err(Error::new("it is disabled").hint("Take out `disabled`."));
+        let (fields, permissions) = (Fields(entry), Permissions::read(entry)?);
+        if let Some(key) = &permissions.switched_off_by {
+            return Err(Error::new("it is disabled").hint(format!("Take out `{key}`.")));
         }
         let url = ["url", "serverUrl", "httpUrl"].iter().find_map(|key| fields.text(key).transpose()).transpose()?;
         let transport = match (fields.text("command")?, url) {
@@ -85,20 +105,39 @@ impl Settings {
             },
             _ => return Err(Error::new("it needs either `command` or `url`").hint("Give it one of them.")),
         };
-        let (Transport::Stdio { env: pairs, .. } | Transport::Http { headers: pairs, .. }) = &transport;
-        let named = pairs.iter().filter(|(name, _)| is_secret_name(name));
-        let mut secrets: Vec<String> =
-            named.filter_map(|(_, value)| value.rsplit(' ').next().map(String::from)).collect();
+        let secrets = transport.secrets(entry);
+        let mut suspects = secrets.clone();
         match &transport {
-            Transport::Http { url, .. } => secrets.extend(http::secrets_in(url)),
-            Transport::Stdio { args, env, .. } => {
-                let words = args.iter().chain(env.iter().map(|(_, value)| value));
-                secrets.extend(words.filter_map(|word| Url::parse(word).ok()?.password().map(String::from)));
+            Transport::Http { url, .. } => suspects.add_server(url),
+            Transport::Stdio { args, .. } => {
+                let values = args.iter().filter_map(|argument| argument.rsplit('=').find(|part| !part.is_empty()));
+                let is_a_name = |value: &str| value.starts_with(['-', '@', '/', '.', '~']) || value.contains("://");
+                suspects.add_suspects(values.filter(|value| !is_a_name(value) && !Path::new(value).exists()));
             }
         }
-        let approve_all = entry.get("approve").and_then(Value::as_bool);
-        let approve = if approve_all.is_some() { Vec::new() } else { fields.list("approve")? };
-        Ok(Self { transport, approve_all: approve_all == Some(true), approve, secrets })
+        Ok(Self { transport, permissions, secrets, suspects })
+    }
+}
+
+impl Transport {
+    /// All that the server is given and could repeat. `entry` says which variables went into it.
+    fn secrets(&self, entry: &Map<String, Value>) -> Secrets {
+        let mut secrets = Secrets::default();
+        let (Self::Stdio { env: settings, .. } | Self::Http { headers: settings, .. }) = self;
+        settings.iter().for_each(|(name, value)| secrets.add_setting(name, value));
+        match self {
+            Self::Http { url, .. } => secrets.add_url(url),
+            Self::Stdio { args, .. } => secrets.add_arguments(args),
+        }
+        let written = Value::from(entry.clone()).to_string();
+        for (name, value) in std::env::vars_os() {
+            let (name, value) = (name.to_string_lossy(), value.to_string_lossy());
+            let is_put_in = ["${", "${env:"].iter().any(|opening| written.contains(&format!("{opening}{name}")));
+            if is_put_in || process::is_inherited(&name) {
+                secrets.add_setting(&name, &value);
+            }
+        }
+        secrets
     }
 }
 

@@ -2,7 +2,7 @@
 
 use super::endpoint::Endpoint;
 use super::{relay, wire};
-use crate::base::secrets::is_secret_name;
+use crate::base::secrets::{is_secret_parameter, opening_of_key, tokens_in_path};
 use crate::base::{Error, Result, json};
 use crate::config::Protocol;
 use crate::session::Call;
@@ -20,14 +20,19 @@ pub fn request_body(call: &Call) -> Result<serde_json::Value> {
     sent(call).map(|(_, body)| body)
 }
 
-/// The address is that of today's config. A key appears only as the name of its variable.
+/// The address is that of today's config. A key appears only as the name of its variable, or as `KEY`.
 pub fn curl(call: &Call) -> Result<String> {
     let ((protocol, body), endpoint) = (sent(call)?, Endpoint::locate(&call.reply.model)?);
     let mut url = endpoint.url(protocol);
     let _ = (url.set_username(""), url.set_password(None));
+    let tokens: Vec<&str> = tokens_in_path(&endpoint.base).collect();
+    let parts: Vec<&str> =
+        url.path().split('/').map(|part| if tokens.contains(&part) { "KEY" } else { part }).collect();
+    url.set_path(&parts.join("/"));
     if url.query().is_some() {
         let masked = url.query_pairs().map(|(name, value)| {
-            (name.to_string(), if is_secret_name(&name) { "KEY".into() } else { value.to_string() })
+            let is_secret = is_secret_parameter(&name) || opening_of_key(&value).is_some();
+            (name.to_string(), if is_secret { "KEY".into() } else { value.to_string() })
         });
         let masked: Vec<(String, String)> = masked.collect();
         url.query_pairs_mut().clear().extend_pairs(masked);

@@ -5,7 +5,7 @@ use reqwest::Url;
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 
 use super::{presets, prices};
-use crate::base::secrets::{self, is_secret_name};
+use crate::base::secrets::{Secrets, is_secret_name};
 use crate::base::{Error, Money, Result, http, text};
 use crate::config::{Config, Dialect, Gateway, Price, Protocol, split_model};
 use crate::session::Usage;
@@ -49,7 +49,9 @@ impl Header {
 
     /// Whether a key seems to be written into the config itself.
     pub fn is_literal_secret(&self) -> bool {
-        self.variable.is_none() && is_secret_name(&self.name)
+        let mut inside = Secrets::default();
+        inside.add_setting(&self.name, &self.text);
+        self.variable.is_none() && (is_secret_name(&self.name) || inside.values().next().is_some())
     }
 }
 
@@ -163,13 +165,17 @@ impl Endpoint {
         self.provider == "azure" || self.base.host_str().is_some_and(|host| host.ends_with("api.openai.com"))
     }
 
-    /// Some servers quote the key in their error.
+    /// Some servers quote the key or the path in their error.
     pub(super) fn redact(&self, text: &str) -> String {
-        let in_headers = self.headers.iter().filter_map(|header| match &header.variable {
-            Some(source) => variable(source),
-            None => header.text.rsplit(' ').next().filter(|_| header.is_literal_secret()).map(String::from),
-        });
-        secrets::redact(text, in_headers.chain(http::secrets_in(&self.base)))
+        let mut secrets = Secrets::default();
+        for header in &self.headers {
+            match &header.variable {
+                Some(source) => secrets.add_key(&variable(source).unwrap_or_default()),
+                None => secrets.add_setting(&header.name, &header.text),
+            }
+        }
+        secrets.add_server(&self.base);
+        secrets.redact(text)
     }
 }
 

@@ -34,7 +34,8 @@ impl Exchange {
 
     /// Logs a call and its handoff. Only one that the app has had nothing of `can_stop`.
     pub(super) fn record(&self, slot: &Slot, attempt: Attempt, can_stop: bool) -> Result<HandoffId> {
-        let Attempt { heard: Heard { answer, document, error, shortfall }, status, source, latency } = attempt;
+        let Attempt { heard: Heard { answer, document, error, shortfall, other_choices }, status, source, latency } =
+            attempt;
         let Answer { text, reasoning, tool_calls, usage, .. } = answer;
         let (mut state, outline, said) = (self.hub.state(), Outline(&self.outline), Said { text, calls: tool_calls });
         let (payload, mut verdicts) = match &error {
@@ -48,6 +49,13 @@ impl Exchange {
         verdicts
             .checks
             .extend(shortfall.filter(|_| error.is_none()).map(|why| Check::plain(COMPLETE, Outcome::Warn, Some(why))));
+        for (number, choice) in (2..).zip(other_choices).filter(|_| error.is_none()) {
+            let said = Said { text: choice.answer.text, calls: choice.answer.tool_calls };
+            let mut checks = state.recorder.judge.reply(&slot.agent, outline, &said).checks;
+            let cut_short = choice.error.map(|error| error.cause).or(choice.shortfall);
+            checks.extend(cut_short.map(|why| Check::plain(COMPLETE, Outcome::Warn, Some(why))));
+            verdicts.add_choice(number, checks);
+        }
         verdicts.checks.extend(warnings::repeated(earlier, &self.messages, &said.calls));
         verdicts.checks.extend(warnings::doubled(&self.outline, &self.messages));
 

@@ -16,6 +16,7 @@ use super::judge::{self, Verdicts};
 use super::line::{Line, Reply};
 use super::replay::{Served, document_of};
 use super::{Hub, warnings};
+use crate::base::secrets::Secrets;
 use crate::base::{Error, Result, text};
 use crate::config::Protocol;
 use crate::engine::complaints;
@@ -35,7 +36,10 @@ pub struct Exchange {
     /// As the app sent it, until it is changed.
     pub bytes: Bytes,
     body: Value,
+    /// The rest of the body, with no credentials.
     pub outline: Value,
+    /// Those that the body has.
+    pub credentials: Secrets,
     pub messages: Vec<Arc<Message>>,
     /// Of the app's own request.
     pub fingerprint: String,
@@ -55,10 +59,23 @@ impl Exchange {
             joined.unwrap_or_else(|| {
                 let (line, response) = Line::new(Outline(&body).is_streamed());
                 let (line, fingerprint) = (Arc::new(line), text::fingerprint(&relay::normalised(&body).to_string()));
-                let (outline, messages) = relay::split(protocol, body.clone());
+                let (mut outline, messages) = relay::split(protocol, body.clone());
+                let credentials = relay::remove_credentials(&mut outline);
                 state.lines.push((digest, line.clone()));
                 tokio::spawn(
-                    Self { hub: hub.clone(), line, protocol, head, bytes, body, outline, messages, fingerprint }.run(),
+                    Self {
+                        hub: hub.clone(),
+                        line,
+                        protocol,
+                        head,
+                        bytes,
+                        body,
+                        outline,
+                        credentials,
+                        messages,
+                        fingerprint,
+                    }
+                    .run(),
                 );
                 response
             })
@@ -112,6 +129,7 @@ impl Exchange {
 
     fn ask(&mut self, body: Value) {
         (self.outline, self.messages) = relay::split(self.protocol, body.clone());
+        self.credentials = relay::remove_credentials(&mut self.outline);
         (self.bytes, self.body) = (body.to_string().into(), body);
     }
 

@@ -13,7 +13,7 @@ use super::line::{Flow, Reply};
 use super::upstream::{Upstream, end_to_end};
 use crate::base::{Error, Result, http};
 use crate::engine::Prompt;
-use crate::provider::relay::{Heard, Listener, Outline};
+use crate::provider::relay::{self, Heard, Listener, Outline};
 use crate::runner::{Update, Work};
 use crate::session::{HandoffId, ReplySource, Slot};
 
@@ -34,14 +34,14 @@ fn pulses() -> Interval {
 impl Exchange {
     /// Gives the handoff and the reply as it came, or `None` where that has gone to the app already.
     pub(super) async fn call(&self, slot: &Slot, placing: &Placing) -> Result<Option<(HandoffId, Reply)>> {
-        let upstream = self.hub.upstreams.as_ref().ok_or_else(|| Error::new("there is no upstream"))?.of(&self.head);
+        let upstream = self.hub.upstreams.as_ref().ok_or_else(|| Error::new("there is no upstream"))?.of(&self.head)?;
         let (outline, is_retry, was_held) = (Outline(&self.outline), slot.replaces.is_some(), *slot != placing.slot);
         let may_hold = is_retry || self.hub.state().may_hold(&slot.agent, outline);
         let prompt = Prompt { messages: self.messages.clone(), ..Prompt::default() };
         let work = Work::Ask {
             model: self.model(),
             prompt,
-            body: String::from_utf8_lossy(&self.bytes).into(),
+            body: relay::joined(self.protocol, self.outline.clone(), &self.messages).to_string().into(),
             notes: Vec::new(),
         };
         self.show(Update::Calling { slot: slot.clone(), work, wait: Duration::ZERO });
@@ -125,10 +125,11 @@ impl Exchange {
             }
         };
         let (is_broken, mut heard) = (broke.is_some(), listener.finish(broke));
+        relay::remove_credentials(&mut heard.document);
         if let Some(error) = &mut heard.error {
-            error.cause = upstream.redact(&self.head, &error.cause);
-            heard.document =
-                serde_json::from_str(&upstream.redact(&self.head, &heard.document.to_string())).unwrap_or_default();
+            let secrets = upstream.with_secrets_of(&self.head, self.credentials.clone());
+            error.cause = secrets.redact(&error.cause);
+            secrets.redact_json(&mut heard.document);
         }
         Reading { heard, kept, is_broken }
     }

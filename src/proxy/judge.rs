@@ -35,6 +35,21 @@ pub struct Verdicts {
     pub to: Vec<String>,
 }
 
+impl Verdicts {
+    /// The app may take any choice of a reply, so each check has the worst result that it has for any of them.
+    pub fn add_choice(&mut self, number: usize, checks: Vec<Check>) {
+        for check in checks.into_iter().filter(Check::objects) {
+            let detail = format!("choice {number}: {}", check.detail.as_deref().unwrap_or("it does not hold"));
+            // The payload is the first choice, so these fields are not in it.
+            let check = Check { detail: Some(detail), fields: Vec::new(), ..check };
+            match self.checks.iter_mut().find(|own| own.name == check.name) {
+                Some(own) => *own = merged(&own.name.clone(), vec![own.clone(), check]),
+                None => self.checks.push(check),
+            }
+        }
+    }
+}
+
 /// Whether the payload of a call is its structured output, and not text and calls.
 fn is_structured(outline: Outline<'_>, calls: &[ToolRequest]) -> bool {
     calls.is_empty() && outline.format().is_some()

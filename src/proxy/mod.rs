@@ -10,6 +10,7 @@ mod forward;
 mod hub;
 mod judge;
 mod line;
+mod placement;
 mod recorder;
 mod replay;
 mod server;

@@ -7,10 +7,11 @@ use axum::http::StatusCode;
 use serde_json::Value;
 
 use super::judge::Said;
+use crate::base::secrets::{self, Key, Masks};
 use crate::base::{Error, Result, json, text};
 use crate::inspect;
 use crate::provider::relay::{self, Outline};
-use crate::runner::Snapshot;
+use crate::runner::{self, Snapshot};
 use crate::session::{Handoff, HandoffId, Origin, ReplySource, Run};
 
 pub struct Served {
@@ -33,6 +34,9 @@ pub struct Recording {
     /// The requests from `--from` on, which go to the upstream.
     later: Option<Vec<Value>>,
     faults: Vec<String>,
+    /// Those in the recorded requests. The app's own have the keys.
+    masks: Masks,
+    own_keys: Vec<Key>,
 }
 
 /// The reply that a handoff amounts to, with any edit written in.
@@ -100,12 +104,17 @@ impl Recording {
             entries.push(Entry { id: handoff.id, agent: handoff.slot.agent.clone(), request, reply });
         }
         entries.sort_by_key(|entry| entry.id);
-        Ok(Self { entries, later: from.map(|_| later), faults: Vec::new() })
+        let mut masks = Masks::default();
+        entries.iter().map(|entry| &entry.request).chain(&later).for_each(|it| masks.add_from(&it.to_string()));
+        Ok(Self { entries, later: from.map(|_| later), faults: Vec::new(), masks, own_keys: runner::own_keys() })
     }
 
     /// Each reply is served once, to the same request, in whatever order they come. `None` is for the upstream.
     pub fn serve(&mut self, agent: &str, request: &Value) -> Result<Option<Served>> {
-        let request = relay::normalised(request);
+        let sent = request.to_string();
+        let keys = self.masks.keys_behind(&sent, &self.own_keys);
+        let masked = if keys.is_empty() { None } else { json::parse(&secrets::masked(&sent, &keys)).ok() };
+        let request = relay::normalised(masked.as_ref().unwrap_or(request));
         let same =
             self.entries.iter_mut().filter(|entry| entry.request == request).find_map(|entry| entry.reply.take());
         if same.is_some() || self.later.as_ref().is_some_and(|later| later.contains(&request)) {
@@ -126,6 +135,7 @@ impl Recording {
                 text::count(self.entries.len(), "call")
             ),
         };
+        let fault = secrets::masked(&fault, &secrets::keys_in(&fault, &self.own_keys));
         let error = Error::new(format!("Baton has no recorded reply. {}", fault.lines().next().unwrap_or_default()));
         self.faults.extend((!self.faults.contains(&fault)).then_some(fault));
         Err(error)

@@ -81,8 +81,15 @@ async fn pass(hub: &Hub, head: &Parts, body: Body) -> Response {
         hub.tell(why.clone());
         return Reply::refusal(StatusCode::NOT_FOUND, &why).into();
     };
+    let upstream = match upstreams.of(head) {
+        Ok(upstream) => upstream,
+        Err(error) => {
+            hub.tell(error.to_string());
+            return Reply::refusal(StatusCode::NOT_FOUND, &error.to_string()).into();
+        }
+    };
     let body = (!body.is_end_stream()).then(|| reqwest::Body::wrap_stream(body.into_data_stream()));
-    match upstreams.of(head).send(head, end_to_end(&head.headers), body).await {
+    match upstream.send(head, end_to_end(&head.headers), body).await {
         Ok(reply) => {
             let (status, headers) = (reply.status(), end_to_end(reply.headers()));
             super::line::response(status, headers, Body::from_stream(reply.bytes_stream()))

@@ -4,8 +4,9 @@ use axum::http::request::Parts;
 use reqwest::header::{self, HeaderMap, HeaderName};
 use reqwest::{Client, Url};
 
-use crate::base::secrets::{self, is_secret_name};
-use crate::base::{Error, Result, http};
+use super::placement::{self, Api};
+use crate::base::secrets::Secrets;
+use crate::base::{Error, Result, http, text};
 
 /// The variables that name each, in the order in which clients prefer them, and where clients go with none set.
 pub const OPENAI: ([&str; 2], &str) = (["OPENAI_API_BASE", "OPENAI_BASE_URL"], "https://api.openai.com/v1");
@@ -25,6 +26,8 @@ const HOP_BY_HOP: [HeaderName; 7] = [
 pub struct Upstreams {
     openai: Upstream,
     anthropic: Upstream,
+    /// Whether the user has named one server for everything.
+    is_named: bool,
 }
 
 pub struct Upstream {
@@ -52,13 +55,39 @@ impl Upstreams {
             }
             Ok(Upstream { base, is_anthropic, client: Default::default() })
         };
-        Ok(Self { openai: upstream(OPENAI, false)?, anthropic: upstream(ANTHROPIC, true)? })
+        Ok(Self { openai: upstream(OPENAI, false)?, anthropic: upstream(ANTHROPIC, true)?, is_named: given.is_some() })
     }
 
-    pub fn of(&self, head: &Parts) -> &Upstream {
-        let is_anthropic =
-            head.headers.contains_key("anthropic-version") || head.uri.path().starts_with("/v1/messages");
-        if is_anthropic { &self.anthropic } else { &self.openai }
+    /// Fails for a request that may be meant for another provider than either.
+    pub fn of(&self, head: &Parts) -> Result<&Upstream> {
+        let route = text::excerpt(head.uri.path(), 80);
+        let is_at_google = self.openai.base.host_str().is_some_and(|host| host.ends_with(".googleapis.com"));
+        let upstream = match placement::api_of(head) {
+            Api::OpenAi => &self.openai,
+            Api::Anthropic => &self.anthropic,
+            Api::Unknown if self.is_named => &self.openai,
+            Api::Gemini if self.is_named && is_at_google => &self.openai,
+            Api::Gemini => {
+                return Err(Error::new(format!(
+                    "{route} is a route of Gemini's own API, so Baton has sent it nowhere"
+                ))
+                .hint("Use Gemini's OpenAI-compatible address, or point that client past the proxy."));
+            }
+            Api::Unknown => {
+                return Err(Error::new(format!(
+                    "Baton cannot tell which provider {route} is for, and has sent it nowhere"
+                ))
+                .hint("Name its server with --upstream, or point that client past the proxy."));
+            }
+        };
+        let host = upstream.base.host_str().unwrap_or_default();
+        match placement::foreign_key(head, host) {
+            None => Ok(upstream),
+            Some(owner) => {
+                Err(Error::new(format!("the request has a key of {owner}, so Baton has not sent it to {host}"))
+                    .hint("Name its server with --upstream."))
+            }
+        }
     }
 
     /// Scheme, host and port: the parts that cannot hold a secret.
@@ -107,10 +136,12 @@ impl Upstream {
         })
     }
 
-    /// Servers quote a bad key in their errors.
-    pub fn redact(&self, head: &Parts, text: &str) -> String {
-        let in_headers = head.headers.iter().filter(|(name, _)| is_secret_name(name.as_str()));
-        let in_headers = in_headers.filter_map(|(_, value)| value.to_str().ok()?.rsplit(' ').next().map(String::from));
-        secrets::redact(text, in_headers.chain(http::secrets_in(&self.url(head))))
+    /// Adds those of the request's headers and of its address. Servers quote them in their errors.
+    pub fn with_secrets_of(&self, head: &Parts, mut secrets: Secrets) -> Secrets {
+        for (name, value) in &head.headers {
+            secrets.add_setting(name.as_str(), value.to_str().unwrap_or_default());
+        }
+        secrets.add_server(&self.url(head));
+        secrets
     }
 }

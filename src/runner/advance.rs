@@ -7,6 +7,7 @@ use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
 
 use super::dispatch::{Departure, Sequel, Trip};
+use super::memory::LOCK_PAUSE;
 use super::{Pace, Runner, cache};
 use crate::base::Result;
 use crate::engine::{Engine, Hit, Request};
@@ -30,6 +31,8 @@ struct Course<'a> {
 enum Progress {
     Made,
     TakeOff(Box<Trip>),
+    /// Another process has the lock of the memory store.
+    StoreBusy,
     None,
 }
 
@@ -52,6 +55,7 @@ impl Runner {
         self.dispatch.start_over();
         loop {
             let halted = result.is_err() || course.hit.is_some() || cancel.clone().now_or_never().is_some();
+            let mut is_store_busy = false;
             match self.progress(&mut course, halted) {
                 Ok(Progress::Made) => continue,
                 Ok(Progress::TakeOff(trip)) => {
@@ -59,6 +63,7 @@ impl Runner {
                     departing.push(*trip);
                     continue;
                 }
+                Ok(Progress::StoreBusy) => is_store_busy = true,
                 Ok(Progress::None) => {}
                 Err(error) => result = result.and(Err(error)),
             }
@@ -74,6 +79,12 @@ impl Runner {
             }
             result = result.and(written.and_then(|()| self.sync()));
             notices.into_iter().for_each(&*self.watcher);
+            if is_store_busy && landed.is_none() {
+                tokio::select! {
+                    Some(trip) = flights.next() => landed = Some(trip),
+                    () = tokio::time::sleep(LOCK_PAUSE) => continue,
+                }
+            }
             let landed = if landed.is_some() { landed } else { flights.next().await };
             let Some(trip) = landed else { return result.map(|()| course.hit) };
             result = result.and(self.land(&mut course, trip));
@@ -92,17 +103,12 @@ impl Runner {
             return Ok(Progress::None);
         }
         if let Some(decision) = engine.released() {
-            let decision = self.publish(decision)?;
-            return self.stage(decision).map(|()| Progress::Made);
+            return self.publish_and_stage(decision);
         }
         let undecided = engine.undecided().next().filter(|_| course.pace == Pace::Continue);
         if let Some(id) = undecided {
             course.hit = engine.hit(if course.seen.contains(&id) { &[] } else { &self.breakpoints }, id);
-            if course.hit.is_none() {
-                let ruling = self.publish(engine.policy(id))?;
-                self.stage(ruling)?;
-            }
-            return Ok(Progress::Made);
+            return if course.hit.is_none() { self.publish_and_stage(engine.policy(id)) } else { Ok(Progress::Made) };
         }
         let is_free = |slot: &Slot| {
             !course.in_flight.iter().chain(&course.given_up).chain(&course.parked).any(|busy| busy.stands_for(slot))
@@ -132,6 +138,10 @@ impl Runner {
             }
         };
         self.depart(course, departure)
+    }
+
+    fn publish_and_stage(&mut self, decision: Event) -> Result<Progress> {
+        self.publish(decision)?.map_or(Ok(Progress::StoreBusy), |event| self.stage(event).map(|()| Progress::Made))
     }
 
     fn depart(&mut self, course: &mut Course<'_>, departure: Departure) -> Result<Progress> {

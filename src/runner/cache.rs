@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use crate::base::{Money, files, folders};
 use crate::handoff::Verdict;
-use crate::session::{Action, Decision, Event, Handoff, Reply, ReplySource, Run, Usage};
+use crate::session::{Action, Event, Handoff, Reply, ReplySource, Run, Usage};
 
 /// A digest may come from a stranger's session.
 fn path(digest: &str) -> Option<PathBuf> {
@@ -32,13 +32,17 @@ pub fn keep(handoff: &Handoff) -> Option<()> {
     file.persist(path).ok().map(drop)
 }
 
-/// Nor is one that a person has turned down.
+/// Nor is one that a person has turned down, had made again, or edited.
 pub fn forget(run: &Run, events: &[Event]) {
-    for event in events {
-        if let Event::Decision { handoff, decision: Decision { action: Action::Retry | Action::Abort, .. }, .. } = event
-        {
-            let digest = run.handoffs.get(handoff).and_then(|handoff| handoff.answer.as_ref()?.cache.as_ref());
-            let _ = digest.and_then(|digest| path(digest)).map(std::fs::remove_file);
+    let turned_down = events.iter().filter_map(|event| match event {
+        Event::Decision { handoff, decision, .. } => {
+            matches!(decision.action, Action::Retry | Action::Rerun | Action::Abort).then_some(*handoff)
         }
+        Event::Handoff(edit) => edit.slot.replaces,
+        _ => None,
+    });
+    for handoff in turned_down.filter_map(|id| run.handoffs.get(&id)) {
+        let digest = handoff.answer.as_ref().and_then(|call| call.cache.as_ref());
+        let _ = digest.and_then(|digest| path(digest)).map(std::fs::remove_file);
     }
 }

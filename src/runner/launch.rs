@@ -72,6 +72,7 @@ impl Runner {
                     .hint("Leave out --memory, or give an agent `reads` or `writes`."));
             }
             start.memory = store.read(&keys.iter().collect::<Vec<_>>())?;
+            start.store = Some(store.fingerprint());
             start.writer = Some(text::fingerprint(&format!("{} {}", Timestamp::now(), std::process::id())));
         }
         let mut opening = vec![Event::Start(start), Event::Pipeline(pipeline.source.clone()), Event::Replies(replies)];
@@ -146,6 +147,7 @@ impl Runner {
             staged,
             dispatch,
             store: None,
+            tries_for_lock: 0,
             watcher,
             breakpoints: Vec::new(),
             notice: None,

@@ -1,19 +1,42 @@
 //! A run and its store: reading before a turn, and writing as a handoff is forwarded. Only the first branch of the
 //! run that was started with a store has one, so a fork, a replay or an experiment can never write to it.
 
-use super::{Runner, now};
-use crate::base::{Error, Result};
+use std::time::Duration;
+
+use super::{Runner, Update, now};
+use crate::base::{Error, Result, text};
 use crate::pipeline::Pipeline;
-use crate::session::{Action, BranchId, Decision, Event, Reads, Slot};
-use crate::store::{Change, Conflict, Store};
+use crate::session::{Action, BranchId, Decision, Event, Handoff, Reads, Run, Slot, Stored};
+use crate::store::{Change, Store, Written};
+
+/// Between tries for a store's lock. To wait in the system instead would be to wait deaf to Ctrl-C.
+pub(super) const LOCK_PAUSE: Duration = Duration::from_millis(5);
+/// After this many, the person is told.
+const QUIET_TRIES: u32 = 200;
 
 impl Runner {
+    /// Refuses any other store than the run's own, which may have moved.
     pub fn attach(&mut self, address: &str) -> Result<()> {
-        if self.run.start.writer.is_none() {
+        let Some(writer) = &self.run.start.writer else {
             return Err(Error::new("this run began without a memory store")
                 .hint("Leave out --memory, or start a new run with it."));
+        };
+        let (mut store, start) = (Store::open(address)?, &self.run.start);
+        let changelogs = store.changelogs(&Vec::from_iter(start.memory.keys()))?;
+        let is_known = |key: &String, change: &Change| {
+            let was_read = |read: &Stored| read.version == change.version && read.at == Some(change.at);
+            change.id.starts_with(writer) || reads_of(&self.run).filter_map(|reads| reads.get(key)).any(was_read)
+        };
+        let has_a_trace = changelogs.iter().any(|(key, changes)| changes.iter().any(|change| is_known(key, change)));
+        let is_in_place = start.store.as_ref().is_none_or(|fingerprint| *fingerprint == store.fingerprint());
+        if !has_a_trace && !is_in_place {
+            return Err(Error::new(format!("{} is not the memory store that this run began with", store.address()))
+                .hint("Give the same --memory as then."));
+        } else if changelogs.is_empty() && has_met_entries(&self.run) {
+            return Err(Error::new(format!("{} has none of the memory that this run has used", store.address()))
+                .hint("Check --memory, or restore the store. A fork goes on without one."));
         }
-        self.store = Some(Store::open(address)?);
+        self.store = Some(store);
         Ok(())
     }
 
@@ -43,42 +66,68 @@ impl Runner {
 
     /// Makes the writes that a decision lets through, and gives the decision to log. Where another writer got there
     /// first, that is another one: an agent with no model simply runs again, and anything else is for a person.
-    pub(super) fn publish(&mut self, event: Event) -> Result<Event> {
-        let Event::Decision { branch, handoff: id, decision } = &event else { return Ok(event) };
+    /// `None` while another process has the store's lock.
+    pub(super) fn publish(&mut self, event: Event) -> Result<Option<Event>> {
+        let Event::Decision { branch, handoff: id, decision } = &event else { return Ok(Some(event)) };
         let writing = self.run.handoffs.get(id).filter(|it| decision.action.forwards() && !it.memory.writes.is_empty());
-        let Some(handoff) = writing.cloned() else { return Ok(event) };
-        let decided = |decision| Event::Decision { branch: *branch, handoff: *id, decision };
-        let mut conflict = None;
-        if self.require_store(*branch)? {
-            self.flush()?;
-            let was_told = |it: &Decision| it.action == Action::Review && it.by.is_none();
-            let overwrites = self.run.find(*id).is_some_and(|(_, standing)| standing.decisions.iter().any(was_told));
-            let (start, pipeline) = (&self.run.start, self.pipeline()?);
-            let (by, writer) =
-                (format!("{}/{}", start.name, handoff.slot.agent), start.writer.as_deref().unwrap_or_default());
-            let change = Change { version: 0, by, at: now(), id: format!("{writer}/{id}") };
-            let read = if overwrites { &Reads::new() } else { &handoff.memory.read };
-            conflict = self
-                .store
-                .as_mut()
-                .map(|store| store.write(&handoff.memory.writes, read, &pipeline.memory, &change))
-                .transpose()?
-                .flatten();
-        }
-        let Some(Conflict { key, now: stored }) = conflict else {
-            return Ok(decided(Decision { at: Some(now()), ..decision.clone() }));
+        let Some(handoff) = writing.cloned() else { return Ok(Some(event)) };
+        let written = if self.require_store(*branch)? { self.write_to_store(&handoff)? } else { Written::Done };
+        let decision = match written {
+            Written::Busy => return Ok(None),
+            Written::Done => Decision { at: Some(now()), ..decision.clone() },
+            Written::Conflicts(conflicts) => after_conflicts(&handoff, conflicts),
         };
-        let by = stored.by.map(|by| format!(" by {by}")).unwrap_or_default();
-        let changed = format!(
-            "`{key}` was changed in the store{by} after {id} read it, and is now at version {}",
-            stored.version
-        );
-        Ok(decided(match handoff.answer.is_none() && handoff.by.is_none() {
-            true => Decision::ruled(Action::Rerun, Some(changed)),
-            false => Decision::ruled(
-                Action::Review,
-                Some(format!("{changed}. Approving overwrites that, and a re-run reads it")),
-            ),
-        }))
+        Ok(Some(Event::Decision { branch: *branch, handoff: *id, decision }))
     }
+
+    fn write_to_store(&mut self, handoff: &Handoff) -> Result<Written> {
+        self.flush()?;
+        let (start, pipeline) = (&self.run.start, self.pipeline()?);
+        // Whoever approves has been shown these, and no later ones.
+        let decisions = self.run.find(handoff.id).into_iter().flat_map(|(_, standing)| &standing.decisions);
+        let mut seen = handoff.memory.read.clone();
+        seen.extend(decisions.flat_map(|decision| decision.conflicts.clone()));
+        let by = format!("{}/{}", start.name, handoff.slot.agent);
+        let id = format!("{}/{}", start.writer.as_deref().unwrap_or_default(), handoff.id);
+        let Some(store) = &mut self.store else { return Ok(Written::Done) };
+        let written =
+            store.write(&handoff.memory.writes, &seen, &pipeline.memory, &Change { version: 0, by, at: now(), id })?;
+        self.tries_for_lock = if matches!(written, Written::Busy) { self.tries_for_lock.saturating_add(1) } else { 0 };
+        if self.tries_for_lock == QUIET_TRIES {
+            (self.watcher)(Update::Notice(format!("Waiting for another process to unlock {}", store.address())));
+        }
+        Ok(written)
+    }
+}
+
+fn after_conflicts(handoff: &Handoff, conflicts: Reads) -> Decision {
+    let change = |(key, now): (&String, &Stored)| {
+        let by = now.by.as_ref().map(|by| format!(" by {by}")).unwrap_or_default();
+        let value = now.value.as_ref().map_or("gone".into(), |value| text::excerpt(&value.0.to_string(), 200));
+        format!(
+            "`{key}` was changed in the store{by} after {} read it, and is now {value} (version {})",
+            handoff.id, now.version
+        )
+    };
+    let changes = conflicts.iter().map(change).collect::<Vec<_>>().join("; ");
+    if handoff.answer.is_none() && handoff.by.is_none() {
+        return Decision::ruled(Action::Rerun, Some(changes));
+    }
+    let note = format!("{changes}. Approving overwrites that, and a re-run reads it");
+    Decision { conflicts, ..Decision::ruled(Action::Review, Some(note)) }
+}
+
+fn reads_of(run: &Run) -> impl Iterator<Item = &Reads> {
+    std::iter::once(&run.start.memory).chain(run.handoffs.values().map(|handoff| &handoff.memory.read))
+}
+
+/// Whether the run has found an entry in its store, or made one.
+fn has_met_entries(run: &Run) -> bool {
+    let first = run.branch_named(BranchId::FIRST).ok();
+    let has_written = |handoff: &Handoff| {
+        !handoff.memory.writes.is_empty()
+            && first.and_then(|it| it.standing(handoff.id)).is_some_and(|it| it.is_forwarded())
+    };
+    reads_of(run).flat_map(Reads::values).any(|read| read.version > 0)
+        || run.handoffs.values().any(|it| has_written(it))
 }

@@ -8,6 +8,7 @@ mod expect;
 mod experiment;
 #[cfg(test)]
 mod guarantees;
+mod keys;
 mod launch;
 mod memory;
 #[cfg(test)]
@@ -31,12 +32,13 @@ use serde_json::{Value, json};
 
 pub use expect::Expectation;
 pub use experiment::{Experiment, Terms};
+pub use keys::own_keys;
 pub use launch::{Launch, answers_from_recording};
 pub use probe::Probing;
 pub use queue::{Held, Waiting};
 pub use redo::{Redo, Revision, idle_changes};
 pub use replay::{Live, Replay, Replaying};
-pub use stored::{Snapshot, replay_command, save};
+pub use stored::{Replayable, Snapshot, replay_command, save};
 
 use crate::base::{Error, Result};
 use crate::engine::{self, Breakpoint, Choice, Engine, Prompt};
@@ -63,6 +65,8 @@ pub enum Update {
     Pipeline(Result<Arc<Pipeline>>),
     /// A call begins, once `wait` is over.
     Calling { slot: Slot, work: Work, wait: Duration },
+    /// Why nothing seems to happen.
+    Notice(String),
     /// More of the reply to a call in flight.
     Streamed { slot: Slot, text: String, reasoning: String },
 }
@@ -109,6 +113,8 @@ pub struct Runner {
     staged: Vec<Event>,
     dispatch: Dispatch,
     store: Option<Store>,
+    /// How often in a row another process has had the store's lock.
+    tries_for_lock: u32,
     watcher: Watcher,
     /// They last as long as the process, and are no part of the session.
     pub breakpoints: Vec<Breakpoint>,
@@ -160,10 +166,31 @@ impl Runner {
         self.watcher = watcher;
     }
 
+    /// For a caller that does not take signals itself, so that one ends its wait for a store's lock.
     pub fn decide(&mut self, choice: Choice) -> Result<()> {
+        while !self.try_to_decide(choice.clone())? {
+            std::thread::sleep(memory::LOCK_PAUSE);
+        }
+        Ok(())
+    }
+
+    /// Decides nothing if `cancel` completes while it waits for a store's lock.
+    pub async fn decide_unless(&mut self, choice: Choice, cancel: impl Future<Output = ()>) -> Result<()> {
+        let mut cancel = std::pin::pin!(cancel);
+        while !self.try_to_decide(choice.clone())? {
+            let waited = unless(cancel.as_mut(), tokio::time::sleep(memory::LOCK_PAUSE)).await;
+            waited.ok_or_else(|| {
+                Error::new("the memory store is still locked, so nothing was decided").hint("Try again.")
+            })?;
+        }
+        Ok(())
+    }
+
+    fn try_to_decide(&mut self, choice: Choice) -> Result<bool> {
         let events = engine::decide(&self.run, choice, &operator(), now())?;
-        let events = events.into_iter().map(|event| self.publish(event)).collect::<Result<_>>()?;
-        self.commit(events)
+        let published: Option<Vec<Event>> =
+            events.into_iter().map(|event| self.publish(event)).collect::<Result<_>>()?;
+        published.map_or(Ok(false), |events| self.commit(events).map(|()| true))
     }
 
     /// Answers a question, and lets the answer through.

@@ -20,7 +20,7 @@ pub fn reply(recording: &[RecordedReply], run: &Run, slot: &Slot, prompt: &Promp
             it.seat != seat,
             it.attempt.abs_diff(slot.attempt),
             it.round.abs_diff(round),
-            it.reply.answers != prompt.fingerprint,
+            !prompt.is_answered_by(&it.reply),
         )
     };
     match own.min_by_key(distance) {

@@ -218,7 +218,7 @@ impl<'a> Course<'a> {
             }
             Errand::Judge(slot, owner, stored) => (slot.clone(), owner, engine.judge_prompt(&slot).ok(), stored),
         };
-        let is_current = stored.zip(prompt.as_ref()).is_some_and(|(call, it)| call.reply.answers == it.fingerprint);
+        let is_current = stored.zip(prompt.as_ref()).is_some_and(|(call, it)| it.is_answered_by(&call.reply));
         let departure = match (stored, prompt) {
             (_, prompt) if self.live.names(&slot.agent) || self.live.renews(&owner) && !is_current => match prompt {
                 Some(prompt) if owner == slot.agent => self.dispatch.ask(engine, slot, prompt)?,

@@ -4,8 +4,11 @@ use std::path::Path;
 
 use jiff::Timestamp;
 
-use super::expect;
+use super::{expect, own_keys};
+use crate::base::files::Existing;
+use crate::base::secrets::Key;
 use crate::base::{Error, Result, files};
+use crate::pipeline::Pipeline;
 use crate::session::{self, BranchId, Event, Fixture, HandoffId, Loaded, Run};
 
 /// A session or fixture as it stands, read without a lock.
@@ -48,6 +51,23 @@ impl Snapshot {
     }
 }
 
+/// A fixture with today's version of its pipeline.
+pub struct Replayable {
+    /// It has those keys again that are written in the pipeline.
+    pub fixture: Fixture,
+    pub pipeline: Pipeline,
+    /// What must be masked in anything that is written or printed of it.
+    pub keys: Vec<Key>,
+}
+
+impl Replayable {
+    pub fn of(fixture: Fixture) -> Result<Self> {
+        let (pipeline, own) = (fixture.load_pipeline()?, own_keys());
+        let (fixture, put_back) = fixture.with_keys_of(&pipeline.source, &own)?;
+        Ok(Self { fixture, pipeline, keys: [own, put_back].concat() })
+    }
+}
+
 /// The command that replays the fixture of this run.
 pub fn replay_command(is_proxied: bool, fixture: &Path) -> String {
     let word = files::quoted(fixture);
@@ -55,7 +75,7 @@ pub fn replay_command(is_proxied: bool, fixture: &Path) -> String {
 }
 
 /// Freezes the current branch. `replace` allows another fixture to be overwritten, and never any other file.
-/// What that fixture expected is kept. Gives the warning of [`Fixture::write`] too.
+/// What that fixture expected is kept. Also says where keys were masked.
 pub fn save(
     run: &Run,
     path: &Path,
@@ -84,6 +104,6 @@ pub fn save(
     for (id, source) in kept.collect::<Vec<_>>().iter().chain(expect) {
         expect::add(&mut fixture, run, *id, source)?;
     }
-    let warning = fixture.write(path)?;
-    Ok((fixture, warning))
+    let masked = fixture.write(path, &own_keys(), if replace { Existing::Replace } else { Existing::Refuse })?;
+    Ok((fixture, masked))
 }

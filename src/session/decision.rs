@@ -3,6 +3,8 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::Reads;
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Decision {
     pub action: Action,
@@ -23,12 +25,15 @@ pub struct Decision {
     /// The decision that waits for the judges.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub then: Option<Action>,
+    /// What another writer had put into the store when Baton asked for this review. An approval overwrites only that.
+    #[serde(default, skip_serializing_if = "Reads::is_empty")]
+    pub conflicts: Reads,
 }
 
 impl Decision {
     /// One of Baton's own.
     pub fn ruled(action: Action, note: Option<String>) -> Self {
-        Self { action, by: None, at: None, note, excuses: Vec::new(), to: None, then: None }
+        Self { action, by: None, at: None, note, excuses: Vec::new(), to: None, then: None, conflicts: Reads::new() }
     }
 }
 

@@ -101,6 +101,9 @@ pub struct Start {
     /// Set where the first branch writes to a store. It marks this run's writes there, and is no address.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub writer: Option<String>,
+    /// The fingerprint of that store's address, less any password.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub store: Option<String>,
     /// Whether an app made the calls, through the proxy. It does its own routing, so no attempt is ever awaited.
     #[serde(default, skip_serializing_if = "is_default")]
     pub proxied: bool,

@@ -73,6 +73,7 @@ impl Fixture {
                 first_values: self.first_values.clone(),
                 memory: self.memory.clone(),
                 writer: None,
+                store: None,
                 proxied: self.proxied,
                 contracts: None,
             }),
@@ -176,6 +177,7 @@ fn freeze_handoff(run: &Run, handoff: &Handoff, standing: &Standing) -> FrozenHa
     let anonymous = |decision: &Decision| Decision {
         by: decision.by.as_ref().map(|_| OPERATOR.into()),
         at: None,
+        conflicts: Reads::new(),
         ..decision.clone()
     };
     // A re-run stands as the first attempt, and keeps the mark that passed to it.

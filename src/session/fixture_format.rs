@@ -14,7 +14,9 @@ use super::{
     Decision, Delivery, Exact, HandoffId, MemoryUse, Onward, Origin, Output, Purpose, Reads, Role, Slot, Stop, Text,
     ToolRequest, ToolResult, ToolUse, Usage,
 };
-use crate::base::{Error, Money, Result, files, json, secrets, text};
+use crate::base::files::Existing;
+use crate::base::secrets::Key;
+use crate::base::{Error, Money, Result, files, json, text};
 use crate::handoff::{Check, Verdict};
 use crate::pipeline;
 
@@ -230,23 +232,28 @@ impl Fixture {
         Ok(Self { stray_expect: stray_expect(text), ..serde_json::from_str(text).map_err(damaged)? })
     }
 
-    /// Gives a warning if it holds what looks like a key.
-    pub fn write(&self, path: &Path) -> Result<Option<String>> {
-        let mut stored = self.clone();
+    pub(super) fn to_json(&self) -> Result<String> {
+        let text = serde_json::to_string_pretty(self).map_err(|error| Error::new(error.to_string()))?;
+        Ok(json::escape_hidden(&text) + "\n")
+    }
+
+    /// Masks each of `known` and each key of a well-known kind, and says where, if it had any.
+    pub fn write(&self, path: &Path, known: &[Key], existing: Existing) -> Result<Option<String>> {
+        let (mut stored, keys) = self.masked(known)?;
         if let Some(pipeline::Origin::Path(pipeline)) = &mut stored.pipeline {
-            let folder = files::absolute(files::folder_of(path));
-            let relative = pathdiff::diff_paths(&pipeline, folder).unwrap_or_else(|| pipeline.clone());
+            let file = files::absolute(path);
+            let relative = pathdiff::diff_paths(&pipeline, files::folder_of(&file)).unwrap_or_else(|| pipeline.clone());
             *pipeline = relative.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/").into();
         }
-        let text = serde_json::to_string_pretty(&stored).map_err(|error| Error::new(error.to_string()))?;
-        let text = json::escape_hidden(&text) + "\n";
-        files::write_atomic(path, &text)?;
-        let variables =
-            std::env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
-        let suspects = secrets::suspects(&text, variables);
-        Ok(suspects.first().map(|(line, what)| {
-            let (place, lines) = (path.display(), text::count(suspects.len(), "line"));
-            format!("{place}:{line} has text that looks like a key ({what}; {lines} in all). Look before you share it.")
-        }))
+        let text = stored.to_json()?;
+        files::write_atomic(path, &text, existing)?;
+        let mut found: Vec<(usize, &str)> = keys
+            .iter()
+            .filter_map(|key| Some((text::line_of(&text, text.find(&key.mask())?), key.what.as_str())))
+            .collect();
+        found.sort_unstable();
+        found.dedup_by_key(|(_, what)| *what);
+        let places = found.iter().map(|(line, what)| format!("{what}, first at {}:{line}", path.display()));
+        Ok(places.reduce(|all, place| format!("{all}; {place}")).map(|places| format!("Masked {places}.")))
     }
 }

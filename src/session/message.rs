@@ -3,9 +3,11 @@
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
 use super::exact::is_default;
 use super::{CallId, HandoffId, ToolRequest};
+use crate::base::text;
 
 /// A prompt, a reply or a payload. These are most of a run, so their copies share them.
 pub type Text = Arc<str>;
@@ -73,6 +75,13 @@ pub struct Carried {
 }
 
 impl Message {
+    /// Of a prompt word for word, Baton's own wording included. Unlike the fingerprint that the engine gives a prompt,
+    /// it can be worked out with no pipeline.
+    pub fn fingerprint_of(messages: &[Arc<Self>]) -> String {
+        let said = |it: &Arc<Self>| json!([it.role, it.text, it.added, it.tool_calls]);
+        text::fingerprint(&Value::from_iter(messages.iter().map(said)).to_string())
+    }
+
     pub fn authored(role: Role, text: impl Into<Text>) -> Self {
         Self { role, text: text.into(), ..Self::default() }
     }

@@ -1,5 +1,6 @@
 //! A store in one JSON file, for the processes of one machine.
 
+use std::fs::TryLockError;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
@@ -48,17 +49,26 @@ impl File {
         Ok(contents.entries)
     }
 
-    /// `change` says whether there is anything to write. The lock is on a file beside this one, which stays in place.
-    pub fn update(&self, mut change: impl FnMut(&mut Entries) -> bool) -> Result<()> {
-        let beside = files::hidden_beside(&self.0, "lock");
+    pub fn address(&self) -> String {
+        self.0.display().to_string()
+    }
+
+    /// `change` says whether there is anything to write. Gives `false`, and does nothing, while another process has the
+    /// lock. That is on a file beside this one, which stays in place.
+    pub fn update(&self, mut change: impl FnMut(&mut Entries) -> bool) -> Result<bool> {
+        let (beside, cannot_lock) =
+            (files::hidden_beside(&self.0, "lock"), |error| files::failure("lock", &self.0, &error));
         let lock = std::fs::create_dir_all(files::folder_of(&beside))
-            .and_then(|()| files::private().write(true).open(&beside));
-        let _held = lock
-            .and_then(|lock| lock.lock().map(|()| lock))
-            .map_err(|error| files::failure("lock", &self.0, &error))?;
+            .and_then(|()| files::private().write(true).open(&beside))
+            .map_err(cannot_lock)?;
+        match lock.try_lock() {
+            Ok(()) => {}
+            Err(TryLockError::WouldBlock) => return Ok(false),
+            Err(TryLockError::Error(error)) => return Err(cannot_lock(error)),
+        }
         let mut entries = self.read()?;
         if !change(&mut entries) {
-            return Ok(());
+            return Ok(true);
         }
         let contents = Contents { format: FORMAT.into(), version: VERSION, entries };
         let text = json::escape_hidden(
@@ -68,6 +78,6 @@ impl File {
             return Err(Error::new(format!("{} would pass the limit of 32 MB", self.0.display()))
                 .hint("Take old entries out of it."));
         }
-        files::write_atomic(&self.0, &text)
+        files::write_private(&self.0, &text).map(|()| true)
     }
 }

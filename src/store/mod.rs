@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::base::{Error, Result};
+use crate::base::{Error, Result, text};
 use crate::session::{Exact, Reads, Stored, Write, appended};
 
 /// An entry keeps this many of its latest changes.
@@ -43,10 +43,12 @@ enum Backend {
 
 pub struct Store(Backend);
 
-/// Somebody else has written a key since it was read.
-pub struct Conflict {
-    pub key: String,
-    pub now: Stored,
+pub enum Written {
+    Done,
+    /// Nothing was written, since somebody else has changed these keys since they were read. This is how they are now.
+    Conflicts(Reads),
+    /// Nothing was written, since another process has the lock.
+    Busy,
 }
 
 fn stored(entry: Option<&Entry>) -> Stored {
@@ -72,12 +74,34 @@ impl Store {
         }))
     }
 
+    /// With no password.
+    pub fn address(&self) -> String {
+        match &self.0 {
+            Backend::File(file) => file.address(),
+            Backend::Redis(redis) => redis.address(),
+        }
+    }
+
+    pub fn fingerprint(&self) -> String {
+        text::fingerprint(&self.address())
+    }
+
+    fn entries(&mut self, keys: &[&String]) -> Result<Entries> {
+        match &mut self.0 {
+            Backend::File(file) => file.read(),
+            Backend::Redis(redis) => redis.read(keys),
+        }
+    }
+
     pub fn read(&mut self, keys: &[&String]) -> Result<Reads> {
-        let entries = match &mut self.0 {
-            Backend::File(file) => file.read()?,
-            Backend::Redis(redis) => redis.read(keys)?,
-        };
+        let entries = self.entries(keys)?;
         Ok(keys.iter().map(|&key| (key.clone(), stored(entries.get(key)))).collect())
+    }
+
+    /// The changelog of each of these keys that it has.
+    pub fn changelogs(&mut self, keys: &[&String]) -> Result<BTreeMap<String, Vec<Change>>> {
+        let mut entries = self.entries(keys)?;
+        Ok(keys.iter().filter_map(|&key| Some((key.clone(), entries.remove(key)?.changelog))).collect())
     }
 
     /// Makes all of the writes or none. A key that is in `read` must still be as it is there. An append goes onto
@@ -88,8 +112,8 @@ impl Store {
         read: &Reads,
         first: &Map<String, Value>,
         change: &Change,
-    ) -> Result<Option<Conflict>> {
-        let mut conflict = None;
+    ) -> Result<Written> {
+        let mut conflicts = Reads::new();
         let apply = |entries: &mut Entries| {
             let has_moved = |write: &&Write| {
                 let now = stored(entries.get(&write.key));
@@ -102,11 +126,12 @@ impl Store {
             if writes.iter().any(is_made) {
                 return false;
             }
-            conflict = writes
-                .iter()
-                .find(has_moved)
-                .map(|write| Conflict { key: write.key.clone(), now: stored(entries.get(&write.key)) });
-            for Write { key, append, value } in writes.iter().filter(|_| conflict.is_none()) {
+            let moved = writes.iter().filter(has_moved);
+            conflicts = moved.map(|write| (write.key.clone(), stored(entries.get(&write.key)))).collect();
+            if !conflicts.is_empty() {
+                return false;
+            }
+            for Write { key, append, value } in writes {
                 let (old, version, mut changelog) = entries
                     .remove(key)
                     .map_or((None, 0, Vec::new()), |it| (Some(it.value.0), it.version, it.changelog));
@@ -120,12 +145,18 @@ impl Store {
                 changelog.drain(..changelog.len().saturating_sub(CHANGELOG));
                 entries.insert(key.clone(), Entry { value, version, changelog });
             }
-            conflict.is_none()
+            true
         };
-        match &mut self.0 {
+        let was_free = match &mut self.0 {
             Backend::File(file) => file.update(apply)?,
-            Backend::Redis(redis) => redis.update(&writes.iter().map(|write| &write.key).collect::<Vec<_>>(), apply)?,
-        }
-        Ok(conflict)
+            Backend::Redis(redis) => {
+                redis.update(&writes.iter().map(|write| &write.key).collect::<Vec<_>>(), apply).map(|()| true)?
+            }
+        };
+        Ok(match was_free {
+            false => Written::Busy,
+            true if conflicts.is_empty() => Written::Done,
+            true => Written::Conflicts(conflicts),
+        })
     }
 }

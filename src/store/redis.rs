@@ -28,6 +28,12 @@ impl Redis {
         redis.query::<String>(|connection| redis::cmd("PING").query(connection)).map(|_| redis)
     }
 
+    /// With no password.
+    pub fn address(&self) -> String {
+        let server = self.client.get_connection_info();
+        format!("redis://{}/{}", server.addr(), server.redis_settings().db())
+    }
+
     fn query<T>(&mut self, ask: impl FnOnce(&mut Connection) -> Result<T, RedisError>) -> Result<T> {
         let attempt = || {
             let mut connection =

@@ -42,3 +42,15 @@ fn a_write_over_somebody_elses_is_held_and_never_lost() {
 fn of_several_processes_exactly_one_wins_each_task() {
     with_redis(stores::of_several_processes_exactly_one_wins_each_task);
 }
+
+#[test]
+#[ignore = "needs redis-server"]
+fn an_approval_overwrites_only_what_the_person_was_shown() {
+    with_redis(stores::an_approval_overwrites_only_what_the_person_was_shown);
+}
+
+#[test]
+#[ignore = "needs redis-server"]
+fn a_run_goes_on_only_with_its_own_database() {
+    with_redis(|store| stores::a_run_goes_on_only_with_its_own_store(store, &format!("{store}/1")));
+}

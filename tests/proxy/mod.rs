@@ -4,6 +4,7 @@ mod holding;
 mod naming;
 mod passing;
 mod replaying;
+mod safety;
 mod stepping;
 
 use serde_json::{Value, json};

@@ -1,5 +1,7 @@
 //! Follows a reply as it passes, and puts it together as the document that it would have been without streaming.
 
+use std::collections::BTreeMap;
+
 use serde_json::{Value, json};
 
 use crate::base::{Error, json, text};
@@ -8,6 +10,9 @@ use crate::provider::failure::{self, Failure};
 use crate::provider::frames::{Frame, Frames};
 use crate::provider::reader::REPLY_LIMIT;
 use crate::provider::{Answer, wire};
+
+/// The most that the protocol allows.
+const MOST_CHOICES: usize = 128;
 
 pub struct Listener {
     protocol: Protocol,
@@ -19,6 +24,8 @@ pub struct Listener {
     is_streamed: bool,
     fault: Option<String>,
     size: usize,
+    /// Each follows one more choice of a chat reply, by its index.
+    other_choices: BTreeMap<u64, Listener>,
 }
 
 pub struct Heard {
@@ -29,6 +36,8 @@ pub struct Heard {
     pub error: Option<Error>,
     /// Why the reply is less than an answer, such as a token limit.
     pub shortfall: Option<String>,
+    /// The choices after the first, where the request asked for several.
+    pub other_choices: Vec<Heard>,
 }
 
 impl Heard {
@@ -38,14 +47,26 @@ impl Heard {
             document: super::error_body(&error.cause),
             error: Some(error),
             shortfall: None,
+            other_choices: Vec::new(),
         }
     }
 }
 
 impl Listener {
     pub fn new(protocol: Protocol, status: u16) -> Self {
-        let (frames, progress, answer, document) = Default::default();
-        Self { protocol, status, frames, progress, answer, document, is_streamed: false, fault: None, size: 0 }
+        let (frames, progress, answer, document, other_choices) = Default::default();
+        Self {
+            protocol,
+            status,
+            frames,
+            progress,
+            answer,
+            document,
+            is_streamed: false,
+            fault: None,
+            size: 0,
+            other_choices,
+        }
     }
 
     /// Whether the server has said that nothing more follows.
@@ -84,9 +105,36 @@ impl Listener {
             self.fault
                 .get_or_insert(format!("this is not an API response: {}", text::excerpt(&json::plain(&document), 200)));
         } else {
-            wire::read(self.protocol, &document, &mut self.progress, &mut self.answer);
-            self.is_streamed = !wire::is_whole_reply(self.protocol, &document);
-            if self.is_streamed { self.note_envelope(document) } else { self.document = document }
+            self.read_document(document);
+        }
+    }
+
+    fn read_document(&mut self, mut document: Value) {
+        self.is_streamed = !wire::is_whole_reply(self.protocol, &document);
+        if !self.is_streamed {
+            self.document = document.clone();
+        }
+        self.pass_on_other_choices(&mut document);
+        wire::read(self.protocol, &document, &mut self.progress, &mut self.answer);
+        if self.is_streamed {
+            self.note_envelope(document);
+        }
+    }
+
+    /// Leaves only the first. In a stream they come in turns, and only `index` tells them apart.
+    fn pass_on_other_choices(&mut self, document: &mut Value) {
+        let Some(choices) = document.get_mut("choices").and_then(Value::as_array_mut) else { return };
+        for (position, mut choice) in (0..).zip(std::mem::take(choices)) {
+            let index = choice["index"].as_u64().filter(|_| self.is_streamed).unwrap_or(position);
+            if index == 0 || !choice.is_object() {
+                choices.push(choice);
+            } else if self.other_choices.len() < MOST_CHOICES {
+                choice["index"] = 0.into();
+                let listener = self.other_choices.entry(index).or_insert_with(|| Self::new(self.protocol, self.status));
+                listener.read_document(json!({"choices": [choice]}));
+            } else {
+                self.fault = Some(format!("the reply has more than {MOST_CHOICES} choices"));
+            }
         }
     }
 
@@ -124,8 +172,23 @@ impl Listener {
             (None, None) => Some(broke.unwrap_or_else(|| failure::ENDED_EARLY.into())),
             (fault, _) => fault,
         };
+        let mut other_choices = Vec::new();
         if self.is_streamed && fault.is_none() {
             self.fill_in_content();
+        }
+        for (index, mut listener) in std::mem::take(&mut self.other_choices) {
+            listener.progress.closed = self.progress.closed;
+            let heard = listener.finish(None);
+            if let (true, None, Some(choice)) = (self.is_streamed, &fault, heard.document.pointer("/choices/0")) {
+                let mut choice = choice.clone();
+                json::extend(&mut choice, json!({"index": index}));
+                self.document
+                    .get_mut("choices")
+                    .and_then(Value::as_array_mut)
+                    .into_iter()
+                    .for_each(|all| all.push(choice.take()));
+            }
+            other_choices.push(heard);
         }
         let shortfall = ending.and_then(|ending| Failure::of_ending(&ending, &self.progress.refusal));
         Heard {
@@ -133,6 +196,7 @@ impl Listener {
             document: self.document,
             error: fault.map(|cause| Error::new(text::excerpt(&cause, 500))),
             shortfall: shortfall.map(|failure| failure.error.cause),
+            other_choices,
         }
     }
 

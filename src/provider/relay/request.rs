@@ -12,7 +12,7 @@ use crate::provider::wire;
 use crate::session::{Message, Role, ToolRequest, ToolResult};
 
 /// The fields that hold what a model is told: the instructions where they stand apart, and the conversation.
-const CONTEXT: [&str; 4] = ["instructions", "system", "input", "messages"];
+pub(super) const CONTEXT: [&str; 4] = ["instructions", "system", "input", "messages"];
 /// These differ from run to run, or say nothing to the model.
 const INCIDENTAL: [&str; 8] = [
     "stream",
@@ -136,7 +136,7 @@ pub fn with_note(protocol: Protocol, mut body: Value, note: &str) -> Value {
     body
 }
 
-/// What is the same in two runs of an app that ask the same: no ids, and the keys in order.
+/// What is the same in two runs of an app that ask the same: no ids or credentials, and the keys in order.
 pub fn normalised(body: &Value) -> Value {
     fn scrub(value: &mut Value, has_ids: bool) {
         match value {
@@ -151,6 +151,7 @@ pub fn normalised(body: &Value) -> Value {
         }
     }
     let mut body = json::sorted(body);
+    super::remove_credentials(&mut body);
     if let Some(fields) = body.as_object_mut() {
         fields.retain(|key, _| !INCIDENTAL.contains(&key.as_str()));
         fields.iter_mut().for_each(|(key, value)| scrub(value, CONTEXT.contains(&key.as_str())));

@@ -143,12 +143,13 @@ impl Workbench {
 
     fn save(&mut self, typed: &str, replacing: &mut Option<PathBuf>) -> Result<()> {
         let path = typed_path(typed)?;
-        if Fixture::is_claimed_by(&path) && replacing.replace(path.clone()).as_ref() != Some(&path) {
+        let exists = Fixture::is_claimed_by(&path);
+        if exists && replacing.replace(path.clone()).as_ref() != Some(&path) {
             return Err(Error::new(format!("{typed} already exists")).hint("Press Enter again to replace it."));
         }
-        let (_, warning) = runner::save(&self.run, &path, true, &[])?;
-        self.flash = Some(match warning {
-            Some(warning) => (format!("Saved, but {warning}"), Tone::Warn),
+        let (_, masked) = runner::save(&self.run, &path, exists, &[])?;
+        self.flash = Some(match masked {
+            Some(masked) => (format!("Saved. {masked}"), Tone::Warn),
             None => (
                 format!("Saved {typed}. Replay it with: {}", runner::replay_command(self.run.start.proxied, &path)),
                 Tone::Accent,

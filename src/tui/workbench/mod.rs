@@ -205,6 +205,7 @@ impl Workbench {
         };
         match report {
             Report::Update(Update::Pipeline(pipeline)) => self.pipeline = pipeline,
+            Report::Update(Update::Notice(notice)) => self.flash = Some((notice, Tone::Warn)),
             Report::Probe(probe) => self.overlay = Some(Overlay::sheet("Is the payload enough?", probe.sheet())),
             Report::App(news) => self.hear_of_the_app(news),
             Report::Rates(rates) => self.take_rates(*rates),

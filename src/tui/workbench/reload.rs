@@ -61,7 +61,7 @@ impl Workbench {
         if path.exists() {
             return Err(Error::new(format!("{} already exists", path.display())).hint("Name another file."));
         }
-        files::write_atomic(path, &self.pipeline.clone()?.source.text)?;
+        files::write_atomic(path, &self.pipeline.clone()?.source.text, files::Existing::Refuse)?;
         let file = files::absolute(path);
         self.watch = Some(Watch::start(file.clone()));
         Ok(Effect::EditFile(file))

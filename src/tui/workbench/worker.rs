@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::thread::JoinHandle;
 
+use futures_util::FutureExt;
 use serde_json::Value;
 use tokio::sync::{mpsc, oneshot};
 
@@ -119,9 +120,9 @@ async fn carry_out(
     cancel: oneshot::Receiver<()>,
     outbox: &Outbox,
 ) -> Result<Option<Hit>> {
-    let cancel = async { drop(cancel.await) };
+    let cancel = cancel.map(drop).shared();
     match job.change {
-        Some(Change::Decide(choice)) => runner.decide(choice)?,
+        Some(Change::Decide(choice)) => runner.decide_unless(choice, cancel.clone()).await?,
         Some(Change::Edit(id, payload)) => runner.edit(id, payload)?,
         Some(Change::Answer(id, text)) => runner.answer(id, &text)?,
         Some(Change::Model(model)) => runner.use_model(&model)?,

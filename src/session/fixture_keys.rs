@@ -1,0 +1,63 @@
+//! Takes keys out of a fixture, and puts back those that its pipeline has, so that it replays either way.
+
+use super::fixture_format::FrozenCall;
+use super::{Fixture, FrozenHandoff, Message};
+use crate::base::secrets::{self, Key, Masks};
+use crate::base::{Result, json};
+use crate::pipeline::Source;
+
+/// How much of a checksum a receipt quotes.
+pub const SHORT_CHECKSUM: usize = 12;
+
+impl Fixture {
+    /// With a mask for each of `known` and for each key of a well-known kind. Gives the keys that it had.
+    pub fn masked(&self, known: &[Key]) -> Result<(Self, Vec<Key>)> {
+        let keys = secrets::keys_in(&self.to_json()?, known);
+        let masked = if keys.is_empty() { self.clone() } else { self.rewritten(|text| secrets::masked(text, &keys))? };
+        Ok((masked, keys))
+    }
+
+    /// A key that is written in the pipeline itself would differ from its mask in every replay, so it is put back. One
+    /// from anywhere else never is: a stranger's fixture must not get your keys into a prompt. Gives those put back.
+    pub fn with_keys_of(self, pipeline: &Source, known: &[Key]) -> Result<(Self, Vec<Key>)> {
+        let mut masks = Masks::default();
+        masks.add_from(&self.to_json()?);
+        let texts = std::iter::once(&pipeline.text).chain(pipeline.files.values());
+        let keys: Vec<Key> = texts.flat_map(|text| masks.keys_behind(text, known)).collect();
+        let put_back = |text: String, key: &Key| text.replace(&key.mask(), &json::escaped(&key.value));
+        let fixture =
+            if keys.is_empty() { self } else { self.rewritten(|text| keys.iter().fold(text.into(), put_back))? };
+        Ok((fixture, keys))
+    }
+
+    /// Changes its JSON. Each checksum and each fingerprint that was right before is right afterwards.
+    fn rewritten(&self, change: impl Fn(&str) -> String) -> Result<Self> {
+        let mut text = change(&self.to_json()?);
+        for (old, new) in self.handoffs.iter().zip(Self::parse(&text, &self.name)?.handoffs) {
+            let [before, after] = [old, &new].map(|it| it.payload.as_ref().map(|payload| json::checksum(&payload.0)));
+            if let Some((before, after)) = before.zip(after).filter(|(before, after)| before != after) {
+                text = text.replace(&before, &after).replace(&before[..SHORT_CHECKSUM], &after[..SHORT_CHECKSUM]);
+            }
+        }
+        let mut new = Self::parse(&text, &self.name)?;
+        (new.pipeline, new.stray_expect) = (self.pipeline.clone(), self.stray_expect.clone());
+        let ((before, _), (after, _)) = (self.thaw()?, new.thaw()?);
+        let calls = new.handoffs.iter_mut().flat_map(in_order_of_thawing);
+        for (call, (before, after)) in calls.zip(before.calls.values().zip(after.calls.values())) {
+            if call.stale || call.relayed.is_some() {
+                continue;
+            } else if let Some(tool) = call.tool.as_ref().filter(|tool| tool.is_from_a_server()) {
+                call.answers = tool.fingerprint();
+            } else if Message::fingerprint_of(&before.messages) != Message::fingerprint_of(&after.messages) {
+                call.answers = Message::fingerprint_of(&after.messages);
+            }
+        }
+        Ok(new)
+    }
+}
+
+fn in_order_of_thawing(handoff: &mut FrozenHandoff) -> Vec<&mut FrozenCall> {
+    let mut calls: Vec<&mut FrozenCall> = handoff.calls.iter_mut().collect();
+    calls.sort_by_key(|call| call.check.is_some());
+    calls
+}
