@@ -238,7 +238,8 @@ fn a_payload_at_the_nesting_limit_goes_all_the_way_and_a_deeper_one_is_rejected(
 }
 
 #[test]
-fn latex_that_json_reads_as_control_characters_is_warned_of() {
-    let sandbox = Sandbox::new(&[r#"{"facts": ["a", "\frac{1}{2}"]}"#, "Done."]);
-    sandbox.run("run p.toml").exits(0).reports("! parsed: facts.1 has a \\f or \\b before a letter");
+fn latex_that_json_reads_as_control_characters_is_rejected() {
+    let sandbox = Sandbox::new(&[r#"{"facts": ["a", "\frac{1}{2}"]}"#, r#"{"facts": ["a", "\\frac{1}{2}"]}"#, "Done."]);
+    sandbox.run("run p.toml").exits(0).reports("✗ parsed: facts.1 has `\\frac`");
+    assert_eq!(sandbox.asked()[2], "Write this up:\na, \\frac{1}{2}");
 }

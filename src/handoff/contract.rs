@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use serde_json::{Value, json};
 
+use super::backslash::{Swallowed, swallowed_backslash};
 use super::extract::{self, Extracted};
 use super::markdown;
 use super::{Check, Limits, Named, Outcome, Schema};
@@ -134,15 +135,13 @@ impl Contract {
     }
 
     fn checklist(&self, parsed: Check, payload: &Value, scope: &Scope) -> Vec<Check> {
-        let parsed = match swallowed_backslash(payload).filter(|_| !parsed.failed()) {
+        // In plain text and Markdown, a backslash is only a backslash.
+        let was_json = self.format == Format::Json && !parsed.failed();
+        let parsed = match was_json.then(|| swallowed_backslash(payload)).flatten() {
             None => parsed,
-            Some(field) => {
-                let warning = format!(
-                    "{} has a \\f or \\b before a letter; as JSON that is a control character, not a backslash",
-                    json::dotted(&field)
-                );
-                let detail = parsed.detail.into_iter().chain([warning]).collect::<Vec<_>>().join("; ");
-                Check { fields: vec![field], ..Check::plain(Check::PARSED, Outcome::Warn, Some(detail)) }
+            Some(Swallowed { pointer, result, why }) => {
+                let detail = parsed.detail.into_iter().chain([why]).collect::<Vec<_>>().join("; ");
+                Check { fields: vec![pointer], ..Check::plain(Check::PARSED, result, Some(detail)) }
             }
         };
         let mut checks = vec![parsed, self.schema.check(payload)];
@@ -151,23 +150,6 @@ impl Contract {
             checks.extend(self.rules.iter().map(|rule| rule.check(payload, &scope)));
         }
         checks
-    }
-}
-
-/// The pointer to the first string in which an unescaped `\frac` or `\bword` has become a form feed or a backspace.
-/// That is valid JSON and stays as it is, but it is hardly ever what was meant.
-fn swallowed_backslash(value: &Value) -> Option<String> {
-    match value {
-        Value::String(text) => {
-            text.split(['\u{c}', '\u{8}']).skip(1).any(|rest| rest.starts_with(char::is_alphabetic)).then(String::new)
-        }
-        Value::Array(items) => {
-            items.iter().enumerate().find_map(|(index, item)| Some(format!("/{index}{}", swallowed_backslash(item)?)))
-        }
-        Value::Object(map) => {
-            map.iter().find_map(|(key, item)| Some(json::child("", key) + &swallowed_backslash(item)?))
-        }
-        _ => None,
     }
 }
 

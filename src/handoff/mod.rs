@@ -1,5 +1,6 @@
 //! Raw text → payload → verdict. Pure.
 
+mod backslash;
 mod carried;
 mod contract;
 mod extract;
