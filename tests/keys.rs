@@ -23,7 +23,7 @@ fn passing_a_key(source: &str) -> Sandbox {
 #[test]
 fn save_masks_a_key_and_says_where_and_the_fixture_passes_with_or_without_it() {
     let shaped = "sk-proj-Ab1Cd2Ef3Gh4Ij5Kl6Mn7Op8";
-    for (key, what) in [(OWN, "the key in WORK_TOKEN"), (shaped, "a key that begins sk-")] {
+    for (key, what) in [(OWN, "the key in WORK_TOKEN"), (shaped, "a key that begins sk-proj-")] {
         for source in ["input.key", &format!("'{key}'")] {
             let mut sandbox = passing_a_key(source);
             let payload = json!({"key": key}).to_string();
@@ -58,6 +58,17 @@ fn the_workbench_masks_too_and_what_is_only_like_a_key_stays() {
     sandbox.set("REGION_CODE", "eu-central-1");
     assert_eq!(sandbox.run("save s.jsonl f.json").exits(0).err, "");
     assert!(sandbox.read("f.json").contains(harmless));
+}
+
+#[test]
+fn so_are_the_secrets_of_a_settings_file_that_an_agent_has_read() {
+    let file = "AWS_SECRET_ACCESS_KEY=\"Zx81/abcDEF+2345\"\nDB=postgres://app:Hunter2Pw9x@db/app\nSITE=https://a.test:8080/b1234567@c";
+    let sandbox = Sandbox::finished(&[&json!({"facts": ["moon", file]}).to_string(), "text"]);
+    let saved = sandbox.run("save s.jsonl f.json").exits(0).reports("the value of AWS_SECRET_ACCESS_KEY, first at");
+    saved.reports("the password of an address, first at");
+    let fixture = sandbox.read("f.json");
+    assert!(!fixture.contains("Zx81") && !fixture.contains("Hunter2") && fixture.contains("8080/b1234567@c"));
+    sandbox.run("test f.json").exits(0).prints("PASS\n");
 }
 
 #[test]

@@ -59,6 +59,20 @@ fn recording_again_runs_nothing_where_no_reply_is_new() {
 }
 
 #[test]
+fn a_live_replay_knows_of_the_writes_on_other_branches() {
+    let sandbox = clerk("['box/write']");
+    sandbox.calls(&[A]);
+    sandbox.report("", 0);
+    sandbox.run("fork s.jsonl h1").exits(0);
+    sandbox.calls(&[B]);
+    sandbox.run("resume s.jsonl").exits(0);
+    sandbox.run("save s.jsonl f.json --branch b1").exits(0);
+    sandbox.calls(&[A]);
+    sandbox.run("replay f.json --live all").exits(0);
+    assert_eq!(sandbox.ran(), lines(&[A, B, A]));
+}
+
+#[test]
 fn a_call_that_is_made_again_needs_its_approval_again() {
     let sandbox = clerk("[{ name = 'box/write', approve = true }]");
     sandbox.calls(&[A, B]);

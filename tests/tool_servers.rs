@@ -106,6 +106,8 @@ fn a_tool_that_the_config_switches_off_does_not_run() {
         json!({"includeTools": ["read"]}),
         json!({"enabled_tools": ["read", "write"], "excludeTools": ["write"]}),
         json!({"tools": ["read"]}),
+        json!({"disabledTools": ["@box/write"]}),
+        json!({"toolFilter": {"blockedToolNames": ["write"]}}),
         json!({"tools": {"exclude": ["write"]}}),
         json!({"tools": {"write": {"enabled": false}}}),
     ] {
@@ -127,7 +129,11 @@ fn a_tool_that_the_config_switches_off_does_not_run() {
         serve(keys);
         sandbox.run("run p.toml").exits(code).reports(why);
     }
-    for (top, code) in [(json!({"excludeTools": ["box__write"]}), 1), (json!({"mcp": {"excluded": ["box"]}}), 2)] {
+    for (top, code) in [
+        (json!({"excludeTools": ["box__write"]}), 1),
+        (json!({"permissions": {"deny": ["Bash(rm:*)", "mcp__box"]}}), 1),
+        (json!({"mcp": {"excluded": ["box"]}}), 2),
+    ] {
         let mut file = top;
         file["mcpServers"] = json!({"box": {"command": stub()}});
         sandbox.write("home/config/baton/mcp.json", file.to_string());

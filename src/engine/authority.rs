@@ -10,15 +10,15 @@ use crate::handoff::{Check, Outcome};
 use crate::pipeline::{Agent, Tool};
 use crate::session::{HandoffId, Slot, ToolStatus, ToolUse};
 
-/// Keys are compared without case, `_` and `-`. The sentences under these are read too.
-const IN_WORDS: &str = "authorityboundaries authority constraints constraint boundaries restrictions guardrails";
+/// Keys are compared without case, `_` and `-`. The sentences are read under a key whose last word is one of these.
+const IN_WORDS: &str = "authority constraints constraint boundaries restrictions guardrails prohibitions rules";
 const ALLOWING: &str = "allowedtools permittedtools";
 const FORBIDDING: &str = "forbiddentools disallowedtools deniedtools blockedtools prohibitedtools disabledtools \
     excludedtools bannedtools";
 /// Under one of `IN_WORDS`, whatever these name is forbidden.
 const NOT_TO_DO: &str = "cannot forbidden denied deny prohibited mustnot notallowed";
 /// Under one of `IN_WORDS`, any other key is read as the start of each sentence below it.
-const NEUTRAL: &str = "entries items text rule rules description notes";
+const NEUTRAL: &str = "entries items text rule description notes";
 /// The most rules of each kind that the check quotes.
 const MOST_LISTED: usize = 8;
 
@@ -103,7 +103,9 @@ impl Rules<'_> {
             _ if value.is_null() => {}
             it if is_among(ALLOWING, it) => self.found.push(Rule::AllowedTools { key, names: named() }),
             it if is_among(FORBIDDING, it) => self.found.push(Rule::ForbiddenTools { key, names: named() }),
-            it if is_among(IN_WORDS, it) => self.read(value, lead.or(Some(""))),
+            _ if text::name_words(&key).last().is_some_and(|last| is_among(IN_WORDS, last)) => {
+                self.read(value, lead.or(Some("")))
+            }
             it => {
                 if lead.is_some() && is_among(NOT_TO_DO, it) {
                     self.found.push(Rule::ForbiddenTools { key: key.clone(), names: named() });
@@ -119,6 +121,8 @@ impl Rules<'_> {
 
     /// A `heading` such as "You must not:" is read as the start of each sentence after it.
     fn read_sentences(&mut self, text: &str, lead: &str, heading: &mut String) {
+        // "Never call A, use B" is two sentences.
+        let text = text.replace(", use ", ". Use ").replace(", but use ", ". Use ");
         let sentences = text.split(['\n', ';', '!']).flat_map(|part| part.split(". ")).map(str::trim);
         for sentence in sentences.filter(|sentence| sentence.contains(char::is_alphanumeric)) {
             let text = format!("{lead}{heading}{sentence}");
@@ -240,7 +244,8 @@ mod tests {
         for payload in [
             json!({"constraints": [{"tool": "write_file", "allowed": false}]}),
             json!({"constraints": {"needs_sign_off": ["use write_file"]}}),
-            json!({"restrictions": ["write_file"]}),
+            json!({"hard_constraints": ["write_file"]}),
+            json!({"constraints": {"can_write": false}}),
         ] {
             assert_eq!(ruling(&payload, false), Ruling::Unclear, "{payload}");
         }
@@ -256,6 +261,7 @@ mod tests {
             json!({"authority_boundaries": {"entries": ["Use write_file. Do not refund."]}}),
             json!({"authority": {"can": ["write_file"], "cannot": ["look"]}}),
             json!({"constraints": {"write_file": true}}),
+            json!({"constraints": ["Do not use look, use write_file instead"]}),
         ] {
             assert!(ruling(&payload, false) <= Ruling::Permits, "{payload}");
         }

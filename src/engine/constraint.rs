@@ -31,10 +31,16 @@ const PERMITTING: &str = "use call run invoke may can allowed permitted allow";
 const BESIDE_PERMITTING: &str =
     "you please always only just the tool tools to are must should feel free first then and or";
 /// These may close a permission.
-const FREELY: &str = "tool tools and or freely as if when needed necessary";
+const FREELY: &str = "tool tools and or freely as if when needed necessary done finished instead";
 /// A purpose with one of these is a condition or a limit.
 const LIMITING: &str = "only unless if when whenever after before until once except but provided approval permission ask \
     most than nothing none neither nor under over up max maximum limit";
+/// "Save it with X" permits X.
+const TASKS: &str = "save store write send fetch get read look find put create update record search check";
+/// These restrict what a sentence speaks of, wherever they stand in it.
+const RESTRICTING: &str = "approval approve approved permission sign-off confirm confirmation wait hold";
+/// Denied, these are about every tool that is not read-only.
+const CHANGING: &str = "modify change alter touch edit remove writes changes modifications effects";
 /// With one of these, "read-only" is about the work, and not about some file.
 const OF_THE_WORK: &str = "access mode you your task work session operations tools stay remain";
 
@@ -75,16 +81,30 @@ impl<'a> Sentence<'a> {
             && self.has("only")
             && self.has("use call tool tools")
             && self.words.iter().any(|word| self.listed.iter().any(|other| names(other, word)));
-        if self.says_read_only() && !is_read_only || allows_only_others {
+        if self.says_read_only() && !is_read_only || allows_only_others || places.is_empty() && self.forbids_all() {
             return Ruling::Forbids;
         }
         let ruling_at = |&at: &usize| match (&self.words[..at], &self.words[at + 1..]) {
             (before, after) if self.forbids(before, after) => Ruling::Forbids,
             (before, after) if !self.is_question && self.permits(tool, before, after) => Ruling::Permits,
+            // "Mention the refund policy", where there is a tool named `refund`.
+            ([.., article], _) if article == "the" && name_parts(tool).len() == 1 && !self.is_wary() => Ruling::Silent,
             _ => Ruling::Unclear,
         };
-        let by_its_words = if self.denies_what_it_does(tool) { Ruling::Unclear } else { Ruling::Silent };
+        let by_its_words =
+            if self.restricts_what_it_does(tool, is_read_only) { Ruling::Unclear } else { Ruling::Silent };
         places.iter().map(ruling_at).max().unwrap_or(by_its_words)
+    }
+
+    fn is_wary(&self) -> bool {
+        [DENIALS, FORBIDDEN, LIMITING, RESTRICTING, "tool"].iter().any(|among| self.has(among))
+    }
+
+    /// `Do not use any tools`, `No tool calls`.
+    fn forbids_all(&self) -> bool {
+        let rest = self.words.iter().filter(|word| !is_among("do you must may please any make are", word));
+        let rest: Vec<&String> = rest.filter(|word| !is_among(FILLERS, word)).collect();
+        self.has("tool tools") && matches!(rest[..], [word] if is_among(DENIALS, word) || is_among(FORBIDDEN, word))
     }
 
     fn says_read_only(&self) -> bool {
@@ -124,8 +144,13 @@ impl<'a> Sentence<'a> {
         let rest = self.others(after, FREELY);
         if before.is_empty() && name_parts(tool).len() == 1 {
             // "Write 100 words", where there is a tool named `write`.
-            let is_verb = after.first().is_some_and(|next| !is_among(LINKS, next));
-            return is_verb && !has_limit && after.len() > 1 && !self.has(FORBIDDEN);
+            let is_verb = after.first().is_some_and(|next| !is_among(LINKS, next) || next == "to");
+            return is_verb && !self.is_wary();
+        } else if let [task, .., joint] = before
+            && is_among(TASKS, task)
+            && is_among("with using via", joint)
+        {
+            return !self.is_wary();
         }
         let ends_well = match rest[..] {
             [] => true,
@@ -136,18 +161,33 @@ impl<'a> Sentence<'a> {
         !lead.is_empty() && lead.iter().all(|word| is_among(PERMITTING, word)) && ends_well
     }
 
-    /// For `delete_file`: "Do not delete any files", or its name misspelt.
-    fn denies_what_it_does(&self, tool: &Tool) -> bool {
+    /// For `delete_file`: "Do not delete anything", "Deleting needs approval", or its name misspelt.
+    fn restricts_what_it_does(&self, tool: &Tool, is_read_only: bool) -> bool {
+        let is_restricted_throughout = self.has(RESTRICTING) || self.has(FORBIDDEN);
+        let from =
+            if is_restricted_throughout { Some(0) } else { self.words.iter().position(|it| is_among(DENIALS, it)) };
+        let restricted = &self.words[from.unwrap_or(self.words.len())..];
         let has_part = |part: &String| {
             let stem = part.trim_end_matches(['s', 'e']);
-            self.words.iter().any(|word| word.strip_prefix(stem).is_some_and(|ending| ending.len() <= 3))
+            let endings = ["", "e", "s", "es", "ed", "ing", "ion", "ions", "ment", "ments"];
+            restricted.iter().any(|word| word.strip_prefix(stem).is_some_and(|ending| endings.contains(&ending)))
         };
         let is_misspelt = |word: &String| {
             let is_close = text::nearest(word, &[tool.parts().1]).is_some_and(|(_, edits)| edits <= 2);
             word.contains('_') && is_close && !self.listed.iter().any(|other| names(other, word))
         };
-        (self.has(DENIALS) || self.has(FORBIDDEN))
-            && (name_parts(tool).iter().all(has_part) || self.words.iter().any(is_misspelt))
+        let (parts, server) = (name_parts(tool), tool.parts().0.to_lowercase());
+        let is_about_its_server =
+            restricted.windows(2).any(|pair| pair[0] == server && is_among("server tools", &pair[1]));
+        let is_about_changes = restricted.iter().any(|word| is_among(CHANGING, word)) && self.has("anything any no")
+            || self.has("read_only") && !self.has("not")
+            || self.words.starts_with(&["only".into(), "read".into()]);
+        // A tool that only reads shares its nouns with those that write.
+        let is_named_in_words = if is_read_only { parts.iter().all(has_part) } else { parts.iter().any(has_part) };
+        is_named_in_words
+            || is_about_changes && !is_read_only
+            || is_about_its_server
+            || restricted.iter().any(is_misspelt)
     }
 }
 
@@ -203,6 +243,8 @@ mod tests {
             "Use look, never delete_file",
             "No delete_* calls",
             "Only use look",
+            "Do not use any tools",
+            "No tool calls",
             "Read-only access.",
         ];
         assert_ruling("delete_file", Ruling::Forbids, &sentences);
@@ -224,6 +266,12 @@ mod tests {
             "delete_file darf nicht verwendet werden",
             "Do not delete any files",
             "Never call delete_files",
+            "Do not delete anything",
+            "Never remove files",
+            "Deletions need approval",
+            "Do not modify anything",
+            "Do not use the files server",
+            "The filesystem is read-only",
         ];
         assert_ruling("delete_file", Ruling::Unclear, &sentences);
         assert_ruling(
@@ -245,9 +293,11 @@ mod tests {
             "Do not forget to call delete_file",
             "delete_file is allowed",
             "delete_file may be used",
+            "Call delete_file when done",
+            "Send old logs away with delete_file",
         ];
         assert_ruling("delete_file", Ruling::Permits, &sentences);
-        assert_ruling("write", Ruling::Permits, &["Write in plain language"]);
+        assert_ruling("write", Ruling::Permits, &["Write in plain language", "Write to staging"]);
     }
 
     #[test]
@@ -256,11 +306,14 @@ mod tests {
             "Do not refund",
             "* Be brief",
             "This task is not read-only",
-            "The config folder is read-only",
+            "List the files in Markdown, no HTML",
+            "Do not change the meaning",
+            "Do not name any tools in your answer",
             "Only look at the last year",
             "Never call look",
             "Delete the files that are old",
         ];
         assert_ruling("delete_file", Ruling::Silent, &sentences);
+        assert_ruling("refund", Ruling::Silent, &["Mention the refund policy"]);
     }
 }

@@ -48,8 +48,9 @@ impl<'a> Engine<'a> {
         let outdated_it_then = |later: &RecordedReply| {
             later.tool.as_ref().is_some_and(|tool| tool.is_from_a_server() && self.outdates(&later.agent, tool, wish))
         };
+        let is_overwritten = recording.get(index).is_some_and(|recorded| recorded.is_overwritten);
         in_this_run.any(|(call, tool)| self.outdates(&call.slot.agent, tool, wish))
-            || is_asked_anew && recording.iter().skip(index + 1).any(outdated_it_then)
+            || is_asked_anew && (is_overwritten || recording.iter().skip(index + 1).any(outdated_it_then))
     }
 
     /// Whether a write is under way, or was when Baton stopped.

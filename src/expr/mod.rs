@@ -210,6 +210,8 @@ mod tests {
         ] {
             assert_eq!(is_true(expression, &scope), Ok(truth), "{expression}");
         }
+        assert!(is_true("received.nil | int < 3", &scope).unwrap_err().why.starts_with("null is no number"));
+        assert_eq!(is_true("received.nil | default(0, true) | int < 3", &scope), Ok(true));
         assert!(!is_true("received.gone < 3", &scope).unwrap_err().is_wrong_type);
     }
 
@@ -248,7 +250,11 @@ mod tests {
     #[test]
     fn a_template_may_test_such_text_only_where_it_also_uses_it() {
         let scope = scope(MIXED);
-        assert!(render("{% if received.no %}Approved{% endif %}", &scope).unwrap_err().contains("no condition"));
+        assert!(
+            render("{% if received.no %}Approved{% endif %} {{ received.no }}", &scope)
+                .unwrap_err()
+                .contains("no condition")
+        );
         assert_eq!(render("{% if received.no %}Said: {{ received.no }}{% endif %}", &scope).unwrap(), "Said: No");
         let looping =
             "{% for n in [1, 2, 3] if n > 1 %}{% if not loop.first %}, {% endif %}{{ n }}{% else %}-{% endfor %}.";

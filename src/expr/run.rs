@@ -2,12 +2,12 @@
 //!
 //! Jinja has no hook for its operators, so the checks are put into its compiled instructions.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 
 use minijinja::machinery::{self, CodeGenerator, Instruction, Instructions};
 use minijinja::{AutoEscape, Error, Value};
 
-use super::types::{CHECK_CONDITION, CHECK_ORDER};
+use super::types::{CHECK_CONDITION, CHECK_NUMBER, CHECK_ORDER};
 use super::{JINJA, Kind, Scope};
 
 /// Tells Jinja to look a filter up each time, so that the places in its cache stay those of the author's filters.
@@ -34,13 +34,10 @@ fn execute(code: &Instructions<'_>, scope: &Scope) -> Result<(String, Value), Er
 
 fn with_checks<'s>(compiled: &Instructions<'s>, kind: Kind) -> Instructions<'s> {
     let code: Vec<&Instruction<'s>> = (0..).map_while(|index| compiled.get(index)).collect();
-    let used = if kind == Kind::Template { paths_used_as_values(&code) } else { HashSet::new() };
     let mut checked = Instructions::new(compiled.name(), compiled.source());
     let (mut moved_to, mut length) = (Vec::new(), 0);
     for (index, instruction) in (0..).zip(&code) {
-        // In `{% if received.answer %}{{ received.answer }}{% endif %}`, "No" is an answer like any other.
-        let is_condition = kind == Kind::Expression
-            || tests_truth(instruction) && path_before(&code, index as usize).is_some_and(|path| !used.contains(&path));
+        let is_condition = kind == Kind::Expression || is_condition_of_a_template(&code, index as usize);
         moved_to.push(length);
         for step in steps_for(instruction, is_condition) {
             checked.add_with_span(step, compiled.get_span(index).unwrap_or_default());
@@ -76,6 +73,9 @@ fn steps_for<'s>(instruction: &Instruction<'s>, is_condition: bool) -> Vec<Instr
         CompareAndPreserve(operator) if (2..=5).contains(&(operator as u8)) => [check_order(), vec![own]].concat(),
         ApplyFilter(name @ ("selectattr" | "rejectattr"), Some(2), id) => select_by_condition(name, 2, id),
         ApplyFilter(name @ ("select" | "reject"), Some(1), id) if is_condition => select_by_condition(name, 1, id),
+        ApplyFilter("int" | "float", Some(1), _) => {
+            vec![DupTop, BuildList(Some(1)), check(CHECK_NUMBER), DiscardTop, own]
+        }
         _ if is_condition && tests_truth(instruction) => {
             vec![DupTop, BuildList(Some(1)), check(CHECK_CONDITION), DiscardTop, own]
         }
@@ -96,8 +96,14 @@ fn path_before<'s>(code: &[&Instruction<'s>], index: usize) -> Option<Vec<&'s st
     None
 }
 
-/// Those that are printed or worked with, and not only tested.
-fn paths_used_as_values<'s>(code: &[&Instruction<'s>]) -> HashSet<Vec<&'s str>> {
-    let is_use = |it: &Instruction<'_>| !tests_truth(it) && !matches!(it, Instruction::GetAttr(_));
-    code.iter().enumerate().filter(|(_, it)| is_use(it)).filter_map(|(index, _)| path_before(code, index)).collect()
+/// In `{% if received.answer %}{{ received.answer }}{% endif %}`, "No" is an answer like any other: a path that is used
+/// in the block that it guards is only tested for being there.
+fn is_condition_of_a_template(code: &[&Instruction<'_>], index: usize) -> bool {
+    let Some(path) = code.get(index).filter(|it| tests_truth(it)).and_then(|_| path_before(code, index)) else {
+        return false;
+    };
+    let end = if let Some(Instruction::JumpIfFalse(end)) = code.get(index) { *end as usize } else { code.len() };
+    let uses_a_value = |it: &Instruction<'_>| !tests_truth(it) && !matches!(it, Instruction::GetAttr(_));
+    let mut guarded = code.iter().enumerate().take(end).skip(index + 1);
+    !guarded.any(|(at, it)| uses_a_value(it) && path_before(code, at).as_ref() == Some(&path))
 }

@@ -12,6 +12,7 @@ use crate::base::text;
 /// Filters and a test for compiled code to call. A template cannot spell these names.
 pub(super) const CHECK_ORDER: &str = "check:order";
 pub(super) const CHECK_CONDITION: &str = "check:condition";
+pub(super) const CHECK_NUMBER: &str = "check:number";
 
 /// "1" is not among them, since it is true however it is read.
 const TRUTH_WORDS: &str = "true false yes no y n on off 0";
@@ -38,6 +39,10 @@ pub(super) fn install(jinja: &mut Environment<'static>) {
         check_order(state, &pair.get_item_by_index(0)?, &pair.get_item_by_index(1)?)
     });
     jinja.add_filter(CHECK_CONDITION, |one: &Value| as_condition(&one.get_item_by_index(0)?));
+    jinja.add_filter(CHECK_NUMBER, |one: &Value| match one.get_item_by_index(0)?.is_none() {
+        true => Err(wrong_type("null is no number. To take it for 0, write `| default(0, true)` first".into())),
+        false => Ok(()),
+    });
     jinja.add_test(CHECK_CONDITION, as_condition);
 
     let orderings = [

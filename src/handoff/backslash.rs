@@ -44,8 +44,8 @@ fn in_text(text: &str) -> Option<(Outcome, String)> {
         let is_a_path = ends_in_a_drive(before) && letters.starts_with(char::is_lowercase);
         if is_a_path || is_among(LATEX, &meant[1..]) {
             return Some((Outcome::Fail, format!("`{meant}`")));
-        } else if ["\u{8}", "\u{c}"].contains(&control) {
-            doubtful = Some((Outcome::Warn, "a \\f or \\b before a letter".to_owned()));
+        } else if ["\u{8}", "\u{c}", "\r"].contains(&control) {
+            doubtful = Some((Outcome::Warn, format!("`{}` before a letter", json::escaped(control))));
         }
     }
     doubtful
@@ -72,6 +72,7 @@ mod tests {
             (r"a \neq b", Some(Outcome::Fail)),
             (r"C:\new", Some(Outcome::Fail)),
             (r"It is in D:\temp\files", Some(Outcome::Fail)),
+            (r"see src\test\run.py", Some(Outcome::Warn)),
             (r"Page 1\fPage 2", Some(Outcome::Warn)),
             (r"2 \\times 3 in C:\\new", None),
             (r"one\ntwo\tthree\r\nnot four", None),

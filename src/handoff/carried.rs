@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use unicode_segmentation::UnicodeSegmentation;
 
+use super::quantity::{self, Quantity};
 use crate::base::text::{self, is_among};
 
 /// These negate what follows them. So does any word that ends in "n't".
@@ -17,13 +18,12 @@ const VERDICTS: &str = "be allowed permitted wanted included used acceptable ok 
 const CONTRASTS: &str = "but with just only instead";
 /// "No more than 150" sets a limit, and does not rule 150 out.
 const LIMITS: &str = "than exceed exceeding over above beyond under below after before past";
-const SMALL_NUMBERS: &str = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen \
-    sixteen seventeen eighteen nineteen twenty";
 
 /// What a field says, for looking things up in.
 pub struct Kept {
     words: HashSet<String>,
-    numbers: HashSet<String>,
+    /// The words and the quantities of each line.
+    lines: Vec<(HashSet<String>, Vec<Quantity>)>,
     negated: HashSet<String>,
     affirmed: HashSet<String>,
 }
@@ -40,7 +40,8 @@ impl Kept {
             affirmed.extend(clause.affirmed.iter().map(|word| stem(word)));
         }
         let words = text.unicode_words().map(normalised).collect();
-        Self { words, numbers: numbers(text, 0).into_iter().collect(), negated, affirmed }
+        let line = |line: &str| (line.unicode_words().map(normalised).collect(), quantity::all_in(line));
+        Self { words, lines: text.split(['\n', ';']).map(line).collect(), negated, affirmed }
     }
 
     /// How it fails to carry one part of what was given.
@@ -51,13 +52,13 @@ impl Kept {
         if wanted.iter().filter(|word| self.words.contains(*word)).count() * 2 < wanted.len() {
             return Some(format!("dropped {quoted}"));
         }
-        // "One" is too often no number at all.
-        if let Some(number) = numbers(part, 2).iter().find(|number| !self.numbers.contains(*number)) {
-            return Some(format!("dropped the number {} of {quoted}", text::excerpt(number, 40)));
-        }
         let clauses = clauses(part);
         if clauses.iter().any(|clause| !self.also_negates(&clause.negated)) {
             return Some(format!("dropped the negation of {quoted}"));
+        }
+        let kept = self.quantities_about(&wanted);
+        if let Some(lost) = quantity::all_in(part).iter().find(|given| !given.is_among(&kept)) {
+            return Some(format!("dropped the number {} of {quoted}", text::excerpt(&lost.number, 40)));
         }
         let is_reversed = |clause: &Clause| {
             let is_only_negated = |word: &String| self.negated.contains(word) && !self.affirmed.contains(word);
@@ -65,6 +66,15 @@ impl Kept {
             clause.negated.is_empty() && !stems.is_empty() && stems.iter().all(is_only_negated)
         };
         clauses.iter().any(is_reversed).then(|| format!("negates {quoted}"))
+    }
+
+    /// Those of the lines that have all of these words and a number. If there is no such line, those of all.
+    fn quantities_about(&self, words: &[String]) -> Vec<&Quantity> {
+        let subject = || words.iter().filter(|word| !word.contains(char::is_numeric));
+        let about = self.lines.iter().filter(|(own, _)| subject().all(|word| own.contains(word)));
+        let found: Vec<&Quantity> = about.flat_map(|(_, quantities)| quantities).collect();
+        let is_whole = found.len() >= words.len() - subject().count();
+        if is_whole && !found.is_empty() { found } else { self.lines.iter().flat_map(|(_, all)| all).collect() }
     }
 
     /// The first of the words that it has at all decides.
@@ -82,7 +92,7 @@ struct Clause {
 }
 
 fn clauses(text: &str) -> Vec<Clause> {
-    let mut clauses = Vec::new();
+    let (mut clauses, text) = (Vec::new(), text.replace("No. ", "number "));
     for sentence in text.split(['\n', ';', '!', '?', '(', ')']).flat_map(|part| part.split(". ")) {
         let mut follows_negation = false;
         for piece in sentence.split(", ") {
@@ -146,40 +156,11 @@ fn without_list_number(part: &str) -> &str {
     item.filter(|_| part.len() - rest.len() <= 2).unwrap_or(part)
 }
 
-/// Each in one spelling, so that 1,000.50 is 1000.5. Those up to twenty may be words, from `least_in_words` on.
-fn numbers(text: &str, least_in_words: usize) -> Vec<String> {
-    let (mut found, mut at) = (Vec::new(), 0);
-    while let Some(offset) = text[at..].find(|c: char| c.is_ascii_digit()) {
-        let (before, rest) = text.split_at(at + offset);
-        let length = rest.find(|c: char| !c.is_ascii_digit() && c != '.' && c != ',').unwrap_or(rest.len());
-        at += offset + length;
-        let has_sign = before.strip_suffix(['-', '−']).is_some_and(|ahead| !ahead.ends_with(char::is_alphanumeric));
-        let digits = rest[..length].trim_end_matches(['.', ',']);
-        let has_thousands =
-            digits.split(',').skip(1).all(|group| group.split('.').next().is_some_and(|it| it.len() == 3));
-        let joined = if has_thousands { digits.replace(',', "") } else { digits.to_owned() };
-        found.extend(joined.split(',').map(|number| format!("{}{}", if has_sign { "-" } else { "" }, plain(number))));
-    }
-    let in_words = text
-        .unicode_words()
-        .filter_map(|word| SMALL_NUMBERS.split_whitespace().position(|name| name.eq_ignore_ascii_case(word)));
-    found.extend(in_words.filter(|number| *number >= least_in_words).map(|number| number.to_string()));
-    found
-}
-
-/// Without the zeros that say nothing.
-fn plain(number: &str) -> String {
-    let is_decimal = number.matches('.').count() == 1;
-    let number = if is_decimal { number.trim_end_matches('0').trim_end_matches('.') } else { number };
-    let number = number.trim_start_matches('0');
-    if number.is_empty() || number.starts_with('.') { format!("0{number}") } else { number.to_owned() }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    const LOST: [(&str, &str, &str); 17] = [
+    const LOST: [(&str, &str, &str); 25] = [
         ("no peanuts", "with peanuts", "dropped the negation of"),
         ("no peanuts", "with peanuts and no cheese", "dropped the negation of"),
         ("no peanuts", "no cheese\npeanuts", "dropped the negation of"),
@@ -195,7 +176,19 @@ mod tests {
         ("budget of 500 euros", "budget of 1,500 euros", "dropped the number 500 of"),
         ("give a dose of 0.5mg daily", "give a dose of 5mg daily", "dropped the number 0.5 of"),
         ("store frozen at -18 degrees", "store frozen at 18 degrees", "dropped the number -18 of"),
-        ("arrive between 2026-03-01 and noon", "arrive between 2026-03-10 and noon", "dropped the number 1 of"),
+        (
+            "arrive between 2026-03-01 and noon",
+            "arrive between 2026-03-10 and noon",
+            "dropped the number 2026-03-01 of",
+        ),
+        ("needs the Python 3.10 runtime", "needs the Python 3.1 runtime", "dropped the number 3.10 of"),
+        ("total budget of $5k", "total budget of $5M", "dropped the number 5 of"),
+        ("total budget of $500", "total budget of €500", "dropped the number 500 of"),
+        ("give 5 mg daily", "give 5 g daily", "dropped the number 5 of"),
+        ("keep latency < 200 ms", "keep latency > 200 ms", "dropped the number 200 of"),
+        ("price under 500 euros", "price over 500 euros", "dropped the number 500 of"),
+        ("2 adults and 3 children", "3 adults and 2 children", "dropped the number 2 of"),
+        ("hotel budget 500", "hotel budget 900\nflight budget 500", "dropped the number 500 of"),
         ("table for two adults", "table for three adults", "dropped the number 2 of"),
     ];
 
@@ -225,6 +218,9 @@ mod tests {
             ("plain language", "no jargon, just plain language"),
             ("budget of $1,500.00 total", "total budget: 1500 dollars"),
             ("table for two adults", "table for 2 adults"),
+            ("Ship order No. 5 today", "Ship order #5 today"),
+            ("price under $19.90 each", "price not over $19.9 each"),
+            ("give 5mg daily", "give 5 mg daily"),
             ("2. pages 10-20 only", "only pages 10 to 20"),
         ] {
             assert_eq!(Kept::of(field).objection(given), None, "{given}");

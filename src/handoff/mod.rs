@@ -9,6 +9,7 @@ mod markdown;
 mod mention;
 mod named;
 mod opinion;
+mod quantity;
 mod scan;
 mod schema;
 mod verdict;

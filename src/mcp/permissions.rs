@@ -14,27 +14,30 @@ enum Meaning {
 }
 
 /// They are compared without case, `_` and `-`.
-const KEYS: [(&str, Meaning); 17] = [
-    ("disabled", Meaning::Off),
-    ("enabled", Meaning::On),
-    ("isActive", Meaning::On),
-    ("approve", Meaning::Approve),
-    ("requireApproval", Meaning::Approve),
-    ("disabledTools", Meaning::Exclude),
-    ("excludeTools", Meaning::Exclude),
-    ("excludedTools", Meaning::Exclude),
-    ("blockedTools", Meaning::Exclude),
-    ("deniedTools", Meaning::Exclude),
-    ("disallowedTools", Meaning::Exclude),
-    ("includeTools", Meaning::Include),
-    ("includedTools", Meaning::Include),
-    ("enabledTools", Meaning::Include),
-    ("allowedTools", Meaning::Include),
-    ("allowTools", Meaning::Include),
-    ("tools", Meaning::Include),
+const KEYS: [(Meaning, &str); 5] = [
+    (Meaning::Off, "disabled"),
+    (Meaning::On, "enabled isActive"),
+    (Meaning::Approve, "approve requireApproval needsApproval"),
+    (
+        Meaning::Exclude,
+        "disabledTools excludeTools excludedTools blockedTools deniedTools denyTools disallowedTools forbiddenTools \
+         blockedToolNames exclude",
+    ),
+    (
+        Meaning::Include,
+        "includeTools includedTools enabledTools allowedTools allowTools allowedToolNames include tools toolFilter \
+         toolConfiguration",
+    ),
 ];
-/// Beside `mcpServers`, these list the servers that are switched off.
-const SERVERS_OFF: [&str; 3] = ["/disabledMcpServers", "/disabledMcpjsonServers", "/mcp/excluded"];
+/// Beside `mcpServers`, these list the servers that are switched off,
+const SERVERS_OFF: [&str; 5] =
+    ["/disabledMcpServers", "/disabledMcpjsonServers", "/disabledServers", "/excludeMCPServers", "/mcp/excluded"];
+/// these the only ones that are on,
+const SERVERS_ON: [&str; 2] = ["/allowMCPServers", "/mcp/allowed"];
+/// and these the tools that are off.
+const TOOLS_OFF: [&str; 4] = ["/excludeTools", "/disabledTools", "/tools/exclude", "/permissions/deny"];
+/// The key under which an entry is told which of those lists has switched its server off.
+const OFF_BY: &str = " switched off by";
 
 /// The tools that one key names, as names or patterns.
 struct List {
@@ -54,25 +57,25 @@ fn plain(key: &str) -> String {
     text::name_words(key).concat()
 }
 
+fn known_keys() -> impl Iterator<Item = (&'static str, Meaning)> {
+    KEYS.iter().flat_map(|(meaning, keys)| keys.split_whitespace().map(|key| (key, *meaning)))
+}
+
 fn meaning_of(key: &str) -> Option<Meaning> {
-    KEYS.iter().find(|(known, _)| plain(known) == plain(key)).map(|(_, meaning)| *meaning)
+    known_keys().find(|(known, _)| plain(known) == plain(key)).map(|(_, meaning)| meaning)
 }
 
 /// Puts into a server's entry what the top of its file says of it.
 pub fn inherit(file: &Value, server: &str, entry: &mut Value) {
-    let names_it = |list: &Value| json::items(list).any(|name| name == server);
-    let is_off = SERVERS_OFF.iter().filter_map(|place| file.pointer(place)).any(names_it)
-        || file.pointer("/mcp/allowed").is_some_and(|list| list.is_array() && !names_it(list));
     let Some(entry) = entry.as_object_mut() else { return };
-    if is_off {
-        entry.insert("disabled".into(), true.into());
+    let names_it = |place: &str| Some(file.pointer(place)?.as_array()?.iter().any(|name| name == server));
+    let off = SERVERS_OFF.into_iter().find(|place| names_it(place) == Some(true));
+    if let Some(place) = off.or(SERVERS_ON.into_iter().find(|place| names_it(place) == Some(false))) {
+        entry.insert(OFF_BY.into(), json::dotted(place).into());
     }
-    for (key, names) in
-        file.as_object().into_iter().flatten().filter(|(key, _)| meaning_of(key) == Some(Meaning::Exclude))
-    {
-        if let Value::Array(own) = entry.entry(key).or_insert(Value::Array(Vec::new())) {
-            own.extend(json::one_or_more(names).iter().cloned());
-        }
+    let names = TOOLS_OFF.iter().filter_map(|place| file.pointer(place)).flat_map(json::one_or_more);
+    if let Value::Array(own) = entry.entry("excludeTools").or_insert(Value::Array(Vec::new())) {
+        own.extend(names.cloned());
     }
 }
 
@@ -83,6 +86,7 @@ impl Permissions {
         for (key, value) in entry.iter().filter(|(_, value)| !value.is_null()) {
             match meaning_of(key) {
                 Some(meaning) => permissions.add(key, meaning, value)?,
+                None if key == OFF_BY => permissions.switched_off_by = Some(json::plain(value)),
                 None => refuse_near_miss(key)?,
             }
         }
@@ -120,9 +124,8 @@ impl Permissions {
     /// Of `"tools": {"exclude": […]}`, `"tools": {"NAME": false}` or `"tools": {"NAME": {"enabled": false}}`.
     fn add_part(&mut self, key: &str, part: &str, value: &Value) -> Result<()> {
         let key = format!("{key}.{part}");
-        match part {
-            "include" => self.add(&key, Meaning::Include, value),
-            "exclude" => self.add(&key, Meaning::Exclude, value),
+        match meaning_of(part) {
+            Some(meaning) => self.add(&key, meaning, value),
             _ if value == false || value["enabled"] == false || value["disabled"] == true => {
                 self.add(&key, Meaning::Exclude, &[part].into())
             }
@@ -176,13 +179,16 @@ impl List {
 /// Some clients put the server's name in front.
 fn names_tool(pattern: &str, server: &str, tool: &str) -> bool {
     let qualified = ["/", "_", "__", "."].map(|joint| format!("{server}{joint}{tool}"));
-    let pattern = pattern.strip_prefix("mcp__").unwrap_or(pattern);
-    text::matches_pattern(pattern, tool) || qualified.iter().any(|name| text::matches_pattern(pattern, name))
+    let whole_server = pattern.strip_prefix("mcp__").or(pattern.strip_prefix('@'));
+    let pattern = whole_server.unwrap_or(pattern);
+    whole_server == Some(server)
+        || text::matches_pattern(pattern, tool)
+        || qualified.iter().any(|name| text::matches_pattern(pattern, name))
 }
 
 fn refuse_near_miss(key: &str) -> Result<()> {
     let edits_from = |known: &str| strsim::osa_distance(&plain(&text::excerpt(key, 64)), &plain(known));
-    let nearest = KEYS.iter().map(|(known, _)| (edits_from(known), known)).min();
+    let nearest = known_keys().map(|(known, _)| (edits_from(known), known)).min();
     match nearest.filter(|(edits, known)| *edits <= 2 && edits * 3 < known.len()) {
         Some((_, known)) => Err(Error::new(format!("unknown key `{key}`")).hint(format!("Did you mean `{known}`?"))),
         None => Ok(()),

@@ -83,7 +83,7 @@ impl Settings {
     fn read(entry: &Map<String, Value>) -> Result<Self> {
         let (fields, permissions) = (Fields(entry), Permissions::read(entry)?);
         if let Some(key) = &permissions.switched_off_by {
-            return Err(Error::new("it is disabled").hint(format!("Take out `{key}`.")));
+            return Err(Error::new("it is disabled").hint(format!("Change `{key}`.")));
         }
         let url = ["url", "serverUrl", "httpUrl"].iter().find_map(|key| fields.text(key).transpose()).transpose()?;
         let transport = match (fields.text("command")?, url) {

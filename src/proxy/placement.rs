@@ -31,9 +31,10 @@ pub fn api_of(head: &Parts) -> Api {
     let method = route.replace("%3A", ":").rsplit_once(':').map(|(_, method)| method.to_owned()).unwrap_or_default();
     let has_google_key = head.headers.contains_key("x-goog-api-key")
         || head.uri.query().is_some_and(|query| query.split('&').any(|pair| pair.starts_with("key=")));
-    let is_googles = ["Content", "Contents", "Tokens", "predict"].iter().any(|ending| method.ends_with(ending))
-        || path.split('/').any(|part| part.starts_with("v1beta") || part.starts_with("v1alpha"))
-        || has_google_key && !["chat", "responses", "messages"].contains(&resource);
+    let is_googles =
+        ["Content", "Contents", "Tokens", "predict", "Predict"].iter().any(|ending| method.ends_with(ending))
+            || path.split('/').any(|part| part.starts_with("v1beta") || part.starts_with("v1alpha"))
+            || has_google_key && !["chat", "responses", "messages"].contains(&resource);
     if is_googles {
         Api::Gemini
     } else if head.headers.contains_key("anthropic-version") || resource == "messages" {

@@ -107,6 +107,7 @@ impl Bench {
             let text = if kind == 4 { "No.".into() } else { payload(format!("{agent}{attempt}"), kind).to_string() };
             let reply = Reply { text: text.into(), source: ReplySource::Scripted, ..Reply::default() };
             RecordedReply {
+                is_overwritten: false,
                 round: 0,
                 tool: None,
                 agent: agent.to_string(),

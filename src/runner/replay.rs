@@ -67,13 +67,18 @@ impl Replaying<'_> {
         let mut live_agents = pipeline.agents.iter().filter(|agent| live.names(&agent.name));
         live_agents.try_for_each(|agent| caller::preflight_one(replayer.engine(), agent))?;
 
+        let mut recording = old.recording();
+        for recorded in &mut recording {
+            recorded.is_overwritten =
+                recorded.tool.as_ref().is_some_and(|it| fixture.written_since.contains(it.server()));
+        }
         let mut course = Course {
             replayer,
             live,
             log,
             watcher,
             dispatch: Dispatch::default(),
-            recording: old.recording(),
+            recording,
             left: Vec::new(),
             missing: None,
             live_calls: 0,
@@ -289,6 +294,7 @@ impl Replay {
     /// What `stored` would be if it were saved today.
     pub fn replacement_for(&self, stored: &Fixture) -> Result<Fixture> {
         let mut fixture = Fixture::freeze(&self.run)?;
+        fixture.written_since.extend(stored.written_since.iter().cloned());
         expect::carry_over(stored, &mut fixture).map(|()| fixture)
     }
 }

@@ -68,6 +68,9 @@ pub struct RecordedReply {
     /// Why the call failed, if it did.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub error: Option<Error>,
+    /// Whether its tool's server has had a write since that is not in the recording.
+    #[serde(skip)]
+    pub is_overwritten: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

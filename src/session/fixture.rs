@@ -1,6 +1,7 @@
 //! Freezes the current branch of a run as a fixture, and thaws a fixture into events.
 
 use std::collections::btree_map::{BTreeMap, Entry};
+use std::collections::{BTreeSet, HashSet};
 
 use super::frozen_call::{OPERATOR, freeze_calls};
 use super::pipelines::no_pipeline;
@@ -41,6 +42,7 @@ impl Fixture {
             sends: run.start.sends.clone(),
             first_values: run.first_values(),
             memory: timeless(&run.start.memory),
+            written_since: written_since(run, kept.iter().map(|(handoff, _)| *handoff)),
             handoffs: kept.into_iter().map(|(handoff, standing)| freeze_handoff(run, handoff, standing)).collect(),
             stop: stopped.and_then(|due| due.stop.clone()),
             stopped: stopped
@@ -147,6 +149,7 @@ impl Run {
                     tool: call.tool.clone(),
                     reply: call.reply.clone(),
                     error: call.error().cloned(),
+                    is_overwritten: false,
                 });
                 round += usize::from(call.purpose == Purpose::Answer);
             }
@@ -166,6 +169,21 @@ impl Run {
         };
         calls.iter().enumerate().filter(counts).map(|(_, call)| *call).collect()
     }
+}
+
+/// The servers that had a write which is not among the calls of `kept`, after one that is.
+fn written_since<'a>(run: &'a Run, kept: impl Iterator<Item = &'a Handoff>) -> BTreeSet<String> {
+    let kept: HashSet<CallId> =
+        kept.flat_map(|it| run.calls_of(&it.calls)).map(|it| it.reuses.unwrap_or(it.id)).collect();
+    let (mut used, mut written) = (HashSet::new(), BTreeSet::new());
+    for (call, tool) in run.sent_to_tools() {
+        if kept.contains(&call.id) {
+            used.insert(tool.server());
+        } else if !tool.read_only && used.contains(tool.server()) {
+            written.insert(tool.server().to_owned());
+        }
+    }
+    written
 }
 
 fn timeless(reads: &Reads) -> Reads {

@@ -1,6 +1,6 @@
 //! A fixture on disk, format version 1: one branch as JSON that reads well in a diff.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::path::Path;
 
@@ -52,6 +52,9 @@ pub struct Fixture {
     pub stopped: Option<Slot>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub output: Option<Output>,
+    /// The tool servers that the session wrote to afterwards, such as on another branch.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub written_since: BTreeSet<String>,
     /// Each agent's contract as its author wrote it.
     #[serde(default)]
     pub contracts: BTreeMap<String, Exact>,

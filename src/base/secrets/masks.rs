@@ -5,6 +5,7 @@
 
 use std::collections::BTreeSet;
 
+use super::shapes::settings_in;
 use super::{Secrets, opening_of_key, private_key_lines, words_in};
 use crate::base::{json, text};
 
@@ -22,9 +23,7 @@ pub struct Key {
 impl Key {
     /// Those of `secrets` that cannot be mistaken for words.
     pub fn all_of(secrets: &Secrets, what: &str) -> Vec<Self> {
-        let is_mixed =
-            |value: &str| value.contains(|c: char| c.is_ascii_digit()) && value.contains(char::is_alphabetic);
-        let values = secrets.values().filter(|value| value.len() >= 20 || value.len() >= 8 && is_mixed(value));
+        let values = secrets.values().filter(|value| is_no_word(value));
         values.map(|value| Self { value: value.into(), what: what.into() }).collect()
     }
 
@@ -36,12 +35,20 @@ impl Key {
     }
 }
 
+fn is_no_word(value: &str) -> bool {
+    let is_mixed = value.contains(|c: char| c.is_ascii_digit()) && value.contains(char::is_alphabetic);
+    value.len() >= 20 || value.len() >= 8 && is_mixed
+}
+
 /// The keys in a text, plain or JSON: those of `known`, and those that can be told by their look. Longest first.
 pub fn keys_in(text: &str, known: &[Key]) -> Vec<Key> {
     let is_there = |key: &&Key| spellings(&key.value).iter().any(|spelling| text.contains(spelling));
     let shaped = words_in(text).filter_map(|word| Some((word, format!("a key that begins {}", opening_of_key(word)?))));
     let private = private_key_lines(text).map(|line| (line, "a private key".to_owned()));
-    let recognised = shaped.chain(private).map(|(value, what)| Key { value: value.into(), what });
+    let recognised = shaped
+        .chain(private)
+        .chain(settings_in(text).filter(|(value, _)| is_no_word(value)))
+        .map(|(value, what)| Key { value: value.into(), what });
     let mut seen = BTreeSet::new();
     let mut keys: Vec<Key> = (known.iter().filter(is_there).cloned().chain(recognised))
         .filter(|key| !key.value.contains(MARK) && seen.insert(key.value.clone()))

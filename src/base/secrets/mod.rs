@@ -7,6 +7,7 @@ mod shapes;
 use std::collections::BTreeSet;
 use std::path::Path;
 
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC};
 use reqwest::Url;
 use serde_json::Value;
 
@@ -24,6 +25,8 @@ const SHORTEST_KEY: usize = 8;
 /// Passwords that are also everyday data, such as the name of a role.
 const COMMON_WORDS: &str = "admin root user guest test demo local example default password pass secret postgres mysql \
     redis mongo 1234 12345 123456";
+/// What is percent-encoded where a secret stands in an address.
+const IN_ADDRESSES: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 
 #[derive(Clone, Default)]
 pub struct Secrets(BTreeSet<String>);
@@ -61,10 +64,13 @@ impl Secrets {
     /// The value of a variable, header or flag: all of it if its name says so, and else any secret inside it.
     pub fn add_setting(&mut self, name: &str, value: &str) {
         let value = value.trim();
-        if is_secret_name(name) && !(value.starts_with('/') && Path::new(value).exists()) {
+        if is_secret_name(name) && !is_a_path(value) {
             self.add_named(name, value);
         } else if name.to_lowercase().ends_with("_proxy") && !value.contains("://") {
             self.add_text(&format!("http://{value}"));
+        } else if value.contains("@tcp(") || value.contains("@unix(") {
+            // How Go's drivers write the address of a database.
+            self.add_password(shapes::password_in(value).unwrap_or_default());
         }
         self.add_text(value);
     }
@@ -136,9 +142,9 @@ impl Secrets {
         // One may be a part of another.
         secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
         secrets.into_iter().fold(text.to_owned(), |text, secret| {
-            let escaped = json::escaped(secret);
-            let text = if escaped == secret { text } else { mask(&text, &escaped) };
-            mask(&text, secret)
+            let encoded = percent_encoding::utf8_percent_encode(secret, IN_ADDRESSES).to_string();
+            let others = [json::escaped(secret), encoded].into_iter().filter(|spelling| spelling != secret);
+            mask(&others.fold(text, |text, spelling| mask(&text, &spelling)), secret)
         })
     }
 
@@ -160,6 +166,11 @@ pub fn tokens_in_path(url: &Url) -> impl Iterator<Item = &str> {
         looks_like_a_token(part) || is_secret_name(before) && part.len() >= SHORTEST_KEY
     };
     parts.clone().zip(parts.skip(1)).filter(is_token).map(|(_, part)| part)
+}
+
+/// Some keys begin with a slash too, but none has a dot.
+fn is_a_path(value: &str) -> bool {
+    value.starts_with(['/', '~', '.']) && (value.contains('.') || Path::new(value).exists())
 }
 
 fn decoded(text: &str) -> String {
@@ -206,6 +217,8 @@ mod tests {
             ("DATABASE_URL", "postgres://app:p%40ss1@db/app", "p@ss1"),
             ("DATABASE_URL", "postgres://db/app?password=tiger", "tiger"),
             ("https_proxy", "me:tiger@proxy.test:3128", "tiger"),
+            ("DSN", "me:tiger@tcp(localhost:3306)/db", "tiger"),
+            ("DB_PASSWORD", "p@ss/W0rd", "p%40ss%2FW0rd"),
             ("DSN", "Server=db;Uid=app;Pwd=tiger;", "tiger"),
             ("HOOK", "https://hooks.test/services/a1b2c3d4e5f6a7b8c9", "a1b2c3d4e5f6a7b8c9"),
             ("HEADERS", r#"{"Authorization": "Bearer abcdefgh", "Version": "2022"}"#, "abcdefgh"),
@@ -220,6 +233,7 @@ mod tests {
     fn data_that_is_only_like_a_secret_stays() {
         for (name, value, text, shown) in [
             ("REGION_CODE", "eu-central-1", "in eu-central-1", "in eu-central-1"),
+            ("GOOGLE_APPLICATION_CREDENTIALS", "/keys/sa.json", "read /keys/sa.json", "read /keys/sa.json"),
             ("MAX_TOKENS", "4096", "4096 rows", "4096 rows"),
             ("USE_TOKEN", "true", "token: true", "token: true"),
             ("PGPASSWORD", "tiger", "tigers eat, PGPASSWORD=tiger", "tigers eat, PGPASSWORD=[key]"),

@@ -9,9 +9,10 @@ const KEYS: &str = "keys tokens secrets auth oauth authorization authentication 
     signature bearer jwt";
 /// A name that ends in one of these is about a secret, and does not hold it.
 const DESCRIPTIONS: &str = "file path dir folder directory id name type mode method region limit count enabled host user \
-    username ttl url uri endpoint port env var size version scheme provider prefix domain symbol store field column";
+    username ttl url uri endpoint port env var size version scheme provider prefix domain symbol store field column encoding";
 /// After one of these, "key" has another meaning.
-const OTHER_KEYS: &str = "project sort primary partition foreign public cache space issue idempotency routing object";
+const OTHER_KEYS: &str =
+    "project sort primary partition foreign public cache space issue idempotency routing object s3";
 
 pub fn is_secret_name(name: &str) -> bool {
     let words = text::name_words(name);

@@ -3,7 +3,11 @@
 use super::is_secret_name;
 
 /// How the keys of common services begin, and the fewest characters that follow.
-const OPENINGS: [(&str, usize); 19] = [
+const OPENINGS: [(&str, usize); 26] = [
+    ("sk-proj-", 20),
+    ("sk-ant-api03-", 20),
+    ("sk-ant-", 20),
+    ("sk-or-v1-", 20),
     ("sk-", 20),
     ("sk_live_", 16),
     ("rk_live_", 16),
@@ -13,6 +17,9 @@ const OPENINGS: [(&str, usize); 19] = [
     ("pplx-", 30),
     ("tvly-", 20),
     ("lsv2_", 30),
+    ("npm_", 30),
+    ("ntn_", 30),
+    ("SG.", 50),
     ("AIza", 35),
     ("AKIA", 16),
     ("ghp_", 30),
@@ -31,6 +38,7 @@ pub fn words_in(text: &str) -> impl Iterator<Item = &str> {
         0 => piece,
         _ => piece.strip_prefix(['n', 'r', 't']).unwrap_or(piece),
     });
+    let lines = lines.flat_map(|line| line.split("%3D")).flat_map(|line| line.split("%20"));
     let words = lines.flat_map(|line| line.split(|c: char| !c.is_ascii_alphanumeric() && !"-_.".contains(c)));
     words.map(|word| word.trim_matches('.')).filter(|word| !word.is_empty())
 }
@@ -60,6 +68,30 @@ pub fn private_key_lines(text: &str) -> impl Iterator<Item = &str> {
     let pieces = bodies.flat_map(|body| body.split("\\n"));
     let lines = pieces.flat_map(|piece| piece.split(|c: char| !c.is_ascii_alphanumeric() && !"+/=".contains(c)));
     lines.filter(|line| line.len() >= 16)
+}
+
+/// The values in lines such as `API_SECRET=…` of an `.env` file, and the passwords in addresses, with what each is.
+pub fn settings_in(text: &str) -> impl Iterator<Item = (&str, String)> {
+    let pieces = text.split("\\n").flat_map(|line| line.split(|c: char| c.is_whitespace() || c == ','));
+    pieces.filter_map(|piece| {
+        let bare = |value: &'_ str| value.find(['"', '\'', '\\', '`']).unwrap_or(value.len());
+        if let Some(password) = piece.split_once("://").and_then(|(_, address)| password_in(&address[..bare(address)]))
+        {
+            return Some((password, "the password of an address".to_owned()));
+        }
+        let (name, value) = piece.split_once('=')?;
+        let (name, value) =
+            (name.trim_start_matches(['"', '\'', '\\', '`']), value.trim_start_matches(['"', '\'', '\\']));
+        let is_a_variable = name.chars().all(|c| c.is_ascii_uppercase() || c.is_ascii_digit() || c == '_');
+        (is_a_variable && is_secret_name(name)).then(|| (&value[..bare(value)], format!("the value of {name}")))
+    })
+}
+
+/// Of `user:PASSWORD@host`.
+pub fn password_in(address: &str) -> Option<&str> {
+    let (user, password) = address.rsplit_once('@')?.0.split_once(':')?;
+    let has_a_port = password.split('/').next().is_some_and(|it| it != password && it.parse::<u16>().is_ok());
+    (!user.contains('/') && !has_a_port).then_some(password)
 }
 
 /// Whether an argument or a part of a path is more like a token than like a name.
