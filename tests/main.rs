@@ -40,6 +40,8 @@ mod review;
 mod rewriting;
 mod routes;
 mod running;
+#[cfg(unix)]
+mod screens;
 mod sessions;
 mod stores;
 mod streams;

@@ -99,6 +99,17 @@ impl Pty {
         self
     }
 
+    /// Changes to another size, and gives the screen once all of it has been painted again.
+    pub fn repainted(&mut self, cols: u16, rows: u16) -> String {
+        let start = self.bytes.len();
+        // A frame begins by clearing the screen, and ends by hiding or showing the cursor.
+        self.resize(cols, rows).until("a new frame", |pty| {
+            let written = String::from_utf8_lossy(&pty.bytes[start..]);
+            written.rsplit_once("\x1b[2J").is_some_and(|(_, frame)| frame.contains("\x1b[?25"))
+        });
+        Vec::from_iter(self.screen().rows(0, cols).map(|row| row.trim_end().to_owned())).join("\n")
+    }
+
     pub fn screen(&self) -> &vt100::Screen {
         self.parser.screen()
     }
