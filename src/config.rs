@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 
 use crate::base::toml_tree::{Node, Tree};
 use crate::base::{Error, Result, files, folders};
+use crate::protocol::{self, DIALECTS, Dialect, Protocol};
 
 static CONFIG: LazyLock<Result<Config>> = LazyLock::new(Config::load);
 
@@ -17,49 +18,11 @@ pub struct Config {
     pub mcp_servers: Vec<(String, serde_json::Value)>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Protocol {
-    Chat,
-    Responses,
-    Messages,
-}
-
-/// How a server takes a schema.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Dialect {
-    OpenAi,
-    Anthropic,
-    Gemini,
-    /// Any JSON Schema.
-    Full,
-    /// It can be asked for JSON, but not for a shape.
-    JsonOnly,
-    Off,
-}
-
-pub const PROTOCOLS: [(&str, Protocol); 3] =
-    [("chat", Protocol::Chat), ("responses", Protocol::Responses), ("messages", Protocol::Messages)];
-
-impl Protocol {
-    pub fn word(self) -> &'static str {
-        PROTOCOLS.iter().find(|(_, protocol)| *protocol == self).map_or("", |(word, _)| word)
-    }
-}
-
-const DIALECTS: [(&str, Dialect); 6] = [
-    ("openai", Dialect::OpenAi),
-    ("anthropic", Dialect::Anthropic),
-    ("gemini", Dialect::Gemini),
-    ("full", Dialect::Full),
-    ("json", Dialect::JsonOnly),
-    ("off", Dialect::Off),
-];
-
 /// A provider of the user's own, or changes to a built-in one.
 #[derive(Default)]
 pub struct Gateway {
     pub base_url: Option<String>,
-    pub protocol: Option<Protocol>,
+    pub protocol: Option<&'static dyn Protocol>,
     pub key_env: Option<String>,
     pub structured_output: Option<Dialect>,
     pub headers: Vec<(String, String)>,
@@ -129,7 +92,7 @@ fn gateway(node: Node<'_>) -> Gateway {
     let headers = node.get("headers").map(|headers| headers.entries()).unwrap_or_default();
     Gateway {
         base_url: node.text("base_url").map(String::from),
-        protocol: node.get("protocol").and_then(|name| name.pick("protocol", &PROTOCOLS)),
+        protocol: node.get("protocol").and_then(|name| name.pick("protocol", &protocol::ALL.map(|it| (it.name(), it)))),
         key_env,
         structured_output: node
             .get("structured_output")

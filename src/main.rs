@@ -12,6 +12,7 @@ mod handoff;
 mod inspect;
 mod mcp;
 mod pipeline;
+mod protocol;
 mod provider;
 mod proxy;
 mod runner;

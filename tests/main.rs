@@ -43,6 +43,8 @@ mod running;
 #[cfg(unix)]
 mod screens;
 mod sessions;
+#[cfg(unix)]
+mod sources;
 mod stores;
 mod streams;
 mod support;

@@ -216,6 +216,23 @@ pub fn plain(value: &Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), String::from)
 }
 
+/// `base`, if it is an object, with the fields of `changes`.
+pub fn merged(base: &Value, changes: Value) -> Value {
+    let mut value = if base.is_object() { base.clone() } else { Value::Object(Default::default()) };
+    extend(&mut value, changes);
+    value
+}
+
+pub fn without_nulls(object: Value) -> Value {
+    let fields = if let Value::Object(fields) = object { fields } else { Default::default() };
+    fields.into_iter().filter(|(_, value)| !value.is_null()).collect()
+}
+
+/// For serde's `skip_serializing_if`.
+pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
 /// Text as it stands between the quotes of a JSON string.
 pub fn escaped(text: &str) -> String {
     let quoted = Value::from(text).to_string();

@@ -5,6 +5,7 @@ use jiff::Timestamp;
 use super::tools::{own, tool_call, tool_state};
 use super::{Choice, decide};
 use crate::base::{Error, Result};
+use crate::protocol;
 use crate::session::{
     Action, CallId, Event, Handoff, Run, Slot, ToolAction, ToolDecision, ToolState, ToolStatus, ToolUse,
 };
@@ -80,7 +81,7 @@ pub fn amend(run: &Run, slot: Slot, mut tool: ToolUse, amendment: Amendment, dec
     Ok(match amendment {
         Amendment::Approve => tool_state(run, slot, tool, ToolState::Approved),
         Amendment::Arguments(arguments) => {
-            let arguments = serde_json::Value::from(ToolUse::parse_arguments(&arguments)?).to_string();
+            let arguments = serde_json::Value::from(protocol::parse_arguments(&arguments)?).to_string();
             let old = std::mem::replace(&mut tool.arguments, arguments);
             tool.asked.get_or_insert(old);
             tool_state(run, slot, tool, ToolState::Held("its arguments were edited".into()))

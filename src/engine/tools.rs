@@ -3,6 +3,7 @@
 use super::{Engine, Exchange};
 use crate::base::text;
 use crate::pipeline::{Agent, Receipt};
+use crate::protocol;
 use crate::session::{
     CallEvent, CallId, Event, PendingTool, Purpose, Reply, ReplySource, Run, Slot, ToolState, ToolStatus, ToolUse,
 };
@@ -37,7 +38,7 @@ impl Engine<'_> {
         let refused = |status, why: String| (status, format!("Refused: {why}."));
         let violation = |why: String| (ToolStatus::Violation, format!("Violation: {why}."));
         let (name, receipt) = (text::excerpt(&tool.name, 80), agent.tools.receipt);
-        let (status, text) = match (agent.tools.named(&tool.name), ToolUse::parse_arguments(&tool.arguments)) {
+        let (status, text) = match (agent.tools.named(&tool.name), protocol::parse_arguments(&tool.arguments)) {
             (None, Ok(arguments)) if let Some(receipt) = receipt.filter(|_| tool.name == Receipt::TOOL) => {
                 self.acknowledge(agent, receipt, slot, &arguments)
             }

@@ -1,19 +1,18 @@
 //! A logged call as the request that was sent, and as a shell command that sends it again.
 
 use super::endpoint::Endpoint;
-use super::{relay, wire};
 use crate::base::secrets::{is_secret_parameter, opening_of_key, tokens_in_path};
 use crate::base::{Error, Result, json};
-use crate::config::Protocol;
+use crate::protocol::Protocol;
 use crate::session::Call;
 
-fn sent(call: &Call) -> Result<(Protocol, serde_json::Value)> {
+fn sent(call: &Call) -> Result<(&'static dyn Protocol, serde_json::Value)> {
     if let Some(tool) = &call.tool {
         return Err(Error::new(format!("{} is a call of the tool {}, and not of a model", call.id, tool.name)));
     }
     let (protocol, outline) = call.outline()?;
-    let fill = if call.response.is_some() { relay::joined } else { wire::fill };
-    Ok((protocol, fill(protocol, outline, &call.messages)))
+    let write = if call.response.is_some() { <dyn Protocol>::join } else { <dyn Protocol>::fill };
+    Ok((protocol, write(protocol, outline, &call.messages)))
 }
 
 pub fn request_body(call: &Call) -> Result<serde_json::Value> {

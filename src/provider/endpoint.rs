@@ -7,18 +7,16 @@ use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use super::{presets, prices};
 use crate::base::secrets::{Secrets, is_secret_name};
 use crate::base::{Error, Money, Result, http, text};
-use crate::config::{Config, Dialect, Gateway, Price, Protocol, split_model};
+use crate::config::{Config, Gateway, Price, split_model};
+use crate::protocol::{Chat, Dialect, Protocol};
 use crate::session::Usage;
-
-/// The last version that takes a temperature.
-const ANTHROPIC_VERSION: &str = "2023-06-01";
 
 pub struct Endpoint {
     /// `provider/name`
     pub name: String,
     pub(super) provider: String,
     pub(super) model: String,
-    pub(super) protocol: Protocol,
+    pub(super) protocol: &'static dyn Protocol,
     pub(super) dialect: Dialect,
     /// Where the address was set, for messages.
     pub(super) url_setting: String,
@@ -98,15 +96,14 @@ impl Endpoint {
                 .hint("Write it like https://HOST/v1.")
         })?;
 
-        let protocol = own.protocol.or(preset.map(|preset| preset.protocol)).unwrap_or(Protocol::Chat);
-        let usual = if protocol == Protocol::Messages { Dialect::Anthropic } else { Dialect::OpenAi };
+        let protocol = own.protocol.or(preset.map(|preset| preset.protocol)).unwrap_or(&Chat);
         let key_env = own.key_env.clone().or_else(|| preset?.key_env.map(String::from));
         Ok(Self {
             name: name.to_owned(),
             provider: provider.to_owned(),
             model: model.to_owned(),
             protocol,
-            dialect: own.structured_output.or(preset.map(|preset| preset.dialect)).unwrap_or(usual),
+            dialect: own.structured_output.or(preset.map(|preset| preset.dialect)).unwrap_or(protocol.usual_dialect()),
             url_setting,
             headers: headers(provider, protocol, key_env.as_deref(), own),
             key_env,
@@ -145,13 +142,9 @@ impl Endpoint {
         prices::cost(self.price.as_ref()?, usage)
     }
 
-    pub(super) fn url(&self, protocol: Protocol) -> Url {
-        let (mut url, base) = (self.base.clone(), self.base.path().trim_end_matches('/'));
-        url.set_path(&match protocol {
-            Protocol::Chat => format!("{base}/chat/completions"),
-            Protocol::Responses => format!("{base}/responses"),
-            Protocol::Messages => format!("{}/v1/messages", base.trim_end_matches("/v1")),
-        });
+    pub(super) fn url(&self, protocol: &dyn Protocol) -> Url {
+        let mut url = self.base.clone();
+        url.set_path(&protocol.path(self.base.path().trim_end_matches('/')));
         url
     }
 
@@ -179,15 +172,14 @@ impl Endpoint {
     }
 }
 
-fn headers(provider: &str, protocol: Protocol, key_env: Option<&str>, own: &Gateway) -> Vec<Header> {
+fn headers(provider: &str, protocol: &dyn Protocol, key_env: Option<&str>, own: &Gateway) -> Vec<Header> {
     let mut headers = vec![Header::new("content-type", "application/json")];
-    let (name, text) = match protocol {
-        Protocol::Messages => ("x-api-key", ""),
-        _ if provider == "azure" => ("api-key", ""),
-        _ => ("authorization", "Bearer "),
+    let (name, text) = match protocol.key_header() {
+        ("authorization", _) if provider == "azure" => ("api-key", ""),
+        usual => usual,
     };
     headers.extend(key_env.map(|variable| Header { variable: Some(variable.to_owned()), ..Header::new(name, text) }));
-    headers.extend((protocol == Protocol::Messages).then(|| Header::new("anthropic-version", ANTHROPIC_VERSION)));
+    headers.extend(protocol.fixed_headers().iter().map(|(name, value)| Header::new(name, value)));
     for header in own.headers.iter().map(|(name, value)| Header::new(name, value)) {
         headers.retain(|earlier| earlier.name != header.name);
         headers.push(header);

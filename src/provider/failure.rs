@@ -5,11 +5,10 @@ use std::time::Duration;
 use reqwest::header::HeaderMap;
 use serde_json::Value;
 
-use super::Endpoint;
-use super::wire::Ending;
-use crate::base::{Error, http, text};
+use super::endpoint::Endpoint;
+use crate::base::{Error, http};
+use crate::protocol::{ENDED_EARLY, Fault, Feature, Incomplete, StopReason, error_in, error_message};
 
-pub const ENDED_EARLY: &str = "the stream ended early";
 const TRY_AGAIN: &str = "Try again, or give the agent a `fallback` model.";
 
 #[derive(Debug)]
@@ -28,40 +27,6 @@ pub enum Remedy {
     Adapt(Feature),
 }
 
-/// A part of a request that some servers refuse.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Feature {
-    StructuredOutput,
-    UsageOption,
-    CapName,
-    EncryptedReasoning,
-}
-
-impl Feature {
-    /// The words by which a server's complaint names it.
-    fn words(self) -> &'static [&'static str] {
-        match self {
-            Self::StructuredOutput => &[
-                "response_format",
-                "response format",
-                "json_schema",
-                "json_object",
-                "json mode",
-                "output_config",
-                "output_format",
-                "text.format",
-                "structured output",
-                "structured_output",
-                "schema",
-                "grammar",
-            ],
-            Self::UsageOption => &["stream_options", "include_usage"],
-            Self::CapName => &["max_completion_tokens"],
-            Self::EncryptedReasoning => &["encrypted content", "encrypted_content", "\"param\":\"include\""],
-        }
-    }
-}
-
 impl Failure {
     pub fn lasting(cause: impl Into<String>, hint: impl Into<String>) -> Self {
         Self { error: Error::new(cause).hint(hint), remedy: Remedy::None }
@@ -71,29 +36,20 @@ impl Failure {
         Self { error: Error::new(cause).hint(TRY_AGAIN), remedy: Remedy::Wait(None) }
     }
 
-    /// `None` where the reply is complete.
-    pub fn of_ending(ending: &Ending, refusal: &str) -> Option<Self> {
-        let reword = "Reword the prompt, or try another model.";
-        Some(match ending {
-            _ if !refusal.trim().is_empty() => Self::lasting(format!("the model refused: {refusal}"), reword),
-            Ending::Complete | Ending::ToolCalls => return None,
-            Ending::Refused => Self::lasting("the model refused", reword),
-            Ending::TokenLimit => Self::lasting(
-                "the output token limit was reached, so the reply is cut off",
-                "Raise the agent's `max_tokens`, or ask for less.",
-            ),
-            Ending::ContextFull => {
-                Self::lasting("the context size was exceeded, so the reply is cut off", "Shorten the prompt.")
+    pub fn of_incomplete(why: &Incomplete) -> Self {
+        use StopReason::*;
+        let hint = match why {
+            Incomplete::Stopped(ServerError) => return Self::passing(why.to_string()),
+            Incomplete::Refusal(_) | Incomplete::Stopped(Refused | Filtered) => {
+                "Reword the prompt, or try another model."
             }
-            Ending::Filtered => Self::lasting("the provider's content filter stopped the reply", reword),
-            Ending::SchemaFailed => {
-                Self::lasting("the provider's schema enforcement failed", "Try again, or simplify the schema.")
-            }
-            Ending::ServerError => Self::passing("the server reported an error mid-stream"),
-            Ending::Other(reason) => {
-                Self::lasting(format!("the model stopped before its answer was complete: {reason}"), TRY_AGAIN)
-            }
-        })
+            Incomplete::Empty | Incomplete::Stopped(Complete | ToolCalls) => "Try again, or try another model.",
+            Incomplete::Stopped(TokenLimit) => "Raise the agent's `max_tokens`, or ask for less.",
+            Incomplete::Stopped(ContextFull) => "Shorten the prompt.",
+            Incomplete::Stopped(SchemaFailed) => "Try again, or simplify the schema.",
+            Incomplete::Stopped(Other(_)) => TRY_AGAIN,
+        };
+        Self::lasting(why.to_string(), hint)
     }
 
     pub fn of_transport(error: &reqwest::Error, endpoint: &Endpoint) -> Self {
@@ -116,17 +72,6 @@ impl Failure {
     }
 }
 
-/// Where servers put an error, also under HTTP 200.
-pub fn error_in(document: &Value) -> Option<&Value> {
-    let nested = [document, &document[0], &document["x_groq"], &document["choices"][0], &document["response"]]
-        .map(|place| &place["error"]);
-    let said = |error: &&Value| {
-        error.as_object().is_some_and(|fields| !fields.is_empty())
-            || error.as_str().is_some_and(|text| !text.is_empty())
-    };
-    nested.into_iter().find(said).or((document["type"] == "error" || document["object"] == "error").then_some(document))
-}
-
 /// What is known of a response before its body.
 pub struct Head<'a> {
     pub status: u16,
@@ -141,7 +86,17 @@ impl Head<'_> {
         (200..300).contains(&self.status)
     }
 
-    pub fn failure(&self, body: &Value) -> Failure {
+    pub fn failure(&self, fault: &Fault) -> Failure {
+        let (cause, url_setting) = (fault.to_string(), &self.endpoint.url_setting);
+        match fault {
+            Fault::ServerError(_, body) => self.server_error(body),
+            Fault::MalformedEvent | Fault::EndedEarly => Failure::passing(cause),
+            Fault::NotAnApiResponse(_) => Failure::lasting(cause, format!("Check {url_setting}.")),
+            Fault::TooLarge => Failure::lasting(cause, "The model may be looping. Set the agent's `max_tokens`."),
+        }
+    }
+
+    fn server_error(&self, body: &Value) -> Failure {
         let error = error_in(body).unwrap_or(body);
         // Everything that the server said, since each puts the telling word in another field.
         let facts = error.to_string().to_lowercase();
@@ -235,7 +190,7 @@ impl Head<'_> {
             ),
         };
         let code = if self.succeeded() { String::new() } else { format!(" (HTTP {})", self.status) };
-        Failure { error: Error::new(format!("{cause}{code}{}", said(error))).hint(hint), remedy }
+        Failure { error: Error::new(format!("{cause}{code}{}", error_message(error))).hint(hint), remedy }
     }
 
     pub fn forbids_retry(&self) -> bool {
@@ -263,12 +218,4 @@ fn reason(status: u16) -> String {
         .and_then(|code| code.canonical_reason())
         .unwrap_or("server error")
         .to_lowercase()
-}
-
-/// The server's own words, unless they are a web page.
-pub fn said(error: &Value) -> String {
-    let worded = [&error["message"], &error["detail"], error].into_iter().find_map(Value::as_str).map(String::from);
-    let words = worded.or_else(|| (!error.is_null()).then(|| error.to_string()));
-    let words = words.filter(|words| !words.trim().is_empty() && !words.trim_start().starts_with('<'));
-    words.map(|words| format!(": {}", text::excerpt(&words, 4000))).unwrap_or_default()
 }

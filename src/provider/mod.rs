@@ -1,36 +1,27 @@
-//! Calls to model servers: where a model lives, what is sent, and what the bytes that come back mean.
+//! Calls to model servers: where a model lives, its key and its price, and why a call failed.
 
 mod curl;
-mod dialect;
 mod endpoint;
 mod failure;
-mod frames;
 mod presets;
 mod prices;
-mod reader;
-pub mod relay;
-mod wire;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use reqwest::header::HeaderMap;
-use serde_json::Value;
 
 pub use curl::{curl, request_body};
 pub use endpoint::Endpoint;
 pub use failure::{Failure, Remedy};
 pub use prices::cost_of;
-pub use wire::Offer;
 
 use crate::base::{Error, Result, http, text};
-use crate::config::{Dialect, Protocol};
 use crate::handoff::Format;
 use crate::pipeline::Agent;
-use crate::session::{Carried, Message, SentRequest, TIMED_OUT, Text, ToolRequest, Usage};
-use failure::{Feature, Head};
-use reader::Reader;
-use wire::Settings;
+use crate::protocol::{self, Answer, Carried, Dialect, Feature, Message, Offer, ReplyReader, Settings, Text};
+use crate::session::{SentRequest, TIMED_OUT};
+use failure::Head;
 
 /// How long to wait for a finished response to close, which lets its connection be used again.
 const CLOSE_TIMEOUT: Duration = Duration::from_millis(100);
@@ -47,27 +38,6 @@ pub struct Request {
     headers: HeaderMap,
     http: Result<reqwest::Client, Error>,
     timeout: Duration,
-}
-
-/// What has arrived so far. The caller owns it, so it outlives a call that fails or is cancelled.
-#[derive(Debug, Default)]
-pub struct Answer {
-    pub text: String,
-    pub reasoning: String,
-    /// These two are set only once the reply is whole.
-    pub tool_calls: Vec<ToolRequest>,
-    pub carried: Option<Carried>,
-    pub usage: Usage,
-}
-
-impl Answer {
-    /// The text and the reasoning that have come since these lengths of them were `told`, if any has.
-    pub fn news(&self, told: &mut (usize, usize)) -> Option<(String, String)> {
-        let (text, reasoning) =
-            (self.text.get(told.0..).unwrap_or_default(), self.reasoning.get(told.1..).unwrap_or_default());
-        *told = (self.text.len(), self.reasoning.len());
-        (!text.is_empty() || !reasoning.is_empty()).then(|| (text.to_owned(), reasoning.to_owned()))
-    }
 }
 
 #[derive(Default)]
@@ -89,10 +59,10 @@ impl Client {
         let endpoint = Endpoint::locate(model)?;
         let http = self.http(&endpoint);
         let refused = |feature| self.refused.contains(&(endpoint.name.clone(), agent.name.clone(), feature));
-        let (contract, is_chat) = (&agent.contract, endpoint.protocol == Protocol::Chat);
+        let (contract, protocol) = (&agent.contract, endpoint.protocol);
         // Many servers cannot call a tool while their output is held to a schema.
         let wanted = contract.format == Format::Json && endpoint.dialect != Dialect::Off && tools.is_empty();
-        let format = wanted.then(|| dialect::format_for(endpoint.dialect, &contract.schema.source)).flatten();
+        let format = wanted.then(|| protocol::format_for(endpoint.dialect, &contract.schema.source)).flatten();
         let shortfall = match &format {
             _ if refused(Feature::StructuredOutput) => Some("the server refused structured output"),
             None if wanted => Some("this server's structured output cannot express the schema"),
@@ -103,29 +73,24 @@ impl Client {
         let settings = Settings {
             model: &endpoint.model,
             format: format.filter(|_| shortfall.is_none()).map(|format| (name, format)),
-            temperature: agent.temperature,
             max_tokens: agent.max_tokens,
             newer_cap_name: endpoint.is_openai_itself() != refused(Feature::CapName),
             ask_for_usage: !refused(Feature::UsageOption),
             tools,
             ask_for_reasoning: !refused(Feature::EncryptedReasoning),
         };
-        let used = [
-            (Feature::UsageOption, is_chat),
-            (Feature::CapName, is_chat && agent.max_tokens.is_some()),
-            (Feature::StructuredOutput, settings.format.is_some()),
-            (Feature::EncryptedReasoning, endpoint.protocol == Protocol::Responses && !tools.is_empty()),
-        ];
-        let outline: Value = wire::outline(endpoint.protocol, &settings, messages);
+        let mut adaptable = protocol.optional_features(&settings);
+        adaptable.extend(settings.format.is_some().then_some(Feature::StructuredOutput));
+        adaptable.retain(|feature| !refused(*feature));
+        let mut outline = protocol.outline(&settings, messages);
+        if let Some(temperature) = agent.temperature {
+            outline["temperature"] = temperature.into();
+        }
         Ok(Request {
-            sent: SentRequest { protocol: endpoint.protocol.word().to_owned(), body: outline.to_string().into() },
+            sent: SentRequest { protocol: protocol.name().to_owned(), body: outline.to_string().into() },
             notes: shortfall.map(|why| format!("{why}, so the schema is in the prompt only")).into_iter().collect(),
-            body: wire::fill(endpoint.protocol, outline, messages).to_string().into(),
-            adaptable: used
-                .into_iter()
-                .filter(|&(feature, used)| used && !refused(feature))
-                .map(|(feature, _)| feature)
-                .collect(),
+            body: protocol.fill(outline, messages).to_string().into(),
+            adaptable,
             headers: endpoint.header_map()?,
             http,
             timeout: agent.timeout,
@@ -155,20 +120,52 @@ impl Request {
         text::digest(&format!("{}\n{}", self.endpoint.url(self.endpoint.protocol), self.body))
     }
 
-    /// Streams the reply into `answer`, and calls `grew` each time that more has arrived.
-    pub async fn send(&self, answer: &mut Answer, grew: impl FnMut(&Answer)) -> Result<(), Failure> {
-        let timed_out = |_| {
-            let cause = format!("{TIMED_OUT} {} s", self.timeout.as_secs_f64());
-            Err(Failure::lasting(cause, "Try again, or raise the agent's `timeout`."))
+    /// Calls `grew` each time that more has arrived, until the reply ends or `cancel` completes.
+    pub async fn send(&self, grew: impl FnMut(&Answer), cancel: impl Future<Output = ()>) -> Sent {
+        let mut reader = ReplyReader::new(self.endpoint.protocol, 200);
+        let read = tokio::select! {
+            biased;
+            () = cancel => None,
+            read = tokio::time::timeout(self.timeout, self.read_into(&mut reader, grew)) => Some(read),
         };
-        let result = tokio::time::timeout(self.timeout, self.exchange(answer, grew)).await;
-        result.unwrap_or_else(timed_out).map_err(|mut failure| {
-            failure.error.cause = text::excerpt(&self.endpoint.redact(&failure.error.cause), 500);
-            failure
-        })
+        let reply = reader.finish();
+        let failure = read.map(|read| match read {
+            Err(_) => {
+                let cause = format!("{TIMED_OUT} {} s", self.timeout.as_secs_f64());
+                Some(Failure::lasting(cause, "Try again, or raise the agent's `timeout`."))
+            }
+            Ok(Err(failure)) => Some(failure),
+            Ok(Ok((head, broken))) => {
+                let unread = broken.or_else(|| Some(head.failure(reply.fault.as_ref()?)));
+                let failure = unread.or_else(|| reply.incomplete.as_ref().map(Failure::of_incomplete));
+                failure.map(|failure| match failure.remedy {
+                    Remedy::Wait(_) if head.forbids_retry() => Failure { remedy: Remedy::None, ..failure },
+                    _ => failure,
+                })
+            }
+        });
+        let result = failure.map(|failure| failure.map_or(Ok(()), |failure| Err(self.without_keys(failure))));
+        let (mut answer, Endpoint { protocol, model, .. }) = (reply.answer, &self.endpoint);
+        if !matches!(result, Some(Ok(()))) {
+            answer.tool_calls.clear();
+        }
+        let carried = reply.carried.filter(|_| !answer.tool_calls.is_empty());
+        let carried =
+            carried.map(|it| Carried { protocol: protocol.name().into(), model: model.clone(), parts: it.to_string() });
+        Sent { answer, carried, result }
     }
 
-    async fn exchange(&self, answer: &mut Answer, grew: impl FnMut(&Answer)) -> Result<(), Failure> {
+    fn without_keys(&self, mut failure: Failure) -> Failure {
+        failure.error.cause = text::excerpt(&self.endpoint.redact(&failure.error.cause), 500);
+        failure
+    }
+
+    /// Gives the head of the response, and why its body broke off if it did.
+    async fn read_into(
+        &self,
+        reader: &mut ReplyReader,
+        mut grew: impl FnMut(&Answer),
+    ) -> Result<(Head<'_>, Option<Failure>), Failure> {
         let (endpoint, http) = (&self.endpoint, self.http.as_ref());
         let http = http.map_err(|error| Failure { error: error.clone(), remedy: Remedy::None })?;
         let post =
@@ -176,29 +173,29 @@ impl Request {
         let mut response = post.send().await.map_err(|error| Failure::of_transport(&error, endpoint))?;
         let (status, headers) = (response.status().as_u16(), std::mem::take(response.headers_mut()));
         let head = Head { status, headers, endpoint, adaptable: &self.adaptable };
-        read_body(response, &head, answer, grew).await.map_err(|failure| match failure.remedy {
-            Remedy::Wait(_) if head.forbids_retry() => Failure { remedy: Remedy::None, ..failure },
-            _ => failure,
-        })
+        reader.status = status;
+        while reader.fault().is_none() {
+            if reader.is_done() {
+                let _ = tokio::time::timeout(CLOSE_TIMEOUT, response.chunk()).await;
+                break;
+            }
+            match response.chunk().await {
+                Ok(Some(bytes)) => reader.push(&bytes),
+                // An error status says more than the broken body after it.
+                Err(error) if head.succeeded() => return Ok((head, Some(Failure::of_transport(&error, endpoint)))),
+                _ => break,
+            }
+            grew(reader.answer());
+        }
+        Ok((head, None))
     }
 }
 
-async fn read_body(
-    mut response: reqwest::Response,
-    head: &Head<'_>,
-    answer: &mut Answer,
-    mut grew: impl FnMut(&Answer),
-) -> Result<(), Failure> {
-    let mut reader = Reader::new(head);
-    while !reader.is_done() {
-        match response.chunk().await {
-            Ok(Some(bytes)) => reader.push(&bytes, answer)?,
-            // An error status says more than the broken body after it.
-            Err(error) if head.succeeded() => return Err(Failure::of_transport(&error, head.endpoint)),
-            _ => return reader.finish(answer),
-        }
-        grew(answer);
-    }
-    let _ = tokio::time::timeout(CLOSE_TIMEOUT, response.chunk()).await;
-    reader.finish(answer)
+/// How a request went.
+pub struct Sent {
+    /// As much as arrived. It has tool calls only if the call succeeded.
+    pub answer: Answer,
+    pub carried: Option<Carried>,
+    /// `None` where it was cancelled.
+    pub result: Option<Result<(), Failure>>,
 }

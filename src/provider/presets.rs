@@ -1,11 +1,11 @@
 //! The providers that Baton knows without any config.
 
-use crate::config::{Dialect, Protocol};
+use crate::protocol::{Chat, Dialect, Messages, Protocol, Responses};
 
 #[derive(Clone, Copy)]
 pub struct Preset {
     pub name: &'static str,
-    pub protocol: Protocol,
+    pub protocol: &'static dyn Protocol,
     pub dialect: Dialect,
     pub url_env: &'static str,
     pub default_url: &'static str,
@@ -21,7 +21,7 @@ const fn chat(
     default_url: &'static str,
     key_env: &'static str,
 ) -> Preset {
-    Preset { name, protocol: Protocol::Chat, dialect, url_env, default_url, key_env: Some(key_env), billed_as: name }
+    Preset { name, protocol: &Chat, dialect, url_env, default_url, key_env: Some(key_env), billed_as: name }
 }
 
 const OPENAI: Preset =
@@ -30,8 +30,8 @@ const OPENAI: Preset =
 #[rustfmt::skip]
 pub const ALL: [Preset; 9] = [
     OPENAI,
-    Preset { name: "openai-responses", protocol: Protocol::Responses, ..OPENAI },
-    Preset { protocol: Protocol::Messages, ..chat("anthropic", Dialect::Anthropic, "ANTHROPIC_BASE_URL", "https://api.anthropic.com", "ANTHROPIC_API_KEY") },
+    Preset { name: "openai-responses", protocol: &Responses, ..OPENAI },
+    Preset { protocol: &Messages, ..chat("anthropic", Dialect::Anthropic, "ANTHROPIC_BASE_URL", "https://api.anthropic.com", "ANTHROPIC_API_KEY") },
     Preset { key_env: None, ..chat("ollama", Dialect::Full, "OLLAMA_HOST", "127.0.0.1:11434", "") },
     chat("gemini", Dialect::Gemini, "GEMINI_BASE_URL", "https://generativelanguage.googleapis.com/v1beta/openai", "GEMINI_API_KEY"),
     chat("openrouter", Dialect::OpenAi, "OPENROUTER_BASE_URL", "https://openrouter.ai/api/v1", "OPENROUTER_API_KEY"),

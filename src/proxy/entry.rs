@@ -9,34 +9,48 @@ use super::exchange::Exchange;
 use super::hub::Ruling;
 use super::judge::{COMPLETE, Said, Verdicts};
 use super::warnings;
-use crate::base::Result;
-use crate::config::Protocol;
+use crate::base::{Error, Result, text};
 use crate::engine;
 use crate::handoff::{Check, Outcome};
-use crate::provider::relay::{Heard, Outline};
-use crate::provider::{self, Answer};
+use crate::protocol::{Answer, Incomplete, Outline, ParsedReply, StopReason};
+use crate::provider;
 use crate::session::{self, CallEvent, Event, Handoff, HandoffId, ReplySource, SentRequest, Slot};
 
 /// How a call went.
 pub struct Attempt {
-    pub heard: Heard,
+    pub reply: ParsedReply,
+    /// Why there is no reply, where more is known of that than the reply says.
+    pub error: Option<Error>,
     pub status: StatusCode,
     pub source: ReplySource,
     pub latency: Option<Duration>,
 }
 
+/// An app may do something with a reply that was cut off or refused, and nothing with one that is empty.
+fn completeness(reply: &ParsedReply) -> Option<Check> {
+    let (result, why) = match (&reply.fault, &reply.incomplete) {
+        (Some(fault), _) => (Outcome::Warn, fault.to_string()),
+        (_, Some(Incomplete::Empty | Incomplete::Stopped(StopReason::ToolCalls))) if reply.has_other_content => {
+            return None;
+        }
+        (_, Some(why @ Incomplete::Empty)) => (Outcome::Fail, why.to_string()),
+        (_, why) => (Outcome::Warn, why.as_ref()?.to_string()),
+    };
+    Some(Check::plain(COMPLETE, result, Some(why)))
+}
+
 impl Exchange {
     /// For prices. The protocol is all that is known of the provider.
     pub(super) fn model(&self) -> String {
-        let provider = if self.protocol == Protocol::Messages { "anthropic" } else { "openai" };
-        format!("{provider}/{}", Outline(&self.outline).model())
+        format!("{}/{}", self.protocol.provider(), Outline(&self.outline).model())
     }
 
     /// Logs a call and its handoff. Only one that the app has had nothing of `can_stop`.
     pub(super) fn record(&self, slot: &Slot, attempt: Attempt, can_stop: bool) -> Result<HandoffId> {
-        let Attempt { heard: Heard { answer, document, error, shortfall, other_choices }, status, source, latency } =
-            attempt;
-        let Answer { text, reasoning, tool_calls, usage, .. } = answer;
+        let Attempt { reply, error, status, source, latency } = attempt;
+        let error = error.or_else(|| Some(Error::new(reply.fault.as_ref()?.to_string())));
+        let (error, complete) = (error.map(|it| Error::new(text::excerpt(&it.cause, 500))), completeness(&reply));
+        let ParsedReply { answer: Answer { text, reasoning, tool_calls, usage }, document, other_choices, .. } = reply;
         let (mut state, outline, said) = (self.hub.state(), Outline(&self.outline), Said { text, calls: tool_calls });
         let (payload, mut verdicts) = match &error {
             None => (Some(said.payload(outline)), state.recorder.judge.reply(&slot.agent, outline, &said)),
@@ -46,14 +60,12 @@ impl Exchange {
             }
         };
         let earlier = state.answered.get(&self.fingerprint).copied();
-        verdicts
-            .checks
-            .extend(shortfall.filter(|_| error.is_none()).map(|why| Check::plain(COMPLETE, Outcome::Warn, Some(why))));
-        for (number, choice) in (2..).zip(other_choices).filter(|_| error.is_none()) {
-            let said = Said { text: choice.answer.text, calls: choice.answer.tool_calls };
+        verdicts.checks.extend(complete.filter(|_| error.is_none()));
+        for (number, choice) in (2..).zip(other_choices) {
+            let (complete, said) =
+                (completeness(&choice), Said { text: choice.answer.text, calls: choice.answer.tool_calls });
             let mut checks = state.recorder.judge.reply(&slot.agent, outline, &said).checks;
-            let cut_short = choice.error.map(|error| error.cause).or(choice.shortfall);
-            checks.extend(cut_short.map(|why| Check::plain(COMPLETE, Outcome::Warn, Some(why))));
+            checks.extend(complete);
             verdicts.add_choice(number, checks);
         }
         verdicts.checks.extend(warnings::repeated(earlier, &self.messages, &said.calls));
@@ -66,7 +78,7 @@ impl Exchange {
         let (text, tool_calls) = (said.text.into(), said.calls);
         let reply = session::Reply { model, source, answers, text, reasoning, tool_calls, carried: None, usage, cost };
         let call = CallEvent {
-            request: Some(SentRequest { protocol: self.protocol.word().into(), body: self.outline.to_string().into() }),
+            request: Some(SentRequest { protocol: self.protocol.name().into(), body: self.outline.to_string().into() }),
             response: Some(session::Response { status: status.as_u16(), body: document.to_string().into() }),
             latency_ms: latency.and_then(|latency| u64::try_from(latency.as_millis()).ok()),
             ..engine::Exchange::recorded(reply, error).into_call(run, slot.clone(), &self.messages)

@@ -18,9 +18,8 @@ use super::replay::{Served, document_of};
 use super::{Hub, warnings};
 use crate::base::secrets::Secrets;
 use crate::base::{Error, Result, text};
-use crate::config::Protocol;
 use crate::engine::complaints;
-use crate::provider::relay::{self, Listener, Outline};
+use crate::protocol::{self, Outline, Protocol, ReplyReader};
 use crate::session::{Action, Handoff, HandoffId, Message, Origin, Slot, State};
 
 /// Between signs of life to a client that is held.
@@ -30,7 +29,7 @@ const ABORTED: &str = "the run was aborted in Baton";
 pub struct Exchange {
     pub hub: Arc<Hub>,
     pub line: Arc<Line>,
-    pub protocol: Protocol,
+    pub protocol: &'static dyn Protocol,
     /// Its headers are used, and never stored.
     pub head: Parts,
     /// As the app sent it, until it is changed.
@@ -47,7 +46,13 @@ pub struct Exchange {
 
 impl Exchange {
     /// Gives the response as soon as it has a status. The exchange goes on by itself, also if its client leaves.
-    pub async fn receive(hub: Arc<Hub>, protocol: Protocol, head: Parts, bytes: Bytes, body: Value) -> Response {
+    pub async fn receive(
+        hub: Arc<Hub>,
+        protocol: &'static dyn Protocol,
+        head: Parts,
+        bytes: Bytes,
+        body: Value,
+    ) -> Response {
         let digest = text::digest(&format!("{} {}", head.uri, String::from_utf8_lossy(&bytes)));
         let is_retry = head.headers.get("x-stainless-retry-count").is_some_and(|count| count != "0");
         let response = {
@@ -58,9 +63,9 @@ impl Exchange {
                 same().find_map(|line| line.join(false)).or_else(|| same().find_map(|line| line.join(is_retry)));
             joined.unwrap_or_else(|| {
                 let (line, response) = Line::new(Outline(&body).is_streamed());
-                let (line, fingerprint) = (Arc::new(line), text::fingerprint(&relay::normalised(&body).to_string()));
-                let (mut outline, messages) = relay::split(protocol, body.clone());
-                let credentials = relay::remove_credentials(&mut outline);
+                let (line, fingerprint) = (Arc::new(line), text::fingerprint(&protocol::normalised(&body).to_string()));
+                let (mut outline, messages) = protocol.split(body.clone());
+                let credentials = protocol::remove_credentials(&mut outline);
                 state.lines.push((digest, line.clone()));
                 tokio::spawn(
                     Self {
@@ -122,14 +127,14 @@ impl Exchange {
             slot = Slot { attempt, replaces: Some(handoff.id), ..slot };
             self.ask(
                 note.filter(|note| !note.is_empty())
-                    .map_or(asked.clone(), |note| relay::with_note(self.protocol, asked.clone(), &note)),
+                    .map_or(asked.clone(), |note| self.protocol.with_note(asked.clone(), &note)),
             );
         }
     }
 
     fn ask(&mut self, body: Value) {
-        (self.outline, self.messages) = relay::split(self.protocol, body.clone());
-        self.credentials = relay::remove_credentials(&mut self.outline);
+        (self.outline, self.messages) = self.protocol.split(body.clone());
+        self.credentials = protocol::remove_credentials(&mut self.outline);
         (self.bytes, self.body) = (body.to_string().into(), body);
     }
 
@@ -141,7 +146,7 @@ impl Exchange {
             let ruling @ Ruling::Stop(_) = state.holds_request(agent, placing.is_arrival) else {
                 return Ok(placing.slot.clone());
             };
-            let context = relay::context_of(&self.body);
+            let context = protocol::context_of(&self.body);
             let checks =
                 judge::context_checks(&context).into_iter().chain(warnings::doubled(&self.outline, &self.messages));
             let slot =
@@ -152,7 +157,7 @@ impl Exchange {
         };
         let (handoff, _) = self.decision(held).await?;
         if let Some(context) = handoff.value().filter(|_| handoff.origin == Origin::Edit) {
-            self.ask(relay::with_context(self.body.clone(), context));
+            self.ask(protocol::with_context(self.body.clone(), context));
         }
         Ok(Slot::first_attempt(agent, vec![handoff.id], 0))
     }
@@ -186,27 +191,22 @@ impl Exchange {
 
     pub(super) fn pulse(&self) {
         let outline = Outline(&self.outline);
-        self.line.keep_alive(&relay::keep_alive(
-            self.protocol,
-            outline.is_streamed(),
-            outline.model(),
-            &self.fingerprint,
-        ));
+        let in_a_stream = || self.protocol.keep_alive(outline.model(), &self.fingerprint);
+        self.line.keep_alive(&if outline.is_streamed() { in_a_stream() } else { " ".into() });
     }
 
     fn recorded(&self, slot: &Slot, Served { status, document, source }: Served) -> Result<(HandoffId, Reply)> {
-        let mut listener = Listener::new(self.protocol, status.as_u16());
-        listener.push(document.to_string().as_bytes());
+        let mut reader = ReplyReader::new(self.protocol, status.as_u16());
+        reader.push(document.to_string().as_bytes());
         let reply = self.encoded(status, &document);
-        let attempt = Attempt { heard: listener.finish(None), status, source, latency: None };
+        let attempt = Attempt { reply: reader.finish(), error: None, status, source, latency: None };
         self.record(slot, attempt, false).map(|id| (id, reply))
     }
 
     fn encoded(&self, status: StatusCode, document: &Value) -> Reply {
         let is_streamed = status.is_success() && Outline(&self.outline).is_streamed();
         let with_usage = self.outline["stream_options"]["include_usage"] == true;
-        let body =
-            if is_streamed { relay::streamed(self.protocol, document, with_usage) } else { document.to_string() };
+        let body = if is_streamed { self.protocol.write_stream(document, with_usage) } else { document.to_string() };
         Reply::new(status, is_streamed, body)
     }
 

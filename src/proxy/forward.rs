@@ -13,13 +13,18 @@ use super::line::{Flow, Reply};
 use super::upstream::{Upstream, end_to_end};
 use crate::base::{Error, Result, http};
 use crate::engine::Prompt;
-use crate::provider::relay::{self, Heard, Listener, Outline};
+use crate::protocol::{self, Fault, Outline, ParsedReply, ReplyReader};
 use crate::runner::{Update, Work};
 use crate::session::{HandoffId, ReplySource, Slot};
 
+/// Of a reply that the app has to wait for.
+const MOST_KEPT: usize = 256 << 20;
+
 /// A reply that has been read up to its end, or to where it went wrong.
 struct Reading {
-    heard: Heard,
+    reply: ParsedReply,
+    /// Why there is none, with no key in it.
+    error: Option<Error>,
     /// What the app has not had.
     kept: Vec<u8>,
     is_broken: bool,
@@ -41,7 +46,7 @@ impl Exchange {
         let work = Work::Ask {
             model: self.model(),
             prompt,
-            body: relay::joined(self.protocol, self.outline.clone(), &self.messages).to_string().into(),
+            body: self.protocol.join(self.outline.clone(), &self.messages).to_string().into(),
             notes: Vec::new(),
         };
         self.show(Update::Calling { slot: slot.clone(), work, wait: Duration::ZERO });
@@ -50,14 +55,20 @@ impl Exchange {
         // A compressed reply could not be read on its way.
         [header::ACCEPT_ENCODING, header::CONTENT_LENGTH].iter().for_each(|name| drop(headers.remove(name)));
         let (started, sending) = (Instant::now(), upstream.send(&self.head, headers, Some(self.bytes.clone().into())));
-        let attempt =
-            |heard, status| Attempt { heard, status, source: ReplySource::Live, latency: Some(started.elapsed()) };
+        let attempt = |reply, error, status| Attempt {
+            reply,
+            error,
+            status,
+            source: ReplySource::Live,
+            latency: Some(started.elapsed()),
+        };
         let mut response = match self.patiently(was_held.then(pulses).as_mut(), sending).await {
             Ok(response) => response,
             Err(error) => {
                 let reply = Reply::unreachable(&error);
+                let nothing = ParsedReply { document: protocol::error_body(&error.cause), ..ParsedReply::default() };
                 return self
-                    .record(slot, attempt(Heard::nothing(error), reply.status), is_retry)
+                    .record(slot, attempt(nothing, Some(error), reply.status), is_retry)
                     .map(|id| Some((id, reply)));
             }
         };
@@ -65,15 +76,17 @@ impl Exchange {
         let (status, headers) = (response.status(), end_to_end(response.headers()));
         let flow = if may_hold { None } else { self.line.begin(status, &headers) };
         let is_kept_waiting = flow.is_none() && (was_held || status.is_success() && outline.is_streamed());
-        let Reading { heard, kept, is_broken } =
+        let Reading { reply: parsed, error, kept, is_broken } =
             self.read(slot, upstream, &mut response, flow.as_ref(), is_kept_waiting.then(pulses)).await;
         let Some(flow) = flow else {
-            let lost = heard.error.as_ref().filter(|_| is_broken).map(Reply::unreachable);
-            let (can_stop, reply) = (is_retry || heard.error.is_none(), Reply { status, headers, body: kept.into() });
-            return self.record(slot, attempt(heard, status), can_stop).map(|id| Some((id, lost.unwrap_or(reply))));
+            let lost = error.as_ref().filter(|_| is_broken).map(Reply::unreachable);
+            let (can_stop, reply) = (is_retry || error.is_none(), Reply { status, headers, body: kept.into() });
+            return self
+                .record(slot, attempt(parsed, error, status), can_stop)
+                .map(|id| Some((id, lost.unwrap_or(reply))));
         };
 
-        let recorded = self.record(slot, attempt(heard, status), false);
+        let recorded = self.record(slot, attempt(parsed, error, status), false);
         let handoff = recorded.map(|id| self.hub.state().recorder.run.handoffs.get(&id).cloned());
         if let Err(error) = handoff.and_then(|handoff| handoff.map(|it| self.said(placing, &it)).transpose()) {
             self.hub.tell(format!("A call was not recorded: {error}"));
@@ -97,11 +110,11 @@ impl Exchange {
         flow: Option<&Flow>,
         mut pulses: Option<Interval>,
     ) -> Reading {
-        let mut listener = Listener::new(self.protocol, response.status().as_u16());
-        let (mut kept, mut told, mut left) = (Vec::new(), (0, 0), response.content_length());
-        let is_over = |listener: &Listener, left| left == Some(0) || flow.is_some() && listener.is_done();
+        let mut reader = ReplyReader::new(self.protocol, response.status().as_u16());
+        let (mut kept, mut shown, mut left) = (Vec::new(), (0, 0), response.content_length());
+        let is_over = |reader: &ReplyReader, left| left == Some(0) || flow.is_some() && reader.is_done();
         let broke = loop {
-            if is_over(&listener, left) {
+            if is_over(&reader, left) {
                 break None;
             }
             let piece = tokio::select! {
@@ -113,25 +126,28 @@ impl Exchange {
                 Ok(None) => break None,
                 Err(error) => break Some(format!("the reply broke off: {}", http::root_cause(&error.without_url()))),
             };
-            listener.push(&piece);
-            if let Some((text, reasoning)) = listener.answer.news(&mut told) {
+            reader.push(&piece);
+            if let Some((text, reasoning)) = reader.answer().since(&mut shown) {
                 self.show(Update::Streamed { slot: slot.clone(), text, reasoning });
             }
             left = left.map(|left| left.saturating_sub(piece.len() as u64));
             match flow {
-                Some(flow) if !is_over(&listener, left) => drop(flow.send(piece).await),
-                None if listener.is_too_large() => break Some(String::new()),
+                Some(flow) if !is_over(&reader, left) => drop(flow.send(piece).await),
+                None if matches!(reader.fault(), Some(Fault::TooLarge)) || kept.len() > MOST_KEPT => {
+                    break Some(Fault::TooLarge.to_string());
+                }
                 _ => kept.extend(piece),
             }
         };
-        let (is_broken, mut heard) = (broke.is_some(), listener.finish(broke));
-        relay::remove_credentials(&mut heard.document);
-        if let Some(error) = &mut heard.error {
+        let (is_broken, mut reply) = (broke.is_some(), reader.finish());
+        protocol::remove_credentials(&mut reply.document);
+        let error = reply.fault.as_ref().map(|fault| {
             let secrets = upstream.with_secrets_of(&self.head, self.credentials.clone());
-            error.cause = secrets.redact(&error.cause);
-            secrets.redact_json(&mut heard.document);
-        }
-        Reading { heard, kept, is_broken }
+            secrets.redact_json(&mut reply.document);
+            let why = broke.filter(|_| matches!(fault, Fault::EndedEarly)).unwrap_or_else(|| fault.to_string());
+            Error::new(secrets.redact(&why))
+        });
+        Reading { reply, error, kept, is_broken }
     }
 
     /// Keeps the client alive at each of the `pulses` meanwhile.

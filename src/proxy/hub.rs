@@ -17,7 +17,7 @@ use super::{Judge, allows, control};
 use crate::base::{Error, Result, files, text};
 use crate::engine::{Breakpoint, Choice, Hit};
 use crate::handoff::Verdict;
-use crate::provider::relay::Outline;
+use crate::protocol::Outline;
 use crate::runner::{self, Pace, Watcher};
 use crate::session::{Action, Decision, Event, Exact, HandoffEvent, HandoffId, Output, Run};
 

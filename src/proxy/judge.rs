@@ -11,7 +11,7 @@ use crate::base::{Error, Result, json, text};
 use crate::expr::Scope;
 use crate::handoff::{Check, Contract, Outcome, Schema, Verdict};
 use crate::pipeline::{Checklists, Entry};
-use crate::provider::relay::{self, Outline};
+use crate::protocol::{self, Outline};
 use crate::session::{Call, Handoff, Origin, Run, ToolRequest, ToolUse};
 
 /// Said of a reply that was cut off or refused.
@@ -186,7 +186,7 @@ impl Judge {
         }
         for (index, ToolRequest { name, arguments, .. }) in said.calls.iter().enumerate() {
             let declared = outline.tools().find(|tool| tool.name == name);
-            match (ToolUse::parse_arguments(arguments).map(Value::from), declared) {
+            match (protocol::parse_arguments(arguments).map(Value::from), declared) {
                 (_, None) => {
                     let hint = text::suggest(name, outline.tools().map(|tool| tool.name));
                     let why = format!("the request offers no tool `{}`. {hint}", text::excerpt(name, 64));
@@ -257,7 +257,7 @@ pub fn context_checks(context: &Value) -> Vec<Check> {
             Some("`messages` or `input` must be a list of messages".into()),
         )];
     }
-    let (asked, answered): (HashSet<String>, HashSet<String>) = relay::call_ids(turns);
+    let (asked, answered): (HashSet<String>, HashSet<String>) = protocol::call_ids(turns);
     let alone = asked.symmetric_difference(&answered).min();
     let why =
         alone.map(|id| format!("`{}` lacks its call or its result, which a server may refuse", text::excerpt(id, 60)));

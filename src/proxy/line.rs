@@ -9,7 +9,7 @@ use axum::response::Response;
 use tokio::sync::{mpsc, oneshot};
 
 use crate::base::Error;
-use crate::provider::relay;
+use crate::protocol;
 
 /// How many pieces may wait for a slow client before the upstream has to.
 const BACKLOG: usize = 16;
@@ -40,13 +40,13 @@ impl Reply {
 
     /// One that a client is told not to try again.
     pub fn refusal(status: StatusCode, why: &str) -> Self {
-        let mut reply = Self::new(status, false, relay::error_body(why).to_string());
+        let mut reply = Self::new(status, false, protocol::error_body(why).to_string());
         reply.headers.insert("x-should-retry", HeaderValue::from_static("false"));
         reply
     }
 
     pub fn unreachable(error: &Error) -> Self {
-        Self::new(StatusCode::BAD_GATEWAY, false, relay::error_body(&format!("Baton's proxy: {error}")).to_string())
+        Self::new(StatusCode::BAD_GATEWAY, false, protocol::error_body(&format!("Baton's proxy: {error}")).to_string())
     }
 }
 
@@ -147,7 +147,7 @@ impl Line {
         };
         match error.filter(|_| !reply.status.is_success()) {
             _ if is_cut_off => reading.break_off().await,
-            Some(why) => drop(reading.send(relay::error_event(why).into()).await),
+            Some(why) => drop(reading.send(protocol::error_event(why).into()).await),
             None => drop(reading.send(reply.body).await),
         }
     }

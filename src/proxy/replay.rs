@@ -10,7 +10,7 @@ use super::judge::Said;
 use crate::base::secrets::{self, Key, Masks};
 use crate::base::{Error, Result, json, text};
 use crate::inspect;
-use crate::provider::relay::{self, Outline};
+use crate::protocol::{self, NewReply, Outline};
 use crate::runner::{self, Snapshot};
 use crate::session::{Handoff, HandoffId, Origin, ReplySource, Run};
 
@@ -51,10 +51,18 @@ pub fn document_of(handoff: &Handoff) -> Result<(StatusCode, Value)> {
             let ((protocol, outline), base) = (call.outline()?, if error.is_some() { Value::Null } else { document });
             (
                 StatusCode::OK,
-                relay::rewritten(protocol, &base, Outline(&outline).model(), &call.id.to_string(), &text, &calls),
+                protocol.rewrite_reply(
+                    &base,
+                    &NewReply {
+                        model: Outline(&outline).model(),
+                        id: &call.id.to_string(),
+                        text: &text,
+                        calls: &calls,
+                    },
+                ),
             )
         }
-        (_, Some(error)) if status.is_success() => (StatusCode::BAD_GATEWAY, relay::error_body(&error.cause)),
+        (_, Some(error)) if status.is_success() => (StatusCode::BAD_GATEWAY, protocol::error_body(&error.cause)),
         _ => (status, document),
     })
 }
@@ -65,10 +73,10 @@ fn request_for(run: &Run, handoff: &Handoff) -> Result<(Value, HandoffId)> {
     let own = first(handoff);
     let call = own.answer.as_ref().ok_or_else(|| Error::new(format!("{} has no call", own.id)))?;
     let (protocol, outline) = call.outline()?;
-    let sent = relay::joined(protocol, outline, &call.messages);
+    let sent = protocol.join(outline, &call.messages);
     Ok(match run.preparations(&own.slot).next().map(first) {
-        Some(held) => (relay::normalised(&relay::with_context(sent, held.value().unwrap_or_default())), held.id),
-        None => (relay::normalised(&sent), own.id),
+        Some(held) => (protocol::normalised(&protocol::with_context(sent, held.value().unwrap_or_default())), held.id),
+        None => (protocol::normalised(&sent), own.id),
     })
 }
 
@@ -114,7 +122,7 @@ impl Recording {
         let sent = request.to_string();
         let keys = self.masks.keys_behind(&sent, &self.own_keys);
         let masked = if keys.is_empty() { None } else { json::parse(&secrets::masked(&sent, &keys)).ok() };
-        let request = relay::normalised(masked.as_ref().unwrap_or(request));
+        let request = protocol::normalised(masked.as_ref().unwrap_or(request));
         let same =
             self.entries.iter_mut().filter(|entry| entry.request == request).find_map(|entry| entry.reply.take());
         if same.is_some() || self.later.as_ref().is_some_and(|later| later.contains(&request)) {

@@ -15,11 +15,9 @@ use super::line::Reply;
 use super::upstream::end_to_end;
 use super::{Hub, control};
 use crate::base::{http, json, text};
-use crate::config::Protocol;
+use crate::protocol;
 
 const REQUEST_LIMIT: usize = 64 << 20;
-const ROUTES: [(&str, Protocol); 3] =
-    [("/chat/completions", Protocol::Chat), ("/responses", Protocol::Responses), ("/messages", Protocol::Messages)];
 
 pub async fn serve(listener: TcpListener, hub: Arc<Hub>) {
     let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
@@ -47,7 +45,7 @@ async fn answer(State(hub): State<Arc<Hub>>, request: Request) -> Response {
         return Reply::refusal(StatusCode::FORBIDDEN, why).into();
     }
     let path = head.uri.path().trim_end_matches('/');
-    let route = ROUTES.into_iter().find(|(route, _)| path.strip_prefix("/v1").unwrap_or(path) == *route);
+    let route = protocol::ALL.into_iter().find(|it| path.strip_prefix("/v1").unwrap_or(path) == it.route());
     if head.method != Method::POST || route.is_none() && path != control::ROUTE {
         return pass(&hub, &head, body).await;
     }
@@ -60,7 +58,7 @@ async fn answer(State(hub): State<Arc<Hub>>, request: Request) -> Response {
     let document = std::str::from_utf8(&bytes).ok().and_then(|text| json::parse(text).ok()).filter(|it| it.is_object());
     match (route, document) {
         (None, _) => control::obey(&hub, &head, &bytes).into(),
-        (Some((_, protocol)), Some(document)) => Exchange::receive(hub, protocol, head, bytes, document).await,
+        (Some(protocol), Some(document)) => Exchange::receive(hub, protocol, head, bytes, document).await,
         (Some(_), None) => {
             hub.tell(format!(
                 "A request to {} is not a JSON object, and is passed on unrecorded.",

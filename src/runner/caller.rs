@@ -6,12 +6,13 @@ use std::future::Future;
 use std::pin::pin;
 use std::time::{Duration, Instant};
 
-use super::{Update, Watcher, Work, cache, recorded, unless};
+use super::{Update, Watcher, Work, cache, recorded};
 use crate::base::{Error, Result, text};
 use crate::engine::{Engine, Exchange, Prompt};
 use crate::mcp::Settings;
 use crate::pipeline::{Agent, Help};
-use crate::provider::{Answer, Client, Endpoint, Failure, Offer, Remedy, Request};
+use crate::protocol::{Answer, Offer};
+use crate::provider::{Client, Endpoint, Failure, Remedy, Request, Sent};
 use crate::session::{CallOutcome, Replies, Reply, ReplySource, Run, Slot};
 
 pub const CHOOSE_A_MODEL: &str = "Choose a model, such as --model ollama/llama3.2.";
@@ -82,7 +83,7 @@ pub struct Flight {
 
 enum State {
     Unsent(Box<Outgoing>),
-    Sent(Box<Outgoing>, Box<Answer>, Option<Result<(), Failure>>, Duration),
+    Sent(Box<Outgoing>, Box<Sent>, Duration),
     /// A recording or the cache had the reply.
     Answered(Box<Exchange>),
 }
@@ -142,14 +143,15 @@ impl Caller {
 
     /// Gives how the call went, however it ended, or `None` if it was cancelled before anything was sent.
     pub fn land(&mut self, Flight { slot, prompt, state }: Flight) -> Option<(Slot, Prompt, Exchange)> {
-        let (outgoing, Answer { text, reasoning, tool_calls, carried, usage }, ended, latency) = match state {
+        let (outgoing, Sent { answer, carried, result }, latency) = match state {
             State::Unsent(_) => return None,
             State::Answered(exchange) => return Some((slot, prompt, *exchange)),
-            State::Sent(outgoing, answer, ended, latency) => (*outgoing, *answer, ended, latency),
+            State::Sent(outgoing, sent, latency) => (*outgoing, *sent, latency),
         };
+        let Answer { text, reasoning, tool_calls, usage } = answer;
         let Outgoing { request, model, models, this, notes, digest: cache } = outgoing;
         self.awaited.retain(|awaited| Some(awaited) != cache.as_ref());
-        let outcome = match ended {
+        let outcome = match result {
             None => CallOutcome::Cancelled,
             Some(Ok(())) => CallOutcome::Done,
             Some(Err(mut failure)) => {
@@ -197,14 +199,14 @@ impl Flight {
         if !wait.is_zero() && tokio::time::timeout(wait, cancel.as_mut()).await.is_ok() {
             return Self { slot, prompt, state: State::Unsent(outgoing) };
         }
-        let (mut answer, mut told, started) = (Answer::default(), (0, 0), Instant::now());
+        let (mut shown, started) = ((0, 0), Instant::now());
         let grew = |answer: &Answer| {
-            if let Some((text, reasoning)) = answer.news(&mut told) {
+            if let Some((text, reasoning)) = answer.since(&mut shown) {
                 watcher(Update::Streamed { slot: slot.clone(), text, reasoning });
             }
         };
-        let ended = unless(cancel, outgoing.request.send(&mut answer, grew)).await;
-        Self { slot, prompt, state: State::Sent(outgoing, Box::new(answer), ended, started.elapsed()) }
+        let sent = outgoing.request.send(grew, cancel).await;
+        Self { slot, prompt, state: State::Sent(outgoing, Box::new(sent), started.elapsed()) }
     }
 }
 

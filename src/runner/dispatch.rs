@@ -11,6 +11,7 @@ use crate::engine::{self, Engine, Exchange, Prompt};
 use crate::handoff::Format;
 use crate::mcp::{Returned, Server};
 use crate::pipeline::{Agent, Kind, Tool};
+use crate::protocol;
 use crate::session::{
     CallId, CallOutcome, Event, RecordedReply, Reply, ReplySource, Slot, Stop, ToolState, ToolStatus, ToolUse,
 };
@@ -38,7 +39,7 @@ pub enum Trip {
     Model(Flight),
     /// With whether the server has answered or failed.
     Start(Slot, Starting, bool),
-    Tool(ToolRun),
+    Tool(Box<ToolRun>),
 }
 
 pub struct ToolRun {
@@ -168,7 +169,7 @@ impl Dispatch {
         let wants_json = matches!(agent.kind, Kind::Tool(_)) && agent.contract.format == Format::Json;
         let (listed, server) = (listed.clone(), server.clone());
         let trip = ToolRun { slot, tool, listed, server, wants_json, ended: None, latency: Duration::ZERO };
-        Ok(Departure::Fly(Some(started), Box::new(Trip::Tool(trip))))
+        Ok(Departure::Fly(Some(started), Box::new(Trip::Tool(Box::new(trip)))))
     }
 
     /// Gives the event that logs a call, however it ended, or else what follows from there being none.
@@ -179,7 +180,8 @@ impl Dispatch {
                 let (slot, prompt, exchange) = self.caller.land(flight).ok_or(Sequel::GiveUp)?;
                 Ok(engine.call(slot, &prompt, exchange))
             }
-            Trip::Tool(ToolRun { slot, mut tool, server, wants_json, ended, latency, .. }) => {
+            Trip::Tool(run) => {
+                let ToolRun { slot, mut tool, server, wants_json, ended, latency, .. } = *run;
                 let mut reply = Reply { answers: tool.fingerprint(), ..Reply::default() };
                 let outcome = match ended {
                     Some(Ok(Returned { text, structured, is_error })) => {
@@ -229,7 +231,8 @@ impl Trip {
     pub fn slot(&self) -> &Slot {
         match self {
             Self::Model(flight) => flight.slot(),
-            Self::Start(slot, ..) | Self::Tool(ToolRun { slot, .. }) => slot,
+            Self::Start(slot, ..) => slot,
+            Self::Tool(run) => &run.slot,
         }
     }
 
@@ -256,10 +259,10 @@ impl Trip {
                 Self::Start(slot, starting, answered)
             }
             Self::Tool(run) => {
-                let (arguments, started) = (ToolUse::parse_arguments(&run.tool.arguments), Instant::now());
+                let (arguments, started) = (protocol::parse_arguments(&run.tool.arguments), Instant::now());
                 let call = async { run.server.call(run.listed.parts().1, arguments?, run.listed.timeout).await };
                 let ended = unless(cancel, call).await;
-                Self::Tool(ToolRun { ended, latency: started.elapsed(), ..run })
+                Self::Tool(Box::new(ToolRun { ended, latency: started.elapsed(), ..*run }))
             }
         }
     }

@@ -9,7 +9,7 @@ use crate::base::{Error, Result};
 use crate::engine;
 use crate::mcp::Server;
 use crate::pipeline::{Agent, Receipt, Tool};
-use crate::provider::Offer;
+use crate::protocol::Offer;
 
 type Cell = Arc<OnceCell<Result<Arc<Server>>>>;
 

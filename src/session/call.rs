@@ -1,16 +1,17 @@
 //! A call and its reply, and who gives the replies. Part of format version 1.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::exact::is_default;
-use super::{BranchId, CallId, Carried, HandoffId, PromptPart, Slot, Text, ToolRequest, ToolUse, Usage};
+use super::{BranchId, CallId, Carried, HandoffId, Message, Slot, Text, ToolRequest, ToolUse, Usage};
+use crate::base::json::is_default;
 use crate::base::{Error, Money, json};
-use crate::config::{PROTOCOLS, Protocol};
 use crate::handoff::{Check, Verdict};
 use crate::pipeline::Pipeline;
+use crate::protocol::{self, Protocol};
 
 /// Who answers the calls from here on.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -71,6 +72,20 @@ pub struct RecordedReply {
     /// Whether its tool's server has had a write since that is not in the recording.
     #[serde(skip)]
     pub is_overwritten: bool,
+}
+
+/// A piece of a logged prompt.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum PromptPart {
+    Message(Arc<Message>),
+    Repeat {
+        call: CallId,
+        start: usize,
+        count: usize,
+    },
+    /// A message from the user whose text is that handoff's payload.
+    Payload(HandoffId),
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -208,12 +223,13 @@ impl CallEvent {
     }
 
     /// The protocol and the outline of its request.
-    pub fn outline(&self) -> Result<(Protocol, Value), Error> {
+    pub fn outline(&self) -> Result<(&'static dyn Protocol, Value), Error> {
         let unsent =
             || Error::new(format!("no request was sent for {}: its reply is {}", self.id, self.reply.source.word()));
         let SentRequest { protocol, body } = self.request.as_ref().ok_or_else(unsent)?;
-        let protocol = PROTOCOLS.iter().find(|(word, _)| word == protocol).map(|(_, protocol)| *protocol);
-        protocol.zip(json::parse(body).ok()).ok_or_else(|| Error::new(format!("the request of {} is damaged", self.id)))
+        protocol::named(protocol)
+            .zip(json::parse(body).ok())
+            .ok_or_else(|| Error::new(format!("the request of {} is damaged", self.id)))
     }
 
     pub fn error(&self) -> Option<&Error> {

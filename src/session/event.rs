@@ -8,12 +8,12 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::exact::is_default;
 use super::{
     BranchId, CallEvent, CallId, Decision, Delivery, Exact, HandoffId, MemoryUse, Onward, PendingTool, Reads, Replies,
     Slot, Stop, Text,
 };
 use crate::base::Error;
+use crate::base::json::is_default;
 use crate::handoff::{Check, Verdict};
 use crate::pipeline::{Budget, Source};
 

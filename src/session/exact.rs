@@ -27,7 +27,3 @@ impl<'de> Deserialize<'de> for Exact {
 pub(super) fn present<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Exact>, D::Error> {
     Exact::deserialize(deserializer).map(Some)
 }
-
-pub(super) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
-    *value == T::default()
-}

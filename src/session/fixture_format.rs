@@ -8,13 +8,14 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
-use super::exact::{is_default, present};
+use super::exact::present;
 use super::version::{FIXTURE, Header};
 use super::{
     Decision, Delivery, Exact, HandoffId, MemoryUse, Onward, Origin, Output, Purpose, Reads, Role, Slot, Stop, Text,
     ToolRequest, ToolResult, ToolUse, Usage,
 };
 use crate::base::files::Existing;
+use crate::base::json::is_default;
 use crate::base::secrets::Key;
 use crate::base::{Error, Money, Result, files, json, text};
 use crate::handoff::{Check, Verdict};

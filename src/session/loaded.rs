@@ -9,9 +9,9 @@ use std::thread::{self, JoinHandle};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::exact::is_default;
 use super::version::{Header, SESSION};
 use super::{Event, Run};
+use crate::base::json::is_default;
 use crate::base::{Error, Result, files, json};
 
 /// The bytes that one thread parses at a time.

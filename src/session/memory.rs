@@ -7,9 +7,10 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::exact::{is_default, present};
+use super::exact::present;
 use super::{Exact, HandoffId};
 use crate::base::json;
+use crate::base::json::is_default;
 
 pub type Reads = BTreeMap<String, Stored>;
 

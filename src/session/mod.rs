@@ -16,7 +16,6 @@ mod lineage;
 mod loaded;
 mod log;
 mod memory;
-mod message;
 mod onward;
 mod outcome;
 mod pipelines;
@@ -43,7 +42,6 @@ pub use ids::{BranchId, CallId, HandoffId, Item};
 pub use loaded::Loaded;
 pub use log::{Log, holder, is_locked, is_proxied};
 pub use memory::{Memory, MemoryUse, Provenance, Reads, Stored, Write, appended};
-pub use message::{Carried, Message, PromptPart, Role, Text, ToolResult, Usage};
 pub use onward::{Delivery, Onward, Question, Stop};
 pub use records::{Call, Handoff};
 pub use rounds::{Round, add_rounds, rounds};
@@ -53,6 +51,7 @@ pub use tool::*;
 pub use totals::Totals;
 
 use crate::base::{Result, files};
+pub use crate::protocol::{Carried, Message, Role, Text, ToolRequest, ToolResult, Usage};
 
 /// Tells a fixture from a session by its first line. The extension decides only for a file that is neither.
 pub fn is_fixture(path: &Path) -> Result<bool> {

@@ -3,8 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 use super::Exact;
-use super::exact::{is_default, present};
+use super::exact::present;
 use crate::base::Error;
+use crate::base::json::is_default;
 use crate::pipeline::route::{END, HUMAN};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -2,9 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::exact::is_default;
 use super::onward::ends_an_arm;
 use super::{Delivery, HandoffId};
+use crate::base::json::is_default;
 
 /// One attempt by one agent, before it is made.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -1,23 +1,13 @@
-//! A tool call: as a model asks for it, while it waits, and as it was settled. Part of format version 1.
+//! A tool call: while it waits, and as it was settled. Part of format version 1.
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::CallId;
-use super::exact::is_default;
-use crate::base::{Error, Result, json, text};
+use crate::base::json::is_default;
+use crate::base::{json, text};
 use crate::pipeline::Receipt;
-
-/// What a model's reply asks for.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct ToolRequest {
-    /// The model server's own. Some send none.
-    #[serde(default, skip_serializing_if = "String::is_empty")]
-    pub id: String,
-    pub name: String,
-    /// As the model wrote them, which need not be JSON.
-    pub arguments: String,
-}
+use crate::protocol::parse_arguments;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ToolUse {
@@ -115,15 +105,6 @@ impl ToolAction {
 }
 
 impl ToolUse {
-    /// Models send no text at all for a tool that takes no arguments.
-    pub fn parse_arguments(text: &str) -> Result<serde_json::Map<String, serde_json::Value>> {
-        match json::parse(if text.trim().is_empty() { "{}" } else { text }) {
-            Ok(serde_json::Value::Object(arguments)) => Ok(arguments),
-            Ok(other) => Err(Error::new(format!("the arguments are {}, not an object", json::kind(&other)))),
-            Err(invalid) => Err(Error::new(format!("the arguments are not JSON: {}", invalid.reason))),
-        }
-    }
-
     /// The arguments as JSON, or as a string where they are none.
     pub fn arguments_value(&self) -> serde_json::Value {
         Self::value_of(&self.arguments)
@@ -131,7 +112,7 @@ impl ToolUse {
 
     /// Arguments as an object, or else as the text that they are.
     pub fn value_of(arguments: &str) -> serde_json::Value {
-        Self::parse_arguments(arguments).map_or_else(|_| arguments.into(), Into::into)
+        parse_arguments(arguments).map_or_else(|_| arguments.into(), Into::into)
     }
 
     pub fn server(&self) -> &str {
@@ -174,7 +155,7 @@ impl ToolUse {
 
 /// Whether two texts give a tool the same arguments, whatever their spacing and order.
 fn same_arguments(one: &str, other: &str) -> bool {
-    one == other || ToolUse::parse_arguments(one).is_ok_and(|one| ToolUse::parse_arguments(other) == Ok(one))
+    one == other || parse_arguments(one).is_ok_and(|one| parse_arguments(other) == Ok(one))
 }
 
 impl PendingTool {

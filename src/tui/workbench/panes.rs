@@ -10,7 +10,7 @@ use super::{Flight, Pane, Workbench};
 use crate::base::json;
 use crate::handoff::{Check, Outcome, Verdict};
 use crate::inspect;
-use crate::provider::relay;
+use crate::protocol;
 use crate::runner::Work;
 use crate::session::{Action, Handoff, HandoffId, Hold, Run, Slot, Standing, Totals};
 use crate::tui::theme::Tone;
@@ -258,7 +258,7 @@ fn show_handoff(panes: &mut Panes, run: &Run, (handoff, standing): (&Handoff, &S
     let span = run.original_of(handoff).and_then(|original| original.span.clone());
     let totals = Totals::of(run.calls_of(&handoff.calls));
     let asked = handoff.answer.as_ref().filter(|call| call.tool.is_none()).map(|call| call.messages.clone());
-    let asked = asked.or_else(|| Some(relay::messages_in(handoff.value().filter(|_| run.start.proxied)?)));
+    let asked = asked.or_else(|| Some(protocol::messages_in(handoff.value().filter(|_| run.start.proxied)?)));
     panes.prompt.show(asked.map_or_else(by_hand, |messages| prompt_pane(run, &handoff.slot, &messages, panes.folded)));
     panes.raw.show(handoff.answer.as_ref().map_or_else(by_hand, |call| raw_pane(call, span, totals)));
     panes.payload.show(payload_pane(run, handoff));

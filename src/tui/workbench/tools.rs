@@ -10,6 +10,7 @@ use super::{Pane, Workbench};
 use crate::base::{Error, Result, json, text};
 use crate::engine::{self, Amendment, Whereabouts};
 use crate::inspect;
+use crate::protocol;
 use crate::runner::Pace;
 use crate::session::{CallId, ToolState, ToolUse};
 use crate::tui::keys::Command;
@@ -127,5 +128,5 @@ impl Workbench {
 }
 
 fn arguments_text(tool: &ToolUse) -> String {
-    ToolUse::parse_arguments(&tool.arguments).map_or_else(|_| tool.arguments.clone(), |it| json::pretty(&it.into()))
+    protocol::parse_arguments(&tool.arguments).map_or_else(|_| tool.arguments.clone(), |it| json::pretty(&it.into()))
 }

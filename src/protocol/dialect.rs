@@ -4,11 +4,32 @@ use serde_json::{Map, Value, json};
 
 use crate::base::json;
 use crate::base::text::is_among;
-use crate::config::Dialect;
 
 const SHAPE: &str =
     "type properties required additionalProperties items enum anyOf $ref $defs title description format";
 const FORMATS: &str = "date-time time date duration email hostname ipv4 ipv6 uuid";
+
+/// How a server takes a schema.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Dialect {
+    OpenAi,
+    Anthropic,
+    Gemini,
+    /// Any JSON Schema.
+    Full,
+    /// It can be asked for JSON, but not for a shape.
+    JsonOnly,
+    Off,
+}
+
+pub const DIALECTS: [(&str, Dialect); 6] = [
+    ("openai", Dialect::OpenAi),
+    ("anthropic", Dialect::Anthropic),
+    ("gemini", Dialect::Gemini),
+    ("full", Dialect::Full),
+    ("json", Dialect::JsonOnly),
+    ("off", Dialect::Off),
+];
 
 /// The response format to ask for.
 #[derive(Debug, PartialEq)]

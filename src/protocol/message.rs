@@ -1,13 +1,12 @@
-//! What goes to a model, and the token counts that come back.
+//! A message, whichever protocol carries it, and the token counts that come back. Part of format version 1.
 
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::exact::is_default;
-use super::{CallId, HandoffId, ToolRequest};
-use crate::base::text;
+use crate::base::json::is_default;
+use crate::base::{Error, Result, json, text};
 
 /// A prompt, a reply or a payload. These are most of a run, so their copies share them.
 pub type Text = Arc<str>;
@@ -54,6 +53,26 @@ pub struct Message {
     pub raw: Option<Text>,
 }
 
+/// What a model's reply asks for.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ToolRequest {
+    /// The model server's own. Some send none.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub id: String,
+    pub name: String,
+    /// As the model wrote them, which need not be JSON.
+    pub arguments: String,
+}
+
+/// Models send no text at all for a tool that takes no arguments.
+pub fn parse_arguments(text: &str) -> Result<serde_json::Map<String, Value>> {
+    match json::parse(if text.trim().is_empty() { "{}" } else { text }) {
+        Ok(Value::Object(arguments)) => Ok(arguments),
+        Ok(other) => Err(Error::new(format!("the arguments are {}, not an object", json::kind(&other)))),
+        Err(invalid) => Err(Error::new(format!("the arguments are not JSON: {}", invalid.reason))),
+    }
+}
+
 /// What makes a message the result of a tool call.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ToolResult {
@@ -93,20 +112,6 @@ impl Message {
     pub fn content(&self) -> String {
         [&*self.text, &self.added].concat()
     }
-}
-
-/// A piece of a logged prompt.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum PromptPart {
-    Message(Arc<Message>),
-    Repeat {
-        call: CallId,
-        start: usize,
-        count: usize,
-    },
-    /// A message from the user whose text is that handoff's payload.
-    Payload(HandoffId),
 }
 
 /// A count is `None` where the server sent none.

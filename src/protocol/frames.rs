@@ -68,3 +68,8 @@ impl Frames {
 fn is_field(line: &[u8]) -> bool {
     line.iter().find(|byte| !byte.is_ascii_lowercase() && **byte != b'-') == Some(&b':')
 }
+
+/// An event whose `type` is also its name.
+pub fn named_event(event: serde_json::Value) -> String {
+    format!("event: {}\ndata: {event}\n\n", event["type"].as_str().unwrap_or_default())
+}

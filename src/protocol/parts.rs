@@ -1,10 +1,10 @@
-//! What the three protocols share in calling tools: the offer, and a reply's parts as they arrive in pieces.
+//! What the protocols share in calling tools: the offer, and a reply's parts as they arrive in pieces.
 
 use serde_json::{Map, Value, json};
 
+use super::message::{ToolRequest, parse_arguments};
 use crate::base::json;
 use crate::base::json::items;
-use crate::session::{ToolRequest, ToolUse};
 
 /// A tool as a model is told of it.
 #[derive(Clone, Debug)]
@@ -72,6 +72,16 @@ impl Parts {
         self.all.iter().filter_map(|part| part.call.clone()).collect()
     }
 
+    /// The parts in order. Each call has its arguments under `key`, as `write` makes them of their text.
+    pub fn with_arguments(&self, key: &str, write: fn(&str) -> Value) -> Value {
+        let whole = |part: &Part| {
+            let mut value = part.value.clone();
+            json::extend(&mut value, part.call.iter().map(|call| (key, write(&call.arguments))).collect());
+            value
+        };
+        self.all.iter().map(whole).collect()
+    }
+
     /// The parts in order, with `null` for each tool call, if any of them is `opaque`. `keep` picks the others.
     pub fn outline(&self, opaque: impl Fn(&Value) -> bool, keep: impl Fn(&Value) -> bool) -> Option<Value> {
         let kept = self.all.iter().filter(|part| part.call.is_some() || opaque(&part.value) || keep(&part.value));
@@ -92,7 +102,7 @@ pub fn request(id: &Value, name: &Value, arguments: String) -> ToolRequest {
 
 /// Servers refuse a history with broken arguments, and the result says what was wrong with them.
 pub fn sound_arguments(call: &ToolRequest) -> Value {
-    ToolUse::parse_arguments(&call.arguments).unwrap_or_default().into()
+    parse_arguments(&call.arguments).unwrap_or_default().into()
 }
 
 /// An [outline](Parts::outline) with the calls in their places. With none, the calls follow `said`.

@@ -5,30 +5,14 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value, json};
 
+use super::interface::Protocol;
+use super::message::{Message, Role, ToolRequest, ToolResult};
+use super::parts;
 use crate::base::json;
 use crate::base::json::items;
-use crate::config::Protocol;
-use crate::provider::wire;
-use crate::session::{Message, Role, ToolRequest, ToolResult};
 
 /// The fields that hold what a model is told: the instructions where they stand apart, and the conversation.
 pub(super) const CONTEXT: [&str; 4] = ["instructions", "system", "input", "messages"];
-/// These differ from run to run, or say nothing to the model.
-const INCIDENTAL: [&str; 8] = [
-    "stream",
-    "stream_options",
-    "user",
-    "metadata",
-    "safety_identifier",
-    "prompt_cache_key",
-    "previous_response_id",
-    "conversation",
-];
-const IDS: [&str; 4] = ["id", "call_id", "tool_call_id", "tool_use_id"];
-
-fn turns_key(protocol: Protocol) -> &'static str {
-    if protocol == Protocol::Responses { "input" } else { "messages" }
-}
 
 /// The text of some content, with a word for each part that is not text.
 fn words(content: &Value) -> String {
@@ -42,7 +26,7 @@ fn words(content: &Value) -> String {
 }
 
 fn message(item: &Value) -> Message {
-    let request = |id: &Value, name: &Value, arguments: &Value| wire::request(id, name, json::plain(arguments));
+    let request = |id: &Value, name: &Value, arguments: &Value| parts::request(id, name, json::plain(arguments));
     let blocks = |kind: &'static str| items(&item["content"]).filter(move |block| block["type"] == kind);
     let of_chat =
         items(&item["tool_calls"]).map(|it| request(&it["id"], &it["function"]["name"], &it["function"]["arguments"]));
@@ -65,42 +49,45 @@ fn message(item: &Value) -> Message {
     Message { tool_calls, result, raw, ..Message::authored(role, said) }
 }
 
-/// The messages that stay in the outline, since they are not items of its conversation.
-fn standing_apart(protocol: Protocol, outline: &Value) -> Vec<Message> {
-    let system = match protocol {
-        Protocol::Chat => &Value::Null,
-        Protocol::Responses => &outline["instructions"],
-        Protocol::Messages => &outline["system"],
-    };
-    let system = (!system.is_null()).then(|| Message::authored(Role::System, words(system)));
-    let only = outline[turns_key(protocol)].as_str().map(|text| Message::authored(Role::User, text.to_owned()));
-    system.into_iter().chain(only).collect()
-}
-
-/// The request with `null` for its conversation, and all its messages.
-pub fn split(protocol: Protocol, mut body: Value) -> (Value, Vec<Arc<Message>>) {
-    let turns = body.get_mut(turns_key(protocol)).filter(|turns| turns.is_array()).map(Value::take).unwrap_or_default();
-    let messages = standing_apart(protocol, &body).into_iter().chain(items(&turns).map(message));
-    let messages = messages.map(Arc::new).collect();
-    (body, messages)
-}
-
-/// Of a context alone, whose keys tell its protocol well enough.
-pub fn messages_in(context: Value) -> Vec<Arc<Message>> {
-    split(if context.get("input").is_some() { Protocol::Responses } else { Protocol::Messages }, context).1
-}
-
-/// Undoes [`split`]. Sessions depend on that, so neither may change what it gives.
-pub fn joined(protocol: Protocol, mut outline: Value, messages: &[Arc<Message>]) -> Value {
-    let turns = messages.iter().skip(standing_apart(protocol, &outline).len()).map(|message| {
-        let raw = message.raw.as_deref().and_then(|raw| json::parse(raw).ok());
-        raw.unwrap_or_else(|| json!({"role": message.role, "content": message.text}))
-    });
-    let turns: Value = turns.collect();
-    if let Some(place) = outline.get_mut(turns_key(protocol)).filter(|place| place.is_null()) {
-        *place = turns;
+impl dyn Protocol {
+    /// The messages that stay in the outline, since they are not items of its conversation.
+    fn standing_apart(&self, outline: &Value) -> Vec<Message> {
+        let system = self.system_key().map(|key| &outline[key]).filter(|system| !system.is_null());
+        let only = outline[self.conversation_key()].as_str().map(|text| Message::authored(Role::User, text));
+        system.map(|system| Message::authored(Role::System, words(system))).into_iter().chain(only).collect()
     }
-    outline
+
+    /// The request with `null` for its conversation, and all its messages.
+    pub fn split(&self, mut body: Value) -> (Value, Vec<Arc<Message>>) {
+        let turns = body.get_mut(self.conversation_key()).filter(|turns| turns.is_array()).map(Value::take);
+        let turns = turns.unwrap_or_default();
+        let messages = self.standing_apart(&body).into_iter().chain(items(&turns).map(message)).map(Arc::new).collect();
+        (body, messages)
+    }
+
+    /// Undoes `split`. Sessions depend on that, so neither may change what it gives.
+    pub fn join(&self, mut outline: Value, messages: &[Arc<Message>]) -> Value {
+        let turns = messages.iter().skip(self.standing_apart(&outline).len()).map(|message| {
+            let raw = message.raw.as_deref().and_then(|raw| json::parse(raw).ok());
+            raw.unwrap_or_else(|| json!({"role": message.role, "content": message.text}))
+        });
+        let turns: Value = turns.collect();
+        if let Some(place) = outline.get_mut(self.conversation_key()).filter(|place| place.is_null()) {
+            *place = turns;
+        }
+        outline
+    }
+
+    /// With one more message from the user.
+    pub fn with_note(&self, mut body: Value, note: &str) -> Value {
+        let from_the_user = |text: &str| json!({"role": "user", "content": text});
+        match body.get_mut(self.conversation_key()) {
+            Some(Value::Array(turns)) => turns.push(from_the_user(note)),
+            Some(only) => *only = only.as_str().into_iter().chain([note]).map(from_the_user).collect(),
+            None => {}
+        }
+        body
+    }
 }
 
 /// The ids of the calls in a conversation, and those of the results.
@@ -123,55 +110,6 @@ pub fn with_context(mut body: Value, context: Value) -> Value {
     }
     json::extend(&mut body, context);
     body
-}
-
-/// With one more message from the user.
-pub fn with_note(protocol: Protocol, mut body: Value, note: &str) -> Value {
-    let from_the_user = |text: &str| json!({"role": "user", "content": text});
-    match body.get_mut(turns_key(protocol)) {
-        Some(Value::Array(turns)) => turns.push(from_the_user(note)),
-        Some(only) => *only = only.as_str().into_iter().chain([note]).map(from_the_user).collect(),
-        None => {}
-    }
-    body
-}
-
-/// What is the same in two runs of an app that ask the same: no ids or credentials, and the keys in order.
-pub fn normalised(body: &Value) -> Value {
-    fn scrub(value: &mut Value, has_ids: bool) {
-        match value {
-            Value::String(text) => *text = without_uuids(text),
-            Value::Array(list) => list.iter_mut().for_each(|item| scrub(item, has_ids)),
-            Value::Object(fields) => {
-                fields.retain(|key, value| !(has_ids && (IDS.contains(&key.as_str()) || value.is_null())));
-                // What a tool is given is the app's own data.
-                fields.iter_mut().for_each(|(key, value)| scrub(value, has_ids && key != "input"));
-            }
-            _ => {}
-        }
-    }
-    let mut body = json::sorted(body);
-    super::remove_credentials(&mut body);
-    if let Some(fields) = body.as_object_mut() {
-        fields.retain(|key, _| !INCIDENTAL.contains(&key.as_str()));
-        fields.iter_mut().for_each(|(key, value)| scrub(value, CONTEXT.contains(&key.as_str())));
-    }
-    body
-}
-
-fn without_uuids(text: &str) -> String {
-    const SHAPE: &[u8] = b"xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxx";
-    let is_one = |bytes: &[u8]| {
-        bytes.iter().zip(SHAPE).all(|(it, shape)| if *shape == b'-' { it == shape } else { it.is_ascii_hexdigit() })
-    };
-    let (mut kept, mut done) = (String::new(), 0);
-    for start in text.match_indices('-').filter_map(|(dash, _)| dash.checked_sub(8)) {
-        if start >= done && text.as_bytes().get(start..start + SHAPE.len()).is_some_and(is_one) {
-            kept.extend([&text[done..start], "<uuid>"]);
-            done = start + SHAPE.len();
-        }
-    }
-    kept + &text[done..]
 }
 
 /// A request without its conversation.

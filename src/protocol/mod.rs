@@ -1,0 +1,43 @@
+//! The APIs that model servers speak. Each reads and writes requests, replies and streams, over one model of a
+//! message. Pure.
+
+mod chat;
+mod credentials;
+mod dialect;
+mod errors;
+mod frames;
+mod interface;
+mod message;
+mod messages;
+mod normalise;
+mod parts;
+mod progress;
+mod reader;
+mod request;
+mod responses;
+
+pub use chat::Chat;
+pub use credentials::remove_credentials;
+pub use dialect::{DIALECTS, Dialect, format_for};
+pub use errors::{error_body, error_event, error_in, error_message};
+pub use interface::{Feature, NewReply, Protocol, Settings};
+pub use message::*;
+pub use messages::Messages;
+pub use normalise::normalised;
+pub use parts::Offer;
+pub use progress::{Answer, Incomplete, StopReason};
+pub use reader::{ENDED_EARLY, Fault, ParsedReply, ReplyReader};
+pub use request::{Outline, call_ids, context_of, with_context};
+pub use responses::Responses;
+
+pub const ALL: [&dyn Protocol; 3] = [&Chat, &Responses, &Messages];
+
+pub fn named(name: &str) -> Option<&'static dyn Protocol> {
+    ALL.into_iter().find(|protocol| protocol.name() == name)
+}
+
+/// The messages of a request's context alone, whose keys tell its protocol well enough.
+pub fn messages_in(context: serde_json::Value) -> Vec<std::sync::Arc<Message>> {
+    let protocol: &dyn Protocol = if context.get("input").is_some() { &Responses } else { &Messages };
+    protocol.split(context).1
+}
