@@ -1,9 +1,10 @@
 //! Baton: a terminal workbench for stepping through multi-agent LLM runs.
 //!
-//! A module imports only from those below it: cli, tui, proxy, runner, engine, provider, mcp, store, inspect,
-//! session, pipeline, handoff, expr, config, base.
+//! A module imports only from those below it: cli, tui, proxy, runner, ops, engine, capture, provider, mcp, store,
+//! inspect, session, pipeline, handoff, expr, config, protocol, base.
 
 mod base;
+mod capture;
 mod cli;
 mod config;
 mod engine;
@@ -11,6 +12,7 @@ mod expr;
 mod handoff;
 mod inspect;
 mod mcp;
+mod ops;
 mod pipeline;
 mod protocol;
 mod provider;

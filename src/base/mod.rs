@@ -14,3 +14,10 @@ pub mod toml_tree;
 
 pub use error::{Error, Result};
 pub use money::Money;
+
+pub fn runtime() -> Result<tokio::runtime::Runtime> {
+    tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
+        .map_err(|error| Error::new(format!("cannot start: {error}")))
+}

@@ -11,8 +11,8 @@ use crate::base::{Error, Result, files, json, secrets, text};
 use crate::inspect::{self, Difference};
 use crate::pipeline::{Budget, Pipeline};
 use crate::provider::Endpoint;
-use crate::runner::{self, Live, Replay, Replayable, Replaying, Snapshot};
-use crate::session::{self, BranchId, Fixture, HandoffId, Status};
+use crate::runner::{self, Live, Replay, Replayable, Replaying};
+use crate::session::{BranchId, FileKind, Fixture, HandoffId, Snapshot, Status};
 
 pub fn save(
     session: &Path,
@@ -21,7 +21,7 @@ pub fn save(
     force: bool,
     expect: &[(HandoffId, String)],
 ) -> Result<Exit> {
-    if session::is_fixture(session)? {
+    if !FileKind::of(session)?.is_session() {
         Fixture::read(session)?;
         return Err(Error::new(format!("{} is a fixture already", session.display()))
             .hint("Name the session first, then the fixture."));
@@ -53,7 +53,7 @@ pub fn test(test: &Test) -> Result<Exit> {
         }
     }
 
-    let runtime = runner::runtime()?;
+    let runtime = crate::base::runtime()?;
     let mut exits = Vec::new();
     for path in &paths {
         exits.extend(runtime.block_on(test_one(path, test)).unwrap_or_else(|error| {
@@ -78,7 +78,7 @@ fn search(folder: &Path, found: &mut Vec<PathBuf>) {
         let path = entry.path();
         match path.extension().map(|extension| extension == "json") {
             _ if entry.file_type().is_ok_and(|kind| kind.is_dir()) => search(&path, found),
-            Some(true) | None if path.is_file() && Fixture::is_claimed_by(&path) => found.push(path),
+            Some(true) | None if path.is_file() && FileKind::of(&path) == Ok(FileKind::Fixture) => found.push(path),
             Some(true) if path.is_file() && !is_json(&path) => found.push(path),
             _ => {}
         }
@@ -87,13 +87,13 @@ fn search(folder: &Path, found: &mut Vec<PathBuf>) {
 
 /// `None` for a fixture that only its app can replay.
 async fn test_one(path: &Path, test: &Test) -> Result<Option<Exit>> {
-    if !session::is_fixture(path)? {
+    if FileKind::of(path)?.is_session() {
         let hint = format!("Freeze it first: baton save {} FIXTURE", files::quoted(path));
         return Err(Error::new(format!("{} is a session, not a fixture", path.display())).hint(hint));
     }
     let stored = Fixture::read(path)?;
-    if stored.proxied {
-        output::result(&format!("{}  SKIP (it needs its app: {})", path.display(), runner::replay_command(true, path)));
+    if !stored.driver.follows_a_pipeline() {
+        output::result(&format!("{}  SKIP (it needs its app: {})", path.display(), stored.driver.replay_command(path)));
         return Ok(None);
     }
     let Replayable { fixture: stored, pipeline, keys } = Replayable::of(stored)?;

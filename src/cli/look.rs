@@ -6,8 +6,9 @@ use super::{Exit, args, json_report, output, report};
 use crate::base::{Error, Result, json, text};
 use crate::inspect::{self, Audit, Diff, Line, MemoryView, Trace};
 use crate::provider;
-use crate::runner::{Runner, Snapshot};
-use crate::session::{self, BranchId, HandoffId, Run};
+use crate::runner::Runner;
+use crate::session::Snapshot;
+use crate::session::{BranchId, FileKind, HandoffId, Run};
 
 /// Reads a file, and says so if its last write was torn.
 pub fn read(path: &Path, branch: Option<BranchId>) -> Result<Snapshot> {
@@ -16,9 +17,9 @@ pub fn read(path: &Path, branch: Option<BranchId>) -> Result<Snapshot> {
 
 /// A fixture holds no pipeline, and opening one takes no lock and writes nothing.
 pub fn with_pipeline(path: &Path) -> Result<Run> {
-    match session::is_fixture(path)? {
-        true => Runner::open(path).and_then(|runner| runner.pipeline().map(|_| runner.run().clone())),
-        false => read(path, None)?.whole(),
+    match FileKind::of(path)? {
+        FileKind::Session(_) => read(path, None)?.whole(),
+        _ => Runner::open(path).and_then(|runner| runner.pipeline().map(|_| runner.run().clone())),
     }
 }
 

@@ -4,7 +4,7 @@ use super::{Exit, args, output, run};
 use crate::base::signals::Signals;
 use crate::base::{Error, Result};
 use crate::proxy::{self, News, Options, Proxy};
-use crate::{runner, tui};
+use crate::tui;
 
 /// A replay that calls nothing is a test, and needs nobody.
 pub fn is_headless(args: &args::Proxy) -> Result<bool> {
@@ -30,16 +30,16 @@ pub fn start(args: &args::Proxy, is_watched: bool) -> Result<Proxy> {
 }
 
 pub fn headless(args: &args::Proxy) -> Result<Exit> {
-    runner::runtime()?.block_on(async {
+    crate::base::runtime()?.block_on(async {
         let mut signals = Signals::new()?;
         let mut proxy = start(args, false)?;
-        let (hub, _note) = (proxy.hub.clone(), proxy.serve()?);
+        let hub = proxy.serve().map(|()| proxy.hub.clone())?;
         hub.watch(run::narrator(), |news| {
             if let News::Notice(notice) = news {
                 output::progress(&notice);
             }
         });
-        output::progress(&format!("session: {}\nport {} → {}", hub.path().display(), hub.port, hub.source()));
+        output::progress(&format!("session: {}\nport {} → {}", hub.path.display(), hub.port, hub.source()));
         let ending = match &mut proxy.app {
             None => {
                 proxy::variables(hub.port)

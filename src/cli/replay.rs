@@ -16,7 +16,7 @@ const ALL: &str = "all";
 /// The recording and today's pipeline. A session whose pipeline file is gone has a copy of its own.
 fn read(args: &args::Replay) -> Result<(Fixture, Pipeline)> {
     let run = look::read(&args.file, args.on.branch)?.whole()?;
-    if session::is_fixture(&args.file)? {
+    if !session::FileKind::of(&args.file)?.is_session() {
         return Replayable::of(Fixture::read(&args.file)?).map(|it| (it.fixture, it.pipeline));
     }
     let kept = run.current_pipeline()?;

@@ -7,6 +7,7 @@ use serde_json::Value;
 use crate::base::{files, json, text};
 use crate::handoff::{Check, Verdict};
 use crate::inspect;
+use crate::ops;
 use crate::session::{
     self, Action, Call, CallEvent, CallOutcome, Event, HandoffEvent, PendingTool, ReplySource, Run, Status, ToolState,
     ToolUse, Totals,
@@ -31,13 +32,8 @@ fn headline(handoff: &HandoffEvent) -> String {
     format!("{} {} {}  {}{lineage}", verdict.sign(), handoff.id, handoff.route(), verdict.word())
 }
 
-pub fn objections(handoff: &HandoffEvent) -> impl Iterator<Item = String> {
-    let open = handoff.checks.iter().filter(|check| check.objects() || check.is_pending() && check.detail.is_some());
-    open.filter(|_| !handoff.is_question()).map(|check| format!("    {} {check}", check.result.sign()))
-}
-
 pub fn verdict(handoff: &HandoffEvent) -> Vec<String> {
-    std::iter::once(headline(handoff)).chain(objections(handoff)).collect()
+    std::iter::once(headline(handoff)).chain(ops::objections(handoff)).collect()
 }
 
 fn provenance(call: &CallEvent) -> String {
@@ -116,7 +112,7 @@ pub fn progress(event: &Event) -> Vec<String> {
 }
 
 pub fn whole(run: &Run, path: &Path) -> String {
-    let writer = session::holder(path).filter(|_| run.status() == Status::Paused);
+    let writer = session::Holder::of(path).map(|it| it.words).filter(|_| run.status() == Status::Paused);
     let status = writer.as_ref().map_or(run.status().words().into(), |writer| format!("in use by {writer}"));
     let mut title = format!("{}  {status}  {}", run.start.name, run.total.summary());
     if run.branches().len() > 1 {
@@ -133,7 +129,7 @@ pub fn whole(run: &Run, path: &Path) -> String {
             let is_told = Check::OCCASIONAL.contains(&check.name.as_str()) || check.judged && !check.is_pending();
             is_told && !check.objects() && check.detail.is_some()
         });
-        lines.extend(told.map(|check| format!("    {check}")).chain(objections(handoff)));
+        lines.extend(told.map(|check| format!("    {check}")).chain(ops::objections(handoff)));
         lines.extend(handoff.pending().filter(|it| it.detail.is_none()).map(|check| format!("    ? {check}: pending")));
         lines.extend(handoff.shown_checksum().map(|checksum| format!("    sha256 {checksum}")));
         lines.extend(handoff.mismatch().map(|mismatch| format!("    ✗ {mismatch}")));
@@ -170,7 +166,7 @@ pub fn next_steps(run: &Run, path: &Path) -> Vec<String> {
     let open = format!("  baton open {file}{store}");
     match run.status() {
         Status::Finished => Vec::new(),
-        _ if run.start.proxied => {
+        _ if !run.driver().can_go_back() => {
             let held = branch
                 .held()
                 .take(MOST_HELD)

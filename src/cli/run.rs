@@ -11,8 +11,12 @@ use super::args::{Again, Breaks, NewRun};
 use super::{Exit, json_report, output, report};
 use crate::base::{Error, Result, files, signals};
 use crate::engine::{Amendment, Breakpoint};
+use crate::ops::Pace;
+use crate::ops::Update;
+use crate::ops::Watcher;
+use crate::ops::Work;
 use crate::pipeline::{Budget, Origin, Pipeline};
-use crate::runner::{self, Launch, Pace, Revision, Runner, Update, Watcher, Work};
+use crate::runner::{self, Launch, Revision, Runner};
 use crate::session::Status;
 
 /// What `--payload` and `--result` make of a tool call.
@@ -39,7 +43,7 @@ fn read_input((name, value): &(String, String)) -> Result<(String, String)> {
 }
 
 fn breakpoints(breaks: &Breaks, pipeline: &Pipeline) -> Result<Vec<Breakpoint>> {
-    breaks.specs.iter().map(|spec| Breakpoint::parse(spec, pipeline)).collect()
+    breaks.specs.iter().map(|spec| Breakpoint::parse(spec, Some(pipeline))).collect()
 }
 
 pub fn start(new: &NewRun) -> Result<Runner> {
@@ -129,7 +133,7 @@ pub fn narrator() -> Watcher {
 
 /// Runs `work`, and hands it what completes at Ctrl-C or another request to stop.
 pub fn until_interrupted<T>(work: impl AsyncFnOnce(LocalBoxFuture<'_, ()>) -> Result<T>) -> Result<T> {
-    runner::runtime()?.block_on(async { work(signals::Signals::new()?.next().map(drop).boxed_local()).await })
+    crate::base::runtime()?.block_on(async { work(signals::Signals::new()?.next().map(drop).boxed_local()).await })
 }
 
 pub fn headless(mut runner: Runner, as_json: bool) -> Result<Exit> {

@@ -5,13 +5,15 @@ use crate::base::{Error, Result, text};
 use crate::handoff::{Outcome, Verdict};
 use crate::pipeline::Pipeline;
 use crate::pipeline::route::HUMAN;
-use crate::session::{Action, Handoff, HandoffEvent, HandoffId};
+use crate::session::{Action, HandoffEvent, HandoffId};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Breakpoint {
     /// As it was typed.
     pub spec: String,
     on: On,
+    /// Names that are inferred have no case to rely on.
+    ignores_case: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -52,63 +54,56 @@ impl Breakpoint {
     pub const WARN: &str = "warn";
     pub const FAIL: &str = "fail";
 
-    pub fn parse(spec: &str, pipeline: &Pipeline) -> Result<Self> {
+    /// With no pipeline, the agents and their fields are not known until they run, so any name is taken.
+    pub fn parse(spec: &str, pipeline: Option<&Pipeline>) -> Result<Self> {
         let spec = spec.trim();
-        let is_sent_to = |name: &str| {
-            name == HUMAN
-                || pipeline.agents.iter().flat_map(|it| pipeline.successors_of(it)).any(|next| next.name == name)
-        };
-        let on = match On::shaped_like(spec) {
-            _ if pipeline.agent(spec).is_ok() => On::Agent { name: spec.to_owned(), before: true, after: true },
-            Some(On::Agent { before: true, after: true, .. }) => {
-                let known = pipeline.agents.iter().map(|agent| agent.name.as_str()).chain([Self::WARN, Self::FAIL]);
-                let hint = format!("{} An expression reads like payload.risk == 'high'.", text::suggest(spec, known));
-                return Err(Error::new(format!("unknown breakpoint `{spec}`")).hint(hint));
+        let on = match (On::shaped_like(spec), pipeline) {
+            (_, Some(pipeline)) if pipeline.agent(spec).is_ok() => {
+                On::Agent { name: spec.to_owned(), before: true, after: true }
             }
-            Some(On::Agent { name, before, after }) => {
-                pipeline.agent(&name)?;
-                if before && !is_sent_to(&name) {
-                    let hint = format!("from:{name} pauses after it.");
-                    return Err(Error::new(format!("no agent sends to {name}")).hint(hint));
-                }
+            (Some(On::Agent { name, before, after }), Some(pipeline)) => {
+                require_agent(pipeline, &name, before, after)?;
                 On::Agent { name, before, after }
             }
-            Some(on) => on,
-            None => On::Condition(Condition::parse(spec, pipeline, |_| true)?),
-        };
-        Ok(Self { spec: spec.to_owned(), on })
-    }
-
-    /// An app's agents and fields are not known until it runs, so any name is taken.
-    pub fn parse_for_an_app(spec: &str) -> Result<Self> {
-        let spec = spec.trim();
-        let on = match On::shaped_like(spec) {
-            Some(On::Agent { name, before, after }) if !name.is_empty() && is_name(&name) => {
+            (Some(On::Agent { name, before, after }), None) if !name.is_empty() && is_name(&name) => {
                 On::Agent { name: name.to_lowercase().replace('-', "_"), before, after }
             }
-            Some(on @ On::Check(_)) => on,
-            _ => On::Condition(Condition::parse_for_an_app(spec)?),
+            (Some(on @ On::Check(_)), _) => on,
+            _ => On::Condition(Condition::parse(spec, pipeline, |_| true)?),
         };
-        Ok(Self { spec: spec.to_owned(), on })
+        Ok(Self { spec: spec.to_owned(), on, ignores_case: pipeline.is_none() })
     }
 
-    /// Whether it holds an app's request.
+    fn names(&self, agent: &str) -> bool {
+        self.agent().is_some_and(|name| name == agent || self.ignores_case && name.eq_ignore_ascii_case(agent))
+    }
+
     pub fn stops_before(&self, agent: &str) -> bool {
-        matches!(&self.on, On::Agent { name, before: true, .. } if name.eq_ignore_ascii_case(agent))
+        matches!(self.on, On::Agent { before: true, .. }) && self.names(agent)
     }
 
-    /// Whether it could hold the reply.
+    /// Whether it could stop at the agent's reply.
     pub fn may_stop_after(&self, agent: &str) -> bool {
-        !matches!(&self.on, On::Agent { name, after, .. } if !after || !name.eq_ignore_ascii_case(agent))
+        !matches!(self.on, On::Agent { after, .. } if !after || !self.names(agent))
     }
 
-    pub fn hit_in_an_app(&self, handoff: &HandoffEvent, raw: &str) -> Option<Hit> {
-        let met = match &self.on {
-            On::Agent { .. } => Ok(self.may_stop_after(&handoff.slot.agent)),
-            On::Check(result) => Ok(handoff.checks.iter().any(|check| check.result == *result)),
-            On::Condition(condition) => condition.holds_in_an_app(handoff, raw),
-        };
-        (met != Ok(false)).then(|| Hit { handoff: handoff.id, spec: self.spec.clone(), fault: met.err() })
+    /// The first that a handoff meets. `receivers` are those that a stop here would come before.
+    pub fn first_hit(
+        breakpoints: &[Self],
+        handoff: &HandoffEvent,
+        receivers: &[String],
+        holds: impl Fn(&Condition) -> Result<bool, String>,
+    ) -> Option<Hit> {
+        breakpoints.iter().find_map(|it| {
+            let met = match &it.on {
+                On::Agent { .. } => {
+                    Ok(it.may_stop_after(&handoff.slot.agent) || receivers.iter().any(|name| it.stops_before(name)))
+                }
+                On::Check(result) => Ok(handoff.checks.iter().any(|check| check.result == *result)),
+                On::Condition(condition) => holds(condition),
+            };
+            (met != Ok(false)).then(|| Hit { handoff: handoff.id, spec: it.spec.clone(), fault: met.err() })
+        })
     }
 
     pub fn agent(&self) -> Option<&str> {
@@ -123,27 +118,26 @@ impl Hit {
     }
 }
 
+fn require_agent(pipeline: &Pipeline, name: &str, before: bool, after: bool) -> Result<()> {
+    if before && after {
+        let known = pipeline.agents.iter().map(|agent| agent.name.as_str()).chain([Breakpoint::WARN, Breakpoint::FAIL]);
+        let hint = format!("{} An expression reads like payload.risk == 'high'.", text::suggest(name, known));
+        return Err(Error::new(format!("unknown breakpoint `{name}`")).hint(hint));
+    }
+    pipeline.agent(name)?;
+    let is_sent_to = pipeline.agents.iter().flat_map(|it| pipeline.successors_of(it)).any(|next| next.name == name);
+    if before && name != HUMAN && !is_sent_to {
+        return Err(Error::new(format!("no agent sends to {name}")).hint(format!("from:{name} pauses after it.")));
+    }
+    Ok(())
+}
+
 impl Engine<'_> {
     /// The first breakpoint that an undecided handoff meets. One that is about to be held stops the run anyway.
     pub fn hit(&self, breakpoints: &[Breakpoint], id: HandoffId) -> Option<Hit> {
-        let handoff = self.run.handoffs.get(&id).filter(|_| self.ruling(id).action != Action::Hold)?;
-        breakpoints.iter().find_map(|breakpoint| match self.meets(&breakpoint.on, handoff) {
-            Ok(false) => None,
-            met => Some(Hit { handoff: id, spec: breakpoint.spec.clone(), fault: met.err() }),
-        })
-    }
-
-    fn meets(&self, on: &On, handoff: &Handoff) -> Result<bool, String> {
-        Ok(match on {
-            On::Agent { name, before, after } => {
-                let arrives = match handoff.verdict {
-                    Verdict::Fail => self.ruling(handoff.id).to.as_ref() == Some(name),
-                    _ => handoff.to.contains(name),
-                };
-                *before && arrives || *after && handoff.slot.agent == *name
-            }
-            On::Check(result) => handoff.checks.iter().any(|check| check.result == *result),
-            On::Condition(condition) => self.holds(condition, handoff)?,
-        })
+        let ruling = self.ruling(id);
+        let handoff = self.run.handoffs.get(&id).filter(|_| ruling.action != Action::Hold)?;
+        let receivers = if handoff.verdict == Verdict::Fail { ruling.to.as_slice() } else { &handoff.to };
+        Breakpoint::first_hit(breakpoints, handoff, receivers, |condition| self.holds(condition, handoff))
     }
 }

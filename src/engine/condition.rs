@@ -15,24 +15,23 @@ pub struct Condition(Expression);
 
 impl Condition {
     /// Refuses a name that no handoff of the agents that it is `about` can have: it would never hold, and never say
-    /// why.
-    pub fn parse(source: &str, pipeline: &Pipeline, about: impl Fn(&Agent) -> bool) -> Result<Self> {
-        let located = |error: Error| error.prefixed(&format!("in `{}`: ", text::excerpt(source, 80)));
-        pipeline.check_condition(source, about).map(|()| Self(Expression::new(source.trim()))).map_err(located)
-    }
-
-    /// It sees only the handoff itself.
-    pub fn parse_for_an_app(source: &str) -> Result<Self> {
-        let paths = expr::variables(source, expr::Kind::Expression).map_err(|fault| fault.error)?;
-        let known = ["payload", "raw", "verdict", "checks"];
-        match paths.iter().filter_map(|path| path.split('.').next()).find(|name| !known.contains(name)) {
-            Some(name) => Err(Error::new(format!("unknown variable `{name}`")).hint(text::suggest(name, known))),
-            None => Ok(Self(Expression::new(source))),
+    /// why. With no pipeline, it sees only the handoff itself.
+    pub fn parse(source: &str, pipeline: Option<&Pipeline>, about: impl Fn(&Agent) -> bool) -> Result<Self> {
+        if let Some(pipeline) = pipeline {
+            let located = |error: Error| error.prefixed(&format!("in `{}`: ", text::excerpt(source, 80)));
+            pipeline.check_condition(source, about).map_err(located)?;
+        } else {
+            let paths = expr::variables(source, expr::Kind::Expression).map_err(|fault| fault.error)?;
+            let known = ["payload", "raw", "verdict", "checks"];
+            if let Some(name) = paths.iter().filter_map(|path| path.split('.').next()).find(|it| !known.contains(it)) {
+                return Err(Error::new(format!("unknown variable `{name}`")).hint(text::suggest(name, known)));
+            }
         }
+        Ok(Self(Expression::new(source.trim())))
     }
 
-    /// An app's replies have all kinds of shapes, so one that lacks what it reads does not meet it.
-    pub fn holds_in_an_app(&self, handoff: &HandoffEvent, raw: &str) -> Result<bool, String> {
+    /// With no pipeline, replies have all kinds of shapes, so one that lacks what it reads does not meet it.
+    pub fn holds_alone(&self, handoff: &HandoffEvent, raw: &str) -> Result<bool, String> {
         match expr::is_true(&self.0.source, &about(handoff, raw, Scope::for_checks())) {
             Err(undecided) if undecided.is_wrong_type => Err(undecided.why),
             truth => Ok(truth == Ok(true)),

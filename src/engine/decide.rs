@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use super::judges::unjudged;
 use crate::base::{Error, Result, text};
 use crate::handoff::{Check, Verdict};
-use crate::session::{Action, BranchId, Decision, Event, Handoff, HandoffId, Hold, Run, Standing, State};
+use crate::session::{Action, BranchId, Decision, Event, Handoff, HandoffEvent, HandoffId, Hold, Run, Standing, State};
 
 /// A person's decision, before the engine has allowed it.
 #[derive(Clone, Debug)]
@@ -15,7 +15,7 @@ pub struct Choice {
     pub note: Option<String>,
 }
 
-pub(super) fn find(run: &Run, id: HandoffId) -> Result<(&Handoff, &Standing)> {
+pub fn find(run: &Run, id: HandoffId) -> Result<(&Handoff, &Standing)> {
     run.find(id).ok_or_else(|| {
         let ids: Vec<String> = run.branch().order.iter().rev().take(12).rev().map(HandoffId::to_string).collect();
         let hint =
@@ -35,7 +35,17 @@ pub fn allows(run: &Run, id: HandoffId, action: Action) -> Result<()> {
     let rejected = handoff.verdict == Verdict::Fail;
     let revives = standing.state == State::Aborted && matches!(action, Action::Approve | Action::Override);
     let refusal = match action {
-        Action::Rerun if handoff.slot.inputs.is_empty() && run.start.to.is_empty() => {
+        _ if standing.state != State::Open && !run.driver().can_go_back() => {
+            let cause = format!("{id} is already {}, and the app cannot go back", standing.word().unwrap_or_default());
+            let hint = format!("`baton proxy --replay FILE --from {id} -- COMMAND` runs it again up to there.");
+            return Err(Error::new(cause).hint(hint));
+        }
+        Action::Retry | Action::Rerun if handoff.answer.is_none() && run.driver().holds_requests() => {
+            format!("{id} is a request, so there is no call to make again")
+        }
+        Action::Rerun
+            if handoff.slot.inputs.is_empty() && run.start.to.is_empty() && run.driver().follows_a_pipeline() =>
+        {
             format!("{id} stands in for its sender, so there is no call to run again")
         }
         Action::Retry | Action::Rerun => return Ok(()),
@@ -94,8 +104,15 @@ pub fn fork(run: &Run, id: HandoffId) -> Result<Vec<Event>> {
     Ok(events)
 }
 
+/// The events that log `edit` in place of `id`, on a new branch if that handoff is no longer open.
+pub fn replace(run: &Run, id: HandoffId, edit: HandoffEvent) -> Vec<Event> {
+    let (branch, mut events) = branch_to_change(run, id);
+    events.push(Event::from(HandoffEvent { branch, ..edit }));
+    events
+}
+
 /// The branch on which `id` can be changed, and the events that start it if history would otherwise be rewritten.
-pub(super) fn branch_to_change(run: &Run, id: HandoffId) -> (BranchId, Vec<Event>) {
+fn branch_to_change(run: &Run, id: HandoffId) -> (BranchId, Vec<Event>) {
     let parent = run.branch().id;
     if run.branch().standing(id).is_some_and(Standing::is_open) {
         (parent, Vec::new())

@@ -4,12 +4,12 @@ use serde_json::Value;
 
 use super::Engine;
 use super::route::{Cargo, Routing};
-use crate::base::{Error, Result, json, text};
+use crate::base::{Error, Result, text};
 use crate::expr::Scope;
 use crate::handoff::{Check, Judgement, Outcome, Verdict};
 use crate::pipeline::route::END;
 use crate::pipeline::{Agent, Help, Kind, Writing};
-use crate::session::{Event, Exact, Handoff, HandoffEvent, HandoffId, MemoryUse, Onward, Origin, Slot, Write};
+use crate::session::{Exact, Handoff, HandoffEvent, HandoffId, MemoryUse, Onward, Origin, Slot, Write};
 
 /// The most reasons that a route's check lists.
 const MOST_REASONS: usize = 6;
@@ -74,14 +74,6 @@ impl Engine<'_> {
         Ok(HandoffEvent { by: Some(by.to_owned()), ..handoff })
     }
 
-    /// The events that log an edit of `id`, on a new branch if that handoff is no longer open.
-    pub fn edit(&self, id: HandoffId, payload: Value, by: &str) -> Result<Vec<Event>> {
-        let (old, _) = super::decide::find(self.run, id)?;
-        let (branch, mut events) = super::decide::branch_to_change(self.run, id);
-        events.push(Event::from(HandoffEvent { branch, ..self.judge_edit(old, payload, by)? }));
-        Ok(events)
-    }
-
     /// What this pipeline's checklist says of a handoff, whichever version judged it at the time.
     pub fn check_again(&self, handoff: &Handoff) -> Option<Vec<Check>> {
         let (agent, scope) = self.setting(&handoff.slot, handoff.id).ok()?;
@@ -138,27 +130,10 @@ impl Engine<'_> {
         }
         let unknown = || (Vec::new(), Onward { unknown: true, ..Onward::default() });
         let (to, onward) = routing.map_or_else(unknown, |routing| routing.finish(self.pipeline));
-        HandoffEvent {
-            id,
-            branch: self.run.branch().id,
-            pipeline: Some(self.run.branch().setup.version),
-            step: self.run.step(&slot),
-            memory: MemoryUse { read: self.run.reads_for(&slot).cloned().unwrap_or_default(), writes },
-            slot,
-            origin,
-            is_rerun: false,
-            by: None,
-            calls: Vec::new(),
-            payload_is_reply: false,
-            checksum: payload.as_ref().map(json::checksum),
-            payload: payload.as_ref().map(|payload| payload.to_string().into()),
-            span,
-            repairs,
-            verdict: Verdict::of(&checks),
-            checks,
-            to,
-            onward,
-        }
+        let memory = MemoryUse { read: self.run.reads_for(&slot).cloned().unwrap_or_default(), writes };
+        let (pipeline, handoff) =
+            (Some(self.run.branch().setup.version), self.run.new_handoff(id, slot, payload.as_ref(), checks));
+        HandoffEvent { pipeline, origin, memory, span, repairs, to, onward, ..handoff }
     }
 
     fn writes(&self, agent: &Agent, slot: &Slot, payload: &Value, scope: &Scope) -> Result<Vec<Write>, String> {

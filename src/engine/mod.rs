@@ -30,7 +30,7 @@ use std::sync::Arc;
 pub use amend::{Amendment, Signed, Whereabouts, amend, find_tool, rewind};
 pub use breakpoint::{Breakpoint, Hit};
 pub use condition::Condition;
-pub use decide::{Choice, allows, decide, fork};
+pub use decide::{Choice, allows, decide, find, fork, replace};
 pub use probe::Inquiry;
 pub use prompt::{Prompt, complaints};
 pub use receipt::receipt_offer;

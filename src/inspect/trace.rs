@@ -32,7 +32,7 @@ pub struct Step<'a> {
 pub enum Stage {
     /// From what the agent was given to its prompt.
     Template,
-    /// From one call of a proxied app, prompt and reply, to its next request.
+    /// From one call of an app, prompt and reply, to its next request.
     App,
     /// From the prompt to the output.
     Model,
@@ -79,7 +79,8 @@ fn in_prompt(run: &Run, handoff: &Handoff, phrase: &Phrase, given: &Finding) -> 
     let retry = retried.and_then(|(_, standing)| standing.asked_again()).filter(|it| it.action == Action::Retry);
     let messages = handoff.answer.iter().flat_map(|call| &call.messages);
     let authored = messages.flat_map(|it| {
-        let calls = it.tool_calls.iter().filter(|_| run.start.proxied).map(|call| call.arguments.as_str());
+        let calls =
+            it.tool_calls.iter().filter(|_| run.driver().passes_history_on()).map(|call| call.arguments.as_str());
         calls.chain([&*it.text])
     });
     let told = authored.chain(retry.and_then(|retry| retry.note.as_deref())).collect::<Vec<_>>().join("\n");
@@ -142,11 +143,11 @@ impl<'a> Trace<'a> {
                 output = Finding { field: None, ..read.clone() };
             }
             let hops = match original {
-                Some(original) if run.start.proxied && original.answer.is_none() => {
+                Some(original) if run.driver().holds_requests() && original.answer.is_none() => {
                     vec![hop(Stage::App, &given, &read), hop(Stage::Edit, &read, &payload)]
                 }
                 // The app may pass its history on, so a reply drops nothing by leaving it out.
-                Some(_) if run.start.proxied => vec![
+                Some(_) if run.driver().passes_history_on() => vec![
                     hop(Stage::App, &given, &prompt),
                     hop(Stage::Model, &prompt, &read).filter(|hop| hop.fate != Fate::Dropped),
                     hop(Stage::Edit, &read, &payload),
@@ -163,7 +164,7 @@ impl<'a> Trace<'a> {
                 ],
                 None => vec![hop(Stage::Edit, &given, &payload)],
             };
-            let is_in_history = run.start.proxied && prompt.presence > payload.presence;
+            let is_in_history = run.driver().passes_history_on() && prompt.presence > payload.presence;
             payloads.insert(handoff.id, if is_in_history { &prompt } else { &payload }.clone());
             let hops = hops.into_iter().flatten().filter(|_| !standing.is_replaced()).collect();
             steps.push(Step { handoff, replaced: standing.is_replaced(), prompt, output, payload, hops });

@@ -4,17 +4,15 @@ use std::time::Duration;
 
 use axum::http::StatusCode;
 
-use super::agents::Placing;
 use super::exchange::Exchange;
 use super::hub::Ruling;
-use super::judge::{COMPLETE, Said, Verdicts};
-use super::warnings;
 use crate::base::{Error, Result, text};
+use crate::capture::{self, AppReply, COMPLETE, Identity, Verdicts};
 use crate::engine;
 use crate::handoff::{Check, Outcome};
 use crate::protocol::{Answer, Incomplete, Outline, ParsedReply, StopReason};
 use crate::provider;
-use crate::session::{self, CallEvent, Event, Handoff, HandoffId, ReplySource, SentRequest, Slot};
+use crate::session::{self, CallEvent, Event, Handoff, HandoffEvent, HandoffId, ReplySource, SentRequest, Slot};
 
 /// How a call went.
 pub struct Attempt {
@@ -51,9 +49,10 @@ impl Exchange {
         let error = error.or_else(|| Some(Error::new(reply.fault.as_ref()?.to_string())));
         let (error, complete) = (error.map(|it| Error::new(text::excerpt(&it.cause, 500))), completeness(&reply));
         let ParsedReply { answer: Answer { text, reasoning, tool_calls, usage }, document, other_choices, .. } = reply;
-        let (mut state, outline, said) = (self.hub.state(), Outline(&self.outline), Said { text, calls: tool_calls });
+        let (mut state, outline, said) =
+            (self.hub.state(), Outline(&self.outline), AppReply { text, calls: tool_calls });
         let (payload, mut verdicts) = match &error {
-            None => (Some(said.payload(outline)), state.recorder.judge.reply(&slot.agent, outline, &said)),
+            None => (Some(said.payload(outline)), state.session.checker.reply(&slot.agent, outline, &said)),
             Some(error) => {
                 let check = Check::plain(Check::PARSED, Outcome::Fail, Some(format!("the call failed: {error}")));
                 (None, Verdicts { checks: vec![check], to: Vec::new() })
@@ -63,16 +62,19 @@ impl Exchange {
         verdicts.checks.extend(complete.filter(|_| error.is_none()));
         for (number, choice) in (2..).zip(other_choices) {
             let (complete, said) =
-                (completeness(&choice), Said { text: choice.answer.text, calls: choice.answer.tool_calls });
-            let mut checks = state.recorder.judge.reply(&slot.agent, outline, &said).checks;
+                (completeness(&choice), AppReply { text: choice.answer.text, calls: choice.answer.tool_calls });
+            let mut checks = state.session.checker.reply(&slot.agent, outline, &said).checks;
             checks.extend(complete);
             verdicts.add_choice(number, checks);
         }
-        verdicts.checks.extend(warnings::repeated(earlier, &self.messages, &said.calls));
-        verdicts.checks.extend(warnings::doubled(&self.outline, &self.messages));
+        verdicts.checks.extend(capture::repeated(earlier, &self.messages, &said.calls));
+        verdicts.checks.extend(capture::doubled(&self.outline, &self.messages));
 
-        let (run, model) = (&state.recorder.run, self.model());
-        let handoff = state.recorder.handoff(slot.clone(), payload.as_ref(), verdicts, Some(run.next_call_id()));
+        let (run, model) = (&state.session.writer.run, self.model());
+        let handoff = HandoffEvent {
+            calls: vec![run.next_call_id()],
+            ..verdicts.into_handoff(run, slot.clone(), payload.as_ref())
+        };
         let ruling = if can_stop { state.holds_reply(&handoff, &said.text, outline) } else { Ruling::Pass };
         let (cost, answers) = (provider::cost_of(&model, &usage), self.fingerprint.clone());
         let (text, tool_calls) = (said.text.into(), said.calls);
@@ -87,10 +89,10 @@ impl Exchange {
     }
 
     /// Notes what the app is being told, by which its later requests are placed. `None` where the call failed.
-    pub(super) fn said(&self, placing: &Placing, handoff: &Handoff) -> Result<Option<Said>> {
-        let Some(said) = Said::of(handoff)? else { return Ok(None) };
+    pub(super) fn said(&self, identity: &Identity, handoff: &Handoff) -> Result<Option<AppReply>> {
+        let Some(said) = AppReply::of(handoff)? else { return Ok(None) };
         let mut state = self.hub.state();
-        state.cast.note(placing, handoff.id, &said.text, &said.calls);
+        state.recogniser.remember(identity, handoff.id, &said.text, &said.calls);
         state.answered.insert(self.fingerprint.clone(), handoff.id);
         Ok(Some(said))
     }

@@ -9,15 +9,14 @@ use axum::http::request::Parts;
 use axum::response::Response;
 use serde_json::Value;
 
-use super::agents::Placing;
 use super::entry::Attempt;
+use super::hub::Hub;
 use super::hub::Ruling;
-use super::judge::{self, Verdicts};
-use super::line::{Line, Reply};
 use super::replay::{Served, document_of};
-use super::{Hub, warnings};
+use super::waiters::{Reply, Waiters};
 use crate::base::secrets::Secrets;
 use crate::base::{Error, Result, text};
+use crate::capture::{self, Identity, Verdicts};
 use crate::engine::complaints;
 use crate::protocol::{self, Outline, Protocol, ReplyReader};
 use crate::session::{Action, Handoff, HandoffId, Message, Origin, Slot, State};
@@ -28,7 +27,7 @@ const ABORTED: &str = "the run was aborted in Baton";
 
 pub struct Exchange {
     pub hub: Arc<Hub>,
-    pub line: Arc<Line>,
+    pub waiters: Arc<Waiters>,
     pub protocol: &'static dyn Protocol,
     /// Its headers are used, and never stored.
     pub head: Parts,
@@ -57,20 +56,22 @@ impl Exchange {
         let is_retry = head.headers.get("x-stainless-retry-count").is_some_and(|count| count != "0");
         let response = {
             let mut state = hub.state();
-            state.lines.retain(|(_, line)| !line.is_over());
-            let same = || state.lines.iter().filter(|(known, _)| *known == digest).map(|(_, line)| line);
-            let joined =
-                same().find_map(|line| line.join(false)).or_else(|| same().find_map(|line| line.join(is_retry)));
+            state.waiting.retain(|(_, waiters)| !waiters.is_over());
+            let same = || state.waiting.iter().filter(|(known, _)| *known == digest).map(|(_, waiters)| waiters);
+            let joined = same()
+                .find_map(|waiters| waiters.join(false))
+                .or_else(|| same().find_map(|waiters| waiters.join(is_retry)));
             joined.unwrap_or_else(|| {
-                let (line, response) = Line::new(Outline(&body).is_streamed());
-                let (line, fingerprint) = (Arc::new(line), text::fingerprint(&protocol::normalised(&body).to_string()));
+                let (waiters, response) = Waiters::new(Outline(&body).is_streamed());
+                let (waiters, fingerprint) =
+                    (Arc::new(waiters), text::fingerprint(&protocol::normalised(&body).to_string()));
                 let (mut outline, messages) = protocol.split(body.clone());
                 let credentials = protocol::remove_credentials(&mut outline);
-                state.lines.push((digest, line.clone()));
+                state.waiting.push((digest, waiters.clone()));
                 tokio::spawn(
                     Self {
                         hub: hub.clone(),
-                        line,
+                        waiters,
                         protocol,
                         head,
                         bytes,
@@ -94,33 +95,34 @@ impl Exchange {
             if why != ABORTED {
                 self.hub.tell(why.clone());
             }
-            self.line.deliver(Reply::refusal(StatusCode::BAD_REQUEST, &why), Some(&why)).await;
+            self.waiters.deliver(Reply::refusal(StatusCode::BAD_REQUEST, &why), Some(&why)).await;
         }
     }
 
     async fn carry_out(&mut self) -> Result<()> {
-        let (placing, served) = {
+        let (identity, served) = {
             let state = &mut *self.hub.state();
-            state.recorder.run.branch().aborted.map_or(Ok(()), |_| Err(Error::new(ABORTED)))?;
-            let placing = state.cast.place(&state.recorder.run, &state.recorder.judge.checklists, &self.messages);
-            let served = state.recording.as_mut().map(|it| it.serve(&placing.slot.agent, &self.body));
-            (placing, served.transpose()?.flatten())
+            state.session.writer.run.branch().aborted.map_or(Ok(()), |_| Err(Error::new(ABORTED)))?;
+            let identity =
+                state.recogniser.identify(&state.session.writer.run, &state.session.checker.checklists, &self.messages);
+            let served = state.recording.as_mut().map(|it| it.serve(&identity.slot.agent, &self.body));
+            (identity, served.transpose()?.flatten())
         };
-        let (mut slot, mut served) = (placing.slot.clone(), served);
+        let (mut slot, mut served) = (identity.slot.clone(), served);
         if served.is_none() {
-            slot = self.hold_request(&placing).await?;
+            slot = self.hold_request(&identity).await?;
         }
         let asked = self.body.clone();
         loop {
             let reply = match served.take() {
                 Some(served) => Some(self.recorded(&slot, served)?),
-                None => self.call(&slot, &placing).await?,
+                None => self.call(&slot, &identity).await?,
             };
             let Some((id, reply)) = reply else { return Ok(()) };
             let (handoff, again) = self.decision(id).await?;
             let Some(note) = again else {
-                let (reply, error) = self.outgoing(&placing, &handoff, reply)?;
-                self.line.deliver(reply, error.as_deref()).await;
+                let (reply, error) = self.outgoing(&identity, &handoff, reply)?;
+                self.waiters.deliver(reply, error.as_deref()).await;
                 return Ok(());
             };
             let attempt = if note.is_some() { handoff.slot.attempt.saturating_add(1) } else { 1 };
@@ -139,20 +141,20 @@ impl Exchange {
     }
 
     /// A request that is held is a step of Baton's own, whose payload is its context. Gives the slot of the call.
-    async fn hold_request(&mut self, placing: &Placing) -> Result<Slot> {
-        let Slot { agent, .. } = &placing.slot;
+    async fn hold_request(&mut self, identity: &Identity) -> Result<Slot> {
+        let Slot { agent, .. } = &identity.slot;
         let held = {
             let mut state = self.hub.state();
-            let ruling @ Ruling::Stop(_) = state.holds_request(agent, placing.is_arrival) else {
-                return Ok(placing.slot.clone());
+            let ruling @ Ruling::Stop(_) = state.holds_request(agent, identity.is_arrival) else {
+                return Ok(identity.slot.clone());
             };
             let context = protocol::context_of(&self.body);
             let checks =
-                judge::context_checks(&context).into_iter().chain(warnings::doubled(&self.outline, &self.messages));
+                capture::context_checks(&context).into_iter().chain(capture::doubled(&self.outline, &self.messages));
             let slot =
-                Slot { agent: format!("{agent}:request"), prepares: Some(agent.clone()), ..placing.slot.clone() };
+                Slot { agent: format!("{agent}:request"), prepares: Some(agent.clone()), ..identity.slot.clone() };
             let verdicts = Verdicts { checks: checks.collect(), to: vec![agent.clone()] };
-            let handoff = state.recorder.handoff(slot, Some(&context), verdicts, None);
+            let handoff = verdicts.into_handoff(&state.session.writer.run, slot, Some(&context));
             state.add(None, handoff, ruling)?
         };
         let (handoff, _) = self.decision(held).await?;
@@ -168,7 +170,7 @@ impl Exchange {
         let mut decided = self.hub.decided.subscribe();
         loop {
             {
-                let run = &self.hub.state().recorder.run;
+                let run = &self.hub.state().session.writer.run;
                 let replaces = |it: &&Arc<Handoff>| it.slot.replaces == Some(id);
                 match (run.handoffs.get(&id), run.branch().standing(id).filter(|_| run.branch().aborted.is_none())) {
                     (Some(handoff), Some(standing)) if standing.is_forwarded() => return Ok((handoff.clone(), None)),
@@ -192,7 +194,7 @@ impl Exchange {
     pub(super) fn pulse(&self) {
         let outline = Outline(&self.outline);
         let in_a_stream = || self.protocol.keep_alive(outline.model(), &self.fingerprint);
-        self.line.keep_alive(&if outline.is_streamed() { in_a_stream() } else { " ".into() });
+        self.waiters.keep_alive(&if outline.is_streamed() { in_a_stream() } else { " ".into() });
     }
 
     fn recorded(&self, slot: &Slot, Served { status, document, source }: Served) -> Result<(HandoffId, Reply)> {
@@ -211,8 +213,8 @@ impl Exchange {
     }
 
     /// What goes to the app for a handoff that is let through, with the error that it is, if it is one.
-    fn outgoing(&self, placing: &Placing, handoff: &Handoff, as_it_came: Reply) -> Result<(Reply, Option<String>)> {
-        if self.said(placing, handoff)?.is_some() && handoff.origin == Origin::Edit {
+    fn outgoing(&self, identity: &Identity, handoff: &Handoff, as_it_came: Reply) -> Result<(Reply, Option<String>)> {
+        if self.said(identity, handoff)?.is_some() && handoff.origin == Origin::Edit {
             return document_of(handoff).map(|(status, document)| (self.encoded(status, &document), None));
         }
         Ok((as_it_came, handoff.answer.as_ref().and_then(|call| Some(call.error()?.to_string()))))

@@ -6,15 +6,16 @@ use axum::body::Bytes;
 use axum::http::header;
 use tokio::time::{Interval, MissedTickBehavior};
 
-use super::agents::Placing;
 use super::entry::Attempt;
 use super::exchange::{Exchange, PULSE};
-use super::line::{Flow, Reply};
 use super::upstream::{Upstream, end_to_end};
+use super::waiters::{OpenBodies, Reply};
 use crate::base::{Error, Result, http};
+use crate::capture::Identity;
 use crate::engine::Prompt;
+use crate::ops::Update;
+use crate::ops::Work;
 use crate::protocol::{self, Fault, Outline, ParsedReply, ReplyReader};
-use crate::runner::{Update, Work};
 use crate::session::{HandoffId, ReplySource, Slot};
 
 /// Of a reply that the app has to wait for.
@@ -38,9 +39,9 @@ fn pulses() -> Interval {
 
 impl Exchange {
     /// Gives the handoff and the reply as it came, or `None` where that has gone to the app already.
-    pub(super) async fn call(&self, slot: &Slot, placing: &Placing) -> Result<Option<(HandoffId, Reply)>> {
+    pub(super) async fn call(&self, slot: &Slot, identity: &Identity) -> Result<Option<(HandoffId, Reply)>> {
         let upstream = self.hub.upstreams.as_ref().ok_or_else(|| Error::new("there is no upstream"))?.of(&self.head)?;
-        let (outline, is_retry, was_held) = (Outline(&self.outline), slot.replaces.is_some(), *slot != placing.slot);
+        let (outline, is_retry, was_held) = (Outline(&self.outline), slot.replaces.is_some(), *slot != identity.slot);
         let may_hold = is_retry || self.hub.state().may_hold(&slot.agent, outline);
         let prompt = Prompt { messages: self.messages.clone(), ..Prompt::default() };
         let work = Work::Ask {
@@ -74,7 +75,7 @@ impl Exchange {
         };
 
         let (status, headers) = (response.status(), end_to_end(response.headers()));
-        let flow = if may_hold { None } else { self.line.begin(status, &headers) };
+        let flow = if may_hold { None } else { self.waiters.begin(status, &headers) };
         let is_kept_waiting = flow.is_none() && (was_held || status.is_success() && outline.is_streamed());
         let Reading { reply: parsed, error, kept, is_broken } =
             self.read(slot, upstream, &mut response, flow.as_ref(), is_kept_waiting.then(pulses)).await;
@@ -87,8 +88,8 @@ impl Exchange {
         };
 
         let recorded = self.record(slot, attempt(parsed, error, status), false);
-        let handoff = recorded.map(|id| self.hub.state().recorder.run.handoffs.get(&id).cloned());
-        if let Err(error) = handoff.and_then(|handoff| handoff.map(|it| self.said(placing, &it)).transpose()) {
+        let handoff = recorded.map(|id| self.hub.state().session.writer.run.handoffs.get(&id).cloned());
+        if let Err(error) = handoff.and_then(|handoff| handoff.map(|it| self.said(identity, &it)).transpose()) {
             self.hub.tell(format!("A call was not recorded: {error}"));
         }
         let mut rest = Ok(Some(Bytes::from(kept)));
@@ -107,7 +108,7 @@ impl Exchange {
         slot: &Slot,
         upstream: &Upstream,
         response: &mut reqwest::Response,
-        flow: Option<&Flow>,
+        flow: Option<&OpenBodies>,
         mut pulses: Option<Interval>,
     ) -> Reading {
         let mut reader = ReplyReader::new(self.protocol, response.status().as_u16());
@@ -119,7 +120,7 @@ impl Exchange {
             }
             let piece = tokio::select! {
                 piece = self.patiently(pulses.as_mut(), response.chunk()) => piece,
-                Some(()) = async { flow?.deserted().await; Some(()) } => break Some("the app hung up".to_owned()),
+                Some(()) = async { flow?.disconnected().await; Some(()) } => break Some("the app hung up".to_owned()),
             };
             let piece = match piece {
                 Ok(Some(piece)) => piece,
@@ -162,6 +163,6 @@ impl Exchange {
     }
 
     fn show(&self, update: Update) {
-        (self.hub.state().recorder.watcher)(update);
+        (self.hub.state().session.writer.watcher)(update);
     }
 }

@@ -4,21 +4,18 @@ use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use serde_json::Value;
 use tokio::sync::watch;
 
-use super::agents::{Cast, slug};
 use super::app::Ending;
-use super::line::Line;
-use super::recorder::Recorder;
 use super::replay::Recording;
 use super::upstream::Upstreams;
-use super::{Judge, allows, control};
+use super::waiters::Waiters;
 use crate::base::{Error, Result, files, text};
-use crate::engine::{Breakpoint, Choice, Hit};
+use crate::capture::{Recogniser, slug};
+use crate::engine::{self, Breakpoint, Hit};
 use crate::handoff::Verdict;
+use crate::ops::{AppSession, Drive, Pace, Watcher};
 use crate::protocol::Outline;
-use crate::runner::{self, Pace, Watcher};
 use crate::session::{Action, Decision, Event, Exact, HandoffEvent, HandoffId, Output, Run};
 
 /// What is no part of the session.
@@ -30,6 +27,8 @@ pub enum News {
 
 pub struct Hub {
     pub port: u16,
+    /// Of the session.
+    pub path: PathBuf,
     /// `None` in a replay that must call nothing.
     pub(super) upstreams: Option<Upstreams>,
     pub(super) token: String,
@@ -39,11 +38,11 @@ pub struct Hub {
 }
 
 pub(super) struct State {
-    pub recorder: Recorder,
-    pub cast: Cast,
+    pub session: AppSession,
+    pub recogniser: Recogniser,
     pub recording: Option<Recording>,
     /// By the digest of their request.
-    pub lines: Vec<(String, Arc<Line>)>,
+    pub waiting: Vec<(String, Arc<Waiters>)>,
     /// The handoff that answered each request, by its fingerprint.
     pub answered: HashMap<String, HandoffId>,
     pub listener: Arc<dyn Fn(News) + Send + Sync>,
@@ -63,24 +62,26 @@ impl State {
     pub fn may_hold(&self, agent: &str, outline: Outline<'_>) -> bool {
         let can_fail = outline.tools().next().is_some() || outline.format().is_some();
         self.breakpoints.iter().any(|it| it.may_stop_after(agent))
-            || self.is_watched && (self.is_stepping && can_fail || self.recorder.judge.has_contract(agent, outline))
+            || self.is_watched && (self.is_stepping && can_fail || self.session.checker.has_contract(agent, outline))
     }
 
     pub fn holds_request(&self, agent: &str, is_arrival: bool) -> Ruling {
         match self.breakpoints.iter().find(|it| it.stops_before(agent)) {
-            Some(it) => {
-                Ruling::Stop(Some(Hit { handoff: self.recorder.run.next_id(), spec: it.spec.clone(), fault: None }))
-            }
+            Some(it) => Ruling::Stop(Some(Hit {
+                handoff: self.session.writer.run.next_id(),
+                spec: it.spec.clone(),
+                fault: None,
+            })),
             None if self.is_stepping && is_arrival => Ruling::Stop(None),
             None => Ruling::Pass,
         }
     }
 
     pub fn holds_reply(&self, handoff: &HandoffEvent, raw: &str, outline: Outline<'_>) -> Ruling {
-        let hit = self.breakpoints.iter().find_map(|it| it.hit_in_an_app(handoff, raw));
+        let hit = Breakpoint::first_hit(&self.breakpoints, handoff, &[], |it| it.holds_alone(handoff, raw));
         let is_rejected = handoff.verdict == Verdict::Fail;
         let is_in_breach =
-            is_rejected && self.is_watched && self.recorder.judge.has_contract(&handoff.slot.agent, outline);
+            is_rejected && self.is_watched && self.session.checker.has_contract(&handoff.slot.agent, outline);
         let stops = self.is_stepping && (is_rejected || !handoff.to.is_empty() || handoff.slot.replaces.is_some());
         if hit.is_some() || is_in_breach || stops { Ruling::Stop(hit) } else { Ruling::Pass }
     }
@@ -88,8 +89,11 @@ impl State {
     /// Logs a handoff after `before`, with what becomes of it. With nobody watching, a stop is a hold for review.
     pub fn add(&mut self, before: Option<Event>, handoff: HandoffEvent, ruling: Ruling) -> Result<HandoffId> {
         let (id, branch) = (handoff.id, handoff.branch);
-        let is_marked =
-            handoff.slot.replaces.and_then(|old| self.recorder.run.find(old)).is_some_and(|(_, it)| it.hold.is_some());
+        let is_marked = handoff
+            .slot
+            .replaces
+            .and_then(|old| self.session.writer.run.find(old))
+            .is_some_and(|(_, it)| it.hold.is_some());
         let decision = match &ruling {
             Ruling::Pass if !is_marked => Some(Decision::ruled(Action::Forward, None)),
             Ruling::Stop(Some(hit)) if !self.is_watched => Some(Decision::ruled(Action::Hold, Some(hit.words()))),
@@ -97,9 +101,9 @@ impl State {
         };
         let is_stopped = decision.is_none();
         let decision = decision.map(|decision| Event::Decision { branch, handoff: id, decision });
-        self.recorder.commit(before.into_iter().chain([handoff.into()]).chain(decision).collect())?;
+        self.session.writer.commit(before.into_iter().chain([handoff.into()]).chain(decision).collect())?;
         if let (Ruling::Stop(Some(hit)), false) = (&ruling, self.is_watched) {
-            let (words, file) = (hit.words(), files::quoted(self.recorder.path()));
+            let (words, file) = (hit.words(), files::quoted(self.session.writer.path()?));
             (self.listener)(News::Notice(format!(
                 "{words}. The app waits for:\n  baton review approve {file} {id} [--payload FILE]"
             )));
@@ -113,24 +117,21 @@ impl State {
 
 impl Hub {
     pub(super) fn new(
-        recorder: Recorder,
+        session: AppSession,
         port: u16,
         upstreams: Option<Upstreams>,
         recording: Option<Recording>,
         breakpoints: Vec<Breakpoint>,
         is_watched: bool,
     ) -> Result<Self> {
-        let (cast, lines, answered) = Default::default();
+        let random =
+            || getrandom::u64().map_err(|error| Error::new(format!("the system gives no random bytes: {error}")));
+        let (token, path) = (format!("{:016x}{:016x}", random()?, random()?), session.writer.path()?.to_owned());
+        let (recogniser, waiting, answered) = Default::default();
         let (listener, is_stepping) = (Arc::new(drop), is_watched && breakpoints.is_empty());
         let state =
-            State { recorder, cast, recording, lines, answered, listener, breakpoints, is_watched, is_stepping };
-        Ok(Self {
-            port,
-            upstreams,
-            token: control::new_token()?,
-            state: Mutex::new(state),
-            decided: watch::Sender::new(()),
-        })
+            State { session, recogniser, recording, waiting, answered, listener, breakpoints, is_watched, is_stepping };
+        Ok(Self { port, upstreams, path, token, state: Mutex::new(state), decided: watch::Sender::new(()) })
     }
 
     pub(super) fn state(&self) -> MutexGuard<'_, State> {
@@ -138,7 +139,7 @@ impl Hub {
     }
 
     /// Changes the session, and lets the held exchanges look at it.
-    pub(super) fn change<T>(&self, change: impl FnOnce(&mut State) -> Result<T>) -> Result<T> {
+    fn change<T>(&self, change: impl FnOnce(&mut State) -> Result<T>) -> Result<T> {
         let result = change(&mut self.state());
         self.decided.send_replace(());
         result
@@ -150,19 +151,16 @@ impl Hub {
 
     pub fn watch(&self, watcher: Watcher, listener: impl Fn(News) + Send + Sync + 'static) {
         let mut state = self.state();
-        (state.recorder.watcher, state.listener) = (watcher, Arc::new(listener));
+        (state.session.writer.watcher, state.listener) = (watcher, Arc::new(listener));
     }
 
     pub fn run(&self) -> Run {
-        self.state().recorder.run.clone()
+        self.state().session.writer.run.clone()
     }
 
-    pub fn path(&self) -> PathBuf {
-        self.state().recorder.path().to_owned()
-    }
-
-    pub fn judge(&self) -> Arc<Judge> {
-        self.state().recorder.judge.clone()
+    /// Has something done to the session, and lets the held exchanges look at it.
+    pub fn drive<T>(&self, work: impl FnOnce(&mut dyn Drive) -> Result<T>) -> Result<T> {
+        self.change(|state| work(&mut state.session))
     }
 
     pub fn breakpoints(&self) -> Vec<Breakpoint> {
@@ -186,29 +184,24 @@ impl Hub {
         self.state().breakpoints = breakpoints;
     }
 
-    pub fn decide(&self, choice: Choice) -> Result<()> {
-        self.change(|state| state.recorder.decide(choice, &runner::operator()))
-    }
-
-    pub fn edit(&self, id: HandoffId, payload: &Value) -> Result<()> {
-        self.change(|state| state.recorder.edit(id, payload))
-    }
-
     /// Continuing lets through all that is stopped and fit to go on.
     pub fn set_pace(&self, pace: Pace) -> Result<()> {
         self.change(|state| {
             state.is_stepping = pace != Pace::Continue;
             (state.listener)(News::Pace(state.is_stepping, None));
-            let run = &state.recorder.run;
-            let open =
-                run.branch().open.iter().filter(|id| !state.is_stepping && allows(run, **id, Action::Forward).is_ok());
+            let run = &state.session.writer.run;
+            let open = run
+                .branch()
+                .open
+                .iter()
+                .filter(|id| !state.is_stepping && engine::allows(run, **id, Action::Forward).is_ok());
             let forward = |&handoff| Event::Decision {
                 branch: run.branch().id,
                 handoff,
                 decision: Decision::ruled(Action::Forward, None),
             };
             let events: Vec<Event> = open.map(forward).collect();
-            if events.is_empty() { Ok(()) } else { state.recorder.commit(events) }
+            if events.is_empty() { Ok(()) } else { state.session.writer.commit(events) }
         })
     }
 
@@ -216,7 +209,7 @@ impl Hub {
     pub fn end(&self, ending: Option<Ending>) -> Result<Vec<String>> {
         let mut state = self.state();
         let mut faults = state.recording.as_ref().map(Recording::faults).unwrap_or_default();
-        let run = &state.recorder.run;
+        let run = &state.session.writer.run;
         for (handoff, _) in run.history().filter(|_| self.upstreams.is_none() && run.start.contracts.is_some()) {
             let (id, agent) = (handoff.id, &handoff.slot.agent);
             faults.extend(handoff.failures().map(|check| format!("{id} {agent}: the check `{}` fails", check.name)));
@@ -228,13 +221,13 @@ impl Hub {
             None => Output::Value(Exact(last.and_then(|(handoff, _)| handoff.value()).unwrap_or_default())),
         };
         let branch = run.branch().id;
-        state.recorder.commit(vec![Event::Output { branch, output }]).map(|()| faults)
+        state.session.writer.commit(vec![Event::Output { branch, output }]).map(|()| faults)
     }
 
     /// The agents and tools that contracts and breakpoints name, and that the app never had.
     pub fn unused_names(&self) -> Vec<String> {
         let state = self.state();
-        let (run, lists) = (&state.recorder.run, &state.recorder.judge.checklists);
+        let (run, lists) = (&state.session.writer.run, &state.session.checker.checklists);
         let agents: Vec<&str> = run.by_agent.iter().map(|(agent, _)| agent.as_str()).collect();
         let tools: Vec<&str> =
             run.calls.values().flat_map(|call| &call.reply.tool_calls).map(|it| it.name.as_str()).collect();

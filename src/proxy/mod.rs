@@ -1,21 +1,15 @@
-//! A second source of handoffs: the model calls of another program. It shares events, checks and decisions with
-//! pipelines, and the app does its own routing.
+//! The HTTP side of an app's run: it serves the app, holds its calls, sends them on, or answers them from a recording.
 
-mod agents;
 mod app;
-mod control;
 mod entry;
 mod exchange;
 mod forward;
 mod hub;
-mod judge;
-mod line;
 mod placement;
-mod recorder;
 mod replay;
 mod server;
 mod upstream;
-mod warnings;
+mod waiters;
 
 use std::ffi::OsString;
 use std::net::{Ipv4Addr, TcpListener};
@@ -25,16 +19,14 @@ use std::sync::Arc;
 use tokio::sync::mpsc;
 
 pub use app::{App, Ending, variables};
-pub use control::review;
 pub use hub::{Hub, News};
-pub use judge::Judge;
-pub use recorder::Order;
 
 use crate::base::{Error, Result};
-use crate::engine::{self, Breakpoint};
+use crate::capture::Checker;
+use crate::engine::Breakpoint;
+use crate::ops::AppSession;
 use crate::pipeline::Checklists;
-use crate::session::{Action, HandoffId, Log, Run, Start, State, catalog};
-use recorder::Recorder;
+use crate::session::{HandoffId, Holder, Log, catalog};
 use replay::Recording;
 use upstream::Upstreams;
 
@@ -67,7 +59,7 @@ impl Proxy {
         let Options { port, upstream, session, contracts, replay, from, breakpoints, command, is_watched } = options;
         let checklists = contracts.as_deref().map(Checklists::load).transpose()?.unwrap_or_default();
         let breakpoints: Vec<_> =
-            breakpoints.iter().map(|spec| Breakpoint::parse_for_an_app(spec)).collect::<Result<_>>()?;
+            breakpoints.iter().map(|spec| Breakpoint::parse(spec, None)).collect::<Result<_>>()?;
         let recording = replay.map(|path| Recording::read(&path, from)).transpose()?;
         let bound = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).and_then(|it| Ok((it.local_addr()?.port(), it)));
         let (port, listener) = bound.map_err(|error| {
@@ -89,37 +81,21 @@ impl Proxy {
         }?;
         let (output, printed) = mpsc::channel(16);
         let app = App::start(&command, port, is_offline, is_watched.then_some(output))?;
-        let start = Start { name, proxied: true, contracts: checklists.source.clone(), ..Start::default() };
-        let recorder = Recorder::begin(start, Judge::new(checklists), log)?;
-        let hub = Hub::new(recorder, port, upstreams, recording, breakpoints, is_watched)?;
+        let session = AppSession::begin(name, Checker::new(checklists), log)?;
+        let hub = Hub::new(session, port, upstreams, recording, breakpoints, is_watched)?;
         Ok(Self { hub: Arc::new(hub), app, printed, listener })
     }
 
-    /// Answers in the background for as long as the runtime does. Other processes can review its holds until the
-    /// result is dropped.
-    pub fn serve(&self) -> Result<control::Note> {
+    /// Answers in the background for as long as the runtime does, and takes reviews from other processes.
+    pub fn serve(&self) -> Result<()> {
         let listener = self.listener.try_clone().and_then(|listener| {
             listener.set_nonblocking(true)?;
             tokio::net::TcpListener::from_std(listener)
         });
         let listener = listener.map_err(|error| Error::new(format!("cannot listen: {error}")))?;
         tokio::spawn(server::serve(listener, self.hub.clone()));
-        Ok(control::Note::leave(&self.hub))
-    }
-}
-
-/// Like the engine's ruling, but the app cannot be wound back.
-pub fn allows(run: &Run, id: HandoffId, action: Action) -> Result<()> {
-    match run.find(id) {
-        Some((_, standing)) if standing.state != State::Open => Err(Error::new(format!(
-            "{id} is already {}, and the app cannot go back",
-            standing.word().unwrap_or_default()
-        ))
-        .hint(format!("`baton proxy --replay FILE --from {id} -- COMMAND` runs it again up to there."))),
-        Some((handoff, _)) if handoff.answer.is_none() && matches!(action, Action::Retry | Action::Rerun) => {
-            Err(Error::new(format!("{id} is a request, so there is no call to make again")))
-        }
-        _ => engine::allows(run, id, action),
+        Holder::announce(&self.hub.path, Some((self.hub.port, &self.hub.token)));
+        Ok(())
     }
 }
 

@@ -6,13 +6,13 @@ use std::path::Path;
 use axum::http::StatusCode;
 use serde_json::Value;
 
-use super::judge::Said;
 use crate::base::secrets::{self, Key, Masks};
 use crate::base::{Error, Result, json, text};
+use crate::capture::AppReply;
 use crate::inspect;
 use crate::protocol::{self, NewReply, Outline};
-use crate::runner::{self, Snapshot};
-use crate::session::{Handoff, HandoffId, Origin, ReplySource, Run};
+use crate::runner;
+use crate::session::{Handoff, HandoffId, Origin, ReplySource, Run, Snapshot};
 
 pub struct Served {
     pub status: StatusCode,
@@ -46,8 +46,8 @@ pub fn document_of(handoff: &Handoff) -> Result<(StatusCode, Value)> {
         handoff.answer.as_ref().and_then(|call| Some((call, call.response.as_ref()?))).ok_or_else(damaged)?;
     let (status, document) =
         StatusCode::from_u16(response.status).ok().zip(json::parse(&response.body).ok()).ok_or_else(damaged)?;
-    Ok(match (Said::of(handoff)?, call.error()) {
-        (Some(Said { text, calls }), error) if handoff.origin == Origin::Edit => {
+    Ok(match (AppReply::of(handoff)?, call.error()) {
+        (Some(AppReply { text, calls }), error) if handoff.origin == Origin::Edit => {
             let ((protocol, outline), base) = (call.outline()?, if error.is_some() { Value::Null } else { document });
             (
                 StatusCode::OK,
@@ -88,7 +88,7 @@ fn lines_of(request: &Value) -> String {
 impl Recording {
     pub fn read(path: &Path, from: Option<HandoffId>) -> Result<Self> {
         let run = Snapshot::read(path)?.whole()?;
-        if !run.start.proxied {
+        if run.driver().follows_a_pipeline() {
             return Err(Error::new(format!("{} was made by a pipeline, and not through the proxy", path.display()))
                 .hint("`baton test` replays it."));
         }

@@ -11,10 +11,11 @@ use axum::serve::ListenerExt;
 use tokio::net::TcpListener;
 
 use super::exchange::Exchange;
-use super::line::Reply;
+use super::hub::Hub;
 use super::upstream::end_to_end;
-use super::{Hub, control};
+use super::waiters::Reply;
 use crate::base::{http, json, text};
+use crate::ops::{REVIEW_ROUTE, Review, TOKEN_HEADER};
 use crate::protocol;
 
 const REQUEST_LIMIT: usize = 64 << 20;
@@ -46,7 +47,7 @@ async fn answer(State(hub): State<Arc<Hub>>, request: Request) -> Response {
     }
     let path = head.uri.path().trim_end_matches('/');
     let route = protocol::ALL.into_iter().find(|it| path.strip_prefix("/v1").unwrap_or(path) == it.route());
-    if head.method != Method::POST || route.is_none() && path != control::ROUTE {
+    if head.method != Method::POST || route.is_none() && path != REVIEW_ROUTE {
         return pass(&hub, &head, body).await;
     }
     let is_announced_too_large = body.size_hint().lower() > REQUEST_LIMIT as u64;
@@ -57,7 +58,7 @@ async fn answer(State(hub): State<Arc<Hub>>, request: Request) -> Response {
     };
     let document = std::str::from_utf8(&bytes).ok().and_then(|text| json::parse(text).ok()).filter(|it| it.is_object());
     match (route, document) {
-        (None, _) => control::obey(&hub, &head, &bytes).into(),
+        (None, _) => take_review(&hub, &head, &bytes).into(),
         (Some(protocol), Some(document)) => Exchange::receive(hub, protocol, head, bytes, document).await,
         (Some(_), None) => {
             hub.tell(format!(
@@ -67,6 +68,15 @@ async fn answer(State(hub): State<Arc<Hub>>, request: Request) -> Response {
             pass(&hub, &head, bytes.into()).await
         }
     }
+}
+
+fn take_review(hub: &Hub, head: &Parts, body: &[u8]) -> Reply {
+    let is_owner = head.headers.get(TOKEN_HEADER).is_some_and(|token| *token == *hub.token);
+    let Some(review) = serde_json::from_slice::<Review>(body).ok().filter(|_| is_owner) else {
+        return Reply::refusal(StatusCode::FORBIDDEN, "this route is for `baton review`");
+    };
+    let result = hub.drive(|driver| review.apply(driver));
+    Reply::new(StatusCode::OK, false, serde_json::to_string(&result).unwrap_or_default())
 }
 
 async fn pass(hub: &Hub, head: &Parts, body: Body) -> Response {
@@ -90,7 +100,7 @@ async fn pass(hub: &Hub, head: &Parts, body: Body) -> Response {
     match upstream.send(head, end_to_end(&head.headers), body).await {
         Ok(reply) => {
             let (status, headers) = (reply.status(), end_to_end(reply.headers()));
-            super::line::response(status, headers, Body::from_stream(reply.bytes_stream()))
+            super::waiters::response(status, headers, Body::from_stream(reply.bytes_stream()))
         }
         Err(error) => Reply::unreachable(&error).into(),
     }

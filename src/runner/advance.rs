@@ -7,10 +7,10 @@ use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
 
 use super::dispatch::{Departure, Sequel, Trip};
-use super::memory::LOCK_PAUSE;
-use super::{Pace, Runner, cache};
+use super::{Runner, cache};
 use crate::base::Result;
 use crate::engine::{Engine, Hit, Request};
+use crate::ops::{LOCK_PAUSE, Pace};
 use crate::pipeline::Pipeline;
 use crate::session::{Event, HandoffId, Slot};
 
@@ -41,7 +41,7 @@ impl Runner {
     /// one did. Whatever stops it, the calls in flight are logged first.
     pub async fn advance(&mut self, pace: Pace, cancel: impl Future<Output = ()>) -> Result<Option<Hit>> {
         let (pipeline, cancel) = (self.pipeline()?, cancel.shared());
-        let seen = self.run.branch().open.clone();
+        let seen = self.writer.run.branch().open.clone();
         let mut course = Course {
             pipeline: &pipeline,
             pace,
@@ -68,17 +68,17 @@ impl Runner {
                 Err(error) => result = result.and(Err(error)),
             }
             // A model is asked once what led to that is written, so the sync takes place while it works.
-            let (written, mut landed) = (self.write(), None);
+            let (written, mut landed) = (self.writer.write(), None);
             departing.retain(|trip| written.is_ok() || !trip.is_a_request());
             let (asks, notices) =
                 (departing.iter().any(Trip::is_a_request), Vec::from_iter(departing.iter().filter_map(Trip::notice)));
-            flights.extend(departing.drain(..).map(|trip| trip.fly(self.watcher.clone(), cancel.clone())));
+            flights.extend(departing.drain(..).map(|trip| trip.fly(self.writer.watcher.clone(), cancel.clone())));
             if asks {
                 landed = flights.next().now_or_never().flatten();
                 tokio::task::yield_now().await;
             }
-            result = result.and(written.and_then(|()| self.sync()));
-            notices.into_iter().for_each(&*self.watcher);
+            result = result.and(written.and_then(|()| self.writer.sync()));
+            notices.into_iter().for_each(&*self.writer.watcher);
             if is_store_busy && landed.is_none() {
                 tokio::select! {
                     Some(trip) = flights.next() => landed = Some(trip),
@@ -93,12 +93,12 @@ impl Runner {
 
     /// Does one thing. Once `halted`, it only makes handoffs of the replies that have come.
     fn progress(&mut self, course: &mut Course<'_>, halted: bool) -> Result<Progress> {
-        let engine = Engine { run: &self.run, pipeline: course.pipeline };
+        let engine = Engine { run: &self.writer.run, pipeline: course.pipeline };
         let answered = engine.answered().next().cloned();
         if let Some(slot) = answered {
             return self.judge(course.pipeline, &slot).map(|()| Progress::Made);
         } else if let Some(event) = engine.consequence() {
-            return self.stage(event).map(|()| Progress::Made);
+            return self.writer.stage(event).map(|()| Progress::Made);
         } else if halted {
             return Ok(Progress::None);
         }
@@ -128,7 +128,8 @@ impl Runner {
             return self.depart(course, departure);
         }
         self.read_store(course.pipeline, &slot)?;
-        let (engine, replies) = (Engine { run: &self.run, pipeline: course.pipeline }, self.run.replies());
+        let (engine, replies) =
+            (Engine { run: &self.writer.run, pipeline: course.pipeline }, self.writer.run.replies());
         let departure = match engine.request(slot) {
             Request::Judge(slot) => return self.judge(course.pipeline, &slot).map(|()| Progress::Made),
             Request::Stop(slot, stop) => Departure::Stop(slot, stop),
@@ -141,7 +142,8 @@ impl Runner {
     }
 
     fn publish_and_stage(&mut self, decision: Event) -> Result<Progress> {
-        self.publish(decision)?.map_or(Ok(Progress::StoreBusy), |event| self.stage(event).map(|()| Progress::Made))
+        self.publish(decision)?
+            .map_or(Ok(Progress::StoreBusy), |event| self.writer.stage(event).map(|()| Progress::Made))
     }
 
     fn depart(&mut self, course: &mut Course<'_>, departure: Departure) -> Result<Progress> {
@@ -149,11 +151,11 @@ impl Runner {
             Departure::Log(event) => self.follow(course, event)?,
             Departure::Stop(slot, stop) => {
                 course.given_up.push(slot.clone());
-                let event = Engine { run: &self.run, pipeline: course.pipeline }.stop(slot, stop);
-                event.map(|event| self.stage(event)).transpose()?;
+                let event = Engine { run: &self.writer.run, pipeline: course.pipeline }.stop(slot, stop);
+                event.map(|event| self.writer.stage(event)).transpose()?;
             }
             Departure::Fly(first, trip) => {
-                first.map(|event| self.stage(event)).transpose()?;
+                first.map(|event| self.writer.stage(event)).transpose()?;
                 if !trip.is_a_request() {
                     self.flush()?;
                 }
@@ -165,15 +167,15 @@ impl Runner {
     }
 
     fn judge(&mut self, pipeline: &Pipeline, slot: &Slot) -> Result<()> {
-        let id = self.run.next_id();
-        let handoff = Engine { run: &self.run, pipeline }.judge(slot, id)?;
-        self.stage(self.run.compact_handoff(handoff).into())?;
-        self.run.handoffs.get(&id).and_then(|handoff| cache::keep(handoff));
+        let id = self.writer.run.next_id();
+        let handoff = Engine { run: &self.writer.run, pipeline }.judge(slot, id)?;
+        self.writer.stage(self.writer.run.compact_handoff(handoff).into())?;
+        self.writer.run.handoffs.get(&id).and_then(|handoff| cache::keep(handoff));
         Ok(())
     }
 
     fn land(&mut self, course: &mut Course<'_>, trip: Trip) -> Result<()> {
-        let (engine, slot) = (Engine { run: &self.run, pipeline: course.pipeline }, trip.slot().clone());
+        let (engine, slot) = (Engine { run: &self.writer.run, pipeline: course.pipeline }, trip.slot().clone());
         course.in_flight.retain(|other| *other != slot);
         course.parked.clear();
         match self.dispatch.land(engine, trip) {
@@ -185,18 +187,18 @@ impl Runner {
 
     /// Stages an event, and what its outcome calls for.
     fn follow(&mut self, course: &mut Course<'_>, event: Event) -> Result<()> {
-        let sequel = self.dispatch.sequel(Engine { run: &self.run, pipeline: course.pipeline }, &event);
-        let Event::Call(call) = &event else { return self.stage(event) };
+        let sequel = self.dispatch.sequel(Engine { run: &self.writer.run, pipeline: course.pipeline }, &event);
+        let Event::Call(call) = &event else { return self.writer.stage(event) };
         let (slot, judged) = (call.slot.clone(), call.judged.as_ref().map(|judged| judged.handoff));
         // Whoever has stepped in at a tool call gets to see its result before the model does.
         let pauses = course.pace == Pace::Step && call.tool.as_ref().is_some_and(|tool| !tool.decisions.is_empty());
-        self.stage(event)?;
-        judged.and_then(|id| cache::keep(self.run.handoffs.get(&id)?));
-        let hold = Engine { run: &self.run, pipeline: course.pipeline }.hold_unjudged(&slot);
+        self.writer.stage(event)?;
+        judged.and_then(|id| cache::keep(self.writer.run.handoffs.get(&id)?));
+        let hold = Engine { run: &self.writer.run, pipeline: course.pipeline }.hold_unjudged(&slot);
         match sequel {
             Sequel::GoOn if !pauses => {}
             Sequel::Report => self.judge(course.pipeline, &slot)?,
-            Sequel::Hold if let Some(hold) = hold => self.stage(hold)?,
+            Sequel::Hold if let Some(hold) = hold => self.writer.stage(hold)?,
             _ => course.given_up.push(slot),
         }
         Ok(())

@@ -32,17 +32,18 @@ pub fn keep(handoff: &Handoff) -> Option<()> {
     file.persist(path).ok().map(drop)
 }
 
-/// Nor is one that a person has turned down, had made again, or edited.
-pub fn forget(run: &Run, events: &[Event]) {
-    let turned_down = events.iter().filter_map(|event| match event {
+/// Nor is one that a person has turned down, had made again, or edited. Gives the digests of those.
+pub fn turned_down(run: &Run, events: &[Event]) -> Vec<String> {
+    let ids = events.iter().filter_map(|event| match event {
         Event::Decision { handoff, decision, .. } => {
             matches!(decision.action, Action::Retry | Action::Rerun | Action::Abort).then_some(*handoff)
         }
         Event::Handoff(edit) => edit.slot.replaces,
         _ => None,
     });
-    for handoff in turned_down.filter_map(|id| run.handoffs.get(&id)) {
-        let digest = handoff.answer.as_ref().and_then(|call| call.cache.as_ref());
-        let _ = digest.and_then(|digest| path(digest)).map(std::fs::remove_file);
-    }
+    ids.filter_map(|id| run.handoffs.get(&id)?.answer.as_ref()?.cache.clone()).collect()
+}
+
+pub fn forget(digest: &str) {
+    let _ = path(digest).map(std::fs::remove_file);
 }

@@ -6,10 +6,13 @@ use std::future::Future;
 use std::pin::pin;
 use std::time::{Duration, Instant};
 
-use super::{Update, Watcher, Work, cache, recorded};
+use super::{cache, recorded};
 use crate::base::{Error, Result, text};
 use crate::engine::{Engine, Exchange, Prompt};
 use crate::mcp::Settings;
+use crate::ops::Update;
+use crate::ops::Watcher;
+use crate::ops::Work;
 use crate::pipeline::{Agent, Help};
 use crate::protocol::{Answer, Offer};
 use crate::provider::{Client, Endpoint, Failure, Remedy, Request, Sent};

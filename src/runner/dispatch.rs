@@ -5,11 +5,14 @@ use std::time::{Duration, Instant};
 
 use super::caller::{CHOOSE_A_MODEL, Caller, Flight};
 use super::toolbox::{Starting, Toolbox, Unready};
-use super::{Update, Watcher, Work, recorded, unless};
+use super::{recorded, unless};
 use crate::base::{Error, Result};
 use crate::engine::{self, Engine, Exchange, Prompt};
 use crate::handoff::Format;
 use crate::mcp::{Returned, Server};
+use crate::ops::Update;
+use crate::ops::Watcher;
+use crate::ops::Work;
 use crate::pipeline::{Agent, Kind, Tool};
 use crate::protocol;
 use crate::session::{

@@ -46,11 +46,12 @@ fn counterpart<'a>(old: &Run, id: HandoffId, new: &'a Run) -> Option<&'a Handoff
 pub fn read(fixture: &Fixture, pipeline: &Pipeline) -> Result<Vec<(HandoffId, Condition)>> {
     fixture.stray_expect.clone().map_or(Ok(()), Err)?;
     let written = fixture.handoffs.iter().flat_map(|frozen| frozen.expect.iter().map(move |source| (frozen, source)));
-    let parsed =
-        written.map(|(frozen, source)| match Condition::parse(source, pipeline, |agent| agent.name == frozen.from) {
+    let parsed = written.map(|(frozen, source)| {
+        match Condition::parse(source, Some(pipeline), |agent| agent.name == frozen.from) {
             Ok(condition) => Ok((frozen.id, condition)),
             Err(error) => Err(error.prefixed(&format!("what {} expects, ", frozen.id))),
-        });
+        }
+    });
     parsed.collect()
 }
 
@@ -99,7 +100,7 @@ pub fn add(fixture: &mut Fixture, run: &Run, id: HandoffId, source: &str) -> Res
         );
     };
     let pipeline = run.current_pipeline()?;
-    let condition = Condition::parse(source, &pipeline, |agent| agent.name == frozen.from)?;
+    let condition = Condition::parse(source, Some(&pipeline), |agent| agent.name == frozen.from)?;
     if let Some(objection) = (Engine { run, pipeline: &pipeline }).objection(&condition, handoff) {
         return Err(Error::new(format!("{id} does not meet it, so nothing was saved: {objection}"))
             .hint("Correct the expression, or take it out of the fixture."));

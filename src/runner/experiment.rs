@@ -10,11 +10,12 @@ use futures_util::{FutureExt, StreamExt, stream};
 use serde_json::{Map, Value};
 
 use super::caller::CHOOSE_A_MODEL;
-use super::{Pace, Runner, answers_from_recording};
+use super::{Runner, answers_from_recording};
 use crate::base::{Error, Result, text};
 use crate::engine::{self, Condition, Engine};
 use crate::handoff::{Check, Outcome};
 use crate::inspect::{Measure, Rates, Side, Trial};
+use crate::ops::Pace;
 use crate::pipeline::{Budget, Pipeline};
 use crate::session::{Call, Event, Log, Origin, Replies, ReplySource, Status, Totals, catalog};
 
@@ -90,7 +91,7 @@ impl Experiment {
         let expect: Vec<Condition> = terms
             .expect
             .iter()
-            .map(|source| Condition::parse(source, &judge, |agent| judge.may_end_at(agent)))
+            .map(|source| Condition::parse(source, Some(&judge), |agent| judge.may_end_at(agent)))
             .collect::<Result<_>>()?;
         let folder = terms.folder.clone().map_or_else(|| catalog::new_folder(&judge.name), Ok)?;
         if folder.is_file() || folder.read_dir().is_ok_and(|mut entries| entries.next().is_some()) {

@@ -12,9 +12,13 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::*;
+use crate::engine::Choice;
 use crate::handoff::Verdict;
+use crate::ops::Pace;
 use crate::pipeline::{Origin, Source};
 use crate::session::{self, Fixture, Handoff, Loaded, RecordedReply, Reply, ReplySource, Start, State};
+use crate::session::{Action, HandoffId, Log};
+use serde_json::{Value, json};
 
 const AGENTS: [&str; 3] = ["a", "b", "c"];
 
@@ -139,13 +143,13 @@ impl Bench {
         match *op {
             Op::Step => {
                 if let Some(&handoff) = run.branch().open.first().filter(|_| run.branch().due.is_empty()) {
-                    self.runner.decide(Choice { handoff, action: Action::Forward, note: None })?;
+                    self.runner.decide(Choice { handoff, action: Action::Forward, note: None }, "tester")?;
                 }
                 self.advance(Pace::Step)
             }
             Op::Continue => self.advance(Pace::Continue),
-            Op::Edit(at, kind) => self.runner.edit(here(at), payload(format!("hand{turn}"), kind)),
-            Op::Decide(at, action) => self.runner.decide(Choice { handoff: here(at), action, note: None }),
+            Op::Edit(at, kind) => self.runner.edit(here(at), payload(format!("hand{turn}"), kind), "tester").map(drop),
+            Op::Decide(at, action) => self.runner.decide(Choice { handoff: here(at), action, note: None }, "tester"),
             Op::Rerun(at, second) => self.runner.redo(here(at), Redo::Rerun(None), revision(second)),
             Op::Fork(at, edit, second) => {
                 let redo = edit.map_or(Redo::Rerun(None), |kind| Redo::Edit(payload(format!("hand{turn}"), kind)));

@@ -6,13 +6,13 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde_json::Value;
 
+use super::Runner;
 use super::caller::CHOOSE_A_MODEL;
-use super::dispatch::Dispatch;
-use super::{Runner, Snapshot, operator};
 use crate::base::{Error, Result, text};
 use crate::engine::{self, Engine};
+use crate::ops::{Writer, operator};
 use crate::pipeline::{Budget, Origin, Pipeline, builtin};
-use crate::session::{self, Event, Fixture, Loaded, Log, Replies, Run, Start, catalog};
+use crate::session::{Event, FileKind, Fixture, Log, Replies, Run, Snapshot, Start, catalog};
 use crate::store::Store;
 
 /// What a new run is made from.
@@ -81,9 +81,12 @@ impl Runner {
         let mut runner = Self::begin(opening, pipeline.clone(), log)?;
         (runner.store, runner.dispatch.caller.uses_cache) = (store, true);
         if let Some((receiver, payload)) = from {
-            let supplied =
-                Engine { run: &runner.run, pipeline: &pipeline }.judge_supplied(&receiver, payload, &operator())?;
-            runner.open_with(Event::from(supplied))?;
+            let supplied = Engine { run: &runner.writer.run, pipeline: &pipeline }.judge_supplied(
+                &receiver,
+                payload,
+                &operator(),
+            )?;
+            runner.writer.open_with(Event::from(supplied))?;
         }
         runner.preflight()?;
         if session.is_some() {
@@ -94,21 +97,21 @@ impl Runner {
 
     /// A new session, which is not written until something happens in it.
     pub(super) fn begin(opening: Vec<Event>, pipeline: Arc<Pipeline>, log: Log) -> Result<Self> {
-        let mut runner = Self::new(Run::default(), Ok((pipeline, log)));
-        opening.into_iter().try_for_each(|event| runner.open_with(event))?;
+        let mut runner = Self::new(Writer::new(Run::default(), Vec::new(), Ok(Some(log))), Ok(pipeline));
+        opening.into_iter().try_for_each(|event| runner.writer.open_with(event))?;
         Ok(runner)
     }
 
     /// Opens a session for writing, or a fixture as the beginning of a new session.
     pub fn open(path: &Path) -> Result<Self> {
-        if session::is_fixture(path)? {
+        if !FileKind::of(path)?.is_session() {
             return Self::open_fixture(path);
         }
-        let (log, Loaded { run, notice, damage, .. }) = Log::open(path)?;
-        let writer = damage.map_or_else(|| run.current_pipeline(), Err).map(|pipeline| (Arc::new(pipeline), log));
-        let mut runner = Self { notice, ..Self::new(run, writer) };
+        let (writer, notice) = Writer::open(path)?;
+        let pipeline = writer.path().and_then(|_| writer.run.current_pipeline()).map(Arc::new);
+        let mut runner = Self { notice, ..Self::new(writer, pipeline) };
         runner.dispatch.caller.uses_cache = true;
-        runner.run.interruptions().into_iter().try_for_each(|hold| runner.stage(hold))?;
+        runner.writer.run.interruptions().into_iter().try_for_each(|hold| runner.writer.stage(hold))?;
         Ok(runner)
     }
 
@@ -117,46 +120,28 @@ impl Runner {
         let Snapshot { run, notice, damage } = Snapshot::read(path)?;
         let why =
             damage.unwrap_or_else(|| Error::new("this is the run as it was when it was opened, with --read-only"));
-        Ok(Self { notice, ..Self::new(run, Err(why)) })
+        Ok(Self { notice, ..Self::new(Writer::new(run, Vec::new(), Ok(None)), Err(why)) })
     }
 
     /// Until a model is chosen, the fixture's own replies answer: opening a file never starts spending.
     fn open_fixture(path: &Path) -> Result<Self> {
         let fixture = Fixture::read(path)?;
         let (run, opening) = fixture.thaw()?;
-        let pipeline = fixture.load_pipeline();
-        let writer =
-            pipeline.and_then(|pipeline| Ok((Arc::new(pipeline), Log::new(catalog::new_path(&fixture.name)?)?)));
-        let mut runner = Self { opening, ..Self::new(run, writer) };
+        let log = catalog::new_path(&fixture.name).and_then(Log::new);
+        let pipeline = fixture.load_pipeline().and_then(|it| log.as_ref().map(|_| Arc::new(it)).map_err(Error::clone));
+        let mut runner = Self::new(Writer::new(run, opening, log.map(Some)), pipeline);
         if let Ok(pipeline) = runner.pipeline() {
-            runner.open_with(Event::Pipeline(pipeline.source.clone()))?;
+            runner.writer.open_with(Event::Pipeline(pipeline.source.clone()))?;
         }
-        runner.open_with(Event::Replies(Replies::Recording(runner.run.recording())))?;
+        runner.writer.open_with(Event::Replies(Replies::Recording(runner.writer.run.recording())))?;
         Ok(runner)
     }
 
-    fn new(run: Run, writer: Result<(Arc<Pipeline>, Log)>) -> Self {
-        let (opening, staged) = (Vec::new(), Vec::new());
-        let pipeline = writer.as_ref().map(|(pipeline, _)| pipeline.clone()).map_err(Error::clone);
-        let (log, dispatch, watcher) = (writer.map(|(_, log)| log), Dispatch::default(), Arc::new(drop));
-        Self {
-            run,
-            log,
-            pipeline,
-            opening,
-            staged,
-            dispatch,
-            store: None,
-            tries_for_lock: 0,
-            watcher,
-            breakpoints: Vec::new(),
-            notice: None,
+    fn new(mut writer: Writer, pipeline: Result<Arc<Pipeline>>) -> Self {
+        if let Err(why) = &pipeline {
+            writer.close(why.clone());
         }
-    }
-
-    fn open_with(&mut self, event: Event) -> Result<()> {
-        self.run.apply(event.clone()).map_err(Error::new)?;
-        self.opening.push(event);
-        Ok(())
+        let (dispatch, breakpoints) = Default::default();
+        Self { writer, pipeline, dispatch, store: None, tries_for_lock: 0, breakpoints, notice: None }
     }
 }

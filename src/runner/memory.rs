@@ -1,38 +1,35 @@
 //! A run and its store: reading before a turn, and writing as a handoff is forwarded. Only the first branch of the
 //! run that was started with a store has one, so a fork, a replay or an experiment can never write to it.
 
-use std::time::Duration;
-
-use super::{Runner, Update, now};
+use super::Runner;
 use crate::base::{Error, Result, text};
+use crate::ops::{Update, now};
 use crate::pipeline::Pipeline;
 use crate::session::{Action, BranchId, Decision, Event, Handoff, Reads, Run, Slot, Stored};
 use crate::store::{Change, Store, Written};
 
-/// Between tries for a store's lock. To wait in the system instead would be to wait deaf to Ctrl-C.
-pub(super) const LOCK_PAUSE: Duration = Duration::from_millis(5);
-/// After this many, the person is told.
+/// After this many tries for a store's lock, the person is told.
 const QUIET_TRIES: u32 = 200;
 
 impl Runner {
     /// Refuses any other store than the run's own, which may have moved.
     pub fn attach(&mut self, address: &str) -> Result<()> {
-        let Some(writer) = &self.run.start.writer else {
+        let Some(writer) = &self.writer.run.start.writer else {
             return Err(Error::new("this run began without a memory store")
                 .hint("Leave out --memory, or start a new run with it."));
         };
-        let (mut store, start) = (Store::open(address)?, &self.run.start);
+        let (mut store, start) = (Store::open(address)?, &self.writer.run.start);
         let changelogs = store.changelogs(&Vec::from_iter(start.memory.keys()))?;
         let is_known = |key: &String, change: &Change| {
             let was_read = |read: &Stored| read.version == change.version && read.at == Some(change.at);
-            change.id.starts_with(writer) || reads_of(&self.run).filter_map(|reads| reads.get(key)).any(was_read)
+            change.id.starts_with(writer) || reads_of(&self.writer.run).filter_map(|reads| reads.get(key)).any(was_read)
         };
         let has_a_trace = changelogs.iter().any(|(key, changes)| changes.iter().any(|change| is_known(key, change)));
         let is_in_place = start.store.as_ref().is_none_or(|fingerprint| *fingerprint == store.fingerprint());
         if !has_a_trace && !is_in_place {
             return Err(Error::new(format!("{} is not the memory store that this run began with", store.address()))
                 .hint("Give the same --memory as then."));
-        } else if changelogs.is_empty() && has_met_entries(&self.run) {
+        } else if changelogs.is_empty() && has_met_entries(&self.writer.run) {
             return Err(Error::new(format!("{} has none of the memory that this run has used", store.address()))
                 .hint("Check --memory, or restore the store. A fork goes on without one."));
         }
@@ -42,7 +39,7 @@ impl Runner {
 
     /// A session does not hold the address of its store, so that has to be given again.
     pub fn require_store(&self, branch: BranchId) -> Result<bool> {
-        match (&self.store, self.run.uses_store(branch)) {
+        match (&self.store, self.writer.run.uses_store(branch)) {
             (None, true) => Err(Error::new("this run keeps its memory in a store")
                 .hint("Give the same --memory again to `resume`, `open` or `review approve`.")),
             (_, uses_one) => Ok(uses_one),
@@ -50,7 +47,7 @@ impl Runner {
     }
 
     pub(super) fn read_store(&mut self, pipeline: &Pipeline, slot: &Slot) -> Result<()> {
-        let branch = self.run.branch();
+        let branch = self.writer.run.branch();
         let keys: Vec<&String> =
             pipeline.agent(&slot.agent).into_iter().flat_map(|agent| agent.keys_in_use()).collect();
         if keys.is_empty()
@@ -61,7 +58,7 @@ impl Runner {
         }
         let (branch, entries) =
             (branch.id, self.store.as_mut().map(|store| store.read(&keys)).transpose()?.unwrap_or_default());
-        self.stage(Event::Read { branch, slot: slot.clone(), entries })
+        self.writer.stage(Event::Read { branch, slot: slot.clone(), entries })
     }
 
     /// Makes the writes that a decision lets through, and gives the decision to log. Where another writer got there
@@ -69,7 +66,8 @@ impl Runner {
     /// `None` while another process has the store's lock.
     pub(super) fn publish(&mut self, event: Event) -> Result<Option<Event>> {
         let Event::Decision { branch, handoff: id, decision } = &event else { return Ok(Some(event)) };
-        let writing = self.run.handoffs.get(id).filter(|it| decision.action.forwards() && !it.memory.writes.is_empty());
+        let writing =
+            self.writer.run.handoffs.get(id).filter(|it| decision.action.forwards() && !it.memory.writes.is_empty());
         let Some(handoff) = writing.cloned() else { return Ok(Some(event)) };
         let written = if self.require_store(*branch)? { self.write_to_store(&handoff)? } else { Written::Done };
         let decision = match written {
@@ -82,9 +80,9 @@ impl Runner {
 
     fn write_to_store(&mut self, handoff: &Handoff) -> Result<Written> {
         self.flush()?;
-        let (start, pipeline) = (&self.run.start, self.pipeline()?);
+        let (start, pipeline) = (&self.writer.run.start, self.pipeline()?);
         // Whoever approves has been shown these, and no later ones.
-        let decisions = self.run.find(handoff.id).into_iter().flat_map(|(_, standing)| &standing.decisions);
+        let decisions = self.writer.run.find(handoff.id).into_iter().flat_map(|(_, standing)| &standing.decisions);
         let mut seen = handoff.memory.read.clone();
         seen.extend(decisions.flat_map(|decision| decision.conflicts.clone()));
         let by = format!("{}/{}", start.name, handoff.slot.agent);
@@ -94,7 +92,7 @@ impl Runner {
             store.write(&handoff.memory.writes, &seen, &pipeline.memory, &Change { version: 0, by, at: now(), id })?;
         self.tries_for_lock = if matches!(written, Written::Busy) { self.tries_for_lock.saturating_add(1) } else { 0 };
         if self.tries_for_lock == QUIET_TRIES {
-            (self.watcher)(Update::Notice(format!("Waiting for another process to unlock {}", store.address())));
+            (self.writer.watcher)(Update::Notice(format!("Waiting for another process to unlock {}", store.address())));
         }
         Ok(written)
     }

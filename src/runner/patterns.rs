@@ -6,10 +6,14 @@ use proptest::test_runner::RngSeed;
 
 use super::guarantees::{Bench, Op, history_only_grows, op, picture};
 use super::*;
+use crate::engine::{self, Choice};
 use crate::handoff::Verdict;
 use crate::inspect;
+use crate::ops::Pace;
 use crate::pipeline::{Origin, builtin};
+use crate::session::{Action, HandoffId, Log};
 use crate::session::{Fixture, Loaded, State, Status};
+use serde_json::Value;
 
 fn start(builtin: &builtin::Builtin, path: &Path) -> Bench {
     let pipeline = Arc::new(Pipeline::load(&Origin::Builtin(builtin.name.into())).unwrap());
@@ -40,13 +44,15 @@ fn perform(bench: &mut Bench, op: &Op) -> Result<()> {
         Op::Step => {
             let can_go = |id: &HandoffId| engine::allows(run, *id, Action::Forward).is_ok();
             if let Some(handoff) = run.branch().open.iter().copied().rfind(can_go) {
-                bench.runner.decide(Choice { handoff, action: Action::Forward, note: None })?;
+                bench.runner.decide(Choice { handoff, action: Action::Forward, note: None }, "tester")?;
             }
             bench.advance(Pace::Step)
         }
         Op::Continue => bench.advance(Pace::Continue),
-        Op::Edit(at, kind) | Op::Fork(at, Some(kind), _) => bench.runner.edit(here(at), edited(here(at), kind)),
-        Op::Decide(at, action) => bench.runner.decide(Choice { handoff: here(at), action, note: None }),
+        Op::Edit(at, kind) | Op::Fork(at, Some(kind), _) => {
+            bench.runner.edit(here(at), edited(here(at), kind), "tester").map(drop)
+        }
+        Op::Decide(at, action) => bench.runner.decide(Choice { handoff: here(at), action, note: None }, "tester"),
         Op::Rerun(at, _) => bench.runner.redo(here(at), Redo::Rerun(None), Revision::default()),
         Op::Fork(at, None, _) => bench.runner.fork(here(at), Redo::Rerun(None), Revision::default()),
         Op::Select(at) => bench.runner.select(run.branches()[at % run.branches().len()].id),

@@ -2,11 +2,11 @@
 
 use futures_util::FutureExt;
 
-use super::Watcher;
 use super::caller::{CHOOSE_A_MODEL, Caller};
 use crate::base::{Error, Result};
 use crate::engine::{Engine, Inquiry};
 use crate::inspect::{Probe, Sounding};
+use crate::ops::Watcher;
 use crate::pipeline::{Agent, Pipeline};
 use crate::provider::Endpoint;
 use crate::session::{CallOutcome, Event, HandoffId, Replies, Run, Slot, Totals};

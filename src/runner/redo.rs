@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{Runner, answers_from_recording, now, operator};
+use super::{Runner, answers_from_recording};
 use crate::base::{Error, Result};
 use crate::engine::{self, Amendment, Choice, Engine, Signed, Whereabouts};
+use crate::ops::{now, operator};
 use crate::pipeline::Pipeline;
 use crate::pipeline::route::{END, HUMAN};
 use crate::provider::Endpoint;
@@ -125,15 +126,15 @@ impl Draft {
 impl Runner {
     /// Does `id` over on a new branch, wherever it stands. No model is called yet.
     pub fn fork(&mut self, id: HandoffId, redo: Redo, revision: Revision) -> Result<()> {
-        let mut draft = Draft::of(&self.run);
+        let mut draft = Draft::of(&self.writer.run);
         draft.fork(id)?;
         self.redo_in(draft, id, redo, revision)
     }
 
     /// Like [`Self::fork`], but a handoff that is not yet forwarded stays on its branch.
     pub fn redo(&mut self, id: HandoffId, redo: Redo, revision: Revision) -> Result<()> {
-        match self.run.branch().standing(id).is_some_and(Standing::is_open) {
-            true => self.redo_in(Draft::of(&self.run), id, redo, revision),
+        match self.writer.run.branch().standing(id).is_some_and(Standing::is_open) {
+            true => self.redo_in(Draft::of(&self.writer.run), id, redo, revision),
             false => self.fork(id, redo, revision),
         }
     }
@@ -143,7 +144,9 @@ impl Runner {
         let pipeline = draft.revise(revision)?;
         match redo {
             Redo::Edit(payload) => {
-                draft.add(Engine { run: &draft.run, pipeline: &pipeline }.edit(id, payload, &operator())?)?
+                let old = engine::find(&draft.run, id)?.0;
+                let edit = Engine { run: &draft.run, pipeline: &pipeline }.judge_edit(old, payload, &operator())?;
+                draft.add(engine::replace(&draft.run, id, edit))?
             }
             Redo::Retry(note) => draft.decide(id, Action::Retry, note)?,
             Redo::Rerun(note) => draft.decide(id, Action::Rerun, note)?,
@@ -162,8 +165,8 @@ impl Runner {
         forks: Option<Revision>,
     ) -> Result<()> {
         self.pipeline()?;
-        let (mut draft, signed) = (Draft::of(&self.run), Signed { by: operator(), at: now(), note });
-        let (tool, whereabouts) = engine::find_tool(&self.run, id)?;
+        let (mut draft, signed) = (Draft::of(&self.writer.run), Signed { by: operator(), at: now(), note });
+        let (tool, whereabouts) = engine::find_tool(&self.writer.run, id)?;
         let mut tool = tool.clone();
         if let (Whereabouts::InHandoff(handoff), Some(_)) = (whereabouts, &forks) {
             draft.fork(handoff.id)?;
@@ -191,7 +194,7 @@ impl Runner {
 
     /// Changes what the current branch runs with from here on. What is there already stays as it was judged.
     pub fn revise(&mut self, revision: Revision) -> Result<()> {
-        let mut draft = Draft::of(&self.run);
+        let mut draft = Draft::of(&self.writer.run);
         let pipeline = draft.revise(revision)?;
         draft.require_agents(&pipeline)?;
         self.commit(draft.events)

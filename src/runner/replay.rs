@@ -6,10 +6,11 @@ use std::pin::pin;
 use super::caller;
 use super::dispatch::{Departure, Dispatch, Sequel};
 use super::expect::{self, Expectation};
+use super::recorded;
 use super::replayer::{Fresh, Replayer};
-use super::{Update, Watcher, recorded};
 use crate::base::{Error, Result};
 use crate::engine::{Exchange, Prompt, Request};
+use crate::ops::{Watcher, Writer};
 use crate::pipeline::Pipeline;
 use crate::session::{
     Call, Event, Fixture, HandoffId, Log, Purpose, RecordedReply, Replies, ReplySource, Run, Slot, ToolUse,
@@ -63,7 +64,10 @@ impl Replaying<'_> {
     pub async fn run(self, cancel: impl Future<Output = ()>) -> Result<Replay> {
         let Self { fixture, pipeline, live, model, log, watcher } = self;
         let (conditions, (old, _), mut cancel) = (expect::read(fixture, pipeline)?, fixture.thaw()?, pin!(cancel));
-        let replayer = Replayer::begin(fixture, &old, pipeline, model.map_or(Replies::Pipeline, Replies::Model))?;
+        let mut writer = Writer::new(Run::default(), Vec::new(), Ok(log));
+        writer.watcher = watcher;
+        let replayer =
+            Replayer::begin(fixture, &old, pipeline, model.map_or(Replies::Pipeline, Replies::Model), writer)?;
         let mut live_agents = pipeline.agents.iter().filter(|agent| live.names(&agent.name));
         live_agents.try_for_each(|agent| caller::preflight_one(replayer.engine(), agent))?;
 
@@ -75,8 +79,6 @@ impl Replaying<'_> {
         let mut course = Course {
             replayer,
             live,
-            log,
-            watcher,
             dispatch: Dispatch::default(),
             recording,
             left: Vec::new(),
@@ -86,15 +88,15 @@ impl Replaying<'_> {
         let mut failure = None;
         while let Some(errand) = course.next_errand()? {
             if let Err(error) = course.carry_out(errand, cancel.as_mut()).await? {
-                failure = error.or_else(|| course.replayer.run.error());
+                failure = error.or_else(|| course.replayer.writer.run.error());
                 break;
             }
         }
-        course.sync()?;
+        course.replayer.writer.flush()?;
         let Course { replayer, missing, live_calls, .. } = course;
         let (expectations, not_repeated) =
             (expect::judge(conditions, &old, replayer.engine()), replayer.not_repeated());
-        let run = replayer.run;
+        let run = replayer.writer.run;
         Ok(Replay { old, run, missing, live_calls, failure, expectations, not_repeated })
     }
 }
@@ -103,8 +105,6 @@ impl Replaying<'_> {
 struct Course<'a> {
     replayer: Replayer<'a>,
     live: Live,
-    log: Option<Log>,
-    watcher: Watcher,
     dispatch: Dispatch,
     recording: Vec<RecordedReply>,
     /// The attempts that go no further. The other arms do.
@@ -125,11 +125,6 @@ enum Errand<'a> {
 type Going = Result<(), Option<Error>>;
 
 impl<'a> Course<'a> {
-    fn sync(&mut self) -> Result<()> {
-        let events = std::mem::take(&mut self.replayer.unlogged);
-        self.log.as_mut().map_or(Ok(()), |log| log.append(&events)).map(|()| (self.watcher)(Update::Logged(events)))
-    }
-
     /// Does all that needs no reply, up to the next attempt that does.
     fn next_errand(&mut self) -> Result<Option<Errand<'a>>> {
         loop {
@@ -259,9 +254,9 @@ impl<'a> Course<'a> {
             }
             Departure::Fly(first, trip) => {
                 first.map(|event| self.replayer.apply(event)).transpose()?;
-                self.sync()?;
-                trip.notice().into_iter().for_each(&*self.watcher);
-                let trip = trip.fly(self.watcher.clone(), cancel).await;
+                self.replayer.writer.flush()?;
+                trip.notice().into_iter().for_each(&*self.replayer.writer.watcher);
+                let trip = trip.fly(self.replayer.writer.watcher.clone(), cancel).await;
                 match self.dispatch.land(self.replayer.engine(), trip) {
                     Ok(event) => event,
                     Err(sequel) => return Ok(if sequel == Sequel::GoOn { Ok(()) } else { Err(None) }),

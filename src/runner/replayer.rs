@@ -2,8 +2,9 @@
 
 use std::collections::HashMap;
 
-use crate::base::{Error, Result};
+use crate::base::Result;
 use crate::engine::{self, Engine};
+use crate::ops::Writer;
 use crate::pipeline::Pipeline;
 use crate::session::{
     Action, Decision, Event, Fixture, Handoff, HandoffEvent, HandoffId, Origin, Replies, Run, Slot, Start, Stop,
@@ -13,9 +14,7 @@ pub struct Replayer<'a> {
     fixture: &'a Fixture,
     pub old: &'a Run,
     pipeline: &'a Pipeline,
-    pub run: Run,
-    /// The events that have not been taken for a log yet.
-    pub unlogged: Vec<Event>,
+    pub writer: Writer,
     /// Those that are still to be applied.
     pub aborts: Vec<Event>,
     /// The handoff that has been added and not yet decided, while its judges answer.
@@ -35,15 +34,19 @@ pub struct Fresh<'a> {
 }
 
 impl<'a> Replayer<'a> {
-    pub fn begin(fixture: &'a Fixture, old: &'a Run, pipeline: &'a Pipeline, replies: Replies) -> Result<Self> {
-        let (run, unlogged, aborts) = (Run::default(), Vec::new(), Vec::new());
+    pub fn begin(
+        fixture: &'a Fixture,
+        old: &'a Run,
+        pipeline: &'a Pipeline,
+        replies: Replies,
+        writer: Writer,
+    ) -> Result<Self> {
         let mut this = Self {
             fixture,
             old,
             pipeline,
-            run,
-            unlogged,
-            aborts,
+            writer,
+            aborts: Vec::new(),
             fresh: None,
             replies: HashMap::new(),
             edits: HashMap::new(),
@@ -71,7 +74,7 @@ impl<'a> Replayer<'a> {
     }
 
     pub fn engine(&self) -> Engine<'_> {
-        Engine { run: &self.run, pipeline: self.pipeline }
+        Engine { run: &self.writer.run, pipeline: self.pipeline }
     }
 
     /// An abort ends every arm, so it waits until the others have got as far as they had.
@@ -84,15 +87,14 @@ impl<'a> Replayer<'a> {
     }
 
     pub fn apply(&mut self, event: Event) -> Result<()> {
-        self.unlogged.push(event.clone());
-        self.run.apply(event).map_err(Error::new)
+        self.writer.stage(event)
     }
 
     /// What people did in the stored run that has no place in this one.
     pub fn not_repeated(&self) -> Vec<String> {
         let mut lost = Vec::new();
         for (stored, standing) in self.old.history() {
-            let (id, now) = (stored.id, self.run.find(stored.id).map(|(_, now)| now.decisions.as_slice()));
+            let (id, now) = (stored.id, self.writer.run.find(stored.id).map(|(_, now)| now.decisions.as_slice()));
             if let (Origin::Edit, Some(old), None) = (stored.origin, stored.slot.replaces, now) {
                 lost.push(format!("the hand edit of {old}"));
                 continue;
@@ -110,7 +112,7 @@ impl<'a> Replayer<'a> {
     }
 
     pub fn stored_reply(&self, slot: &Slot) -> Option<&'a Handoff> {
-        self.replies.get(&(self.run.seat(slot), slot.attempt)).copied()
+        self.replies.get(&(self.writer.run.seat(slot), slot.attempt)).copied()
     }
 
     /// Whether the fixture was saved while this attempt had yet to be made.
@@ -130,7 +132,7 @@ impl<'a> Replayer<'a> {
 
     /// Gives an attempt what the stored one read from a store, so that a replay needs none.
     pub fn repeat_read(&mut self, slot: &Slot) -> Result<()> {
-        let (branch, seat) = (self.run.branch(), self.run.seat(slot));
+        let (branch, seat) = (self.writer.run.branch(), self.writer.run.seat(slot));
         let is_it = |stored: &&Handoff| {
             let own = Slot { agent: stored.slot.turn_of().clone(), ..stored.slot.clone() };
             !stored.memory.read.is_empty() && stored.slot.attempt == slot.attempt && self.old.seat(&own) == seat
@@ -148,7 +150,7 @@ impl<'a> Replayer<'a> {
     /// Makes the handoff of an attempt, under the id of the stored one that it repeats.
     pub fn judge(&mut self, slot: &Slot) -> Result<()> {
         let stored = self.stored_reply(slot);
-        let last = self.run.handoffs.keys().next_back().max(self.old.handoffs.keys().next_back());
+        let last = self.writer.run.handoffs.keys().next_back().max(self.old.handoffs.keys().next_back());
         self.add(self.engine().judge(slot, stored.map_or_else(|| HandoffId::after(last), |stored| stored.id))?, stored)
     }
 
@@ -172,7 +174,7 @@ impl<'a> Replayer<'a> {
     }
 
     fn is_same_output(&self, handoff: &HandoffEvent, stored: &Handoff) -> bool {
-        let raw = self.run.calls_of(&handoff.calls).next_back().map(|call| &call.reply.text);
+        let raw = self.writer.run.calls_of(&handoff.calls).next_back().map(|call| &call.reply.text);
         handoff.value() == stored.value()
             && (!handoff.is_question() || handoff.onward.review == stored.onward.review)
             && (handoff.payload.is_some() || raw == stored.answer.as_ref().map(|call| &call.reply.text))
@@ -188,7 +190,7 @@ impl<'a> Replayer<'a> {
         let same_contract = today == self.fixture.contracts.get(agent).map(|contract| &contract.0);
         if same_contract
             && handoff.to == stored.to
-            && received(&self.run, &handoff.slot) == received(self.old, &stored.slot)
+            && received(&self.writer.run, &handoff.slot) == received(self.old, &stored.slot)
         {
             for (check, then) in handoff.checks.iter_mut().zip(&stored.checks) {
                 if (&check.name, check.result) == (&then.name, then.result) && !check.judged {
@@ -205,18 +207,19 @@ impl<'a> Replayer<'a> {
             let event = match decision.by {
                 // What a store said then is on record, and no rule could say it again.
                 None if decision.action == Action::Review => {
-                    Event::Decision { branch: self.run.branch().id, handoff: id, decision: decision.clone() }
+                    Event::Decision { branch: self.writer.run.branch().id, handoff: id, decision: decision.clone() }
                 }
                 None => self.engine().policy(id),
                 Some(_) => {
-                    let excused = self.run.find(id).is_some_and(|(handoff, _)| {
+                    let excused = self.writer.run.find(id).is_some_and(|(handoff, _)| {
                         handoff.failures().chain(handoff.pending()).all(|check| decision.excuses.contains(&check.name))
                     });
-                    if engine::allows(&self.run, id, decision.action).is_err() || decision.action.forwards() && !excused
+                    if engine::allows(&self.writer.run, id, decision.action).is_err()
+                        || decision.action.forwards() && !excused
                     {
                         return Ok(false);
                     }
-                    Event::Decision { branch: self.run.branch().id, handoff: id, decision: decision.clone() }
+                    Event::Decision { branch: self.writer.run.branch().id, handoff: id, decision: decision.clone() }
                 }
             };
             // Baton once held what now passes. The person who then stepped in still has the last word.

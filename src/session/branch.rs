@@ -6,8 +6,8 @@ use std::sync::Arc;
 use serde::Serialize;
 
 use super::{
-    Action, BranchId, CallId, Decision, HandoffEvent, HandoffId, Origin, Output, PendingTool, Reads, Replies, Slot,
-    Start, Stop,
+    Action, BranchId, CallId, Decision, Driver, HandoffEvent, HandoffId, Origin, Output, PendingTool, Reads, Replies,
+    Slot, Start, Stop,
 };
 use crate::handoff::Verdict;
 
@@ -161,7 +161,7 @@ pub struct Branch {
     /// The handoffs that count towards the step limit.
     pub turns: u32,
     standings: HashMap<HandoffId, Standing>,
-    is_proxied: bool,
+    pub driver: Driver,
 }
 
 impl Branch {
@@ -178,7 +178,7 @@ impl Branch {
             output: None,
             turns: 0,
             standings: HashMap::new(),
-            is_proxied: start.proxied,
+            driver: start.driver,
         };
         branch.expect(Slot::first_attempts(None, &start.to, &start.sends));
         branch
@@ -278,7 +278,7 @@ impl Branch {
                 self.open.remove(&id);
                 self.aborted = Some(id);
             }
-            _ if self.is_proxied => _ = self.open.remove(&id),
+            _ if !self.driver.follows_a_pipeline() => _ = self.open.remove(&id),
             Action::Forward | Action::Approve | Action::Override => {
                 self.open.remove(&id);
                 self.expect(handoff.next_attempts());

@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::{
-    BranchId, CallEvent, CallId, Decision, Delivery, Exact, HandoffId, MemoryUse, Onward, PendingTool, Reads, Replies,
-    Slot, Stop, Text,
+    BranchId, CallEvent, CallId, Decision, Delivery, Driver, Exact, HandoffId, MemoryUse, Onward, PendingTool, Reads,
+    Replies, Slot, Stop, Text,
 };
 use crate::base::Error;
 use crate::base::json::is_default;
@@ -66,7 +66,7 @@ pub enum Event {
         slot: Slot,
         entries: Reads,
     },
-    /// What the pipeline's `output` expression gave once every arm had ended, or how a proxied app ended.
+    /// What the pipeline's `output` expression gave once every arm had ended, or how an app ended.
     Output {
         branch: BranchId,
         output: Output,
@@ -104,9 +104,9 @@ pub struct Start {
     /// The fingerprint of that store's address, less any password.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub store: Option<String>,
-    /// Whether an app made the calls, through the proxy. It does its own routing, so no attempt is ever awaited.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub proxied: bool,
+    /// That of the first branch.
+    #[serde(default, rename = "proxied", skip_serializing_if = "is_default")]
+    pub driver: Driver,
     /// The checklists that the proxy was given.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub contracts: Option<Source>,

@@ -4,10 +4,9 @@ use std::collections::btree_map::{BTreeMap, Entry};
 use std::collections::{BTreeSet, HashSet};
 
 use super::frozen_call::{OPERATOR, freeze_calls};
-use super::pipelines::no_pipeline;
 use super::version::{CURRENT, FIXTURE};
 use super::*;
-use crate::base::{Error, text};
+use crate::base::{Error, Result, text};
 use crate::pipeline::Pipeline;
 
 impl Fixture {
@@ -21,7 +20,7 @@ impl Fixture {
         let stopped = branch.due.iter().find(|due| due.stop.as_ref().is_some_and(Stop::is_repeatable));
         let mut versions = BTreeMap::new();
         let mut contracts = BTreeMap::new();
-        for (handoff, _) in kept.iter().filter(|_| !run.start.proxied) {
+        for (handoff, _) in kept.iter().filter(|_| branch.driver.follows_a_pipeline()) {
             let pipeline = match versions.entry(handoff.setup.version) {
                 Entry::Occupied(known) => known.into_mut(),
                 Entry::Vacant(new) => new.insert(run.pipeline(handoff.setup.version)?),
@@ -36,7 +35,7 @@ impl Fixture {
             version: CURRENT,
             name: run.start.name.clone(),
             pipeline: run.source_of(run.branch().setup.version).map(|source| source.origin.clone()),
-            proxied: run.start.proxied,
+            driver: branch.driver,
             input: run.start.input.clone(),
             start: run.start.to.clone(),
             sends: run.start.sends.clone(),
@@ -76,7 +75,7 @@ impl Fixture {
                 memory: self.memory.clone(),
                 writer: None,
                 store: None,
-                proxied: self.proxied,
+                driver: self.driver,
                 contracts: None,
             }),
         )?;
@@ -113,7 +112,7 @@ impl Fixture {
 
     /// Today's version of the pipeline that the fixture names.
     pub fn load_pipeline(&self) -> Result<Pipeline> {
-        let origin = self.pipeline.as_ref().ok_or_else(|| no_pipeline(self.proxied))?;
+        let origin = self.pipeline.as_ref().ok_or_else(|| self.driver.why_no_pipeline())?;
         Pipeline::load(
             origin.require().map_err(|error| error.hint("If it has moved, correct `pipeline.path` in the fixture."))?,
         )

@@ -9,10 +9,11 @@ use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
 use super::exact::present;
+use super::kind::SIZE_LIMIT;
 use super::version::{FIXTURE, Header};
 use super::{
-    Decision, Delivery, Exact, HandoffId, MemoryUse, Onward, Origin, Output, Purpose, Reads, Role, Slot, Stop, Text,
-    ToolRequest, ToolResult, ToolUse, Usage,
+    Decision, Delivery, Driver, Exact, HandoffId, MemoryUse, Onward, Origin, Output, Purpose, Reads, Role, Slot, Stop,
+    Text, ToolRequest, ToolResult, ToolUse, Usage,
 };
 use crate::base::files::Existing;
 use crate::base::json::is_default;
@@ -21,8 +22,6 @@ use crate::base::{Error, Money, Result, files, json, text};
 use crate::handoff::{Check, Verdict};
 use crate::pipeline;
 
-const SIZE_LIMIT: u64 = 1 << 30;
-
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Fixture {
     pub(super) format: String,
@@ -30,8 +29,8 @@ pub struct Fixture {
     pub name: String,
     /// On disk a path is relative to the fixture. In memory it is absolute.
     pub pipeline: Option<pipeline::Origin>,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub proxied: bool,
+    #[serde(default, rename = "proxied", skip_serializing_if = "is_default")]
+    pub driver: Driver,
     #[serde(default)]
     pub input: Map<String, Value>,
     /// The first agents. Empty where the first handoff was supplied from outside.
@@ -215,11 +214,6 @@ impl Fixture {
             *pipeline = files::absolute(&files::folder_of(&files::absolute(path)).join(&pipeline));
         }
         Ok(fixture)
-    }
-
-    /// Whether a file means to be a fixture, sound or not.
-    pub fn is_claimed_by(path: &Path) -> bool {
-        files::read_text(path, SIZE_LIMIT).is_ok_and(|text| text.contains(&format!("\"{FIXTURE}\"")))
     }
 
     pub fn parse(text: &str, file: &str) -> Result<Self> {

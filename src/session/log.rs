@@ -1,14 +1,15 @@
 //! Writing the session file: a header, then one event a line. One process writes, under a lock; any may read.
 
-use std::fs::{self, File, TryLockError};
-use std::io::{self, BufRead, BufReader, Seek, SeekFrom, Write};
+use std::fs::{self, File};
+use std::io::{self, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 
 use super::loaded::{Entry, Loaded};
+use super::lock::{Holder, in_use, is_locked, lock};
 use super::version::{Header, SESSION};
-use super::{Event, catalog};
+use super::{Event, FileKind, catalog};
 use crate::base::{Error, Result, files};
 
 pub struct Log {
@@ -131,7 +132,7 @@ impl Log {
 impl Drop for Log {
     fn drop(&mut self) {
         if self.file.is_some() {
-            let _ = fs::remove_file(holder_note(&self.path));
+            Holder::withdraw(&self.path);
         }
     }
 }
@@ -149,61 +150,15 @@ fn create(path: &Path) -> Result<File> {
     Ok(file)
 }
 
-/// From its first event alone.
-pub fn is_proxied(path: &Path) -> bool {
-    let first = File::open(path).ok().and_then(|file| BufReader::new(file).lines().nth(1)?.ok());
-    let entry = first.and_then(|line| serde_json::from_str::<Entry<Event>>(&line).ok());
-    entry.is_some_and(|entry| matches!(entry.event, Event::Start(start) if start.proxied))
-}
-
-/// Whether some process is its writer.
-pub fn is_locked(path: &Path) -> bool {
-    File::open(path).is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
-}
-
 fn taken(path: &Path) -> Error {
     if is_locked(path) {
         return in_use(path);
     }
     let word = files::quoted(path);
-    let way = if is_proxied(path) { "Look at it with".into() } else { format!("Go on with `baton resume {word}` or") };
+    let can_resume = !matches!(FileKind::of(path), Ok(FileKind::Session(driver)) if !driver.can_go_back());
+    let way = if can_resume { format!("Go on with `baton resume {word}` or") } else { "Look at it with".into() };
     Error::new(format!("{} already exists", path.display()))
         .hint(format!("{way} `baton open {word}`, or name another file."))
-}
-
-fn lock(file: &File, path: &Path) -> Result<()> {
-    match file.try_lock() {
-        Ok(()) => {
-            // The note only names the holder. The lock works without it, and dies with the process.
-            let command = std::env::args_os().nth(1).unwrap_or_default();
-            let holder = format!("`baton {}`, process {}", command.to_string_lossy(), std::process::id());
-            let note = holder_note(path);
-            let _ = fs::remove_file(&note);
-            let _ = File::create_new(note).and_then(|mut note| note.write_all(holder.as_bytes()));
-            Ok(())
-        }
-        Err(TryLockError::WouldBlock) => Err(in_use(path)),
-        Err(TryLockError::Error(error)) => Err(files::failure("lock", path, &error)),
-    }
-}
-
-fn named_holder(path: &Path) -> Option<String> {
-    files::read_text(&holder_note(path), 256).ok()
-}
-
-/// The process that is writing it, in words.
-pub fn holder(path: &Path) -> Option<String> {
-    named_holder(path).filter(|_| is_locked(path))
-}
-
-fn in_use(path: &Path) -> Error {
-    let holder = named_holder(path).unwrap_or_else(|| "another process".into());
-    Error::new(format!("{} is in use by {holder}", path.display()))
-        .hint("Quit that first, or look with `baton show` or `baton open --read-only`.")
-}
-
-fn holder_note(path: &Path) -> PathBuf {
-    files::hidden_beside(&files::absolute(path), "holder")
 }
 
 #[cfg(test)]

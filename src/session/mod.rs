@@ -4,6 +4,7 @@ mod branch;
 mod call;
 pub mod catalog;
 mod decision;
+mod driver;
 mod event;
 mod exact;
 mod fixture;
@@ -12,8 +13,10 @@ mod fixture_keys;
 mod flow;
 mod frozen_call;
 mod ids;
+mod kind;
 mod lineage;
 mod loaded;
+mod lock;
 mod log;
 mod memory;
 mod onward;
@@ -24,42 +27,32 @@ mod references;
 mod rounds;
 mod run;
 mod slot;
+mod snapshot;
 mod tool;
 mod totals;
 mod version;
 
-use std::io::{BufRead, BufReader, Read};
-use std::path::Path;
-
 pub use branch::{Branch, Due, Hold, Setup, Standing, State, Status};
 pub use call::*;
 pub use decision::{Action, Decision};
+pub use driver::Driver;
 pub use event::*;
 pub use exact::Exact;
 pub use fixture_format::{Fixture, FrozenHandoff};
 pub use fixture_keys::SHORT_CHECKSUM;
 pub use ids::{BranchId, CallId, HandoffId, Item};
+pub use kind::FileKind;
 pub use loaded::Loaded;
-pub use log::{Log, holder, is_locked, is_proxied};
+pub use lock::{Holder, is_locked};
+pub use log::Log;
 pub use memory::{Memory, MemoryUse, Provenance, Reads, Stored, Write, appended};
 pub use onward::{Delivery, Onward, Question, Stop};
 pub use records::{Call, Handoff};
 pub use rounds::{Round, add_rounds, rounds};
 pub use run::Run;
 pub use slot::Slot;
+pub use snapshot::Snapshot;
 pub use tool::*;
 pub use totals::Totals;
 
-use crate::base::{Result, files};
 pub use crate::protocol::{Carried, Message, Role, Text, ToolRequest, ToolResult, Usage};
-
-/// Tells a fixture from a session by its first line. The extension decides only for a file that is neither.
-pub fn is_fixture(path: &Path) -> Result<bool> {
-    let mut line = Vec::new();
-    std::fs::File::open(path)
-        .and_then(|file| BufReader::new(file.take(4096)).read_until(b'\n', &mut line))
-        .map_err(|error| files::failure("read", path, &error))?;
-    let line = String::from_utf8_lossy(&line);
-    Ok(!line.contains(version::SESSION)
-        && (line.trim() == "{" || path.extension().is_none_or(|found| found != "jsonl")))
-}

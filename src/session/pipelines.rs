@@ -4,26 +4,23 @@ use std::path::Path;
 
 use serde_json::{Map, Value};
 
-use super::Run;
+use super::{Driver, Run};
 use crate::base::Error;
 use crate::pipeline::{Pipeline, Source};
 
-pub(super) fn no_pipeline(is_proxied: bool) -> Error {
-    if !is_proxied {
-        return Error::new("this file holds no pipeline").hint("Start a new run.");
-    }
-    Error::new("an app made this run through the proxy, and only that app can take it further")
-        .hint("`baton proxy --replay FILE --from ID -- COMMAND` serves it up to a handoff, and then goes live.")
-}
-
 impl Run {
+    /// That of the current branch.
+    pub fn driver(&self) -> Driver {
+        self.branch().driver
+    }
+
     pub fn source_of(&self, version: usize) -> Option<&Source> {
         self.pipelines.get(version.checked_sub(1)?)
     }
 
     /// Builds a version of the pipeline from the copy that the run keeps.
     pub fn pipeline(&self, version: usize) -> Result<Pipeline, Error> {
-        Pipeline::restore(self.source_of(version).ok_or_else(|| no_pipeline(self.start.proxied))?)
+        Pipeline::restore(self.source_of(version).ok_or_else(|| self.driver().why_no_pipeline())?)
     }
 
     /// Builds the version that the current branch runs with.
@@ -43,7 +40,7 @@ impl Run {
 
     /// The pipeline as its file or its built-in has it now.
     pub fn pipeline_today(&self) -> Result<Pipeline, Error> {
-        let source = self.pipelines.last().ok_or_else(|| no_pipeline(self.start.proxied))?;
+        let source = self.pipelines.last().ok_or_else(|| self.driver().why_no_pipeline())?;
         source.origin.require().and_then(Pipeline::load)
     }
 }

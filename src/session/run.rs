@@ -6,7 +6,10 @@ use std::sync::Arc;
 use super::memory::Revisions;
 use super::*;
 use crate::base::Error;
+use crate::base::json;
+use crate::handoff::{Check, Verdict};
 use crate::pipeline::{Budget, Source};
+use serde_json::Value;
 
 #[derive(Clone, Debug)]
 pub struct Run {
@@ -57,6 +60,31 @@ impl Default for Run {
 }
 
 impl Run {
+    /// A handoff on the current branch, with what follows from its slot, its payload and its checks. It goes nowhere.
+    pub fn new_handoff(&self, id: HandoffId, slot: Slot, payload: Option<&Value>, checks: Vec<Check>) -> HandoffEvent {
+        HandoffEvent {
+            id,
+            branch: self.branch().id,
+            pipeline: None,
+            step: self.step(&slot),
+            origin: if slot.replaces.is_some() { Origin::Retry } else { Origin::Call },
+            slot,
+            is_rerun: false,
+            by: None,
+            calls: Vec::new(),
+            payload: payload.map(|payload| payload.to_string().into()),
+            payload_is_reply: false,
+            checksum: payload.map(json::checksum),
+            span: None,
+            repairs: Vec::new(),
+            verdict: Verdict::of(&checks),
+            checks,
+            to: Vec::new(),
+            onward: Onward::default(),
+            memory: MemoryUse::default(),
+        }
+    }
+
     /// Fails, with the reason, on an event that cannot follow those before it.
     pub fn apply(&mut self, event: Event) -> Result<(), String> {
         match event {

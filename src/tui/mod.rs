@@ -22,7 +22,7 @@ use ratatui::Frame;
 use crate::base::signals::Signals;
 use crate::base::{Error, Result};
 use crate::proxy::Proxy;
-use crate::runner::{self, Runner};
+use crate::runner::Runner;
 use queue::Queue;
 use start::Start;
 use terminal::Screen;
@@ -79,7 +79,7 @@ pub fn prepare(theme: Option<&str>) -> Result<Theme> {
 
 /// Runs until the operator quits, and gives the lines to leave behind in the shell.
 pub fn run(theme: Theme, first: First) -> Result<Vec<String>> {
-    runner::runtime()?.block_on(async {
+    crate::base::runtime()?.block_on(async {
         let mut desk = Desk { signals: Signals::new()?, screen: Screen::enter()?, theme, must_stop: false };
         match first {
             First::Workbench(opened) => desk.work(Workbench::open(*opened)?).await,

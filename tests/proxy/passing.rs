@@ -24,7 +24,7 @@ fn a_call_passes_byte_for_byte_and_is_recorded_without_its_key() {
     let report = sandbox.show("s.jsonl");
     assert_eq!((&report["status"], &report["output"]["text"]), (&json!("finished"), &json!("é")));
     assert_eq!(sandbox.run("show s.jsonl --request h1").json(), got.body);
-    assert!(!sandbox.read("s.jsonl").contains(KEY) && !sandbox.path(".s.jsonl.proxy").exists());
+    assert!(!sandbox.read("s.jsonl").contains(KEY) && !sandbox.path(".s.jsonl.holder").exists());
 }
 
 #[test]

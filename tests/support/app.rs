@@ -36,8 +36,8 @@ impl Sandbox {
 
     /// Of the proxy that writes `s.jsonl`.
     pub fn client(&self) -> Client {
-        eventually("the proxy", || self.lines(".s.jsonl.proxy").first().is_some_and(|note| note.contains(' ')));
-        Client(self.read(".s.jsonl.proxy").split(' ').next().unwrap().parse().unwrap())
+        eventually("the proxy", || self.lines(".s.jsonl.holder").get(1).is_some_and(|note| note.contains(' ')));
+        Client(self.lines(".s.jsonl.holder")[1].split(' ').next().unwrap().parse().unwrap())
     }
 
     #[track_caller]

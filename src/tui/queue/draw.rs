@@ -8,7 +8,8 @@ use ratatui::widgets::List;
 use super::{Item, Queue};
 use crate::base::{json, text};
 use crate::inspect::{self, Ink, Sheet};
-use crate::runner::{Held, Waiting};
+use crate::ops::Held;
+use crate::ops::Waiting;
 use crate::session::{Action, Handoff};
 use crate::tui::chrome::{self, Footer, fit, span};
 use crate::tui::keys::{self, At, Command};
@@ -58,7 +59,7 @@ impl Item {
     pub(super) fn details(&self) -> Document {
         let (Waiting { session, held, input, .. }, mut sheet) = (&self.waiting, Sheet::default());
         match held {
-            Held::Handoff { handoff, standing, mark } => {
+            Held::Handoff { handoff, standing, mark, .. } => {
                 let why = mark.as_ref().and_then(inspect::decision_words).or(standing.review_note().map(String::from));
                 sheet.line(Ink::Warn, why.unwrap_or_else(|| "Held by Baton, because it is rejected.".into()));
                 if !handoff.is_question() {

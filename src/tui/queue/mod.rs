@@ -14,9 +14,9 @@ use super::theme::{Theme, Tone};
 use super::view::Viewer;
 use super::{Effect, Menu, Opened};
 use crate::base::{Error, Result, files, text};
-use crate::proxy::{self, Order};
-use crate::runner::{self, Held, Runner, Snapshot, Waiting};
-use crate::session::{self, Action, Status, catalog};
+use crate::ops::{Held, Waiting};
+use crate::runner::Runner;
+use crate::session::{Action, Snapshot, Status, catalog};
 
 struct Item {
     waiting: Waiting,
@@ -100,7 +100,7 @@ impl Queue {
         let approved =
             self.items.iter().filter(|item| item.decided.is_some_and(|action| action.forwards() || item.is_tool()));
         let paused = approved.map(|item| &item.waiting.session).filter(|path| {
-            Snapshot::read(path).is_ok_and(|it| it.run.status() == Status::Paused && !it.run.start.proxied)
+            Snapshot::read(path).is_ok_and(|it| it.run.status() == Status::Paused && it.run.driver().can_go_back())
         });
         paused.map(|path| format!("To go on: baton resume {}", files::quoted(path))).collect()
     }
@@ -155,13 +155,8 @@ impl Queue {
         let Some(index) = self.list.selected().filter(|&index| index < self.items.len()) else { return Ok(()) };
         let (waiting, outcome) = (self.items[index].waiting.clone(), self.items[index].outcome(action));
         let note = Some(note.trim().to_owned());
-        let result = match waiting.id() {
-            session::Item::Handoff(handoff) if session::is_proxied(&waiting.session) => {
-                proxy::review(&waiting.session, Order { handoff, action, payload: None, note, by: runner::operator() })
-                    .map(drop)
-            }
-            _ => waiting.decide(action, note),
-        };
+        let amend = |runner: &mut Runner, id, amendment, note| runner.amend(id, vec![amendment], note, None);
+        let result = waiting.decide(action, note, Runner::open, amend);
         self.items[index].decided = result.is_ok().then_some(action);
         self.look_again();
         let unchanged = |item: &Item| item.is(&waiting) && item.waiting.decisions() == waiting.decisions();

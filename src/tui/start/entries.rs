@@ -7,7 +7,7 @@ use jiff::Timestamp;
 
 use crate::base::{Result, files, text};
 use crate::pipeline::{Origin, Pipeline, builtin};
-use crate::runner::Snapshot;
+use crate::session::Snapshot;
 use crate::session::catalog;
 use crate::tui::chrome;
 

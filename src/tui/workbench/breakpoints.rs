@@ -1,7 +1,5 @@
 //! Setting and clearing breakpoints.
 
-use std::collections::BTreeSet;
-
 use super::Workbench;
 use super::tree::Row;
 use super::worker::{Change, Job};
@@ -16,14 +14,11 @@ impl Workbench {
 
     /// Offers each agent, starting on the selected one, and the breakpoints that were typed.
     pub(super) fn which_breakpoint(&self) -> Result<Picker> {
-        let names: Vec<&String> = match self.app {
-            // Those of an app are known only as they appear.
-            Some(_) => {
-                let seen = self.run.history().filter(|(it, _)| it.answer.is_some());
-                Vec::from_iter(seen.flat_map(|(it, _)| it.to.iter().chain([&it.slot.agent])).collect::<BTreeSet<_>>())
-            }
-            None => self.engine()?.pipeline.agents.iter().map(|agent| &agent.name).collect(),
+        let rules = match &self.app {
+            Some(app) => app.rules.clone(),
+            None => crate::ops::Rules::Pipeline(self.pipeline.clone()?),
         };
+        let names = rules.agents(&self.run);
         let mut specs: Vec<(&str, &str)> = (names.into_iter().map(|name| (name.as_str(), "before and after it")))
             .chain([(Breakpoint::WARN, "at any warning"), (Breakpoint::FAIL, "at a rejection, before the retry")])
             .collect();
@@ -49,10 +44,13 @@ impl Workbench {
         let message = match self.breakpoint_at(spec) {
             Some(index) => format!("The breakpoint `{}` is cleared.", self.breakpoints.remove(index).spec),
             None => {
-                self.breakpoints.push(match self.app {
-                    Some(_) => Breakpoint::parse_for_an_app(spec),
-                    None => Breakpoint::parse(spec, self.engine()?.pipeline),
-                }?);
+                self.breakpoints.push(
+                    match &self.app {
+                        Some(app) => app.rules.clone(),
+                        None => crate::ops::Rules::Pipeline(self.pipeline.clone()?),
+                    }
+                    .breakpoint(spec)?,
+                );
                 format!("The breakpoint `{}` is set. c runs to it.", spec.trim())
             }
         };

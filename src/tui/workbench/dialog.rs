@@ -8,9 +8,10 @@ use super::Workbench;
 use super::worker::{Change, Job};
 use crate::base::{Error, Result};
 use crate::engine::{Amendment, Choice};
+use crate::ops::Pace;
 use crate::provider::Endpoint;
-use crate::runner::{self, Pace, Redo, Revision};
-use crate::session::{Action, CallId, Fixture, HandoffId, catalog};
+use crate::runner::{self, Redo, Revision};
+use crate::session::{Action, CallId, FileKind, HandoffId, catalog};
 use crate::tui::Effect;
 use crate::tui::picker::{Picker, Reply};
 use crate::tui::theme::Tone;
@@ -143,17 +144,16 @@ impl Workbench {
 
     fn save(&mut self, typed: &str, replacing: &mut Option<PathBuf>) -> Result<()> {
         let path = typed_path(typed)?;
-        let exists = Fixture::is_claimed_by(&path);
+        let exists = FileKind::of(&path) == Ok(FileKind::Fixture);
         if exists && replacing.replace(path.clone()).as_ref() != Some(&path) {
             return Err(Error::new(format!("{typed} already exists")).hint("Press Enter again to replace it."));
         }
         let (_, masked) = runner::save(&self.run, &path, exists, &[])?;
         self.flash = Some(match masked {
             Some(masked) => (format!("Saved. {masked}"), Tone::Warn),
-            None => (
-                format!("Saved {typed}. Replay it with: {}", runner::replay_command(self.run.start.proxied, &path)),
-                Tone::Accent,
-            ),
+            None => {
+                (format!("Saved {typed}. Replay it with: {}", self.run.driver().replay_command(&path)), Tone::Accent)
+            }
         });
         Ok(())
     }

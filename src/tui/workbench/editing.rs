@@ -5,11 +5,9 @@ use serde_json::Value;
 use super::Workbench;
 use super::editor::{Editor, Judged, Part};
 use super::worker::{Change, Job};
-use crate::base::json::Invalid;
 use crate::base::{Error, Result, json};
 use crate::engine::Amendment;
 use crate::handoff::{Check, Outcome};
-use crate::runner;
 use crate::session::Handoff;
 use crate::tui::Effect;
 use crate::tui::terminal::Edited;
@@ -68,21 +66,17 @@ impl Workbench {
         };
         let judge = || {
             let old = self.run.handoffs.get(&id)?;
-            if let Some(app) = &self.app {
-                let unreadable =
-                    |invalid: &Invalid| vec![Check::plain(Check::PARSED, Outcome::Fail, Some(invalid.to_string()))];
-                return payload
-                    .as_ref()
-                    .map_or_else(|it| Some(unreadable(it)), |it| Some(app.judge.edit(old, it).ok()?.checks));
-            }
-            let engine = self.engine().ok()?;
+            let rules = self.app.as_ref().map(|app| app.rules.clone()).or(self
+                .pipeline
+                .clone()
+                .ok()
+                .map(crate::ops::Rules::Pipeline))?;
             match &payload {
-                Ok(payload) => {
-                    engine.judge_edit(old, payload.clone(), &runner::operator()).ok().map(|edit| edit.checks)
-                }
-                Err(invalid) => {
-                    Some(engine.pipeline.agent(&old.slot.agent).ok()?.contract.unreadable(invalid.to_string()).checks)
-                }
+                Ok(payload) => rules
+                    .judge_edit(&self.run, old, payload.clone(), &crate::ops::operator())
+                    .ok()
+                    .map(|edit| edit.checks),
+                Err(invalid) => Some(rules.unreadable(old, invalid.to_string())),
             }
         };
         let checks = judge().unwrap_or_else(|| {

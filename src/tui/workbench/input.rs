@@ -9,7 +9,7 @@ use super::worker::Job;
 use super::{Pane, Workbench};
 use crate::base::{Error, Result, text};
 use crate::inspect;
-use crate::runner::Pace;
+use crate::ops::Pace;
 use crate::tui::Effect;
 use crate::tui::keys::{self, Command};
 use crate::tui::view::Viewer;

@@ -17,7 +17,6 @@ mod mouse;
 mod overlay;
 mod panes;
 mod proxied;
-mod relaying;
 mod reload;
 mod row_looks;
 mod search;
@@ -40,8 +39,9 @@ use super::theme::Tone;
 use crate::base::{Error, Result, files};
 use crate::engine::{self, Breakpoint, Engine, Hit, Whereabouts};
 use crate::inspect::Rates;
+use crate::ops::Update;
+use crate::ops::Work;
 use crate::pipeline::Pipeline;
-use crate::runner::{Update, Work};
 use crate::session::{Event, Handoff, HandoffId, Run, Slot, Standing, Status};
 use dialog::Dialog;
 use drafts::Drafts;
@@ -51,7 +51,7 @@ use panes::Panes;
 use proxied::Proxied;
 use tree::{Row, Tree};
 use watch::{Reading, Watch};
-use worker::{Job, Report, Worker};
+use worker::{Job, Report, Source, Worker};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Pane {
@@ -142,7 +142,10 @@ impl Workbench {
     pub fn open(Opened { runner, file }: Opened) -> Result<Self> {
         let (run, pipeline, notice) = (runner.run().clone(), runner.pipeline(), runner.notice.clone());
         let (breakpoints, session) = (runner.breakpoints.clone(), runner.path().ok().map(PathBuf::from));
-        let mut workbench = Self::new(Opening { run, pipeline, breakpoints, session }, Worker::running(runner)?);
+        let mut workbench = Self::new(
+            Opening { run, pipeline, breakpoints, session },
+            Worker::start(Source::Pipeline(Box::new(runner)))?,
+        );
         (workbench.opened, workbench.flash) = (file, notice.map(|notice| (notice, Tone::Warn)));
         workbench.recall_drafts();
         Ok(workbench)

@@ -10,8 +10,8 @@ use super::{Flight, Pane, Workbench};
 use crate::base::json;
 use crate::handoff::{Check, Outcome, Verdict};
 use crate::inspect;
+use crate::ops::Work;
 use crate::protocol;
-use crate::runner::Work;
 use crate::session::{Action, Handoff, HandoffId, Hold, Run, Slot, Standing, Totals};
 use crate::tui::theme::Tone;
 use crate::tui::view::Document;
@@ -248,7 +248,7 @@ fn show_handoff(panes: &mut Panes, run: &Run, (handoff, standing): (&Handoff, &S
         Some(original) if original.is_question() => {
             format!("A person is asked: {}", original.onward.review.as_deref().unwrap_or_default())
         }
-        Some(_) if run.start.proxied => {
+        Some(_) if run.driver().holds_requests() => {
             "This is a request of the app, before it is sent. The payload is its context.".into()
         }
         Some(original) if original.slot.prepares.is_some() => "No model was asked: this step is Baton's own.".into(),
@@ -258,7 +258,8 @@ fn show_handoff(panes: &mut Panes, run: &Run, (handoff, standing): (&Handoff, &S
     let span = run.original_of(handoff).and_then(|original| original.span.clone());
     let totals = Totals::of(run.calls_of(&handoff.calls));
     let asked = handoff.answer.as_ref().filter(|call| call.tool.is_none()).map(|call| call.messages.clone());
-    let asked = asked.or_else(|| Some(protocol::messages_in(handoff.value().filter(|_| run.start.proxied)?)));
+    let asked =
+        asked.or_else(|| Some(protocol::messages_in(handoff.value().filter(|_| run.driver().holds_requests())?)));
     panes.prompt.show(asked.map_or_else(by_hand, |messages| prompt_pane(run, &handoff.slot, &messages, panes.folded)));
     panes.raw.show(handoff.answer.as_ref().map_or_else(by_hand, |call| raw_pane(call, span, totals)));
     panes.payload.show(payload_pane(run, handoff));

@@ -5,13 +5,12 @@ use std::sync::Arc;
 use super::actions::{Plan, advance, decide};
 use super::dialog::Question;
 use super::overlay::{Overlay, Subject};
-use super::relaying::{AppNews, relay};
 use super::status::{Situation, situation};
-use super::worker::Worker;
+use super::worker::{AppNews, Source, Worker};
 use super::{Opening, Workbench};
 use crate::base::{Error, Result, text};
-use crate::proxy::{self, Ending, Judge, News, Proxy};
-use crate::runner::Pace;
+use crate::ops::Pace;
+use crate::proxy::{self, Ending, News, Proxy};
 use crate::session::{Action, HandoffId, State};
 use crate::tui::chrome;
 use crate::tui::keys::Command::{self, *};
@@ -22,7 +21,7 @@ use crate::tui::view::{Document, Viewer};
 const KEPT_OUTPUT: usize = 256 << 10;
 
 pub struct Proxied {
-    pub judge: Arc<Judge>,
+    pub rules: crate::ops::Rules,
     /// Where its calls go.
     pub source: String,
     pub is_stepping: bool,
@@ -64,7 +63,7 @@ impl Workbench {
     pub fn proxying(proxy: Proxy) -> Result<Self> {
         let hub = proxy.hub.clone();
         let app = Proxied {
-            judge: hub.judge(),
+            rules: hub.drive(|it| it.rules())?,
             source: hub.source(),
             is_stepping: hub.is_stepping(),
             port: hub.port,
@@ -73,10 +72,13 @@ impl Workbench {
             ending: None,
         };
         let (run, breakpoints) = (hub.run(), hub.breakpoints());
-        let opening =
-            Opening { pipeline: run.current_pipeline().map(Arc::new), run, breakpoints, session: Some(hub.path()) };
-        let mut workbench =
-            Self::new(opening, Worker::spawn(async move |inbox, outbox| relay(proxy, inbox, outbox).await)?);
+        let opening = Opening {
+            pipeline: run.current_pipeline().map(Arc::new),
+            run,
+            breakpoints,
+            session: Some(hub.path.clone()),
+        };
+        let mut workbench = Self::new(opening, Worker::start(Source::App(Box::new(proxy)))?);
         workbench.app = Some(app);
         Ok(workbench)
     }
@@ -117,7 +119,7 @@ impl Workbench {
 
     pub(super) fn plan_for_the_app(&self, app: &Proxied, command: Command) -> Result<Plan> {
         let permitted = |id, action| {
-            let ruling = proxy::allows(&self.run, id, action);
+            let ruling = crate::engine::allows(&self.run, id, action);
             ruling
                 .map(|()| id)
                 .map_err(|error| if error.hint.is_some() { error } else { self.way_past(id, action, error) })

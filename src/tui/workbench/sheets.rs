@@ -9,7 +9,7 @@ use super::tree::Row;
 use super::{Pane, Workbench};
 use crate::base::{Error, Result, json, text};
 use crate::inspect::{self, Diff, Line, Trace};
-use crate::runner::Snapshot;
+use crate::session::Snapshot;
 use crate::session::{Branch, Handoff, Slot};
 use crate::tui::picker::{Offer, Picker};
 

@@ -6,7 +6,7 @@ use super::tree::Row;
 use crate::base::text;
 use crate::engine::Whereabouts;
 use crate::handoff::{Check, Verdict};
-use crate::runner::Work;
+use crate::ops::Work;
 use crate::session::{CallOutcome, Due, Handoff, Hold, Origin, Standing, State, Status, ToolState};
 use crate::tui::chrome;
 use crate::tui::keys::{Command, Command::*};

@@ -79,7 +79,9 @@ impl Tree {
             self.waiting.retain(|join| !ready.contains(join) && branch.aborted.is_none());
             self.ahead.extend(still_to_come(engine).into_iter().map(Row::Later));
         }
-        self.ahead.extend(flights.iter().filter(|_| run.start.proxied).map(|flight| Row::Due(flight.slot.clone())));
+        self.ahead.extend(
+            flights.iter().filter(|_| run.driver().runs_by_itself()).map(|flight| Row::Due(flight.slot.clone())),
+        );
         let is_active = |row: &Row| matches!(row, Row::Due(slot) if !self.waiting.contains(slot));
         let in_flight = |row: &Row| flights.iter().any(|flight| *row == Row::Due(flight.slot.clone()));
         let ahead = |is_it: &dyn Fn(&Row) -> bool| self.ahead.iter().position(is_it).map(|at| self.past.len() + at);
@@ -90,7 +92,9 @@ impl Tree {
         let last = || self.past.iter().rposition(|row| matches!(row, Row::Handoff(_)));
         let tool = || ahead(&|row| stepped_in.is_some_and(|id| *row == Row::Tool(id)));
         // Of an app's held calls, the one that is being worked on stays selected, as does an edit of it.
-        let held = Vec::from_iter(run.open_handoffs().filter(|(_, it)| run.start.proxied && it.state == State::Open));
+        let held = Vec::from_iter(
+            run.open_handoffs().filter(|(_, it)| run.driver().runs_by_itself() && it.state == State::Open),
+        );
         let own = held.iter().find(|(it, _)| run.attempts_up_to(it).any(|it| was_on == Some(Row::Handoff(it.id))));
         let own = own.and_then(|(it, _)| self.past.iter().rposition(|row| *row == Row::Handoff(it.id)));
         let held = own.or(to_decide.filter(|_| !held.is_empty()));

@@ -7,11 +7,12 @@ use futures_util::FutureExt;
 use serde_json::Value;
 use tokio::sync::{mpsc, oneshot};
 
-use super::relaying::AppNews;
-use crate::base::{Error, Result, json};
+use crate::base::{self, Error, Result, json};
 use crate::engine::{Amendment, Breakpoint, Choice, Hit};
 use crate::inspect::{Probe, Rates};
-use crate::runner::{self, Experiment, Pace, Probing, Redo, Revision, Runner, Update, Watcher};
+use crate::ops::{Drive, LOCK_PAUSE, Pace, Update, Watcher, operator};
+use crate::proxy::{Ending, News, Proxy};
+use crate::runner::{Experiment, Probing, Redo, Revision, Runner};
 use crate::session::{BranchId, CallId, HandoffId};
 
 pub enum Change {
@@ -49,8 +50,20 @@ pub enum Report {
     Done(Result<Option<Hit>>),
 }
 
-pub type Inbox = mpsc::UnboundedReceiver<(Job, oneshot::Receiver<()>)>;
-pub type Outbox = mpsc::UnboundedSender<Report>;
+pub enum AppNews {
+    Hub(News),
+    Printed(Vec<u8>),
+    Ended(Ending),
+}
+
+/// What the worker owns.
+pub enum Source {
+    Pipeline(Box<Runner>),
+    App(Box<Proxy>),
+}
+
+type Inbox = mpsc::UnboundedReceiver<(Job, oneshot::Receiver<()>)>;
+type Outbox = mpsc::UnboundedSender<Report>;
 
 pub struct Worker {
     jobs: Option<mpsc::UnboundedSender<(Job, oneshot::Receiver<()>)>>,
@@ -61,21 +74,11 @@ pub struct Worker {
 }
 
 impl Worker {
-    pub fn running(mut runner: Runner) -> Result<Self> {
-        Self::spawn(async move |mut inbox, outbox| {
-            runner.watch(watcher(&outbox));
-            while let Some((job, cancel)) = inbox.recv().await {
-                let _ = outbox.send(Report::Done(carry_out(&mut runner, job, cancel, &outbox).await));
-            }
-        })
-    }
-
-    /// `work` ends when its inbox does.
-    pub fn spawn(work: impl AsyncFnOnce(Inbox, Outbox) + Send + 'static) -> Result<Self> {
+    pub fn start(source: Source) -> Result<Self> {
         let ((jobs, inbox), (outbox, reports)) = (mpsc::unbounded_channel(), mpsc::unbounded_channel());
         let work = move || {
-            let Ok(runtime) = runner::runtime() else { return };
-            runtime.block_on(work(inbox, outbox));
+            let Ok(runtime) = base::runtime() else { return };
+            runtime.block_on(source.serve(inbox, outbox));
             runtime.shutdown_background();
         };
         let thread = json::thread().spawn(work).map_err(|error| Error::new(format!("cannot start: {error}")))?;
@@ -109,42 +112,109 @@ impl Worker {
     }
 }
 
-pub fn watcher(outbox: &Outbox) -> Watcher {
+fn watcher(outbox: &Outbox) -> Watcher {
     let updates = outbox.clone();
     Arc::new(move |update| drop(updates.send(Report::Update(update))))
 }
 
-async fn carry_out(
-    runner: &mut Runner,
-    job: Job,
-    cancel: oneshot::Receiver<()>,
-    outbox: &Outbox,
-) -> Result<Option<Hit>> {
-    let cancel = cancel.map(drop).shared();
-    match job.change {
-        Some(Change::Decide(choice)) => runner.decide_unless(choice, cancel.clone()).await?,
-        Some(Change::Edit(id, payload)) => runner.edit(id, payload)?,
-        Some(Change::Answer(id, text)) => runner.answer(id, &text)?,
-        Some(Change::Model(model)) => runner.use_model(&model)?,
-        Some(Change::Select(branch)) => runner.select(branch)?,
-        Some(Change::Redo(id, redo, revision)) => runner.redo(id, redo, revision)?,
-        Some(Change::Revise(revision)) => runner.revise(revision)?,
-        Some(Change::Breakpoints(breakpoints)) => runner.breakpoints = breakpoints,
-        Some(Change::Compare(experiment)) => {
-            let report = |rates: &Rates| drop(outbox.send(Report::Rates(Box::new(rates.clone()))));
-            report(&experiment.run(report, cancel).await);
-            return Ok(None);
+impl Source {
+    /// Carries out jobs until there are no more. An app is served between them.
+    async fn serve(mut self, mut inbox: Inbox, outbox: Outbox) {
+        let has_no_command = matches!(&self, Self::App(proxy) if proxy.app.is_none());
+        self.connect(&outbox);
+        loop {
+            tokio::select! {
+                job = inbox.recv() => match job {
+                    Some((job, cancel)) => drop(outbox.send(Report::Done(self.carry_out(job, cancel, &outbox).await))),
+                    None => break,
+                },
+                Some(reports) = self.news() => reports.into_iter().for_each(|report| drop(outbox.send(report))),
+            }
         }
-        Some(Change::Probe(probing)) => {
-            let probe = probing.run(watcher(outbox), cancel).await?;
-            let _ = outbox.send(Report::Probe(Box::new(probe)));
-            return Ok(None);
+        if let (Self::App(proxy), true) = (self, has_no_command) {
+            let _ = proxy.hub.end(None);
         }
-        Some(Change::Amend(id, amendment, note)) => runner.amend(id, vec![amendment], note, None)?,
-        None => {}
     }
-    match job.pace {
-        Some(pace) => runner.advance(pace, cancel).await,
-        None => Ok(None),
+
+    fn connect(&mut self, outbox: &Outbox) {
+        match self {
+            Self::Pipeline(runner) => runner.watch(watcher(outbox)),
+            Self::App(proxy) => {
+                let news = outbox.clone();
+                proxy.hub.watch(watcher(outbox), move |it| drop(news.send(Report::App(AppNews::Hub(it)))));
+                if let Err(error) = proxy.serve() {
+                    let _ = outbox.send(Report::Update(Update::Notice(error.to_string())));
+                }
+            }
+        }
+    }
+
+    /// Waits for an app to print something, or to end.
+    async fn news(&mut self) -> Option<Vec<Report>> {
+        let Self::App(proxy) = self else { return None };
+        let Proxy { hub, app, printed, .. } = &mut **proxy;
+        tokio::select! {
+            Some(bytes) = printed.recv() => Some(vec![Report::App(AppNews::Printed(bytes))]),
+            Some(ending) = async { Some(app.as_mut()?.ended().await) } => {
+                *app = None;
+                let faults = hub.end(Some(ending.clone())).unwrap_or_else(|error| vec![error.to_string()]);
+                let printed = faults.iter().flat_map(|fault| format!("\nBaton: {fault}\n").into_bytes()).collect();
+                let unused = hub.unused_names().into_iter().reduce(|all, next| format!("{all} {next}"));
+                let news = [AppNews::Printed(printed), AppNews::Ended(ending)].map(Report::App);
+                Some(news.into_iter().chain(unused.map(|words| Report::Update(Update::Notice(words)))).collect())
+            }
+            else => None,
+        }
+    }
+
+    fn drive<T>(&mut self, work: impl FnOnce(&mut dyn Drive) -> Result<T>) -> Result<T> {
+        match self {
+            Self::Pipeline(runner) => work(&mut **runner),
+            Self::App(proxy) => proxy.hub.drive(work),
+        }
+    }
+
+    fn runner(&mut self) -> Result<&mut Runner> {
+        if let Self::Pipeline(runner) = self { Ok(runner) } else { Err(Error::new("that needs a pipeline")) }
+    }
+
+    async fn carry_out(&mut self, job: Job, cancel: oneshot::Receiver<()>, outbox: &Outbox) -> Result<Option<Hit>> {
+        let (cancel, by) = (cancel.map(drop).shared(), operator());
+        match job.change {
+            Some(Change::Decide(choice)) => {
+                while !self.drive(|driver| driver.try_to_decide(choice.clone(), &by))? {
+                    if tokio::time::timeout(LOCK_PAUSE, cancel.clone()).await.is_ok() {
+                        return Err(
+                            Error::new("the memory store is still locked, so nothing was decided").hint("Try again.")
+                        );
+                    }
+                }
+            }
+            Some(Change::Edit(id, payload)) => self.drive(|driver| driver.edit(id, payload, &by).map(drop))?,
+            Some(Change::Answer(id, text)) => self.drive(|driver| driver.answer(id, &text, &by))?,
+            Some(Change::Breakpoints(breakpoints)) => match self {
+                Self::Pipeline(runner) => runner.breakpoints = breakpoints,
+                Self::App(proxy) => proxy.hub.set_breakpoints(breakpoints),
+            },
+            Some(Change::Model(model)) => self.runner()?.use_model(&model)?,
+            Some(Change::Select(branch)) => self.runner()?.select(branch)?,
+            Some(Change::Redo(id, redo, revision)) => self.runner()?.redo(id, redo, revision)?,
+            Some(Change::Revise(revision)) => self.runner()?.revise(revision)?,
+            Some(Change::Amend(id, amendment, note)) => self.runner()?.amend(id, vec![amendment], note, None)?,
+            Some(Change::Compare(experiment)) => {
+                let report = |rates: &Rates| drop(outbox.send(Report::Rates(Box::new(rates.clone()))));
+                report(&experiment.run(report, cancel.clone()).await);
+            }
+            Some(Change::Probe(probing)) => {
+                let probe = probing.run(watcher(outbox), cancel.clone()).await?;
+                let _ = outbox.send(Report::Probe(Box::new(probe)));
+            }
+            None => {}
+        }
+        match (self, job.pace) {
+            (Self::Pipeline(runner), Some(pace)) => runner.advance(pace, cancel).await,
+            (Self::App(proxy), Some(pace)) => proxy.hub.set_pace(pace).map(|()| None),
+            (_, None) => Ok(None),
+        }
     }
 }

@@ -1,4 +1,4 @@
-//! The clients that wait for one exchange. A client that gives up and asks again is put back on its line.
+//! The clients that wait for one exchange. A retry of a held request waits for the same reply.
 
 use std::io;
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -70,13 +70,13 @@ struct Clients {
     parked: Option<Reply>,
 }
 
-pub struct Line {
+pub struct Waiters {
     is_streamed: bool,
     clients: Mutex<Clients>,
 }
 
 impl Clients {
-    fn is_deserted(&self) -> bool {
+    fn all_disconnected(&self) -> bool {
         self.waiting.iter().all(oneshot::Sender::is_closed) && self.reading.iter().all(Pieces::is_closed)
     }
 
@@ -90,7 +90,7 @@ impl Clients {
     }
 }
 
-impl Line {
+impl Waiters {
     pub fn new(is_streamed: bool) -> (Self, oneshot::Receiver<Response>) {
         let (client, response) = oneshot::channel();
         (Self { is_streamed, clients: Mutex::new(Clients { waiting: vec![client], ..Clients::default() }) }, response)
@@ -105,7 +105,7 @@ impl Line {
         let (mut clients, (client, response)) = (self.clients(), oneshot::channel());
         match clients.parked.take() {
             Some(reply) => (clients.is_flowing, _) = (true, client.send(reply.into())),
-            None if !clients.is_flowing && (is_retry || clients.is_deserted()) => clients.waiting.push(client),
+            None if !clients.is_flowing && (is_retry || clients.all_disconnected()) => clients.waiting.push(client),
             None => return None,
         }
         Some(response)
@@ -123,14 +123,14 @@ impl Line {
     }
 
     /// Starts passing a reply on as it comes, if a client is there that can still be given its status.
-    pub fn begin(&self, status: StatusCode, headers: &HeaderMap) -> Option<Flow> {
+    pub fn begin(&self, status: StatusCode, headers: &HeaderMap) -> Option<OpenBodies> {
         let mut clients = self.clients();
-        if clients.is_deserted() || status != StatusCode::OK && !clients.reading.is_empty() {
+        if clients.all_disconnected() || status != StatusCode::OK && !clients.reading.is_empty() {
             return None;
         }
         clients.open(status, headers);
         clients.is_flowing = true;
-        Some(Flow(std::mem::take(&mut clients.reading)))
+        Some(OpenBodies(std::mem::take(&mut clients.reading)))
     }
 
     /// An error cannot follow a 200. A stream is told of it in an event. Any other client is cut off, and gets the
@@ -143,7 +143,7 @@ impl Line {
             let is_cut_off = !reply.status.is_success() && !self.is_streamed;
             clients.is_flowing = told > 0 || !reading.is_empty() && !is_cut_off;
             clients.parked = (!clients.is_flowing).then(|| reply.clone());
-            (Flow(reading), is_cut_off)
+            (OpenBodies(reading), is_cut_off)
         };
         match error.filter(|_| !reply.status.is_success()) {
             _ if is_cut_off => reading.break_off().await,
@@ -154,9 +154,9 @@ impl Line {
 }
 
 /// The bodies of the clients. Dropping it ends them.
-pub struct Flow(Vec<Pieces>);
+pub struct OpenBodies(Vec<Pieces>);
 
-impl Flow {
+impl OpenBodies {
     /// Gives `false` once every client has gone.
     pub async fn send(&self, bytes: Bytes) -> bool {
         let mut is_heard = false;
@@ -166,7 +166,7 @@ impl Flow {
         is_heard
     }
 
-    pub async fn deserted(&self) {
+    pub async fn disconnected(&self) {
         for pieces in &self.0 {
             pieces.closed().await;
         }

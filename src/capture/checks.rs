@@ -1,23 +1,23 @@
-//! A reply as a payload, and what the request's own declarations and the user's contracts say of it. Pure.
+//! A reply as a payload, and what the request's own declarations and the user's contracts say of it.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use serde_json::{Value, json};
 
-use super::agents::{receiver, slug};
+use super::frameworks::{receiver, slug};
 use super::warnings::{HISTORY, REPEAT};
 use crate::base::{Error, Result, json, text};
 use crate::expr::Scope;
 use crate::handoff::{Check, Contract, Outcome, Schema, Verdict};
 use crate::pipeline::{Checklists, Entry};
 use crate::protocol::{self, Outline};
-use crate::session::{Call, Handoff, Origin, Run, ToolRequest, ToolUse};
+use crate::session::{Call, Handoff, HandoffEvent, Onward, Origin, Run, Slot, ToolRequest, ToolUse};
 
-/// Said of a reply that was cut off or refused.
+/// AppReply of a reply that was cut off or refused.
 pub const COMPLETE: &str = "complete";
 
-pub struct Judge {
+pub struct Checker {
     pub checklists: Checklists,
     /// An app sends the same schemas with every call. One that does not compile is `None`.
     schemas: Mutex<HashMap<String, Option<Arc<Schema>>>>,
@@ -25,7 +25,7 @@ pub struct Judge {
 
 /// What the app is given.
 #[derive(Default)]
-pub struct Said {
+pub struct AppReply {
     pub text: String,
     pub calls: Vec<ToolRequest>,
 }
@@ -36,6 +36,13 @@ pub struct Verdicts {
 }
 
 impl Verdicts {
+    /// The run's next handoff, which goes back to the app.
+    pub fn into_handoff(self, run: &Run, slot: Slot, payload: Option<&Value>) -> HandoffEvent {
+        let (is_rerun, onward) =
+            (slot.replaces.is_some() && slot.attempt == 1, Onward { app: true, ..Onward::default() });
+        HandoffEvent { is_rerun, to: self.to, onward, ..run.new_handoff(run.next_id(), slot, payload, self.checks) }
+    }
+
     /// The app may take any choice of a reply, so each check has the worst result that it has for any of them.
     pub fn add_choice(&mut self, number: usize, checks: Vec<Check>) {
         for check in checks.into_iter().filter(Check::objects) {
@@ -60,7 +67,7 @@ fn as_json(text: &str) -> Value {
     json::parse(text).unwrap_or_else(|_| text.into())
 }
 
-impl Said {
+impl AppReply {
     pub fn payload(&self, outline: Outline<'_>) -> Value {
         if is_structured(outline, &self.calls) {
             return as_json(&self.text);
@@ -140,7 +147,7 @@ fn contract_in<'a>(entries: &'a [Entry], name: &str) -> Option<&'a Contract> {
     entries.iter().find(|entry| slug(&entry.name) == slug(name))?.contract.as_deref()
 }
 
-impl Judge {
+impl Checker {
     pub fn new(checklists: Checklists) -> Self {
         Self { checklists, schemas: Mutex::default() }
     }
@@ -164,7 +171,7 @@ impl Judge {
         compiled.as_ref().map_or_else(unusable, |schema| schema.check(value))
     }
 
-    pub fn reply(&self, agent: &str, outline: Outline<'_>, said: &Said) -> Verdicts {
+    pub fn reply(&self, agent: &str, outline: Outline<'_>, said: &AppReply) -> Verdicts {
         let (mut parsed, mut fits, mut own, scope) = (Vec::new(), Vec::new(), Vec::new(), Scope::for_checks());
         let mut hold_to = |contract: &Contract, checks: Vec<Check>, place: &dyn Fn(Check) -> Check| {
             let named = |check: Check| match check.name.as_str() {
@@ -225,7 +232,7 @@ impl Judge {
             return Ok(Verdicts { checks: context_checks(payload), to: old.to.clone() });
         };
         let (_, outline) = call.outline()?;
-        let mut verdicts = match Said::of_edit(call, Outline(&outline), payload) {
+        let mut verdicts = match AppReply::of_edit(call, Outline(&outline), payload) {
             Ok(said) => self.reply(&old.slot.agent, Outline(&outline), &said),
             Err(why) => {
                 Verdicts { checks: vec![Check::plain(Check::PARSED, Outcome::Fail, Some(why))], to: Vec::new() }
@@ -240,7 +247,7 @@ impl Judge {
     /// Why an edit cannot be written in the app's protocol at all, so that no override could send it.
     pub fn unsendable(old: &Handoff, payload: &Value) -> bool {
         match old.answer.as_ref().and_then(|call| Some((call, call.outline().ok()?.1))) {
-            Some((call, outline)) => Said::of_edit(call, Outline(&outline), payload).is_err(),
+            Some((call, outline)) => AppReply::of_edit(call, Outline(&outline), payload).is_err(),
             None => !payload.is_object(),
         }
     }

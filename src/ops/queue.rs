@@ -5,11 +5,12 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value};
 
-use super::{Runner, Snapshot};
+use super::drive::{Drive, operator};
+use super::remote::submit;
+use super::review::{Review, Seen};
 use crate::base::{Error, Result};
-use crate::engine::{self, Amendment, Choice};
-use crate::inspect;
-use crate::session::{self, Action, BranchId, Decision, Handoff, Hold, Item, PendingTool, Run, Standing};
+use crate::engine::{self, Amendment};
+use crate::session::{self, Action, BranchId, CallId, Decision, Handoff, Hold, Item, PendingTool, Snapshot, Standing};
 
 #[derive(Clone)]
 pub struct Waiting {
@@ -29,6 +30,7 @@ pub enum Held {
         standing: Standing,
         /// The request for a review, which may have passed to it from what it replaces.
         mark: Option<Decision>,
+        seen: Seen,
     },
     Tool {
         agent: String,
@@ -41,7 +43,7 @@ impl Waiting {
     pub fn in_session(path: &Path) -> Result<Vec<Self>> {
         let run = Snapshot::read(path)?.whole()?;
         // What a breakpoint held waits for nothing once its app has gone. A person's mark stays.
-        let is_over = run.start.proxied && !session::is_locked(path);
+        let is_over = run.driver().runs_by_itself() && !session::is_locked(path);
         let held = run.branch().held().filter(|(_, hold)| !is_over || matches!(hold, Hold::Marked(_)));
         let handoffs = held.filter_map(|(id, _)| {
             let (handoff, standing) = (run.handoffs.get(&id)?.clone(), run.branch().standing(id)?.clone());
@@ -49,7 +51,8 @@ impl Waiting {
                 *action == Action::Approve && handoff.is_question() || engine::allows(&run, id, *action).is_ok()
             };
             let actions = [Action::Approve, Action::Override, Action::Abort].into_iter().filter(allows).collect();
-            Some((Held::Handoff { mark: run.review_mark(&handoff).cloned(), handoff, standing }, actions))
+            let (mark, seen) = (run.review_mark(&handoff).cloned(), Seen::of(&run, &handoff, &standing));
+            Some((Held::Handoff { handoff, standing, mark, seen }, actions))
         });
         let tools = run.branch().held_tools().map(|(due, call)| {
             (Held::Tool { agent: due.slot.agent.clone(), call: call.clone() }, vec![Action::Approve, Action::Abort])
@@ -98,45 +101,33 @@ impl Waiting {
         }
     }
 
-    /// Locks the session only for this, and decides only if it still is what the person saw.
-    /// Approving a question takes `note` as its answer.
-    pub fn decide(&self, action: Action, note: Option<String>) -> Result<()> {
-        let mut runner = Runner::open(&self.session)?;
-        runner.pipeline()?;
-        match (self.change_in(runner.run()), self.id()) {
-            (Some(change), _) => Err(Error::new(format!("Nothing was decided, because {change}"))),
-            (None, Item::Handoff(id)) if action == Action::Approve && self.is_question() => {
-                runner.answer(id, &note.unwrap_or_default())
+    /// Locks the session only for this, and decides only if it still is what the person saw. Approving a question takes
+    /// `note` as its answer. `open` opens a run that follows a pipeline, and `amend` decides a tool call of one.
+    pub fn decide<D: Drive>(
+        &self,
+        action: Action,
+        note: Option<String>,
+        open: impl FnOnce(&Path) -> Result<D>,
+        amend: impl FnOnce(&mut D, CallId, Amendment, Option<String>) -> Result<()>,
+    ) -> Result<()> {
+        match &self.held {
+            Held::Handoff { handoff, seen, .. } if action == Action::Approve && handoff.is_question() => {
+                let mut driver = open(&self.session)?;
+                seen.require_unchanged(driver.run(), handoff.id)?;
+                driver.answer(handoff.id, &note.unwrap_or_default(), &operator())
             }
-            (None, Item::Handoff(handoff)) => runner.decide(Choice { handoff, action, note }),
-            (None, Item::Tool(id)) => {
-                runner.amend(id, vec![if action.forwards() { Amendment::Approve } else { Amendment::Deny }], note, None)
+            Held::Handoff { handoff, seen, .. } => {
+                let review = Review { seen: Some(seen.clone()), ..Review::new(handoff.id, action, note) };
+                submit(&self.session, review, || open(&self.session)).map(drop)
             }
-        }
-    }
-
-    fn change_in(&self, run: &Run) -> Option<String> {
-        let (id, moved) = (self.id(), || Some("the session has moved to another branch or run".into()));
-        let (handoff, seen) = match &self.held {
-            _ if run.branch().id != self.branch => return moved(),
-            Held::Handoff { handoff, standing, .. } => (handoff, standing),
             Held::Tool { call, .. } => {
-                return run
-                    .branch()
-                    .held_tools()
-                    .all(|(_, now)| now != call)
-                    .then(|| format!("{id} has changed meanwhile"));
+                let mut driver = open(&self.session)?;
+                let branch = driver.run().branch();
+                if branch.id != self.branch || branch.held_tools().all(|(_, now)| now != call) {
+                    return Err(Error::new(format!("Nothing was decided, because {} has changed meanwhile", call.id)));
+                }
+                amend(&mut driver, call.id, if action.forwards() { Amendment::Approve } else { Amendment::Deny }, note)
             }
-        };
-        let is_same = |(now, _): &(&Handoff, _)| (&now.payload, &now.checks) == (&handoff.payload, &handoff.checks);
-        let Some((_, standing)) = run.find(handoff.id).filter(is_same) else { return moved() };
-        if standing.waiting().is_some() && standing.decisions == seen.decisions {
-            return None;
         }
-        let latest = standing.decisions.get(seen.decisions.len()..).and_then(<[Decision]>::last);
-        Some(match latest.and_then(inspect::decision_words) {
-            Some(words) => format!("{id} has changed meanwhile: {words}"),
-            None => format!("{id} was {} meanwhile", standing.word().unwrap_or("changed")),
-        })
     }
 }

@@ -1,0 +1,12 @@
+//! Makes handoffs of another program's model calls: which agent made each, who sent it work, and what its checks say.
+//! Pure.
+
+mod checks;
+mod frameworks;
+mod recognise;
+mod warnings;
+
+pub use checks::{AppReply, COMPLETE, Checker, Verdicts, context_checks};
+pub use frameworks::slug;
+pub use recognise::{Identity, Recogniser};
+pub use warnings::{doubled, repeated};

@@ -1,0 +1,47 @@
+//! The session of an app's run. The app does its own routing, so nothing follows from a decision here.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use super::drive::Drive;
+use super::rules::Rules;
+use super::writer::Writer;
+use crate::base::Result;
+use crate::capture::Checker;
+use crate::session::{Driver, Event, Log, Run, Start};
+
+pub struct AppSession {
+    pub writer: Writer,
+    pub checker: Arc<Checker>,
+}
+
+impl AppSession {
+    pub fn begin(name: String, checker: Checker, log: Log) -> Result<Self> {
+        let start =
+            Start { name, driver: Driver::App, contracts: checker.checklists.source.clone(), ..Start::default() };
+        let mut writer = Writer::new(Run::default(), Vec::new(), Ok(Some(log)));
+        writer.commit(vec![Event::Start(start)])?;
+        Ok(Self { writer, checker: Arc::new(checker) })
+    }
+
+    /// For one whose proxy has ended.
+    pub fn open(path: &Path) -> Result<Self> {
+        let (writer, _) = Writer::open(path)?;
+        writer.path()?;
+        Ok(Self { checker: Arc::new(Checker::of(&writer.run)?), writer })
+    }
+}
+
+impl Drive for AppSession {
+    fn run(&self) -> &Run {
+        &self.writer.run
+    }
+
+    fn rules(&self) -> Result<Rules> {
+        Ok(Rules::Requests(self.checker.clone()))
+    }
+
+    fn try_commit(&mut self, events: Vec<Event>) -> Result<bool> {
+        self.writer.commit(events).map(|()| true)
+    }
+}

@@ -1,0 +1,73 @@
+//! Deciding and editing a handoff, for any driver.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use super::rules::Rules;
+use crate::base::{Error, Result};
+use crate::engine::{self, Choice};
+use crate::session::{Action, Event, HandoffEvent, HandoffId, Run};
+
+/// Between tries for the lock of a memory store. To wait in the system instead would be to wait deaf to Ctrl-C.
+pub const LOCK_PAUSE: Duration = Duration::from_millis(5);
+
+/// Who is deciding, for the record.
+pub fn operator() -> String {
+    ["USER", "USERNAME"].iter().find_map(|name| std::env::var(name).ok()).unwrap_or_else(|| "operator".into())
+}
+
+/// The time of a decision, to the second.
+pub fn now() -> Timestamp {
+    Timestamp::from_second(Timestamp::now().as_second()).unwrap_or_default()
+}
+
+/// A session that this process writes, with what drives it.
+pub trait Drive {
+    fn run(&self) -> &Run;
+    /// An error says why the run can only be looked at.
+    fn rules(&self) -> Result<Rules>;
+    /// Logs what a person did, and whatever follows from it at once. Gives `false`, and does nothing, while another
+    /// process has the lock of the run's memory store.
+    fn try_commit(&mut self, events: Vec<Event>) -> Result<bool>;
+    /// Fails if forwarding the handoff needs something that this process has not been given.
+    fn can_forward(&self, _handoff: &HandoffEvent) -> Result<()> {
+        Ok(())
+    }
+
+    /// `false` as for [`Self::try_commit`].
+    fn try_to_decide(&mut self, choice: Choice, by: &str) -> Result<bool> {
+        self.try_commit(engine::decide(self.run(), choice, by, now())?)
+    }
+
+    /// For a caller that does not take signals itself, so that one ends its wait for a lock.
+    fn decide(&mut self, choice: Choice, by: &str) -> Result<()> {
+        while !self.try_to_decide(choice.clone(), by)? {
+            std::thread::sleep(LOCK_PAUSE);
+        }
+        Ok(())
+    }
+
+    /// Gives the id of the edit. One of a handoff that is no longer open starts a branch, where the driver can go back.
+    fn edit(&mut self, id: HandoffId, payload: Value, by: &str) -> Result<HandoffId> {
+        let run = self.run();
+        if !run.driver().can_go_back() {
+            engine::allows(run, id, Action::Review)?;
+        }
+        let edit = self.rules()?.judge_edit(run, engine::find(run, id)?.0, payload, by)?;
+        let new = edit.id;
+        self.try_commit(engine::replace(run, id, edit)).map(|_| new)
+    }
+
+    /// Answers a question, and lets the answer through.
+    fn answer(&mut self, id: HandoffId, text: &str, by: &str) -> Result<()> {
+        if !self.run().find(id).is_some_and(|(handoff, standing)| handoff.is_question() && standing.is_open()) {
+            return Err(Error::new(format!("{id} is no open question")).hint("`baton review list` shows what waits."));
+        } else if text.trim().is_empty() {
+            return Err(Error::new("an answer needs some words").hint("To end the run instead, abort it."));
+        }
+        let handoff = self.edit(id, json!({"text": text.trim()}), by)?;
+        self.decide(Choice { handoff, action: Action::Approve, note: None }, by)
+    }
+}

@@ -1,0 +1,62 @@
+//! What a run tells whoever watches it, and how far it is told to go.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::base::Result;
+use crate::engine::Prompt;
+use crate::pipeline::Pipeline;
+use crate::session::{Event, Slot, Text, ToolUse};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pace {
+    /// Only ask the judges that are waited for, and carry out what a person decided before they had answered.
+    Judges,
+    /// Stop at the next handoffs, for the operator to decide.
+    Step,
+    /// Follow the pipeline's rules until the run ends, needs a person or meets a breakpoint.
+    Continue,
+}
+
+pub enum Update {
+    /// These events are now on disk.
+    Logged(Vec<Event>),
+    /// The current branch now runs with this version.
+    Pipeline(Result<Arc<Pipeline>>),
+    /// A call begins, once `wait` is over.
+    Calling { slot: Slot, work: Work, wait: Duration },
+    /// Why nothing seems to happen.
+    Notice(String),
+    /// More of the reply to a call in flight.
+    Streamed { slot: Slot, text: String, reasoning: String },
+}
+
+pub enum Work {
+    Ask {
+        model: String,
+        prompt: Prompt,
+        /// Of the request, as JSON text.
+        body: Text,
+        notes: Vec<String>,
+    },
+    /// A tool server.
+    Start(String),
+    Tool(ToolUse),
+}
+
+impl Work {
+    /// What its agent is doing.
+    pub fn words(&self) -> String {
+        match self {
+            Self::Ask { model, .. } => format!("is asking {model}"),
+            Self::Start(server) => format!("waits for the tool server {server} to start"),
+            Self::Tool(tool) => format!("is calling {}", tool.summary()),
+        }
+    }
+
+    pub fn notes(&self) -> &[String] {
+        if let Self::Ask { notes, .. } = self { notes } else { &[] }
+    }
+}
+
+pub type Watcher = Arc<dyn Fn(Update) + Send + Sync>;

@@ -1,0 +1,89 @@
+//! Keeps a run and its session file in step. Nothing is reported as done before it is on disk.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use super::update::{Update, Watcher};
+use crate::base::{Error, Result};
+use crate::session::{Event, Loaded, Log, Run};
+
+pub struct Writer {
+    pub run: Run,
+    pub watcher: Watcher,
+    /// `None` for a run that is kept nowhere. An error says why this one can only be looked at.
+    log: Result<Option<Log>>,
+    /// The events that begin a new session. They are written with the first thing that happens in it.
+    opening: Vec<Event>,
+    /// Applied to the run, and waiting for the next sync.
+    staged: Vec<Event>,
+}
+
+impl Writer {
+    /// `run` is what the file holds already, or what `opening` amounts to.
+    pub fn new(run: Run, opening: Vec<Event>, log: Result<Option<Log>>) -> Self {
+        Self { run, watcher: Arc::new(drop), log, opening, staged: Vec::new() }
+    }
+
+    /// Takes the lock of a session. Also gives what to tell the person about the file, such as a torn last line.
+    pub fn open(path: &Path) -> Result<(Self, Option<String>)> {
+        let (log, Loaded { run, notice, damage, .. }) = Log::open(path)?;
+        Ok((Self::new(run, Vec::new(), damage.map_or(Ok(Some(log)), Err)), notice))
+    }
+
+    /// The session file, which may not have been written yet.
+    pub fn path(&self) -> Result<&Path> {
+        let log = self.log.as_ref().map_err(Error::clone)?;
+        log.as_ref().map(Log::path).ok_or_else(|| Error::new("this run has no session"))
+    }
+
+    /// Lets go of the session, so that the run can only be looked at.
+    pub fn close(&mut self, why: Error) {
+        self.log = Err(why);
+    }
+
+    pub fn open_with(&mut self, event: Event) -> Result<()> {
+        self.run.apply(event.clone()).map_err(Error::new)?;
+        self.opening.push(event);
+        Ok(())
+    }
+
+    pub fn stage(&mut self, event: Event) -> Result<()> {
+        self.run.apply(event.clone()).map_err(Error::new)?;
+        self.staged.push(event);
+        Ok(())
+    }
+
+    /// Logs events that are one act. If the write fails, the run is as it was.
+    pub fn commit(&mut self, events: Vec<Event>) -> Result<()> {
+        self.flush()?;
+        self.log.iter_mut().flatten().try_for_each(|log| log.append_as_one(&events))?;
+        events.iter().try_for_each(|event| self.run.apply(event.clone())).map_err(Error::new)?;
+        (self.watcher)(Update::Logged(events));
+        Ok(())
+    }
+
+    /// Syncs all that is staged. If the write fails, a reply that was paid for waits here for the next try.
+    pub fn flush(&mut self) -> Result<()> {
+        self.write()?;
+        self.sync()
+    }
+
+    /// The first half of a flush, after which what is staged outlives this process.
+    pub fn write(&mut self) -> Result<()> {
+        let Some(log) = self.log.as_mut().map_err(|error| error.clone())? else { return Ok(()) };
+        if !self.opening.is_empty() {
+            log.append(&self.opening)?;
+            self.opening.clear();
+        }
+        if self.staged.is_empty() { Ok(()) } else { log.write(&self.staged) }
+    }
+
+    /// Nothing may have been staged since the write.
+    pub fn sync(&mut self) -> Result<()> {
+        self.log.iter_mut().flatten().try_for_each(Log::sync)?;
+        if !self.staged.is_empty() {
+            (self.watcher)(Update::Logged(std::mem::take(&mut self.staged)));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,53 @@
+//! What kind of file a path is.
+
+use std::fs::File;
+use std::io::{BufRead, BufReader, Read};
+use std::path::Path;
+
+use super::driver::Driver;
+use super::event::Event;
+use super::loaded::Entry;
+use super::version::{FIXTURE, SESSION};
+use crate::base::{Result, files};
+
+/// The most that a fixture may hold.
+pub(super) const SIZE_LIMIT: u64 = 1 << 30;
+
+/// What a file means to be, whether or not it is sound.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum FileKind {
+    /// With the driver of its first branch.
+    Session(Driver),
+    Fixture,
+    Other,
+}
+
+impl FileKind {
+    /// By its content. The extension decides only for a file that names neither format.
+    pub fn of(path: &Path) -> Result<Self> {
+        let failed = |error| files::failure("read", path, &error);
+        let (mut reader, mut start) = (BufReader::new(File::open(path).map_err(failed)?), Vec::new());
+        reader.by_ref().take(4096).read_until(b'\n', &mut start).map_err(failed)?;
+        let first_line = String::from_utf8_lossy(&start).into_owned();
+        if first_line.contains(SESSION) {
+            let first = reader.lines().next().and_then(|line| serde_json::from_str::<Entry<Event>>(&line.ok()?).ok());
+            let driver =
+                if let Some(Entry { event: Event::Start(start), .. }) = first { start.driver } else { Driver::Engine };
+            return Ok(Self::Session(driver));
+        }
+        // A formatter may have sorted the keys of a fixture, but most have their format at the top.
+        for more in [4096, SIZE_LIMIT] {
+            reader.by_ref().take(more).read_to_end(&mut start).map_err(failed)?;
+            if String::from_utf8_lossy(&start).contains(&format!("\"{FIXTURE}\"")) {
+                return Ok(Self::Fixture);
+            }
+        }
+        let is_named_so = path.extension().is_some_and(|found| found == "jsonl") && first_line.trim() != "{";
+        Ok(if is_named_so { Self::Session(Driver::Engine) } else { Self::Other })
+    }
+
+    /// Any other kind is read as a fixture, which says what is wrong with it.
+    pub fn is_session(self) -> bool {
+        matches!(self, Self::Session(_))
+    }
+}

@@ -1,0 +1,47 @@
+//! Reading a session or a fixture without a lock.
+
+use std::path::Path;
+
+use jiff::Timestamp;
+
+use super::{BranchId, Event, FileKind, Fixture, Loaded, Run, is_locked};
+use crate::base::{Error, Result};
+
+pub struct Snapshot {
+    pub run: Run,
+    pub notice: Option<String>,
+    pub damage: Option<Error>,
+}
+
+impl Snapshot {
+    pub fn read(path: &Path) -> Result<Self> {
+        Self::read_with(path, |_, _| ())
+    }
+
+    /// Shows `note` each event, with its time where it has one.
+    pub fn read_with(path: &Path, mut note: impl FnMut(Option<Timestamp>, &Event)) -> Result<Self> {
+        if !FileKind::of(path)?.is_session() {
+            let (run, events) = Fixture::read(path)?.thaw()?;
+            events.iter().for_each(|event| note(None, event));
+            return Ok(Self { run, notice: None, damage: None });
+        }
+        let Loaded { mut run, notice, damage, .. } = Loaded::read(path, |at, event| note(Some(at), event))?;
+        let mut holds = run.interruptions().into_iter().filter(|_| !is_locked(path));
+        holds.try_for_each(|hold| run.apply(hold)).map_err(Error::new)?;
+        Ok(Self { run, notice, damage })
+    }
+
+    /// Looks at another branch than the current one. The file is not touched.
+    pub fn on(mut self, branch: Option<BranchId>) -> Result<Self> {
+        if let Some(branch) = branch {
+            self.run.branch_named(branch)?;
+            self.run.apply(Event::Select { branch }).map_err(Error::new)?;
+        }
+        Ok(self)
+    }
+
+    /// The run, unless a part of it is lost.
+    pub fn whole(self) -> Result<Run> {
+        self.damage.map_or(Ok(self.run), Err)
+    }
+}
