@@ -30,7 +30,7 @@ pub enum Command {
     Trace,
     NextPane,
     PreviousPane,
-    Pane,
+    FocusPane,
     Zoom,
     Earlier,
     Later,
@@ -64,6 +64,23 @@ pub enum Command {
     MoveOutside,
     Open,
     Refresh,
+}
+
+impl Command {
+    /// How far it moves, if it is a key for that.
+    pub fn rows(self, page: isize) -> Option<isize> {
+        match self {
+            Self::Down => Some(1),
+            Self::Up => Some(-1),
+            Self::PageDown => Some(page),
+            Self::PageUp => Some(-page),
+            _ => None,
+        }
+    }
+
+    pub fn is_a_move(self) -> bool {
+        self.rows(1).is_some() || [Self::Top, Self::Bottom].contains(&self)
+    }
 }
 
 pub struct Binding {
@@ -116,7 +133,7 @@ const FIX: &[Binding] = &[
 const LOOK: &[Binding] = &[
     bind(NextPane, &["Tab", "l", "Right"], "pane", "Focus the next pane"),
     bind(PreviousPane, &["Shift-Tab", "h", "Left"], "pane", "Focus the previous pane"),
-    bind(Pane, &["0", "1", "2", "3", "4"], "pane", "Focus a pane by its number"),
+    bind(FocusPane, &["0", "1", "2", "3", "4"], "pane", "Focus a pane by its number"),
     bind(Zoom, &["z"], "zoom", "Zoom the focused pane"),
     bind(Earlier, &["["], "earlier", "Select the previous handoff"),
     bind(Later, &["]"], "later", "Select the next handoff"),

@@ -2,6 +2,7 @@
 //! logic.
 
 mod chrome;
+mod effect;
 mod keys;
 mod line_input;
 mod picker;
@@ -13,16 +14,15 @@ mod view;
 mod workbench;
 
 use std::io::{self, IsTerminal};
-use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use crossterm::event::Event;
-use ratatui::Frame;
 
 use crate::base::signals::Signals;
 use crate::base::{Error, Result};
 use crate::proxy::Proxy;
-use crate::runner::Runner;
+pub use effect::Opened;
+use effect::{Effect, Menu};
 use queue::Queue;
 use start::Start;
 use terminal::Screen;
@@ -34,34 +34,12 @@ use workbench::Workbench;
 const FRAME: Duration = Duration::from_millis(33);
 const SPINNER: Duration = Duration::from_millis(100);
 
-pub struct Opened {
-    pub runner: Runner,
-    /// The file that was opened, which for a fixture is not the session.
-    pub file: Option<PathBuf>,
-}
-
 /// The screen to begin on.
 pub enum First {
     Start,
     Queue,
     Workbench(Box<Opened>),
     Proxy(Box<Proxy>),
-}
-
-/// A screen that leads to the workbench.
-trait Menu {
-    fn draw(&mut self, frame: &mut Frame<'_>, theme: &Theme);
-    fn input(&mut self, event: Event) -> Option<Effect>;
-}
-
-/// What a screen wants done that takes the terminal itself.
-enum Effect {
-    Quit,
-    Suspend,
-    Copy(String),
-    EditOutside(String),
-    EditFile(PathBuf),
-    Open(Box<Opened>),
 }
 
 pub fn has_terminal() -> bool {
@@ -80,18 +58,18 @@ pub fn prepare(theme: Option<&str>) -> Result<Theme> {
 /// Runs until the operator quits, and gives the lines to leave behind in the shell.
 pub fn run(theme: Theme, first: First) -> Result<Vec<String>> {
     crate::base::runtime()?.block_on(async {
-        let mut desk = Desk { signals: Signals::new()?, screen: Screen::enter()?, theme, must_stop: false };
+        let mut event_loop = EventLoop { signals: Signals::new()?, screen: Screen::enter()?, theme, must_stop: false };
         match first {
-            First::Workbench(opened) => desk.work(Workbench::open(*opened)?).await,
-            First::Proxy(proxy) => desk.work(Workbench::proxying(*proxy)?).await,
-            First::Start => match desk.choose(&mut Start::new()).await? {
-                Some(opened) => desk.work(Workbench::open(opened)?).await,
+            First::Workbench(opened) => event_loop.work(Workbench::open(*opened)?).await,
+            First::Proxy(proxy) => event_loop.work(Workbench::for_app(*proxy)?).await,
+            First::Start => match event_loop.choose(&mut Start::new()).await? {
+                Some(opened) => event_loop.work(Workbench::open(opened)?).await,
                 None => Ok(Vec::new()),
             },
             First::Queue => {
                 let (mut queue, mut lines) = (Queue::new(), Vec::new());
-                while let Some(opened) = desk.choose(&mut queue).await? {
-                    lines = desk.work(Workbench::open(opened)?).await?;
+                while let Some(opened) = event_loop.choose(&mut queue).await? {
+                    lines = event_loop.work(Workbench::open(opened)?).await?;
                     queue.look_again();
                 }
                 Ok([lines, queue.farewell()].concat())
@@ -101,7 +79,7 @@ pub fn run(theme: Theme, first: First) -> Result<Vec<String>> {
 }
 
 /// The terminal, and the loops that route its events to a screen.
-struct Desk {
+struct EventLoop {
     screen: Screen,
     signals: Signals,
     theme: Theme,
@@ -109,7 +87,7 @@ struct Desk {
     must_stop: bool,
 }
 
-impl Desk {
+impl EventLoop {
     async fn choose(&mut self, menu: &mut impl Menu) -> Result<Option<Opened>> {
         while !self.must_stop {
             self.screen.draw(|frame| menu.draw(frame, &self.theme))?;
@@ -138,7 +116,7 @@ impl Desk {
                 biased;
                 _ = signals.next() => *must_stop = true,
                 next = screen.event(), if listening => (*must_stop, event) = (next.is_none(), next),
-                heard = workbench.hear() => heard?,
+                report = workbench.next_report() => report?,
                 () = std::future::ready(()), if changed => paint = true,
                 () = tokio::time::sleep(SPINNER), if calling => {}
             }

@@ -8,11 +8,11 @@ use ratatui::Frame;
 use ratatui::layout::{Position, Rect};
 use ratatui::widgets::ListState;
 
+use super::effect::{Effect, Menu, Opened};
 use super::keys::{self, Command};
 use super::picker::{Picker, Reply};
 use super::theme::{Theme, Tone};
 use super::view::Viewer;
-use super::{Effect, Menu, Opened};
 use crate::base::{Error, Result, files, text};
 use crate::ops::{Held, Waiting};
 use crate::runner::Runner;

@@ -10,10 +10,10 @@ use ratatui::Frame;
 use ratatui::layout::{Position, Rect};
 use ratatui::widgets::ListState;
 
+use super::effect::{Effect, Menu, Opened};
 use super::keys::{self, Command};
 use super::line_input::LineInput;
 use super::theme::Theme;
-use super::{Effect, Menu, Opened};
 use crate::base::{Result, json};
 use crate::pipeline::Pipeline;
 use crate::runner::{self, Launch, Runner};

@@ -8,6 +8,7 @@ use ratatui::style::Style;
 use unicode_segmentation::UnicodeSegmentation;
 
 use super::document::{Document, Row, glyph};
+use crate::tui::keys::Command;
 use crate::tui::theme::{Theme, Tone};
 
 /// A line, and a row within it.
@@ -48,7 +49,15 @@ impl Viewer {
         self.top = self.moved(self.top, rows).min(self.last_top());
     }
 
-    pub fn jump_to_end(&mut self, bottom: bool) {
+    /// For a key that moves.
+    pub fn move_by_key(&mut self, command: Command) {
+        match command.rows(self.page()) {
+            Some(rows) => self.scroll(rows),
+            None => self.jump_to_end(command == Command::Bottom),
+        }
+    }
+
+    fn jump_to_end(&mut self, bottom: bool) {
         (self.top, self.follow) = ((0, 0), bottom);
     }
 

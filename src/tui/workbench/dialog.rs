@@ -1,59 +1,35 @@
-//! Questions that take one line to answer, and what each answer does.
+//! Questions that take one line to answer, and what each answer asks for.
 
 use std::path::{Path, PathBuf};
 
 use crossterm::event::Event;
 
-use super::Workbench;
-use super::worker::{Change, Job};
+use super::intent::{Intent, Question, Subject};
+use super::offers::{self, LAST_RESULT};
+use super::panes::Panes;
+use super::selection::Selection;
+use super::worker::Change;
+use crate::base::files::{self, Existing};
 use crate::base::{Error, Result};
 use crate::engine::{Amendment, Choice};
 use crate::ops::Pace;
 use crate::provider::Endpoint;
-use crate::runner::{self, Redo, Revision};
-use crate::session::{Action, CallId, FileKind, HandoffId, catalog};
-use crate::tui::Effect;
+use crate::runner::{self, Redo, Revision, Terms};
+use crate::session::{Action, FileKind, catalog};
+use crate::tui::effect::Effect;
 use crate::tui::picker::{Picker, Reply};
 use crate::tui::theme::Tone;
 
-#[derive(Clone, PartialEq, Eq)]
-pub enum Question {
-    ReviewNote(HandoffId),
-    Answer(HandoffId),
-    DenyNote(CallId),
-    RetryNote(HandoffId),
-    RerunModel(HandoffId),
-    /// `replacing` is the fixture that the operator has been warned about.
-    SavePath {
-        replacing: Option<PathBuf>,
-    },
-    CopyPath,
-    DiffPath,
-    Model,
-    Search,
-    Trace,
-    Breakpoint,
-    Runs(HandoffId),
-}
-
 pub struct Dialog {
-    pub question: Question,
+    question: Question,
     pub picker: Picker,
 }
 
-/// A path as it is typed at a shell.
-fn typed_path(typed: &str) -> Result<PathBuf> {
-    let in_home = typed.strip_prefix("~/").and_then(|rest| Some(std::env::home_dir()?.join(rest)));
-    let path = in_home.unwrap_or_else(|| typed.into());
-    if typed.is_empty() || typed.ends_with('/') || path.is_dir() {
-        return Err(Error::new("this needs a file name").hint("Type one, with its ending."));
-    }
-    Ok(path)
-}
-
-impl Workbench {
-    pub(super) fn ask(&mut self, question: Question) -> Result<()> {
-        let stem = catalog::file_stem(&self.run.start.name);
+impl Dialog {
+    /// With what to warn of first.
+    pub fn new(here: &Selection<'_>, panes: &Panes, question: Question) -> Result<(Self, Option<String>)> {
+        let mut warning = None;
+        let stem = catalog::file_stem(&here.run.start.name);
         let free =
             |folder: &str, ending: &str| catalog::free_path(Path::new(folder), &stem, ending).display().to_string();
         let picker = match &question {
@@ -68,9 +44,9 @@ impl Workbench {
                 Picker::new(format!("Answer {id}"), "answer", "", "Your answer to the question below")
             }
             Question::RerunModel(id) => {
-                let newer = self.newer()?;
-                self.warn_of_idle_changes(newer.as_deref(), Some(*id));
-                let with = newer.map(|_| format!(" with the changed {}", self.file_name())).unwrap_or_default();
+                let newer = here.newer()?;
+                warning = here.idle_changes(newer.as_deref(), Some(*id));
+                let with = newer.map(|_| format!(" with the changed {}", here.pipeline_name())).unwrap_or_default();
                 Picker::new(
                     format!("Re-run {id}{with}"),
                     "re-run",
@@ -84,77 +60,108 @@ impl Workbench {
             }
             Question::DiffPath => Picker::new("Diff against a file", "diff", "", "A session or a fixture"),
             Question::Model => {
-                let model = self.run.replies().model().unwrap_or_default();
+                let model = here.run.replies().model().unwrap_or_default();
                 Picker::new("Model", "use it", model, "provider/name, such as ollama/llama3.2")
             }
             Question::Search => Picker::new("Search", "find", "", ""),
-            Question::Trace => self.what_to_trace()?,
-            Question::Breakpoint => self.which_breakpoint()?,
-            Question::Runs(id) => self.how_many_runs(*id)?,
+            Question::Trace => offers::what_to_trace(here, panes)?,
+            Question::Breakpoint => offers::which_breakpoint(here)?,
+            Question::Runs(id) => {
+                let picker;
+                (picker, warning) = offers::how_many_runs(here, *id)?;
+                picker
+            }
         };
-        self.dialog = Some(Dialog { question, picker });
-        Ok(())
+        Ok((Self { question, picker }, warning))
     }
 
-    /// On an error the dialog stays open, with its text.
-    pub(super) fn dialog_input(&mut self, event: &Event) -> Result<Option<Effect>> {
-        let Some(mut dialog) = self.dialog.take() else { return Ok(None) };
-        let (result, stays) = match dialog.picker.input(event) {
-            Some(Reply::Picked(field)) if dialog.question == Question::Trace => {
-                (self.trace_field(&field).map(|()| None), false)
+    /// `None` while it is neither answered nor cancelled.
+    pub fn input(&mut self, here: &Selection<'_>, event: &Event) -> Option<Result<Vec<Intent>>> {
+        Some(match self.picker.input(event)? {
+            Reply::Picked(field) if self.question == Question::Trace => {
+                Ok(vec![Intent::Show(Subject::TraceOfField(field))])
             }
-            Some(Reply::Typed(text) | Reply::Picked(text)) => (self.answer(&mut dialog.question, text), false),
-            reply => (Ok(None), reply.is_none()),
-        };
-        self.dialog = Some(dialog).filter(|_| stays || result.is_err());
-        result
+            Reply::Typed(text) | Reply::Picked(text) => self.answer(here, text),
+            Reply::Cancelled => Ok(Vec::new()),
+        })
     }
 
-    fn answer(&mut self, question: &mut Question, typed: String) -> Result<Option<Effect>> {
-        let text = typed.trim();
-        let decide = |handoff, action| Change::Decide(Choice { handoff, action, note: Some(text.to_owned()) });
-        match question {
-            Question::Answer(id) => self.send(Job::of(Change::Answer(*id, typed))),
-            Question::DenyNote(id) => self.send(Job::of(Change::Amend(*id, Amendment::Deny, Some(text.to_owned())))),
-            Question::ReviewNote(id) => self.send(Job::of(decide(*id, Action::Review))),
-            Question::RetryNote(id) => {
-                self.send(Job { change: Some(decide(*id, Action::Retry)), pace: Some(Pace::Step) })
-            }
+    fn answer(&mut self, here: &Selection<'_>, typed: String) -> Result<Vec<Intent>> {
+        let (text, note) = (typed.trim(), Some(typed.trim().to_owned()));
+        let decide = |handoff, action| Change::Decide(Choice { handoff, action, note: note.clone() });
+        Ok(vec![match &mut self.question {
+            Question::Answer(id) => Intent::change(Change::Answer(*id, typed), None),
+            Question::DenyNote(id) => Intent::change(Change::Amend(*id, Amendment::Deny, note), None),
+            Question::ReviewNote(id) => Intent::change(decide(*id, Action::Review), None),
+            Question::RetryNote(id) => Intent::change(decide(*id, Action::Retry), Some(Pace::Step)),
             Question::RerunModel(id) => {
-                let model = Some(text.to_owned()).filter(|model| !model.is_empty());
+                let model = note.filter(|model| !model.is_empty());
                 model.as_deref().map(Endpoint::resolve).transpose()?;
-                let change = Change::Redo(*id, Redo::Rerun(None), Revision { pipeline: self.newer()?, model });
-                self.send(Job { change: Some(change), pace: Some(Pace::Step) });
+                let revision = Revision { pipeline: here.newer()?, model };
+                Intent::change(Change::Redo(*id, Redo::Rerun(None), revision), Some(Pace::Step))
             }
             Question::Model => {
                 Endpoint::resolve(text)?;
-                self.send(Job::of(Change::Model(text.to_owned())));
-                self.tell(format!("Calls from here on go to {text}. r asks it for the selected handoff."));
+                let told = format!("Calls from here on go to {text}. r asks it for the selected handoff.");
+                return Ok(vec![Intent::change(Change::Model(text.to_owned()), None), Intent::tell(told)]);
             }
-            Question::Search => self.search_for(typed),
-            Question::SavePath { replacing } => self.save(text, replacing)?,
-            Question::CopyPath => return self.copy_built_in(&typed_path(text)?).map(Some),
-            Question::DiffPath => self.diff_against(&typed_path(text)?)?,
-            Question::Trace => self.show_trace(text)?,
-            Question::Breakpoint => self.toggle_breakpoint(text)?,
-            Question::Runs(id) => self.compare(*id, text)?,
-        }
-        Ok(None)
+            Question::Search => Intent::Search(typed),
+            Question::SavePath { replacing } => save(here, text, replacing)?,
+            Question::CopyPath => copy_built_in(here, &typed_path(text)?)?,
+            Question::DiffPath => Intent::Show(Subject::DiffAgainst(typed_path(text)?)),
+            Question::Trace => Intent::Show(Subject::Trace(text.to_owned())),
+            Question::Breakpoint => return toggle_breakpoint(here, text),
+            Question::Runs(_) if text == LAST_RESULT => Intent::Show(Subject::Rates),
+            Question::Runs(id) => {
+                let repeat = text.parse().ok().filter(|n| (1..=Terms::MOST_REPEATS).contains(n));
+                let repeat =
+                    repeat.ok_or_else(|| Error::new(format!("Type a number from 1 to {}", Terms::MOST_REPEATS)))?;
+                let compare = Change::Compare(Box::new(offers::experiment(here, *id, repeat)?));
+                return Ok(vec![Intent::change(compare, None), Intent::Show(Subject::Rates)]);
+            }
+        }])
     }
+}
 
-    fn save(&mut self, typed: &str, replacing: &mut Option<PathBuf>) -> Result<()> {
-        let path = typed_path(typed)?;
-        let exists = FileKind::of(&path) == Ok(FileKind::Fixture);
-        if exists && replacing.replace(path.clone()).as_ref() != Some(&path) {
-            return Err(Error::new(format!("{typed} already exists")).hint("Press Enter again to replace it."));
-        }
-        let (_, masked) = runner::save(&self.run, &path, exists, &[])?;
-        self.flash = Some(match masked {
-            Some(masked) => (format!("Saved. {masked}"), Tone::Warn),
-            None => {
-                (format!("Saved {typed}. Replay it with: {}", self.run.driver().replay_command(&path)), Tone::Accent)
-            }
-        });
-        Ok(())
+/// A path as it is typed at a shell.
+fn typed_path(typed: &str) -> Result<PathBuf> {
+    let in_home = typed.strip_prefix("~/").and_then(|rest| Some(std::env::home_dir()?.join(rest)));
+    let path = in_home.unwrap_or_else(|| typed.into());
+    if typed.is_empty() || typed.ends_with('/') || path.is_dir() {
+        return Err(Error::new("this needs a file name").hint("Type one, with its ending."));
     }
+    Ok(path)
+}
+
+fn save(here: &Selection<'_>, typed: &str, replacing: &mut Option<PathBuf>) -> Result<Intent> {
+    let path = typed_path(typed)?;
+    let exists = FileKind::of(&path) == Ok(FileKind::Fixture);
+    if exists && replacing.replace(path.clone()).as_ref() != Some(&path) {
+        return Err(Error::new(format!("{typed} already exists")).hint("Press Enter again to replace it."));
+    }
+    let (_, masked) = runner::save(&here.run, &path, exists, &[])?;
+    Ok(match masked {
+        Some(masked) => Intent::Notice(format!("Saved. {masked}"), Tone::Warn),
+        None => Intent::tell(format!("Saved {typed}. Replay it with: {}", here.run.driver().replay_command(&path))),
+    })
+}
+
+/// A built-in lives in the binary, so it is edited as a copy.
+fn copy_built_in(here: &Selection<'_>, path: &Path) -> Result<Intent> {
+    if path.exists() {
+        return Err(Error::new(format!("{} already exists", path.display())).hint("Name another file."));
+    }
+    files::write_atomic(path, &here.engine()?.pipeline.source.text, Existing::Refuse)?;
+    Ok(Intent::Effect(Effect::EditFile(files::absolute(path))))
+}
+
+fn toggle_breakpoint(here: &Selection<'_>, spec: &str) -> Result<Vec<Intent>> {
+    let mut breakpoints = here.breakpoints.clone();
+    let told = if breakpoints.extract_if(.., |set| set.spec == spec).count() > 0 {
+        format!("The breakpoint `{spec}` is cleared.")
+    } else {
+        breakpoints.push(here.rules()?.breakpoint(spec)?);
+        format!("The breakpoint `{spec}` is set. c runs to it.")
+    };
+    Ok(vec![Intent::change(Change::Breakpoints(breakpoints), None), Intent::tell(told)])
 }

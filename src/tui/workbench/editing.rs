@@ -1,19 +1,32 @@
-//! The course of an edit: open, judge as it is typed, keep or leave. Typed text is never dropped.
+//! An edit from start to end: open it, judge it as it is typed, and keep it or leave it. Typed text is never dropped.
 
+use crossterm::event::KeyEvent;
 use serde_json::Value;
 
-use super::Workbench;
+use super::drafts::Drafts;
 use super::editor::{Editor, Judged, Part};
-use super::worker::{Change, Job};
+use super::intent::Intent;
+use super::pane_contents::arguments_text;
+use super::selection::Selection;
+use super::state::RunState;
+use super::worker::Change;
 use crate::base::{Error, Result, json};
-use crate::engine::Amendment;
+use crate::engine::{self, Amendment};
 use crate::handoff::{Check, Outcome};
+use crate::ops;
 use crate::session::Handoff;
-use crate::tui::Effect;
+use crate::tui::effect::Effect;
+use crate::tui::keys::{self, Command};
 use crate::tui::terminal::Edited;
 
 /// The text area redraws the whole text on each key, which past this is too slow to type in.
 const LARGEST_IN_PLACE: usize = 1 << 20;
+
+#[derive(Default)]
+pub struct Editing {
+    pub editor: Option<Editor>,
+    pub drafts: Drafts,
+}
 
 fn original_text(handoff: &Handoff) -> String {
     let unanswered = || handoff.is_question().then(|| "{\n  \"text\": \"\"\n}".to_owned());
@@ -26,162 +39,173 @@ fn original_text(handoff: &Handoff) -> String {
     json::escape_hidden(text.unwrap_or_default().trim_end())
 }
 
-impl Workbench {
-    pub(super) fn open_editor(&mut self, outside: bool) -> Result<Option<Effect>> {
-        let (part, original) = match self.part_of_tool() {
-            Some(part) => (part, self.text_of_tool(part)?),
-            None => self.target().map(|(handoff, _)| (Part::Payload(handoff.id), original_text(handoff)))?,
+impl Editing {
+    /// With the drafts that were left earlier on the handoffs that are still open.
+    pub fn new(state: &RunState) -> Self {
+        let mut drafts = Drafts::default();
+        for (handoff, _) in state.run.open_handoffs() {
+            drafts.find(state.file().as_deref(), Part::Payload(handoff.id), &original_text(handoff));
+        }
+        Self { editor: None, drafts }
+    }
+
+    pub fn open(&mut self, here: &Selection<'_>, outside: bool) -> Result<Option<Intent>> {
+        let (part, original) = match here.part_of_tool() {
+            Some(part @ Part::Arguments(id)) => {
+                (part, json::escape_hidden(&arguments_text(engine::find_tool(&here.run, id)?.0)))
+            }
+            Some(part @ Part::Result(id)) => {
+                let result = here.run.calls.get(&id).map(|call| call.reply.text.replace("\r\n", "\n"));
+                (part, json::escape_hidden(&result.unwrap_or_default()))
+            }
+            _ => here.target().map(|(handoff, _)| (Part::Payload(handoff.id), original_text(handoff)))?,
         };
         if original.len() > LARGEST_IN_PLACE && !outside {
             return Err(
                 Error::new("this payload is over 1 MB, too large to edit in place").hint("E opens it in your editor.")
             );
         }
-        let draft = self.drafts.find(self.file().as_deref(), part, &original);
-        if draft.is_some() && !outside {
-            self.tell("This is the draft that you left. Ctrl-R goes back to the payload.");
-        }
+        let draft = self.drafts.find(here.file().as_deref(), part, &original);
         let editor = self.editor.insert(Editor::new(part, original, draft.as_deref()));
-        Ok(outside.then(|| Effect::EditOutside(editor.text())))
+        Ok(match outside {
+            true => Some(Intent::Effect(Effect::EditOutside(editor.text()))),
+            false => draft.map(|_| Intent::tell("This is the draft that you left. Ctrl-R goes back to the payload.")),
+        })
     }
 
-    /// Looks for drafts that an earlier sitting left on the handoffs that are still open.
-    pub(super) fn recall_drafts(&mut self) {
-        for (handoff, _) in self.run.open_handoffs() {
-            self.drafts.find(self.file().as_deref(), Part::Payload(handoff.id), &original_text(handoff));
-        }
+    pub fn key(&mut self, state: &RunState, key: KeyEvent) -> Result<Option<Intent>> {
+        Ok(match (keys::editing(key), &mut self.editor) {
+            (Some(Command::Keep), _) => self.keep(state)?,
+            (Some(Command::Leave), _) => self.leave(state),
+            (Some(Command::NextProblem), _) => self.go_to_problem(state, None),
+            (Some(Command::MoveOutside), Some(editor)) => Some(Intent::Effect(Effect::EditOutside(editor.text()))),
+            (command, editor) => {
+                editor.iter_mut().for_each(|editor| editor.key(key, command));
+                None
+            }
+        })
     }
 
-    /// Judges the text if it has changed, and shows the result in the checklist.
-    pub(super) fn judge_editor(&mut self) {
-        self.update_panes();
-        let Some(editor) = self.editor.as_ref().filter(|editor| editor.judged.is_none()) else { return };
+    /// Judges the text if it has changed.
+    pub fn judge(&mut self, state: &RunState) {
+        let Some(editor) = self.editor.as_mut().filter(|editor| editor.judged.is_none()) else { return };
         let text = editor.text();
         let payload = if matches!(editor.part, Part::Result(_)) { Ok(text.into()) } else { json::parse(&text) };
-        let Part::Payload(id) = editor.part else {
-            return self
-                .editor
-                .iter_mut()
-                .for_each(|it| it.judged = Some(Judged { payload: payload.clone(), checks: Vec::new() }));
+        let judge = |old: &Handoff| match &payload {
+            Ok(payload) => Ok(state.rules()?.judge_edit(&state.run, old, payload.clone(), &ops::operator())?.checks),
+            Err(invalid) => Ok(state.rules()?.unreadable(old, invalid.to_string())),
         };
-        let judge = || {
-            let old = self.run.handoffs.get(&id)?;
-            let rules = self.app.as_ref().map(|app| app.rules.clone()).or(self
-                .pipeline
-                .clone()
-                .ok()
-                .map(crate::ops::Rules::Pipeline))?;
-            match &payload {
-                Ok(payload) => rules
-                    .judge_edit(&self.run, old, payload.clone(), &crate::ops::operator())
-                    .ok()
-                    .map(|edit| edit.checks),
-                Err(invalid) => Some(rules.unreadable(old, invalid.to_string())),
-            }
-        };
-        let checks = judge().unwrap_or_else(|| {
-            vec![Check::plain(Check::PARSED, Outcome::Fail, Some("the pipeline has no such agent".into()))]
-        });
-        self.panes.show_checks(&checks, &[]);
-        if let Some(editor) = &mut self.editor {
-            editor.judged = Some(Judged { payload, checks });
-        }
+        let failed = |error: Error| vec![Check::plain(Check::PARSED, Outcome::Fail, Some(error.to_string()))];
+        let checks = editor.part.handoff(&state.run).map(|old| judge(old).unwrap_or_else(failed)).unwrap_or_default();
+        editor.judged = Some(Judged { payload, checks, is_shown: false });
+    }
+
+    /// The checks of the text, once each time that they change.
+    pub fn new_checks(&mut self) -> Option<&[Check]> {
+        let editor = self.editor.as_mut().filter(|editor| matches!(editor.part, Part::Payload(_)))?;
+        let judged = editor.judged.as_mut()?;
+        (!std::mem::replace(&mut judged.is_shown, true)).then_some(&judged.checks)
+    }
+
+    /// The run has changed, so the same text may be judged otherwise.
+    pub fn forget_judgement(&mut self) {
+        self.editor.iter_mut().for_each(|editor| editor.judged = None);
     }
 
     /// Moves the cursor to a field, or else to the syntax error or the next field at fault.
-    pub(super) fn go_to_problem(&mut self, field: Option<String>) {
-        self.judge_editor();
-        let Some(editor) = &mut self.editor else { return };
-        let handoff = if let Part::Payload(id) = editor.part { self.run.handoffs.get(&id) } else { None };
-        let agent = handoff.and_then(|handoff| self.pipeline.as_ref().ok()?.agent(&handoff.slot.agent).ok());
-        match (&editor.judged, field.or_else(|| editor.next_problem().map(|(field, _)| field)), agent) {
+    pub fn go_to_problem(&mut self, state: &RunState, field: Option<String>) -> Option<Intent> {
+        self.judge(state);
+        let editor = self.editor.as_mut()?;
+        let agent =
+            editor.part.handoff(&state.run).and_then(|it| state.engine().ok()?.pipeline.agent(&it.slot.agent).ok());
+        match (&editor.judged, field.or_else(|| editor.next_problem().map(|(field, _)| field))) {
             _ if editor.is_untouched_prose() => {
                 editor.replace_all("{\n}");
-                self.go_to_problem(None);
+                return self.go_to_problem(state, None);
             }
-            (Some(Judged { payload: Err(invalid), .. }), ..) => editor.go_to(invalid.offset),
-            (_, Some(field), agent) => editor.go_to_field(&field, agent.map(|agent| &agent.contract.schema)),
-            _ => self.tell("No check points at a field."),
+            (Some(Judged { payload: Err(invalid), .. }), _) => editor.go_to(invalid.offset),
+            (_, Some(field)) => editor.go_to_field(&field, agent.map(|agent| &agent.contract.schema)),
+            _ => return Some(Intent::tell("No check points at a field.")),
         }
+        None
     }
 
-    pub(super) fn keep_edit(&mut self) {
-        self.judge_editor();
-        let Some(editor) = &mut self.editor else { return };
+    fn keep(&mut self, state: &RunState) -> Result<Option<Intent>> {
+        self.judge(state);
+        let Some(editor) = &mut self.editor else { return Ok(None) };
         let (part, is_untouched) = (editor.part, editor.text() == editor.original);
-        let is_unchanged = |payload: &Value| match part {
-            Part::Payload(id) => self.run.handoffs.get(&id).is_some_and(|old| {
+        let is_unchanged = |payload: &Value| {
+            part.handoff(&state.run).map_or(is_untouched, |old| {
                 let is_sound = old.failures().all(|check| check.name != Check::PARSED) && old.mismatch().is_none();
                 is_sound && old.payload == Some(payload.to_string().into())
-            }),
-            Part::Arguments(_) | Part::Result(_) => is_untouched,
+            })
         };
         match editor.judged.as_ref().map(|judged| judged.payload.clone()) {
             Some(Ok(payload)) if is_unchanged(&payload) => {
-                editor.replace_all(&editor.original.clone());
-                self.leave_editor();
-                self.tell("Nothing was changed.");
+                self.drafts.discard(part);
+                self.editor = None;
+                Ok(Some(Intent::tell("Nothing was changed.")))
             }
             Some(Ok(payload)) => {
                 editor.keeping = true;
-                self.send(Job::of(match part {
+                let change = match part {
                     Part::Payload(id) => Change::Edit(id, payload),
                     Part::Arguments(id) => Change::Amend(id, Amendment::Arguments(payload.to_string()), None),
                     Part::Result(id) => Change::Amend(id, Amendment::Result(json::plain(&payload)), None),
-                }));
+                };
+                Ok(Some(Intent::change(change, None)))
             }
             Some(Err(invalid)) => {
                 editor.go_to(invalid.offset);
-                self.refuse(
-                    &Error::new(format!("Not kept, because it is not JSON: {invalid}")).hint("The cursor is there."),
-                );
+                Err(Error::new(format!("Not kept, because it is not JSON: {invalid}")).hint("The cursor is there."))
             }
-            None => {}
+            None => Ok(None),
         }
     }
 
     /// Closes the editor once its text is on disk. If the write failed, the text stays where it is.
-    pub(super) fn finish_edit(&mut self, logged: bool) {
-        let Some(editor) = self.editor.as_mut().filter(|editor| editor.keeping) else { return };
-        editor.keeping = false;
-        if logged {
+    pub fn finish(&mut self, is_written: bool) {
+        if let Some(editor) = self.editor.take_if(|editor| std::mem::take(&mut editor.keeping) && is_written) {
             self.drafts.discard(editor.part);
-            (self.editor, self.panes.outdated) = (None, true);
         }
     }
 
-    pub(super) fn leave_editor(&mut self) {
-        let Some(editor) = self.editor.take() else { return };
-        self.panes.outdated = true;
+    pub fn leave(&mut self, state: &RunState) -> Option<Intent> {
+        let editor = self.editor.take()?;
         let text = editor.text();
         if text == editor.original {
-            return self.drafts.discard(editor.part);
-        } else if text.trim().is_empty() {
-            return;
+            self.drafts.discard(editor.part);
         }
-        self.drafts.keep(self.file().as_deref(), editor.part, &editor.original, text);
-        self.tell(format!("Not kept. Your text stays as a draft, and e on {} goes back to it.", editor.part.item()));
+        if text == editor.original || text.trim().is_empty() {
+            return None;
+        }
+        self.drafts.keep(state.file().as_deref(), editor.part, &editor.original, text);
+        Some(Intent::tell(format!(
+            "Not kept. Your text stays as a draft, and e on {} goes back to it.",
+            editor.part.item()
+        )))
     }
 
     /// Text that is finished and is JSON is kept. Anything else stays in the editor here.
-    pub fn back_from_editor(&mut self, Edited { text, trouble, terminated }: Edited) {
-        let Some(editor) = &mut self.editor else { return };
+    pub fn back_from_outside(
+        &mut self,
+        state: &RunState,
+        Edited { text, trouble, terminated }: Edited,
+    ) -> Result<Option<Intent>> {
+        let Some(editor) = &mut self.editor else { return Ok(None) };
         let changed =
             text.filter(|text| text != editor.text().trim_end()).inspect(|text| editor.replace_all(text)).is_some();
-        match trouble {
-            _ if terminated => {}
-            None if changed => self.keep_edit(),
-            None if editor.text() != editor.original => self.tell("Nothing was changed there. Ctrl-S keeps this text."),
-            None => {
-                self.leave_editor();
-                self.tell("Nothing was changed.");
-            }
-            Some(error) => {
-                if editor.text() == editor.original {
-                    self.leave_editor();
-                }
-                self.refuse(&error);
-            }
+        if terminated {
+            return Ok(None);
+        } else if changed && trouble.is_none() {
+            return self.keep(state);
         }
+        let is_original = editor.text() == editor.original;
+        if is_original {
+            self.leave(state);
+        }
+        let message =
+            if is_original { "Nothing was changed." } else { "Nothing was changed there. Ctrl-S keeps this text." };
+        trouble.map_or(Ok(Some(Intent::tell(message))), Err)
     }
 }

@@ -7,9 +7,11 @@ use ratatui::style::Style;
 use ratatui_textarea::{CursorMove, DataCursor, TextArea, WrapMode};
 use serde_json::Value;
 
+use super::row::Pane;
 use crate::base::json::{self, Invalid, Positions};
 use crate::handoff::{Check, Schema};
-use crate::session::{CallId, HandoffId, Item};
+use crate::session::{CallId, Handoff, HandoffId, Item, Run};
+use crate::tui::chrome;
 use crate::tui::keys::Command;
 use crate::tui::theme::{Theme, Tone};
 use crate::tui::view::{Language, highlight};
@@ -18,6 +20,8 @@ use crate::tui::view::{Language, highlight};
 pub struct Judged {
     pub payload: Result<Value, Invalid>,
     pub checks: Vec<Check>,
+    /// Whether the checklist has them.
+    pub is_shown: bool,
 }
 
 /// What is being edited.
@@ -29,6 +33,10 @@ pub enum Part {
 }
 
 impl Part {
+    pub fn handoff(self, run: &Run) -> Option<&Handoff> {
+        if let Self::Payload(id) = self { run.handoffs.get(&id).map(|it| &**it) } else { None }
+    }
+
     pub fn item(self) -> Item {
         match self {
             Self::Payload(id) => Item::Handoff(id),
@@ -144,7 +152,7 @@ impl Editor {
 
     /// The field that the next jump goes to, failures before warnings, and whether it has to be added.
     pub fn next_problem(&self) -> Option<(String, bool)> {
-        let Judged { payload, checks } = self.judged.as_ref()?;
+        let Judged { payload, checks, .. } = self.judged.as_ref()?;
         let mut fields: Vec<&String> = Vec::new();
         for field in checks.iter().filter(|check| check.failed()).chain(checks).flat_map(|check| &check.fields) {
             fields.extend((!fields.contains(&field)).then_some(field));
@@ -199,6 +207,11 @@ impl Editor {
     }
 
     pub fn draw(&mut self, frame: &mut Frame<'_>, area: Rect, theme: &Theme) {
+        let title = match self.part {
+            Part::Result(_) => "Result",
+            part => Pane::Payload.title(matches!(part, Part::Arguments(_))),
+        };
+        let area = chrome::pane(frame, area, title, ("editing", Tone::Warn), true, theme);
         self.area = area;
         if area.is_empty() {
             return;

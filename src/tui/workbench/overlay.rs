@@ -1,55 +1,75 @@
-//! Text laid over the panes: the help, a report, a call, or the preview of a receiver's prompt.
+//! Text laid over the panes, with its keys and its drawing.
 
 use ratatui::Frame;
 use ratatui::layout::{Constraint, Margin, Rect};
 
-use crate::inspect::Sheet;
+use super::intent::{Intent, Subject};
 use crate::session::{CallId, HandoffId};
+use crate::tui::chrome;
+use crate::tui::keys::{Command, hint};
 use crate::tui::theme::{Theme, Tone};
 use crate::tui::view::{Document, Viewer};
-use crate::tui::{chrome, keys};
-
-const KEYS_WIDTH: usize = 17;
-
-/// What is shown, where keys depend on it.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Subject {
-    Call(CallId),
-    /// By its place among several.
-    Diff(isize),
-    Preview(isize),
-    /// With the handoff that Enter goes to.
-    Trace(HandoffId),
-    Memory,
-    Rates,
-    Output,
-    Other,
-}
 
 pub struct Overlay {
     pub title: String,
     pub viewer: Viewer,
-    pub subject: Subject,
+    /// `None` for one that cannot be made again.
+    pub subject: Option<Subject>,
+    /// Where it is one of several: what the others are, and the one before it and after it.
+    pub others: Option<(&'static str, [Subject; 2])>,
+    /// The handoff that Enter goes to.
+    pub leads_to: Option<HandoffId>,
 }
 
 impl Overlay {
-    pub fn sheet(title: impl Into<String>, sheet: Sheet) -> Self {
-        Self { title: title.into(), viewer: Viewer::new(sheet.into()), subject: Subject::Other }
+    pub fn new(title: impl Into<String>, document: impl Into<Document>) -> Self {
+        Self { title: title.into(), viewer: Viewer::new(document.into()), subject: None, others: None, leads_to: None }
     }
 
-    pub fn help() -> Self {
-        let mut document = Document::default();
-        document.hang = KEYS_WIDTH;
-        for (index, (section, bindings)) in keys::SECTIONS.into_iter().enumerate() {
-            document.push(&format!("{}{section}", if index == 0 { "" } else { "\n" }), Tone::Focus);
-            for binding in bindings {
-                document.push(&format!("{:<KEYS_WIDTH$}", binding.keys.join(" ")), Tone::Accent);
-                document.append(binding.help, Tone::Text);
+    pub fn is_of(&self, subject: &Subject) -> bool {
+        self.subject.as_ref() == Some(subject)
+    }
+
+    pub fn call(&self) -> Option<CallId> {
+        if let Some(Subject::Call(id)) = self.subject { Some(id) } else { None }
+    }
+
+    /// `None` for a key that is not its own. `is_running` is whether what it shows is still under way.
+    pub fn command(&mut self, command: Command, is_running: bool) -> Option<Vec<Intent>> {
+        use Command::*;
+        Some(match command {
+            Back if is_running => vec![Intent::Cancel],
+            Enter => self.leads_to.map(Intent::Select).into_iter().chain([Intent::CloseOverlay]).collect(),
+            Back | Help | Preview | Request | Costs | Diff | Memory | Output => vec![Intent::CloseOverlay],
+            Earlier | Later => {
+                let step = self.is_of(&Subject::Memory).then_some(Intent::MoveSelection(if command == Later {
+                    1
+                } else {
+                    -1
+                }));
+                let next = self.others.as_ref()?.1[usize::from(command == Later)].clone();
+                step.into_iter().chain([Intent::Show(next)]).collect()
             }
+            _ if command.is_a_move() => {
+                self.viewer.move_by_key(command);
+                Vec::new()
+            }
+            _ => return None,
+        })
+    }
+
+    pub fn hints(&self, is_running: bool) -> Vec<(&'static str, String)> {
+        let others = self.others.as_ref().map(|(what, _)| ("[ ]", format!("other {what}")));
+        let leave = if is_running { hint(Command::Back) } else { ("Esc", "close".into()) };
+        if self.call().is_some() {
+            return [hint(Command::Curl), ("y", "copy the body".into())]
+                .into_iter()
+                .chain(others)
+                .chain([leave])
+                .collect();
         }
-        document.push(&format!("\n{:<KEYS_WIDTH$}", "A click"), Tone::Accent);
-        document.append("Focus a pane, select a handoff or a branch, or go to a failed check's field", Tone::Text);
-        Self { title: "Keys".into(), viewer: Viewer::new(document), subject: Subject::Other }
+        let own = others.or(self.leads_to.map(|id| ("Enter", format!("go to {id}"))));
+        own.into_iter().chain([Command::Down, Command::Search, Command::Copy].map(hint)).chain([leave]).collect()
     }
 
     pub fn draw(&mut self, frame: &mut Frame<'_>, within: Rect, query: &str, theme: &Theme) {

@@ -1,72 +1,110 @@
-//! Keeps the four panes in step with the selected row.
+//! The panes of the selected row: what they hold, which has the focus, their keys and their layout.
 
-use std::ops::Range;
-
+use ratatui::Frame;
+use ratatui::layout::{Constraint, Layout, Position, Rect};
 use tokio::sync::oneshot;
+use unicode_width::UnicodeWidthStr;
 
-use super::content::{Content, payload_pane, prompt_pane, raw_pane, streaming_pane};
-use super::tree::Row;
-use super::{Flight, Pane, Workbench};
+use super::content::Content;
+use super::pane_contents::{self, CheckPlaces, Contents};
+use super::row::{Pane, Row};
+use super::selection::Selection;
 use crate::base::json;
-use crate::handoff::{Check, Outcome, Verdict};
-use crate::inspect;
-use crate::ops::Work;
-use crate::protocol;
-use crate::session::{Action, Handoff, HandoffId, Hold, Run, Slot, Standing, Totals};
-use crate::tui::theme::Tone;
-use crate::tui::view::Document;
+use crate::handoff::Check;
+use crate::session::{HandoffId, Run, Slot};
+use crate::tui::chrome;
+use crate::tui::keys::Command;
+use crate::tui::theme::{Theme, Tone};
 
 /// The panes of a handoff with more text than this are built on another thread, so that no key waits for them.
 const LARGE: usize = 256 << 10;
 
+/// Below this, only the focused pane is shown.
+const SMALLEST_GRID: (u16, u16) = (60, 12);
+
 #[derive(Default)]
 pub struct Panes {
-    pub prompt: Content,
-    pub raw: Content,
-    pub payload: Content,
-    pub checklist: Content,
-    /// Each check's place in the checklist, and its first field at fault.
-    pub checks: Vec<(Range<usize>, Option<String>)>,
-    pub check_index: usize,
+    pub focus: Pane,
+    pub zoomed: bool,
+    /// The text that is searched for, which is marked in every pane.
+    pub query: String,
+    /// Whether there is room for a whole prompt.
+    pub tall: bool,
     /// They are rebuilt when next needed, so a burst of events costs one rebuild.
     pub outdated: bool,
+    /// In the order of their numbers, from 1.
+    contents: [Content; 4],
+    checks: CheckPlaces,
+    check_index: usize,
+    areas: [Rect; 5],
     showing: Option<Row>,
-    /// Whether the contract in the prompt is reduced to a line, which leaves room for the author's words.
-    folded: bool,
-    pub tall: bool,
+    /// Whether the prompt's contract is folded, and whether the checklist is that of an edit.
+    manner: (bool, bool),
     /// The one build that is under way, and whether it is still what they should show.
-    building: Option<(oneshot::Receiver<Box<Self>>, bool)>,
+    building: Option<(oneshot::Receiver<Contents>, bool)>,
 }
 
 impl Panes {
-    pub fn get(&mut self, pane: Pane) -> Option<&mut Content> {
-        match pane {
-            Pane::Run => None,
-            Pane::Prompt => Some(&mut self.prompt),
-            Pane::Raw => Some(&mut self.raw),
-            Pane::Payload => Some(&mut self.payload),
-            Pane::Checklist => Some(&mut self.checklist),
-        }
+    pub fn content(&self, pane: Pane) -> Option<&Content> {
+        self.contents.get((pane as usize).checked_sub(1)?)
     }
 
-    fn show_all(&mut self, [prompt, raw, payload, checklist]: [Content; 4]) {
-        self.prompt.show(prompt);
-        self.raw.show(raw);
-        self.payload.show(payload);
-        self.checklist.show(checklist);
+    pub fn content_mut(&mut self, pane: Pane) -> Option<&mut Content> {
+        self.contents.get_mut((pane as usize).checked_sub(1)?)
     }
 
-    fn build_aside(&mut self, run: &Run, id: HandoffId) {
-        if self.building.is_some() {
-            return;
+    /// Brings them in step with the selected row. Gives whether anything had to be done.
+    pub fn update(&mut self, here: &Selection<'_>, is_editing: bool) -> bool {
+        let folded = self.focus != Pane::Prompt && self.query.is_empty() && !self.tall;
+        let has_moved = self.showing != here.row;
+        if !std::mem::take(&mut self.outdated) && !has_moved && self.manner == (folded, is_editing) {
+            return false;
         }
-        let (run, (done, built)) = (run.clone(), oneshot::channel());
-        let mut panes = Box::new(Self { folded: self.folded, ..Self::default() });
-        let _ = json::thread().spawn(move || {
-            run.find(id).into_iter().for_each(|found| show_handoff(&mut panes, &run, found));
-            let _ = done.send(panes);
-        });
-        self.building = Some((built, true));
+        (self.showing, self.manner) = (here.row.clone(), (folded, is_editing));
+        self.check_index = if has_moved { 0 } else { self.check_index };
+        self.building.iter_mut().for_each(|(_, is_wanted)| *is_wanted = false);
+        let is_large = |id: &HandoffId| {
+            here.run.handoffs.get(id).is_some_and(|it| it.texts().map(str::len).sum::<usize>() > LARGE)
+        };
+        match here.selected_handoff().filter(is_large) {
+            None => self.show(pane_contents::of_row(here, folded)),
+            Some(id) => {
+                self.build_on_another_thread(&here.run, id, folded);
+                if has_moved {
+                    self.show((
+                        [(); 4].map(|()| Content::remark("Laying out a large handoff…", Tone::Muted)),
+                        Vec::new(),
+                    ));
+                }
+            }
+        }
+        true
+    }
+
+    fn show(&mut self, (contents, checks): Contents) {
+        self.contents.iter_mut().zip(contents).for_each(|(old, new)| old.show(new));
+        self.set_checks(checks);
+    }
+
+    /// The checks of an edit, in place of the handoff's own.
+    pub fn show_checks(&mut self, checks: &[Check]) {
+        let (checklist, places) = pane_contents::checklist(checks, &[]);
+        self.contents[3].show(checklist);
+        self.set_checks(places);
+    }
+
+    fn set_checks(&mut self, checks: CheckPlaces) {
+        (self.check_index, self.checks) = (self.check_index.min(checks.len().saturating_sub(1)), checks);
+    }
+
+    fn build_on_another_thread(&mut self, run: &Run, id: HandoffId, folded: bool) {
+        if self.building.is_none() {
+            let (run, (done, built)) = (run.clone(), oneshot::channel());
+            let build =
+                move || run.find(id).map(|found| drop(done.send(pane_contents::of_handoff(&run, found, folded))));
+            let _ = json::thread().spawn(build);
+            self.building = Some((built, true));
+        }
     }
 
     /// Waits for the build that is under way, and shows it. `None` where there is none.
@@ -74,11 +112,15 @@ impl Panes {
         let built = (&mut self.building.as_mut()?.0).await.ok();
         let is_wanted = self.building.take()?.1;
         self.outdated |= !is_wanted;
-        if let Some(Self { prompt, raw, payload, checklist, checks, .. }) = built.filter(|_| is_wanted).map(|it| *it) {
-            self.show_all([prompt, raw, payload, checklist]);
-            self.checks = checks;
-        }
+        built.filter(|_| is_wanted).into_iter().for_each(|contents| self.show(contents));
         Some(())
+    }
+
+    /// Adds to the reply that is in flight, if that is in view.
+    pub fn extend_reply(&mut self, slot: &Slot, more: &str, tone: Tone) {
+        if matches!(&self.showing, Some(Row::Due(shown)) if shown == slot) {
+            self.contents[1].viewer.document.append(more, tone);
+        }
     }
 
     /// The first field at fault in the selected check.
@@ -86,195 +128,98 @@ impl Panes {
         self.checks.get(self.check_index)?.1.as_deref()
     }
 
-    /// Lists the checks with what needs attention first, below any `remarks` on the handoff.
-    pub fn show_checks(&mut self, checks: &[Check], remarks: &[String]) {
-        let mut document = Document::default();
-        for remark in remarks {
-            document.push(remark, Tone::Warn);
+    /// The keys that their state adds to the footer.
+    pub fn offers(&self) -> Vec<Command> {
+        let on_field = self.focus == Pane::Checklist && self.selected_field().is_some();
+        let offers =
+            [(on_field, Command::Enter), (!self.query.is_empty(), Command::NextMatch), (self.zoomed, Command::Zoom)];
+        offers.into_iter().filter_map(|(applies, command)| applies.then_some(command)).collect()
+    }
+
+    /// Gives `false` for a key that is not their own. `digit` is the key's, if it is one.
+    pub fn command(&mut self, command: Command, digit: Option<usize>) -> bool {
+        use Command::*;
+        match (command, self.focus) {
+            (NextPane | PreviousPane, focus) => self.focus = focus.neighbour(command == NextPane),
+            (FocusPane, focus) => self.focus = digit.and_then(|n| Pane::ALL.get(n).copied()).unwrap_or(focus),
+            (Back, _) if !self.query.is_empty() => self.query.clear(),
+            (Back, _) => self.zoomed = false,
+            (Enter, Pane::Run) => self.focus = Pane::Payload,
+            (Zoom | Enter, _) => self.zoomed = !self.zoomed,
+            _ => return command.is_a_move() && self.move_by_key(command),
         }
-        let mut ordered: Vec<&Check> = checks.iter().collect();
-        ordered.sort_by_key(|check| (!check.failed(), !check.objects(), !check.is_pending()));
-        self.checks.clear();
-        for check in ordered {
-            let tone = Tone::from(check.result);
-            let start = document.push(&format!("{} ", check.result.sign()), tone).start;
-            document.append(&check.title(), if check.result == Outcome::Pass { Tone::Text } else { tone });
-            match (&check.detail, check.objects() || check.judged) {
-                (Some(detail), true) => document.append(&format!(": {detail}"), Tone::Text),
-                (Some(detail), false) => document.append(&format!(" ({detail})"), Tone::Muted),
-                (None, _) if check.name == Check::SCHEMA && check.result == Outcome::Pass => {
-                    document.append(" (right format)", Tone::Muted)
+        true
+    }
+
+    fn move_by_key(&mut self, command: Command) -> bool {
+        if self.focus == Pane::Checklist {
+            let (viewer, last) = (&mut self.contents[3].viewer, self.checks.len().saturating_sub(1));
+            let next = command.rows(viewer.page()).map(|rows| self.check_index.checked_add_signed(rows));
+            match next.map(|index| index.and_then(|index| Some((index, self.checks.get(index)?.0.start)))) {
+                Some(Some((index, start))) => {
+                    self.check_index = index;
+                    viewer.reveal(start);
+                    return true;
                 }
-                (None, _) if check.is_pending() => document.append(": pending", Tone::Muted),
-                (None, _) => 0..0,
-            };
-            self.checks.push((start..document.text().len(), check.fields.first().cloned()));
-        }
-        let (outcome, passed) =
-            (Verdict::of(checks).outcome(), checks.iter().filter(|check| check.result == Outcome::Pass).count());
-        let note = format!("{} {passed}/{}", outcome.word().to_uppercase(), checks.len());
-        self.checklist.show(Content::new(document, Some((note, outcome.into()))));
-        self.check_index = self.check_index.min(checks.len().saturating_sub(1));
-    }
-}
-
-impl Workbench {
-    pub(super) fn update_panes(&mut self) {
-        let row = self.tree.selected();
-        let folded = self.focus != Pane::Prompt && self.query.is_empty() && !self.panes.tall;
-        if !std::mem::take(&mut self.panes.outdated) && self.panes.showing == row && self.panes.folded == folded {
-            return;
-        }
-        self.panes.folded = folded;
-        if let Some(editor) = &mut self.editor {
-            editor.judged = None;
-        }
-        let has_moved = self.panes.showing != row;
-        if has_moved {
-            self.panes.check_index = 0;
-        }
-        self.panes.building.iter_mut().for_each(|(_, is_wanted)| *is_wanted = false);
-        self.panes.showing.clone_from(&row);
-        let nothing = || Content::remark("", Tone::Muted);
-        let contents = match &row {
-            Some(Row::Handoff(id)) if self.run.find(*id).is_some_and(|(handoff, _)| is_large(handoff)) => {
-                self.panes.build_aside(&self.run, *id);
-                if !has_moved {
-                    return;
-                }
-                [(); 4].map(|()| Content::remark("Laying out a large handoff…", Tone::Muted))
+                Some(None) => {}
+                None => self.check_index = if command == Command::Bottom { last } else { 0 },
             }
-            Some(Row::Handoff(id)) => {
-                return self
-                    .run
-                    .find(*id)
-                    .into_iter()
-                    .for_each(|found| show_handoff(&mut self.panes, &self.run, found));
-            }
-            // Where a branch parts from its parent is what tells it from the others.
-            Some(Row::Branch(id))
-                if let Ok(branch) = self.run.branch_named(*id)
-                    && let Some(first) = self.run.first_on(branch)
-                    && let Some(standing) = branch.standing(first.id) =>
-            {
-                return show_handoff(&mut self.panes, &self.run, (first, standing));
-            }
-            Some(Row::Due(slot)) => [
-                self.prompt_to_come(slot, folded),
-                self.reply_to_come(slot),
-                nothing(),
-                self.checks_to_come(&slot.agent),
-            ],
-            Some(Row::Tool(_)) if let Some(panes) = self.tool_panes(folded) => panes,
-            Some(Row::Later(agent)) => {
-                let why = "It is written once a payload is forwarded to this agent. p previews the next one.";
-                [Content::remark(why, Tone::Muted), nothing(), nothing(), self.checks_to_come(agent)]
-            }
-            None | Some(Row::Branch(_) | Row::Tool(_)) => [nothing(), nothing(), nothing(), nothing()],
-        };
-        self.panes.checks.clear();
-        self.panes.show_all(contents);
-    }
-
-    pub(super) fn flight_for(&self, slot: &Slot) -> Option<&Flight> {
-        self.flights.iter().find(|flight| flight.slot == *slot)
-    }
-
-    pub(super) fn prompt_to_come(&self, slot: &Slot, folded: bool) -> Content {
-        if self
-            .engine()
-            .and_then(|engine| engine.pipeline.agent(&slot.agent).map(|agent| !agent.calls_a_model()))
-            .unwrap_or(false)
-        {
-            return Content::remark(&format!("{} asks no model, so it has no prompt.", slot.agent), Tone::Muted);
         }
-        let prompt = match self.flight_for(slot).map(|flight| &flight.work) {
-            Some(Work::Ask { prompt, .. }) => Ok(prompt.clone()),
-            _ => self.engine().and_then(|engine| engine.prompt_so_far(slot)),
-        };
-        match prompt {
-            Ok(prompt) => prompt_pane(&self.run, slot, &prompt.messages, folded),
-            Err(error) => Content::remark(&error.to_string(), Tone::Fail),
-        }
+        self.content_mut(self.focus).map(|content| content.viewer.move_by_key(command)).is_some()
     }
 
-    fn reply_to_come(&self, slot: &Slot) -> Content {
-        if let Some(flight) = self.flight_for(slot) {
-            return streaming_pane(flight.work.notes(), &flight.reasoning, &flight.text);
-        }
-        match self.run.branch().due_for(slot).map(|due| (due, &due.stop, self.run.last_try(due))) {
-            Some((_, Some(stop), _)) => Content::remark(&format!("✗ {}", stop.error), Tone::Fail),
-            Some((due, None, Some(call))) => raw_pane(call, None, Totals::of(self.run.calls_of(&due.calls))),
-            _ => Content::remark(&format!("Space runs {}.", slot.agent), Tone::Muted),
-        }
+    /// Of the focused pane. In the Run pane, that is the payload.
+    pub fn text_to_copy(&self) -> &str {
+        let content = self.content(self.focus).unwrap_or(&self.contents[2]);
+        let whole = content.viewer.document.text();
+        content.copy.clone().and_then(|part| whole.get(part)).unwrap_or(whole)
     }
 
-    fn checks_to_come(&self, agent: &str) -> Content {
-        let contract =
-            self.pipeline.as_ref().ok().and_then(|pipeline| pipeline.agent(agent).ok()).map(|agent| &agent.contract);
-        let names = contract.iter().flat_map(|contract| contract.check_names());
-        Content::remark(&names.map(|name| format!("- {name}")).collect::<Vec<_>>().join("\n"), Tone::Muted)
+    pub fn pane_at(&self, at: Position) -> Option<Pane> {
+        Pane::ALL.into_iter().zip(self.areas).find(|(_, area)| area.contains(at)).map(|(pane, _)| pane)
     }
 
-    /// Takes in more of the reply that is in flight.
-    pub(super) fn stream(&mut self, slot: &Slot, text: &str, reasoning: &str) {
-        let Some(flight) = self.flights.iter_mut().find(|flight| flight.slot == *slot) else { return };
-        let (part, more, tone) = if text.is_empty() {
-            (&flight.reasoning, reasoning, Tone::Muted)
+    /// Gives the field at fault, for a click on a check that has one.
+    pub fn click(&mut self, pane: Pane, at: Position) -> Option<String> {
+        self.focus = pane;
+        let offset = self.contents[3].viewer.offset_at(at.y).filter(|_| pane == Pane::Checklist)?;
+        self.check_index = self.checks.iter().position(|(place, _)| place.contains(&offset))?;
+        self.selected_field().map(String::from)
+    }
+
+    /// The panes that are in view, each with its area.
+    pub fn lay_out(&mut self, body: Rect, is_editing: bool) -> Vec<(Pane, Rect)> {
+        let (hidden, halves) = (Rect::default(), [Constraint::Fill(1); 2]);
+        let tree_width = if is_editing && body.width < 120 { 0 } else { (body.width / 5).clamp(25, 38) };
+        let [run, rest] = Layout::horizontal([Constraint::Length(tree_width), Constraint::Fill(1)]).areas(body);
+        self.areas = if body.width < SMALLEST_GRID.0 || body.height < SMALLEST_GRID.1 || self.zoomed && !is_editing {
+            Pane::ALL
+                .map(|pane| if pane == if is_editing { Pane::Payload } else { self.focus } { body } else { hidden })
+        } else if is_editing {
+            let [payload, side] = Layout::horizontal([Constraint::Fill(3), Constraint::Fill(2)]).areas(rest);
+            let [raw, checklist] = Layout::vertical([Constraint::Fill(2), Constraint::Fill(3)]).areas(side);
+            [run, hidden, raw, payload, checklist]
         } else {
-            (&flight.text, text, Tone::Text)
+            let [[prompt, raw], [payload, checklist]] =
+                Layout::vertical(halves).areas::<2>(rest).map(|row| Layout::horizontal(halves).areas(row));
+            [run, prompt, raw, payload, checklist]
         };
-        let extends = !part.is_empty() && (reasoning.is_empty() || text.is_empty() && flight.text.is_empty());
-        flight.text.push_str(text);
-        flight.reasoning.push_str(reasoning);
-        if extends && matches!(&self.panes.showing, Some(Row::Due(slot)) if *slot == flight.slot) {
-            self.panes.raw.viewer.document.append(more, tone);
-        } else {
-            self.panes.outdated |= !extends;
-        }
+        Pane::ALL.into_iter().zip(self.areas).filter(|(_, area)| !area.is_empty()).collect()
     }
-}
 
-fn is_large(handoff: &Handoff) -> bool {
-    handoff.texts().map(str::len).sum::<usize>() > LARGE
-}
-
-fn show_handoff(panes: &mut Panes, run: &Run, (handoff, standing): (&Handoff, &Standing)) {
-    let made = match run.original_of(handoff) {
-        None => "No model was asked: this payload was supplied by hand.".into(),
-        Some(original) if let Some(tool) = original.answer.as_ref().and_then(|call| call.tool.as_ref()) => {
-            format!("No model was asked: this is the result of {}", tool.summary())
-        }
-        Some(original) if original.is_question() => {
-            format!("A person is asked: {}", original.onward.review.as_deref().unwrap_or_default())
-        }
-        Some(_) if run.driver().holds_requests() => {
-            "This is a request of the app, before it is sent. The payload is its context.".into()
-        }
-        Some(original) if original.slot.prepares.is_some() => "No model was asked: this step is Baton's own.".into(),
-        Some(_) => "No model was asked: this payload is the value of the agent's `emit`.".to_owned(),
-    };
-    let by_hand = || Content::remark(&made, Tone::Muted);
-    let span = run.original_of(handoff).and_then(|original| original.span.clone());
-    let totals = Totals::of(run.calls_of(&handoff.calls));
-    let asked = handoff.answer.as_ref().filter(|call| call.tool.is_none()).map(|call| call.messages.clone());
-    let asked =
-        asked.or_else(|| Some(protocol::messages_in(handoff.value().filter(|_| run.driver().holds_requests())?)));
-    panes.prompt.show(asked.map_or_else(by_hand, |messages| prompt_pane(run, &handoff.slot, &messages, panes.folded)));
-    panes.raw.show(handoff.answer.as_ref().map_or_else(by_hand, |call| raw_pane(call, span, totals)));
-    panes.payload.show(payload_pane(run, handoff));
-
-    let mut remarks = Vec::from_iter(handoff.mismatch().map(|mismatch| format!("✗ {mismatch}")));
-    if matches!(standing.hold, Some(Hold::Marked(_) | Hold::Asked(_))) {
-        remarks.push(format!("Review: {}", standing.review_note().unwrap_or("asked for, with no note")));
+    /// `remark` takes the place of the pane's own note.
+    pub fn draw(&mut self, frame: &mut Frame<'_>, pane: Pane, focused: bool, remark: Option<&str>, theme: &Theme) {
+        let (area, title) = (self.areas[pane as usize], pane.title(matches!(self.showing, Some(Row::Tool(_)))));
+        let Some(content) = self.contents.get_mut((pane as usize).wrapping_sub(1)) else { return };
+        let note = remark.map(|remark| (remark.to_owned(), Tone::Warn)).or_else(|| content.note.clone());
+        let (note, tone) = note.unwrap_or((String::new(), Tone::Muted));
+        // The sender's name moves to the bottom edge, where it would be cut short at the top.
+        let is_below = pane == Pane::Prompt && note.width() > chrome::room_for_a_note(area, title);
+        let inner = chrome::pane(frame, area, title, (if is_below { "" } else { &note }, tone), focused, theme);
+        let selected = self.checks.get(self.check_index).filter(|_| focused && pane == Pane::Checklist);
+        content.viewer.selection = selected.map(|(place, _)| place.clone());
+        content.viewer.draw(frame, inner, &self.query, theme);
+        content.viewer.draw_scrollbar(frame, area, theme);
+        chrome::footnote(frame, area, if is_below { std::slice::from_ref(&note) } else { &content.footnote }, theme);
     }
-    let decided = standing.decisions.iter().filter(|decision| {
-        decision.action.forwards() || matches!(decision.action, Action::Abort | Action::Reroute | Action::Rerun)
-    });
-    remarks.extend(decided.filter_map(inspect::decision_words));
-    if handoff.is_question() {
-        panes.checks.clear();
-        return panes.checklist.show(Content::remark("There is nothing to check until it is answered.", Tone::Muted));
-    }
-    panes.show_checks(&handoff.checks, &remarks);
 }

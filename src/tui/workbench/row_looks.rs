@@ -1,7 +1,7 @@
 //! The sign and the two lines of each row of the Run pane.
 
-use super::Flight;
-use super::tree::Row;
+use super::row::Row;
+use super::state::CallInFlight;
 use crate::engine::Breakpoint;
 use crate::handoff::Verdict;
 use crate::session::{CallId, CallOutcome, Hold, Origin, ReplySource, Run, Slot, State, ToolState};
@@ -16,7 +16,7 @@ pub struct Look {
 pub(super) fn look(
     row: &Row,
     run: &Run,
-    flights: &[Flight],
+    flights: &[CallInFlight],
     waiting: &[Slot],
     breakpoints: &[Breakpoint],
 ) -> Option<Look> {
@@ -94,7 +94,7 @@ pub(super) fn look(
     })
 }
 
-fn tool_look(id: CallId, run: &Run, flights: &[Flight]) -> Option<Look> {
+fn tool_look(id: CallId, run: &Run, flights: &[CallInFlight]) -> Option<Look> {
     let (tool, sign, state, tone) = match run.calls.get(&id) {
         Some(call) => {
             let (outcome, source) =

@@ -1,8 +1,10 @@
 //! Where the run stands, in a word for the header and a sentence for the footer, with the keys to go on.
 
-use super::Workbench;
+use super::app::App;
+use super::drafts::Drafts;
 use super::editor::Part;
-use super::tree::Row;
+use super::row::Row;
+use super::selection::Selection;
 use crate::base::text;
 use crate::engine::Whereabouts;
 use crate::handoff::{Check, Verdict};
@@ -21,7 +23,7 @@ pub struct Situation {
     pub offers: &'static [Command],
 }
 
-pub fn situation(
+fn situation(
     badge: impl Into<String>,
     tone: Tone,
     message: impl Into<String>,
@@ -40,242 +42,264 @@ pub fn gist<'a>(mut objections: impl Iterator<Item = &'a Check>) -> String {
     }
 }
 
-impl Workbench {
-    pub(super) fn situation(&self) -> Situation {
-        let branch = self.run.branch();
-        if let Some(app) = &self.app {
-            return self.situation_of_the_app(app);
-        } else if let [_, _, ..] = self.flights[..] {
-            let agents: Vec<&str> = self.flights.iter().map(|flight| flight.slot.agent.as_str()).collect();
-            let message = format!("{} calls are in flight: {}", agents.len(), agents.join(", "));
-            return situation("RUNNING", Tone::Accent, message, &[Back, Later, NextPane, Zoom]);
-        } else if let Some(flight) = self.flights.first() {
-            let agent = &flight.slot.agent;
-            if let (Some(wait), Work::Ask { model, notes, .. }) = (flight.wait(), &flight.work) {
-                let message =
-                    format!("{agent} asks {model} again in {:.1} s: {}", wait.as_secs_f64(), notes.join("; "));
-                return situation("WAITING", Tone::Warn, message, &[Back, Request]);
-            }
-            let message = format!("{agent} {} ({:.1} s)", flight.work.words(), flight.started.elapsed().as_secs_f64());
-            return situation("RUNNING", Tone::Accent, message, &[Back, NextPane, Zoom]);
+pub fn of(here: &Selection<'_>, drafts: &Drafts) -> Situation {
+    let branch = here.run.branch();
+    if let Some(app) = &here.app {
+        return situation_of_the_app(here, app, drafts);
+    } else if let [_, _, ..] = here.flights[..] {
+        let agents: Vec<&str> = here.flights.iter().map(|flight| flight.slot.agent.as_str()).collect();
+        let message = format!("{} calls are in flight: {}", agents.len(), agents.join(", "));
+        return situation("RUNNING", Tone::Accent, message, &[Back, Later, NextPane, Zoom]);
+    } else if let Some(flight) = here.flights.first() {
+        let agent = &flight.slot.agent;
+        if let (Some(wait), Work::Ask { model, notes, .. }) = (flight.wait(), &flight.work) {
+            let message = format!("{agent} asks {model} again in {:.1} s: {}", wait.as_secs_f64(), notes.join("; "));
+            return situation("WAITING", Tone::Warn, message, &[Back, Request]);
         }
-        if let Some(rates) = self.rates.as_ref().filter(|_| self.comparing) {
-            let (done, planned) = (rates.ended().count(), rates.planned);
-            let filled = done * BAR / planned.max(1);
+        let message = format!("{agent} {} ({:.1} s)", flight.work.words(), flight.started.elapsed().as_secs_f64());
+        return situation("RUNNING", Tone::Accent, message, &[Back, NextPane, Zoom]);
+    }
+    if let Some(rates) = here.rates.as_ref().filter(|_| here.comparing) {
+        let (done, planned) = (rates.ended().count(), rates.planned);
+        let filled = done * BAR / planned.max(1);
+        let message = format!("{}{} {done} of {planned} runs have ended", "█".repeat(filled), "░".repeat(BAR - filled));
+        return situation("COMPARING", Tone::Accent, message, &[Back]);
+    }
+    if let Err(error) = &here.rules {
+        return situation("READ-ONLY", Tone::Warn, error.to_string(), &[Earlier, Later, NextPane, Trace, Diff, Quit]);
+    }
+    if let Some(situation) = at_a_tool(here) {
+        return situation;
+    }
+    // Of several arms, it is the selected one that the footer speaks of.
+    let ready = here.engine().map(|engine| engine.ready()).unwrap_or_default();
+    let selected = here.selected_handoff().filter(|id| branch.standing(*id).is_some_and(|it| it.state == State::Open));
+    let shown = ready.iter().find(|slot| here.row.clone() == Some(Row::Due((*slot).clone())));
+    let due = shown.or(ready.first()).filter(|_| selected.is_none()).and_then(|slot| branch.due_for(slot));
+    match (branch.aborted, due, selected.or(branch.open.first().copied()).and_then(|id| here.run.find(id))) {
+        (Some(id), ..) => {
+            let why = here
+                .run
+                .find(id)
+                .and_then(|(handoff, _)| handoff.onward.abort.as_ref())
+                .map(|why| format!(": {}", why.trim_end_matches('.')));
             let message =
-                format!("{}{} {done} of {planned} runs have ended", "█".repeat(filled), "░".repeat(BAR - filled));
-            return situation("COMPARING", Tone::Accent, message, &[Back]);
+                format!("Aborted at {id}{}. Acting on a handoff starts a new branch.", why.unwrap_or_default());
+            situation(format!("ABORTED {id}"), Tone::Fail, message, &[Edit, Retry, Approve, Save, Branch, Quit])
         }
-        if let Err(error) = &self.pipeline {
-            return situation(
-                "READ-ONLY",
+        (None, Some(due), _) => before(here, due),
+        (None, None, Some((handoff, standing))) => at_open(here, drafts, handoff, standing),
+        _ if let Some((_, call)) = branch.held_tools().next() => {
+            let message = format!("{} waits for approval. ] selects it.", call.id);
+            situation(format!("APPROVE {}", call.id), Tone::Warn, message, &[Later, Quit])
+        }
+        _ if here.run.status() == Status::Finished => {
+            let message = "Finished. Editing or retrying a handoff now starts a new branch.";
+            let offers: &[Command] = match here.run.branches().len() {
+                1 => &[Save, Earlier, Edit, Trace, EditPipeline, Costs, Retry, Rerun, Quit],
+                _ => &[Diff, Compare, Save, Branch, Trace, Earlier, Edit, EditPipeline, Quit],
+            };
+            situation("FINISHED", Tone::Pass, message, offers)
+        }
+        _ if let Some(error) = here.run.error() => {
+            situation("FAILED", Tone::Fail, error.to_string(), &[EditPipeline, Rerun, Quit])
+        }
+        _ => situation("EMPTY", Tone::Muted, "Nothing has happened in this session.", &[Quit]),
+    }
+}
+
+/// For a selected tool call that its attempt has not got past.
+fn at_a_tool(here: &Selection<'_>) -> Option<Situation> {
+    let (id, tool, Whereabouts::Open(slot) | Whereabouts::InAttempt(slot)) = here.selected_tool()? else {
+        return None;
+    };
+    let (due, agent) = (here.run.branch().due_for(slot).filter(|due| due.stop.is_none())?, &slot.agent);
+    let to_decide =
+        |tone, message: String| situation(format!("APPROVE {id}"), tone, message, &[Approve, Edit, Abort, Quit]);
+    let call = here.run.last_try(due).filter(|call| call.id == id && due.tool.is_none());
+    Some(match (due.tool.as_ref().filter(|call| call.id == id).map(|call| &call.state), call) {
+        (Some(ToolState::Held(why)), _) => {
+            to_decide(Tone::Warn, format!("{id} waits, because {why}: {agent} calls {}.", tool.name))
+        }
+        (Some(ToolState::Approved), _) => situation(
+            "READY",
+            Tone::Accent,
+            format!("{id} is approved. Space runs it."),
+            &[Step, Continue, Edit, Abort, Quit],
+        ),
+        (None, Some(call)) if call.settled().is_none() => {
+            let why = call.error().map_or("it was cancelled", |error| error.cause.trim_end_matches('.'));
+            let message = format!("{id} got no answer, and may have taken effect: {why}. a runs it again.");
+            Situation { badge: format!("FAILED {id}"), ..to_decide(Tone::Fail, message) }
+        }
+        (None, Some(_)) => {
+            let message = format!("{id} has its result. e edits that, and Space goes on with {agent}.");
+            situation(format!("RESULT {id}"), Tone::Accent, message, &[Step, Continue, Edit, Retry, Quit])
+        }
+        _ => return None,
+    })
+}
+
+fn before(here: &Selection<'_>, due: &Due) -> Situation {
+    let agent = &due.slot.agent;
+    match (here.run.failure_of(due), here.run.last_try(due).map(|call| &call.outcome)) {
+        (Some(error), _) if due.stop.is_some() => {
+            situation("FAILED", Tone::Fail, error.to_string(), &[Edit, EditPipeline, Save, Branch, Quit])
+        }
+        (Some(error), _) => situation("FAILED", Tone::Fail, error.to_string(), &[Retry, Model, Request, Edit, Quit]),
+        (None, Some(CallOutcome::Cancelled)) => situation(
+            "CANCELLED",
+            Tone::Warn,
+            format!("Cancelled. Space asks {agent} again."),
+            &[Step, Continue, Model, Edit, Quit],
+        ),
+        (None, _) => situation(
+            "READY",
+            Tone::Accent,
+            format!("Ready. Space runs {agent}."),
+            &[Step, Continue, Breakpoint, Model, Edit, Save, Quit],
+        ),
+    }
+}
+
+/// With the breakpoint that has paused the run there, or a draft that was left.
+fn at_open(here: &Selection<'_>, drafts: &Drafts, handoff: &Handoff, standing: &Standing) -> Situation {
+    let (id, at) = (handoff.id, at(here, handoff, standing));
+    if let Some(hit) = here.hit.as_ref().filter(|hit| hit.handoff == id) {
+        Situation { badge: format!("BREAK {id}"), message: format!("{}. {}", hit.words(), at.message), ..at }
+    } else if drafts.has(Part::Payload(id)) {
+        Situation { message: format!("Your draft is not part of {id}: e goes back to it. {}", at.message), ..at }
+    } else {
+        at
+    }
+}
+
+fn at(here: &Selection<'_>, handoff: &Handoff, standing: &Standing) -> Situation {
+    let (id, rejected) = (handoff.id, handoff.verdict == Verdict::Fail);
+    match standing.waiting() {
+        Some(_) if handoff.is_question() => situation(
+            format!("QUESTION {id}"),
+            Tone::Warn,
+            standing.review_note().unwrap_or_default(),
+            &[Approve, Edit, Earlier, Abort, Quit],
+        ),
+        Some(Hold::Marked(_) | Hold::Asked(_)) => {
+            let note = standing.review_note().map(|note| format!(": {note}")).unwrap_or_default();
+            situation(
+                format!("REVIEW {id}"),
                 Tone::Warn,
-                error.to_string(),
-                &[Earlier, Later, NextPane, Trace, Diff, Quit],
-            );
+                format!("{id} waits for review{note}"),
+                &[Judge, Approve, Edit, Override, Retry, Abort, Quit],
+            )
         }
-        if let Some(situation) = self.at_a_tool() {
-            return situation;
-        }
-        // Of several arms, it is the selected one that the footer speaks of.
-        let ready = self.engine().map(|engine| engine.ready()).unwrap_or_default();
-        let selected =
-            self.selected_handoff().filter(|id| branch.standing(*id).is_some_and(|it| it.state == State::Open));
-        let shown = ready.iter().find(|slot| self.tree.selected() == Some(Row::Due((*slot).clone())));
-        let due = shown.or(ready.first()).filter(|_| selected.is_none()).and_then(|slot| branch.due_for(slot));
-        match (branch.aborted, due, selected.or(branch.open.first().copied()).and_then(|id| self.run.find(id))) {
-            (Some(id), ..) => {
-                let why = self
-                    .run
-                    .find(id)
-                    .and_then(|(handoff, _)| handoff.onward.abort.as_ref())
-                    .map(|why| format!(": {}", why.trim_end_matches('.')));
-                let message =
-                    format!("Aborted at {id}{}. Acting on a handoff starts a new branch.", why.unwrap_or_default());
-                situation(format!("ABORTED {id}"), Tone::Fail, message, &[Edit, Retry, Approve, Save, Branch, Quit])
-            }
-            (None, Some(due), _) => self.before(due),
-            (None, None, Some((handoff, standing))) => self.at_open(handoff, standing),
-            _ if let Some((_, call)) = branch.held_tools().next() => {
-                let message = format!("{} waits for approval. ] selects it.", call.id);
-                situation(format!("APPROVE {}", call.id), Tone::Warn, message, &[Later, Quit])
-            }
-            _ if self.run.status() == Status::Finished => {
-                let message = "Finished. Editing or retrying a handoff now starts a new branch.";
-                let offers: &[Command] = match self.run.branches().len() {
-                    1 => &[Save, Earlier, Edit, Trace, EditPipeline, Costs, Retry, Rerun, Quit],
-                    _ => &[Diff, Compare, Save, Branch, Trace, Earlier, Edit, EditPipeline, Quit],
-                };
-                situation("FINISHED", Tone::Pass, message, offers)
-            }
-            _ if let Some(error) = self.run.error() => {
-                situation("FAILED", Tone::Fail, error.to_string(), &[EditPipeline, Rerun, Quit])
-            }
-            _ => situation("EMPTY", Tone::Muted, "Nothing has happened in this session.", &[Quit]),
-        }
-    }
-
-    /// For a selected tool call that its attempt has not got past.
-    fn at_a_tool(&self) -> Option<Situation> {
-        let (id, tool, Whereabouts::Open(slot) | Whereabouts::InAttempt(slot)) = self.selected_tool()? else {
-            return None;
-        };
-        let (due, agent) = (self.run.branch().due_for(slot).filter(|due| due.stop.is_none())?, &slot.agent);
-        let to_decide =
-            |tone, message: String| situation(format!("APPROVE {id}"), tone, message, &[Approve, Edit, Abort, Quit]);
-        let call = self.run.last_try(due).filter(|call| call.id == id && due.tool.is_none());
-        Some(match (due.tool.as_ref().filter(|call| call.id == id).map(|call| &call.state), call) {
-            (Some(ToolState::Held(why)), _) => {
-                to_decide(Tone::Warn, format!("{id} waits, because {why}: {agent} calls {}.", tool.name))
-            }
-            (Some(ToolState::Approved), _) => situation(
-                "READY",
-                Tone::Accent,
-                format!("{id} is approved. Space runs it."),
-                &[Step, Continue, Edit, Abort, Quit],
-            ),
-            (None, Some(call)) if call.settled().is_none() => {
-                let why = call.error().map_or("it was cancelled", |error| error.cause.trim_end_matches('.'));
-                let message = format!("{id} got no answer, and may have taken effect: {why}. a runs it again.");
-                Situation { badge: format!("FAILED {id}"), ..to_decide(Tone::Fail, message) }
-            }
-            (None, Some(_)) => {
-                let message = format!("{id} has its result. e edits that, and Space goes on with {agent}.");
-                situation(format!("RESULT {id}"), Tone::Accent, message, &[Step, Continue, Edit, Retry, Quit])
-            }
-            _ => return None,
-        })
-    }
-
-    fn before(&self, due: &Due) -> Situation {
-        let agent = &due.slot.agent;
-        match (self.run.failure_of(due), self.run.last_try(due).map(|call| &call.outcome)) {
-            (Some(error), _) if due.stop.is_some() => {
-                situation("FAILED", Tone::Fail, error.to_string(), &[Edit, EditPipeline, Save, Branch, Quit])
-            }
-            (Some(error), _) => {
-                situation("FAILED", Tone::Fail, error.to_string(), &[Retry, Model, Request, Edit, Quit])
-            }
-            (None, Some(CallOutcome::Cancelled)) => situation(
-                "CANCELLED",
-                Tone::Warn,
-                format!("Cancelled. Space asks {agent} again."),
-                &[Step, Continue, Model, Edit, Quit],
-            ),
-            (None, _) => situation(
-                "READY",
-                Tone::Accent,
-                format!("Ready. Space runs {agent}."),
-                &[Step, Continue, Breakpoint, Model, Edit, Save, Quit],
-            ),
-        }
-    }
-
-    /// With the breakpoint that has paused the run there, or a draft that was left.
-    pub(super) fn at_open(&self, handoff: &Handoff, standing: &Standing) -> Situation {
-        let (id, at) = (handoff.id, self.at(handoff, standing));
-        if let Some(hit) = self.hit.as_ref().filter(|hit| hit.handoff == id) {
-            Situation { badge: format!("BREAK {id}"), message: format!("{}. {}", hit.words(), at.message), ..at }
-        } else if self.drafts.has(Part::Payload(id)) {
-            Situation { message: format!("Your draft is not part of {id}: e goes back to it. {}", at.message), ..at }
-        } else {
-            at
-        }
-    }
-
-    fn at(&self, handoff: &Handoff, standing: &Standing) -> Situation {
-        let (id, rejected) = (handoff.id, handoff.verdict == Verdict::Fail);
-        match standing.waiting() {
-            Some(_) if handoff.is_question() => situation(
-                format!("QUESTION {id}"),
-                Tone::Warn,
-                standing.review_note().unwrap_or_default(),
-                &[Approve, Edit, Earlier, Abort, Quit],
-            ),
-            Some(Hold::Marked(_) | Hold::Asked(_)) => {
-                let note = standing.review_note().map(|note| format!(": {note}")).unwrap_or_default();
-                situation(
-                    format!("REVIEW {id}"),
-                    Tone::Warn,
-                    format!("{id} waits for review{note}"),
-                    &[Judge, Approve, Edit, Override, Retry, Abort, Quit],
-                )
-            }
-            Some(Hold::Rejected) => {
-                let message = format!("Held for review, rejected: {}", gist(handoff.failures()));
-                situation(
-                    format!("HELD {id}"),
-                    Tone::Fail,
-                    message,
-                    &[Edit, Retry, Override, Abort, EditPipeline, Diff, Mark, Quit],
-                )
-            }
-            None if let Some(mismatch) = handoff.mismatch() => situation(
-                format!("CHANGED {id}"),
+        Some(Hold::Rejected) => {
+            let message = format!("Held for review, rejected: {}", gist(handoff.failures()));
+            situation(
+                format!("HELD {id}"),
                 Tone::Fail,
-                format!("It cannot go on: {mismatch}"),
-                &[Edit, Retry, Abort, Quit],
-            ),
-            None if handoff.verdict == Verdict::Pending => {
-                let checks = text::count(handoff.pending().count(), "check");
-                let message =
-                    format!("{id} has {checks} for a model to judge. J asks, and Space asks and then forwards it.");
-                situation(format!("PENDING {id}"), Tone::Accent, message, &[Step, Judge, Continue, Edit, Diff, Preview])
-            }
-            None if rejected => {
-                let message = format!("Rejected: {}", gist(handoff.failures()));
-                if let Some(to) = self.engine().ok().and_then(|engine| engine.ruling(id).to) {
-                    let message = format!("{} c reports it to {to}.", chrome::sentence(&message));
-                    return situation(
-                        format!("REJECTED {id}"),
-                        Tone::Fail,
-                        message,
-                        &[Continue, Edit, Retry, Mark, Override, Abort],
-                    );
-                }
-                situation(
+                message,
+                &[Edit, Retry, Override, Abort, EditPipeline, Diff, Mark, Quit],
+            )
+        }
+        None if let Some(mismatch) = handoff.mismatch() => situation(
+            format!("CHANGED {id}"),
+            Tone::Fail,
+            format!("It cannot go on: {mismatch}"),
+            &[Edit, Retry, Abort, Quit],
+        ),
+        None if handoff.verdict == Verdict::Pending => {
+            let checks = text::count(handoff.pending().count(), "check");
+            let message =
+                format!("{id} has {checks} for a model to judge. J asks, and Space asks and then forwards it.");
+            situation(format!("PENDING {id}"), Tone::Accent, message, &[Step, Judge, Continue, Edit, Diff, Preview])
+        }
+        None if rejected => {
+            let message = format!("Rejected: {}", gist(handoff.failures()));
+            if let Some(to) = here.engine().ok().and_then(|engine| engine.ruling(id).to) {
+                let message = format!("{} c reports it to {to}.", chrome::sentence(&message));
+                return situation(
                     format!("REJECTED {id}"),
                     Tone::Fail,
                     message,
-                    &[Edit, Retry, Mark, Override, EditPipeline, Diff, Preview, Abort],
-                )
+                    &[Continue, Edit, Retry, Mark, Override, Abort],
+                );
             }
-            None => {
-                let warnings = handoff.objections().count();
-                let with =
-                    if warnings > 0 { format!(" with {}", text::count(warnings, "warning")) } else { String::new() };
-                let branch = self.run.branch();
-                let then = match &handoff.onward.abort {
-                    Some(why) => format!("aborts the run: {}", why.trim_end_matches('.')),
-                    None if handoff.onward.app && handoff.answer.is_none() => {
-                        format!("sends this request of {}, and e edits its context first", handoff.receivers())
-                    }
-                    None if handoff.onward.app && handoff.to.is_empty() => "gives it to the app".into(),
-                    None if !handoff.to.is_empty() => format!("forwards it to {}", handoff.receivers()),
-                    None if branch.open.len() + branch.due.len() > 1 => "ends this arm".into(),
-                    None => "ends the run".into(),
-                };
-                let subject = if handoff.origin == Origin::Edit { format!("Your edit, {id},") } else { id.to_string() };
-                let message = format!("{subject} passes{with}. Space {then}.");
-                situation(
-                    format!("PASSED {id}"),
-                    handoff.verdict.outcome().into(),
-                    message,
-                    &[Step, Continue, Edit, Diff, Preview, Mark, Trace, Retry, Probe, Save],
-                )
-            }
+            situation(
+                format!("REJECTED {id}"),
+                Tone::Fail,
+                message,
+                &[Edit, Retry, Mark, Override, EditPipeline, Diff, Preview, Abort],
+            )
+        }
+        None => {
+            let warnings = handoff.objections().count();
+            let with = if warnings > 0 { format!(" with {}", text::count(warnings, "warning")) } else { String::new() };
+            let branch = here.run.branch();
+            let then = match &handoff.onward.abort {
+                Some(why) => format!("aborts the run: {}", why.trim_end_matches('.')),
+                None if handoff.onward.app && handoff.answer.is_none() => {
+                    format!("sends this request of {}, and e edits its context first", handoff.receivers())
+                }
+                None if handoff.onward.app && handoff.to.is_empty() => "gives it to the app".into(),
+                None if !handoff.to.is_empty() => format!("forwards it to {}", handoff.receivers()),
+                None if branch.open.len() + branch.due.len() > 1 => "ends this arm".into(),
+                None => "ends the run".into(),
+            };
+            let subject = if handoff.origin == Origin::Edit { format!("Your edit, {id},") } else { id.to_string() };
+            let message = format!("{subject} passes{with}. Space {then}.");
+            situation(
+                format!("PASSED {id}"),
+                handoff.verdict.outcome().into(),
+                message,
+                &[Step, Continue, Edit, Diff, Preview, Mark, Trace, Retry, Probe, Save],
+            )
         }
     }
+}
 
-    /// Who answers the calls, for the header.
-    pub(super) fn source(&self) -> (String, Tone) {
-        let replies = self.run.replies();
-        if let Some(app) = &self.app {
-            return (
-                format!("→ {}", app.source),
-                if app.source.starts_with("recorded") { Tone::Warn } else { Tone::Muted },
-            );
+fn situation_of_the_app(here: &Selection<'_>, app: &App, drafts: &Drafts) -> Situation {
+    let afterwards: &[Command] = &[Output, Save, Earlier, Trace, Diff, Costs, Quit];
+    match (&app.ending, here.run.branch().aborted, here.undecided().and_then(|id| here.run.find(id))) {
+        (_, Some(id), _) => situation(
+            format!("ABORTED {id}"),
+            Tone::Fail,
+            "Aborted. The app's calls are refused from here on.",
+            afterwards,
+        ),
+        (Some(_), ..) => match here.run.error() {
+            Some(error) => situation("FAILED", Tone::Fail, format!("{error}{}", app.last_words()), afterwards),
+            None => situation("FINISHED", Tone::Pass, format!("The app has ended{}", app.last_words()), afterwards),
+        },
+        (None, None, Some((handoff, standing))) => {
+            let (mut at, others) = (at_open(here, drafts, handoff, standing), here.run.branch().open.len() - 1);
+            if others > 0 {
+                let verb = if others == 1 { "is" } else { "are" };
+                at.message = format!("{} {others} more {verb} held.", chrome::sentence(&at.message));
+            }
+            at
         }
-        (replies.describe(self.pipeline.as_deref().ok()), if replies.is_recording() { Tone::Warn } else { Tone::Muted })
+        (None, None, None) => {
+            let pace = if app.is_stepping { "It stops at each handoff" } else { "It runs on, up to a breakpoint" };
+            let offers: &[Command] = if app.is_stepping {
+                &[Continue, Breakpoint, Output, Save, Quit]
+            } else {
+                &[Step, Breakpoint, Output, Save, Quit]
+            };
+            match here.flights.first() {
+                Some(flight) => situation(
+                    "RUNNING",
+                    Tone::Accent,
+                    format!("{} {}. {pace}.", flight.slot.agent, flight.work.words()),
+                    offers,
+                ),
+                None if app.has_command => {
+                    situation("WAITING", Tone::Accent, format!("Waiting for the app. {pace}."), offers)
+                }
+                None => {
+                    let message = format!("Point your app at http://127.0.0.1:{}/v1, as o shows. {pace}.", app.port);
+                    situation("LISTENING", Tone::Accent, message, offers)
+                }
+            }
+        }
     }
 }

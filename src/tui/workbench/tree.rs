@@ -7,26 +7,17 @@ use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::text::Line;
 use unicode_width::UnicodeWidthStr;
 
-use super::Flight;
 use super::branches::Branches;
+use super::row::{Pane, Row};
 use super::row_looks::{Look, look};
-use crate::engine::{Breakpoint, Engine};
-use crate::session::{BranchId, Call, CallId, HandoffId, Run, Slot, State};
-use crate::tui::chrome::{fit, span};
+use super::state::RunState;
+use crate::engine::Engine;
+use crate::session::{BranchId, Call, HandoffId, Run, Slot, State};
+use crate::tui::chrome::{self, fit, span};
+use crate::tui::keys::Command;
 use crate::tui::theme::{Theme, Tone};
 
 const ROW_HEIGHT: u16 = 2;
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Row {
-    Branch(BranchId),
-    Handoff(HandoffId),
-    Due(Slot),
-    /// Below the handoff or attempt that it belongs to.
-    Tool(CallId),
-    /// An agent that work has yet to be sent to.
-    Later(String),
-}
 
 #[derive(Default)]
 pub struct Tree {
@@ -46,9 +37,9 @@ pub struct Tree {
 }
 
 impl Tree {
-    /// A run that can only be looked at has no `engine`, and nothing to come.
-    pub fn refresh(&mut self, run: &Run, engine: Option<Engine<'_>>, flights: &[Flight], follow: bool) {
-        let branch = run.branch();
+    /// A run that can only be looked at has nothing to come.
+    pub fn refresh(&mut self, state: &RunState, follow: bool) {
+        let (run, engine, flights, branch) = (&state.run, state.engine().ok(), &state.flights, state.run.branch());
         let stayed = self.index.checked_sub(self.past.len()).and_then(|at| self.ahead.get(at)).cloned();
         let was_on = self.past.get(self.index).cloned();
         (self.ahead, self.waiting) = (Vec::new(), Vec::new());
@@ -135,8 +126,14 @@ impl Tree {
         self.branches.selected.map(Row::Branch).or_else(|| self.row(self.index))
     }
 
-    pub fn page(&self) -> isize {
-        isize::try_from(self.area.height / ROW_HEIGHT).unwrap_or(1).max(1)
+    /// For a key that moves.
+    pub fn scroll(&mut self, run: &Run, command: Command) {
+        let page = isize::try_from(self.area.height / ROW_HEIGHT).unwrap_or(1).max(1);
+        match (command, command.rows(page)) {
+            (Command::Top, _) => self.move_by(isize::MIN),
+            (Command::Bottom, _) => self.move_by(isize::MAX),
+            (_, rows) => rows.into_iter().for_each(|rows| self.walk(run, rows)),
+        }
     }
 
     /// Like [`Self::move_by`], but going up from the first handoff leads to the branches.
@@ -171,15 +168,12 @@ impl Tree {
         }
     }
 
-    pub fn draw(
-        &mut self,
-        frame: &mut Frame<'_>,
-        area: Rect,
-        run: &Run,
-        flights: &[Flight],
-        breakpoints: &[Breakpoint],
-        theme: &Theme,
-    ) {
+    pub fn draw(&mut self, frame: &mut Frame<'_>, area: Rect, state: &RunState, focused: bool, theme: &Theme) {
+        let RunState { run, flights, breakpoints, .. } = state;
+        let (branch, count) = (run.branch(), run.branches().len());
+        let from = branch.forked.map(|(_, at)| format!(" at {at}")).unwrap_or_default();
+        let note = if count > 1 { format!("{} of {count}{from}", branch.id) } else { String::new() };
+        let area = chrome::pane(frame, area, Pane::Run.title(false), (&note, Tone::Accent), focused, theme);
         let area = self.branches.draw(frame, area, run, theme);
         let rows = run.by_agent.len() * 2;
         let table = u16::try_from(rows).ok().filter(|&rows| rows < area.height * 2 / 5).unwrap_or(0);

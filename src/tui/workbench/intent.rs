@@ -1,0 +1,89 @@
+//! What a part of the screen asks of the workbench. No part changes another.
+
+use std::path::PathBuf;
+
+use super::worker::{Change, Job};
+use crate::engine::Choice;
+use crate::ops::Pace;
+use crate::session::{Action, CallId, HandoffId};
+use crate::tui::effect::Effect;
+use crate::tui::theme::Tone;
+
+pub enum Intent {
+    Send(Job),
+    /// Cancels the job in progress.
+    Cancel,
+    Probe(HandoffId),
+    Effect(Effect),
+    Ask(Question),
+    Show(Subject),
+    CloseOverlay,
+    Select(HandoffId),
+    /// By so many rows of the Run pane.
+    MoveSelection(isize),
+    Search(String),
+    Edit {
+        outside: bool,
+    },
+    /// Opens the editor at this field, or else at the next that is at fault.
+    EditField(Option<String>),
+    Notice(String, Tone),
+}
+
+impl Intent {
+    pub fn change(change: Change, pace: Option<Pace>) -> Self {
+        Self::Send(Job { change: Some(change), pace })
+    }
+
+    pub fn decide(handoff: HandoffId, action: Action, pace: Option<Pace>) -> Self {
+        Self::change(Change::Decide(Choice { handoff, action, note: None }), pace)
+    }
+
+    pub fn advance(pace: Pace) -> Self {
+        Self::Send(Job { change: None, pace: Some(pace) })
+    }
+
+    pub fn tell(message: impl Into<String>) -> Self {
+        Self::Notice(message.into(), Tone::Accent)
+    }
+}
+
+/// What a dialog asks.
+#[derive(Clone, PartialEq, Eq)]
+pub enum Question {
+    ReviewNote(HandoffId),
+    Answer(HandoffId),
+    DenyNote(CallId),
+    RetryNote(HandoffId),
+    RerunModel(HandoffId),
+    /// `replacing` is the fixture that the operator has been warned about.
+    SavePath {
+        replacing: Option<PathBuf>,
+    },
+    CopyPath,
+    DiffPath,
+    Model,
+    Search,
+    Trace,
+    Breakpoint,
+    Runs(HandoffId),
+}
+
+/// What an overlay shows.
+#[derive(Clone, PartialEq, Eq)]
+pub enum Subject {
+    Help,
+    Costs,
+    /// The request in flight, or else the last call.
+    Request,
+    Call(CallId),
+    /// By its place among several.
+    Diff(isize),
+    DiffAgainst(PathBuf),
+    Preview(isize),
+    Trace(String),
+    TraceOfField(String),
+    Memory,
+    Rates,
+    Output,
+}

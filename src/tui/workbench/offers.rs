@@ -1,0 +1,98 @@
+//! The dialogs that offer answers to choose from.
+
+use serde_json::Value;
+
+use super::content::Content;
+use super::panes::Panes;
+use super::row::{Pane, Row};
+use super::selection::Selection;
+use crate::base::{Result, json, text};
+use crate::engine::Breakpoint;
+use crate::runner::{Experiment, Terms};
+use crate::session::HandoffId;
+use crate::tui::picker::{Offer, Picker};
+
+/// Past this, a field is quicker typed than found in a list.
+const MOST_FIELDS: usize = 500;
+pub const LAST_RESULT: &str = "last";
+
+/// Offers the fields of the selected payload and the inputs, starting on the one that has the focus.
+pub fn what_to_trace(here: &Selection<'_>, panes: &Panes) -> Result<Picker> {
+    let payload = here.target()?.0.value().unwrap_or_default();
+    let input = Value::Object(here.run.start.input.clone());
+    let fields = [("", &payload), ("/input", &input)].into_iter().flat_map(|(root, value)| {
+        let leaves = json::leaves(value)
+            .into_iter()
+            .filter(|(_, leaf)| leaf.is_string() || leaf.is_number() || leaf.is_boolean());
+        leaves.map(move |(pointer, leaf)| (format!("{root}{pointer}"), json::plain(leaf)))
+    });
+    let fields: Vec<(String, String)> = fields.filter(|(_, text)| !text.trim().is_empty()).take(MOST_FIELDS).collect();
+    let pointers = || fields.iter().map(|(pointer, _)| pointer);
+    let selected = match here.focus {
+        Pane::Checklist => panes
+            .selected_field()
+            .and_then(|field| pointers().position(|it| it == field || it.starts_with(&format!("{field}/")))),
+        Pane::Payload if let Some(Content { viewer, .. }) = panes.content(Pane::Payload) => {
+            let positions = json::Positions::of(viewer.document.text());
+            pointers().position(|it| {
+                positions.as_ref().and_then(|all| all.find(it)).is_some_and(|at| at.end > viewer.scrolled_to())
+            })
+        }
+        _ => None,
+    };
+    let offer = |(pointer, text): &(String, String)| Offer {
+        label: format!("{}: {}", json::dotted(pointer), text::excerpt(text, 200)),
+        answer: json::dotted(pointer),
+    };
+    let picker = Picker::new("Trace", "trace", "", "Type a word, a number or a phrase, or choose a field");
+    Ok(picker.offering(fields.iter().map(offer).collect(), selected.or((!fields.is_empty()).then_some(0))))
+}
+
+/// Offers each agent, starting on the selected one, and the breakpoints that were typed.
+pub fn which_breakpoint(here: &Selection<'_>) -> Result<Picker> {
+    let names = here.rules()?.agents(&here.run);
+    let mut specs: Vec<(&str, &str)> = (names.into_iter().map(|name| (name.as_str(), "before and after it")))
+        .chain([(Breakpoint::WARN, "at any warning"), (Breakpoint::FAIL, "at a rejection, before the retry")])
+        .collect();
+    for set in &here.breakpoints {
+        specs.extend(specs.iter().all(|(spec, _)| *spec != set.spec).then_some((set.spec.as_str(), "")));
+    }
+    let agent = match here.row.clone() {
+        Some(Row::Later(agent)) => Some(agent),
+        Some(Row::Due(slot)) => Some(slot.agent),
+        _ => here.target().ok().map(|(handoff, _)| handoff.slot.agent.clone()),
+    };
+    let selected = specs.iter().position(|(spec, _)| Some(*spec) == agent.as_deref());
+    let offer = |(spec, when): (&str, &str)| {
+        let sign = if here.breakpoints.iter().any(|set| set.spec == spec) { "◆" } else { "◇" };
+        Offer { label: format!("{sign} {spec:<16} {when}"), answer: spec.to_owned() }
+    };
+    let picker =
+        Picker::new("Breakpoints", "set or clear", "", "Choose one, or type an expression: payload.risk == 'high'");
+    Ok(picker.offering(specs.into_iter().map(offer).collect(), selected))
+}
+
+pub fn experiment(here: &Selection<'_>, id: HandoffId, repeat: usize) -> Result<Experiment> {
+    let budget = here.run.budget;
+    Experiment::from_handoff(
+        &here.run,
+        id,
+        Terms { repeat, jobs: Terms::JOBS, model: None, budget, expect: Vec::new(), folder: None },
+    )
+}
+
+/// With what to warn of first.
+pub fn how_many_runs(here: &Selection<'_>, id: HandoffId) -> Result<(Picker, Option<String>)> {
+    let Experiment { rates, warning, .. } = experiment(here, id, 1)?;
+    let (title, each) = match rates.sides.len() {
+        1 => (format!("Run from {id} many times"), ""),
+        _ => (format!("Original against edited, from {id}"), " a side"),
+    };
+    let mut offers: Vec<Offer> =
+        [5, 10, 20, 50].map(|n| Offer { label: format!("{n} runs{each}"), answer: n.to_string() }).into();
+    offers.extend(
+        here.rates.as_ref().map(|_| Offer { label: "Show the last result".into(), answer: LAST_RESULT.into() }),
+    );
+    let picker = Picker::new(title, "run", "", "How many runs? Each one calls the model");
+    Ok((picker.offering(offers, Some(1)), warning))
+}

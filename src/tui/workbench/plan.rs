@@ -1,0 +1,265 @@
+//! The keys that act on the run: whether each can now, why not, and what it asks for.
+
+use super::intent::{Intent, Question, Subject};
+use super::row::Row;
+use super::selection::Selection;
+use super::sheets;
+use super::worker::{Change, Job};
+use crate::base::{Error, Result};
+use crate::engine::{self, Amendment, Whereabouts};
+use crate::handoff::Verdict;
+use crate::ops::Pace;
+use crate::pipeline::Origin;
+use crate::runner::Revision;
+use crate::session::{Action, HandoffId};
+use crate::tui::effect::Effect;
+use crate::tui::keys::Command;
+
+pub const IN_FLIGHT: &str = "a call is in flight";
+
+/// The footer offers only the keys that have a plan, and the error tells why another has none. Every key is listed, so
+/// that a new one cannot fall through to another's plan.
+pub fn plan(here: &Selection<'_>, command: Command) -> Result<Intent> {
+    use Command::*;
+    let (branch, driver) = (here.run.branch(), here.run.driver());
+    // A driver that runs by itself needs no push after a decision.
+    let then = |pace| (!driver.runs_by_itself()).then_some(pace);
+    let idle = || require_idle(here);
+    let with_a_pipeline = || here.engine().and_then(|engine| idle().map(|()| engine));
+    if let Some(plan) = plan_for_tool(here, command) {
+        return idle().and(plan);
+    }
+    Ok(match command {
+        Save => here.target().map(|_| Intent::Ask(Question::SavePath { replacing: None }))?,
+        Trace => here.target().map(|_| Intent::Ask(Question::Trace))?,
+        Diff => sheets::comparisons(here).map(|_| Intent::Show(Subject::Diff(0)))?,
+        DiffFile => Intent::Ask(Question::DiffPath),
+        Memory => Intent::Show(Subject::Memory),
+        Costs => Intent::Show(Subject::Costs),
+        Request => Intent::Show(Subject::Request),
+        Output => Intent::Show(Subject::Output),
+        Help => Intent::Show(Subject::Help),
+        Search => Intent::Ask(Question::Search),
+        Quit => Intent::Effect(Effect::Quit),
+        Suspend => Intent::Effect(Effect::Suspend),
+        Preview => preview(here)?,
+
+        Step | Continue => {
+            let pace = if command == Step { Pace::Step } else { Pace::Continue };
+            idle()
+                .and_then(|()| if driver.runs_by_itself() { let_through(here, pace) } else { plan_run(here, pace) })?
+        }
+        Edit | EditOutside => {
+            if driver.can_go_back() {
+                idle().and(here.target()).map(drop)
+            } else {
+                allowed(here, Action::Review).map(drop)
+            }?;
+            Intent::Edit { outside: command == EditOutside }
+        }
+        Retry if matches!(here.row, Some(Row::Due(_))) && branch.due.iter().any(|due| !due.calls.is_empty()) => {
+            idle().map(|()| Intent::advance(Pace::Step))?
+        }
+        Retry => Intent::Ask(Question::RetryNote(allowed(here, Action::Retry)?)),
+        Rerun if driver.follows_a_pipeline() => Intent::Ask(Question::RerunModel(allowed(here, Action::Rerun)?)),
+        Rerun => Intent::decide(allowed(here, Action::Rerun)?, Action::Rerun, Some(Pace::Step)),
+        Mark => Intent::Ask(Question::ReviewNote(allowed(here, Action::Review)?)),
+        Override => Intent::decide(allowed(here, Action::Override)?, Action::Override, then(Pace::Step)),
+        Approve => match here.target() {
+            Ok((handoff, standing)) if handoff.is_question() && standing.is_open() => {
+                idle().map(|()| Intent::Ask(Question::Answer(handoff.id)))?
+            }
+            _ => Intent::decide(allowed(here, Action::Approve)?, Action::Approve, then(Pace::Judges)),
+        },
+        Abort => Intent::decide(allowed(here, Action::Abort)?, Action::Abort, None),
+        Breakpoint if driver.runs_by_itself() => here.rules().map(|_| Intent::Ask(Question::Breakpoint))?,
+        Breakpoint => idle().map(|()| Intent::Ask(Question::Breakpoint))?,
+
+        Compare if here.comparing => Intent::Show(Subject::Rates),
+        Compare => Intent::Ask(Question::Runs(with_a_pipeline().and_then(|_| compared(here))?)),
+        Judge => {
+            Intent::decide(with_a_pipeline().and(allowed(here, Action::Judge))?, Action::Judge, Some(Pace::Judges))
+        }
+        Probe if with_a_pipeline()?.run.replies().is_recording() => {
+            return Err(Error::new("a recording cannot answer a probe").hint("M picks a live model."));
+        }
+        Probe => Intent::Probe(here.target()?.0.id),
+        Model => with_a_pipeline().map(|_| Intent::Ask(Question::Model))?,
+        EditPipeline => match (here.pipeline_file.path(), &with_a_pipeline()?.pipeline.source.origin) {
+            (Some(file), _) => Intent::Effect(Effect::EditFile(file.to_owned())),
+            (None, Origin::Builtin(_)) => Intent::Ask(Question::CopyPath),
+            (None, origin) => Intent::Effect(Effect::EditFile(origin.require()?.label().into())),
+        },
+        UsePipeline => {
+            let newer = with_a_pipeline().and(here.newer())?;
+            let pipeline = newer.ok_or_else(|| Error::new("the pipeline has not changed").hint("P edits it."))?;
+            Intent::change(Change::Revise(Revision { pipeline: Some(pipeline), model: None }), None)
+        }
+        Enter if let Some(Row::Branch(id)) = here.row => {
+            with_a_pipeline().map(|_| Intent::change(Change::Select(id), None))?
+        }
+        Branch => {
+            let mut others =
+                with_a_pipeline()?.run.branches().iter().cycle().skip_while(|it| it.id != branch.id).skip(1);
+            let next = others.next().filter(|next| next.id != branch.id).ok_or_else(|| {
+                Error::new("there is only one branch").hint("Editing or retrying a forwarded handoff starts another.")
+            })?;
+            Intent::change(Change::Select(next.id), None)
+        }
+
+        // These belong to a pane, the editor or another screen.
+        Back | Enter | NextPane | PreviousPane | FocusPane | Zoom | Earlier | Later | Down | Up | PageDown | PageUp
+        | Top | Bottom | Curl | Copy | NextMatch | PreviousMatch | Keep | Leave | NextProblem | Undo | Redo
+        | SelectAll | ClearLine | Revert | MoveOutside | Open | Refresh => {
+            return Err(Error::new("that key does nothing here"));
+        }
+    })
+}
+
+/// Fails unless the run can take a decision now.
+fn require_idle(here: &Selection<'_>) -> Result<()> {
+    let has_ended = here.app.as_ref().is_some_and(|app| app.ending.is_some() || here.run.branch().aborted.is_some());
+    if here.comparing {
+        Err(Error::new("a comparison is running").hint("C shows it, and Esc cancels it."))
+    } else if has_ended {
+        Err(here.run.driver().why_no_pipeline())
+    } else if here.rules().map(|_| here.is_waiting_for_a_call())? {
+        Err(Error::new(IN_FLIGHT).hint("Esc cancels it."))
+    } else {
+        Ok(())
+    }
+}
+
+fn preview(here: &Selection<'_>) -> Result<Intent> {
+    if here.rules()?.pipeline().is_none() {
+        return Err(Error::new("only the app knows what comes next").hint("Space stops at its request."));
+    }
+    let (handoff, _) = here.target()?;
+    let lacks = match handoff.payload {
+        None => "payload",
+        Some(_) if handoff.next_attempts().is_empty() => "receiver",
+        Some(_) => return Ok(Intent::Show(Subject::Preview(0))),
+    };
+    Err(Error::new(format!("{} has no {lacks}, so there is no prompt to preview", handoff.id)))
+}
+
+/// For a driver that runs by itself: lets what is held go on, and sets how far it goes from there.
+fn let_through(here: &Selection<'_>, pace: Pace) -> Result<Intent> {
+    match (pace, here.undecided()) {
+        (Pace::Step, Some(id)) => {
+            permit(here, id, Action::Forward).map(|()| Intent::decide(id, Action::Forward, Some(pace)))
+        }
+        (Pace::Step, None) if here.app.as_ref().is_some_and(|app| app.is_stepping) => {
+            Err(Error::new("nothing is held").hint("The app has yet to hand over."))
+        }
+        (_, Some(id)) if here.run.branch().open.len() == 1 => {
+            permit(here, id, Action::Forward).map(|()| Intent::advance(pace))
+        }
+        _ => Ok(Intent::advance(pace)),
+    }
+}
+
+/// Stepping acts where the run stands, whichever handoff is being looked at. Of several that are open, it takes
+/// the selected one, or else the first that can go on.
+fn plan_run(here: &Selection<'_>, pace: Pace) -> Result<Intent> {
+    let (branch, engine) = (here.run.branch(), here.engine()?);
+    let can_go = |id: &HandoffId| engine::allows(&here.run, *id, Action::Forward).is_ok();
+    let selected = here.selected_handoff().filter(|id| branch.open.contains(id));
+    let id = selected
+        .filter(can_go)
+        .or(branch.open.iter().copied().find(can_go))
+        .or(selected)
+        .or(branch.open.first().copied());
+    let awaits_judges = here.run.open_handoffs().any(|(_, it)| it.awaits_judges().is_some_and(|it| it.then.is_some()));
+    let by_the_rules = || engine.undecided().next().is_some() || engine.judges(true).next().is_some();
+    let has_work = !engine.ready().is_empty() || awaits_judges || pace == Pace::Continue && by_the_rules();
+    let held = branch.held_tools().next().filter(|_| !has_work && id.is_none_or(|id| !can_go(&id)));
+    match id {
+        _ if branch.aborted.is_some() || branch.open.is_empty() && branch.due.is_empty() => {
+            Err(Error::new("this branch has ended").hint("e or r on a handoff starts another from there."))
+        }
+        _ if let Some((_, call)) = held => {
+            Err(Error::new(format!("{} waits for approval", call.id))
+                .hint("With it selected, a runs it and x denies it."))
+        }
+        Some(id)
+            if !has_work
+                || pace == Pace::Step
+                    && selected == Some(id)
+                    && can_go(&id)
+                    && branch.open.len() + branch.due.len() > 1
+                    && branch.standing(id).is_some_and(|it| it.asked_again().is_none()) =>
+        {
+            permit(here, id, Action::Forward).map(|()| Intent::decide(id, Action::Forward, Some(pace)))
+        }
+        _ => Ok(Intent::advance(pace)),
+    }
+}
+
+fn allowed(here: &Selection<'_>, action: Action) -> Result<HandoffId> {
+    let id = require_idle(here).and(here.target())?.0.id;
+    permit(here, id, action).map(|()| id)
+}
+
+fn permit(here: &Selection<'_>, id: HandoffId, action: Action) -> Result<()> {
+    engine::allows(&here.run, id, action).map_err(|error| {
+        if error.hint.is_some() && !here.run.driver().can_go_back() { error } else { way_past(here, id, action, error) }
+    })
+}
+
+/// A refusal, with the keys that get past it.
+fn way_past(here: &Selection<'_>, id: HandoffId, action: Action, refusal: Error) -> Error {
+    refusal.hint(match here.run.find(id) {
+        _ if action == Action::Rerun => "e edits it.",
+        Some((_, standing)) if !standing.is_open() => "e or r starts a new branch from it.",
+        Some((handoff, _)) if handoff.is_question() => "a answers it.",
+        Some((handoff, _)) if handoff.mismatch().is_some() => "e and Ctrl-S take it as your edit, and r retries.",
+        _ if action == Action::Judge => "An edit is judged anew.",
+        _ if here.engine().is_ok_and(|engine| engine.ruling(id).to.is_some()) => {
+            "c hands it to `on_fail`, e edits it, and r retries."
+        }
+        Some((handoff, _)) if handoff.onward.unknown && handoff.payload.is_some() => "e edits it, and r retries.",
+        Some((handoff, _)) if handoff.payload.is_none() => "e edits the raw text, and r retries.",
+        Some((handoff, _)) if handoff.verdict == Verdict::Fail => "e edits it, r retries, and F overrides.",
+        Some((_, standing)) if standing.hold.is_some() => "a approves it.",
+        _ => "Space forwards it.",
+    })
+}
+
+/// `None` for a key that means the same as on the call's handoff.
+fn plan_for_tool(here: &Selection<'_>, command: Command) -> Option<Result<Intent>> {
+    let (id, tool, whereabouts) = here.selected_tool()?;
+    let is_open = matches!(whereabouts, Whereabouts::Open(_));
+    let agent = match whereabouts {
+        Whereabouts::Open(slot) | Whereabouts::InAttempt(slot) => &slot.agent,
+        Whereabouts::InHandoff(handoff) => &handoff.slot.agent,
+    };
+    let is_listed = here.engine().and_then(|it| Ok(it.pipeline.agent(agent)?.tools.named(&tool.name).is_some()));
+    let run = Job { change: Some(Change::Amend(id, Amendment::Approve, None)), pace: Some(Pace::Step) };
+    Some(match command {
+        Command::Edit | Command::EditOutside | Command::Retry if is_listed != Ok(true) => {
+            Err(Error::new(format!("{id} is not a call of a tool that {agent} lists")).hint("R asks the agent afresh."))
+        }
+        Command::Edit | Command::EditOutside => Ok(Intent::Edit { outside: command == Command::EditOutside }),
+        Command::Approve if is_open => Ok(Intent::Send(run)),
+        Command::Retry if !is_open => Ok(Intent::Send(run)),
+        Command::Abort if is_open => Ok(Intent::Ask(Question::DenyNote(id))),
+        Command::Retry | Command::Mark | Command::Override if is_open => {
+            Err(Error::new(format!("{id} has no result yet")).hint("a runs it, e edits it, and x denies it."))
+        }
+        Command::Approve | Command::Abort | Command::Mark | Command::Override => {
+            Err(Error::new(format!("{id} is a tool call that has its result"))
+                .hint("e edits that, and r runs it again."))
+        }
+        _ => return None,
+    })
+}
+
+/// The selected handoff. At the end of the branch, where the selection rests, it is the latest change.
+fn compared(here: &Selection<'_>) -> Result<HandoffId> {
+    let id = here.target()?.0.id;
+    if here.run.replies().is_recording() {
+        return Err(Error::new("a recording gives the same reply every time").hint("M picks a live model."));
+    }
+    Ok(if here.run.branch().order.last() == Some(&id) { here.run.last_change().unwrap_or(id) } else { id })
+}

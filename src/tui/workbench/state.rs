@@ -1,0 +1,141 @@
+//! The workbench's copy of the run, and of all that goes on around it. The parts of the screen only read this.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::app::App;
+use super::pipeline_file::PipelineFile;
+use crate::base::{Error, Result};
+use crate::engine::{Breakpoint, Engine, Hit};
+use crate::inspect::Rates;
+use crate::ops::{Rules, Work};
+use crate::pipeline::Pipeline;
+use crate::runner;
+use crate::session::{Event, HandoffId, Run, Slot};
+
+pub struct CallInFlight {
+    pub slot: Slot,
+    pub work: Work,
+    /// In the future while a retry waits.
+    pub started: Instant,
+    pub text: String,
+    pub reasoning: String,
+}
+
+impl CallInFlight {
+    /// The time left until the call is made.
+    pub fn wait(&self) -> Option<Duration> {
+        self.started.checked_duration_since(Instant::now())
+    }
+
+    pub fn spinner(&self) -> &'static str {
+        const FRAMES: [&str; 10] = ["⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "⠧", "⠇", "⠏"];
+        let time = self.wait().unwrap_or_else(|| self.started.elapsed());
+        FRAMES[time.subsec_millis() as usize / 100]
+    }
+}
+
+pub struct RunState {
+    /// Folded only from events that are on disk.
+    pub run: Run,
+    /// The error says why the run can only be looked at.
+    pub rules: Result<Rules>,
+    pub pipeline_file: PipelineFile,
+    pub app: Option<App>,
+    pub flights: Vec<CallInFlight>,
+    pub breakpoints: Vec<Breakpoint>,
+    /// The one that the run is paused at.
+    pub hit: Option<Hit>,
+    /// The latest comparison, and whether it is still running.
+    pub rates: Option<Rates>,
+    pub comparing: bool,
+    pub session: Option<PathBuf>,
+    /// The file that was opened, which for a fixture is not the session.
+    pub opened: Option<PathBuf>,
+}
+
+impl RunState {
+    pub fn new(run: Run, rules: Result<Rules>, breakpoints: Vec<Breakpoint>, session: Option<PathBuf>) -> Self {
+        let (mut pipeline_file, app, flights, hit, rates, opened): (PipelineFile, _, _, _, _, _) = Default::default();
+        if let (Some(file), Ok(_)) = (run.pipeline_file(), &rules) {
+            pipeline_file.watch(file.to_owned());
+        }
+        Self { run, rules, pipeline_file, app, flights, breakpoints, hit, rates, comparing: false, session, opened }
+    }
+
+    pub fn apply(&mut self, event: Event) -> Result<()> {
+        let ended = match &event {
+            Event::Call(call) => Some(&call.slot),
+            Event::Tool { slot, .. } | Event::Stop { slot, .. } => Some(slot),
+            _ => None,
+        };
+        self.flights.retain(|flight| Some(&flight.slot) != ended);
+        self.hit = None;
+        self.run.apply(event).map_err(Error::new)
+    }
+
+    pub fn begin_call(&mut self, slot: Slot, work: Work, wait: Duration) {
+        self.flights.retain(|flight| flight.slot != slot);
+        let (text, reasoning) = Default::default();
+        self.flights.push(CallInFlight { slot, work, started: Instant::now() + wait, text, reasoning });
+    }
+
+    /// Takes in more of a reply. Gives whether it only adds to the end of what was there.
+    pub fn stream(&mut self, slot: &Slot, text: &str, reasoning: &str) -> bool {
+        let Some(flight) = self.flights.iter_mut().find(|flight| flight.slot == *slot) else { return true };
+        let part = if text.is_empty() { &flight.reasoning } else { &flight.text };
+        let extends = !part.is_empty() && (reasoning.is_empty() || text.is_empty() && flight.text.is_empty());
+        flight.text.push_str(text);
+        flight.reasoning.push_str(reasoning);
+        extends
+    }
+
+    pub fn rules(&self) -> Result<&Rules> {
+        self.rules.as_ref().map_err(Error::clone)
+    }
+
+    pub fn engine(&self) -> Result<Engine<'_>> {
+        let pipeline = self
+            .rules()?
+            .pipeline()
+            .ok_or_else(|| Error::new("that key needs a pipeline, and this is an app's run"))?;
+        Ok(Engine { run: &self.run, pipeline })
+    }
+
+    pub fn flight_for(&self, slot: &Slot) -> Option<&CallInFlight> {
+        self.flights.iter().find(|flight| flight.slot == *slot)
+    }
+
+    /// Whether the worker's job is making a call, which `Esc` cancels.
+    pub fn is_waiting_for_a_call(&self) -> bool {
+        !self.flights.is_empty() && !self.run.driver().runs_by_itself()
+    }
+
+    /// The file that holds this run now.
+    pub fn file(&self) -> Option<PathBuf> {
+        self.session.clone().filter(|session| session.exists()).or_else(|| self.opened.clone())
+    }
+
+    pub fn pipeline_name(&self) -> String {
+        let name = self.pipeline_file.path().and_then(|path| path.file_name());
+        name.map_or_else(|| self.run.start.name.clone(), |name| name.to_string_lossy().into_owned())
+    }
+
+    /// The pipeline on disk, if the current branch runs with another version.
+    pub fn newer(&self) -> Result<Option<Arc<Pipeline>>> {
+        match (&self.pipeline_file.on_disk, self.engine()) {
+            (Some(Ok(new)), Ok(old)) => Ok((!new.source.says_the_same(&old.pipeline.source)).then(|| new.clone())),
+            (Some(Err(_)), _) => {
+                Err(Error::new(format!("{} cannot be used as it is", self.pipeline_name())).hint("P opens it."))
+            }
+            _ => Ok(None),
+        }
+    }
+
+    /// What the new version changes to no effect, if it is taken on at `id` or where the run stands.
+    pub fn idle_changes(&self, new: Option<&Pipeline>, id: Option<HandoffId>) -> Option<String> {
+        let idle = runner::idle_changes(&self.run, self.engine().ok()?.pipeline, new?, id);
+        (!idle.is_empty()).then(|| idle.join(" "))
+    }
+}

@@ -1,0 +1,310 @@
+//! The parts of the screen, and which of them gets an event. It reads the run and never changes it.
+
+use crossterm::event::{Event, KeyEvent, MouseButton, MouseEvent, MouseEventKind};
+use ratatui::Frame;
+use ratatui::layout::{Constraint, Layout, Position};
+
+use super::dialog::Dialog;
+use super::editing::Editing;
+use super::editor::Part;
+use super::intent::{Intent, Subject};
+use super::overlay::Overlay;
+use super::panes::Panes;
+use super::plan::{IN_FLIGHT, plan};
+use super::row::{Pane, Row};
+use super::search::Search;
+use super::selection::Selection;
+use super::state::RunState;
+use super::tree::Tree;
+use super::{calls, footer, header, sheets, status};
+use crate::base::{Error, Result, text};
+use crate::inspect::{Ink, Sheet};
+use crate::ops::Pace;
+use crate::tui::chrome::{self, Footer};
+use crate::tui::effect::Effect;
+use crate::tui::keys::{self, Command};
+use crate::tui::theme::{Theme, Tone};
+
+const WHEEL_ROWS: i16 = 3;
+
+/// From this height on, there is room for a whole prompt.
+const TALL: u16 = 54;
+
+pub struct View {
+    pub tree: Tree,
+    pub panes: Panes,
+    pub editing: Editing,
+    pub overlay: Option<Overlay>,
+    dialog: Option<Dialog>,
+    /// One whose answer is being carried out. If that fails it comes back, with its text.
+    answered: Option<Dialog>,
+    /// Shown in place of the status until the next key.
+    pub notice: Option<(String, Tone)>,
+}
+
+impl View {
+    pub fn new(state: &RunState) -> Self {
+        let (tree, panes, overlay, dialog, answered, notice) = Default::default();
+        let mut view = Self { tree, panes, editing: Editing::new(state), overlay, dialog, answered, notice };
+        view.tree.following = true;
+        view.refresh(state, true);
+        view
+    }
+
+    fn selection<'a>(&self, state: &'a RunState) -> Selection<'a> {
+        Selection::of(state, &self.tree, self.panes.focus)
+    }
+
+    /// The run has changed.
+    pub fn refresh(&mut self, state: &RunState, follow: bool) {
+        // An app's other calls go on while one is being worked on.
+        let is_working = self.dialog.is_some() || self.editing.editor.as_ref().is_some_and(|it| !it.keeping);
+        self.tree.refresh(state, follow && !(is_working && state.run.driver().runs_by_itself()));
+        self.panes.outdated = true;
+    }
+
+    /// Makes the overlay again if it shows `subject`, and keeps the place in it.
+    pub fn refresh_overlay(&mut self, state: &RunState, subject: Subject) {
+        let here = self.selection(state);
+        if let Some(overlay) = self.overlay.as_mut().filter(|overlay| overlay.is_of(&subject))
+            && let Ok(new) = sheets::overlay(&here, subject)
+        {
+            overlay.viewer.replace(new.viewer.document);
+        }
+    }
+
+    fn update_panes(&mut self, state: &RunState) {
+        if self.panes.update(&self.selection(state), self.editing.editor.is_some()) {
+            self.editing.forget_judgement();
+        }
+    }
+
+    pub fn input(&mut self, state: &RunState, event: Event) -> Result<Vec<Intent>> {
+        self.notice.take_if(|_| matches!(event, Event::Key(_) | Event::Paste(_)));
+        self.update_panes(state);
+        let here = self.selection(state);
+        if let Some(dialog) = &mut self.dialog {
+            let Some(intents) = dialog.input(&here, &event) else { return Ok(Vec::new()) };
+            self.answered = self.dialog.take();
+            return intents;
+        }
+        match (event, &mut self.editing.editor) {
+            (Event::Key(key), Some(_)) => return self.editing.key(state, key).map(Vec::from_iter),
+            (Event::Key(key), None) if let Some(command) = keys::browsing(key) => {
+                return self.command(state, command, key);
+            }
+            (Event::Paste(text), Some(editor)) => editor.paste(&text),
+            (Event::Mouse(mouse), _) => return self.mouse(state, mouse).map(Vec::from_iter),
+            _ => {}
+        }
+        Ok(Vec::new())
+    }
+
+    /// What an event asked for has been carried out, or has failed.
+    pub fn finish_input(&mut self, error: Option<&Error>) {
+        let answered = self.answered.take();
+        if let Some(error) = error {
+            (self.notice, self.dialog) = (Some((error.to_string(), Tone::Fail)), answered.or(self.dialog.take()));
+        }
+    }
+
+    pub fn finish_job(&mut self, state: &RunState, was_comparing: bool, error: Option<&Error>) {
+        self.notice.take_if(|(message, _)| message.starts_with(IN_FLIGHT));
+        if was_comparing && self.overlay.is_none() && self.dialog.is_none() {
+            self.overlay = sheets::overlay(&self.selection(state), Subject::Rates).ok();
+        }
+        self.editing.finish(error.is_none());
+        self.finish_input(error);
+    }
+
+    /// A key goes to the overlay, then to the panes, and what neither takes acts on the run.
+    fn command(&mut self, state: &RunState, command: Command, key: KeyEvent) -> Result<Vec<Intent>> {
+        use Command::*;
+        let (here, name) = (self.selection(state), keys::name(key));
+        if let Some(overlay) = &mut self.overlay {
+            let is_running = state.comparing && overlay.is_of(&Subject::Rates) && name != "q";
+            if let Some(intents) = overlay.command(if name == "q" { Back } else { command }, is_running) {
+                return Ok(intents);
+            }
+        }
+        let shown_call = self.overlay.as_ref().and_then(Overlay::call);
+        self.overlay.take_if(|_| ![Quit, Suspend, Curl, Copy, Search, NextMatch, PreviousMatch].contains(&command));
+        let focus = self.panes.focus;
+        match command {
+            Curl | Copy if command == Curl || shown_call.is_some() => {
+                return calls::copy_request(&here, shown_call, command == Curl);
+            }
+            Copy => {
+                return copy(self.overlay.as_ref().map_or(self.panes.text_to_copy(), |it| it.viewer.document.text()));
+            }
+            NextMatch | PreviousMatch => self.search(state).next(command == NextMatch)?,
+            Back if state.app.as_ref().is_some_and(|app| !app.is_stepping) => {
+                return Ok(vec![Intent::advance(Pace::Step)]);
+            }
+            Back if state.is_waiting_for_a_call() || state.comparing => return Ok(vec![Intent::Cancel]),
+            Earlier | Later => self.tree.move_by(if command == Later { 1 } else { -1 }),
+            Enter if focus == Pane::Checklist => {
+                return Ok(vec![Intent::EditField(self.panes.selected_field().map(String::from))]);
+            }
+            Enter if focus == Pane::Run && matches!(here.row, Some(Row::Branch(_))) => {
+                return Ok(vec![plan(&here, command)?]);
+            }
+            _ if self.panes.command(command, name.parse().ok()) => {}
+            _ if command.is_a_move() => self.tree.scroll(&state.run, command),
+            _ => return Ok(vec![plan(&here, command)?]),
+        }
+        Ok(Vec::new())
+    }
+
+    fn mouse(&mut self, state: &RunState, mouse: MouseEvent) -> Result<Option<Intent>> {
+        let at = Position::new(mouse.column, mouse.row);
+        let Some(pane) = self.panes.pane_at(at) else { return Ok(None) };
+        let wheel = match mouse.kind {
+            MouseEventKind::ScrollDown => WHEEL_ROWS,
+            MouseEventKind::ScrollUp => -WHEEL_ROWS,
+            MouseEventKind::Down(MouseButton::Left) if self.overlay.is_none() => return self.click(state, pane, at),
+            _ => return Ok(None),
+        };
+        match (&mut self.editing.editor, &mut self.overlay, self.panes.content_mut(pane)) {
+            (Some(editor), ..) if pane == Pane::Payload => editor.scroll(wheel),
+            (_, Some(overlay), _) => overlay.viewer.scroll(wheel.into()),
+            (_, None, Some(content)) => content.viewer.scroll(wheel.into()),
+            (None, None, None) => self.tree.walk(&state.run, wheel.signum().into()),
+            (Some(_), None, None) => {}
+        }
+        Ok(None)
+    }
+
+    fn click(&mut self, state: &RunState, pane: Pane, at: Position) -> Result<Option<Intent>> {
+        let field = self.panes.click(pane, at);
+        match &mut self.editing.editor {
+            Some(editor) => editor.click(at),
+            None if pane == Pane::Run => {
+                self.tree.click(&state.run, at.y);
+                if matches!(self.tree.selected(), Some(Row::Branch(_))) {
+                    return plan(&self.selection(state), Command::Enter).map(Some);
+                }
+            }
+            None => {}
+        }
+        Ok(field.map(|field| Intent::EditField(Some(field))))
+    }
+
+    fn search<'a>(&'a mut self, state: &'a RunState) -> Search<'a> {
+        Search { state, tree: &mut self.tree, panes: &mut self.panes, overlay: self.overlay.as_mut() }
+    }
+
+    /// Gives what is left for the workbench to do.
+    pub fn apply(&mut self, state: &RunState, intent: Intent) -> Result<Option<Intent>> {
+        let here = self.selection(state);
+        match intent {
+            Intent::Ask(question) => {
+                let (dialog, warning) = Dialog::new(&here, &self.panes, question)?;
+                (self.dialog, self.notice) = (Some(dialog), warning.map(|warning| (warning, Tone::Warn)));
+            }
+            Intent::Show(subject) => self.overlay = Some(sheets::overlay(&here, subject)?),
+            Intent::CloseOverlay => self.overlay = None,
+            Intent::Select(id) => _ = self.tree.select(id),
+            Intent::MoveSelection(rows) => self.tree.move_by(rows),
+            Intent::Search(query) => {
+                self.answered = None;
+                self.search(state).start(query)?;
+            }
+            Intent::Edit { outside } => return self.editing.open(&here, outside),
+            Intent::EditField(field) => {
+                let is_closed = self.editing.editor.is_none();
+                let draft = if is_closed {
+                    plan(&here, Command::Edit).and_then(|_| self.editing.open(&here, false))?
+                } else {
+                    None
+                };
+                return Ok(self.editing.go_to_problem(state, field).or(draft));
+            }
+            Intent::Notice(message, tone) => self.notice = Some((message, tone)),
+            Intent::Send(_) | Intent::Cancel | Intent::Probe(_) | Intent::Effect(_) => return Ok(Some(intent)),
+        }
+        Ok(None)
+    }
+
+    /// The pipeline file has been read again, after an editor had it.
+    pub fn back_from_pipeline(&mut self, state: &RunState, trouble: Option<Error>) {
+        let tell = |message: &str| Some((message.to_owned(), Tone::Accent));
+        match (&state.pipeline_file.on_disk, trouble) {
+            (Some(Err(error)), _) => {
+                let mut sheet = Sheet::default();
+                sheet.line(Ink::Plain, error.to_string());
+                self.overlay = Some(Overlay::new(format!("Mistakes in {}", state.pipeline_name()), sheet));
+            }
+            _ if footer::news(&self.selection(state)).is_some() => {}
+            (_, Some(error)) => self.finish_input(Some(&error)),
+            _ if matches!(state.newer(), Ok(Some(_))) => {
+                self.notice = tell("The file has another branch's version. R and U use it here.")
+            }
+            _ => self.notice = tell("Nothing was changed."),
+        }
+    }
+
+    pub fn draw(&mut self, state: &RunState, frame: &mut Frame<'_>, theme: &Theme) {
+        self.panes.tall = frame.area().height >= TALL;
+        self.update_panes(state);
+        self.editing.judge(state);
+        self.editing.new_checks().into_iter().for_each(|checks| self.panes.show_checks(checks));
+
+        let (here, is_editing) = (self.selection(state), self.editing.editor.is_some());
+        let situation = status::of(&here, &self.editing.drafts);
+        let [top, rest] = Layout::vertical([Constraint::Length(1), Constraint::Fill(1)]).areas(frame.area());
+        chrome::clear(frame, frame.area(), theme);
+        header::draw(state, frame, top, &situation, theme);
+        let mut body = self.footer(&here, situation).draw(frame, rest, theme);
+        let news = footer::news(&here).or_else(|| Some((state.run.left_store()?, Tone::Warn)));
+        if let Some((news, tone)) = news.filter(|_| !is_editing) {
+            body = chrome::message(frame, body, &news, tone, theme);
+        }
+
+        let has_draft = here.selected_handoff().is_some_and(|id| self.editing.drafts.has(Part::Payload(id)));
+        for (pane, area) in self.panes.lay_out(body, is_editing) {
+            let focused = pane == self.panes.focus && !is_editing && self.overlay.is_none() && self.dialog.is_none();
+            match (pane, &mut self.editing.editor) {
+                (Pane::Run, _) => self.tree.draw(frame, area, state, focused, theme),
+                (Pane::Payload, Some(editor)) => editor.draw(frame, area, theme),
+                _ => self.panes.draw(
+                    frame,
+                    pane,
+                    focused,
+                    (pane == Pane::Payload && has_draft).then_some("draft left"),
+                    theme,
+                ),
+            }
+        }
+        self.overlay.iter_mut().for_each(|overlay| overlay.draw(frame, body, &self.panes.query, theme));
+        self.dialog.iter_mut().for_each(|dialog| dialog.picker.draw(frame, body, theme));
+    }
+
+    /// Its keys are those of the part that would get the next one.
+    fn footer(&self, here: &Selection<'_>, situation: status::Situation) -> Footer {
+        let (message, tone) = (situation.message, if situation.tone == Tone::Fail { Tone::Fail } else { Tone::Text });
+        let mut footer = match (&self.dialog, &self.editing.editor, &self.overlay) {
+            (Some(dialog), ..) => Footer { message, tone, hints: dialog.picker.hints() },
+            (_, Some(editor), _) => footer::of_editor(here, editor),
+            (.., Some(overlay)) => {
+                Footer { message, tone, hints: overlay.hints(here.comparing && overlay.is_of(&Subject::Rates)) }
+            }
+            _ => Footer { message, tone, hints: footer::hints(here, self.panes.offers(), situation.offers) },
+        };
+        match self.notice.clone() {
+            Some((message, Tone::Fail)) => (footer.message, footer.tone) = (chrome::sentence(&message), Tone::Fail),
+            Some(notice) => (footer.message, footer.tone) = notice,
+            None if here.flights.is_empty() => footer.message = chrome::sentence(&footer.message),
+            None => {}
+        }
+        footer
+    }
+}
+
+fn copy(text: &str) -> Result<Vec<Intent>> {
+    if text.is_empty() {
+        return Err(Error::new("there is nothing here to copy"));
+    }
+    let message = format!("Copied {} to the terminal's clipboard.", text::count(text.chars().count(), "character"));
+    Ok(vec![Intent::tell(message), Intent::Effect(Effect::Copy(text.to_owned()))])
+}
