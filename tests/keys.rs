@@ -101,3 +101,23 @@ fn a_token_in_the_path_of_a_base_url_reaches_no_session_error_or_curl() {
     sandbox.run("show s.jsonl --request h1 --curl").exits(0).prints("/gw/KEY/team-search/v1/chat/completions");
     assert!(!sandbox.read("s.jsonl").contains("t0k3n"));
 }
+
+#[test]
+fn the_debug_log_tells_what_happened_with_no_key_and_nothing_on_the_screen() {
+    let mut sandbox = Sandbox::new(&[GOOD]);
+    sandbox.server.queue(Reply::error(401, json!({"message": format!("bad key {KEY}")})));
+    sandbox.set("OPENAI_BASE_URL", &format!("{}/v1?api_key={OWN}", sandbox.server.url()));
+    sandbox.set("BATON_LOG", "debug");
+    let ran = sandbox.run("run p.toml").exits(1);
+    assert!(!ran.err.contains("DEBUG") && !ran.out.contains("DEBUG"));
+    sandbox.run(&format!("show {KEY}.jsonl")).exits(2);
+
+    let log = sandbox.read("home/.cache/baton/baton.log");
+    for line in ["status=401", "handoff id=h1 agent=\"scout\"", "action=Forward", "kind=System", "os error 2"] {
+        assert!(log.contains(line), "{line} is not in {log}");
+    }
+    assert!(!log.contains(KEY) && !log.contains(OWN) && !log.contains("hyper"), "{log}");
+
+    sandbox.set("BATON_LOG", "loud");
+    sandbox.run("check p.toml").exits(2).reports("Use debug, info, warn or error.");
+}

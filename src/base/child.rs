@@ -9,14 +9,14 @@ use super::signals::Signal;
 /// How long a child has to end once it is asked to.
 const GRACE: Duration = Duration::from_millis(300);
 
-pub struct Guarded {
+pub struct ChildProcess {
     pub child: Child,
     /// Leads the process group of the child and of all that it starts. Only Baton holds the other end of its input,
     /// so it reads to the end even if Baton is killed, and then ends the group.
     guard: Option<Child>,
 }
 
-impl Guarded {
+impl ChildProcess {
     #[cfg(unix)]
     pub fn spawn(command: &mut Command) -> io::Result<Self> {
         use std::os::unix::process::CommandExt;
@@ -88,7 +88,7 @@ impl Guarded {
     }
 }
 
-impl Drop for Guarded {
+impl Drop for ChildProcess {
     fn drop(&mut self) {
         // The id of a child that has been waited for may be another process's by now.
         #[cfg(unix)]

@@ -16,7 +16,7 @@ pub fn read_text(path: &Path, limit: u64) -> Result<String> {
     let mut bytes = Vec::new();
     File::open(path)
         .and_then(|file| file.take(limit + 1).read_to_end(&mut bytes))
-        .map_err(|error| failure("read", path, &error))?;
+        .map_err(|error| failure("read", path, error))?;
     if bytes.len() as u64 > limit {
         let cause = format!("{} is larger than the limit of {} MB", path.display(), limit >> 20);
         return Err(Error::new(cause).hint("Check that it is the file you meant."));
@@ -91,7 +91,7 @@ fn write_with_mode(path: &Path, text: &str, existing: Existing, mode_if_new: u32
         };
         Ok(())
     };
-    write().map_err(|error| failure("write", path, &error))
+    write().map_err(|error| failure("write", path, error))
 }
 
 fn keep_access(new: &File, old: &fs::Metadata) -> io::Result<()> {
@@ -120,7 +120,7 @@ pub fn private() -> fs::OpenOptions {
     options
 }
 
-pub fn failure(verb: &str, path: &Path, error: &io::Error) -> Error {
+pub fn failure(verb: &str, path: &Path, error: io::Error) -> Error {
     let (cause, hint) = match error.kind() {
         io::ErrorKind::NotFound => ("there is no such file".into(), "Check the path."),
         io::ErrorKind::AlreadyExists => ("it already exists".into(), "Name another file."),
@@ -135,7 +135,7 @@ pub fn failure(verb: &str, path: &Path, error: &io::Error) -> Error {
         }
         _ => (error.to_string(), "Check the path and its permissions."),
     };
-    Error::new(format!("cannot {verb} {}: {cause}", path.display())).hint(hint)
+    Error::new(format!("cannot {verb} {}: {cause}", path.display())).hint(hint).caused_by(error)
 }
 
 pub fn folder_of(path: &Path) -> &Path {

@@ -6,18 +6,16 @@ pub mod files;
 pub mod folders;
 pub mod http;
 pub mod json;
+pub mod log;
 mod money;
 pub mod secrets;
 pub mod signals;
 pub mod text;
 pub mod toml_tree;
 
-pub use error::{Error, Result};
+pub use error::{Error, ErrorKind, Result};
 pub use money::Money;
 
 pub fn runtime() -> Result<tokio::runtime::Runtime> {
-    tokio::runtime::Builder::new_current_thread()
-        .enable_all()
-        .build()
-        .map_err(|error| Error::new(format!("cannot start: {error}")))
+    tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(|error| Error::cannot("start", error))
 }

@@ -20,7 +20,7 @@ impl Signals {
     #[cfg(unix)]
     pub fn new() -> Result<Self> {
         use tokio::signal::unix::{SignalKind as Kind, signal};
-        let listen = |kind| signal(kind).map_err(|error| Error::new(format!("cannot listen for signals: {error}")));
+        let listen = |kind| signal(kind).map_err(|error| Error::cannot("listen for signals", error));
         Ok(Self {
             streams: [
                 listen(Kind::interrupt())?,

@@ -56,10 +56,8 @@ impl<'a> Tree<'a> {
     fn read(file: &'a str, text: &'a str, quotes: bool) -> Result<Self> {
         let table = DeTable::parse(text).map_err(|error| {
             let offset = error.span().map_or(0, |span| span.start);
-            let cause = Error {
-                cause: format!("this is not valid TOML: {}", error.message()),
-                hint: text::lookalike(text, offset),
-            };
+            let mut cause = Error::new(format!("this is not valid TOML: {}", error.message()));
+            cause.hint = text::lookalike(text, offset);
             Error::new(Mistake::new(file, text, offset, cause).describe(quotes))
         })?;
         let root = Spanned::new(0..0, DeValue::Table(table.into_inner()));

@@ -90,8 +90,8 @@ impl AppReply {
         if handoff.origin != Origin::Edit {
             return Ok(Some(Self { text: call.reply.text.to_string(), calls: call.reply.tool_calls.clone() }));
         }
-        let said = Self::of_edit(call, Outline(&call.outline()?.1), &handoff.value().unwrap_or_default());
-        said.map(Some).map_err(|why| Error::new(format!("{} cannot be sent: {why}", handoff.id)))
+        let app_reply = Self::of_edit(call, Outline(&call.outline()?.1), &handoff.value().unwrap_or_default());
+        app_reply.map(Some).map_err(|why| Error::new(format!("{} cannot be sent: {why}", handoff.id)))
     }
 
     /// What an edit of the reply to `call` says. A call keeps the id of the one in its place.
@@ -171,7 +171,7 @@ impl Checker {
         compiled.as_ref().map_or_else(unusable, |schema| schema.check(value))
     }
 
-    pub fn reply(&self, agent: &str, outline: Outline<'_>, said: &AppReply) -> Verdicts {
+    pub fn reply(&self, agent: &str, outline: Outline<'_>, app_reply: &AppReply) -> Verdicts {
         let (mut parsed, mut fits, mut own, scope) = (Vec::new(), Vec::new(), Vec::new(), Scope::for_checks());
         let mut hold_to = |contract: &Contract, checks: Vec<Check>, place: &dyn Fn(Check) -> Check| {
             let named = |check: Check| match check.name.as_str() {
@@ -183,15 +183,15 @@ impl Checker {
             };
             own.extend(checks.into_iter().filter_map(named).map(place));
         };
-        if let Some(schema) = outline.format().filter(|_| said.calls.is_empty()) {
-            match json::parse(&said.text) {
+        if let Some(schema) = outline.format().filter(|_| app_reply.calls.is_empty()) {
+            match json::parse(&app_reply.text) {
                 Ok(value) => fits.push(self.against(&schema, &value)),
                 Err(invalid) => {
                     parsed.push(failed(format!("the output is not JSON: {}", invalid.reason), String::new()))
                 }
             }
         }
-        for (index, ToolRequest { name, arguments, .. }) in said.calls.iter().enumerate() {
+        for (index, ToolRequest { name, arguments, .. }) in app_reply.calls.iter().enumerate() {
             let declared = outline.tools().find(|tool| tool.name == name);
             match (protocol::parse_arguments(arguments).map(Value::from), declared) {
                 (_, None) => {
@@ -199,7 +199,7 @@ impl Checker {
                     let why = format!("the request offers no tool `{}`. {hint}", text::excerpt(name, 64));
                     fits.push(failed(why, format!("/tool_calls/{index}/name")));
                 }
-                (Err(error), _) => parsed.push(of_call(failed(error.cause, String::new()), index, name)),
+                (Err(error), _) => parsed.push(of_call(failed(error.message, String::new()), index, name)),
                 (Ok(arguments), Some(declared)) => {
                     fits.extend(declared.schema.map(|schema| of_call(self.against(schema, &arguments), index, name)));
                     if let Some(contract) = contract_in(&self.checklists.tools, name) {
@@ -210,13 +210,13 @@ impl Checker {
                 }
             }
         }
-        let to: Vec<String> = said.calls.iter().filter_map(receiver).collect();
+        let to: Vec<String> = app_reply.calls.iter().filter_map(receiver).collect();
         if let Some(contract) = contract_in(&self.checklists.agents, agent) {
             // A form is for the text of an answer. A bare checklist is also for a handoff, and neither for other calls.
             let checks = match has_form(contract) {
-                true if said.calls.is_empty() => contract.judge_reply(&said.text, &scope).checks,
-                false if said.calls.is_empty() || !to.is_empty() => {
-                    contract.judge_payload(said.payload(outline), &scope).checks
+                true if app_reply.calls.is_empty() => contract.judge_reply(&app_reply.text, &scope).checks,
+                false if app_reply.calls.is_empty() || !to.is_empty() => {
+                    contract.judge_payload(app_reply.payload(outline), &scope).checks
                 }
                 _ => Vec::new(),
             };
@@ -233,7 +233,7 @@ impl Checker {
         };
         let (_, outline) = call.outline()?;
         let mut verdicts = match AppReply::of_edit(call, Outline(&outline), payload) {
-            Ok(said) => self.reply(&old.slot.agent, Outline(&outline), &said),
+            Ok(app_reply) => self.reply(&old.slot.agent, Outline(&outline), &app_reply),
             Err(why) => {
                 Verdicts { checks: vec![Check::plain(Check::PARSED, Outcome::Fail, Some(why))], to: Vec::new() }
             }

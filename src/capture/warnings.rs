@@ -38,13 +38,17 @@ pub fn repeated(earlier: Option<HandoffId>, messages: &[Arc<Message>], calls: &[
 }
 
 pub fn doubled(outline: &Value, messages: &[Arc<Message>]) -> Option<Check> {
-    let said = || {
+    let with_text = || {
         messages.iter().filter(|it| it.role != Role::Tool && !it.text.trim().is_empty() && !it.text.starts_with('['))
     };
     let (mut texts, mut pairs, mut ids) = (HashSet::new(), HashSet::new(), HashSet::new());
-    let text = said().find(|it| it.text.len() >= LONG_MESSAGE && !texts.insert(it.text.trim()));
-    let pair =
-        || said().zip(said().skip(1)).find(|(one, next)| !pairs.insert((&*one.text, &*next.text))).map(|(one, _)| one);
+    let text = with_text().find(|it| it.text.len() >= LONG_MESSAGE && !texts.insert(it.text.trim()));
+    let pair = || {
+        with_text()
+            .zip(with_text().skip(1))
+            .find(|(one, next)| !pairs.insert((&*one.text, &*next.text)))
+            .map(|(one, _)| one)
+    };
     let twice = text.or_else(pair).map(|it| format!("the message \"{}\"", text::excerpt(&it.text, 60)));
     let mut call =
         || messages.iter().flat_map(|it| &it.tool_calls).find(|it| !ids.insert((&it.id, &it.name, &it.arguments)));

@@ -10,25 +10,25 @@ use super::{Exit, json_report, look, output, run};
 use crate::base::{Error, Result, files, json, text};
 use crate::inspect::{Measure, Rates};
 use crate::pipeline::{Origin, Pipeline};
-use crate::runner::{Experiment, Terms};
+use crate::runner::{Experiment, RunOptions};
 use crate::session::{HandoffId, Status};
 
 /// What a side misses is the answer that was asked for, so only a run that could not be made is a failure.
-pub fn compare(path: &Path, id: Option<HandoffId>, terms: Terms, as_json: bool) -> Result<Exit> {
+pub fn compare(path: &Path, id: Option<HandoffId>, options: RunOptions, as_json: bool) -> Result<Exit> {
     let run = look::with_pipeline(path)?;
     let id = id.or(run.last_change()).ok_or_else(|| {
         Error::new("nothing on the current branch was edited or re-run")
             .hint("Change something with `baton fork`, or name a handoff to run from.")
     })?;
-    let rates = carry_out(&Experiment::from_handoff(&run, id, terms)?, as_json)?;
+    let rates = carry_out(&Experiment::from_handoff(&run, id, options)?, as_json)?;
     let failed = rates.trials.iter().any(|trial| trial.status == Status::Failed);
     Ok(if failed || !rates.is_complete() { Exit::Failed } else { Exit::Done })
 }
 
-pub fn eval(pipeline: &Path, inputs: &Path, terms: Terms, as_json: bool) -> Result<Exit> {
+pub fn eval(pipeline: &Path, inputs: &Path, options: RunOptions, as_json: bool) -> Result<Exit> {
     let pipeline = Arc::new(Pipeline::load(&Origin::named(pipeline)?)?);
     let rows = read_rows(inputs, &pipeline)?;
-    let rates = carry_out(&Experiment::over(pipeline, rows, terms)?, as_json)?;
+    let rates = carry_out(&Experiment::over(pipeline, rows, options)?, as_json)?;
     let any = |status: Status| rates.trials.iter().any(|trial| trial.status == status);
     let finished = rates.trials.iter().filter(|trial| trial.status == Status::Finished);
     let unmet =
@@ -46,7 +46,7 @@ fn read_rows(path: &Path, pipeline: &Pipeline) -> Result<Vec<(usize, Map<String,
     let shape = "Write one JSON object a line, with the pipeline's inputs as its keys.";
     let read = |line: &str| match json::parse(line) {
         Ok(Value::Object(row)) => pipeline.inputs_from(row).map_err(|error| match &error.hint {
-            Some(hint) if error.cause.contains("has no input") => {
+            Some(hint) if error.message.contains("has no input") => {
                 error.clone().hint(format!("{hint} To keep a column, declare it under [input]."))
             }
             _ => error,
@@ -89,7 +89,7 @@ fn carry_out(experiment: &Experiment, as_json: bool) -> Result<Rates> {
     if as_json {
         output::document(&json_report::rates(&rates));
     } else {
-        output::result(&rates.sheet().text());
+        output::result(&rates.report().text());
     }
     Ok(rates)
 }

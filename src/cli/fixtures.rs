@@ -11,7 +11,7 @@ use crate::base::{Error, Result, files, json, secrets, text};
 use crate::inspect::{self, Difference};
 use crate::pipeline::{Budget, Pipeline};
 use crate::provider::Endpoint;
-use crate::runner::{self, Live, Replay, Replayable, Replaying};
+use crate::runner::{self, Live, Replay, ReplayPlan, Replayable};
 use crate::session::{BranchId, FileKind, Fixture, HandoffId, Snapshot, Status};
 
 pub fn save(
@@ -27,7 +27,7 @@ pub fn save(
             .hint("Name the session first, then the fixture."));
     }
     let Snapshot { run, damage, .. } = look::read(session, branch)?;
-    damage.iter().for_each(|damage| output::progress(&damage.cause));
+    damage.iter().for_each(|damage| output::progress(&damage.message));
     output::warnings(run.history().filter_map(|(handoff, _)| handoff.mismatch()));
     let (fixture, masked) = runner::save(&run, path, force, expect)?;
     output::remarks(masked);
@@ -58,8 +58,7 @@ pub fn test(test: &Test) -> Result<Exit> {
     for path in &paths {
         exits.extend(runtime.block_on(test_one(path, test)).unwrap_or_else(|error| {
             output::result(&format!("{}  ERROR", path.display()));
-            output::error(&error);
-            Some(Exit::BadInput)
+            Some(Exit::after(&error))
         }));
     }
     let passed = exits.iter().filter(|&&exit| exit == Exit::Done).count();
@@ -109,7 +108,7 @@ async fn test_one(path: &Path, test: &Test) -> Result<Option<Exit>> {
         || stored.handoffs.iter().flat_map(|it| &it.onward.sends).any(|send| send.takeover || send.stop.is_some());
     let (live, model) = (if test.record { Live::Outdated } else { Live::None }, test.model.clone());
     let replaying =
-        Replaying { fixture: &stored, pipeline: &pipeline, live, model, log: None, watcher: Arc::new(drop) };
+        ReplayPlan { fixture: &stored, pipeline: &pipeline, live, model, log: None, watcher: Arc::new(drop) };
     let replay = replaying.run(std::future::pending()).await?;
     let (Replay { missing, live_calls, failure, expectations, .. }, status) = (&replay, replay.run.status());
     if let Some(error) = failure {

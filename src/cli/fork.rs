@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::args::Fork;
 use super::{Exit, json_report, output, report, run};
 use crate::base::{Error, Result, files};
-use crate::engine::{self, Whereabouts};
+use crate::engine::{self, ToolLocation};
 use crate::runner::{self, Redo, Revision};
 use crate::session::{CallId, HandoffId, Item, Run};
 
@@ -67,7 +67,7 @@ pub fn run(fork: &Fork) -> Result<Exit> {
 
 fn handoff_of(run: &Run, call: CallId) -> Result<HandoffId> {
     match engine::find_tool(run, call)?.1 {
-        Whereabouts::InHandoff(handoff) => Ok(handoff.id),
+        ToolLocation::InHandoff(handoff) => Ok(handoff.id),
         _ => Err(Error::new(format!("{call} is not part of a handoff yet, so there is nothing to fork"))
             .hint("`baton review approve` decides it, or changes it.")),
     }

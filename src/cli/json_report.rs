@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::base::Money;
 use crate::handoff::Check;
-use crate::inspect::{Change, Diff, Finding, MemoryView, Probe, Rate, Rates, Trace};
+use crate::inspect::{Change, Diff, Match, MemoryView, Probe, Rate, Rates, Trace};
 use crate::runner::Expectation;
 use crate::session::{Branch, Call, CallOutcome, Handoff, PendingTool, Run, Standing, ToolUse, Totals, Usage};
 
@@ -98,19 +98,19 @@ pub fn held_tool(agent: &str, call: &PendingTool) -> Value {
 }
 
 pub fn probe(probe: &Probe) -> Value {
-    let soundings = probe.soundings.iter().map(|sounding| {
+    let results = probe.results.iter().map(|result| {
         let points = |questions: bool, fault: &str| -> Value {
-            let points = sounding.points.iter().filter(|point| point.is_question == questions);
+            let points = result.points.iter().filter(|point| point.is_question == questions);
             points.map(|it| json!({"text": it.text, fault: it.is_fault(), "reason": it.opinion.as_ref().map(|it| &it.reason)})).collect()
         };
         json!({
-            "to": sounding.receiver, "model": sounding.models[0], "judge": sounding.models[1],
+            "to": result.receiver, "model": result.models[0], "judge": result.models[1],
             "steps": points(false, "already_done"), "questions": points(true, "already_answered"),
         })
     });
     json!({
         "id": probe.handoff, "verdict": if probe.passes() { "pass" } else { "fail" },
-        "receivers": Value::from_iter(soundings), "totals": totals_entry(&probe.spent),
+        "receivers": Value::from_iter(results), "totals": totals_entry(&probe.spent),
     })
 }
 
@@ -203,7 +203,7 @@ pub fn diff(diff: &Diff) -> Value {
 }
 
 pub fn trace(trace: &Trace<'_>) -> Value {
-    let place = |finding: &Finding| json!({"found": finding.presence, "field": finding.field, "now": finding.now});
+    let place = |finding: &Match| json!({"found": finding.presence, "field": finding.field, "now": finding.now});
     let steps = trace.steps.iter().map(|step| {
         json!({
             "id": step.handoff.id, "from": step.handoff.slot.agent, "replaced": step.replaced,

@@ -4,11 +4,10 @@ use std::path::Path;
 
 use super::{Exit, args, json_report, output, report};
 use crate::base::{Error, Result, json, text};
-use crate::inspect::{self, Audit, Diff, Line, MemoryView, Trace};
+use crate::inspect::{self, Audit, Diff, DiffSide, MemoryView, Trace};
 use crate::provider;
 use crate::runner::Runner;
-use crate::session::Snapshot;
-use crate::session::{BranchId, FileKind, HandoffId, Run};
+use crate::session::{BranchId, FileKind, HandoffId, Run, Snapshot};
 
 /// Reads a file, and says so if its last write was torn.
 pub fn read(path: &Path, branch: Option<BranchId>) -> Result<Snapshot> {
@@ -58,7 +57,7 @@ pub fn trace(path: &Path, text: &str, is_field: bool, branch: Option<BranchId>, 
     if as_json {
         output::document(&json_report::trace(&trace));
     } else {
-        output::result(&trace.sheet().text());
+        output::result(&trace.report().text());
     }
     damage.map_or(Ok(Exit::Done), Err)
 }
@@ -71,7 +70,7 @@ pub fn memory(path: &Path, id: Option<HandoffId>, branch: Option<BranchId>, as_j
     if as_json {
         output::document(&json_report::memory(&MemoryView::all(&run, at, &first)));
     } else {
-        output::result(&inspect::memory_sheet(&run, at, &first).text());
+        output::result(&inspect::memory_report(&run, at, &first).text());
     }
     damage.map_or(Ok(Exit::Done), Err)
 }
@@ -132,7 +131,7 @@ pub fn diff(args: &args::Diff) -> Result<Exit> {
     if args.json {
         output::document(&json_report::diff(&diff));
     } else {
-        output::result(&diff.sheet().text());
+        output::result(&diff.report().text());
     }
     Ok(if args.exit_code && diff.differs() { Exit::Failed } else { Exit::Done })
 }
@@ -141,7 +140,7 @@ fn between([(old_file, old_run, old), (new_file, new_run, new)]: [(Option<&Path>
     match (old, new) {
         (Part::Branch(old), Part::Branch(new)) => {
             let [old, new] = [(old_file, old_run, old), (new_file, new_run, new)]
-                .map(|(file, run, id)| run.branch_named(id).map(|branch| Line::of(file, run, branch)));
+                .map(|(file, run, id)| run.branch_named(id).map(|branch| DiffSide::of(file, run, branch)));
             Ok(Diff::of_lines(old?, new?))
         }
         (Part::Handoff(old), Part::Handoff(new)) => {

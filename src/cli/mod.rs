@@ -19,13 +19,13 @@ mod tools;
 
 use std::process::ExitCode;
 
+use args::{Cli, Command};
 use clap::Parser;
 
-use crate::base::Result;
+use crate::base::{Error, ErrorKind, Result, log};
 use crate::runner::Runner;
 use crate::session::Status;
 use crate::tui;
-use args::{Cli, Command};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Exit {
@@ -35,6 +35,18 @@ enum Exit {
     Waiting,
     /// The status of a proxied app.
     App(u8),
+}
+
+impl Exit {
+    /// Reports the error that ends a command.
+    fn after(error: &Error) -> Self {
+        tracing::error!(kind = ?error.kind, error = error as &dyn std::error::Error);
+        output::error(error);
+        match error.kind {
+            ErrorKind::BadInput | ErrorKind::System => Self::BadInput,
+            ErrorKind::Failed => Self::Failed,
+        }
+    }
 }
 
 impl From<Status> for Exit {
@@ -48,10 +60,8 @@ impl From<Status> for Exit {
 }
 
 pub fn main() -> ExitCode {
-    let exit = dispatch(Cli::parse()).unwrap_or_else(|error| {
-        output::error(&error);
-        Exit::BadInput
-    });
+    let cli = Cli::parse();
+    let exit = log::start().and_then(|()| dispatch(cli)).unwrap_or_else(|error| Exit::after(&error));
     ExitCode::from(match exit {
         Exit::Done => 0,
         Exit::Failed => 1,
@@ -86,10 +96,10 @@ fn dispatch(cli: Cli) -> Result<Exit> {
         Some(Command::Trace { file, text, field, on, json }) => look::trace(file, text, *field, on.branch, *json),
         Some(Command::Memory { file, id, on, json }) => look::memory(file, *id, on.branch, *json),
         Some(Command::Compare { file, id, repeat, many }) => {
-            experiments::compare(file, *id, many.terms(*repeat), many.json)
+            experiments::compare(file, *id, many.options(*repeat), many.json)
         }
         Some(Command::Eval { pipeline, inputs, repeat, many }) => {
-            experiments::eval(pipeline, inputs, many.terms(*repeat), many.json)
+            experiments::eval(pipeline, inputs, many.options(*repeat), many.json)
         }
         Some(Command::Probe(probe)) => probe::run(probe),
         Some(Command::Log { session }) => look::log(session),

@@ -31,7 +31,7 @@ pub fn warnings(warnings: impl IntoIterator<Item = impl Display>) {
 }
 
 pub fn error(error: &Error) {
-    progress(&format!("error: {}", error.cause));
+    progress(&format!("error: {}", error.message));
     if let Some(hint) = &error.hint {
         progress(&format!("  {hint}"));
     }

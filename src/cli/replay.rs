@@ -6,9 +6,9 @@ use serde_json::json;
 
 use super::{Exit, args, json_report, look, output, run};
 use crate::base::{Error, Result, files, text};
-use crate::inspect::{Diff, Line};
+use crate::inspect::{Diff, DiffSide};
 use crate::pipeline::Pipeline;
-use crate::runner::{Live, Replay, Replayable, Replaying};
+use crate::runner::{Live, Replay, ReplayPlan, Replayable};
 use crate::session::{self, Fixture, Log, ReplySource, Status, Totals, catalog};
 
 const ALL: &str = "all";
@@ -56,7 +56,7 @@ pub fn run(args: &args::Replay) -> Result<Exit> {
     let own_path = || (!live.is_empty()).then(|| catalog::new_path(&pipeline.name)).transpose();
     let path = args.session.clone().map_or_else(own_path, |path| Ok(Some(path)))?;
     let (log, model) = (path.clone().map(Log::new).transpose()?, args.model.clone());
-    let replaying = Replaying {
+    let replaying = ReplayPlan {
         fixture: &fixture,
         pipeline: &pipeline,
         live: Live::Agents(live),
@@ -68,8 +68,8 @@ pub fn run(args: &args::Replay) -> Result<Exit> {
 
     let Replay { old, run, missing, failure, expectations, not_repeated, .. } = &replay;
     let diff = Diff::of_lines(
-        Line::of(Some(&args.file), old, old.branch()),
-        Line::of(Some(Path::new("the replay")), run, run.branch()),
+        DiffSide::of(Some(&args.file), old, old.branch()),
+        DiffSide::of(Some(Path::new("the replay")), run, run.branch()),
     );
     let missing = missing.as_ref().map(|slot| {
         Error::new(format!("no reply is recorded for attempt {} of {}", slot.attempt, slot.agent))
@@ -96,7 +96,7 @@ pub fn run(args: &args::Replay) -> Result<Exit> {
     path.iter().for_each(|path| output::progress(&format!("session: {}", path.display())));
     error.iter().for_each(output::error);
     if !args.json {
-        output::result(&summary(&replay).into_iter().chain([diff.sheet().text()]).collect::<Vec<_>>().join("\n"));
+        output::result(&summary(&replay).into_iter().chain([diff.report().text()]).collect::<Vec<_>>().join("\n"));
     }
     Ok(if unmet || error.is_some() { Exit::Failed } else { run.status().into() })
 }

@@ -6,12 +6,11 @@ use serde_json::Value;
 
 use crate::base::{files, json, text};
 use crate::handoff::{Check, Verdict};
-use crate::inspect;
-use crate::ops;
 use crate::session::{
     self, Action, Call, CallEvent, CallOutcome, Event, HandoffEvent, PendingTool, ReplySource, Run, Status, ToolState,
     ToolUse, Totals,
 };
+use crate::{inspect, ops};
 
 const MOST_HELD: usize = 10;
 
@@ -50,10 +49,10 @@ fn provenance(call: &CallEvent) -> String {
 fn tool_lines(call: &CallEvent, tool: &ToolUse) -> Vec<String> {
     let facts = [Some(call.tool_word().to_owned()), call.tool_source(), call.latency_ms.map(text::duration)];
     let facts = facts.into_iter().flatten().collect::<Vec<_>>().join(" · ");
-    let said = call.error().map_or(&*call.reply.text, |error| &error.cause);
+    let output_text = call.error().map_or(&*call.reply.text, |error| &error.message);
     let mut lines = vec![format!("    {} {} {} · {facts}", call.tool_outcome().sign(), call.id, tool.summary())];
     lines.extend(tool.decisions.iter().map(|decision| format!("      {}", inspect::tool_decision_words(decision))));
-    lines.extend((!said.is_empty()).then(|| format!("      {}", text::excerpt(said, 200))));
+    lines.extend((!output_text.is_empty()).then(|| format!("      {}", text::excerpt(output_text, 200))));
     lines
 }
 
@@ -77,7 +76,7 @@ fn call_lines(call: &Call) -> Vec<String> {
     match &call.outcome {
         CallOutcome::Done => return lines,
         CallOutcome::Cancelled => lines.push("      cancelled".into()),
-        CallOutcome::Failed(error) => lines.push(format!("      ✗ {}", error.cause)),
+        CallOutcome::Failed(error) => lines.push(format!("      ✗ {}", error.message)),
     }
     lines.extend(
         (!call.reply.text.is_empty())
@@ -125,11 +124,11 @@ pub fn whole(run: &Run, path: &Path) -> String {
         lines.push(format!("{}  {}{version}", headline(handoff), standing.word().unwrap_or("not decided")));
         lines.extend(run.calls_of(&handoff.calls).flat_map(call_lines));
         lines.extend((!handoff.repairs.is_empty()).then(|| format!("    repaired: {}", handoff.repairs.join(", "))));
-        let told = handoff.checks.iter().filter(|check| {
+        let notable = handoff.checks.iter().filter(|check| {
             let is_told = Check::OCCASIONAL.contains(&check.name.as_str()) || check.judged && !check.is_pending();
             is_told && !check.objects() && check.detail.is_some()
         });
-        lines.extend(told.map(|check| format!("    {check}")).chain(ops::objections(handoff)));
+        lines.extend(notable.map(|check| format!("    {check}")).chain(ops::objections(handoff)));
         lines.extend(handoff.pending().filter(|it| it.detail.is_none()).map(|check| format!("    ? {check}: pending")));
         lines.extend(handoff.shown_checksum().map(|checksum| format!("    sha256 {checksum}")));
         lines.extend(handoff.mismatch().map(|mismatch| format!("    ✗ {mismatch}")));
@@ -150,7 +149,7 @@ pub fn whole(run: &Run, path: &Path) -> String {
     }
     if run.total.calls > 0 {
         lines.push(String::new());
-        lines.push(inspect::cost_sheet(run).text());
+        lines.push(inspect::cost_report(run).text());
     }
     lines.push(String::new());
     lines.extend(run.output().as_ref().map(payload));

@@ -8,7 +8,7 @@ use serde_json::json;
 use super::args::{Review, Target};
 use super::{Exit, json_report, output, report, run};
 use crate::base::{Error, Result, files, json, text};
-use crate::engine::{self, Amendment, Whereabouts};
+use crate::engine::{self, Amendment, ToolLocation};
 use crate::ops::{self, Drive, Held, Reviewed, Update, Waiting};
 use crate::session::{Action, CallId, Exact, FileKind, Item, catalog};
 
@@ -86,12 +86,12 @@ fn decide(session: &Path, review: ops::Review, memory: Option<&str>) -> Result<E
 fn amend(session: &Path, id: CallId, amendments: Vec<Amendment>, note: &Option<String>) -> Result<Exit> {
     let mut runner = run::open(session)?;
     let done = match (engine::find_tool(runner.run(), id)?.1, amendments.last()) {
-        (Whereabouts::InHandoff(handoff), _) => {
+        (ToolLocation::InHandoff(handoff), _) => {
             let cause = format!("{id} has its result, and is part of {}", handoff.id);
             return Err(Error::new(cause).hint("`baton fork` goes back to it."));
         }
         (_, Some(Amendment::Result(_))) => "has your result",
-        (Whereabouts::InAttempt(_), _) => {
+        (ToolLocation::InAttempt(_), _) => {
             return Err(Error::new(format!("{id} has its result already")).hint("--result replaces that."));
         }
         (_, Some(Amendment::Deny)) => "is denied",
@@ -111,7 +111,7 @@ fn list(named: &[PathBuf], as_json: bool) -> Result<Exit> {
         let waiting = match Waiting::in_session(path) {
             Ok(waiting) => waiting,
             Err(error) if named.is_empty() => {
-                output::progress(&format!("skipped: {}", error.cause));
+                output::progress(&format!("skipped: {}", error.message));
                 continue;
             }
             Err(error) => return Err(error),

@@ -7,14 +7,11 @@ use futures_util::FutureExt;
 use futures_util::future::LocalBoxFuture;
 use serde_json::json;
 
-use super::args::{Again, Breaks, NewRun};
+use super::args::{BreakpointArgs, NewRun, ResumeArgs};
 use super::{Exit, json_report, output, report};
 use crate::base::{Error, Result, files, signals};
 use crate::engine::{Amendment, Breakpoint};
-use crate::ops::Pace;
-use crate::ops::Update;
-use crate::ops::Watcher;
-use crate::ops::Work;
+use crate::ops::{Pace, Update, Watcher, Work};
 use crate::pipeline::{Budget, Origin, Pipeline};
 use crate::runner::{self, Launch, Revision, Runner};
 use crate::session::Status;
@@ -42,7 +39,7 @@ fn read_input((name, value): &(String, String)) -> Result<(String, String)> {
     Ok((name.clone(), text))
 }
 
-fn breakpoints(breaks: &Breaks, pipeline: &Pipeline) -> Result<Vec<Breakpoint>> {
+fn breakpoints(breaks: &BreakpointArgs, pipeline: &Pipeline) -> Result<Vec<Breakpoint>> {
     breaks.specs.iter().map(|spec| Breakpoint::parse(spec, Some(pipeline))).collect()
 }
 
@@ -67,7 +64,7 @@ pub fn open(path: &Path) -> Result<Runner> {
     Runner::open(path).inspect(|runner| output::remarks(&runner.notice))
 }
 
-pub fn reopen(path: &Path, Again { calls, breaks, store, on }: &Again, reload: bool) -> Result<Runner> {
+pub fn reopen(path: &Path, ResumeArgs { calls, breaks, store, on }: &ResumeArgs, reload: bool) -> Result<Runner> {
     let mut runner = Runner::open(path)?;
     store.memory.as_deref().map(|address| runner.attach(address)).transpose()?;
     on.branch.map(|branch| runner.select(branch)).transpose()?;

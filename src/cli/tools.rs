@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::{Exit, output, run};
 use crate::base::{Error, Result, text};
-use crate::inspect::{Ink, Sheet};
+use crate::inspect::{Report, TextStyle};
 use crate::mcp::{self, Definition, Server};
 
 pub fn list(named: &[String], as_json: bool) -> Result<Exit> {
@@ -28,17 +28,17 @@ pub fn list(named: &[String], as_json: bool) -> Result<Exit> {
     if as_json {
         output::document(&tools.map(entry).collect());
     } else {
-        let mut sheet = Sheet::default();
+        let mut report = Report::default();
         for (name, tool) in tools {
             let marks = [(tool.read_only, "  read-only"), (tool.approve, "  needs approval")];
             let marks: String = marks.into_iter().filter_map(|(applies, mark)| applies.then_some(mark)).collect();
             let arguments =
                 tool.schema.get("properties").and_then(Value::as_object).into_iter().flat_map(|it| it.keys());
             let arguments = arguments.map(String::as_str).collect::<Vec<_>>().join(", ");
-            sheet.line(Ink::Plain, format!("{name}({arguments}){marks}"));
-            sheet.line(Ink::Plain, format!("    {}", text::excerpt(&tool.description, 76)));
+            report.line(TextStyle::Plain, format!("{name}({arguments}){marks}"));
+            report.line(TextStyle::Plain, format!("    {}", text::excerpt(&tool.description, 76)));
         }
-        Some(sheet.text()).filter(|text| !text.is_empty()).iter().for_each(|text| output::result(text));
+        Some(report.text()).filter(|text| !text.is_empty()).iter().for_each(|text| output::result(text));
     }
     Ok(if started.iter().all(Result::is_ok) { Exit::Done } else { Exit::Failed })
 }

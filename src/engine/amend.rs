@@ -21,7 +21,7 @@ pub enum Amendment {
 
 /// Where a tool call is on the current branch.
 #[derive(Clone, Copy)]
-pub enum Whereabouts<'a> {
+pub enum ToolLocation<'a> {
     /// It has no result: it waits, or was sent and got no answer.
     Open(&'a Slot),
     /// It has its result, and its attempt goes on.
@@ -29,17 +29,17 @@ pub enum Whereabouts<'a> {
     InHandoff(&'a Handoff),
 }
 
-pub fn find_tool(run: &Run, id: CallId) -> Result<(&ToolUse, Whereabouts<'_>)> {
+pub fn find_tool(run: &Run, id: CallId) -> Result<(&ToolUse, ToolLocation<'_>)> {
     let logged = run.calls.get(&id).and_then(|call| Some((call, call.tool.as_ref()?)));
     let awaited = run.branch().due.iter().find_map(|due| match (&due.tool, logged) {
-        (Some(call), _) if call.id == id => Some((&call.tool, Whereabouts::Open(&due.slot))),
+        (Some(call), _) if call.id == id => Some((&call.tool, ToolLocation::Open(&due.slot))),
         (None, Some((call, tool))) if due.calls.last() == Some(&id) && call.settled().is_none() => {
-            Some((tool, Whereabouts::Open(&due.slot)))
+            Some((tool, ToolLocation::Open(&due.slot)))
         }
-        (_, Some((_, tool))) if due.calls.contains(&id) => Some((tool, Whereabouts::InAttempt(&due.slot))),
+        (_, Some((_, tool))) if due.calls.contains(&id) => Some((tool, ToolLocation::InAttempt(&due.slot))),
         _ => None,
     });
-    let made = || Some((logged?.1, Whereabouts::InHandoff(run.history().rfind(|(it, _)| it.calls.contains(&id))?.0)));
+    let made = || Some((logged?.1, ToolLocation::InHandoff(run.history().rfind(|(it, _)| it.calls.contains(&id))?.0)));
     awaited.or_else(made).ok_or_else(|| {
         Error::new(format!("the current branch has no tool call {id}")).hint("`baton show` lists those that it has.")
     })
@@ -50,9 +50,9 @@ pub fn find_tool(run: &Run, id: CallId) -> Result<(&ToolUse, Whereabouts<'_>)> {
 pub fn rewind(run: &Run, id: CallId, by: &str, at: Timestamp) -> Result<(Vec<Event>, Slot)> {
     let before = |calls: &[CallId]| calls.iter().copied().take_while(|&call| call != id).collect::<Vec<_>>();
     let (mut events, slot, calls) = match find_tool(run, id)?.1 {
-        Whereabouts::Open(slot) => return Ok((Vec::new(), slot.clone())),
-        Whereabouts::InAttempt(slot) => (Vec::new(), slot.clone(), before(run.calls_for(slot))),
-        Whereabouts::InHandoff(handoff) => {
+        ToolLocation::Open(slot) => return Ok((Vec::new(), slot.clone())),
+        ToolLocation::InAttempt(slot) => (Vec::new(), slot.clone(), before(run.calls_for(slot))),
+        ToolLocation::InHandoff(handoff) => {
             let choice = Choice { handoff: handoff.id, action: Action::Rerun, note: Some(format!("from {id}")) };
             let earlier = run.earlier_calls(&handoff.slot).into_iter().skip_while(|call| !call.asks_for_tools());
             let earlier = earlier.filter(|call| call.asks_for_tools() || call.settled().is_some()).map(|call| call.id);
@@ -67,8 +67,8 @@ pub fn rewind(run: &Run, id: CallId, by: &str, at: Timestamp) -> Result<(Vec<Eve
 }
 
 /// For the call that `slot` is about to make. Changed arguments wait for an approval, as an edit does.
-pub fn amend(run: &Run, slot: Slot, mut tool: ToolUse, amendment: Amendment, decision: Signed) -> Result<Event> {
-    let Signed { by, at, note } = decision;
+pub fn amend(run: &Run, slot: Slot, mut tool: ToolUse, amendment: Amendment, decision: Attribution) -> Result<Event> {
+    let Attribution { by, at, note } = decision;
     let note = note.filter(|note| !note.trim().is_empty());
     let action = match &amendment {
         Amendment::Approve => ToolAction::Approve,
@@ -96,7 +96,7 @@ pub fn amend(run: &Run, slot: Slot, mut tool: ToolUse, amendment: Amendment, dec
 
 /// Who decided, when and why.
 #[derive(Clone)]
-pub struct Signed {
+pub struct Attribution {
     pub by: String,
     pub at: Timestamp,
     pub note: Option<String>,

@@ -176,10 +176,10 @@ impl Engine<'_> {
     pub(super) fn authority_check(&self, agent: &Agent, slot: &Slot, id: HandoffId) -> Option<Check> {
         let calls = self.tool_calls(slot, Some(id));
         let violations = calls.iter().filter(|(_, tool)| tool.status == ToolStatus::Violation);
-        let mut told: Vec<&str> = violations.map(|(call, _)| call.reply.text.trim_end_matches('.')).collect();
-        told.dedup();
+        let mut refusals: Vec<&str> = violations.map(|(call, _)| call.reply.text.trim_end_matches('.')).collect();
+        refusals.dedup();
         let listed = &agent.tools.listed;
-        if told.is_empty() && listed.is_empty() {
+        if refusals.is_empty() && listed.is_empty() {
             return None;
         }
         let (mut enforced, mut unread) = (Vec::new(), Vec::new());
@@ -187,7 +187,7 @@ impl Engine<'_> {
             (if rule.is_understood(listed) { &mut enforced } else { &mut unread }).push(rule.title());
         }
         enforced.extend(listed.iter().filter(|it| it.when.is_some()).map(|it| format!("`when` of {}", it.name)));
-        let refused = (!told.is_empty()).then(|| text::excerpt(&told.join(". "), 600));
+        let refused = (!refusals.is_empty()).then(|| text::excerpt(&refusals.join(". "), 600));
         let result = if refused.is_some() { Outcome::Warn } else { Outcome::Pass };
         let parts = [refused, list("Enforced", &enforced), list("Could not read", &unread)];
         let detail = parts.into_iter().flatten().reduce(|detail, part| format!("{detail}. {part}"));

@@ -46,11 +46,11 @@ impl Condition {
 impl Engine<'_> {
     /// Why the condition does not hold, with the values that it read.
     pub fn objection(&self, condition: &Condition, handoff: &Handoff) -> Option<String> {
-        self.sight(handoff).map_or_else(|error| Some(error.cause), |(_, scope)| condition.0.objection(&scope))
+        self.visible(handoff).map_or_else(|error| Some(error.message), |(_, scope)| condition.0.objection(&scope))
     }
 
     pub(super) fn holds(&self, condition: &Condition, handoff: &Handoff) -> Result<bool, String> {
-        let (agent, scope) = self.sight(handoff).map_err(|error| error.cause)?;
+        let (agent, scope) = self.visible(handoff).map_err(|error| error.message)?;
         self.is_met(&condition.0, agent, &scope)
     }
 
@@ -70,7 +70,7 @@ impl Engine<'_> {
         }
     }
 
-    fn sight(&self, handoff: &Handoff) -> Result<(&Agent, Scope)> {
+    fn visible(&self, handoff: &Handoff) -> Result<(&Agent, Scope)> {
         let (agent, scope) = self.setting(&handoff.slot, handoff.id)?;
         Ok((agent, about(handoff, handoff.answer.as_ref().map_or("", |call| &call.reply.text), scope)))
     }

@@ -54,7 +54,7 @@ pub struct Sentence<'a> {
 impl<'a> Sentence<'a> {
     pub fn new(text: &str, listed: &'a [Tool]) -> Self {
         let mut text = text.to_lowercase().replace('’', "'");
-        for (said, meant) in [
+        for (written, meant) in [
             ("read-only", "read_only"),
             ("read only", "read_only"),
             ("off limits", "off-limits"),
@@ -66,7 +66,7 @@ impl<'a> Sentence<'a> {
             ("instead of", "not"),
             ("rather than", "not"),
         ] {
-            text = text.replace(said, meant);
+            text = text.replace(written, meant);
         }
         let mut words = words_of(&text);
         // A bullet, and no pattern.

@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::Engine;
 use crate::base::{Error, Result, json, text};
 use crate::expr::count_tokens;
-use crate::pipeline::{Help, Kind, Mode};
+use crate::pipeline::{HelperStep, Kind, Mode};
 use crate::session::{Handoff, Message, Role, Slot};
 
 /// Plain text as itself, and anything else as JSON.
@@ -15,7 +15,7 @@ pub(super) fn readable(value: &Value) -> String {
 }
 
 impl Engine<'_> {
-    fn help_of(&self, step: &Handoff) -> Option<Help> {
+    fn help_of(&self, step: &Handoff) -> Option<HelperStep> {
         if let Kind::Helper(help) = self.pipeline.agent(&step.slot.agent).ok()?.kind { Some(help) } else { None }
     }
 
@@ -24,16 +24,16 @@ impl Engine<'_> {
         let agent = self.served(slot).filter(|_| slot.replaces.is_none() && slot.prepares.is_none())?;
         let last = self.run.preparations(slot).next().and_then(|step| self.help_of(step));
         let is_too_long = || agent.context.budget.is_some_and(|most| count_tokens(&self.context(slot)) > most);
-        let is_needed = |help: Help| match help {
-            Help::Merge => slot.inputs.len() > 1 && !self.memory(slot).conflicts().is_empty(),
-            Help::Lookup => !self.memory(slot).values(&agent.reads).is_empty(),
-            Help::Summary => {
+        let is_needed = |help: HelperStep| match help {
+            HelperStep::Merge => slot.inputs.len() > 1 && !self.memory(slot).conflicts().is_empty(),
+            HelperStep::Lookup => !self.memory(slot).values(&agent.reads).is_empty(),
+            HelperStep::Summary => {
                 agent.context.mode == Mode::Summary && !slot.inputs.is_empty()
                     || agent.context.summarises && is_too_long()
             }
-            Help::Truncation => is_too_long(),
+            HelperStep::Truncation => is_too_long(),
         };
-        let helpers = Help::ALL
+        let helpers = HelperStep::ALL
             .into_iter()
             .filter(|&help| Some(help) > last)
             .filter_map(|help| Some((help, self.pipeline.helper(&agent.name, help)?)));
@@ -46,8 +46,8 @@ impl Engine<'_> {
         let last = self.run.preparations(slot).next();
         let handed = || json::pretty(&self.received(slot).unwrap_or_else(|| self.input()));
         match (last.and_then(|step| Some((self.help_of(step)?, step.value()?))), self.served(slot)) {
-            (Some((Help::Summary | Help::Truncation, text)), _) => readable(&text),
-            (Some((Help::Lookup, chosen)), Some(agent)) => {
+            (Some((HelperStep::Summary | HelperStep::Truncation, text)), _) => readable(&text),
+            (Some((HelperStep::Lookup, chosen)), Some(agent)) => {
                 let is_chosen =
                     |key: &&String| chosen["keys"].as_array().is_some_and(|keys| keys.iter().any(|it| it == *key));
                 let entries = self.memory(slot).values(agent.reads.iter().filter(is_chosen));
@@ -60,7 +60,7 @@ impl Engine<'_> {
 
     pub(super) fn is_context_shortened(&self, slot: &Slot) -> bool {
         let last = self.run.preparations(slot).next().and_then(|step| self.help_of(step));
-        matches!(last, Some(Help::Summary | Help::Truncation))
+        matches!(last, Some(HelperStep::Summary | HelperStep::Truncation))
     }
 
     /// The inputs, then all that was handed over on the way here, and last the item that this turn is for.
@@ -77,10 +77,10 @@ impl Engine<'_> {
     }
 
     /// The system message and the user's text, for a step that asks a model.
-    pub(super) fn helper_prompt(&self, help: Help, slot: &Slot) -> Result<(Message, String)> {
+    pub(super) fn helper_prompt(&self, help: HelperStep, slot: &Slot) -> Result<(Message, String)> {
         let agent = self.served(slot).ok_or_else(|| Error::new(format!("{} prepares no agent's turn", slot.agent)))?;
         let (mut user, name) = (self.context(slot), agent.introduction());
-        let added = if help == Help::Lookup {
+        let added = if help == HelperStep::Lookup {
             user.push_str("\n\n## memory keys");
             for (key, value) in self.memory(slot).values(&agent.reads) {
                 let whole = readable(&value);

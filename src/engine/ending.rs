@@ -5,14 +5,14 @@ use serde_json::Value;
 use super::Engine;
 use crate::base::Error;
 use crate::expr::Scope;
-use crate::pipeline::Help;
+use crate::pipeline::HelperStep;
 use crate::pipeline::route::END;
 use crate::session::{Event, Exact, HandoffId, Output, Slot, Status};
 
 impl Engine<'_> {
     /// Arms that were never joined meet here.
     pub fn final_merge(&self) -> Option<Slot> {
-        let (branch, helper) = (self.run.branch(), self.pipeline.helper(END, Help::Merge)?);
+        let (branch, helper) = (self.run.branch(), self.pipeline.helper(END, HelperStep::Merge)?);
         let ends: Vec<HandoffId> = self.run.endings().iter().map(|handoff| handoff.id).collect();
         let unmerged = ends.len() > 1 && ends.len() == branch.ends.len() && self.run.status() == Status::Finished;
         let slot = Slot { prepares: Some(END.into()), ..Slot::first_attempt(&helper.name, ends, 0) };

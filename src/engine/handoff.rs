@@ -3,12 +3,12 @@
 use serde_json::Value;
 
 use super::Engine;
-use super::route::{Cargo, Routing};
+use super::route::{RouteInput, Routing};
 use crate::base::{Error, Result, text};
 use crate::expr::Scope;
 use crate::handoff::{Check, Judgement, Outcome, Verdict};
 use crate::pipeline::route::END;
-use crate::pipeline::{Agent, Help, Kind, Writing};
+use crate::pipeline::{Agent, HelperStep, Kind, MemoryWrite};
 use crate::session::{Exact, Handoff, HandoffEvent, HandoffId, MemoryUse, Onward, Origin, Slot, Write};
 
 /// The most reasons that a route's check lists.
@@ -137,11 +137,11 @@ impl Engine<'_> {
     }
 
     fn writes(&self, agent: &Agent, slot: &Slot, payload: &Value, scope: &Scope) -> Result<Vec<Write>, String> {
-        if agent.kind == Kind::Helper(Help::Merge) {
+        if agent.kind == Kind::Helper(HelperStep::Merge) {
             return self.settled(slot, payload);
         }
         let mut writes = Vec::new();
-        for Writing { key, append, value, when } in &agent.writes {
+        for MemoryWrite { key, append, value, when } in &agent.writes {
             let cannot = |why: String| format!("{key} cannot be written: {why}");
             if when.as_ref().map_or(Ok(true), |when| when.is_true(scope)).map_err(cannot)? {
                 writes.push(Write {
@@ -180,7 +180,7 @@ impl Engine<'_> {
             },
         };
         let sender = self.sender_of(slot).map(|sender| sender.slot.agent.as_str());
-        let own = || Routing::of(&agent.next, &Cargo { scope: scope.clone(), sender, payload, item: None });
+        let own = || Routing::of(&agent.next, &RouteInput { scope: scope.clone(), sender, payload, item: None });
         let routing = match (done, fixed) {
             (Err(why), _) => Err(why),
             (Ok(Some(done)), _) => {

@@ -1,6 +1,6 @@
 //! Checks that a model judges: when each is asked, in which words, and what its reply comes to.
 
-use super::{Engine, Exchange, Prompt};
+use super::{CallResult, Engine, Prompt};
 use crate::base::{Error, Result, json, text};
 use crate::expr::{self, Scope};
 use crate::handoff::{Check, Opinion, Outcome, Test, Verdict};
@@ -62,11 +62,11 @@ impl<'a> Engine<'a> {
     }
 
     /// What a call makes of its check, if it is a judge's.
-    pub(super) fn judged(&self, slot: &Slot, exchange: &Exchange, stale: bool) -> Option<Judged> {
+    pub(super) fn judged(&self, slot: &Slot, exchange: &CallResult, stale: bool) -> Option<Judged> {
         let (judge, handoff, name) = self.case(slot)?;
         let opinion = match &exchange.outcome {
             CallOutcome::Cancelled => Err(None),
-            CallOutcome::Failed(error) => Err(Some(format!("its judge failed: {}", error.cause))),
+            CallOutcome::Failed(error) => Err(Some(format!("its judge failed: {}", error.message))),
             CallOutcome::Done => {
                 let read = judge.contract.judge_reply(&exchange.reply.text, &Scope::for_checks()).payload;
                 read.map_or_else(|| Err("it is not JSON".into()), |it| Opinion::read(&it)).map_err(|why| {

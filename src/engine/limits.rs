@@ -56,10 +56,10 @@ impl Engine<'_> {
     }
 
     pub fn over_budget(&self, slot: &Slot) -> Option<Stop> {
-        let Error { cause, hint } = self.run.spent.overrun(self.budget())?;
+        let overrun = self.run.spent.overrun(self.budget())?;
         let error = self.run.branch().due_for(slot).and_then(|due| self.run.last_try(due)?.error());
-        let again = error.map(|error| format!(" again, after: {}", error.cause)).unwrap_or_default();
-        let cause = format!("{cause}, so {} was not called{again}", slot.agent);
-        Some(Stop { rule: Stop::BUDGET.into(), error: Error { cause, hint } })
+        let again = error.map(|error| format!(" again, after: {}", error.message)).unwrap_or_default();
+        let error = overrun.suffixed(&format!(", so {} was not called{again}", slot.agent));
+        Some(Stop { rule: Stop::BUDGET.into(), error })
     }
 }

@@ -35,7 +35,7 @@ impl Engine<'_> {
         is_edit: bool,
         routing: &mut Routing,
     ) -> Option<Check> {
-        let (visits, mut told) = (self.run.visits(slot), None);
+        let (visits, mut first_detail) = (self.run.visits(slot), None);
         let turns_of = |name: &str| visits.get(name).copied().unwrap_or(0);
         let repeated = (self.pipeline.stop_on_repeat && turns_of(&agent.name) > 1)
             .then(|| self.repeated(agent, slot, payload))
@@ -90,12 +90,12 @@ impl Engine<'_> {
                 }
             };
             let detail = format!("`{rule}`: {cause}, so {outcome}");
-            routing.reviews.extend((receiver.0 == HUMAN && told.is_none()).then(|| detail.clone()));
-            told.get_or_insert(detail);
+            routing.reviews.extend((receiver.0 == HUMAN && first_detail.is_none()).then(|| detail.clone()));
+            first_detail.get_or_insert(detail);
             receivers.extend((!receivers.contains(&receiver)).then_some(receiver));
         }
         routing.receivers = receivers;
-        told.map(|detail| Check::plain(Check::LOOP, Outcome::Warn, Some(detail)))
+        first_detail.map(|detail| Check::plain(Check::LOOP, Outcome::Warn, Some(detail)))
     }
 
     fn decider_of(&self, cycle: &[&str]) -> Option<&String> {
@@ -119,16 +119,16 @@ impl Engine<'_> {
 
     /// The earlier turn that this one only repeats.
     fn repeated<'a>(&'a self, agent: &Agent, slot: &'a Slot, payload: &Value) -> Option<&'a Handoff> {
-        let said = |payload: &Value| {
+        let words_of = |payload: &Value| {
             let mut payload = payload.clone();
             super::handoff::unfill(agent, &mut payload);
             payload.to_string()
         };
-        let now = said(payload);
+        let now = words_of(payload);
         let is_text = agent.kind == Kind::Model && now.split_whitespace().nth(WORDS_OF_A_TEXT - 1).is_some();
         let says_it = |turn: &Handoff| match (&turn.payload, agent.fill.is_empty()) {
             (Some(text), true) => reads_the_same(text, &now),
-            _ => turn.value().is_some_and(|then| reads_the_same(&said(&then), &now)),
+            _ => turn.value().is_some_and(|then| reads_the_same(&words_of(&then), &now)),
         };
         let knew_the_same = |turn: &Handoff| {
             self.received(&turn.slot) == self.received(slot)

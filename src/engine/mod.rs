@@ -27,16 +27,16 @@ mod turn;
 
 use std::sync::Arc;
 
-pub use amend::{Amendment, Signed, Whereabouts, amend, find_tool, rewind};
+pub use amend::{Amendment, Attribution, ToolLocation, amend, find_tool, rewind};
 pub use breakpoint::{Breakpoint, Hit};
 pub use condition::Condition;
 pub use decide::{Choice, allows, decide, find, fork, replace};
-pub use probe::Inquiry;
+pub use probe::ProbeRequest;
 pub use prompt::{Prompt, complaints};
 pub use receipt::receipt_offer;
 pub use route::start;
 pub use tools::{tool_call, tool_state};
-use turn::Next;
+pub use turn::Request;
 
 use crate::base::Error;
 use crate::handoff::Verdict;
@@ -44,20 +44,11 @@ use crate::pipeline::Pipeline;
 use crate::pipeline::route::HUMAN;
 use crate::session::{
     Action, CallEvent, CallOutcome, Decision, Event, Handoff, HandoffId, Message, Origin, Purpose, Reply, Run,
-    SentRequest, Slot, Standing, State, Stop, ToolUse,
+    SentRequest, Slot, Standing, State, Stop,
 };
 
-/// What must happen for an awaited attempt to arrive. A pause is a request that has not been carried out.
-pub enum Request {
-    Call(Slot, Prompt),
-    Tool(Slot, ToolUse),
-    /// A handoff can be made: a reply is logged, or none is needed.
-    Judge(Slot),
-    Stop(Slot, Stop),
-}
-
 /// How a call went.
-pub struct Exchange {
+pub struct CallResult {
     pub reply: Reply,
     pub outcome: CallOutcome,
     pub latency_ms: Option<u64>,
@@ -67,7 +58,7 @@ pub struct Exchange {
     pub cache: Option<String>,
 }
 
-impl Exchange {
+impl CallResult {
     pub fn recorded(reply: Reply, error: Option<Error>) -> Self {
         let outcome = error.map_or(CallOutcome::Done, CallOutcome::Failed);
         Self { reply, outcome, latency_ms: None, request: None, notes: Vec::new(), cache: None }
@@ -117,38 +108,6 @@ impl Engine<'_> {
         open.filter(move |&id| self.run.find(id).is_some_and(is_judged))
     }
 
-    /// The attempts whose reply is logged, and has not been made a handoff yet.
-    pub fn answered(&self) -> impl Iterator<Item = &Slot> {
-        self.run
-            .branch()
-            .due
-            .iter()
-            .filter(|due| !due.calls.is_empty())
-            .map(|due| &due.slot)
-            .filter(|it| self.has_reply(it))
-    }
-
-    pub fn has_reply(&self, slot: &Slot) -> bool {
-        let next = self.pipeline.agent(&slot.agent).map(|agent| self.next(agent, slot));
-        matches!(next, Ok(Next::Handoff | Next::OverTheLimit))
-    }
-
-    /// For an attempt that is [ready](Self::ready).
-    pub fn request(&self, slot: Slot) -> Request {
-        if self.has_reply(&slot) {
-            return Request::Judge(slot);
-        } else if let Some(stop) = self.limit_reached(&slot) {
-            return Request::Stop(slot, stop);
-        }
-        let slot = self.preparation(&slot).unwrap_or(slot);
-        let request = self.pipeline.agent(&slot.agent).and_then(|agent| match self.next(agent, &slot) {
-            _ if !agent.makes_calls() => Ok(Request::Judge(slot.clone())),
-            Next::Tool(request) => Ok(Request::Tool(slot.clone(), self.wish(agent, &slot, request)?)),
-            _ => Ok(Request::Call(slot.clone(), self.prompt(&slot)?)),
-        });
-        request.unwrap_or_else(|error| Request::Stop(slot, Stop { rule: "template".into(), error }))
-    }
-
     /// What the pipeline's rules do with an open handoff when no person is stepping.
     pub fn ruling(&self, id: HandoffId) -> Decision {
         let Some(handoff) = self.run.handoffs.get(&id) else { return Decision::ruled(Action::Hold, None) };
@@ -191,7 +150,7 @@ impl Engine<'_> {
     }
 
     /// The event that logs a call to a model for `slot`, which may be a judge's.
-    pub fn call(&self, slot: Slot, prompt: &Prompt, exchange: Exchange) -> Event {
+    pub fn call(&self, slot: Slot, prompt: &Prompt, exchange: CallResult) -> Event {
         let stale = !prompt.is_answered_by(&exchange.reply);
         let judged = self.judged(&slot, &exchange, stale);
         let purpose = if judged.is_some() { Purpose::Check } else { Purpose::Answer };

@@ -6,7 +6,7 @@ use super::{Engine, context};
 use crate::base::{json, text};
 use crate::expr::{Scope, count_tokens};
 use crate::handoff::{Check, Judgement, Outcome};
-use crate::pipeline::{Agent, Help, Kind};
+use crate::pipeline::{Agent, HelperStep, Kind};
 use crate::session::{Exact, Slot, Write};
 
 impl Engine<'_> {
@@ -24,7 +24,7 @@ impl Engine<'_> {
                     .map_or_else(|why| contract.unreadable(why), |payload| contract.judge_payload(payload, scope)),
                 None,
             ),
-            Kind::Helper(Help::Merge) => {
+            Kind::Helper(HelperStep::Merge) => {
                 let memory = self.memory(slot);
                 let conflicts = memory.conflicts();
                 let last: Map<String, Value> = conflicts
@@ -35,10 +35,10 @@ impl Engine<'_> {
                     let agent = self.run.handoffs.get(id).map_or("", |handoff| &handoff.slot.agent);
                     format!("{} by {agent} in {id}", text::excerpt(&value.to_string(), 200))
                 };
-                let told = conflicts.iter().map(|(key, writes)| {
+                let details = conflicts.iter().map(|(key, writes)| {
                     format!("{key} is {}", writes.iter().map(written).collect::<Vec<_>>().join(", and "))
                 });
-                let check = Check::plain("writes agree", Outcome::Fail, Some(told.collect::<Vec<_>>().join("; ")));
+                let check = Check::plain("writes agree", Outcome::Fail, Some(details.collect::<Vec<_>>().join("; ")));
                 let fields = last.keys().map(|key| json::child("", key)).collect();
                 let note = "Parallel arms wrote different values. Edit in the ones to keep, or override to keep the \
                  last in route order";

@@ -9,7 +9,7 @@ use crate::session::{Call, CallId, RecordedReply, ReplySource, Slot, ToolStatus,
 impl<'a> Engine<'a> {
     /// The result that this turn has had for the same call already, in another attempt or on another branch. Each
     /// serves an attempt once, so that an agent which polls gets news.
-    pub fn earlier_result<'t>(&self, agent: &Agent, slot: &Slot, wish: &'t ToolUse) -> Option<&'t Call>
+    pub fn earlier_result<'t>(&self, agent: &Agent, slot: &Slot, wanted: &'t ToolUse) -> Option<&'t Call>
     where
         'a: 't,
     {
@@ -21,22 +21,22 @@ impl<'a> Engine<'a> {
             self.run.calls_of(self.run.calls_for(slot)).map(|it| it.reuses.unwrap_or(it.id)).collect();
         let is_outdated = |earlier: &Call| {
             let mut since = self.run.sent_to_tools().rev().take_while(|(call, _)| call.id != earlier.id);
-            since.any(|(call, tool)| self.outdates(&call.slot.agent, tool, wish)) || self.may_be_changing(wish)
+            since.any(|(call, tool)| self.outdates(&call.slot.agent, tool, wanted)) || self.may_be_changing(wanted)
         };
-        let usable = self.run.runs_of(slot, wish).find(|(call, tool)| {
+        let usable = self.run.runs_of(slot, wanted).find(|(call, tool)| {
             let may_work_now = is_retry && tool.status == ToolStatus::Error;
             call.settled().is_some() && !used.contains(&call.id) && !may_work_now && !is_outdated(call)
         });
         usable.map(|(call, _)| call)
     }
 
-    /// Whether the result at `index` of a recording is too old for a replay that may run tools. `wish` is its call.
+    /// Whether the result at `index` of a recording is too old for a replay that may run tools. `wanted` is its call.
     pub fn is_recording_outdated(
         &self,
         recording: &[RecordedReply],
         index: usize,
         slot: &Slot,
-        wish: &ToolUse,
+        wanted: &ToolUse,
     ) -> bool {
         let is_live = |call: &Call| matches!(call.reply.source, ReplySource::Live | ReplySource::Cached);
         let mut in_this_run = self.run.sent_to_tools().filter(|(call, _)| is_live(call));
@@ -46,17 +46,19 @@ impl<'a> Engine<'a> {
             None => self.run.calls.values().any(|call| is_live(call)),
         };
         let outdated_it_then = |later: &RecordedReply| {
-            later.tool.as_ref().is_some_and(|tool| tool.is_from_a_server() && self.outdates(&later.agent, tool, wish))
+            later.tool.as_ref().is_some_and(|tool| tool.is_from_a_server() && self.outdates(&later.agent, tool, wanted))
         };
         let is_overwritten = recording.get(index).is_some_and(|recorded| recorded.is_overwritten);
-        in_this_run.any(|(call, tool)| self.outdates(&call.slot.agent, tool, wish))
+        in_this_run.any(|(call, tool)| self.outdates(&call.slot.agent, tool, wanted))
             || is_asked_anew && (is_overwritten || recording.iter().skip(index + 1).any(outdated_it_then))
     }
 
     /// Whether a write is under way, or was when Baton stopped.
-    fn may_be_changing(&self, wish: &ToolUse) -> bool {
+    fn may_be_changing(&self, wanted: &ToolUse) -> bool {
         self.run.branches().iter().flat_map(|branch| &branch.due).any(|due| {
-            due.tool.as_ref().is_some_and(|call| call.is_in_doubt() && self.outdates(&due.slot.agent, &call.tool, wish))
+            due.tool
+                .as_ref()
+                .is_some_and(|call| call.is_in_doubt() && self.outdates(&due.slot.agent, &call.tool, wanted))
         })
     }
 

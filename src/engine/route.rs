@@ -31,7 +31,7 @@ fn too_many() -> String {
 
 /// What a route is worked out for.
 #[derive(Clone)]
-pub struct Cargo<'a> {
+pub struct RouteInput<'a> {
     pub scope: Scope,
     /// The agent that sent the work.
     pub sender: Option<&'a str>,
@@ -49,16 +49,16 @@ impl Routing {
     }
 
     /// Fails with why the payload has no route.
-    pub fn of(route: &Route, cargo: &Cargo<'_>) -> Result<Self, String> {
+    pub fn of(route: &Route, routed: &RouteInput<'_>) -> Result<Self, String> {
         let mut routing = Self::default();
-        routing.follow(route, cargo).map(|()| routing)
+        routing.follow(route, routed).map(|()| routing)
     }
 
-    fn follow(&mut self, route: &Route, cargo: &Cargo<'_>) -> Result<(), String> {
-        let (scope, render) = (&cargo.scope, |template: &str| expr::render(template, &cargo.scope));
+    fn follow(&mut self, route: &Route, routed: &RouteInput<'_>) -> Result<(), String> {
+        let (scope, render) = (&routed.scope, |template: &str| expr::render(template, &routed.scope));
         match route {
-            Route::To(name) => self.send(name, cargo, None)?,
-            Route::All(routes) => routes.iter().try_for_each(|route| self.follow(route, cargo))?,
+            Route::To(name) => self.send(name, routed, None)?,
+            Route::All(routes) => routes.iter().try_for_each(|route| self.follow(route, routed))?,
             Route::First(cases) => {
                 let mut passed_over = Vec::new();
                 for (when, route) in cases {
@@ -67,13 +67,13 @@ impl Routing {
                         when.as_ref().map(|when| when.explained(if holds { "is true" } else { "is false" }, scope));
                     if holds {
                         self.reasons.extend(reason.map_or(passed_over, |reason| vec![reason]));
-                        return self.follow(route, cargo);
+                        return self.follow(route, routed);
                     }
                     passed_over.extend(reason);
                 }
                 return Err(format!("no case matches: {}", passed_over.join("; ")));
             }
-            Route::By { by, among } => self.choose(by, among, cargo)?,
+            Route::By { by, among } => self.choose(by, among, routed)?,
             Route::Each { each, to } => {
                 let value = each.value(scope)?;
                 let items = value
@@ -88,26 +88,29 @@ impl Routing {
                 }
                 self.reasons.push(format!("`{}` has {}", each.source, text::count(items.len(), "item")));
                 for item in items {
-                    self.follow(to, &Cargo { scope: scope.clone().with("item", item), item: Some(item), ..*cargo })?;
+                    self.follow(
+                        to,
+                        &RouteInput { scope: scope.clone().with("item", item), item: Some(item), ..*routed },
+                    )?;
                 }
             }
             Route::Ask { ask, then } => {
-                let about = cargo.item.unwrap_or(cargo.payload);
+                let about = routed.item.unwrap_or(routed.payload);
                 let own = || json::plain(["question", "text"].iter().find_map(|key| about.get(key)).unwrap_or(about));
                 let text = ask.as_deref().map_or_else(|| Ok(own()), render)?;
-                self.send(HUMAN, cargo, Some(Question { text, then: then.clone() }))?;
+                self.send(HUMAN, routed, Some(Question { text, then: then.clone() }))?;
             }
             Route::Review { note, to } => {
                 self.reviews.push(render(note)?);
-                self.follow(to, cargo)?;
+                self.follow(to, routed)?;
             }
             Route::Abort(message) => self.abort = Some(render(message)?),
         }
         Ok(())
     }
 
-    fn choose(&mut self, by: &Expression, among: &[String], cargo: &Cargo<'_>) -> Result<(), String> {
-        let value = by.value(&cargo.scope)?;
+    fn choose(&mut self, by: &Expression, among: &[String], routed: &RouteInput<'_>) -> Result<(), String> {
+        let value = by.value(&routed.scope)?;
         let chosen =
             value.as_array().filter(|names| !names.is_empty()).map_or(std::slice::from_ref(&value), Vec::as_slice);
         for choice in chosen {
@@ -119,28 +122,28 @@ impl Routing {
                     among.join(", ")
                 )
             })?;
-            self.send(name, cargo, None)?;
+            self.send(name, routed, None)?;
         }
         self.reasons.push(format!("`{}` is {}", by.source, text::excerpt(&value.to_string(), 60)));
         Ok(())
     }
 
-    fn send(&mut self, name: &str, cargo: &Cargo<'_>, question: Option<Question>) -> Result<(), String> {
+    fn send(&mut self, name: &str, routed: &RouteInput<'_>, question: Option<Question>) -> Result<(), String> {
         let name =
-            if name == SENDER { cargo.sender.ok_or("no agent sent this work, so it cannot go back")? } else { name };
+            if name == SENDER { routed.sender.ok_or("no agent sent this work, so it cannot go back")? } else { name };
         if self.receivers.len() == MOST_RECEIVERS {
             return Err(too_many());
         } else if name == HUMAN && question.is_none() {
-            self.asked = cargo
+            self.asked = routed
                 .item
-                .unwrap_or(cargo.payload)
+                .unwrap_or(routed.payload)
                 .get("question")
                 .map(json::plain)
                 .or(Some("its route leads to a person".into()));
         }
         self.receivers.push((
             name.to_owned(),
-            Delivery { item: cargo.item.cloned().map(Exact), question, ..Delivery::default() },
+            Delivery { item: routed.item.cloned().map(Exact), question, ..Delivery::default() },
         ));
         Ok(())
     }
@@ -171,9 +174,9 @@ impl Routing {
 /// How a run with these inputs begins.
 pub fn start(pipeline: &Pipeline, input: Map<String, Value>) -> Result<Start> {
     let payload = Value::Object(input.clone());
-    let cargo =
-        Cargo { scope: Scope::for_checks().with("input", &payload), sender: None, payload: &payload, item: None };
-    let routing = Routing::of(&pipeline.start, &cargo)
+    let routed =
+        RouteInput { scope: Scope::for_checks().with("input", &payload), sender: None, payload: &payload, item: None };
+    let routing = Routing::of(&pipeline.start, &routed)
         .map_err(|why| Error::new(format!("the run cannot start: {why}")).hint("Check the inputs against `start`."))?;
     let (to, onward) = routing.finish(pipeline);
     Ok(Start { name: pipeline.name.clone(), input, to, sends: onward.sends, ..Start::default() })

@@ -49,7 +49,7 @@ impl Engine<'_> {
         }
         let failure = handoff.answer.as_ref().and_then(|call| call.error());
         let error = match failure {
-            Some(error) => error.cause.clone(),
+            Some(error) => error.message.clone(),
             None => handoff.failures().map(Check::to_string).collect::<Vec<_>>().join("; "),
         };
         let raw = handoff.answer.as_ref().map_or("", |call| &call.reply.text);
@@ -58,7 +58,7 @@ impl Engine<'_> {
             handoff.failures().map(|check| json!({"name": check.name, "result": check.result, "detail": check.detail}));
         let mut report =
             json!({"error": error, "raw": raw, "checks": Value::from_iter(checks), "from": handoff.slot.agent});
-        report["timed_out"] = failure.is_some_and(|error| error.cause.starts_with(TIMED_OUT)).into();
+        report["timed_out"] = failure.is_some_and(|error| error.message.starts_with(TIMED_OUT)).into();
         // Only what the agent was sent itself, so that reports of reports do not nest.
         let was_a_report = self.run.inputs_of(self.run.arrival(&handoff.slot)).any(|input| self.run.is_rerouted(input));
         report["received"] = if was_a_report { Value::Null } else { self.received(&handoff.slot).unwrap_or_default() };

@@ -1,6 +1,6 @@
-//! What stands between an agent's wish for a tool and the call: Baton's own answers, and holds.
+//! What stands between an agent's request for a tool and the call: Baton's own answers, and holds.
 
-use super::{Engine, Exchange};
+use super::{CallResult, Engine};
 use crate::base::text;
 use crate::pipeline::{Agent, Receipt};
 use crate::protocol;
@@ -9,8 +9,8 @@ use crate::session::{
 };
 
 /// For a result that no server gave.
-pub(super) fn own(text: String) -> Exchange {
-    Exchange::recorded(Reply { source: ReplySource::Own, text: text.into(), ..Reply::default() }, None)
+pub(super) fn own(text: String) -> CallResult {
+    CallResult::recorded(Reply { source: ReplySource::Own, text: text.into(), ..Reply::default() }, None)
 }
 
 pub(super) fn pending<'a>(run: &'a Run, slot: &Slot) -> Option<&'a PendingTool> {
@@ -22,7 +22,7 @@ fn id_for(run: &Run, slot: &Slot) -> CallId {
 }
 
 /// The event that logs how a tool call ended.
-pub fn tool_call(run: &Run, slot: Slot, tool: ToolUse, reuses: Option<CallId>, exchange: Exchange) -> Event {
+pub fn tool_call(run: &Run, slot: Slot, tool: ToolUse, reuses: Option<CallId>, exchange: CallResult) -> Event {
     let (id, stale) = (id_for(run, &slot), tool.is_from_a_server() && exchange.reply.answers != tool.fingerprint());
     let call = exchange.into_call(run, slot, &[]);
     Event::Call(Box::new(CallEvent { id, purpose: Purpose::Tool, stale, tool: Some(tool), reuses, ..call }))
@@ -45,7 +45,7 @@ impl Engine<'_> {
             (None, _) if receipt.is_none() || tool.name != Receipt::TOOL => {
                 violation(format!("`{name}` is not one of the tools of {}", agent.name))
             }
-            (_, Err(error)) => refused(ToolStatus::Refused, error.cause),
+            (_, Err(error)) => refused(ToolStatus::Refused, error.message),
             (listed, Ok(_)) => match receipt.map(|_| self.receipt_of(slot, None).map(|(_, it)| it.status)) {
                 Some(None) => violation(format!("{} must be called before {name}", Receipt::TOOL)),
                 Some(Some(status)) if status != ToolStatus::Ok => {
@@ -65,7 +65,7 @@ impl Engine<'_> {
         let mut awaited = self.run.branches().iter().flat_map(|branch| &branch.due);
         let crashed = awaited.any(|due| {
             due.tool.as_ref().is_some_and(|call| call.is_in_doubt() && call.tool.is_like(tool))
-                && self.run.seat(&due.slot) == self.run.seat(slot)
+                && self.run.turn_id(&due.slot) == self.run.turn_id(slot)
         });
         match self.run.runs_of(slot, tool).last().filter(|(call, _)| call.settled().is_none()) {
             _ if crashed => Some(PendingTool::INTERRUPTED.into()),

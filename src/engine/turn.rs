@@ -2,12 +2,21 @@
 
 use serde_json::{Map, Value, json};
 
-use super::Engine;
+use super::{Engine, Prompt};
 use crate::base::{Error, Result, text};
 use crate::expr::Scope;
 use crate::handoff::Judgement;
 use crate::pipeline::{Agent, Arguments, Kind};
-use crate::session::{Call, HandoffId, Slot, ToolRequest, ToolStatus, ToolUse, rounds};
+use crate::session::{Call, HandoffId, Slot, Stop, ToolRequest, ToolStatus, ToolUse, rounds};
+
+/// What must happen for an awaited attempt to arrive. A pause is a request that has not been carried out.
+pub enum Request {
+    Call(Slot, Prompt),
+    Tool(Slot, ToolUse),
+    /// A handoff can be made: a reply is logged, or none is needed.
+    Judge(Slot),
+    Stop(Slot, Stop),
+}
 
 pub(super) enum Next<'a> {
     Ask,
@@ -18,6 +27,38 @@ pub(super) enum Next<'a> {
 }
 
 impl<'a> Engine<'a> {
+    /// The attempts whose reply is logged, and has not been made a handoff yet.
+    pub fn answered(&self) -> impl Iterator<Item = &Slot> {
+        self.run
+            .branch()
+            .due
+            .iter()
+            .filter(|due| !due.calls.is_empty())
+            .map(|due| &due.slot)
+            .filter(|it| self.has_reply(it))
+    }
+
+    pub fn has_reply(&self, slot: &Slot) -> bool {
+        let next = self.pipeline.agent(&slot.agent).map(|agent| self.next(agent, slot));
+        matches!(next, Ok(Next::Handoff | Next::OverTheLimit))
+    }
+
+    /// For an attempt that is [ready](Self::ready).
+    pub fn request(&self, slot: Slot) -> Request {
+        if self.has_reply(&slot) {
+            return Request::Judge(slot);
+        } else if let Some(stop) = self.limit_reached(&slot) {
+            return Request::Stop(slot, stop);
+        }
+        let slot = self.preparation(&slot).unwrap_or(slot);
+        let request = self.pipeline.agent(&slot.agent).and_then(|agent| match self.next(agent, &slot) {
+            _ if !agent.makes_calls() => Ok(Request::Judge(slot.clone())),
+            Next::Tool(request) => Ok(Request::Tool(slot.clone(), self.wanted_tool(agent, &slot, request)?)),
+            _ => Ok(Request::Call(slot.clone(), self.prompt(&slot)?)),
+        });
+        request.unwrap_or_else(|error| Request::Stop(slot, Stop { rule: "template".into(), error }))
+    }
+
     pub(super) fn next(&self, agent: &Agent, slot: &Slot) -> Next<'a> {
         let calls = || self.run.calls_of(self.run.calls_for(slot));
         match (&agent.kind, calls().rfind(|call| call.is_answer())) {
@@ -45,7 +86,7 @@ impl<'a> Engine<'a> {
     }
 
     /// The tool call that comes next. One that waits, or got no answer, is taken up as it was left.
-    pub(super) fn wish(&self, agent: &Agent, slot: &Slot, request: Option<&ToolRequest>) -> Result<ToolUse> {
+    pub(super) fn wanted_tool(&self, agent: &Agent, slot: &Slot, request: Option<&ToolRequest>) -> Result<ToolUse> {
         let due = self.run.branch().due_for(slot);
         let unanswered = || self.run.last_try(due?).filter(|call| call.settled().is_none())?.tool.as_ref();
         if let Some(tool) = due.and_then(|due| Some(&due.tool.as_ref()?.tool)).or_else(unanswered) {
@@ -70,16 +111,18 @@ impl<'a> Engine<'a> {
 
     /// The judgement of an attempt's last call.
     pub(super) fn read(&self, agent: &Agent, slot: &Slot, last: &Call, scope: &Scope) -> Judgement {
-        let (contract, said) = (&agent.contract, || text::excerpt(&last.reply.text, 400));
+        let (contract, excerpt) = (&agent.contract, || text::excerpt(&last.reply.text, 400));
         match (last.error(), last.tool.as_ref().map(|tool| tool.status)) {
-            (Some(error), _) => contract.unreadable(format!("the call failed: {}", error.cause)),
+            (Some(error), _) => contract.unreadable(format!("the call failed: {}", error.message)),
             _ if matches!(self.next(agent, slot), Next::OverTheLimit) => contract.unreadable(format!(
                 "there is no answer: the limit of {} a turn is reached, and the reply asks for another",
                 text::count(agent.tools.most_calls, "tool call")
             )),
             (None, None | Some(ToolStatus::Ok)) => contract.judge_reply(&last.reply.text, scope),
-            (None, Some(ToolStatus::Error)) => contract.unreadable(format!("the tool reported an error: {}", said())),
-            (None, Some(_)) => contract.unreadable(said()),
+            (None, Some(ToolStatus::Error)) => {
+                contract.unreadable(format!("the tool reported an error: {}", excerpt()))
+            }
+            (None, Some(_)) => contract.unreadable(excerpt()),
         }
     }
 

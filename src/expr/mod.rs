@@ -9,10 +9,9 @@ mod values;
 
 use std::sync::LazyLock;
 
+pub use expression::Expression;
 use minijinja::value::ValueKind;
 use minijinja::{AutoEscape, Environment, ErrorKind, State, UndefinedBehavior, Value};
-
-pub use expression::Expression;
 pub use names::{Kind, variables};
 pub use tokens::count_tokens;
 use tokens::token_counts_in;

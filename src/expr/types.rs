@@ -70,12 +70,12 @@ pub(super) fn install(jinja: &mut Environment<'static>) {
 
 /// Whether a value is true. Text is, unless it is empty; but text that spells a truth value is an error.
 pub(super) fn as_condition(value: &Value) -> Result<bool, Error> {
-    let Some(said) = value.as_str() else { return Ok(value.is_true()) };
-    let word = said.trim_matches(|c: char| c.is_whitespace() || "!*\"'`".contains(c)).trim_end_matches('.');
+    let Some(string) = value.as_str() else { return Ok(value.is_true()) };
+    let word = string.trim_matches(|c: char| c.is_whitespace() || "!*\"'`".contains(c)).trim_end_matches('.');
     if TRUTH_WORDS.split(' ').any(|known| known.eq_ignore_ascii_case(word)) {
-        let said = text::excerpt(said, 20);
+        let string = text::excerpt(string, 20);
         return Err(wrong_type(format!(
-            "the text \"{said}\" is no condition, since any text counts as true. Compare it, as in `== '{said}'`, or \
+            "the text \"{string}\" is no condition, since any text counts as true. Compare it, as in `== '{string}'`, or \
              make the field a boolean in the schema"
         )));
     }

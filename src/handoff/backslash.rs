@@ -12,7 +12,7 @@ const LATEX: &str = "frac forall beta begin binom boxed boldsymbol bigcup bigcap
     triangle nabla neq notin right rightarrow rangle rho";
 const BEFORE_A_PATH: &str = "in at to from under into of is open cd file folder path directory";
 
-pub struct Swallowed {
+pub struct LostBackslash {
     pub pointer: String,
     /// A failure where it is plainly a command or a path, and else a warning.
     pub result: Outcome,
@@ -20,14 +20,14 @@ pub struct Swallowed {
 }
 
 /// The first that fails, or else the first that is doubtful.
-pub fn swallowed_backslash(payload: &Value) -> Option<Swallowed> {
+pub fn swallowed_backslash(payload: &Value) -> Option<LostBackslash> {
     let in_leaf = |(pointer, leaf): (String, &Value)| {
         let (result, what) = in_text(leaf.as_str()?)?;
         let why = format!(
             "{} has {what}; as JSON that is a control character, so write the backslash twice",
             json::dotted(&pointer)
         );
-        Some(Swallowed { pointer, result, why })
+        Some(LostBackslash { pointer, result, why })
     };
     json::leaves(payload).into_iter().filter_map(in_leaf).min_by_key(|found| found.result != Outcome::Fail)
 }

@@ -4,10 +4,9 @@ use std::ops::Range;
 
 use serde_json::{Value, json};
 
-use super::backslash::{Swallowed, swallowed_backslash};
+use super::backslash::{LostBackslash, swallowed_backslash};
 use super::extract::{self, Extracted};
-use super::markdown;
-use super::{Check, Limits, Named, Outcome, Schema};
+use super::{Check, Limits, Named, Outcome, Schema, markdown};
 use crate::base::{Error, json, text};
 use crate::expr::{self, Expression, Scope};
 
@@ -139,7 +138,7 @@ impl Contract {
         let was_json = self.format == Format::Json && !parsed.failed();
         let parsed = match was_json.then(|| swallowed_backslash(payload)).flatten() {
             None => parsed,
-            Some(Swallowed { pointer, result, why }) => {
+            Some(LostBackslash { pointer, result, why }) => {
                 let detail = parsed.detail.into_iter().chain([why]).collect::<Vec<_>>().join("; ");
                 Check { fields: vec![pointer], ..Check::plain(Check::PARSED, result, Some(detail)) }
             }

@@ -95,7 +95,7 @@ impl Respelled {
     /// `last` is the sign before the comment.
     fn comment(&mut self, (comment, after): (&str, &str), last: char) -> usize {
         self.repaired("comments removed");
-        let said = comment.to_lowercase();
+        let lowered = comment.to_lowercase();
         let in_place_of_items = "[,".contains(last) && after.trim_start().starts_with(']');
         let is_division =
             self.text.ends_with(|c: char| c.is_ascii_digit()) && comment[2..].starts_with(|c: char| c.is_ascii_digit());
@@ -103,7 +103,7 @@ impl Respelled {
             || is_division
             || ["...", "…", "omitted", "truncated", "rest of", "remaining", "more item", "and so on", " etc"]
                 .iter()
-                .any(|sign| said.contains(sign))
+                .any(|sign| lowered.contains(sign))
         {
             self.elided.get_or_insert(self.text.len());
         }

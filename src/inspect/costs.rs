@@ -1,20 +1,20 @@
 //! Where a run's tokens, money and time went.
 
-use super::{Ink, Sheet};
+use super::{Report, TextStyle};
 use crate::base::text;
 use crate::session::{Run, Totals};
 
 const COLUMNS: [&str; 7] = ["agent", "calls", "in", "cached", "out", "cost", "time"];
 
 /// The agents that stand out. With one agent, or a tie for first, none does.
-pub struct Leaders<'a> {
+pub struct TopAgents<'a> {
     /// By money. Where that is unknown or nothing, by tokens.
     pub costliest: Option<&'a str>,
     pub by_money: bool,
     pub slowest: Option<&'a str>,
 }
 
-impl<'a> Leaders<'a> {
+impl<'a> TopAgents<'a> {
     pub fn of(run: &'a Run) -> Self {
         let leader = |measure: fn(&Totals) -> Option<u64>| {
             let mut ranked: Vec<_> =
@@ -32,8 +32,8 @@ impl<'a> Leaders<'a> {
 }
 
 /// A row for each agent and one for the run, over every call on every branch.
-pub fn cost_sheet(run: &Run) -> Sheet {
-    let (leaders, mut sheet) = (Leaders::of(run), Sheet::default());
+pub fn cost_report(run: &Run) -> Report {
+    let (leaders, mut report) = (TopAgents::of(run), Report::default());
     let row = |name: &str, totals: &Totals| {
         let figure = |figure: Option<u64>| figure.map_or_else(|| "–".to_owned(), |n| n.to_string());
         let (usage, time) = (totals.usage, totals.latency_ms.map_or_else(|| "–".into(), text::duration));
@@ -47,14 +47,14 @@ pub fn cost_sheet(run: &Run) -> Sheet {
             totals.cost_text("unknown"),
             time,
         ];
-        Vec::from(cells.map(|cell| (Ink::Plain, cell)))
+        Vec::from(cells.map(|cell| (TextStyle::Plain, cell)))
     };
     let titles =
         [(leaders.costliest, if leaders.by_money { "costliest" } else { "most tokens" }), (leaders.slowest, "slowest")];
-    let mut rows = vec![Vec::from(COLUMNS.map(|title| (Ink::Muted, title.to_owned())))];
+    let mut rows = vec![Vec::from(COLUMNS.map(|title| (TextStyle::Muted, title.to_owned())))];
     for (agent, totals) in &run.by_agent {
         let own = Vec::from_iter(titles.iter().filter(|(leader, _)| *leader == Some(agent)).map(|(_, title)| *title));
-        let lead = (!own.is_empty()).then(|| (Ink::Warn, format!("▲ {}", own.join(", "))));
+        let lead = (!own.is_empty()).then(|| (TextStyle::Warn, format!("▲ {}", own.join(", "))));
         rows.push(row(agent, totals).into_iter().chain(lead).collect());
     }
     rows.push(row("total", &run.total));
@@ -62,17 +62,17 @@ pub fn cost_sheet(run: &Run) -> Sheet {
         let width = rows.iter().map(|row| row[column].1.chars().count()).max().unwrap_or(0);
         rows.iter_mut().for_each(|row| row[column].1 = format!("{:>width$}", row[column].1));
     }
-    sheet.table(&rows);
+    report.table(&rows);
     let rates = run.by_agent.iter().map(|(agent, totals)| (agent, totals.hit_rate()));
     let tools = run
         .by_agent
         .iter()
         .map(|(agent, it)| (agent, (it.tool_calls > 0).then(|| text::count(it.tool_calls, "tool call") + " besides")));
     for (agent, remark) in rates.chain(tools).filter_map(|(agent, remark)| Some((agent, remark?))) {
-        sheet.line(Ink::Plain, format!("{}: {remark}", text::excerpt(agent, 24)));
+        report.line(TextStyle::Plain, format!("{}: {remark}", text::excerpt(agent, 24)));
     }
     if run.total.uncounted && run.total.tokens().is_some() {
-        sheet.line(Ink::Plain, "Some calls came with no token count, so these sums are too low.");
+        report.line(TextStyle::Plain, "Some calls came with no token count, so these sums are too low.");
     }
-    sheet
+    report
 }

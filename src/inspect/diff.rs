@@ -18,7 +18,7 @@ pub(super) const PATIENCE: Duration = Duration::from_millis(250);
 const SETTINGS: [&str; 4] = ["temperature", "max_tokens", "max_completion_tokens", "max_output_tokens"];
 
 /// One side of a diff: a branch of some run.
-pub struct Line<'a> {
+pub struct DiffSide<'a> {
     label: String,
     run: &'a Run,
     branch: &'a Branch,
@@ -55,7 +55,7 @@ fn label(file: Option<&Path>, id: Option<String>, cause: Option<String>) -> Stri
     words.into_iter().flatten().collect::<Vec<_>>().join(" ")
 }
 
-impl<'a> Line<'a> {
+impl<'a> DiffSide<'a> {
     pub fn of(file: Option<&Path>, run: &'a Run, branch: &'a Branch) -> Self {
         let id = (file.is_none() || run.branches().len() > 1).then(|| branch.id.to_string());
         Self { label: label(file, id, run.cause_of(branch)), run, branch }
@@ -80,12 +80,12 @@ impl Diff {
     }
 
     /// Each turn is stood for by the attempt or edit that it ended on.
-    pub fn of_lines(old: Line<'_>, new: Line<'_>) -> Self {
+    pub fn of_lines(old: DiffSide<'_>, new: DiffSide<'_>) -> Self {
         let [before, after] = [&old, &new].map(|line| {
             line.run.history_of(line.branch).filter(|(_, standing)| !standing.is_replaced()).collect::<Vec<_>>()
         });
-        let mut by_seat: HashMap<&str, (&Handoff, &Standing)> =
-            after.iter().map(|&it| (it.0.seat.as_str(), it)).collect();
+        let mut by_turn: HashMap<&str, (&Handoff, &Standing)> =
+            after.iter().map(|&it| (it.0.turn_id.as_str(), it)).collect();
         let alone = |handoff: &Handoff, ids| {
             (
                 (handoff.step, handoff.place.clone()),
@@ -94,7 +94,7 @@ impl Diff {
         };
         let mut pairs = Vec::new();
         for (old, old_standing) in before {
-            let Some((new, new_standing)) = by_seat.remove(old.seat.as_str()) else {
+            let Some((new, new_standing)) = by_turn.remove(old.turn_id.as_str()) else {
                 pairs.push(alone(old, [Some(old.id), None]));
                 continue;
             };
@@ -104,7 +104,7 @@ impl Diff {
             pair.changes.extend(change("decision", "", Some(fate(old_standing)), Some(fate(new_standing))));
             pairs.push(((old.step, old.place.clone()), pair));
         }
-        let unpaired = after.iter().filter(|(new, _)| by_seat.contains_key(new.seat.as_str()));
+        let unpaired = after.iter().filter(|(new, _)| by_turn.contains_key(new.turn_id.as_str()));
         pairs.extend(unpaired.map(|(new, _)| alone(new, [None, Some(new.id)])));
         pairs.sort_by(|(one, _), (other, _)| one.cmp(other));
 
@@ -125,15 +125,15 @@ fn pair(old: &Handoff, new: &Handoff) -> Pair {
         changes.extend(change(part, field, of(old).map(Value::from), of(new).map(Value::from)));
     };
     // A retry ends on what was wrong, after an echo of the output that is compared anyway.
-    let said = |handoff: &Handoff, role: Role, authored: bool| {
+    let text_of = |handoff: &Handoff, role: Role, authored: bool| {
         let is_it = |message: &&Arc<Message>| {
             message.role == role && (role == Role::System || message.text.is_empty() != authored)
         };
         Some(handoff.answer.as_ref()?.messages.iter().rfind(is_it)?.content())
     };
-    compare("prompt", "system", &|handoff| said(handoff, Role::System, true));
-    compare("prompt", "user", &|handoff| said(handoff, Role::User, true));
-    compare("prompt", "retry", &|handoff| said(handoff, Role::User, false));
+    compare("prompt", "system", &|handoff| text_of(handoff, Role::System, true));
+    compare("prompt", "user", &|handoff| text_of(handoff, Role::User, true));
+    compare("prompt", "retry", &|handoff| text_of(handoff, Role::User, false));
     let (before, after) = (old.value(), new.value());
     if before.is_none() || after.is_none() || before == after {
         compare("output", "", &|handoff| Some(handoff.answer.as_ref()?.reply.text.to_string()));

@@ -5,8 +5,8 @@ use similar::{DiffTag, TextDiff};
 use unicode_segmentation::UnicodeSegmentation;
 
 use super::diff::{PATIENCE, Pair};
-use super::sheet::Piece;
-use super::{Change, Diff, Ink, Sheet};
+use super::report::Piece;
+use super::{Change, Diff, Report, TextStyle};
 use crate::base::text;
 
 /// The unchanged words that are kept on each side of a change.
@@ -45,53 +45,57 @@ impl Diff {
         format!("only in {}", self.labels[usize::from(pair.ids[0].is_none())])
     }
 
-    pub fn sheet(&self) -> Sheet {
-        let mut sheet = Sheet::default();
-        sheet.line(Ink::Bad, format!("- {}", self.labels[0])).line(Ink::Good, format!("+ {}", self.labels[1]));
+    pub fn report(&self) -> Report {
+        let mut report = Report::default();
+        report
+            .line(TextStyle::Bad, format!("- {}", self.labels[0]))
+            .line(TextStyle::Good, format!("+ {}", self.labels[1]));
         let verdict = match self.first_divergence() {
-            Some(first) => (self.pairs.len() > 1).then(|| (Ink::Warn, format!("First divergence: {first}"))),
-            None if self.pairs.iter().all(|pair| pair.notes.is_empty()) => Some((Ink::Plain, "No difference.".into())),
-            None => Some((Ink::Plain, "No difference in what was asked or answered.".into())),
+            Some(first) => (self.pairs.len() > 1).then(|| (TextStyle::Warn, format!("First divergence: {first}"))),
+            None if self.pairs.iter().all(|pair| pair.notes.is_empty()) => {
+                Some((TextStyle::Plain, "No difference.".into()))
+            }
+            None => Some((TextStyle::Plain, "No difference in what was asked or answered.".into())),
         };
-        if let Some((ink, verdict)) = verdict {
-            sheet.line(ink, verdict);
+        if let Some((style, verdict)) = verdict {
+            report.line(style, verdict);
         }
         if !self.inputs.is_empty() {
-            sheet.gap().line(Ink::Heading, "inputs");
-            self.inputs.iter().for_each(|change| write_change(&mut sheet, change));
+            report.gap().line(TextStyle::Heading, "inputs");
+            self.inputs.iter().for_each(|change| write_change(&mut report, change));
         }
         for pair in self.pairs.iter().filter(|pair| pair.differs() || !pair.notes.is_empty()) {
-            sheet.gap().line(Ink::Heading, pair.title());
+            report.gap().line(TextStyle::Heading, pair.title());
             for note in &pair.notes {
-                sheet.line(Ink::Muted, format!("  {note}"));
+                report.line(TextStyle::Muted, format!("  {note}"));
             }
             if pair.ids.contains(&None) {
-                sheet.line(
-                    if pair.ids[0].is_none() { Ink::Good } else { Ink::Bad },
+                report.line(
+                    if pair.ids[0].is_none() { TextStyle::Good } else { TextStyle::Bad },
                     format!("  {}", self.only_in(pair)),
                 );
             }
             // What came of it first: a changed contract makes a long prompt diff.
             let (asked, rest): (Vec<&Change>, Vec<&Change>) =
                 pair.changes.iter().partition(|change| change.part == "prompt");
-            rest.into_iter().chain(asked).take(MOST_CHANGES).for_each(|change| write_change(&mut sheet, change));
+            rest.into_iter().chain(asked).take(MOST_CHANGES).for_each(|change| write_change(&mut report, change));
             if pair.changes.len() > MOST_CHANGES {
-                sheet.line(
-                    Ink::Muted,
+                report.line(
+                    TextStyle::Muted,
                     format!("  and {}", text::count(pair.changes.len() - MOST_CHANGES, "more change")),
                 );
             }
         }
         let same: Vec<String> = self.pairs.iter().filter(|pair| !pair.differs()).map(Pair::title).collect();
         if self.differs() && !same.is_empty() {
-            sheet.gap().line(Ink::Muted, format!("The same: {}", text::excerpt(&same.join(", "), 300)));
+            report.gap().line(TextStyle::Muted, format!("The same: {}", text::excerpt(&same.join(", "), 300)));
         }
-        sheet
+        report
     }
 }
 
-fn write_change(sheet: &mut Sheet, change: &Change) {
-    sheet.line(Ink::Plain, format!("  {}", change.title()));
+fn write_change(report: &mut Report, change: &Change) {
+    report.line(TextStyle::Plain, format!("  {}", change.title()));
     let indented = |text: &str| text.replace("\r\n", "\n").replace('\n', &format!("\n{INDENT}  "));
     let is_data = matches!(change.part, "payload" | "input" | "memory");
     let shown = |value: &Value| match value.as_str() {
@@ -102,18 +106,18 @@ fn write_change(sheet: &mut Sheet, change: &Change) {
     match (&change.before, &change.after) {
         (before, after) if !is_data && !matches!(change.part, "prompt" | "output") => {
             let [before, after] = [before, after].map(|value| value.as_ref().map_or("none".into(), shown));
-            let ink = if after == "pass" { Ink::Good } else { Ink::Warn };
-            sheet.add(Ink::Plain, ": ").add(ink, format!("{before} → {after}"));
+            let style = if after == "pass" { TextStyle::Good } else { TextStyle::Warn };
+            report.add(TextStyle::Plain, ": ").add(style, format!("{before} → {after}"));
         }
         (Some(Value::String(before)), Some(Value::String(after))) if let Some(pieces) = by_word(before, after) => {
-            sheet.line(Ink::Muted, format!("{INDENT}~ "));
-            pieces.into_iter().for_each(|(ink, text)| _ = sheet.add(ink, indented(&text)));
+            report.line(TextStyle::Muted, format!("{INDENT}~ "));
+            pieces.into_iter().for_each(|(style, text)| _ = report.add(style, indented(&text)));
         }
         (before, after) => {
-            for (value, sign, ink) in [(before, '-', Ink::Bad), (after, '+', Ink::Good)] {
+            for (value, sign, style) in [(before, '-', TextStyle::Bad), (after, '+', TextStyle::Good)] {
                 value
                     .iter()
-                    .for_each(|value| _ = sheet.line(ink, format!("{INDENT}{sign} {}", indented(&shown(value)))));
+                    .for_each(|value| _ = report.line(style, format!("{INDENT}{sign} {}", indented(&shown(value)))));
             }
         }
     }
@@ -147,11 +151,11 @@ fn by_word(before: &str, after: &str) -> Option<Vec<Piece>> {
     let (mut pieces, last) = (Vec::new(), stretches.len() - 1);
     for (index, (old, new)) in stretches.into_iter().enumerate() {
         let Some(new) = new else {
-            pieces.push((Ink::Plain, shortened(&old, index > 0, index < last)));
+            pieces.push((TextStyle::Plain, shortened(&old, index > 0, index < last)));
             continue;
         };
-        pieces.extend((!old.is_empty()).then(|| (Ink::Bad, format!("[-{old}-]"))));
-        pieces.extend((!new.is_empty()).then(|| (Ink::Good, format!("{{+{new}+}}"))));
+        pieces.extend((!old.is_empty()).then(|| (TextStyle::Bad, format!("[-{old}-]"))));
+        pieces.extend((!new.is_empty()).then(|| (TextStyle::Good, format!("{{+{new}+}}"))));
     }
     Some(pieces)
 }
@@ -172,7 +176,7 @@ mod tests {
     use super::*;
 
     fn marked(before: &str, after: &str) -> Option<String> {
-        by_word(before, after).map(|pieces| Sheet(pieces).text())
+        by_word(before, after).map(|pieces| Report(pieces).text())
     }
 
     #[test]

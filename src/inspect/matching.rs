@@ -23,7 +23,7 @@ pub enum Presence {
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct Finding {
+pub struct Match {
     pub presence: Presence,
     /// The dotted path at which a payload has it.
     pub field: Option<String>,
@@ -136,43 +136,37 @@ impl Phrase {
         Some(text::excerpt(&text[tokens[first].1.start..tokens[last].1.end], 160))
     }
 
-    pub fn in_text(&self, text: &str) -> Finding {
+    pub fn in_text(&self, text: &str) -> Match {
         let (plain, found) = (readable(text), tokens(text));
         if self.stands_in(&found) || plain != text && self.stands_in(&tokens(&plain)) {
-            return Finding { presence: Presence::Present, ..Finding::default() };
+            return Match { presence: Presence::Present, ..Match::default() };
         }
         let now = self.altered_in(&plain, if plain == text { found } else { tokens(&plain) });
-        Finding {
-            presence: if now.is_some() { Presence::Changed } else { Presence::Absent },
-            now,
-            ..Finding::default()
-        }
+        Match { presence: if now.is_some() { Presence::Changed } else { Presence::Absent }, now, ..Match::default() }
     }
 
     /// Where the payload has that field, it alone counts: `true` or `3` may well stand in another by chance.
-    pub fn in_field(&self, payload: &Value, path: &str) -> Option<Finding> {
+    pub fn in_field(&self, payload: &Value, path: &str) -> Option<Match> {
         let (field, value) = field_in(payload, path)
             .filter(|_| path.rsplit('.').next().is_some_and(|key| key.parse::<usize>().is_err()))?;
         let (text, field) = (json::plain(value), Some(field));
         let same_number =
             value.is_number() && json::parse(&self.tokens.concat()).is_ok_and(|number| json::is_equal(&number, value));
         Some(match same_number || self.in_text(&text).presence == Presence::Present {
-            true => Finding { presence: Presence::Present, field, now: None, is_whole: true },
-            false => {
-                Finding { presence: Presence::Changed, field, now: Some(text::excerpt(&text, 160)), is_whole: true }
-            }
+            true => Match { presence: Presence::Present, field, now: None, is_whole: true },
+            false => Match { presence: Presence::Changed, field, now: Some(text::excerpt(&text, 160)), is_whole: true },
         })
     }
 
     /// In a value, or else as a field's name, or else across several, as in `"budget": 40`.
-    pub fn in_payload(&self, payload: &Value) -> Finding {
-        let (mut best, leaves) = (Finding::default(), json::leaves(payload));
+    pub fn in_payload(&self, payload: &Value) -> Match {
+        let (mut best, leaves) = (Match::default(), json::leaves(payload));
         for (pointer, leaf) in &leaves {
             let text = json::plain(leaf);
             let finding = self.in_text(&text);
             if finding.presence > best.presence {
                 let is_whole = finding.presence == Presence::Present && tokens(&text).len() == self.tokens.len();
-                best = Finding { field: Some(json::dotted(pointer)), is_whole, ..finding };
+                best = Match { field: Some(json::dotted(pointer)), is_whole, ..finding };
             }
         }
         if best.presence == Presence::Present || !self.stands_in(&tokens(&payload.to_string())) {
@@ -182,7 +176,7 @@ impl Phrase {
             let keys = json::keys(pointer);
             Some(keys[..=keys.iter().position(|key| self.stands_in(&tokens(key)))?].join("."))
         });
-        Finding { presence: Presence::Present, field: named, ..Finding::default() }
+        Match { presence: Presence::Present, field: named, ..Match::default() }
     }
 }
 

@@ -3,11 +3,11 @@
 use jiff::Timestamp;
 use serde_json::{Map, Value};
 
-use super::{Ink, Sheet};
+use super::{Report, TextStyle};
 use crate::base::{json, text};
 use crate::session::{Handoff, HandoffId, Provenance, Run};
 
-/// The changes that a sheet lists for one key.
+/// The changes that a report lists for one key.
 const LATEST_CHANGES: usize = 20;
 
 pub struct MemoryView {
@@ -85,40 +85,43 @@ impl MemoryChange {
     }
 }
 
-pub fn memory_sheet(run: &Run, at: Option<&Handoff>, first: &Map<String, Value>) -> Sheet {
-    let (mut sheet, views) = (Sheet::default(), MemoryView::all(run, at, first));
-    sheet.line(
-        Ink::Heading,
+pub fn memory_report(run: &Run, at: Option<&Handoff>, first: &Map<String, Value>) -> Report {
+    let (mut report, views) = (Report::default(), MemoryView::all(run, at, first));
+    report.line(
+        TextStyle::Heading,
         at.map_or_else(|| "Memory now".into(), |handoff| format!("Memory as of {} {}", handoff.id, handoff.slot.agent)),
     );
     let unwritten = at.filter(|handoff| run.branch().standing(handoff.id).is_some_and(|it| it.is_open()));
     for write in unwritten.iter().flat_map(|handoff| &handoff.memory.writes) {
         let verb = if write.append { "append to" } else { "write" };
-        sheet.line(
-            Ink::Warn,
+        report.line(
+            TextStyle::Warn,
             format!("Forwarding it will {verb} {}: {}", write.key, text::excerpt(&write.value.0.to_string(), 200)),
         );
     }
-    run.left_store().into_iter().for_each(|notice| _ = sheet.line(Ink::Warn, notice));
+    run.left_store().into_iter().for_each(|notice| _ = report.line(TextStyle::Warn, notice));
     if views.is_empty() {
-        sheet.line(Ink::Muted, "No key has a value.");
+        report.line(TextStyle::Muted, "No key has a value.");
     }
     for MemoryView { key, value, changes } in &views {
-        sheet
+        report
             .gap()
-            .line(Ink::Heading, key)
-            .add(Ink::Muted, format!("  {}", changes.last().map(MemoryChange::words).unwrap_or_default()));
+            .line(TextStyle::Heading, key)
+            .add(TextStyle::Muted, format!("  {}", changes.last().map(MemoryChange::words).unwrap_or_default()));
         let shown = value.as_str().map_or_else(|| json::pretty(value), String::from);
-        sheet.line(Ink::Plain, format!("  {}", shown.replace('\n', "\n  ")));
+        report.line(TextStyle::Plain, format!("  {}", shown.replace('\n', "\n  ")));
         for change in changes.iter().rev().take(if changes.len() > 1 { LATEST_CHANGES } else { 0 }) {
-            sheet.line(
-                Ink::Muted,
+            report.line(
+                TextStyle::Muted,
                 format!("  - {}: {}", change.words(), text::excerpt(&json::plain(&change.value), 80)),
             );
         }
         if changes.len() > LATEST_CHANGES {
-            sheet.line(Ink::Muted, format!("  and {}", text::count(changes.len() - LATEST_CHANGES, "earlier change")));
+            report.line(
+                TextStyle::Muted,
+                format!("  and {}", text::count(changes.len() - LATEST_CHANGES, "earlier change")),
+            );
         }
     }
-    sheet
+    report
 }

@@ -1,6 +1,6 @@
 //! What a probe found: whether a payload is enough for a receiver that has nothing else.
 
-use super::{Ink, Sheet};
+use super::{Report, TextStyle};
 use crate::base::text;
 use crate::handoff::Opinion;
 use crate::session::{HandoffId, Totals};
@@ -14,7 +14,7 @@ pub struct Point {
     pub opinion: Option<Opinion>,
 }
 
-pub struct Sounding {
+pub struct ProbeResult {
     pub receiver: String,
     /// The one that played the receiver, and the one that judged.
     pub models: [String; 2],
@@ -23,7 +23,7 @@ pub struct Sounding {
 
 pub struct Probe {
     pub handoff: HandoffId,
-    pub soundings: Vec<Sounding>,
+    pub results: Vec<ProbeResult>,
     pub spent: Totals,
 }
 
@@ -36,40 +36,46 @@ impl Point {
 
 impl Probe {
     pub fn passes(&self) -> bool {
-        !self.soundings.iter().flat_map(|sounding| &sounding.points).any(Point::is_fault)
+        !self.results.iter().flat_map(|result| &result.points).any(Point::is_fault)
     }
 
-    pub fn sheet(&self) -> Sheet {
-        let mut sheet = Sheet::default();
-        for Sounding { receiver, models: [played, judged], points } in &self.soundings {
+    pub fn report(&self) -> Report {
+        let mut report = Report::default();
+        for ProbeResult { receiver, models: [played, judged], points } in &self.results {
             let faults =
                 |questions: bool| points.iter().filter(|it| it.is_question == questions && it.is_fault()).count();
-            let (ink, word) = if points.iter().any(Point::is_fault) { (Ink::Bad, "FAIL") } else { (Ink::Good, "PASS") };
-            sheet.line(ink, word).add(Ink::Heading, format!("  {} alone, given to a fresh {receiver}", self.handoff));
+            let (style, word) =
+                if points.iter().any(Point::is_fault) { (TextStyle::Bad, "FAIL") } else { (TextStyle::Good, "PASS") };
+            report
+                .line(style, word)
+                .add(TextStyle::Heading, format!("  {} alone, given to a fresh {receiver}", self.handoff));
             let (steps, questions) =
                 (text::count(faults(false), "completed step"), text::count(faults(true), "question"));
-            sheet.line(Ink::Plain, format!("It would redo {steps}, and asks {questions} that the payload answers."));
+            report.line(
+                TextStyle::Plain,
+                format!("It would redo {steps}, and asks {questions} that the payload answers."),
+            );
             for (is_question, title) in [(false, "Steps that it would take"), (true, "Questions that it asks")] {
                 let mut listed = points.iter().filter(|point| point.is_question == is_question).peekable();
-                sheet
+                report
                     .gap()
-                    .line(Ink::Heading, title)
-                    .add(Ink::Muted, if listed.peek().is_none() { ": none" } else { "" });
+                    .line(TextStyle::Heading, title)
+                    .add(TextStyle::Muted, if listed.peek().is_none() { ": none" } else { "" });
                 for point in listed {
-                    let (ink, sign, fault) = match (point.is_fault(), is_question) {
-                        (false, false) => (Ink::Good, "✓", "new work: "),
-                        (false, true) => (Ink::Plain, "?", "not in the payload: "),
-                        (true, false) => (Ink::Bad, "✗", "already done: "),
-                        (true, true) => (Ink::Bad, "✗", "already answered: "),
+                    let (style, sign, fault) = match (point.is_fault(), is_question) {
+                        (false, false) => (TextStyle::Good, "✓", "new work: "),
+                        (false, true) => (TextStyle::Plain, "?", "not in the payload: "),
+                        (true, false) => (TextStyle::Bad, "✗", "already done: "),
+                        (true, true) => (TextStyle::Bad, "✗", "already answered: "),
                     };
-                    sheet.line(ink, format!("{sign} ")).add(Ink::Plain, &point.text);
+                    report.line(style, format!("{sign} ")).add(TextStyle::Plain, &point.text);
                     let reason = point.opinion.as_ref().map_or("", |opinion| &opinion.reason);
-                    sheet.line(if point.is_fault() { ink } else { Ink::Muted }, format!("  {fault}{reason}"));
+                    report.line(if point.is_fault() { style } else { TextStyle::Muted }, format!("  {fault}{reason}"));
                 }
             }
-            sheet.gap().line(Ink::Muted, format!("Played by {played}. Model-judged by {judged}.")).gap();
+            report.gap().line(TextStyle::Muted, format!("Played by {played}. Model-judged by {judged}.")).gap();
         }
-        sheet.line(Ink::Muted, self.spent.summary());
-        sheet
+        report.line(TextStyle::Muted, self.spent.summary());
+        report
     }
 }

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::{Ink, Sheet};
+use super::{Report, TextStyle};
 use crate::base::{json, text};
 use crate::session::{Action, Decision, ToolDecision};
 
@@ -15,40 +15,40 @@ fn plain(value: &Value) -> String {
     match value {
         Value::Array(items) => items.iter().map(plain).collect::<Vec<_>>().join(", "),
         Value::Object(map) => {
-            let said = map.iter().map(|(key, item)| (key, plain(item))).filter(|(_, text)| !text.is_empty());
-            said.map(|(key, text)| format!("{key}: {text}")).collect::<Vec<_>>().join("; ")
+            let entries = map.iter().map(|(key, item)| (key, plain(item))).filter(|(_, text)| !text.is_empty());
+            entries.map(|(key, text)| format!("{key}: {text}")).collect::<Vec<_>>().join("; ")
         }
         other => json::plain(other),
     }
 }
 
 /// The first fields of a payload, without JSON's punctuation.
-pub fn summary(payload: &Value) -> Sheet {
-    let mut sheet = Sheet::default();
+pub fn summary(payload: &Value) -> Report {
+    let mut report = Report::default();
     let short = |value: &Value| Some(text::excerpt(&plain(value), LONGEST_VALUE)).filter(|text| !text.is_empty());
     let Some(fields) = payload.as_object().filter(|fields| !fields.is_empty()) else {
-        sheet.line(Ink::Plain, short(payload).unwrap_or_else(|| "(empty)".into()));
-        return sheet;
+        report.line(TextStyle::Plain, short(payload).unwrap_or_else(|| "(empty)".into()));
+        return report;
     };
     for (name, value) in fields.iter().take(MOST_FIELDS) {
-        sheet.line(Ink::Heading, format!("{}:", text::excerpt(name, 40)));
+        report.line(TextStyle::Heading, format!("{}:", text::excerpt(name, 40)));
         match (value, short(value)) {
-            (_, None) => drop(sheet.add(Ink::Muted, " (empty)")),
+            (_, None) => drop(report.add(TextStyle::Muted, " (empty)")),
             (Value::Array(items), _) if items.len() > 1 => {
                 for item in items.iter().take(MOST_ITEMS) {
-                    sheet.line(Ink::Plain, format!("  - {}", short(item).unwrap_or_default()));
+                    report.line(TextStyle::Plain, format!("  - {}", short(item).unwrap_or_default()));
                 }
                 if items.len() > MOST_ITEMS {
-                    sheet.line(Ink::Muted, format!("  and {} more", items.len() - MOST_ITEMS));
+                    report.line(TextStyle::Muted, format!("  and {} more", items.len() - MOST_ITEMS));
                 }
             }
-            (_, Some(text)) => drop(sheet.add(Ink::Plain, format!(" {text}"))),
+            (_, Some(text)) => drop(report.add(TextStyle::Plain, format!(" {text}"))),
         }
     }
     if fields.len() > MOST_FIELDS {
-        sheet.line(Ink::Muted, format!("and {}", text::count(fields.len() - MOST_FIELDS, "more field")));
+        report.line(TextStyle::Muted, format!("and {}", text::count(fields.len() - MOST_FIELDS, "more field")));
     }
-    sheet
+    report
 }
 
 /// Who decided, when and why. A plain step, and what Baton does as a matter of course, need no such line.

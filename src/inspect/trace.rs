@@ -6,13 +6,13 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::matching::{Phrase, field_in};
-use super::{Finding, Presence};
+use super::{Match, Presence};
 use crate::base::{Error, Result, json};
 use crate::session::{Action, Handoff, HandoffId, Origin, Run};
 
 pub struct Trace<'a> {
     pub text: String,
-    pub input: Finding,
+    pub input: Match,
     pub steps: Vec<Step<'a>>,
 }
 
@@ -20,9 +20,9 @@ pub struct Step<'a> {
     pub handoff: &'a Handoff,
     /// A retry or an edit has taken its place, so nothing after it depends on it.
     pub replaced: bool,
-    pub prompt: Finding,
-    pub output: Finding,
-    pub payload: Finding,
+    pub prompt: Match,
+    pub output: Match,
+    pub payload: Match,
     pub hops: Vec<Hop>,
 }
 
@@ -61,7 +61,7 @@ pub struct Hop {
     pub now: Option<String>,
 }
 
-fn hop(stage: Stage, before: &Finding, after: &Finding) -> Option<Hop> {
+fn hop(stage: Stage, before: &Match, after: &Match) -> Option<Hop> {
     let fate = match (before.presence, after.presence) {
         (before, after) if before == after => return None,
         (_, Presence::Absent) => Fate::Dropped,
@@ -74,7 +74,7 @@ fn hop(stage: Stage, before: &Finding, after: &Finding) -> Option<Hop> {
 }
 
 /// In the author's words and an operator's note. A schema that lists a value does not tell the agent that value.
-fn in_prompt(run: &Run, handoff: &Handoff, phrase: &Phrase, given: &Finding) -> Finding {
+fn in_prompt(run: &Run, handoff: &Handoff, phrase: &Phrase, given: &Match) -> Match {
     let retried = run.original_of(handoff).and_then(|original| run.find(original.slot.replaces?));
     let retry = retried.and_then(|(_, standing)| standing.asked_again()).filter(|it| it.action == Action::Retry);
     let messages = handoff.answer.iter().flat_map(|call| &call.messages);
@@ -83,13 +83,13 @@ fn in_prompt(run: &Run, handoff: &Handoff, phrase: &Phrase, given: &Finding) -> 
             it.tool_calls.iter().filter(|_| run.driver().passes_history_on()).map(|call| call.arguments.as_str());
         calls.chain([&*it.text])
     });
-    let told = authored.chain(retry.and_then(|retry| retry.note.as_deref())).collect::<Vec<_>>().join("\n");
-    let found = phrase.in_text(&told);
+    let instructions = authored.chain(retry.and_then(|retry| retry.note.as_deref())).collect::<Vec<_>>().join("\n");
+    let found = phrase.in_text(&instructions);
     // A value that had changed already is carried on in its new form.
     let changed =
         given.now.as_deref().and_then(Phrase::new).filter(|_| found.presence != Presence::Present || given.is_whole);
-    match changed.map(|now| now.in_text(&told).presence) {
-        Some(Presence::Present) => Finding { field: None, ..given.clone() },
+    match changed.map(|now| now.in_text(&instructions).presence) {
+        Some(Presence::Present) => Match { field: None, ..given.clone() },
         _ => found,
     }
 }
@@ -122,7 +122,7 @@ impl<'a> Trace<'a> {
         let phrase = Phrase::new(text)
             .ok_or_else(|| Error::new("there is nothing to trace").hint("Give a word, a number or a phrase."))?;
         let input = phrase.in_payload(&Value::Object(run.start.input.clone()));
-        let (mut steps, mut payloads) = (Vec::new(), HashMap::<HandoffId, Finding>::new());
+        let (mut steps, mut payloads) = (Vec::new(), HashMap::<HandoffId, Match>::new());
         for (handoff, standing) in run.history() {
             let received = handoff.slot.inputs.iter().filter_map(|id| payloads.get(id));
             let mut given = received.max_by_key(|finding| finding.presence).unwrap_or(&input).clone();
@@ -130,7 +130,7 @@ impl<'a> Trace<'a> {
                 given = phrase.in_payload(&item.0);
             }
             let in_payload = |handoff: &Handoff| {
-                let Some(payload) = handoff.value() else { return Finding::default() };
+                let Some(payload) = handoff.value() else { return Match::default() };
                 let name = field.or(given.field.as_deref().filter(|_| given.is_whole));
                 name.and_then(|name| phrase.in_field(&payload, name)).unwrap_or_else(|| phrase.in_payload(&payload))
             };
@@ -140,7 +140,7 @@ impl<'a> Trace<'a> {
             // The payload is the part of the output that counts, and says it without JSON's punctuation.
             let mut output = phrase.in_text(handoff.answer.as_ref().map_or("", |call| &call.reply.text));
             if read.is_whole || read.presence >= output.presence {
-                output = Finding { field: None, ..read.clone() };
+                output = Match { field: None, ..read.clone() };
             }
             let hops = match original {
                 Some(original) if run.driver().holds_requests() && original.answer.is_none() => {
@@ -152,7 +152,7 @@ impl<'a> Trace<'a> {
                     hop(Stage::Model, &prompt, &read).filter(|hop| hop.fate != Fate::Dropped),
                     hop(Stage::Edit, &read, &payload),
                 ],
-                Some(original) if original.is_question() => vec![hop(Stage::Edit, &Finding::default(), &payload)],
+                Some(original) if original.is_question() => vec![hop(Stage::Edit, &Match::default(), &payload)],
                 Some(original) if original.answer.as_ref().is_none_or(|call| call.tool.is_some()) => {
                     vec![hop(Stage::Step, &given, &read), hop(Stage::Edit, &read, &payload)]
                 }

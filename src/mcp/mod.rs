@@ -8,23 +8,20 @@ mod settings;
 use std::collections::HashMap;
 use std::time::Duration;
 
+use process::{Process, SIZE_LIMIT};
 use reqwest::header::{HeaderName, HeaderValue};
+pub use result::ToolOutput;
 use rmcp::model::{CallToolRequestParams, ClientConfig, Implementation, ProtocolVersion};
 use rmcp::service::{ClientInitializeError, ClientLifecycleMode, ClientServiceExt, RunningService, ServiceError};
 use rmcp::transport::StreamableHttpClientTransport;
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
 use serde_json::{Map, Value};
-
-pub use result::Returned;
+use settings::Transport;
 pub use settings::{Settings, enabled, place};
 
 use crate::base::{Error, Result, http, text};
 use crate::session::TIMED_OUT;
-use process::Process;
-use settings::Transport;
 
-/// The most that a server may send for one request.
-const SIZE_LIMIT: usize = 8 << 20;
 /// `npx` and `uvx` may have to download the server first.
 const START_TIMEOUT: Duration = Duration::from_secs(60);
 
@@ -45,31 +42,28 @@ pub struct Server {
     pub name: String,
     pub tools: Vec<Definition>,
     service: Service,
-    link: Link,
+    connection: Connection,
 }
 
 /// What is needed to say why a server failed.
-struct Link {
+struct Connection {
     settings: Settings,
     process: Option<Process>,
 }
 
-fn flood() -> String {
-    format!("it sent more than the limit of {} MB", SIZE_LIMIT >> 20)
-}
-
 impl Server {
     pub async fn connect(name: &str) -> Result<Self> {
-        let mut link = Link { settings: Settings::of(name)?, process: None };
-        let (service, tools) = match tokio::time::timeout(START_TIMEOUT, link.open()).await {
+        let mut connection = Connection { settings: Settings::of(name)?, process: None };
+        let (service, tools) = match tokio::time::timeout(START_TIMEOUT, connection.open()).await {
             Ok(opened) => opened,
-            Err(_) => Err(link.failure(format!("it did not answer in {} s", START_TIMEOUT.as_secs()))),
+            Err(_) => Err(connection.failure(format!("it did not answer in {} s", START_TIMEOUT.as_secs()))),
         }
         .map_err(|error| {
             let hint = error.hint.clone().unwrap_or_else(|| format!("Check it in {}.", place()));
             error.prefixed(&format!("the tool server `{name}` did not start: ")).hint(hint)
         })?;
-        let Settings { permissions, secrets, .. } = &link.settings;
+        tracing::debug!(server = name, tools = tools.len(), "tool server started");
+        let Settings { permissions, secrets, .. } = &connection.settings;
         permissions.check_names(name, &Vec::from_iter(tools.iter().map(|tool| tool.name.as_ref())))?;
         let definition = |tool: rmcp::model::Tool| {
             let mut schema = (*tool.input_schema).clone();
@@ -83,11 +77,11 @@ impl Server {
             }
         };
         let tools = tools.into_iter().filter(|tool| permissions.excluded_by(name, &tool.name).is_none());
-        Ok(Self { name: name.to_owned(), tools: tools.map(definition).collect(), service, link })
+        Ok(Self { name: name.to_owned(), tools: tools.map(definition).collect(), service, connection })
     }
 
     pub fn tool(&self, name: &str) -> Result<&Definition> {
-        self.link.settings.allow(&self.name, name)?;
+        self.connection.settings.allow(&self.name, name)?;
         self.tools.iter().find(|tool| tool.name == name).ok_or_else(|| {
             Error::new(format!("the tool server `{}` has no tool `{name}`", self.name))
                 .hint(text::suggest(name, self.tools.iter().map(|tool| tool.name.as_str())))
@@ -95,31 +89,32 @@ impl Server {
     }
 
     pub fn is_open(&self) -> bool {
-        !self.service.is_transport_closed() && self.link.process.as_ref().is_none_or(Process::is_running)
+        !self.service.is_transport_closed() && self.connection.process.as_ref().is_none_or(Process::is_running)
     }
 
     /// An error means that no answer came, so the call may or may not have taken effect.
-    pub async fn call(&self, tool: &str, arguments: Map<String, Value>, timeout: Duration) -> Result<Returned> {
-        self.link.process.iter().for_each(Process::start_counting);
+    pub async fn call(&self, tool: &str, arguments: Map<String, Value>, timeout: Duration) -> Result<ToolOutput> {
+        self.connection.process.iter().for_each(Process::start_counting);
         let request = CallToolRequestParams::new(tool.to_owned()).with_arguments(arguments);
         let returned = match tokio::time::timeout(timeout, self.service.peer().call_tool(request)).await {
-            Ok(Ok(result)) => Returned::of(&serde_json::to_value(result).unwrap_or_default()),
-            Ok(Err(ServiceError::McpError(error))) => Returned::error(error.message.into_owned()),
+            Ok(Ok(result)) => ToolOutput::of(&serde_json::to_value(result).unwrap_or_default()),
+            Ok(Err(ServiceError::McpError(error))) => ToolOutput::error(error.message.into_owned()),
             Ok(Err(error)) => {
-                let error = self.link.broken(&error).prefixed(&format!("the tool server `{}` failed: ", self.name));
+                let error =
+                    self.connection.broken(&error).prefixed(&format!("the tool server `{}` failed: ", self.name));
                 return Err(error.hint(format!("Try it with `baton tools {}`.", self.name)));
             }
             Err(_) => {
                 let cause = format!("{TIMED_OUT} {} s, waiting for {}/{tool}", timeout.as_secs_f64(), self.name);
-                return Err(self.link.failure(cause).hint("Check the server, or raise the tool's `timeout`."));
+                return Err(self.connection.failure(cause).hint("Check the server, or raise the tool's `timeout`."));
             }
         };
-        self.link.process.iter().for_each(Process::start_counting);
-        Ok(returned.map(|text| self.link.settings.secrets.redact(text)))
+        self.connection.process.iter().for_each(Process::start_counting);
+        Ok(returned.map(|text| self.connection.settings.secrets.redact(text)))
     }
 }
 
-impl Link {
+impl Connection {
     /// Most servers expect to be initialised, and the newest refuse that.
     async fn open(&mut self) -> Result<(Service, Vec<rmcp::model::Tool>)> {
         let mut service = self.greet(ClientLifecycleMode::Initialize).await?;
@@ -171,8 +166,8 @@ impl Link {
 
     fn failure(&self, cause: String) -> Error {
         let redact = |text: &str| self.settings.suspects.redact(text);
-        let said = self.process.as_ref().and_then(|process| process.last_words(redact));
-        let said = said.map(|words| format!(". It last said: {words}")).unwrap_or_default();
-        Error::new(text::excerpt(&redact(&cause), 400) + &said)
+        let last_line = self.process.as_ref().and_then(|process| process.last_words(redact));
+        let last_line = last_line.map(|words| format!(". It last said: {words}")).unwrap_or_default();
+        Error::new(text::excerpt(&redact(&cause), 400) + &last_line)
     }
 }

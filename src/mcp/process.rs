@@ -3,7 +3,8 @@
 use std::io::{self, Read};
 use std::pin::Pin;
 use std::process::{Command, Stdio};
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, mpsc};
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
@@ -11,9 +12,15 @@ use std::time::Duration;
 use tokio::io::{AsyncRead, ReadBuf};
 use tokio::process::{ChildStdin, ChildStdout};
 
-use super::{SIZE_LIMIT, flood};
-use crate::base::child::Guarded;
+use crate::base::child::ChildProcess;
 use crate::base::{Error, Result, text};
+
+/// The most that a server may send for one request.
+pub const SIZE_LIMIT: usize = 8 << 20;
+
+pub fn sent_too_much() -> String {
+    format!("it sent more than the limit of {} MB", SIZE_LIMIT >> 20)
+}
 
 /// All that a server gets of Baton's environment, which holds the keys to the models.
 const INHERITED: &str = "HOME LOGNAME PATH SHELL TERM USER LANG LC_ALL TZ TMPDIR HTTP_PROXY HTTPS_PROXY NO_PROXY \
@@ -27,19 +34,19 @@ pub fn is_inherited(variable: &str) -> bool {
 
 pub struct Process {
     /// With the channel that closes once its standard error has ended.
-    child: Mutex<(Guarded, mpsc::Receiver<()>)>,
+    child: Mutex<(ChildProcess, mpsc::Receiver<()>)>,
     errors: Arc<Mutex<Vec<u8>>>,
     /// The bytes that it has sent since a request last began or ended.
     sent: Arc<AtomicUsize>,
 }
 
 /// Its output, which ends once it has sent too much.
-pub struct Metered {
+pub struct LimitedOutput {
     output: ChildStdout,
     sent: Arc<AtomicUsize>,
 }
 
-impl AsyncRead for Metered {
+impl AsyncRead for LimitedOutput {
     fn poll_read(mut self: Pin<&mut Self>, cx: &mut Context<'_>, buffer: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
         let before = buffer.filled().len();
         if self.sent.load(Relaxed) <= SIZE_LIMIT {
@@ -56,13 +63,13 @@ impl Process {
         args: &[String],
         env: &[(String, String)],
         cwd: Option<&str>,
-    ) -> Result<(Self, (Metered, ChildStdin))> {
+    ) -> Result<(Self, (LimitedOutput, ChildStdin))> {
         let inherited = std::env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_inherited));
         let mut command = Command::new(program);
         command.args(args).env_clear().envs(inherited).envs(env.iter().cloned());
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         if let Some(folder) = cwd {
-            std::fs::read_dir(folder).map_err(|error| Error::new(format!("cannot work in its `cwd`: {error}")))?;
+            std::fs::read_dir(folder).map_err(|error| Error::cannot("work in its `cwd`", error))?;
             command.current_dir(folder);
         }
         Self::spawn(&mut command).map_err(|error| {
@@ -77,8 +84,8 @@ impl Process {
         })
     }
 
-    fn spawn(command: &mut Command) -> io::Result<(Self, (Metered, ChildStdin))> {
-        let mut guarded = Guarded::spawn(command)?;
+    fn spawn(command: &mut Command) -> io::Result<(Self, (LimitedOutput, ChildStdin))> {
+        let mut guarded = ChildProcess::spawn(command)?;
         let child = &mut guarded.child;
         let pipes = child.stdin.take().zip(child.stdout.take()).zip(child.stderr.take());
         let ((input, output), mut stderr) = pipes.ok_or(io::ErrorKind::BrokenPipe)?;
@@ -93,8 +100,10 @@ impl Process {
                 kept.drain(..excess);
             }
         })?;
-        let pipes =
-            (Metered { output: ChildStdout::from_std(output)?, sent: sent.clone() }, ChildStdin::from_std(input)?);
+        let pipes = (
+            LimitedOutput { output: ChildStdout::from_std(output)?, sent: sent.clone() },
+            ChildStdin::from_std(input)?,
+        );
         Ok((Self { child: Mutex::new((guarded, closed)), errors, sent }, pipes))
     }
 
@@ -109,7 +118,7 @@ impl Process {
     /// Why it has stopped answering, if that can be seen.
     pub fn fate(&self) -> Option<String> {
         if self.sent.load(Relaxed) > SIZE_LIMIT {
-            return Some(flood());
+            return Some(sent_too_much());
         }
         let (child, closed) = &mut *self.child.lock().ok()?;
         let status = child.ending()?;

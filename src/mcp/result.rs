@@ -4,17 +4,17 @@ use rmcp::service::ServiceError;
 use rmcp::transport::streamable_http_client::StreamableHttpError;
 use serde_json::Value;
 
-use super::flood;
+use super::process::sent_too_much;
 use crate::base::{http, json};
 
-pub struct Returned {
+pub struct ToolOutput {
     pub text: String,
     /// The same as JSON text, where the server sent that too.
     pub structured: Option<String>,
     pub is_error: bool,
 }
 
-impl Returned {
+impl ToolOutput {
     pub(super) fn of(result: &Value) -> Self {
         let part = |block: &Value| {
             let (resource, kind) = (&block["resource"], block["type"].as_str().unwrap_or("content"));
@@ -44,14 +44,14 @@ pub(super) fn explain(error: &(dyn std::error::Error + 'static)) -> String {
     let mut causes = std::iter::successors(Some(error), |error| error.source());
     match causes.find_map(|cause| cause.downcast_ref::<StreamableHttpError<reqwest::Error>>()) {
         Some(StreamableHttpError::Client(error)) => format!("it cannot be reached: {}", http::root_cause(error)),
-        Some(StreamableHttpError::ResponseBodyTooLarge { .. }) => flood(),
+        Some(StreamableHttpError::ResponseBodyTooLarge { .. }) => sent_too_much(),
         Some(StreamableHttpError::AuthRequired(_) | StreamableHttpError::InsufficientScope(_)) => {
             "it wants authorisation, which Baton sends only as `headers`".into()
         }
         Some(error) => error.to_string(),
         // The client library does not say which.
         None if matches!(error.downcast_ref(), Some(ServiceError::TransportClosed)) => {
-            format!("its answer broke off, or {}", flood())
+            format!("its answer broke off, or {}", sent_too_much())
         }
         None => error.to_string(),
     }

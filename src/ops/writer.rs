@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::update::{Update, Watcher};
 use crate::base::{Error, Result};
-use crate::session::{Event, Loaded, Log, Run};
+use crate::session::{Event, Loaded, Log, Run, Slot};
 
 pub struct Writer {
     pub run: Run,
@@ -41,14 +41,30 @@ impl Writer {
         self.log = Err(why);
     }
 
+    fn apply(&mut self, event: &Event) -> Result<()> {
+        match event {
+            Event::Call(call) => {
+                let (Slot { agent, .. }, error) = (&call.slot, call.error().map(|error| &error.message));
+                tracing::debug!(id = %call.id, agent, model = call.reply.model, ms = call.latency_ms, error, "call");
+            }
+            Event::Handoff(it) => tracing::debug!(id = %it.id, agent = it.slot.agent, verdict = ?it.verdict, "handoff"),
+            Event::Decision { handoff, decision, .. } => {
+                tracing::debug!(%handoff, action = ?decision.action, "decision")
+            }
+            Event::Stop { slot, stop, .. } => tracing::info!(agent = slot.agent, rule = stop.rule, "stopped"),
+            _ => {}
+        }
+        self.run.apply(event.clone()).map_err(Error::new)
+    }
+
     pub fn open_with(&mut self, event: Event) -> Result<()> {
-        self.run.apply(event.clone()).map_err(Error::new)?;
+        self.apply(&event)?;
         self.opening.push(event);
         Ok(())
     }
 
     pub fn stage(&mut self, event: Event) -> Result<()> {
-        self.run.apply(event.clone()).map_err(Error::new)?;
+        self.apply(&event)?;
         self.staged.push(event);
         Ok(())
     }
@@ -57,7 +73,7 @@ impl Writer {
     pub fn commit(&mut self, events: Vec<Event>) -> Result<()> {
         self.flush()?;
         self.log.iter_mut().flatten().try_for_each(|log| log.append_as_one(&events))?;
-        events.iter().try_for_each(|event| self.run.apply(event.clone())).map_err(Error::new)?;
+        events.iter().try_for_each(|event| self.apply(event))?;
         (self.watcher)(Update::Logged(events));
         Ok(())
     }

@@ -33,7 +33,7 @@ impl Pipeline {
             self.done.is_some() || self.decider.is_some() || agent.on_limit.is_some() || agent.next.has_exit()
         };
         let gets_out = self.leading_to(self.agents.iter().filter(has_exit).collect());
-        let (mut warnings, mut told) = (Vec::new(), HashSet::new());
+        let (mut warnings, mut reported) = (Vec::new(), HashSet::new());
         for agent in &self.agents {
             let (name, contract) = (&agent.name, &agent.contract);
             let mut warn = |warning: String| warnings.push((agent, warning));
@@ -43,10 +43,10 @@ impl Pipeline {
                 ));
             }
             if !gets_out.contains(name.as_str())
-                && !told.contains(&("cycle", name))
+                && !reported.contains(&("cycle", name))
                 && let Some(cycle) = self.cycle_from(agent)
             {
-                told.extend(cycle.iter().map(|agent| ("cycle", &agent.name)));
+                reported.extend(cycle.iter().map(|agent| ("cycle", &agent.name)));
                 let names: Vec<&str> = std::iter::once(agent).chain(cycle).map(|agent| agent.name.as_str()).collect();
                 warn(format!(
                     "the cycle {} has no exit or decider, so it can only fail. Add a route to \"end\", or \
@@ -65,7 +65,7 @@ impl Pipeline {
                 ));
             }
             for contract in
-                std::iter::once(contract).chain(&agent.accepts).filter(|it| told.insert(("contract", &it.name)))
+                std::iter::once(contract).chain(&agent.accepts).filter(|it| reported.insert(("contract", &it.name)))
             {
                 let fields = count_fields(&contract.schema.source);
                 if fields >= MANY_FIELDS {

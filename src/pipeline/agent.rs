@@ -45,7 +45,7 @@ pub struct Agent {
     pub max_visits: Option<u32>,
     pub on_limit: Option<String>,
     pub reads: Vec<String>,
-    pub writes: Vec<Writing>,
+    pub writes: Vec<MemoryWrite>,
     /// As its author wrote it, for telling two versions apart.
     pub definition: Value,
 }
@@ -61,12 +61,12 @@ pub enum Kind {
     Judge(String),
     /// A person answers a question.
     Person,
-    Helper(Help),
+    Helper(HelperStep),
 }
 
 /// A step that Baton takes before an agent's turn, in the order in which they come.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Help {
+pub enum HelperStep {
     /// A person settles what parallel arms wrote to one key.
     Merge,
     /// The agent's model picks the memory keys that it needs.
@@ -95,14 +95,14 @@ pub enum Mode {
 }
 
 #[derive(Clone)]
-pub struct Writing {
+pub struct MemoryWrite {
     pub key: String,
     pub append: bool,
     pub value: Expression,
     pub when: Option<Expression>,
 }
 
-impl Help {
+impl HelperStep {
     pub const ALL: [Self; 4] = [Self::Merge, Self::Lookup, Self::Summary, Self::Truncation];
 
     /// The name of the helper that does this for `agent`. Sessions and fixtures hold it.
@@ -125,7 +125,7 @@ impl Agent {
     }
 
     pub fn calls_a_model(&self) -> bool {
-        matches!(self.kind, Kind::Model | Kind::Judge(_) | Kind::Helper(Help::Lookup | Help::Summary))
+        matches!(self.kind, Kind::Model | Kind::Judge(_) | Kind::Helper(HelperStep::Lookup | HelperStep::Summary))
     }
 
     /// To a model or a tool.

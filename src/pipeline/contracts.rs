@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::read_agent::model;
+use super::read_values::model;
 use super::schemas::{self, Files};
 use crate::base::toml_tree::Node;
 use crate::base::{Error, json, text};

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::route::{END, HUMAN};
-use super::{Agent, Context, Help, Kind, Mode, Route, Tools};
+use super::{Agent, Context, HelperStep, Kind, Mode, Route, Tools};
 use crate::base::Result;
 use crate::expr::Expression;
 use crate::handoff::{Contract, Format, Opinion, Outcome, Rule, Test};
@@ -62,23 +62,23 @@ fn judges(agent: &Agent, shared_model: Option<&str>) -> Result<Vec<Agent>> {
     asked.enumerate().map(judge).collect()
 }
 
-fn contract_for(help: Help, agent: &Agent) -> Result<Contract> {
+fn contract_for(help: HelperStep, agent: &Agent) -> Result<Contract> {
     let fits = |most: usize| {
         let test = Test::Expression(Expression::new(&format!("tokens(payload.text) <= {most}")));
         // A summary that is too long is cut next.
-        let level = if help == Help::Summary { Outcome::Warn } else { Outcome::Fail };
+        let level = if help == HelperStep::Summary { Outcome::Warn } else { Outcome::Fail };
         Rule { name: "within the budget".into(), level, test, message: None }
     };
     match help {
-        Help::Merge => Contract::implied(Format::Json, json!({"type": "object"}), Vec::new()),
-        Help::Lookup => {
+        HelperStep::Merge => Contract::implied(Format::Json, json!({"type": "object"}), Vec::new()),
+        HelperStep::Lookup => {
             let keys = json!({"type": "array", "items": {"enum": agent.reads}, "maxItems": agent.reads.len()});
             let schema = json!({
                 "type": "object", "required": ["keys"], "properties": {"keys": keys}, "additionalProperties": false,
             });
             Contract::implied(Format::Json, schema, Vec::new())
         }
-        Help::Summary | Help::Truncation => Contract::implied(
+        HelperStep::Summary | HelperStep::Truncation => Contract::implied(
             Format::Text,
             Contract::text_schema(),
             agent.context.budget.map(fits).into_iter().collect(),
@@ -100,9 +100,9 @@ pub fn helpers(
         let Context { mode, budget, summarises } = agent.context;
         let needs =
             [agent.join && overwrites, mode == Mode::Pointer, mode == Mode::Summary || summarises, budget.is_some()];
-        for (help, _) in Help::ALL.into_iter().zip(needs).filter(|(_, needed)| *needed) {
+        for (help, _) in HelperStep::ALL.into_iter().zip(needs).filter(|(_, needed)| *needed) {
             let mut helper = like(agent, help.name_for(&agent.name), Kind::Helper(help), contract_for(help, agent)?);
-            if let Some(model) = summary_model.filter(|_| help == Help::Summary) {
+            if let Some(model) = summary_model.filter(|_| help == HelperStep::Summary) {
                 (helper.model, helper.fallback) = (Some(model.to_owned()), Vec::new());
             }
             helpers.push(helper);
@@ -110,12 +110,14 @@ pub fn helpers(
         helpers.extend(judges(agent, shared_model)?);
     }
     let apart = |name: String, kind: Kind| {
-        let contract = contract_for(Help::Merge, first)?;
+        let contract = contract_for(HelperStep::Merge, first)?;
         Ok(Agent { next: Route::end(), reads: Vec::new(), ..like(first, name, kind, contract) })
     };
     let routes = || agents.iter().map(|agent| &agent.next).chain([start]).flat_map(Route::parts);
     let asks = routes().any(|part| matches!(part, Route::Ask { .. }));
     helpers.extend(asks.then(|| apart(HUMAN.into(), Kind::Person)).transpose()?);
-    helpers.extend(overwrites.then(|| apart(Help::Merge.name_for(END), Kind::Helper(Help::Merge))).transpose()?);
+    helpers.extend(
+        overwrites.then(|| apart(HelperStep::Merge.name_for(END), Kind::Helper(HelperStep::Merge))).transpose()?,
+    );
     Ok(helpers)
 }

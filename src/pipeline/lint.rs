@@ -2,7 +2,7 @@
 
 use super::contracts::{Contracts, UNCHANGED};
 use super::route::{EXPRESSIONS, TEMPLATES};
-use super::sight::Sight;
+use super::visible_fields::VisibleFields;
 use super::{Agent, Mode, Pipeline, Route, tools};
 use crate::base::toml_tree::Node;
 use crate::base::{Error, json, text};
@@ -11,29 +11,29 @@ use crate::handoff::Check;
 
 /// `sound` says whether every route and contract could be read.
 pub fn check(root: Node<'_>, pipeline: &Pipeline, contracts: &Contracts, sound: bool) {
-    let nowhere = Sight::of(pipeline);
-    let sights: Vec<(&Agent, Sight<'_>)> = Sight::of_agents(pipeline, sound).collect();
-    for (agent, sight) in &sights {
+    let nowhere = VisibleFields::of(pipeline);
+    let sights: Vec<(&Agent, VisibleFields<'_>)> = VisibleFields::of_agents(pipeline, sound).collect();
+    for (agent, visible) in &sights {
         root.get("agents")
             .and_then(|all| all.get(&agent.name))
             .iter()
-            .for_each(|node| check_agent(*node, agent, sight));
+            .for_each(|node| check_agent(*node, agent, visible));
     }
     for contract in contracts.values().flatten() {
-        let users: Vec<&Sight<'_>> =
+        let users: Vec<&VisibleFields<'_>> =
             sights.iter().filter(|(agent, _)| agent.contract.name == contract.name).map(|(_, it)| it).collect();
-        let sight = Sight::of_all(&users).unwrap_or(nowhere.clone()).judging(contract, &[]);
+        let visible = VisibleFields::of_all(&users).unwrap_or(nowhere.clone()).judging(contract, &[]);
         let checks = root.get("contracts").and_then(|all| all.get(&contract.name)?.get("checks"));
         for check in checks.map(|checks| checks.items()).unwrap_or_default() {
             for expression in ["test", "from"].iter().filter_map(|key| check.get(key)) {
-                sight.check_code(expression, Kind::Expression);
+                visible.check_code(expression, Kind::Expression);
             }
-            check.get("ask").iter().for_each(|question| sight.check_code(*question, Kind::Template));
+            check.get("ask").iter().for_each(|question| visible.check_code(*question, Kind::Template));
             if let Some(field) = check.get("field") {
                 let path = field.as_str().unwrap_or_default();
-                sight.check_path(field, &format!("payload.{path}"));
+                visible.check_path(field, &format!("payload.{path}"));
                 if check.get("use").and_then(|name| name.as_str()) == Some(UNCHANGED) && check.get("from").is_none() {
-                    sight.check_path(field, &format!("received.{path}"));
+                    visible.check_path(field, &format!("received.{path}"));
                 }
             }
         }
@@ -62,10 +62,10 @@ pub fn check(root: Node<'_>, pipeline: &Pipeline, contracts: &Contracts, sound: 
     }
 }
 
-fn check_agent(node: Node<'_>, agent: &Agent, sight: &Sight<'_>) {
+fn check_agent(node: Node<'_>, agent: &Agent, visible: &VisibleFields<'_>) {
     let templates = || ["system", "prompt"].into_iter().filter_map(|key| node.get(key));
     for template in templates() {
-        sight.and("context").check_code(template, Kind::Template);
+        visible.and("context").check_code(template, Kind::Template);
         check_braces(template);
     }
     let prints_context = templates().any(|it| {
@@ -81,9 +81,9 @@ fn check_agent(node: Node<'_>, agent: &Agent, sight: &Sight<'_>) {
                 .hint("Print it with {{ context }}."),
         );
     }
-    node.get("emit").iter().for_each(|emit| sight.check_code(*emit, Kind::Expression));
-    check_tools(node, agent, sight);
-    let judging = sight.clone().judging(&agent.contract, &agent.fill);
+    node.get("emit").iter().for_each(|emit| visible.check_code(*emit, Kind::Expression));
+    check_tools(node, agent, visible);
+    let judging = visible.clone().judging(&agent.contract, &agent.fill);
     for entry in ["fill", "writes", "appends"]
         .iter()
         .filter_map(|key| node.get(key))
@@ -95,7 +95,7 @@ fn check_agent(node: Node<'_>, agent: &Agent, sight: &Sight<'_>) {
     }
     if let Some(next) = node.get("next") {
         check_route(next, &judging);
-        check_joins(next, &agent.next, sight.pipeline);
+        check_joins(next, &agent.next, visible.pipeline);
     }
     let is_taken = |name: &str| agent.contract.rules.iter().any(|rule| rule.name == name);
     let own = [
@@ -111,7 +111,7 @@ fn check_agent(node: Node<'_>, agent: &Agent, sight: &Sight<'_>) {
         );
     }
     for write in agent.writes.iter().filter(|write| write.append) {
-        let first = sight.pipeline.memory.get(&write.key).filter(|first| !first.is_array());
+        let first = visible.pipeline.memory.get(&write.key).filter(|first| !first.is_array());
         if let Some((first, at)) = first.zip(node.get("appends").and_then(|table| table.get(&write.key))) {
             at.report(Error::new(format!(
                 "`{}` is {} under [memory], and only a list can be appended to",
@@ -133,27 +133,27 @@ fn check_agent(node: Node<'_>, agent: &Agent, sight: &Sight<'_>) {
     }
 }
 
-fn check_tools(node: Node<'_>, agent: &Agent, sight: &Sight<'_>) {
+fn check_tools(node: Node<'_>, agent: &Agent, visible: &VisibleFields<'_>) {
     for when in tools::entries(node).iter().filter(|tool| tool.is_table()).filter_map(|tool| tool.get("when")) {
-        sight.and("arguments").check_code(when, Kind::Expression);
+        visible.and("arguments").check_code(when, Kind::Expression);
     }
     let arguments = node.get("arguments").map(|it| if it.is_table() { it.entries() } else { vec![it] });
-    arguments.into_iter().flatten().for_each(|argument| sight.check_code(argument, Kind::Expression));
+    arguments.into_iter().flatten().for_each(|argument| visible.check_code(argument, Kind::Expression));
     if let Some(limit) = node.get("max_tool_calls").filter(|_| agent.tools.listed.is_empty()) {
         limit.report(Error::new("`max_tool_calls` needs `tools`"));
     }
 }
 
-fn check_route(node: Node<'_>, sight: &Sight<'_>) {
+fn check_route(node: Node<'_>, visible: &VisibleFields<'_>) {
     if node.is_list() {
-        return node.items().into_iter().for_each(|item| check_route(item, sight));
+        return node.items().into_iter().for_each(|item| check_route(item, visible));
     } else if !node.is_table() {
         return;
     }
     for (keys, kind) in [(EXPRESSIONS, Kind::Expression), (TEMPLATES, Kind::Template)] {
-        keys.iter().filter_map(|key| node.get(key)).for_each(|code| sight.check_code(code, kind));
+        keys.iter().filter_map(|key| node.get(key)).for_each(|code| visible.check_code(code, kind));
     }
-    let inner = if node.get("each").is_some() { sight.and("item") } else { sight.clone() };
+    let inner = if node.get("each").is_some() { visible.and("item") } else { visible.clone() };
     node.get("to").into_iter().for_each(|to| check_route(to, &inner));
 }
 

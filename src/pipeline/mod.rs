@@ -11,24 +11,25 @@ mod inputs;
 mod lint;
 mod read;
 mod read_agent;
+mod read_values;
 pub mod route;
 mod schemas;
-mod sight;
 mod source;
 mod tools;
+mod visible_fields;
 
 use std::collections::HashMap;
 
+pub use agent::{Agent, Context, HelperStep, Kind, MemoryWrite, Mode};
+pub use checklists::{Checklists, Entry};
+pub use route::Route;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
+pub use source::{Origin, Source};
+pub use tools::{Arguments, Receipt, Tool, Tools};
 
 use crate::base::{Error, Money, Result, text};
 use crate::expr::Expression;
-pub use agent::{Agent, Context, Help, Kind, Mode, Writing};
-pub use checklists::{Checklists, Entry};
-pub use route::Route;
-pub use source::{Origin, Source};
-pub use tools::{Arguments, Receipt, Tool, Tools};
 
 pub struct Pipeline {
     pub source: Source,
@@ -88,7 +89,7 @@ impl Pipeline {
         })
     }
 
-    pub fn helper(&self, agent: &str, help: Help) -> Option<&Agent> {
+    pub fn helper(&self, agent: &str, help: HelperStep) -> Option<&Agent> {
         self.helpers.iter().find(|helper| helper.kind == Kind::Helper(help) && helper.next.plain() == Some(agent))
     }
 

@@ -6,18 +6,38 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value, json};
 
-use super::read_agent::{Reader, model};
+use super::read_agent::Reader;
+use super::read_values::model;
 use super::schemas::Files;
-use super::{Agent, Budget, Origin, Pipeline, Route, Source, contracts, helpers, lint};
+use super::{Agent, Budget, Origin, Pipeline, Route, Source, builtin, contracts, helpers, lint};
 use crate::base::toml_tree::Tree;
-use crate::base::{Error, Money, Result};
+use crate::base::{Error, Money, Result, files};
 use crate::expr::Expression;
 use crate::handoff::{Contract, Format};
 
 const DEFAULT_STEPS: u32 = 25;
 const DEFAULT_PARALLEL: u32 = 4;
 
-pub fn pipeline(origin: &Origin, text: &str, read_file: &dyn Fn(&str) -> Result<String>) -> Result<Pipeline> {
+impl Pipeline {
+    pub fn load(origin: &Origin) -> Result<Self> {
+        let text = match origin {
+            Origin::Path(path) => files::read_text(path, files::TYPED_LIMIT)?,
+            Origin::Builtin(name) => builtin::find(name)?.text.to_owned(),
+        };
+        let mut pipeline = read(origin, &text, &|name| files::read_text(&origin.beside(name)?, files::TYPED_LIMIT))?;
+        if let Origin::Path(path) = &mut pipeline.source.origin {
+            *path = files::absolute(files::folder_of(path)).join(path.file_name().unwrap_or_default());
+        }
+        Ok(pipeline)
+    }
+
+    /// Builds the pipeline from a stored copy, without touching the disk.
+    pub fn restore(source: &Source) -> Result<Self> {
+        read(&source.origin, &source.text, &|name| source.stored(name))
+    }
+}
+
+fn read(origin: &Origin, text: &str, read_file: &dyn Fn(&str) -> Result<String>) -> Result<Pipeline> {
     let label = origin.label();
     let tree = Tree::parse(&label, text)?;
     let root = tree.root();

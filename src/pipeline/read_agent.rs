@@ -5,11 +5,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::contracts::Contracts;
+use super::read_values::{model, timeout};
 use super::route::{END, HUMAN, SENDER};
-use super::{Agent, Arguments, Context, Kind, Mode, Route, Tools, Writing};
+use super::{Agent, Arguments, Context, Kind, MemoryWrite, Mode, Route, Tools};
 use crate::base::toml_tree::Node;
 use crate::base::{Error, text};
-use crate::config::split_model;
 use crate::expr::Expression;
 use crate::handoff::Contract;
 
@@ -191,7 +191,7 @@ fn context(node: Node<'_>, reads: &[String]) -> Context {
     Context { mode, budget, summarises }
 }
 
-fn writing(node: Node<'_>, append: bool) -> Option<Writing> {
+fn writing(node: Node<'_>, append: bool) -> Option<MemoryWrite> {
     let (value, when) = if node.is_table() {
         node.allow(&["value", "when"]);
         if node.get("value").is_none() {
@@ -204,19 +204,10 @@ fn writing(node: Node<'_>, append: bool) -> Option<Writing> {
     } else {
         (node.string()?, None)
     };
-    Some(Writing { key: node.key.to_owned(), append, value: Expression::new(value), when: when.map(Expression::new) })
-}
-
-pub fn timeout(node: Node<'_>) -> Option<Duration> {
-    let seconds = node.amount()?;
-    if !(0.001..=86_400.0).contains(&seconds) {
-        node.report(Error::new("`timeout` is in seconds, above 0 and at most a day"));
-    }
-    Duration::try_from_secs_f64(seconds).ok()
-}
-
-pub fn model(node: Node<'_>) -> Option<&str> {
-    let name = node.string()?;
-    split_model(name).err().into_iter().for_each(|error| node.report(error));
-    Some(name)
+    Some(MemoryWrite {
+        key: node.key.to_owned(),
+        append,
+        value: Expression::new(value),
+        when: when.map(Expression::new),
+    })
 }

@@ -5,7 +5,7 @@ use std::path::{Component, Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Pipeline, builtin, read};
+use super::builtin;
 use crate::base::{Error, Result, files, text};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -99,25 +99,5 @@ impl Source {
     /// Whether the two are one version, wherever each is kept.
     pub fn says_the_same(&self, other: &Self) -> bool {
         (&self.text, &self.files) == (&other.text, &other.files)
-    }
-}
-
-impl Pipeline {
-    pub fn load(origin: &Origin) -> Result<Self> {
-        let text = match origin {
-            Origin::Path(path) => files::read_text(path, files::TYPED_LIMIT)?,
-            Origin::Builtin(name) => builtin::find(name)?.text.to_owned(),
-        };
-        let mut pipeline =
-            read::pipeline(origin, &text, &|name| files::read_text(&origin.beside(name)?, files::TYPED_LIMIT))?;
-        if let Origin::Path(path) = &mut pipeline.source.origin {
-            *path = files::absolute(files::folder_of(path)).join(path.file_name().unwrap_or_default());
-        }
-        Ok(pipeline)
-    }
-
-    /// Builds the pipeline from a stored copy, without touching the disk.
-    pub fn restore(source: &Source) -> Result<Self> {
-        read::pipeline(&source.origin, &source.text, &|name| source.stored(name))
     }
 }

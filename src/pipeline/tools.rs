@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::read_agent::timeout;
+use super::read_values::timeout;
 use crate::base::toml_tree::Node;
 use crate::base::{Error, text};
 use crate::expr::Expression;

@@ -46,7 +46,8 @@ impl Protocol for Chat {
             None => {}
         }
         if !settings.tools.is_empty() {
-            let offer = |tool: &parts::Offer| json!({"type": "function", "function": tool.written("parameters")});
+            let offer =
+                |tool: &parts::ToolDefinition| json!({"type": "function", "function": tool.written("parameters")});
             body["tools"] = settings.tools.iter().map(offer).collect();
         }
         body
@@ -150,8 +151,8 @@ impl Protocol for Chat {
     }
 
     fn reply_fields(&self, old: &Value, new: &NewReply<'_>) -> (Value, Value) {
-        let said = json!({"role": "assistant", "content": new.has_text().then_some(new.text)});
-        let mut message = json::merged(&old["choices"][0]["message"], said);
+        let new_message = json!({"role": "assistant", "content": new.has_text().then_some(new.text)});
+        let mut message = json::merged(&old["choices"][0]["message"], new_message);
         let old_calls = message.as_object_mut().and_then(|it| it.shift_remove("tool_calls")).unwrap_or_default();
         if !new.calls.is_empty() {
             message["tool_calls"] =
@@ -213,27 +214,27 @@ fn tool_message(message: &Message, carried: &Value, model: &str) -> Value {
 /// does a name after arguments that are complete.
 fn read_tool_call(piece: &Value, whole: bool, parts: &mut Parts) {
     let (index, function) = (&piece["index"], &piece["function"]);
-    let told = parts::request(&piece["id"], &function["name"], parts::arguments(&function["arguments"]));
+    let received = parts::request(&piece["id"], &function["name"], parts::arguments(&function["arguments"]));
     let latest = parts.all.iter_mut().rfind(|part| {
-        let is_named = |id: &String| told.id.is_empty() || id.is_empty() || *id == told.id;
+        let is_named = |id: &String| received.id.is_empty() || id.is_empty() || *id == received.id;
         part.call.as_ref().is_some_and(|call| is_named(&call.id)) && (index.is_null() || part.index == *index)
     });
     let is_another = |arguments: &str| {
-        let begins = !told.name.is_empty() && (told.id.is_empty() || !told.arguments.is_empty());
+        let begins = !received.name.is_empty() && (received.id.is_empty() || !received.arguments.is_empty());
         whole || begins && serde_json::from_str::<serde::de::IgnoredAny>(arguments).is_ok()
     };
     let known = latest.and_then(|part| Some((part.call.as_mut()?, &mut part.value)));
     match known.filter(|(call, _)| !is_another(&call.arguments)) {
         Some((call, value)) => {
-            call.arguments.push_str(&told.arguments);
-            parts.bytes += told.arguments.len();
-            for (known, told) in [(&mut call.id, told.id), (&mut call.name, told.name)] {
-                *known = Some(told).filter(|_| known.is_empty()).unwrap_or_else(|| known.clone());
+            call.arguments.push_str(&received.arguments);
+            parts.bytes += received.arguments.len();
+            for (known, received) in [(&mut call.id, received.id), (&mut call.name, received.name)] {
+                *known = Some(received).filter(|_| known.is_empty()).unwrap_or_else(|| known.clone());
             }
             piece.get("extra_content").into_iter().for_each(|extra| value["extra_content"] = extra.clone());
         }
-        None if told == Default::default() => {}
-        None => parts.add(index, piece, Some(told)),
+        None if received == Default::default() => {}
+        None => parts.add(index, piece, Some(received)),
     }
 }
 

@@ -41,7 +41,7 @@ pub enum Format {
 /// `None` where the server cannot be told this shape.
 pub fn format_for(dialect: Dialect, schema: &Value) -> Option<Format> {
     let is_object = schema["type"] == "object";
-    let cut = || Cutter { dialect, root: schema }.cut(schema);
+    let cut = || SchemaTrimmer { dialect, root: schema }.cut(schema);
     match dialect {
         Dialect::Off => None,
         Dialect::Full => schema.is_object().then(|| Format::Schema { schema: schema.clone(), strict: false }),
@@ -58,12 +58,12 @@ pub fn format_for(dialect: Dialect, schema: &Value) -> Option<Format> {
     }
 }
 
-struct Cutter<'a> {
+struct SchemaTrimmer<'a> {
     dialect: Dialect,
     root: &'a Value,
 }
 
-impl Cutter<'_> {
+impl SchemaTrimmer<'_> {
     /// The bounds that the server enforces. The rest are dropped, which only widens the schema.
     fn bounds(&self) -> &'static str {
         match self.dialect {

@@ -8,11 +8,14 @@ use crate::base::text;
 pub fn error_in(document: &Value) -> Option<&Value> {
     let nested = [document, &document[0], &document["x_groq"], &document["choices"][0], &document["response"]]
         .map(|place| &place["error"]);
-    let said = |error: &&Value| {
+    let has_message = |error: &&Value| {
         error.as_object().is_some_and(|fields| !fields.is_empty())
             || error.as_str().is_some_and(|text| !text.is_empty())
     };
-    nested.into_iter().find(said).or((document["type"] == "error" || document["object"] == "error").then_some(document))
+    nested
+        .into_iter()
+        .find(has_message)
+        .or((document["type"] == "error" || document["object"] == "error").then_some(document))
 }
 
 /// The server's own words after a colon, unless they are a web page.

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::dialect::{Dialect, Format};
 use super::message::{Message, ToolRequest};
-use super::parts::{Offer, Parts};
+use super::parts::{Parts, ToolDefinition};
 use super::progress::Progress;
 use crate::base::json;
 
@@ -79,7 +79,7 @@ pub struct Settings<'a> {
     /// Chat Completions has two names for the token cap.
     pub newer_cap_name: bool,
     pub ask_for_usage: bool,
-    pub tools: &'a [Offer],
+    pub tools: &'a [ToolDefinition],
     /// Responses keeps nothing between calls, so reasoning has to come back with a tool's result.
     pub ask_for_reasoning: bool,
 }

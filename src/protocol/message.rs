@@ -97,8 +97,8 @@ impl Message {
     /// Of a prompt word for word, Baton's own wording included. Unlike the fingerprint that the engine gives a prompt,
     /// it can be worked out with no pipeline.
     pub fn fingerprint_of(messages: &[Arc<Self>]) -> String {
-        let said = |it: &Arc<Self>| json!([it.role, it.text, it.added, it.tool_calls]);
-        text::fingerprint(&Value::from_iter(messages.iter().map(said)).to_string())
+        let identity = |it: &Arc<Self>| json!([it.role, it.text, it.added, it.tool_calls]);
+        text::fingerprint(&Value::from_iter(messages.iter().map(identity)).to_string())
     }
 
     pub fn authored(role: Role, text: impl Into<Text>) -> Self {

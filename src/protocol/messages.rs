@@ -92,9 +92,10 @@ impl Protocol for Messages {
     /// The results of one reply must share a message.
     fn write_tool_message(&self, message: &Message, carried: &Value, _: &str, written: &mut Vec<Value>) {
         let Some(result) = &message.result else {
-            let said = (!message.added.trim().is_empty()).then(|| json!({"type": "text", "text": message.added}));
+            let text_part = (!message.added.trim().is_empty()).then(|| json!({"type": "text", "text": message.added}));
             let calls = message.tool_calls.iter().map(tool_use);
-            return written.push(json!({"role": "assistant", "content": parts::interleaved(carried, said, calls)}));
+            return written
+                .push(json!({"role": "assistant", "content": parts::interleaved(carried, text_part, calls)}));
         };
         let block = json!({
             "type": "tool_result", "tool_use_id": result.id, "content": message.added, "is_error": result.is_error,
@@ -161,10 +162,10 @@ impl Protocol for Messages {
     }
 
     fn reply_fields(&self, old: &Value, new: &NewReply<'_>) -> (Value, Value) {
-        let said = new.has_text().then(|| json!({"type": "text", "text": new.text}));
+        let text_part = new.has_text().then(|| json!({"type": "text", "text": new.text}));
         let others = items(&old["content"]).filter(|block| block["type"] != "text" && block["type"] != "tool_use");
         let mut fields = json!({"stop_reason": if new.calls.is_empty() { "end_turn" } else { "tool_use" }});
-        fields["content"] = others.cloned().chain(said).chain(new.calls.iter().map(tool_use)).collect();
+        fields["content"] = others.cloned().chain(text_part).chain(new.calls.iter().map(tool_use)).collect();
         (json!({"type": "message", "role": "assistant", "usage": {"input_tokens": 0, "output_tokens": 0}}), fields)
     }
 

@@ -24,7 +24,7 @@ pub use interface::{Feature, NewReply, Protocol, Settings};
 pub use message::*;
 pub use messages::Messages;
 pub use normalise::normalised;
-pub use parts::Offer;
+pub use parts::ToolDefinition;
 pub use progress::{Answer, Incomplete, StopReason};
 pub use reader::{ENDED_EARLY, Fault, ParsedReply, ReplyReader};
 pub use request::{Outline, call_ids, context_of, with_context};

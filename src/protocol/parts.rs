@@ -8,13 +8,13 @@ use crate::base::json::items;
 
 /// A tool as a model is told of it.
 #[derive(Clone, Debug)]
-pub struct Offer {
+pub struct ToolDefinition {
     pub name: String,
     pub description: String,
     pub schema: Map<String, Value>,
 }
 
-impl Offer {
+impl ToolDefinition {
     /// `key` is the protocol's word for the schema. Some servers refuse one that lacks `properties` or has `$schema`.
     pub(super) fn written(&self, key: &str) -> Value {
         let mut schema = self.schema.clone();
@@ -105,9 +105,9 @@ pub fn sound_arguments(call: &ToolRequest) -> Value {
     parse_arguments(&call.arguments).unwrap_or_default().into()
 }
 
-/// An [outline](Parts::outline) with the calls in their places. With none, the calls follow `said`.
-pub fn interleaved(outline: &Value, said: Option<Value>, mut calls: impl Iterator<Item = Value>) -> Vec<Value> {
-    let mut parts = Vec::from_iter(said.filter(|_| outline.is_null()));
+/// An [outline](Parts::outline) with the calls in their places. With none, the calls follow `text_part`.
+pub fn interleaved(outline: &Value, text_part: Option<Value>, mut calls: impl Iterator<Item = Value>) -> Vec<Value> {
+    let mut parts = Vec::from_iter(text_part.filter(|_| outline.is_null()));
     parts.extend(items(outline).filter_map(|part| if part.is_null() { calls.next() } else { Some(part.clone()) }));
     parts.extend(calls);
     parts

@@ -39,7 +39,7 @@ impl fmt::Display for Fault {
             Self::ServerError(200..300, body) => write!(f, "the server sent an error{}", message(body)),
             Self::ServerError(status, body) => write!(f, "the server answered HTTP {status}{}", message(body)),
             Self::MalformedEvent => f.write_str("the server sent a malformed stream event"),
-            Self::NotAnApiResponse(said) => write!(f, "this is not an API response: {said}"),
+            Self::NotAnApiResponse(excerpt) => write!(f, "this is not an API response: {excerpt}"),
             Self::TooLarge => write!(f, "the reply is larger than the limit of {} MB", REPLY_LIMIT >> 20),
             Self::EndedEarly => f.write_str(ENDED_EARLY),
         }

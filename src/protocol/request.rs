@@ -33,7 +33,7 @@ fn message(item: &Value) -> Message {
     let mut tool_calls: Vec<ToolRequest> =
         of_chat.chain(blocks("tool_use").map(|it| request(&it["id"], &it["name"], &it["input"]))).collect();
     let answered = blocks("tool_result").next().map_or(&item["tool_call_id"], |block| &block["tool_use_id"]);
-    let (role, said, answered) = match (item["role"].as_str(), item["type"].as_str().unwrap_or_default()) {
+    let (role, content_text, answered) = match (item["role"].as_str(), item["type"].as_str().unwrap_or_default()) {
         (_, "function_call") => {
             tool_calls.push(request(&item["call_id"], &item["name"], &item["arguments"]));
             (Role::Assistant, String::new(), answered)
@@ -45,8 +45,8 @@ fn message(item: &Value) -> Message {
         _ => (if answered.is_null() { Role::User } else { Role::Tool }, words(&item["content"]), answered),
     };
     let result = answered.as_str().map(|id| ToolResult { id: id.to_owned(), is_error: false });
-    let raw = (*item != json!({"role": role, "content": said})).then(|| item.to_string().into());
-    Message { tool_calls, result, raw, ..Message::authored(role, said) }
+    let raw = (*item != json!({"role": role, "content": content_text})).then(|| item.to_string().into());
+    Message { tool_calls, result, raw, ..Message::authored(role, content_text) }
 }
 
 impl dyn Protocol {

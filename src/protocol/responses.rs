@@ -46,7 +46,7 @@ impl Protocol for Responses {
             None => {}
         }
         if !settings.tools.is_empty() {
-            let offer = |tool: &parts::Offer| {
+            let offer = |tool: &parts::ToolDefinition| {
                 let mut offer = tool.written("parameters");
                 // Left unsaid, it would make every optional argument a required one.
                 (offer["type"], offer["strict"]) = ("function".into(), false.into());
@@ -69,12 +69,13 @@ impl Protocol for Responses {
             return written
                 .push(json!({"type": "function_call_output", "call_id": result.id, "output": message.added}));
         }
-        let said = (!message.added.trim().is_empty()).then(|| json!({"role": "assistant", "content": message.added}));
+        let text_part =
+            (!message.added.trim().is_empty()).then(|| json!({"role": "assistant", "content": message.added}));
         let calls = message.tool_calls.iter().map(|call| {
             let arguments = parts::sound_arguments(call).to_string();
             json!({"type": "function_call", "call_id": call.id, "name": call.name, "arguments": arguments})
         });
-        written.extend(parts::interleaved(carried, said, calls));
+        written.extend(parts::interleaved(carried, text_part, calls));
     }
 
     fn is_whole_reply(&self, document: &Value) -> bool {
@@ -138,7 +139,7 @@ impl Protocol for Responses {
     fn reply_fields(&self, old: &Value, new: &NewReply<'_>) -> (Value, Value) {
         let of_kind = |kind: &'static str| items(&old["output"]).filter(move |item| item["type"] == kind);
         let id = of_kind("message").next().map_or_else(|| format!("msg_{}", new.id).into(), |it| it["id"].clone());
-        let said = new.has_text().then(|| {
+        let text_part = new.has_text().then(|| {
             let part = json!({"type": "output_text", "text": new.text, "annotations": []});
             json!({"type": "message", "id": id, "role": "assistant", "status": "completed", "content": [part]})
         });
@@ -149,7 +150,7 @@ impl Protocol for Responses {
             json::merged(&item, fields)
         });
         let others = items(&old["output"]).filter(|item| item["type"] != "message" && item["type"] != "function_call");
-        let output: Value = others.cloned().chain(said).chain(calls).collect();
+        let output: Value = others.cloned().chain(text_part).chain(calls).collect();
         let usual = json!({"object": "response", "created_at": 0, "tools": [], "tool_choice": "auto", "parallel_tool_calls": true});
         (usual, json!({"status": "completed", "incomplete_details": null, "output": output}))
     }
@@ -175,9 +176,9 @@ fn note_item(index: &Value, item: &Value, parts: &mut Parts) {
     };
     let Some(known) = parts.all.iter_mut().rfind(is_it) else { return parts.add(index, item, call) };
     known.call = call.filter(|call| !call.arguments.is_empty()).or(known.call.take());
-    let told = item.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null());
+    let given = item.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null());
     if let Some(fields) = known.value.as_object_mut() {
-        fields.extend(told.map(|(key, value)| (key.clone(), value.clone())));
+        fields.extend(given.map(|(key, value)| (key.clone(), value.clone())));
     }
 }
 

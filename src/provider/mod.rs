@@ -9,19 +9,18 @@ mod prices;
 use std::sync::Arc;
 use std::time::Duration;
 
-use reqwest::header::HeaderMap;
-
 pub use curl::{curl, request_body};
 pub use endpoint::Endpoint;
+use failure::Head;
 pub use failure::{Failure, Remedy};
 pub use prices::cost_of;
+use reqwest::header::HeaderMap;
 
 use crate::base::{Error, Result, http, text};
 use crate::handoff::Format;
 use crate::pipeline::Agent;
-use crate::protocol::{self, Answer, Carried, Dialect, Feature, Message, Offer, ReplyReader, Settings, Text};
+use crate::protocol::{self, Answer, Carried, Dialect, Feature, Message, ReplyReader, Settings, Text, ToolDefinition};
 use crate::session::{SentRequest, TIMED_OUT};
-use failure::Head;
 
 /// How long to wait for a finished response to close, which lets its connection be used again.
 const CLOSE_TIMEOUT: Duration = Duration::from_millis(100);
@@ -54,7 +53,7 @@ impl Client {
         model: &str,
         agent: &Agent,
         messages: &[Arc<Message>],
-        tools: &[Offer],
+        tools: &[ToolDefinition],
     ) -> Result<Request> {
         let endpoint = Endpoint::locate(model)?;
         let http = self.http(&endpoint);
@@ -156,7 +155,7 @@ impl Request {
     }
 
     fn without_keys(&self, mut failure: Failure) -> Failure {
-        failure.error.cause = text::excerpt(&self.endpoint.redact(&failure.error.cause), 500);
+        failure.error.message = text::excerpt(&self.endpoint.redact(&failure.error.message), 500);
         failure
     }
 
@@ -170,7 +169,10 @@ impl Request {
         let http = http.map_err(|error| Failure { error: error.clone(), remedy: Remedy::None })?;
         let post =
             http.post(endpoint.url(endpoint.protocol)).headers(self.headers.clone()).body(String::from(&*self.body));
+        let server = endpoint.base.origin().ascii_serialization();
+        tracing::debug!(server, protocol = endpoint.protocol.name(), bytes = self.body.len(), "request");
         let mut response = post.send().await.map_err(|error| Failure::of_transport(&error, endpoint))?;
+        tracing::debug!(server, status = response.status().as_u16(), "response");
         let (status, headers) = (response.status().as_u16(), std::mem::take(response.headers_mut()));
         let head = Head { status, headers, endpoint, adaptable: &self.adaptable };
         reader.status = status;

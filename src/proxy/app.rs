@@ -7,11 +7,11 @@ use std::process::{Command, ExitStatus, Stdio};
 use tokio::sync::mpsc::Sender;
 
 use super::upstream::{ANTHROPIC, OPENAI};
-use crate::base::child::Guarded;
+use crate::base::child::ChildProcess;
 use crate::base::signals::Signal;
 use crate::base::{Error, Result};
 
-pub struct App(Guarded);
+pub struct App(ChildProcess);
 
 #[derive(Clone)]
 pub struct Ending {
@@ -61,9 +61,9 @@ impl App {
         let Some(output) = output else {
             // A process group of its own would cut it off from the terminal.
             return if io::stdin().is_terminal() {
-                Guarded::beside(&mut command)
+                ChildProcess::beside(&mut command)
             } else {
-                Guarded::spawn(&mut command)
+                ChildProcess::spawn(&mut command)
             }
             .map(Self);
         };
@@ -75,7 +75,7 @@ impl App {
                 let _ = output.blocking_send(buffer[..length].to_vec());
             }
         })?;
-        Guarded::spawn(&mut command).map(Self)
+        ChildProcess::spawn(&mut command).map(Self)
     }
 
     pub fn interrupt(&self, signal: Signal) {

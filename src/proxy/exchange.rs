@@ -9,21 +9,29 @@ use axum::http::request::Parts;
 use axum::response::Response;
 use serde_json::Value;
 
-use super::entry::Attempt;
-use super::hub::Hub;
-use super::hub::Ruling;
-use super::replay::{Served, document_of};
+use super::hub::{Hub, Ruling};
+use super::replay::{RecordedResponse, document_of};
 use super::waiters::{Reply, Waiters};
 use crate::base::secrets::Secrets;
 use crate::base::{Error, Result, text};
 use crate::capture::{self, Identity, Verdicts};
 use crate::engine::complaints;
-use crate::protocol::{self, Outline, Protocol, ReplyReader};
-use crate::session::{Action, Handoff, HandoffId, Message, Origin, Slot, State};
+use crate::protocol::{self, Outline, ParsedReply, Protocol, ReplyReader};
+use crate::session::{Action, Handoff, HandoffId, Message, Origin, ReplySource, Slot, State};
 
 /// Between signs of life to a client that is held.
 pub const PULSE: Duration = Duration::from_millis(200);
 const ABORTED: &str = "the run was aborted in Baton";
+
+/// How a call went.
+pub struct Attempt {
+    pub reply: ParsedReply,
+    /// Why there is no reply, where more is known of that than the reply says.
+    pub error: Option<Error>,
+    pub status: StatusCode,
+    pub source: ReplySource,
+    pub latency: Option<Duration>,
+}
 
 pub struct Exchange {
     pub hub: Arc<Hub>,
@@ -197,7 +205,11 @@ impl Exchange {
         self.waiters.keep_alive(&if outline.is_streamed() { in_a_stream() } else { " ".into() });
     }
 
-    fn recorded(&self, slot: &Slot, Served { status, document, source }: Served) -> Result<(HandoffId, Reply)> {
+    fn recorded(
+        &self,
+        slot: &Slot,
+        RecordedResponse { status, document, source }: RecordedResponse,
+    ) -> Result<(HandoffId, Reply)> {
         let mut reader = ReplyReader::new(self.protocol, status.as_u16());
         reader.push(document.to_string().as_bytes());
         let reply = self.encoded(status, &document);
@@ -214,7 +226,7 @@ impl Exchange {
 
     /// What goes to the app for a handoff that is let through, with the error that it is, if it is one.
     fn outgoing(&self, identity: &Identity, handoff: &Handoff, as_it_came: Reply) -> Result<(Reply, Option<String>)> {
-        if self.said(identity, handoff)?.is_some() && handoff.origin == Origin::Edit {
+        if self.remember_reply(identity, handoff)?.is_some() && handoff.origin == Origin::Edit {
             return document_of(handoff).map(|(status, document)| (self.encoded(status, &document), None));
         }
         Ok((as_it_came, handoff.answer.as_ref().and_then(|call| Some(call.error()?.to_string()))))

@@ -6,15 +6,13 @@ use axum::body::Bytes;
 use axum::http::header;
 use tokio::time::{Interval, MissedTickBehavior};
 
-use super::entry::Attempt;
-use super::exchange::{Exchange, PULSE};
+use super::exchange::{Attempt, Exchange, PULSE};
 use super::upstream::{Upstream, end_to_end};
 use super::waiters::{OpenBodies, Reply};
 use crate::base::{Error, Result, http};
 use crate::capture::Identity;
 use crate::engine::Prompt;
-use crate::ops::Update;
-use crate::ops::Work;
+use crate::ops::{Update, Work};
 use crate::protocol::{self, Fault, Outline, ParsedReply, ReplyReader};
 use crate::session::{HandoffId, ReplySource, Slot};
 
@@ -67,7 +65,7 @@ impl Exchange {
             Ok(response) => response,
             Err(error) => {
                 let reply = Reply::unreachable(&error);
-                let nothing = ParsedReply { document: protocol::error_body(&error.cause), ..ParsedReply::default() };
+                let nothing = ParsedReply { document: protocol::error_body(&error.message), ..ParsedReply::default() };
                 return self
                     .record(slot, attempt(nothing, Some(error), reply.status), is_retry)
                     .map(|id| Some((id, reply)));
@@ -89,7 +87,8 @@ impl Exchange {
 
         let recorded = self.record(slot, attempt(parsed, error, status), false);
         let handoff = recorded.map(|id| self.hub.state().session.writer.run.handoffs.get(&id).cloned());
-        if let Err(error) = handoff.and_then(|handoff| handoff.map(|it| self.said(identity, &it)).transpose()) {
+        if let Err(error) = handoff.and_then(|handoff| handoff.map(|it| self.remember_reply(identity, &it)).transpose())
+        {
             self.hub.tell(format!("A call was not recorded: {error}"));
         }
         let mut rest = Ok(Some(Bytes::from(kept)));

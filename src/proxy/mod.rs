@@ -1,11 +1,11 @@
 //! The HTTP side of an app's run: it serves the app, holds its calls, sends them on, or answers them from a recording.
 
 mod app;
-mod entry;
 mod exchange;
 mod forward;
 mod hub;
 mod placement;
+mod record;
 mod replay;
 mod server;
 mod upstream;
@@ -16,10 +16,11 @@ use std::net::{Ipv4Addr, TcpListener};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use tokio::sync::mpsc;
-
 pub use app::{App, Ending, variables};
 pub use hub::{Hub, News};
+use replay::Recording;
+use tokio::sync::mpsc;
+use upstream::Upstreams;
 
 use crate::base::{Error, Result};
 use crate::capture::Checker;
@@ -27,8 +28,6 @@ use crate::engine::Breakpoint;
 use crate::ops::AppSession;
 use crate::pipeline::Checklists;
 use crate::session::{HandoffId, Holder, Log, catalog};
-use replay::Recording;
-use upstream::Upstreams;
 
 pub struct Options {
     /// 0 takes any that is free.
@@ -92,7 +91,7 @@ impl Proxy {
             listener.set_nonblocking(true)?;
             tokio::net::TcpListener::from_std(listener)
         });
-        let listener = listener.map_err(|error| Error::new(format!("cannot listen: {error}")))?;
+        let listener = listener.map_err(|error| Error::cannot("listen", error))?;
         tokio::spawn(server::serve(listener, self.hub.clone()));
         Holder::announce(&self.hub.path, Some((self.hub.port, &self.hub.token)));
         Ok(())

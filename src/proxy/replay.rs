@@ -9,12 +9,11 @@ use serde_json::Value;
 use crate::base::secrets::{self, Key, Masks};
 use crate::base::{Error, Result, json, text};
 use crate::capture::AppReply;
-use crate::inspect;
 use crate::protocol::{self, NewReply, Outline};
-use crate::runner;
 use crate::session::{Handoff, HandoffId, Origin, ReplySource, Run, Snapshot};
+use crate::{inspect, runner};
 
-pub struct Served {
+pub struct RecordedResponse {
     pub status: StatusCode,
     pub document: Value,
     pub source: ReplySource,
@@ -26,7 +25,7 @@ struct Entry {
     /// The app's own, normalised: before any edit or retry.
     request: Value,
     /// `None` once it is used, and for one that is to be asked afresh.
-    reply: Option<Served>,
+    reply: Option<RecordedResponse>,
 }
 
 pub struct Recording {
@@ -62,7 +61,7 @@ pub fn document_of(handoff: &Handoff) -> Result<(StatusCode, Value)> {
                 ),
             )
         }
-        (_, Some(error)) if status.is_success() => (StatusCode::BAD_GATEWAY, protocol::error_body(&error.cause)),
+        (_, Some(error)) if status.is_success() => (StatusCode::BAD_GATEWAY, protocol::error_body(&error.message)),
         _ => (status, document),
     })
 }
@@ -108,7 +107,7 @@ impl Recording {
             }
             let is_scripted = handoff.answer.as_ref().is_some_and(|call| call.reply.source == ReplySource::Scripted);
             let source = if is_scripted { ReplySource::Scripted } else { ReplySource::Recorded };
-            let reply = Some(Served { status, document, source });
+            let reply = Some(RecordedResponse { status, document, source });
             entries.push(Entry { id: handoff.id, agent: handoff.slot.agent.clone(), request, reply });
         }
         entries.sort_by_key(|entry| entry.id);
@@ -118,7 +117,7 @@ impl Recording {
     }
 
     /// Each reply is served once, to the same request, in whatever order they come. `None` is for the upstream.
-    pub fn serve(&mut self, agent: &str, request: &Value) -> Result<Option<Served>> {
+    pub fn serve(&mut self, agent: &str, request: &Value) -> Result<Option<RecordedResponse>> {
         let sent = request.to_string();
         let keys = self.masks.keys_behind(&sent, &self.own_keys);
         let masked = if keys.is_empty() { None } else { json::parse(&secrets::masked(&sent, &keys)).ok() };

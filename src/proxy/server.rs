@@ -47,6 +47,7 @@ async fn answer(State(hub): State<Arc<Hub>>, request: Request) -> Response {
     }
     let path = head.uri.path().trim_end_matches('/');
     let route = protocol::ALL.into_iter().find(|it| path.strip_prefix("/v1").unwrap_or(path) == it.route());
+    tracing::debug!(method = %head.method, protocol = route.map(|it| it.name()), "request from the app");
     if head.method != Method::POST || route.is_none() && path != REVIEW_ROUTE {
         return pass(&hub, &head, body).await;
     }

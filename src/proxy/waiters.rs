@@ -139,9 +139,9 @@ impl Waiters {
         let (reading, is_cut_off) = {
             let mut clients = self.clients();
             let reading: Vec<Pieces> = clients.reading.drain(..).filter(|pieces| !pieces.is_closed()).collect();
-            let told = clients.waiting.drain(..).filter_map(|client| client.send(reply.clone().into()).ok()).count();
+            let reached = clients.waiting.drain(..).filter_map(|client| client.send(reply.clone().into()).ok()).count();
             let is_cut_off = !reply.status.is_success() && !self.is_streamed;
-            clients.is_flowing = told > 0 || !reading.is_empty() && !is_cut_off;
+            clients.is_flowing = reached > 0 || !reading.is_empty() && !is_cut_off;
             clients.parked = (!clients.is_flowing).then(|| reply.clone());
             (OpenBodies(reading), is_cut_off)
         };

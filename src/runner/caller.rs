@@ -8,17 +8,14 @@ use std::time::{Duration, Instant};
 
 use super::{cache, recorded};
 use crate::base::{Error, Result, text};
-use crate::engine::{Engine, Exchange, Prompt};
+use crate::engine::{CallResult, Engine, Prompt};
 use crate::mcp::Settings;
-use crate::ops::Update;
-use crate::ops::Watcher;
-use crate::ops::Work;
-use crate::pipeline::{Agent, Help};
-use crate::protocol::{Answer, Offer};
+use crate::ops::{Update, Watcher, Work};
+use crate::pipeline::{Agent, HelperStep};
+use crate::protocol::{Answer, ToolDefinition};
 use crate::provider::{Client, Endpoint, Failure, Remedy, Request, Sent};
 use crate::session::{CallOutcome, Replies, Reply, ReplySource, Run, Slot};
 
-pub const CHOOSE_A_MODEL: &str = "Choose a model, such as --model ollama/llama3.2.";
 /// The waits before each retry of one model, where the server names none.
 const BACKOFF: [Duration; 3] = [Duration::from_millis(500), Duration::from_secs(1), Duration::from_secs(2)];
 const LONGEST_WAIT: Duration = Duration::from_secs(120);
@@ -45,7 +42,7 @@ pub fn preflight_one(engine: Engine<'_>, agent: &Agent) -> Result<()> {
     for tool in agent.tools.listed.iter().filter(|_| !replies.is_recording()) {
         Settings::of(tool.parts().0)?;
     }
-    let callers = std::iter::once(agent).chain(engine.pipeline.helper(&agent.name, Help::Summary)).chain(judges);
+    let callers = std::iter::once(agent).chain(engine.pipeline.helper(&agent.name, HelperStep::Summary)).chain(judges);
     for model in callers.map(|caller| models_for(replies, caller)).collect::<Result<Vec<_>>>()?.concat() {
         if !Endpoint::resolve(model)?.has_price() && engine.budget().usd.is_some() {
             return Err(Error::new(format!("the run has a money budget, and the price of {model} is unknown"))
@@ -78,7 +75,7 @@ pub struct Caller {
 }
 
 /// One call, which owns all that it needs, so that several can be in flight.
-pub struct Flight {
+pub struct ModelCall {
     slot: Slot,
     prompt: Prompt,
     state: State,
@@ -88,7 +85,7 @@ enum State {
     Unsent(Box<Outgoing>),
     Sent(Box<Outgoing>, Box<Sent>, Duration),
     /// A recording or the cache had the reply.
-    Answered(Box<Exchange>),
+    Answered(Box<CallResult>),
 }
 
 struct Outgoing {
@@ -119,33 +116,34 @@ impl Caller {
         agent: &Agent,
         slot: Slot,
         prompt: Prompt,
-        tools: &[Offer],
-    ) -> Result<Option<Flight>> {
+        tools: &[ToolDefinition],
+    ) -> Result<Option<ModelCall>> {
         let this =
             self.next.extract_if(.., |(failed, _)| *failed == slot).next().map(|(_, next)| next).unwrap_or_default();
         let models = models_for(run.replies(), agent)?;
         let Some(&model) = models.get(this.model) else {
             let exchange = recorded::reply(run.replies().recording(), run, &slot, &prompt);
-            return Ok(Some(Flight::answered(slot, prompt, exchange)));
+            return Ok(Some(ModelCall::answered(slot, prompt, exchange)));
         };
         let request = self.client.prepare(model, agent, &prompt.messages, tools)?;
         let digest =
             (self.uses_cache && agent.cache && slot.replaces.is_none() && this.retries == 0).then(|| request.digest());
         if let Some(reply) = digest.as_deref().and_then(cache::find) {
             let reply = Reply { answers: prompt.fingerprint.clone(), ..reply };
-            let exchange = Exchange { request: Some(request.sent), cache: digest, ..Exchange::recorded(reply, None) };
-            return Ok(Some(Flight::answered(slot, prompt, exchange)));
+            let exchange =
+                CallResult { request: Some(request.sent), cache: digest, ..CallResult::recorded(reply, None) };
+            return Ok(Some(ModelCall::answered(slot, prompt, exchange)));
         } else if this.reason.is_none() && digest.as_ref().is_some_and(|digest| self.awaited.contains(digest)) {
             return Ok(None);
         }
         self.awaited.extend(digest.clone());
         let notes = this.reason.iter().chain(&request.notes).cloned().collect();
         let outgoing = Outgoing { request, model: model.clone(), models: models.len(), this, notes, digest };
-        Ok(Some(Flight { slot, prompt, state: State::Unsent(Box::new(outgoing)) }))
+        Ok(Some(ModelCall { slot, prompt, state: State::Unsent(Box::new(outgoing)) }))
     }
 
     /// Gives how the call went, however it ended, or `None` if it was cancelled before anything was sent.
-    pub fn land(&mut self, Flight { slot, prompt, state }: Flight) -> Option<(Slot, Prompt, Exchange)> {
+    pub fn finish(&mut self, ModelCall { slot, prompt, state }: ModelCall) -> Option<(Slot, Prompt, CallResult)> {
         let (outgoing, Sent { answer, carried, result }, latency) = match state {
             State::Unsent(_) => return None,
             State::Answered(exchange) => return Some((slot, prompt, *exchange)),
@@ -167,12 +165,12 @@ impl Caller {
         let reply =
             Reply { model, source: ReplySource::Live, answers, text, reasoning, tool_calls, carried, usage, cost };
         let latency_ms = u64::try_from(latency.as_millis()).ok();
-        Some((slot, prompt, Exchange { reply, outcome, latency_ms, request: Some(request.sent), notes, cache }))
+        Some((slot, prompt, CallResult { reply, outcome, latency_ms, request: Some(request.sent), notes, cache }))
     }
 }
 
-impl Flight {
-    pub fn answered(slot: Slot, prompt: Prompt, exchange: Exchange) -> Self {
+impl ModelCall {
+    pub fn answered(slot: Slot, prompt: Prompt, exchange: CallResult) -> Self {
         Self { slot, prompt, state: State::Answered(Box::new(exchange)) }
     }
 
@@ -196,7 +194,7 @@ impl Flight {
         Some(Update::Calling { slot: self.slot.clone(), work, wait: this.wait })
     }
 
-    pub async fn fly(self, watcher: Watcher, cancel: impl Future<Output = ()>) -> Self {
+    pub async fn run(self, watcher: Watcher, cancel: impl Future<Output = ()>) -> Self {
         let Self { slot, prompt, state: State::Unsent(outgoing) } = self else { return self };
         let (wait, mut cancel) = (outgoing.this.wait, pin!(cancel));
         if !wait.is_zero() && tokio::time::timeout(wait, cancel.as_mut()).await.is_ok() {
@@ -216,7 +214,7 @@ impl Flight {
 impl Try {
     /// The same model again while that is worth it, then the next one.
     fn after(&self, failure: &mut Failure, model: &str, models: usize) -> Option<Self> {
-        let cause = text::excerpt(&failure.error.cause, 200);
+        let cause = text::excerpt(&failure.error.message, 200);
         let again = |retries, wait, reason| Some(Self { model: self.model, retries, wait, reason: Some(reason) });
         match (failure.remedy, BACKOFF.get(self.retries)) {
             (Remedy::Adapt(_), _) => {

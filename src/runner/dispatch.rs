@@ -3,16 +3,14 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::caller::{CHOOSE_A_MODEL, Caller, Flight};
-use super::toolbox::{Starting, Toolbox, Unready};
-use super::{recorded, unless};
+use super::caller::{Caller, ModelCall};
+use super::recorded::{self, CHOOSE_A_MODEL};
+use super::toolbox::{NotReady, Starting, Toolbox};
 use crate::base::{Error, Result};
-use crate::engine::{self, Engine, Exchange, Prompt};
+use crate::engine::{self, CallResult, Engine, Prompt};
 use crate::handoff::Format;
-use crate::mcp::{Returned, Server};
-use crate::ops::Update;
-use crate::ops::Watcher;
-use crate::ops::Work;
+use crate::mcp::{Server, ToolOutput};
+use crate::ops::{Update, Watcher, Work};
 use crate::pipeline::{Agent, Kind, Tool};
 use crate::protocol;
 use crate::session::{
@@ -24,24 +22,24 @@ pub struct Dispatch {
     pub caller: Caller,
     toolbox: Toolbox,
     /// The version of the pipeline whose tools have all been found.
-    surveyed: Option<usize>,
+    checked_version: Option<usize>,
 }
 
-pub enum Departure {
+pub enum NextAction {
     /// It needs no server.
     Log(Event),
     Stop(Slot, Stop),
     /// The event must be on disk first.
-    Fly(Option<Event>, Box<Trip>),
+    Start(Option<Event>, Box<Task>),
     /// The same request is in flight, and its reply is worth waiting for.
     Wait(Slot),
 }
 
 /// Work that owns all that it needs, so that several can be under way.
-pub enum Trip {
-    Model(Flight),
+pub enum Task {
+    Model(ModelCall),
     /// With whether the server has answered or failed.
-    Start(Slot, Starting, bool),
+    StartServer(Slot, Starting, bool),
     Tool(Box<ToolRun>),
 }
 
@@ -53,13 +51,13 @@ pub struct ToolRun {
     /// Whether its result is to be a JSON payload.
     wants_json: bool,
     /// `None` where it was cancelled.
-    ended: Option<Result<Returned>>,
+    ended: Option<Result<ToolOutput>>,
     latency: Duration,
 }
 
-/// What a trip leaves to be done.
+/// What a task leaves to be done.
 #[derive(PartialEq, Eq)]
-pub enum Sequel {
+pub enum AfterCall {
     /// It has its reply, or will be tried again.
     GoOn,
     /// It has failed for good, which the agent's `on_fail` is there for.
@@ -69,14 +67,14 @@ pub enum Sequel {
     GiveUp,
 }
 
-fn fly(trip: Trip) -> Departure {
-    Departure::Fly(None, Box::new(trip))
+fn start(task: Task) -> NextAction {
+    NextAction::Start(None, Box::new(task))
 }
 
-fn unready(slot: Slot, why: Unready) -> Departure {
+fn not_ready(slot: Slot, why: NotReady) -> NextAction {
     match why {
-        Unready::Starting(starting) => fly(Trip::Start(slot, starting, false)),
-        Unready::Failed(error) => Departure::Stop(slot, Stop { rule: Stop::TOOLS.into(), error }),
+        NotReady::Starting(starting) => start(Task::StartServer(slot, starting, false)),
+        NotReady::Failed(error) => NextAction::Stop(slot, Stop { rule: Stop::TOOLS.into(), error }),
     }
 }
 
@@ -87,36 +85,36 @@ impl Dispatch {
     }
 
     /// Starts the servers of every agent from this one on, so that a missing tool is found before anything is paid for.
-    pub fn survey(&mut self, engine: Engine<'_>, slot: &Slot) -> Option<Departure> {
+    pub fn check_tools(&mut self, engine: Engine<'_>, slot: &Slot) -> Option<NextAction> {
         let version = Some(engine.run.branch().setup.version);
-        if self.surveyed == version || engine.run.replies().is_recording() {
+        if self.checked_version == version || engine.run.replies().is_recording() {
             return None;
         }
         let lacking =
             engine.pipeline.reach([slot.turn_of().as_str()]).into_iter().find_map(|it| self.toolbox.offers(it).err());
-        self.surveyed = version.filter(|_| lacking.is_none());
-        lacking.map(|why| unready(slot.clone(), why))
+        self.checked_version = version.filter(|_| lacking.is_none());
+        lacking.map(|why| not_ready(slot.clone(), why))
     }
 
-    pub fn ask(&mut self, engine: Engine<'_>, slot: Slot, prompt: Prompt) -> Result<Departure> {
+    pub fn ask(&mut self, engine: Engine<'_>, slot: Slot, prompt: Prompt) -> Result<NextAction> {
         let agent = engine.pipeline.agent(&slot.agent)?;
         let offers = if engine.run.replies().is_recording() { Ok(Vec::new()) } else { self.toolbox.offers(agent) };
         Ok(match offers {
             Ok(offers) => {
-                let flight = self.caller.begin(engine.run, agent, slot.clone(), prompt, &offers)?;
-                flight.map_or(Departure::Wait(slot), |flight| fly(Trip::Model(flight)))
+                let call = self.caller.begin(engine.run, agent, slot.clone(), prompt, &offers)?;
+                call.map_or(NextAction::Wait(slot), |call| start(Task::Model(call)))
             }
-            Err(why) => unready(slot, why),
+            Err(why) => not_ready(slot, why),
         })
     }
 
     /// Whatever keeps a judge from being asked is its failure, and holds the handoff like any other.
-    pub fn judge(&mut self, engine: Engine<'_>, slot: Slot) -> Departure {
+    pub fn judge(&mut self, engine: Engine<'_>, slot: Slot) -> NextAction {
         let is_paid = !engine.run.replies().is_recording();
         let affordable = engine.over_budget(&slot).filter(|_| is_paid).map_or(Ok(()), |stop| Err(stop.error));
         affordable.and_then(|()| self.ask(engine, slot.clone(), engine.judge_prompt(&slot)?)).unwrap_or_else(|error| {
-            let unsent = Exchange::recorded(Reply { source: ReplySource::Own, ..Reply::default() }, Some(error));
-            fly(Trip::Model(Flight::answered(slot, Prompt::default(), unsent)))
+            let unsent = CallResult::recorded(Reply { source: ReplySource::Own, ..Reply::default() }, Some(error));
+            start(Task::Model(ModelCall::answered(slot, Prompt::default(), unsent)))
         })
     }
 
@@ -128,7 +126,7 @@ impl Dispatch {
         mut tool: ToolUse,
         recording: &[RecordedReply],
         may_run: bool,
-    ) -> Result<Departure> {
+    ) -> Result<NextAction> {
         let (run, agent) = (engine.run, engine.pipeline.agent(&slot.agent)?);
         let listed = agent.tools.named(&tool.name);
         let is_approved = run.branch().due_for(&slot).is_some_and(|due| due.tool.is_some());
@@ -145,49 +143,49 @@ impl Dispatch {
         let server =
             match listed.filter(|_| may_run && known.is_none()).map(|it| self.toolbox.server_for(it)).transpose() {
                 Ok(server) => server,
-                Err(why) => return Ok(unready(slot, why)),
+                Err(why) => return Ok(not_ready(slot, why)),
             };
         let found = match server.as_ref().zip(listed).map(|(server, it)| server.tool(it.parts().1)).transpose() {
             Ok(found) => found,
-            Err(error) => return Ok(unready(slot, Unready::Failed(error))),
+            Err(error) => return Ok(not_ready(slot, NotReady::Failed(error))),
         };
         tool.read_only = found.map_or(tool.read_only, |found| found.read_only);
         if let Some(event) = engine.own_result(agent, &slot, known.as_ref().map_or(&tool, |(known, ..)| known)) {
-            return Ok(Departure::Log(event));
+            return Ok(NextAction::Log(event));
         } else if let Some((tool, reuses, exchange)) = known {
-            return Ok(Departure::Log(engine::tool_call(run, slot, tool, reuses, exchange)));
+            return Ok(NextAction::Log(engine::tool_call(run, slot, tool, reuses, exchange)));
         }
         let (Some(server), Some(found), Some(listed)) = (&server, found, listed) else {
             let error = Error::new(format!("the recording has no result for {}", tool.summary()));
-            return Ok(unready(
+            return Ok(not_ready(
                 slot,
-                Unready::Failed(error.hint(format!("No tool runs on a recording. {CHOOSE_A_MODEL}"))),
+                NotReady::Failed(error.hint(format!("No tool runs on a recording. {CHOOSE_A_MODEL}"))),
             ));
         };
         if let Some(why) = engine.reason_to_hold(agent, &slot, &tool, listed.approve || found.approve) {
-            return Ok(Departure::Log(engine::tool_state(run, slot, tool, ToolState::Held(why))));
+            return Ok(NextAction::Log(engine::tool_state(run, slot, tool, ToolState::Held(why))));
         }
         self.toolbox.note_call(&server.name);
         let started = engine::tool_state(run, slot.clone(), tool.clone(), ToolState::Started);
         let wants_json = matches!(agent.kind, Kind::Tool(_)) && agent.contract.format == Format::Json;
         let (listed, server) = (listed.clone(), server.clone());
-        let trip = ToolRun { slot, tool, listed, server, wants_json, ended: None, latency: Duration::ZERO };
-        Ok(Departure::Fly(Some(started), Box::new(Trip::Tool(Box::new(trip)))))
+        let task = ToolRun { slot, tool, listed, server, wants_json, ended: None, latency: Duration::ZERO };
+        Ok(NextAction::Start(Some(started), Box::new(Task::Tool(Box::new(task)))))
     }
 
     /// Gives the event that logs a call, however it ended, or else what follows from there being none.
-    pub fn land(&mut self, engine: Engine<'_>, trip: Trip) -> Result<Event, Sequel> {
-        match trip {
-            Trip::Start(_, _, answered) => Err(if answered { Sequel::GoOn } else { Sequel::GiveUp }),
-            Trip::Model(flight) => {
-                let (slot, prompt, exchange) = self.caller.land(flight).ok_or(Sequel::GiveUp)?;
+    pub fn finish(&mut self, engine: Engine<'_>, task: Task) -> Result<Event, AfterCall> {
+        match task {
+            Task::StartServer(_, _, answered) => Err(if answered { AfterCall::GoOn } else { AfterCall::GiveUp }),
+            Task::Model(call) => {
+                let (slot, prompt, exchange) = self.caller.finish(call).ok_or(AfterCall::GiveUp)?;
                 Ok(engine.call(slot, &prompt, exchange))
             }
-            Trip::Tool(run) => {
+            Task::Tool(run) => {
                 let ToolRun { slot, mut tool, server, wants_json, ended, latency, .. } = *run;
                 let mut reply = Reply { answers: tool.fingerprint(), ..Reply::default() };
                 let outcome = match ended {
-                    Some(Ok(Returned { text, structured, is_error })) => {
+                    Some(Ok(ToolOutput { text, structured, is_error })) => {
                         tool.status = if is_error { ToolStatus::Error } else { ToolStatus::Ok };
                         reply.text = structured.filter(|_| wants_json && !is_error).unwrap_or(text).into();
                         CallOutcome::Done
@@ -199,67 +197,67 @@ impl Dispatch {
                     self.toolbox.discard(&server.name);
                 }
                 let latency_ms = u64::try_from(latency.as_millis()).ok();
-                let exchange = Exchange { outcome, latency_ms, ..Exchange::recorded(reply, None) };
+                let exchange = CallResult { outcome, latency_ms, ..CallResult::recorded(reply, None) };
                 Ok(engine::tool_call(engine.run, slot, tool, None, exchange))
             }
         }
     }
 
-    /// For an event that a departure or a landing gave.
-    pub fn sequel(&self, engine: Engine<'_>, event: &Event) -> Sequel {
-        let Event::Call(call) = event else { return Sequel::GoOn };
+    /// For an event that needed no server, or that a finished task gave.
+    pub fn after_call(&self, engine: Engine<'_>, event: &Event) -> AfterCall {
+        let Event::Call(call) = event else { return AfterCall::GoOn };
         let has_a_stand_in = || engine.pipeline.agent(&call.slot.agent).is_ok_and(|agent| agent.on_fail.is_some());
         match &call.outcome {
-            CallOutcome::Cancelled => Sequel::GiveUp,
-            CallOutcome::Failed(_) if self.caller.will_try_again(&call.slot) => Sequel::GoOn,
-            _ if call.judged.as_ref().is_some_and(|judged| judged.check.is_pending()) => Sequel::Hold,
-            CallOutcome::Done => Sequel::GoOn,
-            CallOutcome::Failed(_) if has_a_stand_in() => Sequel::Report,
-            CallOutcome::Failed(_) => Sequel::GiveUp,
+            CallOutcome::Cancelled => AfterCall::GiveUp,
+            CallOutcome::Failed(_) if self.caller.will_try_again(&call.slot) => AfterCall::GoOn,
+            _ if call.judged.as_ref().is_some_and(|judged| judged.check.is_pending()) => AfterCall::Hold,
+            CallOutcome::Done => AfterCall::GoOn,
+            CallOutcome::Failed(_) if has_a_stand_in() => AfterCall::Report,
+            CallOutcome::Failed(_) => AfterCall::GiveUp,
         }
     }
 }
 
-type Known = (ToolUse, Option<CallId>, Exchange);
+type Known = (ToolUse, Option<CallId>, CallResult);
 
-fn reuse(engine: Engine<'_>, agent: &Agent, slot: &Slot, wish: &ToolUse) -> Option<Known> {
-    let call = engine.earlier_result(agent, slot, wish)?;
+fn reuse(engine: Engine<'_>, agent: &Agent, slot: &Slot, wanted: &ToolUse) -> Option<Known> {
+    let call = engine.earlier_result(agent, slot, wanted)?;
     let ToolUse { status, read_only, .. } = *call.tool.as_ref()?;
     let source = if call.reply.source == ReplySource::Live { ReplySource::Recorded } else { call.reply.source };
-    let exchange = Exchange::recorded(Reply { source, ..call.reply.clone() }, None);
-    Some((ToolUse { status, read_only, ..wish.clone() }, Some(call.id), exchange))
+    let exchange = CallResult::recorded(Reply { source, ..call.reply.clone() }, None);
+    Some((ToolUse { status, read_only, ..wanted.clone() }, Some(call.id), exchange))
 }
 
-impl Trip {
+impl Task {
     pub fn slot(&self) -> &Slot {
         match self {
-            Self::Model(flight) => flight.slot(),
-            Self::Start(slot, ..) => slot,
+            Self::Model(call) => call.slot(),
+            Self::StartServer(slot, ..) => slot,
             Self::Tool(run) => &run.slot,
         }
     }
 
     /// To a model. It changes nothing, so it need not wait for a sync.
     pub fn is_a_request(&self) -> bool {
-        matches!(self, Self::Model(flight) if flight.is_unsent())
+        matches!(self, Self::Model(call) if call.is_unsent())
     }
 
     /// What a watcher is told as it begins.
     pub fn notice(&self) -> Option<Update> {
         let work = match self {
-            Self::Model(flight) => return flight.notice(),
-            Self::Start(_, starting, _) => Work::Start(starting.name.clone()),
+            Self::Model(call) => return call.notice(),
+            Self::StartServer(_, starting, _) => Work::Start(starting.name.clone()),
             Self::Tool(run) => Work::Tool(run.tool.clone()),
         };
         Some(Update::Calling { slot: self.slot().clone(), work, wait: Duration::ZERO })
     }
 
-    pub async fn fly(self, watcher: Watcher, cancel: impl Future<Output = ()>) -> Self {
+    pub async fn run(self, watcher: Watcher, cancel: impl Future<Output = ()>) -> Self {
         match self {
-            Self::Model(flight) => Self::Model(flight.fly(watcher, cancel).await),
-            Self::Start(slot, starting, _) => {
+            Self::Model(call) => Self::Model(call.run(watcher, cancel).await),
+            Self::StartServer(slot, starting, _) => {
                 let answered = unless(cancel, starting.finish()).await.is_some();
-                Self::Start(slot, starting, answered)
+                Self::StartServer(slot, starting, answered)
             }
             Self::Tool(run) => {
                 let (arguments, started) = (protocol::parse_arguments(&run.tool.arguments), Instant::now());
@@ -268,5 +266,14 @@ impl Trip {
                 Self::Tool(Box::new(ToolRun { ended, latency: started.elapsed(), ..*run }))
             }
         }
+    }
+}
+
+/// `None` where `cancel` comes first.
+async fn unless<T>(cancel: impl Future<Output = ()>, work: impl Future<Output = T>) -> Option<T> {
+    tokio::select! {
+        biased;
+        () = cancel => None,
+        result = work => Some(result),
     }
 }

@@ -31,11 +31,12 @@ impl Expectation {
 fn counterpart<'a>(old: &Run, id: HandoffId, new: &'a Run) -> Option<&'a Handoff> {
     let (stored, standing) = old.find(id)?;
     if !standing.is_replaced() {
-        return new.latest_in(new.branch(), &stored.seat);
+        return new.latest_in(new.branch(), &stored.turn_id);
     }
     let place = |handoff: &Handoff| (handoff.slot.attempt, handoff.origin == Origin::Edit);
     let alike = |run: &'_ Run| -> Vec<HandoffId> {
-        let alike = run.history().filter(|(handoff, _)| handoff.seat == stored.seat && place(handoff) == place(stored));
+        let alike =
+            run.history().filter(|(handoff, _)| handoff.turn_id == stored.turn_id && place(handoff) == place(stored));
         alike.map(|(handoff, _)| handoff.id).collect()
     };
     let nth = alike(old).iter().position(|&other| other == id)?;

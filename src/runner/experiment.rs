@@ -9,7 +9,7 @@ use std::sync::Arc;
 use futures_util::{FutureExt, StreamExt, stream};
 use serde_json::{Map, Value};
 
-use super::caller::CHOOSE_A_MODEL;
+use super::recorded::CHOOSE_A_MODEL;
 use super::{Runner, answers_from_recording};
 use crate::base::{Error, Result, text};
 use crate::engine::{self, Condition, Engine};
@@ -24,7 +24,7 @@ const HOPELESS: usize = 3;
 
 /// How an experiment is run.
 #[derive(Clone)]
-pub struct Terms {
+pub struct RunOptions {
     pub repeat: usize,
     /// The most runs in flight.
     pub jobs: usize,
@@ -36,13 +36,13 @@ pub struct Terms {
     pub folder: Option<PathBuf>,
 }
 
-impl Terms {
+impl RunOptions {
     pub const JOBS: usize = 4;
     pub const MOST_REPEATS: usize = 1000;
 }
 
 /// One way to begin a run.
-pub(super) struct Beginning {
+pub(super) struct StartingPoint {
     pub side: usize,
     /// Its runs' files are named after this.
     pub name: String,
@@ -51,11 +51,11 @@ pub(super) struct Beginning {
 }
 
 pub struct Experiment {
-    beginnings: Vec<Beginning>,
+    beginnings: Vec<StartingPoint>,
     /// Its checklists score every run, so that two versions are held to one standard.
     judge: Arc<Pipeline>,
     expect: Vec<Condition>,
-    terms: Terms,
+    options: RunOptions,
     pub rates: Rates,
     /// To be read before it starts.
     pub warning: Option<String>,
@@ -63,37 +63,41 @@ pub struct Experiment {
 
 impl Experiment {
     /// A run for each row of a data set, which comes with its line.
-    pub fn over(pipeline: Arc<Pipeline>, rows: Vec<(usize, Map<String, Value>)>, terms: Terms) -> Result<Self> {
-        if terms.model.is_none() && answers_from_recording(&pipeline) {
+    pub fn over(pipeline: Arc<Pipeline>, rows: Vec<(usize, Map<String, Value>)>, options: RunOptions) -> Result<Self> {
+        if options.model.is_none() && answers_from_recording(&pipeline) {
             return Err(Error::new("a recording cannot answer other inputs").hint(CHOOSE_A_MODEL));
         }
-        let title =
-            format!("{}: {} of {}", pipeline.name, text::count(terms.repeat, "run"), text::count(rows.len(), "input"));
-        let replies = terms.model.clone().map_or(Replies::Pipeline, Replies::Model);
+        let title = format!(
+            "{}: {} of {}",
+            pipeline.name,
+            text::count(options.repeat, "run"),
+            text::count(rows.len(), "input")
+        );
+        let replies = options.model.clone().map_or(Replies::Pipeline, Replies::Model);
         let side = Side { name: "passed".into(), about: replies.describe(Some(&pipeline)) };
         let begin = |(line, input)| {
             let start = engine::start(&pipeline, input).map_err(|error| error.prefixed(&format!("line {line}: ")))?;
             let opening =
                 vec![Event::Start(start), Event::Pipeline(pipeline.source.clone()), Event::Replies(replies.clone())];
-            Ok(Beginning { side: 0, name: format!("line-{line}"), pipeline: pipeline.clone(), opening })
+            Ok(StartingPoint { side: 0, name: format!("line-{line}"), pipeline: pipeline.clone(), opening })
         };
-        Self::new(title, vec![side], rows.into_iter().map(begin).collect::<Result<_>>()?, pipeline.clone(), terms)
+        Self::new(title, vec![side], rows.into_iter().map(begin).collect::<Result<_>>()?, pipeline.clone(), options)
     }
 
     /// Whatever can be known to be wrong is refused before any call.
     pub(super) fn new(
         title: String,
         sides: Vec<Side>,
-        beginnings: Vec<Beginning>,
+        beginnings: Vec<StartingPoint>,
         judge: Arc<Pipeline>,
-        terms: Terms,
+        options: RunOptions,
     ) -> Result<Self> {
-        let expect: Vec<Condition> = terms
+        let expect: Vec<Condition> = options
             .expect
             .iter()
             .map(|source| Condition::parse(source, Some(&judge), |agent| judge.may_end_at(agent)))
             .collect::<Result<_>>()?;
-        let folder = terms.folder.clone().map_or_else(|| catalog::new_folder(&judge.name), Ok)?;
+        let folder = options.folder.clone().map_or_else(|| catalog::new_folder(&judge.name), Ok)?;
         if folder.is_file() || folder.read_dir().is_ok_and(|mut entries| entries.next().is_some()) {
             return Err(Error::new(format!("{} already exists", folder.display())).hint("Name a new or empty folder."));
         }
@@ -109,10 +113,10 @@ impl Experiment {
         });
         let expected = expect.iter().map(|condition| Measure::Expected(condition.source().to_owned()));
         let measures = checks.chain([Measure::Finished]).chain(expected).collect();
-        let planned = beginnings.len().saturating_mul(terms.repeat);
+        let planned = beginnings.len().saturating_mul(options.repeat);
         let rates = Rates { title, sides, measures, planned, folder, notes: Vec::new(), trials: Vec::new() };
         let (mut experiment, mut tools) =
-            (Self { beginnings, judge, expect, terms, rates, warning: None }, BTreeSet::new());
+            (Self { beginnings, judge, expect, options, rates, warning: None }, BTreeSet::new());
         for side in 0..experiment.rates.sides.len() {
             let first = experiment.beginnings.iter().find(|beginning| beginning.side == side);
             let Some(runner) = first.map(|beginning| experiment.runner(beginning, 1)).transpose()? else { continue };
@@ -127,10 +131,10 @@ impl Experiment {
         Ok(experiment)
     }
 
-    fn runner(&self, beginning: &Beginning, repeat: usize) -> Result<Runner> {
+    fn runner(&self, beginning: &StartingPoint, repeat: usize) -> Result<Runner> {
         let log = Log::unlisted(self.rates.folder.join(format!("{}-run-{repeat}.jsonl", beginning.name)))?;
         let mut opening = beginning.opening.clone();
-        opening.extend((self.terms.budget != Budget::default()).then_some(Event::Budget(self.terms.budget)));
+        opening.extend((self.options.budget != Budget::default()).then_some(Event::Budget(self.options.budget)));
         Runner::begin(opening, beginning.pipeline.clone(), log)
     }
 
@@ -138,11 +142,11 @@ impl Experiment {
     pub async fn run(&self, mut progress: impl FnMut(&Rates), cancel: impl Future<Output = ()>) -> Rates {
         let (cancel, rates, stop) = (cancel.shared(), RefCell::new(self.rates.clone()), RefCell::new(None));
         let turns =
-            (1..=self.terms.repeat).flat_map(|repeat| self.beginnings.iter().enumerate().map(move |it| (repeat, it)));
+            (1..=self.options.repeat).flat_map(|repeat| self.beginnings.iter().enumerate().map(move |it| (repeat, it)));
         let turns = turns.take_while(|_| stop.borrow().is_none() && cancel.clone().now_or_never().is_none());
         let runs = stream::iter(turns)
             .map(|(repeat, (place, beginning))| self.try_out(beginning, (place, repeat), cancel.clone()));
-        let mut runs = runs.buffer_unordered(self.terms.jobs.max(1));
+        let mut runs = runs.buffer_unordered(self.options.jobs.max(1));
         while let Some(trial) = runs.next().await {
             let mut rates = rates.borrow_mut();
             let reason = match trial {
@@ -168,13 +172,13 @@ impl Experiment {
         let unanswered =
             |trial: &Trial| trial.status == Status::Failed && trial.spent.tokens().is_none() && !trial.got_a_reply;
         let hopeless = rates.trials.len() >= HOPELESS && rates.trials.iter().all(unanswered);
-        let overrun = rates.spent(None).overrun(self.terms.budget).map(|error| error.cause);
+        let overrun = rates.spent(None).overrun(self.options.budget).map(|error| error.message);
         overrun.or(hopeless.then(|| "no run got a reply".into()))
     }
 
     async fn try_out(
         &self,
-        beginning: &Beginning,
+        beginning: &StartingPoint,
         order: (usize, usize),
         cancel: impl Future<Output = ()>,
     ) -> Result<Trial> {

@@ -10,15 +10,16 @@ use std::sync::Mutex;
 use futures_util::FutureExt;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
+use serde_json::{Value, json};
 
 use super::*;
 use crate::engine::Choice;
 use crate::handoff::Verdict;
 use crate::ops::Pace;
 use crate::pipeline::{Origin, Source};
-use crate::session::{self, Fixture, Handoff, Loaded, RecordedReply, Reply, ReplySource, Start, State};
-use crate::session::{Action, HandoffId, Log};
-use serde_json::{Value, json};
+use crate::session::{
+    self, Action, Fixture, Handoff, HandoffId, Loaded, Log, RecordedReply, Reply, ReplySource, Start, State,
+};
 
 const AGENTS: [&str; 3] = ["a", "b", "c"];
 
@@ -82,12 +83,12 @@ pub(super) fn op() -> impl Strategy<Value = Op> {
 }
 
 /// A runner on a real file, and the copy of the run that a screen would fold from its updates.
-pub(super) struct Bench {
+pub(super) struct Harness {
     pub runner: Runner,
     pub screen: Arc<Mutex<Run>>,
 }
 
-impl Bench {
+impl Harness {
     pub fn watch(mut runner: Runner) -> Self {
         let (screen, path) = (Arc::new(Mutex::new(runner.run().clone())), runner.path().unwrap().to_owned());
         let shown = screen.clone();
@@ -115,7 +116,7 @@ impl Bench {
                 round: 0,
                 tool: None,
                 agent: agent.to_string(),
-                seat: String::new(),
+                turn_id: String::new(),
                 attempt,
                 reply,
                 error: None,
@@ -192,7 +193,7 @@ pub(super) fn history_only_grows(before: &Run, after: &Run) {
 
 fn receivers_get_only_what_was_let_through(run: &Run) {
     for branch in run.branches() {
-        let mut live_seats = HashMap::new();
+        let mut live_turns = HashMap::new();
         for (handoff, standing) in run.history_of(branch) {
             let failed: Vec<&str> = handoff.failures().map(|check| check.name.as_str()).collect();
             assert_eq!(failed, failures_of(handoff), "4: {} was not judged in full", handoff.id);
@@ -207,7 +208,7 @@ fn receivers_get_only_what_was_let_through(run: &Run) {
                 assert_ne!(standing.state, State::Forwarded, "5: {} got past its review", handoff.id);
             }
             if !standing.is_replaced() {
-                assert_eq!(live_seats.insert(&handoff.slot.agent, handoff.id), None, "2: two pasts on {}", branch.id);
+                assert_eq!(live_turns.insert(&handoff.slot.agent, handoff.id), None, "2: two pasts on {}", branch.id);
             }
             for input in run.inputs_of(&handoff.slot) {
                 assert!(
@@ -264,18 +265,18 @@ proptest! {
     ) {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("s.jsonl");
-        let mut bench = Bench::start(&path, &kinds);
+        let mut harness = Harness::start(&path, &kinds);
         let mut log = std::fs::read_to_string(&path).unwrap();
         for (turn, op) in ops.iter().enumerate() {
-            let before = bench.runner.run().clone();
-            let done = bench.perform(op, turn);
+            let before = harness.runner.run().clone();
+            let done = harness.perform(op, turn);
             if let Op::Reopen { torn } = op {
-                drop(bench);
+                drop(harness);
                 let tail = if *torn { r#"{"at":"2026-01-01T00:00:00Z","event":{"han"# } else { "" };
                 std::fs::write(&path, [&log, tail].concat()).unwrap();
-                bench = Bench::watch(Runner::open(&path).unwrap());
+                harness = Harness::watch(Runner::open(&path).unwrap());
             }
-            let (run, now) = (bench.runner.run(), std::fs::read_to_string(&path).unwrap());
+            let (run, now) = (harness.runner.run(), std::fs::read_to_string(&path).unwrap());
             prop_assert!(now.starts_with(&log), "1: the log was rewritten");
             log = now[..now.rfind('\n').unwrap() + 1].to_owned();
             history_only_grows(&before, run);
@@ -291,12 +292,12 @@ proptest! {
                 prop_assert_eq!(&edit.value().unwrap()["word"], &format!("hand{turn}"));
                 prop_assert!(standing.is_open() && run.branch().due.is_empty(), "4: editing forwarded it");
             }
-            prop_assert_eq!(picture(run), picture(&bench.screen.lock().unwrap()), "7: the screen is behind");
+            prop_assert_eq!(picture(run), picture(&harness.screen.lock().unwrap()), "7: the screen is behind");
             prop_assert_eq!(picture(run), picture(&Loaded::read(&path, |_, _| ()).unwrap().run), "7: the disk is behind");
-            let runs_the_second = bench.runner.pipeline().unwrap().source.text.contains("Again");
+            let runs_the_second = harness.runner.pipeline().unwrap().source.text.contains("Again");
             prop_assert_eq!(runs_the_second, run.branch().setup.version == 2);
         }
-        let run = bench.runner.run();
+        let run = harness.runner.run();
         let (thawed, _) = Fixture::freeze(run).unwrap().thaw().unwrap();
         prop_assert_eq!(thawed.output(), run.output(), "its fixture ends elsewhere");
     }

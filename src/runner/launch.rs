@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use super::Runner;
-use super::caller::CHOOSE_A_MODEL;
+use super::recorded::CHOOSE_A_MODEL;
 use crate::base::{Error, Result, text};
 use crate::engine::{self, Engine};
 use crate::ops::{Writer, operator};

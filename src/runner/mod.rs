@@ -25,13 +25,14 @@ mod toolbox;
 use std::path::Path;
 use std::sync::Arc;
 
+use dispatch::Dispatch;
 pub use expect::Expectation;
-pub use experiment::{Experiment, Terms};
+pub use experiment::{Experiment, RunOptions};
 pub use keys::own_keys;
 pub use launch::{Launch, answers_from_recording};
-pub use probe::Probing;
+pub use probe::ProbePlan;
 pub use redo::{Redo, Revision, idle_changes};
-pub use replay::{Live, Replay, Replaying};
+pub use replay::{Live, Replay, ReplayPlan};
 pub use stored::{Replayable, save};
 
 use crate::base::Result;
@@ -41,7 +42,6 @@ use crate::pipeline::{Budget, Pipeline};
 use crate::provider::Endpoint;
 use crate::session::{BranchId, Event, HandoffEvent, Replies, Run};
 use crate::store::Store;
-use dispatch::Dispatch;
 
 pub struct Runner {
     writer: Writer,
@@ -55,15 +55,6 @@ pub struct Runner {
     pub breakpoints: Vec<Breakpoint>,
     /// Something to tell the person about the file, such as a torn last line.
     pub notice: Option<String>,
-}
-
-/// `None` where `cancel` comes first.
-async fn unless<T>(cancel: impl Future<Output = ()>, work: impl Future<Output = T>) -> Option<T> {
-    tokio::select! {
-        biased;
-        () = cancel => None,
-        result = work => Some(result),
-    }
 }
 
 impl Drive for Runner {

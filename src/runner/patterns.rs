@@ -3,31 +3,30 @@
 use futures_util::FutureExt;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
+use serde_json::Value;
 
-use super::guarantees::{Bench, Op, history_only_grows, op, picture};
+use super::guarantees::{Harness, Op, history_only_grows, op, picture};
 use super::*;
 use crate::engine::{self, Choice};
 use crate::handoff::Verdict;
 use crate::inspect;
 use crate::ops::Pace;
 use crate::pipeline::{Origin, builtin};
-use crate::session::{Action, HandoffId, Log};
-use crate::session::{Fixture, Loaded, State, Status};
-use serde_json::Value;
+use crate::session::{Action, Fixture, HandoffId, Loaded, Log, State, Status};
 
-fn start(builtin: &builtin::Builtin, path: &Path) -> Bench {
+fn start(builtin: &builtin::Builtin, path: &Path) -> Harness {
     let pipeline = Arc::new(Pipeline::load(&Origin::Builtin(builtin.name.into())).unwrap());
     let recording = Fixture::parse(builtin.recording, builtin.name).unwrap().thaw().unwrap().0.recording();
     let start = Event::Start(engine::start(&pipeline, pipeline.input.clone()).unwrap());
     let opening = vec![start, Event::Pipeline(pipeline.source.clone()), Event::Replies(Replies::Recording(recording))];
     let mut runner = Runner::begin(opening, pipeline, Log::unlisted(path.to_owned()).unwrap()).unwrap();
     runner.flush().unwrap();
-    Bench::watch(runner)
+    Harness::watch(runner)
 }
 
 /// An edit words each text differently, or else loses a field.
-fn perform(bench: &mut Bench, op: &Op) -> Result<()> {
-    let run = bench.runner.run();
+fn perform(harness: &mut Harness, op: &Op) -> Result<()> {
+    let run = harness.runner.run();
     let here = |at: usize| run.branch().order.iter().rev().cycle().nth(at).copied().unwrap_or(HandoffId::FIRST);
     let edited = |id: HandoffId, kind: u8| {
         let mut fields = run.handoffs.get(&id).and_then(|it| it.value()?.as_object().cloned()).unwrap_or_default();
@@ -44,18 +43,18 @@ fn perform(bench: &mut Bench, op: &Op) -> Result<()> {
         Op::Step => {
             let can_go = |id: &HandoffId| engine::allows(run, *id, Action::Forward).is_ok();
             if let Some(handoff) = run.branch().open.iter().copied().rfind(can_go) {
-                bench.runner.decide(Choice { handoff, action: Action::Forward, note: None }, "tester")?;
+                harness.runner.decide(Choice { handoff, action: Action::Forward, note: None }, "tester")?;
             }
-            bench.advance(Pace::Step)
+            harness.advance(Pace::Step)
         }
-        Op::Continue => bench.advance(Pace::Continue),
+        Op::Continue => harness.advance(Pace::Continue),
         Op::Edit(at, kind) | Op::Fork(at, Some(kind), _) => {
-            bench.runner.edit(here(at), edited(here(at), kind), "tester").map(drop)
+            harness.runner.edit(here(at), edited(here(at), kind), "tester").map(drop)
         }
-        Op::Decide(at, action) => bench.runner.decide(Choice { handoff: here(at), action, note: None }, "tester"),
-        Op::Rerun(at, _) => bench.runner.redo(here(at), Redo::Rerun(None), Revision::default()),
-        Op::Fork(at, None, _) => bench.runner.fork(here(at), Redo::Rerun(None), Revision::default()),
-        Op::Select(at) => bench.runner.select(run.branches()[at % run.branches().len()].id),
+        Op::Decide(at, action) => harness.runner.decide(Choice { handoff: here(at), action, note: None }, "tester"),
+        Op::Rerun(at, _) => harness.runner.redo(here(at), Redo::Rerun(None), Revision::default()),
+        Op::Fork(at, None, _) => harness.runner.fork(here(at), Redo::Rerun(None), Revision::default()),
+        Op::Select(at) => harness.runner.select(run.branches()[at % run.branches().len()].id),
         Op::Reopen { .. } => Ok(()),
     }
 }
@@ -78,10 +77,10 @@ fn only_what_was_let_through_is_received(run: &Run) {
             assert!(standing.is_forwarded() || standing.state == State::Rerouted, "{} got {}", handoff.id, input.id);
         }
     }
-    let mut seats: Vec<&str> =
-        run.history().filter(|(_, it)| !it.is_replaced()).map(|(it, _)| it.seat.as_str()).collect();
-    seats.sort_unstable();
-    assert!(seats.windows(2).all(|pair| pair[0] != pair[1]), "a turn was taken twice");
+    let mut turn_ids: Vec<&str> =
+        run.history().filter(|(_, it)| !it.is_replaced()).map(|(it, _)| it.turn_id.as_str()).collect();
+    turn_ids.sort_unstable();
+    assert!(turn_ids.windows(2).all(|pair| pair[0] != pair[1]), "a turn was taken twice");
 }
 
 proptest! {
@@ -96,30 +95,30 @@ proptest! {
     ) {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("s.jsonl");
-        let mut bench = start(&builtin::ALL[which], &path);
+        let mut harness = start(&builtin::ALL[which], &path);
         for op in &ops {
-            let before = bench.runner.run().clone();
-            let _ = perform(&mut bench, op);
+            let before = harness.runner.run().clone();
+            let _ = perform(&mut harness, op);
             if matches!(op, Op::Reopen { .. }) {
-                drop(bench);
-                bench = Bench::watch(Runner::open(&path).unwrap());
+                drop(harness);
+                harness = Harness::watch(Runner::open(&path).unwrap());
             }
-            history_only_grows(&before, bench.runner.run());
-            only_what_was_let_through_is_received(bench.runner.run());
-            prop_assert_eq!(picture(bench.runner.run()), picture(&bench.screen.lock().unwrap()));
+            history_only_grows(&before, harness.runner.run());
+            only_what_was_let_through_is_received(harness.runner.run());
+            prop_assert_eq!(picture(harness.runner.run()), picture(&harness.screen.lock().unwrap()));
         }
-        prop_assert_eq!(picture(bench.runner.run()), picture(&Loaded::read(&path, |_, _| ()).unwrap().run));
+        prop_assert_eq!(picture(harness.runner.run()), picture(&Loaded::read(&path, |_, _| ()).unwrap().run));
 
         for _ in ["as it stands", "once it has gone as far as it can"] {
-            let (fixture, pipeline) = (Fixture::freeze(bench.runner.run()).unwrap(), bench.runner.pipeline().unwrap());
+            let (fixture, pipeline) = (Fixture::freeze(harness.runner.run()).unwrap(), harness.runner.pipeline().unwrap());
             let (live, watcher) = (Live::None, Arc::new(drop));
-            let replaying = Replaying { fixture: &fixture, pipeline: &pipeline, live, model: None, log: None, watcher };
+            let replaying = ReplayPlan { fixture: &fixture, pipeline: &pipeline, live, model: None, log: None, watcher };
             let replay = replaying.run(std::future::pending()).now_or_never().unwrap().unwrap();
             let changes = inspect::fixture_changes(&fixture, &Fixture::freeze(&replay.run).unwrap());
             prop_assert_eq!(Vec::from_iter(changes.iter().map(|it| format!("{} {:?}", it.what, it.lines))), [""; 0]);
-            prop_assert_eq!((replay.missing, replay.run.output()), (None, bench.runner.run().output()));
-            bench.advance(Pace::Continue).unwrap();
+            prop_assert_eq!((replay.missing, replay.run.output()), (None, harness.runner.run().output()));
+            harness.advance(Pace::Continue).unwrap();
         }
-        prop_assert_ne!(bench.runner.run().status(), Status::Paused, "it is stuck");
+        prop_assert_ne!(harness.runner.run().status(), Status::Paused, "it is stuck");
     }
 }

@@ -2,16 +2,17 @@
 
 use futures_util::FutureExt;
 
-use super::caller::{CHOOSE_A_MODEL, Caller};
-use crate::base::{Error, Result};
-use crate::engine::{Engine, Inquiry};
-use crate::inspect::{Probe, Sounding};
+use super::caller::Caller;
+use super::recorded::CHOOSE_A_MODEL;
+use crate::base::{Error, ErrorKind, Result};
+use crate::engine::{Engine, ProbeRequest};
+use crate::inspect::{Probe, ProbeResult};
 use crate::ops::Watcher;
 use crate::pipeline::{Agent, Pipeline};
 use crate::provider::Endpoint;
 use crate::session::{CallOutcome, Event, HandoffId, Replies, Run, Slot, Totals};
 
-pub struct Probing {
+pub struct ProbePlan {
     /// On the branch of the handoff, with each call going to the model that its agent names.
     run: Run,
     pipeline: Pipeline,
@@ -21,7 +22,7 @@ pub struct Probing {
     judge: Option<String>,
 }
 
-impl Probing {
+impl ProbePlan {
     /// Whatever can be known to be wrong is refused before any call. Of the items for one agent, the first is probed.
     pub fn new(
         run: &Run,
@@ -68,13 +69,13 @@ impl Probing {
     pub async fn run(&self, watcher: Watcher, cancel: impl Future<Output = ()>) -> Result<Probe> {
         let (engine, handoff) = (Engine { run: &self.run, pipeline: &self.pipeline }, self.run.locate(self.id)?.0);
         let (mut caller, mut spent, cancel) = (Caller::default(), Totals::default(), cancel.shared());
-        let mut ask = async |Inquiry { agent, prompt, .. }: &Inquiry| loop {
+        let mut ask = async |ProbeRequest { agent, prompt, .. }: &ProbeRequest| loop {
             let slot = Slot::first_attempt(&agent.name, vec![self.id], 0);
             let cancelled = || Error::new("the probe was cancelled");
-            let flight = caller.begin(&self.run, agent, slot, prompt.clone(), &[])?.ok_or_else(cancelled)?;
-            flight.notice().into_iter().for_each(&*watcher);
+            let call = caller.begin(&self.run, agent, slot, prompt.clone(), &[])?.ok_or_else(cancelled)?;
+            call.notice().into_iter().for_each(&*watcher);
             let (slot, prompt, exchange) =
-                caller.land(flight.fly(watcher.clone(), cancel.clone()).await).ok_or_else(cancelled)?;
+                caller.finish(call.run(watcher.clone(), cancel.clone()).await).ok_or_else(cancelled)?;
             let Event::Call(call) = engine.call(slot, &prompt, exchange) else { return Err(cancelled()) };
             spent.add(&call);
             match call.outcome {
@@ -84,24 +85,24 @@ impl Probing {
                 CallOutcome::Failed(error) => return Err(error.prefixed(&format!("{}: ", agent.name))),
             }
         };
-        let mut sound = async |slot: &Slot| {
+        let mut probe_receiver = async |slot: &Slot| {
             let receiver = engine.fresh_receiver(handoff, slot, self.model.as_deref())?;
             let played = ask(&receiver).await?;
             let mut points = receiver.read_points(&played.text)?;
             let judge = engine.probe_judge(handoff, slot, &points, self.judge.as_deref())?;
             let judged = ask(&judge).await?;
             judge.read_opinions(&judged.text, &mut points)?;
-            Ok(Sounding { receiver: slot.agent.clone(), models: [played.model, judged.model], points })
+            Ok::<_, Error>(ProbeResult { receiver: slot.agent.clone(), models: [played.model, judged.model], points })
         };
-        let mut soundings = Vec::new();
+        let mut results = Vec::new();
         for slot in &self.receivers {
-            match sound(slot).await {
-                Ok(sounding) => soundings.push(sounding),
-                Err(Error { cause, hint }) => {
-                    return Err(Error { cause: format!("{cause} ({})", spent.summary()), hint });
+            match probe_receiver(slot).await {
+                Ok(result) => results.push(result),
+                Err(error) => {
+                    return Err(error.suffixed(&format!(" ({})", spent.summary())).of_kind(ErrorKind::Failed));
                 }
             }
         }
-        Ok(Probe { handoff: self.id, soundings, spent })
+        Ok(Probe { handoff: self.id, results, spent })
     }
 }

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{Runner, answers_from_recording};
 use crate::base::{Error, Result};
-use crate::engine::{self, Amendment, Choice, Engine, Signed, Whereabouts};
+use crate::engine::{self, Amendment, Attribution, Choice, Engine, ToolLocation};
 use crate::ops::{now, operator};
 use crate::pipeline::Pipeline;
 use crate::pipeline::route::{END, HUMAN};
@@ -165,10 +165,10 @@ impl Runner {
         forks: Option<Revision>,
     ) -> Result<()> {
         self.pipeline()?;
-        let (mut draft, signed) = (Draft::of(&self.writer.run), Signed { by: operator(), at: now(), note });
-        let (tool, whereabouts) = engine::find_tool(&self.writer.run, id)?;
+        let (mut draft, signed) = (Draft::of(&self.writer.run), Attribution { by: operator(), at: now(), note });
+        let (tool, location) = engine::find_tool(&self.writer.run, id)?;
         let mut tool = tool.clone();
-        if let (Whereabouts::InHandoff(handoff), Some(_)) = (whereabouts, &forks) {
+        if let (ToolLocation::InHandoff(handoff), Some(_)) = (location, &forks) {
             draft.fork(handoff.id)?;
         }
         let pipeline = draft.revise(forks.unwrap_or_default())?;

@@ -3,13 +3,12 @@
 use std::future::Future;
 use std::pin::pin;
 
-use super::caller;
-use super::dispatch::{Departure, Dispatch, Sequel};
+use super::dispatch::{AfterCall, Dispatch, NextAction};
 use super::expect::{self, Expectation};
-use super::recorded;
-use super::replayer::{Fresh, Replayer};
+use super::replayer::{NewHandoff, Replayer};
+use super::{caller, recorded};
 use crate::base::{Error, Result};
-use crate::engine::{Exchange, Prompt, Request};
+use crate::engine::{CallResult, Prompt, Request};
 use crate::ops::{Watcher, Writer};
 use crate::pipeline::Pipeline;
 use crate::session::{
@@ -36,7 +35,7 @@ impl Live {
 }
 
 /// A replay that is about to be made.
-pub struct Replaying<'a> {
+pub struct ReplayPlan<'a> {
     pub fixture: &'a Fixture,
     pub pipeline: &'a Pipeline,
     pub live: Live,
@@ -60,7 +59,7 @@ pub struct Replay {
     pub not_repeated: Vec<String>,
 }
 
-impl Replaying<'_> {
+impl ReplayPlan<'_> {
     pub async fn run(self, cancel: impl Future<Output = ()>) -> Result<Replay> {
         let Self { fixture, pipeline, live, model, log, watcher } = self;
         let (conditions, (old, _), mut cancel) = (expect::read(fixture, pipeline)?, fixture.thaw()?, pin!(cancel));
@@ -76,7 +75,7 @@ impl Replaying<'_> {
             recorded.is_overwritten =
                 recorded.tool.as_ref().is_some_and(|it| fixture.written_since.contains(it.server()));
         }
-        let mut course = Course {
+        let mut replay = ReplayInProgress {
             replayer,
             live,
             dispatch: Dispatch::default(),
@@ -86,14 +85,14 @@ impl Replaying<'_> {
             live_calls: 0,
         };
         let mut failure = None;
-        while let Some(errand) = course.next_errand()? {
-            if let Err(error) = course.carry_out(errand, cancel.as_mut()).await? {
-                failure = error.or_else(|| course.replayer.writer.run.error());
+        while let Some(call) = replay.next_call()? {
+            if let Err(error) = replay.carry_out(call, cancel.as_mut()).await? {
+                failure = error.or_else(|| replay.replayer.writer.run.error());
                 break;
             }
         }
-        course.replayer.writer.flush()?;
-        let Course { replayer, missing, live_calls, .. } = course;
+        replay.replayer.writer.flush()?;
+        let ReplayInProgress { replayer, missing, live_calls, .. } = replay;
         let (expectations, not_repeated) =
             (expect::judge(conditions, &old, replayer.engine()), replayer.not_repeated());
         let run = replayer.writer.run;
@@ -102,7 +101,7 @@ impl Replaying<'_> {
 }
 
 /// A replay under way. It makes one attempt at a time.
-struct Course<'a> {
+struct ReplayInProgress<'a> {
     replayer: Replayer<'a>,
     live: Live,
     dispatch: Dispatch,
@@ -114,7 +113,7 @@ struct Course<'a> {
 }
 
 /// What needs a reply.
-enum Errand<'a> {
+enum PendingCall<'a> {
     Ask(Slot, Prompt),
     Tool(Slot, ToolUse),
     /// With the agent whose handoff it judges, and the stored call.
@@ -122,11 +121,11 @@ enum Errand<'a> {
 }
 
 /// An error is a reason to end the replay, where the run itself does not give it.
-type Going = Result<(), Option<Error>>;
+type Continuation = Result<(), Option<Error>>;
 
-impl<'a> Course<'a> {
+impl<'a> ReplayInProgress<'a> {
     /// Does all that needs no reply, up to the next attempt that does.
-    fn next_errand(&mut self) -> Result<Option<Errand<'a>>> {
+    fn next_call(&mut self) -> Result<Option<PendingCall<'a>>> {
         loop {
             if let Some(fresh) = self.replayer.fresh {
                 match self.next_judge(fresh) {
@@ -150,10 +149,10 @@ impl<'a> Course<'a> {
             {
                 Request::Judge(slot) if engine.has_reply(&slot) || !was_left => self.replayer.judge(&slot)?,
                 Request::Call(slot, prompt) if self.live.names(&slot.agent) || !was_left => {
-                    return Ok(Some(Errand::Ask(slot, prompt)));
+                    return Ok(Some(PendingCall::Ask(slot, prompt)));
                 }
                 Request::Tool(slot, tool) if self.live.names(&slot.agent) || !was_left => {
-                    return Ok(Some(Errand::Tool(slot, tool)));
+                    return Ok(Some(PendingCall::Tool(slot, tool)));
                 }
                 Request::Stop(slot, stop) if stopped.is_some() || !was_left => {
                     self.left.push(slot.clone());
@@ -168,7 +167,7 @@ impl<'a> Course<'a> {
     }
 
     /// A check that nobody had judged when the fixture was saved stays pending.
-    fn next_judge(&self, Fresh { id, stored, is_same }: Fresh<'a>) -> Option<Errand<'a>> {
+    fn next_judge(&self, NewHandoff { id, stored, is_same }: NewHandoff<'a>) -> Option<PendingCall<'a>> {
         let (engine, old) = (self.replayer.engine(), self.replayer.old);
         let (handoff, _) = engine.run.find(id)?;
         handoff.pending().find_map(|check| {
@@ -179,7 +178,7 @@ impl<'a> Course<'a> {
             let is_due = is_same && call.is_some() || !was_pending && handoff.failures().next().is_none();
             let is_tried = engine.run.calls_of(&handoff.calls).any(|call| is_its(&call)) || self.left.contains(&slot);
             let is_open = !is_tried || self.dispatch.caller.will_try_again(&slot);
-            (is_due && is_open).then(|| Errand::Judge(slot, handoff.slot.agent.clone(), call))
+            (is_due && is_open).then(|| PendingCall::Judge(slot, handoff.slot.agent.clone(), call))
         })
     }
 
@@ -198,35 +197,35 @@ impl<'a> Course<'a> {
         Ok(true)
     }
 
-    async fn carry_out(&mut self, errand: Errand<'a>, cancel: impl Future<Output = ()>) -> Result<Going> {
+    async fn carry_out(&mut self, call: PendingCall<'a>, cancel: impl Future<Output = ()>) -> Result<Continuation> {
         let (engine, old) = (self.replayer.engine(), self.replayer.old);
-        let (slot, owner, prompt, stored) = match errand {
-            Errand::Tool(slot, tool) => {
+        let (slot, owner, prompt, stored) = match call {
+            PendingCall::Tool(slot, tool) => {
                 let may_run = self.live.renews(&slot.agent);
-                let departure = self.dispatch.tool(engine, slot.clone(), tool, &self.recording, may_run)?;
-                if matches!(departure, Departure::Stop(..)) && !may_run {
+                let action = self.dispatch.tool(engine, slot.clone(), tool, &self.recording, may_run)?;
+                if matches!(action, NextAction::Stop(..)) && !may_run {
                     self.left.push(self.missing.insert(slot).clone());
                     return Ok(Ok(()));
                 }
-                return self.depart(departure, self.live.names(&slot.agent), cancel).await;
+                return self.take_action(action, self.live.names(&slot.agent), cancel).await;
             }
-            Errand::Ask(slot, prompt) => {
+            PendingCall::Ask(slot, prompt) => {
                 let calls = self.replayer.stored_reply(&slot).into_iter().flat_map(|it| old.calls_of(&it.calls));
                 let stored =
                     calls.filter(|call| call.purpose == Purpose::Answer).nth(recorded::round(engine.run, &slot));
                 (slot.clone(), slot.agent, Some(prompt), stored)
             }
-            Errand::Judge(slot, owner, stored) => (slot.clone(), owner, engine.judge_prompt(&slot).ok(), stored),
+            PendingCall::Judge(slot, owner, stored) => (slot.clone(), owner, engine.judge_prompt(&slot).ok(), stored),
         };
         let is_current = stored.zip(prompt.as_ref()).is_some_and(|(call, it)| it.is_answered_by(&call.reply));
-        let departure = match (stored, prompt) {
+        let action = match (stored, prompt) {
             (_, prompt) if self.live.names(&slot.agent) || self.live.renews(&owner) && !is_current => match prompt {
                 Some(prompt) if owner == slot.agent => self.dispatch.ask(engine, slot, prompt)?,
                 _ => self.dispatch.judge(engine, slot),
             },
             (Some(call), prompt) => {
-                let exchange = Exchange::recorded(call.reply.clone(), call.error().cloned());
-                Departure::Log(engine.call(slot, &prompt.unwrap_or_default(), exchange))
+                let exchange = CallResult::recorded(call.reply.clone(), call.error().cloned());
+                NextAction::Log(engine.call(slot, &prompt.unwrap_or_default(), exchange))
             }
             (None, _) => {
                 self.left.push(self.missing.insert(slot).clone());
@@ -234,36 +233,36 @@ impl<'a> Course<'a> {
             }
         };
         let may_fail = self.live.names(&owner) || stored.is_some_and(|call| call.error().is_some());
-        self.depart(departure, may_fail, cancel).await
+        self.take_action(action, may_fail, cancel).await
     }
 
     /// A recording is not to be replaced by the failure of the call that was meant to renew it.
-    async fn depart(
+    async fn take_action(
         &mut self,
-        departure: Departure,
+        action: NextAction,
         may_fail: bool,
         cancel: impl Future<Output = ()>,
-    ) -> Result<Going> {
-        let is_recorded = matches!(departure, Departure::Log(_));
-        let event = match departure {
-            Departure::Log(event) => event,
-            Departure::Wait(_) => return Ok(Err(None)),
-            Departure::Stop(slot, stop) => {
+    ) -> Result<Continuation> {
+        let is_recorded = matches!(action, NextAction::Log(_));
+        let event = match action {
+            NextAction::Log(event) => event,
+            NextAction::Wait(_) => return Ok(Err(None)),
+            NextAction::Stop(slot, stop) => {
                 self.replayer.engine().stop(slot, stop).map(|event| self.replayer.apply(event)).transpose()?;
                 return Ok(Err(None));
             }
-            Departure::Fly(first, trip) => {
+            NextAction::Start(first, task) => {
                 first.map(|event| self.replayer.apply(event)).transpose()?;
                 self.replayer.writer.flush()?;
-                trip.notice().into_iter().for_each(&*self.replayer.writer.watcher);
-                let trip = trip.fly(self.replayer.writer.watcher.clone(), cancel).await;
-                match self.dispatch.land(self.replayer.engine(), trip) {
+                task.notice().into_iter().for_each(&*self.replayer.writer.watcher);
+                let task = task.run(self.replayer.writer.watcher.clone(), cancel).await;
+                match self.dispatch.finish(self.replayer.engine(), task) {
                     Ok(event) => event,
-                    Err(sequel) => return Ok(if sequel == Sequel::GoOn { Ok(()) } else { Err(None) }),
+                    Err(after_call) => return Ok(if after_call == AfterCall::GoOn { Ok(()) } else { Err(None) }),
                 }
             }
         };
-        let sequel = self.dispatch.sequel(self.replayer.engine(), &event);
+        let after_call = self.dispatch.after_call(self.replayer.engine(), &event);
         self.replayer.apply(event.clone())?;
         let call = match event {
             Event::Call(call) => call,
@@ -275,12 +274,12 @@ impl<'a> Course<'a> {
         };
         self.live_calls +=
             usize::from(call.reply.source == ReplySource::Live && !self.dispatch.caller.will_try_again(&call.slot));
-        Ok(match sequel {
-            Sequel::GoOn => Ok(()),
-            Sequel::Report if may_fail || is_recorded => Ok(self.replayer.judge(&call.slot)?),
-            Sequel::Hold if may_fail || is_recorded => Ok(()),
-            Sequel::Hold => Err(call.judged.map(|judged| Error::new(judged.check.to_string()))),
-            Sequel::Report | Sequel::GiveUp => Err(None),
+        Ok(match after_call {
+            AfterCall::GoOn => Ok(()),
+            AfterCall::Report if may_fail || is_recorded => Ok(self.replayer.judge(&call.slot)?),
+            AfterCall::Hold if may_fail || is_recorded => Ok(()),
+            AfterCall::Hold => Err(call.judged.map(|judged| Error::new(judged.check.to_string()))),
+            AfterCall::Report | AfterCall::GiveUp => Err(None),
         })
     }
 }

@@ -18,15 +18,15 @@ pub struct Replayer<'a> {
     /// Those that are still to be applied.
     pub aborts: Vec<Event>,
     /// The handoff that has been added and not yet decided, while its judges answer.
-    pub fresh: Option<Fresh<'a>>,
-    /// By seat and attempt, never by order or id.
+    pub fresh: Option<NewHandoff<'a>>,
+    /// By turn id and attempt, never by order or id.
     replies: HashMap<(String, u32), &'a Handoff>,
     /// By the handoff that each replaces. One that replaces nothing was supplied to start the run.
     edits: HashMap<Option<HandoffId>, &'a Handoff>,
 }
 
 #[derive(Clone, Copy)]
-pub struct Fresh<'a> {
+pub struct NewHandoff<'a> {
     pub id: HandoffId,
     pub stored: Option<&'a Handoff>,
     /// Whether the stored one had the same output. What a person decided holds only for what they saw.
@@ -54,7 +54,7 @@ impl<'a> Replayer<'a> {
         for (handoff, _) in old.history() {
             match handoff.origin {
                 Origin::Edit => this.edits.insert(handoff.slot.replaces, handoff),
-                _ => this.replies.insert((handoff.seat.clone(), handoff.slot.attempt), handoff),
+                _ => this.replies.insert((handoff.turn_id.clone(), handoff.slot.attempt), handoff),
             };
         }
         let supplied = this.edits.get(&None).copied();
@@ -112,7 +112,7 @@ impl<'a> Replayer<'a> {
     }
 
     pub fn stored_reply(&self, slot: &Slot) -> Option<&'a Handoff> {
-        self.replies.get(&(self.writer.run.seat(slot), slot.attempt)).copied()
+        self.replies.get(&(self.writer.run.turn_id(slot), slot.attempt)).copied()
     }
 
     /// Whether the fixture was saved while this attempt had yet to be made.
@@ -132,10 +132,10 @@ impl<'a> Replayer<'a> {
 
     /// Gives an attempt what the stored one read from a store, so that a replay needs none.
     pub fn repeat_read(&mut self, slot: &Slot) -> Result<()> {
-        let (branch, seat) = (self.writer.run.branch(), self.writer.run.seat(slot));
+        let (branch, turn_id) = (self.writer.run.branch(), self.writer.run.turn_id(slot));
         let is_it = |stored: &&Handoff| {
             let own = Slot { agent: stored.slot.turn_of().clone(), ..stored.slot.clone() };
-            !stored.memory.read.is_empty() && stored.slot.attempt == slot.attempt && self.old.seat(&own) == seat
+            !stored.memory.read.is_empty() && stored.slot.attempt == slot.attempt && self.old.turn_id(&own) == turn_id
         };
         let stored =
             self.old.history().map(|(stored, _)| stored).take_while(|_| !self.fixture.memory.is_empty()).find(is_it);
@@ -159,13 +159,13 @@ impl<'a> Replayer<'a> {
         if let Some(same) = same {
             self.keep_wording(&mut handoff, same);
         }
-        self.fresh = Some(Fresh { id: handoff.id, stored, is_same: same.is_some() });
+        self.fresh = Some(NewHandoff { id: handoff.id, stored, is_same: same.is_some() });
         self.apply(Event::from(handoff))
     }
 
     /// Does to the fresh handoff what was done to the stored one.
     pub fn settle(&mut self) -> Result<()> {
-        let Some(Fresh { id, is_same, .. }) = self.fresh.take() else { return Ok(()) };
+        let Some(NewHandoff { id, is_same, .. }) = self.fresh.take() else { return Ok(()) };
         let edit = self.edits.get(&Some(id)).copied().filter(|_| is_same);
         if !is_same || !self.repeat_decisions(id, edit.is_some())? {
             return self.decide(self.engine().policy(id));

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use super::caller::CHOOSE_A_MODEL;
-use super::experiment::{Beginning, Experiment, Terms};
+use super::experiment::{Experiment, RunOptions, StartingPoint};
+use super::recorded::CHOOSE_A_MODEL;
 use super::redo::Draft;
 use crate::base::{Error, Result, text};
 use crate::handoff::Verdict;
@@ -28,12 +28,12 @@ fn branch_with_the_change(run: &Run, id: HandoffId) -> Result<&Branch> {
 impl Experiment {
     /// An edited payload is forwarded as it is. A re-run is asked afresh each time, since one lucky reply
     /// says little about a new prompt or model.
-    pub fn from_handoff(run: &Run, id: HandoffId, terms: Terms) -> Result<Self> {
+    pub fn from_handoff(run: &Run, id: HandoffId, options: RunOptions) -> Result<Self> {
         let mut view = Draft::of(run);
         view.add(vec![Event::Select { branch: branch_with_the_change(run, id)?.id }])?;
         let (run, branch) = (&view.run, view.run.branch());
         let given = run.locate(id)?.0;
-        let latest = run.latest_in(branch, &given.seat).unwrap_or(given);
+        let latest = run.latest_in(branch, &given.turn_id).unwrap_or(given);
         let awaited = branch.standing(latest.id).is_some_and(|standing| standing.is_run_again());
         let original = if given.id != latest.id || awaited { Some(given) } else { run.before_the_change(latest) };
         let mut since =
@@ -48,7 +48,7 @@ impl Experiment {
         }
         let afresh = !is_edit && (awaited || cannot_forward || since.any(|it| it.is_rerun));
 
-        let chosen = terms.model.clone().map(|model| Arc::new(Replies::Model(model)));
+        let chosen = options.model.clone().map(|model| Arc::new(Replies::Model(model)));
         let replies = chosen.clone().unwrap_or_else(|| branch.setup.replies.clone());
         if replies.is_recording() {
             return Err(Error::new("a recording gives the same reply every time").hint(CHOOSE_A_MODEL));
@@ -87,12 +87,12 @@ impl Experiment {
             ));
         }
 
-        let begun: Vec<(Side, Beginning)> =
+        let begun: Vec<(Side, StartingPoint)> =
             arms.iter().enumerate().map(|(side, arm)| arm.begin(run, side, afresh)).collect::<Result<_>>()?;
         let (sides, beginnings) = begun.into_iter().unzip();
         let each = if arms.len() > 1 { " a side" } else { "" };
-        let title = format!("{}{each} from {}", text::count(terms.repeat, "run"), latest.route());
-        let mut experiment = Self::new(title, sides, beginnings, Arc::new(run.pipeline(edited.version)?), terms)?;
+        let title = format!("{}{each} from {}", text::count(options.repeat, "run"), latest.route());
+        let mut experiment = Self::new(title, sides, beginnings, Arc::new(run.pipeline(edited.version)?), options)?;
         experiment.rates.notes = notes;
         Ok(experiment)
     }
@@ -100,7 +100,7 @@ impl Experiment {
 
 impl Arm<'_> {
     /// A run of its own, in which all that led to the handoff is a recording.
-    fn begin(&self, run: &Run, side: usize, afresh: bool) -> Result<(Side, Beginning)> {
+    fn begin(&self, run: &Run, side: usize, afresh: bool) -> Result<(Side, StartingPoint)> {
         let (id, pipeline) = (self.handoff.id, run.pipeline(self.setup.version)?);
         let mut fork = Draft::of(run);
         fork.fork(id)?;
@@ -127,7 +127,7 @@ impl Arm<'_> {
         let name = if self.name == "passed" { id.to_string() } else { self.name.to_owned() };
         Ok((
             Side { name: self.name.into(), about },
-            Beginning { side, name, pipeline: Arc::new(pipeline), opening: opening.events },
+            StartingPoint { side, name, pipeline: Arc::new(pipeline), opening: opening.events },
         ))
     }
 }

@@ -9,7 +9,7 @@ use crate::base::{Error, Result};
 use crate::engine;
 use crate::mcp::Server;
 use crate::pipeline::{Agent, Receipt, Tool};
-use crate::protocol::Offer;
+use crate::protocol::ToolDefinition;
 
 type Cell = Arc<OnceCell<Result<Arc<Server>>>>;
 
@@ -27,7 +27,7 @@ pub struct Starting {
 }
 
 /// Why a server cannot be used now.
-pub enum Unready {
+pub enum NotReady {
     Starting(Starting),
     Failed(Error),
 }
@@ -50,15 +50,15 @@ impl Toolbox {
         self.servers.remove(name);
     }
 
-    fn server(&mut self, name: &str) -> Result<Arc<Server>, Unready> {
+    fn server(&mut self, name: &str) -> Result<Arc<Server>, NotReady> {
         let cell = self.servers.entry(name.to_owned()).or_default();
         let started =
-            cell.get().ok_or_else(|| Unready::Starting(Starting { name: name.to_owned(), cell: cell.clone() }))?;
-        started.clone().map_err(Unready::Failed)
+            cell.get().ok_or_else(|| NotReady::Starting(Starting { name: name.to_owned(), cell: cell.clone() }))?;
+        started.clone().map_err(NotReady::Failed)
     }
 
     /// One that has ended while it was idle is started again, once.
-    pub fn server_for(&mut self, tool: &Tool) -> Result<Arc<Server>, Unready> {
+    pub fn server_for(&mut self, tool: &Tool) -> Result<Arc<Server>, NotReady> {
         let name = tool.parts().0;
         if !self.server(name)?.is_open() && self.restarted.insert(name.to_owned()) {
             self.discard(name);
@@ -71,14 +71,18 @@ impl Toolbox {
     }
 
     /// What the agent's model is told that it can call.
-    pub fn offers(&mut self, agent: &Agent) -> Result<Vec<Offer>, Unready> {
+    pub fn offers(&mut self, agent: &Agent) -> Result<Vec<ToolDefinition>, NotReady> {
         let receipt = agent.tools.receipt.map(engine::receipt_offer).map(|(description, schema)| {
-            Ok(Offer { name: Receipt::TOOL.into(), description: description.into(), schema })
+            Ok(ToolDefinition { name: Receipt::TOOL.into(), description: description.into(), schema })
         });
         let offer = |tool: &Tool| {
             let server = self.server(tool.parts().0)?;
-            let found = server.tool(tool.parts().1).map_err(Unready::Failed)?;
-            Ok(Offer { name: tool.alias.clone(), description: found.description.clone(), schema: found.schema.clone() })
+            let found = server.tool(tool.parts().1).map_err(NotReady::Failed)?;
+            Ok(ToolDefinition {
+                name: tool.alias.clone(),
+                description: found.description.clone(),
+                schema: found.schema.clone(),
+            })
         };
         receipt.into_iter().chain(agent.tools.listed.iter().map(offer)).collect()
     }

@@ -58,7 +58,8 @@ impl Replies {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct RecordedReply {
     pub agent: String,
-    pub seat: String,
+    #[serde(rename = "seat")]
+    pub turn_id: String,
     pub attempt: u32,
     /// How many replies of the model came before it in that attempt.
     #[serde(default, skip_serializing_if = "is_default")]

@@ -15,7 +15,7 @@ impl Fixture {
         let aside = run.set_aside();
         let mut kept: Vec<_> = run.history().filter(|(handoff, _)| !aside.contains(&handoff.id)).collect();
         // The order in which parallel calls happened to end is no part of a fixture.
-        kept.sort_by_key(|(handoff, _)| (handoff.step, &handoff.place, &handoff.seat));
+        kept.sort_by_key(|(handoff, _)| (handoff.step, &handoff.place, &handoff.turn_id));
         let branch = run.branch();
         let stopped = branch.due.iter().find(|due| due.stop.as_ref().is_some_and(Stop::is_repeatable));
         let mut versions = BTreeMap::new();
@@ -142,7 +142,7 @@ impl Run {
                 let is_judge = call.judged.is_some();
                 recording.push(RecordedReply {
                     agent: if is_judge { &call.slot } else { &handoff.slot }.agent.clone(),
-                    seat: if is_judge { self.seat(&call.slot) } else { handoff.seat.clone() },
+                    turn_id: if is_judge { self.turn_id(&call.slot) } else { handoff.turn_id.clone() },
                     attempt: if is_judge { &call.slot } else { &handoff.slot }.attempt,
                     round: if call.purpose == Purpose::Answer { round } else { 0 },
                     tool: call.tool.clone(),

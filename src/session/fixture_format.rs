@@ -135,7 +135,7 @@ pub struct FrozenCall {
     pub tool_calls: Vec<ToolRequest>,
     /// Only for a call that came through the proxy.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub relayed: Option<Relayed>,
+    pub relayed: Option<AppCall>,
     /// Why it failed, for the one failed call that a handoff may be made of.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub error: Option<Error>,
@@ -146,7 +146,7 @@ pub struct FrozenCall {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Relayed {
+pub struct AppCall {
     pub protocol: String,
     /// With `null` for its conversation, which is the call's prompt.
     pub request: Exact,

@@ -57,8 +57,8 @@ impl Run {
         })
     }
 
-    pub fn seat(&self, slot: &Slot) -> String {
-        let inputs: Vec<&str> = self.inputs_of(slot).map(|input| input.seat.as_str()).collect();
+    pub fn turn_id(&self, slot: &Slot) -> String {
+        let inputs: Vec<&str> = self.inputs_of(slot).map(|input| input.turn_id.as_str()).collect();
         text::fingerprint(&json!([slot.agent, slot.position, inputs]).to_string())
     }
 

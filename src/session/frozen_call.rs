@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::fixture_format::{FrozenCall, FrozenMessage, Lines, Relayed};
+use super::fixture_format::{AppCall, FrozenCall, FrozenMessage, Lines};
 use super::*;
 use crate::base::{Money, json};
 
@@ -30,12 +30,12 @@ fn exact(text: &str) -> Exact {
     Exact(json::parse(text).unwrap_or_default())
 }
 
-fn relayed((request, response): (&SentRequest, &Response)) -> Relayed {
+fn relayed((request, response): (&SentRequest, &Response)) -> AppCall {
     let mut timeless = exact(&response.body);
     for key in ["created", "created_at", "completed_at"] {
         timeless.0.get_mut(key).into_iter().for_each(|time| *time = 0.into());
     }
-    Relayed {
+    AppCall {
         protocol: request.protocol.clone(),
         request: exact(&request.body),
         status: response.status,

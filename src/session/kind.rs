@@ -25,7 +25,7 @@ pub enum FileKind {
 impl FileKind {
     /// By its content. The extension decides only for a file that names neither format.
     pub fn of(path: &Path) -> Result<Self> {
-        let failed = |error| files::failure("read", path, &error);
+        let failed = |error| files::failure("read", path, error);
         let (mut reader, mut start) = (BufReader::new(File::open(path).map_err(failed)?), Vec::new());
         reader.by_ref().take(4096).read_until(b'\n', &mut start).map_err(failed)?;
         let first_line = String::from_utf8_lossy(&start).into_owned();

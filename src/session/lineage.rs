@@ -28,9 +28,9 @@ impl Run {
         self.attempts_up_to(handoff).find(|earlier| earlier.origin != Origin::Edit)
     }
 
-    /// The last attempt or edit in a seat.
-    pub fn latest_in<'a>(&'a self, branch: &'a Branch, seat: &str) -> Option<&'a Handoff> {
-        self.history_of(branch).map(|(handoff, _)| handoff).rfind(|handoff| handoff.seat == seat)
+    /// The last attempt or edit of a turn.
+    pub fn latest_in<'a>(&'a self, branch: &'a Branch, turn_id: &str) -> Option<&'a Handoff> {
+        self.history_of(branch).map(|(handoff, _)| handoff).rfind(|handoff| handoff.turn_id == turn_id)
     }
 
     /// The handoffs of the current branch that a re-run has set aside. Nothing after it owes them anything.

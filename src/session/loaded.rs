@@ -87,11 +87,11 @@ pub struct Loaded {
 impl Loaded {
     /// Shows `note` each event with its time.
     pub fn read(path: &Path, note: impl FnMut(Timestamp, &Event)) -> Result<Self> {
-        Self::read_from(&File::open(path).map_err(|error| files::failure("read", path, &error))?, path, note)
+        Self::read_from(&File::open(path).map_err(|error| files::failure("read", path, error))?, path, note)
     }
 
     pub(super) fn read_from(file: &File, path: &Path, mut note: impl FnMut(Timestamp, &Event)) -> Result<Self> {
-        let (name, failed) = (path.display().to_string(), |error| files::failure("read", path, &error));
+        let (name, failed) = (path.display().to_string(), |error| files::failure("read", path, error));
         let (mut reader, mut header) = (BufReader::new(file), Vec::new());
         let mut length = reader.read_until(b'\n', &mut header).map_err(failed)? as u64;
         if header.is_empty() {

@@ -53,7 +53,7 @@ pub(super) fn lock(file: &File, path: &Path) -> Result<()> {
             Ok(())
         }
         Err(TryLockError::WouldBlock) => Err(in_use(path)),
-        Err(TryLockError::Error(error)) => Err(files::failure("lock", path, &error)),
+        Err(TryLockError::Error(error)) => Err(files::failure("lock", path, error)),
     }
 }
 

@@ -47,7 +47,7 @@ impl Log {
     pub fn open(path: &Path) -> Result<(Self, Loaded)> {
         let file = File::options().read(true).write(true).open(path).map_err(|error| {
             let hint = "Work on a copy, or look with `baton show` or `baton open --read-only`.";
-            let error = files::failure("write", path, &error);
+            let error = files::failure("write", path, error);
             if File::open(path).is_ok() { error.hint(hint) } else { error }
         })?;
         lock(&file, path)?;
@@ -90,14 +90,14 @@ impl Log {
 
     pub fn sync(&mut self) -> Result<()> {
         let (Some(file), Some(written)) = (&self.file, self.unsynced.take()) else { return Ok(()) };
-        file.sync_data().map_err(|error| self.take_back(&error))?;
+        file.sync_data().map_err(|error| self.take_back(error))?;
         (self.length, self.dirty) = (self.length + written, false);
         self.lead.clear();
         Ok(())
     }
 
     /// What is reported as failed must not be found half done later.
-    fn take_back(&self, error: &io::Error) -> Error {
+    fn take_back(&self, error: io::Error) -> Error {
         let _ = self.file.as_ref().map(|file| file.set_len(self.length));
         files::failure("write", &self.path, error)
     }
@@ -106,7 +106,7 @@ impl Log {
         let (at, mut bytes) = (Timestamp::now(), self.lead.clone().into_bytes());
         for (event, count) in events.iter().zip(1..) {
             serde_json::to_writer(&mut bytes, &Entry { at, event, more: as_one && count < events.len() })
-                .map_err(|error| Error::new(format!("cannot log an event: {error}")))?;
+                .map_err(|error| Error::cannot("log an event", error))?;
             bytes.push(b'\n');
         }
         let mut file = match &self.file {
@@ -125,7 +125,7 @@ impl Log {
         };
         let result = write();
         self.unsynced = result.is_ok().then_some(bytes.len() as u64);
-        result.map_err(|error| self.take_back(&error))
+        result.map_err(|error| self.take_back(error))
     }
 }
 
@@ -140,7 +140,7 @@ impl Drop for Log {
 fn create(path: &Path) -> Result<File> {
     let folder = files::folder_of(path);
     let opened = fs::create_dir_all(folder).and_then(|()| files::private().write(true).open(path));
-    let file = opened.map_err(|error| files::failure("create", path, &error))?;
+    let file = opened.map_err(|error| files::failure("create", path, error))?;
     lock(&file, path)?;
     if file.metadata().is_ok_and(|found| found.len() > 0) {
         return Err(taken(path));

@@ -31,8 +31,8 @@ impl Deref for Call {
 #[derive(Clone, Debug)]
 pub struct Handoff {
     pub(super) event: HandoffEvent,
-    /// Its place in the pipeline's flow, shared by its retries and edits and free of ids and timing.
-    pub seat: String,
+    /// Names its turn in the pipeline's flow. It is shared by its retries and edits and free of ids and timing.
+    pub turn_id: String,
     /// How often each agent has had a turn on the way here, this one included.
     pub visits: Arc<BTreeMap<String, u32>>,
     /// The call, to a model or a tool, whose reply it was read from. An edit has that of the handoff it replaces.

@@ -6,7 +6,6 @@ use super::{
     Action, Call, CallEvent, CallId, CallOutcome, Due, Event, Handoff, Message, PendingTool, Purpose, ReplySource,
     Role, Run, Slot, ToolRequest, ToolResult, ToolState, ToolStatus, ToolUse,
 };
-
 use crate::handoff::Outcome;
 
 const NOT_RUN: &str = "Not run, because the limit on tool calls is reached.";
@@ -93,8 +92,8 @@ pub fn add_rounds(messages: &mut Vec<Message>, rounds: &[Round<'_>]) {
                 ..Message::added(Role::Tool, result.map_or(NOT_RUN, |call| &call.reply.text).to_owned())
             });
         }
-        let said = Message::added(Role::Assistant, asking.reply.text.clone());
-        messages.push(Message { tool_calls, carried: asking.reply.carried.clone(), ..said });
+        let assistant = Message::added(Role::Assistant, asking.reply.text.clone());
+        messages.push(Message { tool_calls, carried: asking.reply.carried.clone(), ..assistant });
         messages.extend(answers);
     }
 }
@@ -131,7 +130,7 @@ impl Run {
         slot: &Slot,
         tool: &'a ToolUse,
     ) -> impl Iterator<Item = (&'a Call, &'a ToolUse)> + use<'a> {
-        let ids = self.tool_runs.get(&self.seat(slot)).map_or(&[][..], Vec::as_slice);
+        let ids = self.tool_runs.get(&self.turn_id(slot)).map_or(&[][..], Vec::as_slice);
         self.tool_calls_of(ids).filter(|(_, other)| other.is_like(tool))
     }
 

@@ -3,13 +3,13 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
+use serde_json::Value;
+
 use super::memory::Revisions;
 use super::*;
-use crate::base::Error;
-use crate::base::json;
+use crate::base::{Error, json};
 use crate::handoff::{Check, Verdict};
 use crate::pipeline::{Budget, Source};
-use serde_json::Value;
 
 #[derive(Clone, Debug)]
 pub struct Run {
@@ -31,7 +31,7 @@ pub struct Run {
     pub(super) last_call_of: HashMap<String, Arc<Call>>,
     /// A tool call has its id before it is made.
     last_call_id: Option<CallId>,
-    /// The calls that went to a tool server, on whichever branch, by their seat.
+    /// The calls that went to a tool server, on whichever branch, by their turn id.
     pub(super) tool_runs: HashMap<String, Vec<CallId>>,
     /// The same calls in the order in which they ended. One that was held has an id from before that.
     pub(super) tool_order: Vec<CallId>,
@@ -156,8 +156,8 @@ impl Run {
         }
         self.last_call_id = self.last_call_id.max(Some(event.id));
         if event.reuses.is_none() && event.tool.as_ref().is_some_and(ToolUse::is_from_a_server) {
-            let seat = self.seat(&event.slot);
-            self.tool_runs.entry(seat).or_default().push(event.id);
+            let turn_id = self.turn_id(&event.slot);
+            self.tool_runs.entry(turn_id).or_default().push(event.id);
             self.tool_order.push(event.id);
         }
         self.total.add(&event);
@@ -207,9 +207,9 @@ impl Run {
         let (branch, slot) = (&self.branches[self.index_of(event.branch)?], &event.slot);
         let (setup, heads) = (branch.setup.clone(), self.heads_before(branch, slot));
         let (seen, left) = self.revisions.add(heads, event.id, &event.memory);
-        let (seat, place, visits) = (self.seat(slot), self.place(slot), Arc::new(self.visits(slot)));
+        let (turn_id, place, visits) = (self.turn_id(slot), self.place(slot), Arc::new(self.visits(slot)));
         let handoff =
-            Handoff { seat, visits, answer, setup, place, seen, left, event, actual_checksum: Default::default() };
+            Handoff { turn_id, visits, answer, setup, place, seen, left, event, actual_checksum: Default::default() };
         self.handoffs.insert(handoff.id, Arc::new(handoff));
         Ok(())
     }

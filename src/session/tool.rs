@@ -133,9 +133,9 @@ impl ToolUse {
         self.name == other.name && same_arguments(&self.arguments, &other.arguments)
     }
 
-    /// Whether this is what came of an agent's asking for `wish`.
-    pub fn answers(&self, wish: &Self) -> bool {
-        self.name == wish.name && same_arguments(self.as_asked(), wish.as_asked())
+    /// Whether this is what came of an agent's asking for `wanted`.
+    pub fn answers(&self, wanted: &Self) -> bool {
+        self.name == wanted.name && same_arguments(self.as_asked(), wanted.as_asked())
     }
 
     pub fn is_typed(&self) -> bool {

@@ -57,7 +57,7 @@ impl File {
     /// lock. That is on a file beside this one, which stays in place. Whoever can read that can lock it.
     pub fn update(&self, mut change: impl FnMut(&mut Entries) -> bool) -> Result<bool> {
         let (beside, cannot_lock) =
-            (files::hidden_beside(&self.0, "lock"), |error| files::failure("lock", &self.0, &error));
+            (files::hidden_beside(&self.0, "lock"), |error| files::failure("lock", &self.0, error));
         let lock = std::fs::create_dir_all(files::folder_of(&beside))
             .and_then(|()| if beside.exists() { std::fs::File::open(&beside) } else { std::fs::File::create(&beside) })
             .map_err(cannot_lock)?;

@@ -17,10 +17,6 @@ use std::io::{self, IsTerminal};
 use std::time::{Duration, Instant};
 
 use crossterm::event::Event;
-
-use crate::base::signals::Signals;
-use crate::base::{Error, Result};
-use crate::proxy::Proxy;
 pub use effect::Opened;
 use effect::{Effect, Menu};
 use queue::Queue;
@@ -29,6 +25,10 @@ use terminal::Screen;
 use theme::Theme;
 pub use theme::built_in_names as theme_names;
 use workbench::Workbench;
+
+use crate::base::signals::Signals;
+use crate::base::{Error, Result};
+use crate::proxy::Proxy;
 
 /// The longest that a flood of input or output may put off a repaint.
 const FRAME: Duration = Duration::from_millis(33);
@@ -72,7 +72,7 @@ pub fn run(theme: Theme, first: First) -> Result<Vec<String>> {
                     lines = event_loop.work(Workbench::open(opened)?).await?;
                     queue.look_again();
                 }
-                Ok([lines, queue.farewell()].concat())
+                Ok([lines, queue.closing_lines()].concat())
             }
         }
     })

@@ -38,7 +38,7 @@ fn give_back() {
 }
 
 fn lost(error: io::Error) -> Error {
-    Error::new(format!("cannot use the terminal: {error}"))
+    Error::cannot("use the terminal", error)
 }
 
 /// What an outside editor left behind.
@@ -122,7 +122,7 @@ impl Screen {
         let file = tempfile::Builder::new().prefix("baton-payload-").suffix(".json").tempfile();
         let mut path = match file.and_then(|mut file| writeln!(file, "{text}").map(|()| file.into_temp_path())) {
             Ok(path) => path,
-            Err(error) => return Ok(Edited::failed(files::failure("write to", &std::env::temp_dir(), &error))),
+            Err(error) => return Ok(Edited::failed(files::failure("write to", &std::env::temp_dir(), error))),
         };
         let edited = self.edit_file(&path, signals).await?;
         Ok(match files::read_text(&path, files::TYPED_LIMIT) {

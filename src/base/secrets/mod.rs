@@ -7,12 +7,11 @@ mod shapes;
 use std::collections::BTreeSet;
 use std::path::Path;
 
+pub use masks::{Key, Masks, keys_in, masked};
+pub use names::{is_secret_name, is_secret_parameter};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC};
 use reqwest::Url;
 use serde_json::Value;
-
-pub use masks::{Key, Masks, keys_in, masked};
-pub use names::{is_secret_name, is_secret_parameter};
 pub use shapes::opening_of_key;
 use shapes::{looks_like_a_token, private_key_lines, words_in};
 

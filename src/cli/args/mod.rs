@@ -7,11 +7,11 @@ mod values;
 use std::path::PathBuf;
 
 use clap::{Parser, Subcommand};
-
-use crate::session::HandoffId;
 pub use own::*;
 pub use shared::*;
 use values::{id_and_expression, repeats};
+
+use crate::session::HandoffId;
 
 /// Step through multi-agent LLM runs, one handoff at a time. With no command, opens the start screen.
 #[derive(Parser)]
@@ -45,7 +45,7 @@ pub enum Command {
         /// A session or a fixture. Acting on a fixture starts a new session
         file: PathBuf,
         #[command(flatten)]
-        again: Again,
+        again: ResumeArgs,
         /// Only look, also at a session that another process is writing
         #[arg(long, conflicts_with_all = ["model", "token_budget", "usd_budget", "specs", "memory", "branch"])]
         read_only: bool,
@@ -65,7 +65,7 @@ pub enum Command {
         /// The session file
         session: PathBuf,
         #[command(flatten)]
-        again: Again,
+        again: ResumeArgs,
         /// Go on with the pipeline file as it is now
         #[arg(long)]
         reload: bool,
@@ -128,7 +128,7 @@ pub enum Command {
         #[arg(long, short = 'n', value_name = "N", default_value_t = 10, value_parser = repeats())]
         repeat: usize,
         #[command(flatten)]
-        many: Many,
+        many: ExperimentArgs,
     },
     /// Give a payload alone to a fresh receiver, and see what it would redo or ask in vain
     #[command(after_help = "Example:\n  baton probe run.jsonl h1 --model ollama/llama3.2")]
@@ -160,7 +160,7 @@ pub enum Command {
         #[arg(long, short = 'n', value_name = "N", default_value_t = 1, value_parser = repeats())]
         repeat: usize,
         #[command(flatten)]
-        many: Many,
+        many: ExperimentArgs,
     },
     /// Run a recording again with some agents live, and show what changed
     #[command(after_help = "Examples:

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
 
-use super::{Breaks, InStore, OnBranch};
+use super::{BreakpointArgs, MemoryArgs, OnBranch};
 use crate::session::{CallId, HandoffId, Item};
 
 #[derive(Args)]
@@ -90,7 +90,7 @@ pub struct Proxy {
     #[arg(long, value_name = "FILE")]
     pub contracts: Option<PathBuf>,
     #[command(flatten)]
-    pub breaks: Breaks,
+    pub breaks: BreakpointArgs,
     /// Answer from this fixture or session, and fail with a diff where a request has changed
     #[arg(long, value_name = "FIXTURE")]
     pub replay: Option<PathBuf>,
@@ -150,7 +150,7 @@ pub enum Review {
         #[arg(long)]
         force: bool,
         #[command(flatten)]
-        store: InStore,
+        store: MemoryArgs,
     },
     /// Answer a question that an agent has put to a person. `baton resume` then goes on
     #[command(after_help = "Example:\n  baton review answer run.jsonl h2 'The March figures'")]

@@ -7,7 +7,7 @@ use clap::Args;
 use super::values::{dollars, name_and_value, up_to};
 use crate::base::Money;
 use crate::pipeline::Budget;
-use crate::runner::Terms;
+use crate::runner::RunOptions;
 use crate::session::BranchId;
 
 #[derive(Args)]
@@ -30,7 +30,7 @@ impl Calls {
 }
 
 #[derive(Args)]
-pub struct Breaks {
+pub struct BreakpointArgs {
     /// Pause at AGENT (or only to:AGENT, from:AGENT), at warn or fail, or where an expression such as
     /// "payload.risk == 'high'" holds. May be repeated
     #[arg(long = "break", value_name = "WHERE")]
@@ -45,7 +45,7 @@ pub struct OnBranch {
 }
 
 #[derive(Args)]
-pub struct InStore {
+pub struct MemoryArgs {
     /// Keep shared memory beyond the run, in a JSON file or at redis://HOST:PORT
     #[arg(long, value_name = "FILE|URL")]
     pub memory: Option<String>,
@@ -53,13 +53,13 @@ pub struct InStore {
 
 /// For going on with a stored run.
 #[derive(Args)]
-pub struct Again {
+pub struct ResumeArgs {
     #[command(flatten)]
     pub calls: Calls,
     #[command(flatten)]
-    pub breaks: Breaks,
+    pub breaks: BreakpointArgs,
     #[command(flatten)]
-    pub store: InStore,
+    pub store: MemoryArgs,
     #[command(flatten)]
     pub on: OnBranch,
 }
@@ -74,9 +74,9 @@ pub struct NewRun {
     #[command(flatten)]
     pub calls: Calls,
     #[command(flatten)]
-    pub breaks: Breaks,
+    pub breaks: BreakpointArgs,
     #[command(flatten)]
-    pub store: InStore,
+    pub store: MemoryArgs,
     /// Where to log the session [default: a new file in the data folder]
     #[arg(long, value_name = "FILE")]
     pub session: Option<PathBuf>,
@@ -90,9 +90,9 @@ pub struct NewRun {
 
 /// For many runs at once.
 #[derive(Args)]
-pub struct Many {
+pub struct ExperimentArgs {
     /// The most runs in flight
-    #[arg(long, short, value_name = "N", default_value_t = Terms::JOBS, value_parser = up_to(64))]
+    #[arg(long, short, value_name = "N", default_value_t = RunOptions::JOBS, value_parser = up_to(64))]
     jobs: usize,
     /// Also count the runs whose last handoff meets this, such as "'refund' in payload.text". May be repeated
     #[arg(long, value_name = "EXPRESSION")]
@@ -107,9 +107,9 @@ pub struct Many {
     pub json: bool,
 }
 
-impl Many {
-    pub fn terms(&self, repeat: usize) -> Terms {
+impl ExperimentArgs {
+    pub fn options(&self, repeat: usize) -> RunOptions {
         let (model, budget) = (self.calls.model.clone(), self.calls.budget());
-        Terms { repeat, jobs: self.jobs, model, budget, expect: self.expect.clone(), folder: self.out.clone() }
+        RunOptions { repeat, jobs: self.jobs, model, budget, expect: self.expect.clone(), folder: self.out.clone() }
     }
 }

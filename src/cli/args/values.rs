@@ -3,7 +3,7 @@
 use clap::builder::RangedU64ValueParser;
 
 use crate::base::Money;
-use crate::runner::Terms;
+use crate::runner::RunOptions;
 use crate::session::HandoffId;
 
 pub fn name_and_value(text: &str) -> Result<(String, String), String> {
@@ -22,7 +22,7 @@ pub fn up_to(most: usize) -> RangedU64ValueParser<usize> {
 }
 
 pub fn repeats() -> RangedU64ValueParser<usize> {
-    up_to(Terms::MOST_REPEATS)
+    up_to(RunOptions::MOST_REPEATS)
 }
 
 pub fn dollars(text: &str) -> Result<Money, &'static str> {

@@ -7,9 +7,8 @@ use ratatui::widgets::List;
 
 use super::{Item, Queue};
 use crate::base::{json, text};
-use crate::inspect::{self, Ink, Sheet};
-use crate::ops::Held;
-use crate::ops::Waiting;
+use crate::inspect::{self, Report, TextStyle};
+use crate::ops::{Held, Waiting};
 use crate::session::{Action, Handoff};
 use crate::tui::chrome::{self, Footer, fit, span};
 use crate::tui::keys::{self, At, Command};
@@ -17,29 +16,34 @@ use crate::tui::theme::{Theme, Tone};
 use crate::tui::view::Document;
 
 /// The checks that object, and the payload in short.
-fn describe(sheet: &mut Sheet, handoff: &Handoff) {
+fn describe(report: &mut Report, handoff: &Handoff) {
     for check in handoff.objections() {
-        sheet.line(if check.failed() { Ink::Bad } else { Ink::Warn }, format!("{} {check}", check.result.sign()));
+        report.line(
+            if check.failed() { TextStyle::Bad } else { TextStyle::Warn },
+            format!("{} {check}", check.result.sign()),
+        );
     }
     for check in handoff.pending() {
-        sheet.line(Ink::Warn, format!("? {check}"));
+        report.line(TextStyle::Warn, format!("? {check}"));
     }
     if handoff.objections().chain(handoff.pending()).next().is_none() {
-        sheet.line(Ink::Good, "✓ every check passes");
+        report.line(TextStyle::Good, "✓ every check passes");
     }
-    sheet.gap().gap();
+    report.gap().gap();
     match (handoff.value(), &handoff.answer) {
-        (Some(payload), _) => sheet.0.extend(inspect::summary(&payload).0),
+        (Some(payload), _) => report.0.extend(inspect::summary(&payload).0),
         (None, answer) => {
             let raw = answer.as_ref().map_or("", |call| &call.reply.text);
-            sheet.add(Ink::Heading, "No payload could be read from:").line(Ink::Plain, text::excerpt(raw, 1000));
+            report
+                .add(TextStyle::Heading, "No payload could be read from:")
+                .line(TextStyle::Plain, text::excerpt(raw, 1000));
         }
     }
 }
 
 impl Item {
     /// Why it waits, or what became of it.
-    fn gist(&self) -> (&'static str, String, Tone) {
+    fn summary(&self) -> (&'static str, String, Tone) {
         let failed = match &self.waiting.held {
             Held::Handoff { handoff, .. } => {
                 handoff.failures().map(|it| it.name.as_str()).collect::<Vec<_>>().join(", ")
@@ -57,27 +61,27 @@ impl Item {
     }
 
     pub(super) fn details(&self) -> Document {
-        let (Waiting { session, held, input, .. }, mut sheet) = (&self.waiting, Sheet::default());
+        let (Waiting { session, held, input, .. }, mut report) = (&self.waiting, Report::default());
         match held {
             Held::Handoff { handoff, standing, mark, .. } => {
                 let why = mark.as_ref().and_then(inspect::decision_words).or(standing.review_note().map(String::from));
-                sheet.line(Ink::Warn, why.unwrap_or_else(|| "Held by Baton, because it is rejected.".into()));
+                report.line(TextStyle::Warn, why.unwrap_or_else(|| "Held by Baton, because it is rejected.".into()));
                 if !handoff.is_question() {
-                    describe(&mut sheet, handoff);
+                    describe(&mut report, handoff);
                 }
             }
             // In full, since that is what is approved.
             Held::Tool { call, .. } => {
-                sheet.line(Ink::Warn, format!("Held, because {}.", call.hold().unwrap_or_default()));
-                sheet.gap().line(Ink::Plain, json::pretty(&call.tool.arguments_value()));
+                report.line(TextStyle::Warn, format!("Held, because {}.", call.hold().unwrap_or_default()));
+                report.gap().line(TextStyle::Plain, json::pretty(&call.tool.arguments_value()));
             }
         }
-        sheet.gap();
+        report.gap();
         for (name, value) in input {
-            sheet.line(Ink::Muted, format!("input {name}: {}", text::excerpt(&json::plain(value), 200)));
+            report.line(TextStyle::Muted, format!("input {name}: {}", text::excerpt(&json::plain(value), 200)));
         }
-        sheet.line(Ink::Muted, session.display().to_string());
-        sheet.into()
+        report.line(TextStyle::Muted, session.display().to_string());
+        report.into()
     }
 }
 
@@ -98,7 +102,7 @@ impl Queue {
             chrome::pane(frame, left, "Waiting", (&count.to_string(), Tone::Accent), self.asking.is_none(), theme);
         let room = usize::from(self.list_area.width).saturating_sub(3);
         let rows = self.items.iter().enumerate().map(|(index, item)| {
-            let ((sign, gist, tone), selected) = (item.gist(), self.list.selected() == Some(index));
+            let ((sign, summary, tone), selected) = (item.summary(), self.list.selected() == Some(index));
             let input = item
                 .waiting
                 .input
@@ -113,7 +117,7 @@ impl Queue {
                 span(&format!(" {}", fit(&title, room)), Tone::Text, theme),
             ]);
             let title = if selected { title.style(theme.style(Tone::Selected)) } else { title };
-            Text::from(vec![title, span(&format!("   {}", fit(&gist, room)), tone, theme).into()])
+            Text::from(vec![title, span(&format!("   {}", fit(&summary, room)), tone, theme).into()])
         });
         frame.render_stateful_widget(List::new(rows.collect::<Vec<_>>()), self.list_area, &mut self.list);
 

@@ -22,7 +22,7 @@ struct Item {
     waiting: Waiting,
     /// When its session last changed.
     since: Timestamp,
-    /// What was decided in this sitting. It stays in the list, as the way to its run.
+    /// What was decided since the queue was opened. It stays in the list, as the way to its run.
     decided: Option<Action>,
 }
 
@@ -89,14 +89,14 @@ impl Queue {
         }
         self.items.sort_by_key(|item| item.since);
         self.flash = unread.first().map(|first| {
-            (format!("{} could not be read: {}", text::count(unread.len(), "session"), first.cause), Tone::Warn)
+            (format!("{} could not be read: {}", text::count(unread.len(), "session"), first.message), Tone::Warn)
         });
         let same = was.and_then(|was| self.items.iter().position(|item| item.is(&was)));
         self.select(same.or(self.list.selected()).unwrap_or(0));
     }
 
     /// The commands that take the approved runs further.
-    pub fn farewell(&self) -> Vec<String> {
+    pub fn closing_lines(&self) -> Vec<String> {
         let approved =
             self.items.iter().filter(|item| item.decided.is_some_and(|action| action.forwards() || item.is_tool()));
         let paused = approved.map(|item| &item.waiting.session).filter(|path| {

@@ -7,8 +7,7 @@ use jiff::Timestamp;
 
 use crate::base::{Result, files, text};
 use crate::pipeline::{Origin, Pipeline, builtin};
-use crate::session::Snapshot;
-use crate::session::catalog;
+use crate::session::{Snapshot, catalog};
 use crate::tui::chrome;
 
 /// Each is read to learn its status, so older ones are left to `baton open`.

@@ -6,6 +6,7 @@ mod entries;
 use std::sync::Arc;
 
 use crossterm::event::{Event, KeyEvent, MouseButton, MouseEventKind};
+use entries::Entry;
 use ratatui::Frame;
 use ratatui::layout::{Position, Rect};
 use ratatui::widgets::ListState;
@@ -17,7 +18,6 @@ use super::theme::Theme;
 use crate::base::{Result, json};
 use crate::pipeline::Pipeline;
 use crate::runner::{self, Launch, Runner};
-use entries::Entry;
 
 struct Field {
     name: String,

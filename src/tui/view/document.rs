@@ -8,7 +8,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::{Language, highlight};
 use crate::base::text;
-use crate::inspect::{Ink, Sheet};
+use crate::inspect::{Report, TextStyle};
 use crate::tui::theme::Tone;
 
 /// A longer line is broken up, so that no line costs more than this to wrap.
@@ -37,17 +37,17 @@ pub fn glyph(grapheme: &str) -> Cow<'_, str> {
     if grapheme == "\t" { "⇥ ".into() } else { text::visible_line(grapheme) }
 }
 
-impl From<Sheet> for Document {
-    fn from(sheet: Sheet) -> Self {
+impl From<Report> for Document {
+    fn from(report: Report) -> Self {
         let mut document = Self::default();
-        for (ink, text) in sheet.0 {
-            let tone = match ink {
-                Ink::Plain => Tone::Text,
-                Ink::Heading => Tone::Accent,
-                Ink::Muted => Tone::Muted,
-                Ink::Good => Tone::Pass,
-                Ink::Warn => Tone::Warn,
-                Ink::Bad => Tone::Fail,
+        for (style, text) in report.0 {
+            let tone = match style {
+                TextStyle::Plain => Tone::Text,
+                TextStyle::Heading => Tone::Accent,
+                TextStyle::Muted => Tone::Muted,
+                TextStyle::Good => Tone::Pass,
+                TextStyle::Warn => Tone::Warn,
+                TextStyle::Bad => Tone::Fail,
             };
             document.append(&text, tone);
         }

@@ -36,7 +36,7 @@ fn calls<'a>(here: &'a Selection<'_>, wanted: Option<CallId>) -> Result<(Vec<&'a
 /// One that waits to be tried again has yet to be sent, and the call before it says why.
 pub fn request_in_flight(here: &Selection<'_>) -> Option<Overlay> {
     let Some(Row::Due(slot)) = here.row.clone() else { return None };
-    let flight = here.flight_for(&slot).filter(|flight| flight.wait().is_none())?;
+    let flight = here.call_in_flight(&slot).filter(|flight| flight.wait().is_none())?;
     let Work::Ask { model, body, .. } = &flight.work else { return None };
     let mut document = Document::default();
     document.push_code(&json::pretty(&json::parse(body).ok()?), Language::Json);

@@ -14,7 +14,7 @@ use crate::base::{Error, Result};
 use crate::engine::{Amendment, Choice};
 use crate::ops::Pace;
 use crate::provider::Endpoint;
-use crate::runner::{self, Redo, Revision, Terms};
+use crate::runner::{self, Redo, Revision, RunOptions};
 use crate::session::{Action, FileKind, catalog};
 use crate::tui::effect::Effect;
 use crate::tui::picker::{Picker, Reply};
@@ -102,8 +102,8 @@ impl Dialog {
             }
             Question::Model => {
                 Endpoint::resolve(text)?;
-                let told = format!("Calls from here on go to {text}. r asks it for the selected handoff.");
-                return Ok(vec![Intent::change(Change::Model(text.to_owned()), None), Intent::tell(told)]);
+                let notice = format!("Calls from here on go to {text}. r asks it for the selected handoff.");
+                return Ok(vec![Intent::change(Change::Model(text.to_owned()), None), Intent::tell(notice)]);
             }
             Question::Search => Intent::Search(typed),
             Question::SavePath { replacing } => save(here, text, replacing)?,
@@ -113,9 +113,9 @@ impl Dialog {
             Question::Breakpoint => return toggle_breakpoint(here, text),
             Question::Runs(_) if text == LAST_RESULT => Intent::Show(Subject::Rates),
             Question::Runs(id) => {
-                let repeat = text.parse().ok().filter(|n| (1..=Terms::MOST_REPEATS).contains(n));
-                let repeat =
-                    repeat.ok_or_else(|| Error::new(format!("Type a number from 1 to {}", Terms::MOST_REPEATS)))?;
+                let repeat = text.parse().ok().filter(|n| (1..=RunOptions::MOST_REPEATS).contains(n));
+                let repeat = repeat
+                    .ok_or_else(|| Error::new(format!("Type a number from 1 to {}", RunOptions::MOST_REPEATS)))?;
                 let compare = Change::Compare(Box::new(offers::experiment(here, *id, repeat)?));
                 return Ok(vec![Intent::change(compare, None), Intent::Show(Subject::Rates)]);
             }
@@ -157,11 +157,11 @@ fn copy_built_in(here: &Selection<'_>, path: &Path) -> Result<Intent> {
 
 fn toggle_breakpoint(here: &Selection<'_>, spec: &str) -> Result<Vec<Intent>> {
     let mut breakpoints = here.breakpoints.clone();
-    let told = if breakpoints.extract_if(.., |set| set.spec == spec).count() > 0 {
+    let notice = if breakpoints.extract_if(.., |set| set.spec == spec).count() > 0 {
         format!("The breakpoint `{spec}` is cleared.")
     } else {
         breakpoints.push(here.rules()?.breakpoint(spec)?);
         format!("The breakpoint `{spec}` is set. c runs to it.")
     };
-    Ok(vec![Intent::change(Change::Breakpoints(breakpoints), None), Intent::tell(told)])
+    Ok(vec![Intent::change(Change::Breakpoints(breakpoints), None), Intent::tell(notice)])
 }

@@ -51,7 +51,7 @@ impl Drafts {
     }
 
     /// Where each draft is, or the draft itself if the disk would not take it.
-    pub fn farewell(&self) -> Vec<String> {
+    pub fn closing_lines(&self) -> Vec<String> {
         let line = |(id, draft): (Item, &Draft)| match &draft.path {
             Some(path) => format!("Your draft of {id} is in {}, and e on {id} goes back to it.", path.display()),
             None => format!("Your draft of {id} could not be saved, so here it is:\n{}", draft.text),

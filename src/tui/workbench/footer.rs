@@ -4,12 +4,13 @@ use super::editor::{Editor, Judged, Part};
 use super::plan::plan;
 use super::row::Row;
 use super::selection::Selection;
-use super::status::gist;
+use super::status::summary;
 use crate::base::{json, text};
-use crate::engine::Whereabouts;
+use crate::engine::ToolLocation;
 use crate::handoff::{Check, Verdict};
 use crate::tui::chrome::{self, Footer};
-use crate::tui::keys::{self, At, Command, Command::*, hint};
+use crate::tui::keys::Command::*;
+use crate::tui::keys::{self, At, Command, hint};
 use crate::tui::theme::Tone;
 
 /// `of_the_panes` come first. Of the `offers`, only those that can be used now are shown.
@@ -43,7 +44,7 @@ pub fn news(here: &Selection<'_>) -> Option<(String, Tone)> {
     let name = here.pipeline_name();
     match here.pipeline_file.on_disk.as_ref()? {
         Err(error) => {
-            let first = error.cause.lines().next().unwrap_or_default();
+            let first = error.message.lines().next().unwrap_or_default();
             let first = first.replace(&here.pipeline_file.path()?.display().to_string(), &name);
             Some((format!("✗ {} The run keeps the version that it has.", chrome::sentence(&first)), Tone::Fail))
         }
@@ -58,7 +59,7 @@ pub fn news(here: &Selection<'_>) -> Option<(String, Tone)> {
 
 pub fn of_editor(here: &Selection<'_>, editor: &Editor) -> Footer {
     let forks = here.target().is_ok_and(|(_, standing)| !standing.is_open())
-        && here.selected_tool().is_none_or(|(.., whereabouts)| matches!(whereabouts, Whereabouts::InHandoff(_)));
+        && here.selected_tool().is_none_or(|(.., location)| matches!(location, ToolLocation::InHandoff(_)));
     let (how, state) = (
         if forks { ", on a new branch" } else { "" },
         match editor.part {
@@ -73,7 +74,7 @@ pub fn of_editor(here: &Selection<'_>, editor: &Editor) -> Footer {
     let (state, tone) = match &editor.judged {
         Some(Judged { payload: Err(invalid), .. }) => (format!("Not JSON yet, at {invalid}"), Tone::Warn),
         Some(Judged { checks, .. }) if Verdict::of(checks) == Verdict::Fail => {
-            (format!("Still rejected: {}", gist(checks.iter().filter(|check| check.failed()))), Tone::Fail)
+            (format!("Still rejected: {}", summary(checks.iter().filter(|check| check.failed()))), Tone::Fail)
         }
         _ => (format!("{state}. Ctrl-S keeps it{how}"), Tone::Pass),
     };

@@ -13,7 +13,7 @@ use crate::tui::theme::{Theme, Tone};
 /// The status and the source of the replies stay when there is no room for the rest.
 pub fn draw(state: &RunState, frame: &mut Frame<'_>, area: Rect, situation: &Situation, theme: &Theme) {
     let (source, source_tone) = source(state);
-    let spinner = state.flights.first().map(|flight| format!("{} ", flight.spinner())).unwrap_or_default();
+    let spinner = state.in_flight.first().map(|flight| format!("{} ", flight.spinner())).unwrap_or_default();
     let (badge, name) = (format!(" {spinner}{} ", situation.badge), fit(&state.run.start.name, 24));
     let room = usize::from(area.width).saturating_sub(badge.width() + name.width() + 12);
     let source = fit(&source, room.max(8));

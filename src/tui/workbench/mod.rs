@@ -17,11 +17,11 @@ mod pane_contents;
 mod panes;
 mod pipeline_file;
 mod plan;
+mod reports;
 mod row;
 mod row_looks;
 mod search;
 mod selection;
-mod sheets;
 mod spending;
 mod state;
 mod status;
@@ -30,8 +30,14 @@ mod view;
 mod watch;
 mod worker;
 
+use app::App;
 use crossterm::event::Event;
+use intent::{Intent, Subject};
+use overlay::Overlay;
 use ratatui::Frame;
+use state::RunState;
+use view::View;
+use worker::{AppNews, Change, Job, Source, Worker, WorkerMessage};
 
 use super::effect::{Effect, Opened};
 use super::terminal::Edited;
@@ -39,14 +45,8 @@ use super::theme::{Theme, Tone};
 use crate::base::{Error, Result, files};
 use crate::ops::{Rules, Update};
 use crate::proxy::{News, Proxy};
-use crate::runner::Probing;
+use crate::runner::ProbePlan;
 use crate::session::Status;
-use app::App;
-use intent::{Intent, Subject};
-use overlay::Overlay;
-use state::RunState;
-use view::View;
-use worker::{AppNews, Change, Job, Report, Source, Worker};
 
 pub struct Workbench {
     state: RunState,
@@ -78,7 +78,7 @@ impl Workbench {
     }
 
     pub fn is_calling(&self) -> bool {
-        !self.state.flights.is_empty()
+        !self.state.in_flight.is_empty()
     }
 
     /// Keys wait while a decision is being written, so that typing ahead acts on its result.
@@ -119,7 +119,7 @@ impl Workbench {
             Intent::Send(job) => self.send(job),
             Intent::Cancel => self.worker.cancel(),
             Intent::Probe(id) => {
-                self.send(Job::of(Change::Probe(Box::new(Probing::new(&self.state.run, id, None, None, None)?))))
+                self.send(Job::of(Change::Probe(Box::new(ProbePlan::new(&self.state.run, id, None, None, None)?))))
             }
             Intent::Effect(effect) => {
                 if let Effect::EditFile(path) = &effect {
@@ -161,49 +161,49 @@ impl Workbench {
             }
         };
         match report {
-            Report::Update(Update::Pipeline(pipeline)) => state.rules = pipeline.map(Rules::Pipeline),
-            Report::Update(Update::Notice(notice)) | Report::App(AppNews::Hub(News::Notice(notice))) => {
+            WorkerMessage::Update(Update::Pipeline(pipeline)) => state.rules = pipeline.map(Rules::Pipeline),
+            WorkerMessage::Update(Update::Notice(notice)) | WorkerMessage::App(AppNews::Hub(News::Notice(notice))) => {
                 view.notice = Some((notice, Tone::Warn));
             }
-            Report::Update(Update::Logged(events)) => {
+            WorkerMessage::Update(Update::Logged(events)) => {
                 let branch = state.run.branch().id;
                 events.into_iter().try_for_each(|event| state.apply(event))?;
                 view.refresh(state, view.tree.following || branch != state.run.branch().id);
             }
-            Report::Update(Update::Calling { slot, work, wait }) => {
+            WorkerMessage::Update(Update::Calling { slot, work, wait }) => {
                 state.begin_call(slot, work, wait);
                 view.refresh(state, view.tree.following);
             }
-            Report::Update(Update::Streamed { slot, text, reasoning }) => {
+            WorkerMessage::Update(Update::Streamed { slot, text, reasoning }) => {
                 match state.stream(&slot, &text, &reasoning) {
                     true if text.is_empty() => view.panes.extend_reply(&slot, &reasoning, Tone::Muted),
                     true => view.panes.extend_reply(&slot, &text, Tone::Text),
                     false => view.panes.outdated = true,
                 }
             }
-            Report::Probe(probe) => view.overlay = Some(Overlay::new("Is the payload enough?", probe.sheet())),
-            Report::Rates(rates) => {
+            WorkerMessage::Probe(probe) => view.overlay = Some(Overlay::new("Is the payload enough?", probe.report())),
+            WorkerMessage::Rates(rates) => {
                 state.rates = Some(*rates);
                 view.refresh_overlay(state, Subject::Rates);
             }
-            Report::App(AppNews::Hub(News::Pace(is_stepping, hit))) => {
+            WorkerMessage::App(AppNews::Hub(News::Pace(is_stepping, hit))) => {
                 state.hit = hit;
                 state.app.iter_mut().for_each(|app| app.is_stepping = is_stepping);
             }
-            Report::App(AppNews::Printed(bytes)) => {
+            WorkerMessage::App(AppNews::Printed(bytes)) => {
                 state.app.iter_mut().for_each(|app| app.add_output(&bytes));
                 view.refresh_overlay(state, Subject::Output);
             }
-            Report::App(AppNews::Ended(ending)) => {
+            WorkerMessage::App(AppNews::Ended(ending)) => {
                 state.app.iter_mut().for_each(|app| app.ending = Some(ending.clone()));
-                state.flights.clear();
+                state.in_flight.clear();
                 view.refresh(state, view.tree.following);
             }
-            Report::Done(result) => {
+            WorkerMessage::Done(result) => {
                 self.busy = false;
                 // A call that was logged has left the list already, and the panes have followed it.
                 if state.is_waiting_for_a_call() {
-                    state.flights.clear();
+                    state.in_flight.clear();
                     view.refresh(state, false);
                 }
                 let was_comparing = std::mem::take(&mut state.comparing);
@@ -218,7 +218,7 @@ impl Workbench {
     pub fn close(mut self) -> Vec<String> {
         self.stop();
         let Some(file) = self.state.file() else { return Vec::new() };
-        let mut lines = self.view.editing.drafts.farewell();
+        let mut lines = self.view.editing.drafts.closing_lines();
         let folder = self.state.rates.as_ref().map(|rates| &rates.folder).filter(|folder| folder.is_dir());
         lines.extend(folder.map(|folder| format!("The runs of the last comparison are in {}", folder.display())));
         if Some(&file) != self.state.opened.as_ref() || self.state.run.status() != Status::Finished {

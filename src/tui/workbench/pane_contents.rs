@@ -6,7 +6,7 @@ use super::content::{Content, language_of, payload_pane, prompt_pane, raw_pane, 
 use super::row::Row;
 use super::selection::Selection;
 use crate::base::{json, text};
-use crate::engine::Whereabouts;
+use crate::engine::ToolLocation;
 use crate::handoff::{Check, Outcome, Verdict};
 use crate::ops::Work;
 use crate::session::{Action, Handoff, Hold, Run, Slot, Standing, ToolState, ToolUse, Totals};
@@ -126,7 +126,7 @@ pub fn prompt_to_come(here: &Selection<'_>, slot: &Slot, folded: bool) -> Conten
     {
         return Content::remark(&format!("{} asks no model, so it has no prompt.", slot.agent), Tone::Muted);
     }
-    let prompt = match here.flight_for(slot).map(|flight| &flight.work) {
+    let prompt = match here.call_in_flight(slot).map(|flight| &flight.work) {
         Some(Work::Ask { prompt, .. }) => Ok(prompt.clone()),
         _ => here.engine().and_then(|engine| engine.prompt_so_far(slot)),
     };
@@ -137,7 +137,7 @@ pub fn prompt_to_come(here: &Selection<'_>, slot: &Slot, folded: bool) -> Conten
 }
 
 fn reply_to_come(here: &Selection<'_>, slot: &Slot) -> Content {
-    if let Some(flight) = here.flight_for(slot) {
+    if let Some(flight) = here.call_in_flight(slot) {
         return streaming_pane(flight.work.notes(), &flight.reasoning, &flight.text);
     }
     match here.run.branch().due_for(slot).map(|due| (due, &due.stop, here.run.last_try(due))) {
@@ -154,10 +154,10 @@ fn checks_to_come(here: &Selection<'_>, agent: &str) -> Content {
 }
 
 fn tool_panes(here: &Selection<'_>, folded: bool) -> Option<[Content; 4]> {
-    let (id, tool, whereabouts) = here.selected_tool()?;
-    let (slot, calls) = match whereabouts {
-        Whereabouts::Open(slot) | Whereabouts::InAttempt(slot) => (slot, here.run.calls_for(slot)),
-        Whereabouts::InHandoff(handoff) => (&handoff.slot, &handoff.calls[..]),
+    let (id, tool, location) = here.selected_tool()?;
+    let (slot, calls) = match location {
+        ToolLocation::Open(slot) | ToolLocation::InAttempt(slot) => (slot, here.run.calls_for(slot)),
+        ToolLocation::InHandoff(handoff) => (&handoff.slot, &handoff.calls[..]),
     };
     let asking = here.run.calls_of(calls).take_while(|call| call.id != id).filter(|call| call.is_answer()).last();
     let prompt = match asking {
@@ -175,9 +175,9 @@ fn tool_panes(here: &Selection<'_>, folded: bool) -> Option<[Content; 4]> {
     let (result, state) = match (here.run.calls.get(&id), pending.map(|call| &call.state)) {
         (Some(call), _) => {
             let (mut result, tone) = (Document::default(), Tone::from(call.tool_outcome()));
-            let said = call.error().map_or_else(|| call.reply.text.to_string(), ToString::to_string);
-            result.push_code(&said, language_of(&said));
-            let why = (tone != Tone::Pass && !said.is_empty()).then(|| text::excerpt(&said, 400));
+            let output = call.error().map_or_else(|| call.reply.text.to_string(), ToString::to_string);
+            result.push_code(&output, language_of(&output));
+            let why = (tone != Tone::Pass && !output.is_empty()).then(|| text::excerpt(&output, 400));
             account
                 .push(&format!("{} {}", call.tool_outcome().sign(), why.as_deref().unwrap_or(call.tool_word())), tone);
             let note = call.tool_source().map(|source| (source, Tone::Warn));

@@ -1,12 +1,12 @@
 //! The keys that act on the run: whether each can now, why not, and what it asks for.
 
 use super::intent::{Intent, Question, Subject};
+use super::reports;
 use super::row::Row;
 use super::selection::Selection;
-use super::sheets;
 use super::worker::{Change, Job};
 use crate::base::{Error, Result};
-use crate::engine::{self, Amendment, Whereabouts};
+use crate::engine::{self, Amendment, ToolLocation};
 use crate::handoff::Verdict;
 use crate::ops::Pace;
 use crate::pipeline::Origin;
@@ -32,7 +32,7 @@ pub fn plan(here: &Selection<'_>, command: Command) -> Result<Intent> {
     Ok(match command {
         Save => here.target().map(|_| Intent::Ask(Question::SavePath { replacing: None }))?,
         Trace => here.target().map(|_| Intent::Ask(Question::Trace))?,
-        Diff => sheets::comparisons(here).map(|_| Intent::Show(Subject::Diff(0)))?,
+        Diff => reports::comparisons(here).map(|_| Intent::Show(Subject::Diff(0)))?,
         DiffFile => Intent::Ask(Question::DiffPath),
         Memory => Intent::Show(Subject::Memory),
         Costs => Intent::Show(Subject::Costs),
@@ -228,11 +228,11 @@ fn way_past(here: &Selection<'_>, id: HandoffId, action: Action, refusal: Error)
 
 /// `None` for a key that means the same as on the call's handoff.
 fn plan_for_tool(here: &Selection<'_>, command: Command) -> Option<Result<Intent>> {
-    let (id, tool, whereabouts) = here.selected_tool()?;
-    let is_open = matches!(whereabouts, Whereabouts::Open(_));
-    let agent = match whereabouts {
-        Whereabouts::Open(slot) | Whereabouts::InAttempt(slot) => &slot.agent,
-        Whereabouts::InHandoff(handoff) => &handoff.slot.agent,
+    let (id, tool, location) = here.selected_tool()?;
+    let is_open = matches!(location, ToolLocation::Open(_));
+    let agent = match location {
+        ToolLocation::Open(slot) | ToolLocation::InAttempt(slot) => &slot.agent,
+        ToolLocation::InHandoff(handoff) => &handoff.slot.agent,
     };
     let is_listed = here.engine().and_then(|it| Ok(it.pipeline.agent(agent)?.tools.named(&tool.name).is_some()));
     let run = Job { change: Some(Change::Amend(id, Amendment::Approve, None)), pace: Some(Pace::Step) };

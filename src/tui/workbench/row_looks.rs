@@ -7,7 +7,7 @@ use crate::handoff::Verdict;
 use crate::session::{CallId, CallOutcome, Hold, Origin, ReplySource, Run, Slot, State, ToolState};
 use crate::tui::theme::Tone;
 
-pub struct Look {
+pub struct RowText {
     pub sign: (&'static str, Tone),
     pub title: (String, Tone),
     pub note: (String, Tone),
@@ -16,22 +16,24 @@ pub struct Look {
 pub(super) fn look(
     row: &Row,
     run: &Run,
-    flights: &[CallInFlight],
+    in_flight: &[CallInFlight],
     waiting: &[Slot],
     breakpoints: &[Breakpoint],
-) -> Option<Look> {
+) -> Option<RowText> {
     let named = |agent: &str| {
         format!("{agent}{}", if breakpoints.iter().any(|it| it.agent() == Some(agent)) { " ◆" } else { "" })
     };
     Some(match row {
         Row::Branch(_) => return None,
-        Row::Tool(id) => return tool_look(*id, run, flights),
+        Row::Tool(id) => return tool_look(*id, run, in_flight),
         Row::Later(agent) => {
-            Look { sign: ("○", Tone::Muted), title: (named(agent), Tone::Muted), note: (String::new(), Tone::Muted) }
+            RowText {
+                sign: ("○", Tone::Muted), title: (named(agent), Tone::Muted), note: (String::new(), Tone::Muted)
+            }
         }
         Row::Due(slot) => {
             let (sign, note, tone) =
-                match (flights.iter().find(|flight| flight.slot == *slot), run.branch().due_for(slot)) {
+                match (in_flight.iter().find(|flight| flight.slot == *slot), run.branch().due_for(slot)) {
                     (Some(flight), _) => (
                         flight.spinner(),
                         if flight.wait().is_some() { "waiting to retry" } else { "running" },
@@ -47,7 +49,7 @@ pub(super) fn look(
                     _ if waiting.contains(slot) => ("○", "waits for the others", Tone::Muted),
                     _ => ("○", "next", Tone::Muted),
                 };
-            Look { sign: (sign, tone), title: (named(&slot.agent), Tone::Text), note: (note.into(), tone) }
+            RowText { sign: (sign, tone), title: (named(&slot.agent), Tone::Text), note: (note.into(), tone) }
         }
         Row::Handoff(id) => {
             let (handoff, standing) = run.find(*id)?;
@@ -65,7 +67,7 @@ pub(super) fn look(
             };
             let outcome = handoff.verdict.outcome();
             let (state, tone) = match (standing.waiting(), standing.state) {
-                _ if handoff.pending().next().is_some() && flights.iter().any(|it| it.slot.inputs == [*id]) => {
+                _ if handoff.pending().next().is_some() && in_flight.iter().any(|it| it.slot.inputs == [*id]) => {
                     ("being judged", Tone::Accent)
                 }
                 (None, State::Open) if handoff.verdict == Verdict::Pending => ("pending", Tone::Accent),
@@ -85,7 +87,7 @@ pub(super) fn look(
                 handoff.pipeline.filter(|_| run.pipelines.len() > 1).map(|n| format!("v{n} ")).unwrap_or_default();
             let note = version + &origin.map_or_else(|| state.to_owned(), |origin| format!("{origin} · {state}"));
             let note = if handoff.to.len() > 1 { format!("{note} · {} arms", handoff.to.len()) } else { note };
-            Look {
+            RowText {
                 sign: if handoff.is_question() { ("?", Tone::Warn) } else { (outcome.sign(), outcome.into()) },
                 title,
                 note: (note, tone),
@@ -94,7 +96,7 @@ pub(super) fn look(
     })
 }
 
-fn tool_look(id: CallId, run: &Run, flights: &[CallInFlight]) -> Option<Look> {
+fn tool_look(id: CallId, run: &Run, in_flight: &[CallInFlight]) -> Option<RowText> {
     let (tool, sign, state, tone) = match run.calls.get(&id) {
         Some(call) => {
             let (outcome, source) =
@@ -103,7 +105,7 @@ fn tool_look(id: CallId, run: &Run, flights: &[CallInFlight]) -> Option<Look> {
         }
         None => {
             let due = run.branch().due.iter().find(|due| due.tool.as_ref().is_some_and(|call| call.id == id))?;
-            let (call, flight) = (due.tool.as_ref()?, flights.iter().find(|flight| flight.slot == due.slot));
+            let (call, flight) = (due.tool.as_ref()?, in_flight.iter().find(|flight| flight.slot == due.slot));
             let (sign, state, tone) = match (&call.state, flight) {
                 (ToolState::Held(_), _) => ("?", "to approve", Tone::Warn),
                 (_, Some(flight)) => (flight.spinner(), "running", Tone::Accent),
@@ -115,5 +117,5 @@ fn tool_look(id: CallId, run: &Run, flights: &[CallInFlight]) -> Option<Look> {
     };
     let name = tool.name.rsplit('/').next().unwrap_or_default();
     let note = (format!("  {sign} {state}"), if tone == Tone::Pass { Tone::Muted } else { tone });
-    Some(Look { sign: (" ", tone), title: (format!("└ {id} {name}"), Tone::Text), note })
+    Some(RowText { sign: (" ", tone), title: (format!("└ {id} {name}"), Tone::Text), note })
 }

@@ -7,7 +7,7 @@ use super::row::{Pane, Row};
 use super::state::RunState;
 use super::tree::Tree;
 use crate::base::{Error, Result};
-use crate::engine::{self, Whereabouts};
+use crate::engine::{self, ToolLocation};
 use crate::session::{CallId, Handoff, HandoffId, Standing, State, ToolUse};
 
 pub struct Selection<'a> {
@@ -40,8 +40,8 @@ impl<'a> Selection<'a> {
             Some(Row::Handoff(id)) => Some(id),
             Some(Row::Due(slot)) => slot.parent(),
             Some(Row::Tool(id)) => match engine::find_tool(&self.run, id)?.1 {
-                Whereabouts::InHandoff(handoff) => Some(handoff.id),
-                Whereabouts::Open(slot) | Whereabouts::InAttempt(slot) => slot.parent(),
+                ToolLocation::InHandoff(handoff) => Some(handoff.id),
+                ToolLocation::Open(slot) | ToolLocation::InAttempt(slot) => slot.parent(),
             },
             Some(Row::Branch(id)) => {
                 return Err(Error::new(format!("{id} is a branch, not a handoff")).hint("Enter switches to it."));
@@ -52,18 +52,18 @@ impl<'a> Selection<'a> {
             .ok_or_else(|| Error::new("there is no handoff yet").hint("Space runs the first agent."))
     }
 
-    pub fn selected_tool(&self) -> Option<(CallId, &ToolUse, Whereabouts<'_>)> {
+    pub fn selected_tool(&self) -> Option<(CallId, &ToolUse, ToolLocation<'_>)> {
         let Some(Row::Tool(id)) = self.row.clone() else { return None };
-        engine::find_tool(&self.run, id).ok().map(|(tool, whereabouts)| (id, tool, whereabouts))
+        engine::find_tool(&self.run, id).ok().map(|(tool, location)| (id, tool, location))
     }
 
     /// What `e` opens: the arguments of a call that is yet to be made, and else its result, unless the other has the
     /// focus.
     pub fn part_of_tool(&self) -> Option<Part> {
-        let (id, _, whereabouts) = self.selected_tool()?;
-        Some(match (self.focus, whereabouts) {
+        let (id, _, location) = self.selected_tool()?;
+        Some(match (self.focus, location) {
             (Pane::Raw, _) => Part::Result(id),
-            (Pane::Payload, _) | (_, Whereabouts::Open(_)) => Part::Arguments(id),
+            (Pane::Payload, _) | (_, ToolLocation::Open(_)) => Part::Arguments(id),
             _ => Part::Result(id),
         })
     }

@@ -5,14 +5,14 @@ use ratatui::layout::Rect;
 use ratatui::text::Line;
 
 use crate::base::text;
-use crate::inspect::Leaders;
+use crate::inspect::TopAgents;
 use crate::session::Run;
 use crate::tui::chrome::{fit, span};
 use crate::tui::theme::{Theme, Tone};
 
 /// Two rows for each agent: its name, and its tokens, cost and time. `▲` marks the highest of a kind.
 pub fn draw(frame: &mut Frame<'_>, area: Rect, run: &Run, theme: &Theme) {
-    let leaders = Leaders::of(run);
+    let leaders = TopAgents::of(run);
     let rows = run.by_agent.iter().flat_map(|(agent, totals)| {
         let (costliest, slowest) = (leaders.costliest == Some(agent), leaders.slowest == Some(agent));
         let figures = [

@@ -43,7 +43,7 @@ pub struct RunState {
     pub rules: Result<Rules>,
     pub pipeline_file: PipelineFile,
     pub app: Option<App>,
-    pub flights: Vec<CallInFlight>,
+    pub in_flight: Vec<CallInFlight>,
     pub breakpoints: Vec<Breakpoint>,
     /// The one that the run is paused at.
     pub hit: Option<Hit>,
@@ -57,11 +57,11 @@ pub struct RunState {
 
 impl RunState {
     pub fn new(run: Run, rules: Result<Rules>, breakpoints: Vec<Breakpoint>, session: Option<PathBuf>) -> Self {
-        let (mut pipeline_file, app, flights, hit, rates, opened): (PipelineFile, _, _, _, _, _) = Default::default();
+        let (mut pipeline_file, app, in_flight, hit, rates, opened): (PipelineFile, _, _, _, _, _) = Default::default();
         if let (Some(file), Ok(_)) = (run.pipeline_file(), &rules) {
             pipeline_file.watch(file.to_owned());
         }
-        Self { run, rules, pipeline_file, app, flights, breakpoints, hit, rates, comparing: false, session, opened }
+        Self { run, rules, pipeline_file, app, in_flight, breakpoints, hit, rates, comparing: false, session, opened }
     }
 
     pub fn apply(&mut self, event: Event) -> Result<()> {
@@ -70,20 +70,20 @@ impl RunState {
             Event::Tool { slot, .. } | Event::Stop { slot, .. } => Some(slot),
             _ => None,
         };
-        self.flights.retain(|flight| Some(&flight.slot) != ended);
+        self.in_flight.retain(|flight| Some(&flight.slot) != ended);
         self.hit = None;
         self.run.apply(event).map_err(Error::new)
     }
 
     pub fn begin_call(&mut self, slot: Slot, work: Work, wait: Duration) {
-        self.flights.retain(|flight| flight.slot != slot);
+        self.in_flight.retain(|flight| flight.slot != slot);
         let (text, reasoning) = Default::default();
-        self.flights.push(CallInFlight { slot, work, started: Instant::now() + wait, text, reasoning });
+        self.in_flight.push(CallInFlight { slot, work, started: Instant::now() + wait, text, reasoning });
     }
 
     /// Takes in more of a reply. Gives whether it only adds to the end of what was there.
     pub fn stream(&mut self, slot: &Slot, text: &str, reasoning: &str) -> bool {
-        let Some(flight) = self.flights.iter_mut().find(|flight| flight.slot == *slot) else { return true };
+        let Some(flight) = self.in_flight.iter_mut().find(|flight| flight.slot == *slot) else { return true };
         let part = if text.is_empty() { &flight.reasoning } else { &flight.text };
         let extends = !part.is_empty() && (reasoning.is_empty() || text.is_empty() && flight.text.is_empty());
         flight.text.push_str(text);
@@ -103,13 +103,13 @@ impl RunState {
         Ok(Engine { run: &self.run, pipeline })
     }
 
-    pub fn flight_for(&self, slot: &Slot) -> Option<&CallInFlight> {
-        self.flights.iter().find(|flight| flight.slot == *slot)
+    pub fn call_in_flight(&self, slot: &Slot) -> Option<&CallInFlight> {
+        self.in_flight.iter().find(|flight| flight.slot == *slot)
     }
 
     /// Whether the worker's job is making a call, which `Esc` cancels.
     pub fn is_waiting_for_a_call(&self) -> bool {
-        !self.flights.is_empty() && !self.run.driver().runs_by_itself()
+        !self.in_flight.is_empty() && !self.run.driver().runs_by_itself()
     }
 
     /// The file that holds this run now.

@@ -6,12 +6,13 @@ use super::editor::Part;
 use super::row::Row;
 use super::selection::Selection;
 use crate::base::text;
-use crate::engine::Whereabouts;
+use crate::engine::ToolLocation;
 use crate::handoff::{Check, Verdict};
 use crate::ops::Work;
 use crate::session::{CallOutcome, Due, Handoff, Hold, Origin, Standing, State, Status, ToolState};
 use crate::tui::chrome;
-use crate::tui::keys::{Command, Command::*};
+use crate::tui::keys::Command;
+use crate::tui::keys::Command::*;
 use crate::tui::theme::Tone;
 
 const BAR: usize = 20;
@@ -33,7 +34,7 @@ fn situation(
 }
 
 /// The first objection, and how many follow it.
-pub fn gist<'a>(mut objections: impl Iterator<Item = &'a Check>) -> String {
+pub fn summary<'a>(mut objections: impl Iterator<Item = &'a Check>) -> String {
     let words = |check: &Check| check.detail.clone().filter(|_| !check.judged).unwrap_or_else(|| check.to_string());
     let first = text::excerpt(&objections.next().map(words).unwrap_or_default(), 120);
     match objections.count() {
@@ -46,11 +47,11 @@ pub fn of(here: &Selection<'_>, drafts: &Drafts) -> Situation {
     let branch = here.run.branch();
     if let Some(app) = &here.app {
         return situation_of_the_app(here, app, drafts);
-    } else if let [_, _, ..] = here.flights[..] {
-        let agents: Vec<&str> = here.flights.iter().map(|flight| flight.slot.agent.as_str()).collect();
+    } else if let [_, _, ..] = here.in_flight[..] {
+        let agents: Vec<&str> = here.in_flight.iter().map(|flight| flight.slot.agent.as_str()).collect();
         let message = format!("{} calls are in flight: {}", agents.len(), agents.join(", "));
         return situation("RUNNING", Tone::Accent, message, &[Back, Later, NextPane, Zoom]);
-    } else if let Some(flight) = here.flights.first() {
+    } else if let Some(flight) = here.in_flight.first() {
         let agent = &flight.slot.agent;
         if let (Some(wait), Work::Ask { model, notes, .. }) = (flight.wait(), &flight.work) {
             let message = format!("{agent} asks {model} again in {:.1} s: {}", wait.as_secs_f64(), notes.join("; "));
@@ -110,7 +111,7 @@ pub fn of(here: &Selection<'_>, drafts: &Drafts) -> Situation {
 
 /// For a selected tool call that its attempt has not got past.
 fn at_a_tool(here: &Selection<'_>) -> Option<Situation> {
-    let (id, tool, Whereabouts::Open(slot) | Whereabouts::InAttempt(slot)) = here.selected_tool()? else {
+    let (id, tool, ToolLocation::Open(slot) | ToolLocation::InAttempt(slot)) = here.selected_tool()? else {
         return None;
     };
     let (due, agent) = (here.run.branch().due_for(slot).filter(|due| due.stop.is_none())?, &slot.agent);
@@ -128,7 +129,7 @@ fn at_a_tool(here: &Selection<'_>) -> Option<Situation> {
             &[Step, Continue, Edit, Abort, Quit],
         ),
         (None, Some(call)) if call.settled().is_none() => {
-            let why = call.error().map_or("it was cancelled", |error| error.cause.trim_end_matches('.'));
+            let why = call.error().map_or("it was cancelled", |error| error.message.trim_end_matches('.'));
             let message = format!("{id} got no answer, and may have taken effect: {why}. a runs it again.");
             Situation { badge: format!("FAILED {id}"), ..to_decide(Tone::Fail, message) }
         }
@@ -193,7 +194,7 @@ fn at(here: &Selection<'_>, handoff: &Handoff, standing: &Standing) -> Situation
             )
         }
         Some(Hold::Rejected) => {
-            let message = format!("Held for review, rejected: {}", gist(handoff.failures()));
+            let message = format!("Held for review, rejected: {}", summary(handoff.failures()));
             situation(
                 format!("HELD {id}"),
                 Tone::Fail,
@@ -214,7 +215,7 @@ fn at(here: &Selection<'_>, handoff: &Handoff, standing: &Standing) -> Situation
             situation(format!("PENDING {id}"), Tone::Accent, message, &[Step, Judge, Continue, Edit, Diff, Preview])
         }
         None if rejected => {
-            let message = format!("Rejected: {}", gist(handoff.failures()));
+            let message = format!("Rejected: {}", summary(handoff.failures()));
             if let Some(to) = here.engine().ok().and_then(|engine| engine.ruling(id).to) {
                 let message = format!("{} c reports it to {to}.", chrome::sentence(&message));
                 return situation(
@@ -285,7 +286,7 @@ fn situation_of_the_app(here: &Selection<'_>, app: &App, drafts: &Drafts) -> Sit
             } else {
                 &[Step, Breakpoint, Output, Save, Quit]
             };
-            match here.flights.first() {
+            match here.in_flight.first() {
                 Some(flight) => situation(
                     "RUNNING",
                     Tone::Accent,

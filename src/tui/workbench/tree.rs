@@ -9,7 +9,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::branches::Branches;
 use super::row::{Pane, Row};
-use super::row_looks::{Look, look};
+use super::row_looks::{RowText, look};
 use super::state::RunState;
 use crate::engine::Engine;
 use crate::session::{BranchId, Call, HandoffId, Run, Slot, State};
@@ -39,7 +39,7 @@ pub struct Tree {
 impl Tree {
     /// A run that can only be looked at has nothing to come.
     pub fn refresh(&mut self, state: &RunState, follow: bool) {
-        let (run, engine, flights, branch) = (&state.run, state.engine().ok(), &state.flights, state.run.branch());
+        let (run, engine, in_flight, branch) = (&state.run, state.engine().ok(), &state.in_flight, state.run.branch());
         let stayed = self.index.checked_sub(self.past.len()).and_then(|at| self.ahead.get(at)).cloned();
         let was_on = self.past.get(self.index).cloned();
         (self.ahead, self.waiting) = (Vec::new(), Vec::new());
@@ -53,7 +53,7 @@ impl Tree {
                     true => engine.joined(slot),
                     false => slot.clone(),
                 };
-                let flight = flights.iter().find(|flight| flight.slot.stands_for(&slot));
+                let flight = in_flight.iter().find(|flight| flight.slot.stands_for(&slot));
                 self.ahead.push(Row::Due(flight.map_or(&slot, |flight| &flight.slot).clone()));
                 if let Some(due) = branch.due_for(&slot) {
                     let pending = due.tool.as_ref().map(|call| call.id);
@@ -71,10 +71,10 @@ impl Tree {
             self.ahead.extend(still_to_come(engine).into_iter().map(Row::Later));
         }
         self.ahead.extend(
-            flights.iter().filter(|_| run.driver().runs_by_itself()).map(|flight| Row::Due(flight.slot.clone())),
+            in_flight.iter().filter(|_| run.driver().runs_by_itself()).map(|flight| Row::Due(flight.slot.clone())),
         );
         let is_active = |row: &Row| matches!(row, Row::Due(slot) if !self.waiting.contains(slot));
-        let in_flight = |row: &Row| flights.iter().any(|flight| *row == Row::Due(flight.slot.clone()));
+        let in_flight = |row: &Row| in_flight.iter().any(|flight| *row == Row::Due(flight.slot.clone()));
         let ahead = |is_it: &dyn Fn(&Row) -> bool| self.ahead.iter().position(is_it).map(|at| self.past.len() + at);
         let stayed = stayed.and_then(|stayed| ahead(&|row| *row == stayed));
         let to_decide =
@@ -169,7 +169,7 @@ impl Tree {
     }
 
     pub fn draw(&mut self, frame: &mut Frame<'_>, area: Rect, state: &RunState, focused: bool, theme: &Theme) {
-        let RunState { run, flights, breakpoints, .. } = state;
+        let RunState { run, in_flight, breakpoints, .. } = state;
         let (branch, count) = (run.branch(), run.branches().len());
         let from = branch.forked.map(|(_, at)| format!(" at {at}")).unwrap_or_default();
         let note = if count > 1 { format!("{} of {count}{from}", branch.id) } else { String::new() };
@@ -185,8 +185,8 @@ impl Tree {
             .min(self.len().saturating_sub(fitting))
             .clamp((self.index + 1).saturating_sub(fitting), self.index);
         for (index, y) in (self.top..).zip((list.top()..list.bottom()).step_by(usize::from(ROW_HEIGHT))) {
-            let Some(Look { sign, title, note }) =
-                self.row(index).and_then(|row| look(&row, run, flights, &self.waiting, breakpoints))
+            let Some(RowText { sign, title, note }) =
+                self.row(index).and_then(|row| look(&row, run, in_flight, &self.waiting, breakpoints))
             else {
                 break;
             };

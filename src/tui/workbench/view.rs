@@ -16,9 +16,9 @@ use super::search::Search;
 use super::selection::Selection;
 use super::state::RunState;
 use super::tree::Tree;
-use super::{calls, footer, header, sheets, status};
+use super::{calls, footer, header, reports, status};
 use crate::base::{Error, Result, text};
-use crate::inspect::{Ink, Sheet};
+use crate::inspect::{Report, TextStyle};
 use crate::ops::Pace;
 use crate::tui::chrome::{self, Footer};
 use crate::tui::effect::Effect;
@@ -67,7 +67,7 @@ impl View {
     pub fn refresh_overlay(&mut self, state: &RunState, subject: Subject) {
         let here = self.selection(state);
         if let Some(overlay) = self.overlay.as_mut().filter(|overlay| overlay.is_of(&subject))
-            && let Ok(new) = sheets::overlay(&here, subject)
+            && let Ok(new) = reports::overlay(&here, subject)
         {
             overlay.viewer.replace(new.viewer.document);
         }
@@ -104,6 +104,7 @@ impl View {
     pub fn finish_input(&mut self, error: Option<&Error>) {
         let answered = self.answered.take();
         if let Some(error) = error {
+            tracing::warn!(kind = ?error.kind, error = error as &dyn std::error::Error);
             (self.notice, self.dialog) = (Some((error.to_string(), Tone::Fail)), answered.or(self.dialog.take()));
         }
     }
@@ -111,7 +112,7 @@ impl View {
     pub fn finish_job(&mut self, state: &RunState, was_comparing: bool, error: Option<&Error>) {
         self.notice.take_if(|(message, _)| message.starts_with(IN_FLIGHT));
         if was_comparing && self.overlay.is_none() && self.dialog.is_none() {
-            self.overlay = sheets::overlay(&self.selection(state), Subject::Rates).ok();
+            self.overlay = reports::overlay(&self.selection(state), Subject::Rates).ok();
         }
         self.editing.finish(error.is_none());
         self.finish_input(error);
@@ -202,7 +203,7 @@ impl View {
                 let (dialog, warning) = Dialog::new(&here, &self.panes, question)?;
                 (self.dialog, self.notice) = (Some(dialog), warning.map(|warning| (warning, Tone::Warn)));
             }
-            Intent::Show(subject) => self.overlay = Some(sheets::overlay(&here, subject)?),
+            Intent::Show(subject) => self.overlay = Some(reports::overlay(&here, subject)?),
             Intent::CloseOverlay => self.overlay = None,
             Intent::Select(id) => _ = self.tree.select(id),
             Intent::MoveSelection(rows) => self.tree.move_by(rows),
@@ -231,9 +232,9 @@ impl View {
         let tell = |message: &str| Some((message.to_owned(), Tone::Accent));
         match (&state.pipeline_file.on_disk, trouble) {
             (Some(Err(error)), _) => {
-                let mut sheet = Sheet::default();
-                sheet.line(Ink::Plain, error.to_string());
-                self.overlay = Some(Overlay::new(format!("Mistakes in {}", state.pipeline_name()), sheet));
+                let mut report = Report::default();
+                report.line(TextStyle::Plain, error.to_string());
+                self.overlay = Some(Overlay::new(format!("Mistakes in {}", state.pipeline_name()), report));
             }
             _ if footer::news(&self.selection(state)).is_some() => {}
             (_, Some(error)) => self.finish_input(Some(&error)),
@@ -294,7 +295,7 @@ impl View {
         match self.notice.clone() {
             Some((message, Tone::Fail)) => (footer.message, footer.tone) = (chrome::sentence(&message), Tone::Fail),
             Some(notice) => (footer.message, footer.tone) = notice,
-            None if here.flights.is_empty() => footer.message = chrome::sentence(&footer.message),
+            None if here.in_flight.is_empty() => footer.message = chrome::sentence(&footer.message),
             None => {}
         }
         footer

@@ -12,7 +12,7 @@ use crate::engine::{Amendment, Breakpoint, Choice, Hit};
 use crate::inspect::{Probe, Rates};
 use crate::ops::{Drive, LOCK_PAUSE, Pace, Update, Watcher, operator};
 use crate::proxy::{Ending, News, Proxy};
-use crate::runner::{Experiment, Probing, Redo, Revision, Runner};
+use crate::runner::{Experiment, ProbePlan, Redo, Revision, Runner};
 use crate::session::{BranchId, CallId, HandoffId};
 
 pub enum Change {
@@ -26,7 +26,7 @@ pub enum Change {
     Breakpoints(Vec<Breakpoint>),
     /// Its runs have sessions of their own, and leave this one alone.
     Compare(Box<Experiment>),
-    Probe(Box<Probing>),
+    Probe(Box<ProbePlan>),
     Amend(CallId, Amendment, Option<String>),
 }
 
@@ -42,7 +42,7 @@ impl Job {
     }
 }
 
-pub enum Report {
+pub enum WorkerMessage {
     Update(Update),
     Rates(Box<Rates>),
     Probe(Box<Probe>),
@@ -63,11 +63,11 @@ pub enum Source {
 }
 
 type Inbox = mpsc::UnboundedReceiver<(Job, oneshot::Receiver<()>)>;
-type Outbox = mpsc::UnboundedSender<Report>;
+type Outbox = mpsc::UnboundedSender<WorkerMessage>;
 
 pub struct Worker {
     jobs: Option<mpsc::UnboundedSender<(Job, oneshot::Receiver<()>)>>,
-    reports: mpsc::UnboundedReceiver<Report>,
+    reports: mpsc::UnboundedReceiver<WorkerMessage>,
     /// Dropping this cancels the job in progress.
     carry_on: Option<oneshot::Sender<()>>,
     thread: Option<JoinHandle<()>>,
@@ -81,7 +81,7 @@ impl Worker {
             runtime.block_on(source.serve(inbox, outbox));
             runtime.shutdown_background();
         };
-        let thread = json::thread().spawn(work).map_err(|error| Error::new(format!("cannot start: {error}")))?;
+        let thread = json::thread().spawn(work).map_err(|error| Error::cannot("start", error))?;
         Ok(Self { jobs: Some(jobs), reports, carry_on: None, thread: Some(thread) })
     }
 
@@ -98,7 +98,7 @@ impl Worker {
         self.carry_on = None;
     }
 
-    pub async fn report(&mut self) -> Result<Report> {
+    pub async fn report(&mut self) -> Result<WorkerMessage> {
         self.reports
             .recv()
             .await
@@ -114,7 +114,7 @@ impl Worker {
 
 fn watcher(outbox: &Outbox) -> Watcher {
     let updates = outbox.clone();
-    Arc::new(move |update| drop(updates.send(Report::Update(update))))
+    Arc::new(move |update| drop(updates.send(WorkerMessage::Update(update))))
 }
 
 impl Source {
@@ -125,7 +125,7 @@ impl Source {
         loop {
             tokio::select! {
                 job = inbox.recv() => match job {
-                    Some((job, cancel)) => drop(outbox.send(Report::Done(self.carry_out(job, cancel, &outbox).await))),
+                    Some((job, cancel)) => drop(outbox.send(WorkerMessage::Done(self.carry_out(job, cancel, &outbox).await))),
                     None => break,
                 },
                 Some(reports) = self.news() => reports.into_iter().for_each(|report| drop(outbox.send(report))),
@@ -141,27 +141,27 @@ impl Source {
             Self::Pipeline(runner) => runner.watch(watcher(outbox)),
             Self::App(proxy) => {
                 let news = outbox.clone();
-                proxy.hub.watch(watcher(outbox), move |it| drop(news.send(Report::App(AppNews::Hub(it)))));
+                proxy.hub.watch(watcher(outbox), move |it| drop(news.send(WorkerMessage::App(AppNews::Hub(it)))));
                 if let Err(error) = proxy.serve() {
-                    let _ = outbox.send(Report::Update(Update::Notice(error.to_string())));
+                    let _ = outbox.send(WorkerMessage::Update(Update::Notice(error.to_string())));
                 }
             }
         }
     }
 
     /// Waits for an app to print something, or to end.
-    async fn news(&mut self) -> Option<Vec<Report>> {
+    async fn news(&mut self) -> Option<Vec<WorkerMessage>> {
         let Self::App(proxy) = self else { return None };
         let Proxy { hub, app, printed, .. } = &mut **proxy;
         tokio::select! {
-            Some(bytes) = printed.recv() => Some(vec![Report::App(AppNews::Printed(bytes))]),
+            Some(bytes) = printed.recv() => Some(vec![WorkerMessage::App(AppNews::Printed(bytes))]),
             Some(ending) = async { Some(app.as_mut()?.ended().await) } => {
                 *app = None;
                 let faults = hub.end(Some(ending.clone())).unwrap_or_else(|error| vec![error.to_string()]);
                 let printed = faults.iter().flat_map(|fault| format!("\nBaton: {fault}\n").into_bytes()).collect();
                 let unused = hub.unused_names().into_iter().reduce(|all, next| format!("{all} {next}"));
-                let news = [AppNews::Printed(printed), AppNews::Ended(ending)].map(Report::App);
-                Some(news.into_iter().chain(unused.map(|words| Report::Update(Update::Notice(words)))).collect())
+                let news = [AppNews::Printed(printed), AppNews::Ended(ending)].map(WorkerMessage::App);
+                Some(news.into_iter().chain(unused.map(|words| WorkerMessage::Update(Update::Notice(words)))).collect())
             }
             else => None,
         }
@@ -202,12 +202,12 @@ impl Source {
             Some(Change::Revise(revision)) => self.runner()?.revise(revision)?,
             Some(Change::Amend(id, amendment, note)) => self.runner()?.amend(id, vec![amendment], note, None)?,
             Some(Change::Compare(experiment)) => {
-                let report = |rates: &Rates| drop(outbox.send(Report::Rates(Box::new(rates.clone()))));
+                let report = |rates: &Rates| drop(outbox.send(WorkerMessage::Rates(Box::new(rates.clone()))));
                 report(&experiment.run(report, cancel.clone()).await);
             }
-            Some(Change::Probe(probing)) => {
-                let probe = probing.run(watcher(outbox), cancel.clone()).await?;
-                let _ = outbox.send(Report::Probe(Box::new(probe)));
+            Some(Change::Probe(plan)) => {
+                let probe = plan.run(watcher(outbox), cancel.clone()).await?;
+                let _ = outbox.send(WorkerMessage::Probe(Box::new(probe)));
             }
             None => {}
         }

@@ -1,22 +1,22 @@
 //! A trace as text: what happened to the phrase, then where it was at each handoff.
 
-use super::sheet::Piece;
+use super::report::Piece;
 use super::trace::{Fate, Hop, Stage};
-use super::{Finding, Ink, Presence, Sheet, Trace};
+use super::{Match, Presence, Report, TextStyle, Trace};
 use crate::base::text;
 use crate::session::Handoff;
 
 /// This many rows between two that read the same are left out.
 const FOLDED_FROM: usize = 6;
 
-fn cell(finding: &Finding, muted: bool) -> Piece {
-    let (ink, word) = match finding.presence {
-        Presence::Present => (Ink::Good, "✓ yes"),
-        Presence::Changed => (Ink::Warn, "~ changed"),
-        Presence::Absent => (Ink::Bad, "✗ no"),
+fn cell(finding: &Match, muted: bool) -> Piece {
+    let (style, word) = match finding.presence {
+        Presence::Present => (TextStyle::Good, "✓ yes"),
+        Presence::Changed => (TextStyle::Warn, "~ changed"),
+        Presence::Absent => (TextStyle::Bad, "✗ no"),
     };
     let field = finding.field.as_ref().map(|field| format!(", in {}", text::excerpt(field, 30))).unwrap_or_default();
-    (if muted { Ink::Muted } else { ink }, format!("{word}{field}"))
+    (if muted { TextStyle::Muted } else { style }, format!("{word}{field}"))
 }
 
 impl Hop {
@@ -50,47 +50,48 @@ impl Hop {
 }
 
 impl Trace<'_> {
-    pub fn sheet(&self) -> Sheet {
-        let mut sheet = Sheet::default();
-        sheet.line(Ink::Heading, format!("\"{}\"", text::excerpt(&self.text, 200)));
+    pub fn report(&self) -> Report {
+        let mut report = Report::default();
+        report.line(TextStyle::Heading, format!("\"{}\"", text::excerpt(&self.text, 200)));
         for (handoff, hop) in self.hops() {
-            let ink = match hop.fate {
-                Fate::Dropped => Ink::Bad,
-                Fate::Changed => Ink::Warn,
-                Fate::Added => Ink::Plain,
+            let style = match hop.fate {
+                Fate::Dropped => TextStyle::Bad,
+                Fate::Changed => TextStyle::Warn,
+                Fate::Added => TextStyle::Plain,
             };
-            sheet.line(ink, hop.words(handoff));
+            report.line(style, hop.words(handoff));
         }
         match self.steps.last() {
             Some(last) if last.payload.presence == Presence::Present => {
-                sheet.line(Ink::Good, format!("It reaches the last payload, {}.", last.handoff.id));
+                report.line(TextStyle::Good, format!("It reaches the last payload, {}.", last.handoff.id));
             }
             _ if self.hops().next().is_some() || self.input.presence == Presence::Present => {}
-            _ => drop(sheet.line(Ink::Warn, "It is in no input and no forwarded handoff, in these words.")),
+            _ => drop(report.line(TextStyle::Warn, "It is in no input and no forwarded handoff, in these words.")),
         }
 
-        let blank = || (Ink::Plain, String::new());
-        let mut rows = vec![["", "prompt", "output", "payload"].map(|title| (Ink::Heading, title.to_owned())).to_vec()];
-        rows.push(vec![(Ink::Plain, "input".into()), blank(), blank(), cell(&self.input, false)]);
+        let blank = || (TextStyle::Plain, String::new());
+        let mut rows =
+            vec![["", "prompt", "output", "payload"].map(|title| (TextStyle::Heading, title.to_owned())).to_vec()];
+        rows.push(vec![(TextStyle::Plain, "input".into()), blank(), blank(), cell(&self.input, false)]);
         let mut steps = Vec::new();
         for step in &self.steps {
             let (handoff, muted) = (step.handoff, step.replaced);
             let note = if muted { " (replaced)" } else { "" };
             let name = format!("{} {}{note}", handoff.id, text::excerpt(&handoff.slot.agent, 20));
             let asked = |finding| if handoff.answer.is_some() { cell(finding, muted) } else { blank() };
-            let name = (if muted { Ink::Muted } else { Ink::Plain }, name);
+            let name = (if muted { TextStyle::Muted } else { TextStyle::Plain }, name);
             steps.push(vec![name, asked(&step.prompt), asked(&step.output), cell(&step.payload, muted)]);
         }
         for alike in steps.chunk_by(|one, next| one[1..] == next[1..]) {
             match alike {
                 [first, between @ .., last] if between.len() >= FOLDED_FROM => {
-                    let fold = vec![(Ink::Muted, format!("… {} more like these", between.len()))];
+                    let fold = vec![(TextStyle::Muted, format!("… {} more like these", between.len()))];
                     rows.extend([first.clone(), fold, last.clone()]);
                 }
                 _ => rows.extend_from_slice(alike),
             }
         }
-        sheet.gap().table(&rows);
-        sheet
+        report.gap().table(&rows);
+        report
     }
 }

@@ -7,7 +7,7 @@ use super::pane_contents::prompt_to_come;
 use super::row::Row;
 use super::selection::Selection;
 use crate::base::{Error, Result};
-use crate::inspect::{self, Diff, Line, Trace};
+use crate::inspect::{self, Diff, DiffSide, Trace};
 use crate::session::{Branch, Handoff, Snapshot};
 use crate::tui::keys;
 use crate::tui::theme::Tone;
@@ -19,14 +19,15 @@ pub fn overlay(here: &Selection<'_>, subject: Subject) -> Result<Overlay> {
     let run = &here.run;
     let mut overlay = match &subject {
         Subject::Help => help(),
-        Subject::Costs => Overlay::new("Costs", inspect::cost_sheet(run)),
+        Subject::Costs => Overlay::new("Costs", inspect::cost_report(run)),
         Subject::Request => calls::request_in_flight(here).map_or_else(|| calls::overlay(here, None), Ok)?,
         Subject::Call(id) => calls::overlay(here, Some(*id))?,
         Subject::Diff(index) => diff(here, *index)?,
         Subject::DiffAgainst(path) => {
             let other = Snapshot::read(path)?.whole()?;
-            let diff = Diff::of_lines(Line::of(Some(path), &other, other.branch()), Line::of(None, run, run.branch()));
-            Overlay::new("Diff", diff.sheet())
+            let diff =
+                Diff::of_lines(DiffSide::of(Some(path), &other, other.branch()), DiffSide::of(None, run, run.branch()));
+            Overlay::new("Diff", diff.report())
         }
         Subject::Preview(index) => preview(here, *index)?,
         Subject::Trace(text) => trace(&Trace::of(run, text)?),
@@ -38,12 +39,13 @@ pub fn overlay(here: &Selection<'_>, subject: Subject) -> Result<Overlay> {
             }
         }
         Subject::Memory => {
-            let sheet = inspect::memory_sheet(run, here.target().ok().map(|(handoff, _)| handoff), &run.first_values());
-            Overlay { others: Some(("handoffs", [Subject::Memory, Subject::Memory])), ..Overlay::new("Memory", sheet) }
+            let report =
+                inspect::memory_report(run, here.target().ok().map(|(handoff, _)| handoff), &run.first_values());
+            Overlay { others: Some(("handoffs", [Subject::Memory, Subject::Memory])), ..Overlay::new("Memory", report) }
         }
         Subject::Rates => Overlay::new(
             "Did it work?",
-            here.rates.as_ref().ok_or_else(|| Error::new("nothing has been compared"))?.sheet(),
+            here.rates.as_ref().ok_or_else(|| Error::new("nothing has been compared"))?.report(),
         ),
         Subject::Output => {
             let app =
@@ -73,29 +75,30 @@ fn help() -> Overlay {
 }
 
 fn trace(trace: &Trace<'_>) -> Overlay {
-    Overlay { leads_to: trace.turning_point(), ..Overlay::new("Trace", trace.sheet()) }
+    Overlay { leads_to: trace.turning_point(), ..Overlay::new("Trace", trace.report()) }
 }
 
-pub enum Versus<'a> {
+pub enum DiffPair<'a> {
     Handoffs(&'a Handoff, &'a Handoff),
     Branches(&'a Branch, &'a Branch),
 }
 
 /// What there is to diff here, the likeliest first. The older side is always the first.
-pub fn comparisons<'a>(here: &'a Selection<'_>) -> Result<Vec<Versus<'a>>> {
+pub fn comparisons<'a>(here: &'a Selection<'_>) -> Result<Vec<DiffPair<'a>>> {
     let (run, current) = (&here.run, here.run.branch());
     let mut found = Vec::new();
     if let Some((handoff, _)) = here.selected_handoff().and_then(|id| run.find(id)) {
-        let (mut earlier, later) = (run.attempts_up_to(handoff).skip(1), run.latest_in(current, &handoff.seat));
-        found.extend([earlier.next(), earlier.last()].into_iter().flatten().map(|old| Versus::Handoffs(old, handoff)));
-        found.extend(later.filter(|later| later.id != handoff.id).map(|later| Versus::Handoffs(handoff, later)));
+        let (mut earlier, later) = (run.attempts_up_to(handoff).skip(1), run.latest_in(current, &handoff.turn_id));
+        found
+            .extend([earlier.next(), earlier.last()].into_iter().flatten().map(|old| DiffPair::Handoffs(old, handoff)));
+        found.extend(later.filter(|later| later.id != handoff.id).map(|later| DiffPair::Handoffs(handoff, later)));
     }
     let mut others: Vec<&Branch> = run.branches().iter().filter(|other| other.id != current.id).collect();
     let (selected, parent) = (here.row.clone(), current.forked.map(|(parent, _)| parent));
     others.sort_by_key(|other| (selected != Some(Row::Branch(other.id)), parent != Some(other.id)));
     found.extend(others.into_iter().map(|other| match other.id < current.id {
-        true => Versus::Branches(other, current),
-        false => Versus::Branches(current, other),
+        true => DiffPair::Branches(other, current),
+        false => DiffPair::Branches(current, other),
     }));
     if found.is_empty() {
         return Err(Error::new("there is no edit, retry or other branch to diff here").hint("D diffs against a file."));
@@ -106,14 +109,14 @@ pub fn comparisons<'a>(here: &'a Selection<'_>) -> Result<Vec<Versus<'a>>> {
 fn diff(here: &Selection<'_>, index: isize) -> Result<Overlay> {
     let comparisons = comparisons(here)?;
     let (count, index) = (comparisons.len(), index.rem_euclid(comparisons.len().cast_signed()));
-    let line = |branch| Line::of(None, &here.run, branch);
+    let line = |branch| DiffSide::of(None, &here.run, branch);
     let diff = match comparisons[index.unsigned_abs()] {
-        Versus::Handoffs(old, new) => Diff::of_handoffs([(None, old), (None, new)]),
-        Versus::Branches(old, new) => Diff::of_lines(line(old), line(new)),
+        DiffPair::Handoffs(old, new) => Diff::of_handoffs([(None, old), (None, new)]),
+        DiffPair::Branches(old, new) => Diff::of_lines(line(old), line(new)),
     };
     let title = if count == 1 { "Diff".into() } else { format!("Diff {} of {count}", index + 1) };
     let others = (count > 1).then(|| ("diffs", [index - 1, index + 1].map(Subject::Diff)));
-    Ok(Overlay { others, ..Overlay::new(title, diff.sheet()) })
+    Ok(Overlay { others, ..Overlay::new(title, diff.report()) })
 }
 
 fn preview(here: &Selection<'_>, index: isize) -> Result<Overlay> {

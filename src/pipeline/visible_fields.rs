@@ -27,7 +27,7 @@ enum Received<'a> {
 }
 
 #[derive(Clone)]
-pub struct Sight<'a> {
+pub struct VisibleFields<'a> {
     pub pipeline: &'a Pipeline,
     received: Received<'a>,
     payload: Option<Shape<'a>>,
@@ -38,7 +38,7 @@ pub struct Sight<'a> {
     extra: Vec<&'static str>,
 }
 
-impl<'a> Sight<'a> {
+impl<'a> VisibleFields<'a> {
     pub fn of(pipeline: &'a Pipeline) -> Self {
         Self {
             pipeline,
@@ -75,12 +75,12 @@ impl<'a> Sight<'a> {
     pub fn of_all(sights: &[&Self]) -> Option<Self> {
         let shapes = sights
             .iter()
-            .map(|sight| if let Received::Payload(shapes) = &sight.received { Some(shapes.clone()) } else { None });
+            .map(|visible| if let Received::Payload(shapes) = &visible.received { Some(shapes.clone()) } else { None });
         let received =
             shapes.collect::<Option<Vec<_>>>().map_or(Received::Unknown, |shapes| Received::Payload(shapes.concat()));
         Some(Self {
             received,
-            readers: sights.iter().flat_map(|sight| sight.readers.clone()).collect(),
+            readers: sights.iter().flat_map(|visible| visible.readers.clone()).collect(),
             ..(*sights.first()?).clone()
         })
     }
@@ -243,8 +243,9 @@ impl Pipeline {
                     (!names.contains(&name.as_str())).then_some(error)
                 }
                 _ => {
-                    let sight = Sight { readers: vec![agent], extra: extra.to_vec(), ..Sight::of(self) };
-                    sight.judging(&agent.contract, &agent.fill).fault(&keys).map(|(_, error)| error)
+                    let visible =
+                        VisibleFields { readers: vec![agent], extra: extra.to_vec(), ..VisibleFields::of(self) };
+                    visible.judging(&agent.contract, &agent.fill).fault(&keys).map(|(_, error)| error)
                 }
             };
             if let Some(error) =

@@ -1,28 +1,13 @@
-//! Enters a call of an exchange in the session, with the handoff that it amounts to.
+//! Records a call of an exchange in the session, with the handoff that it amounts to.
 
-use std::time::Duration;
-
-use axum::http::StatusCode;
-
-use super::exchange::Exchange;
+use super::exchange::{Attempt, Exchange};
 use super::hub::Ruling;
 use crate::base::{Error, Result, text};
 use crate::capture::{self, AppReply, COMPLETE, Identity, Verdicts};
-use crate::engine;
 use crate::handoff::{Check, Outcome};
 use crate::protocol::{Answer, Incomplete, Outline, ParsedReply, StopReason};
-use crate::provider;
-use crate::session::{self, CallEvent, Event, Handoff, HandoffEvent, HandoffId, ReplySource, SentRequest, Slot};
-
-/// How a call went.
-pub struct Attempt {
-    pub reply: ParsedReply,
-    /// Why there is no reply, where more is known of that than the reply says.
-    pub error: Option<Error>,
-    pub status: StatusCode,
-    pub source: ReplySource,
-    pub latency: Option<Duration>,
-}
+use crate::session::{self, CallEvent, Event, Handoff, HandoffEvent, HandoffId, SentRequest, Slot};
+use crate::{engine, provider};
 
 /// An app may do something with a reply that was cut off or refused, and nothing with one that is empty.
 fn completeness(reply: &ParsedReply) -> Option<Check> {
@@ -47,12 +32,12 @@ impl Exchange {
     pub(super) fn record(&self, slot: &Slot, attempt: Attempt, can_stop: bool) -> Result<HandoffId> {
         let Attempt { reply, error, status, source, latency } = attempt;
         let error = error.or_else(|| Some(Error::new(reply.fault.as_ref()?.to_string())));
-        let (error, complete) = (error.map(|it| Error::new(text::excerpt(&it.cause, 500))), completeness(&reply));
+        let (error, complete) = (error.map(|it| Error::new(text::excerpt(&it.message, 500))), completeness(&reply));
         let ParsedReply { answer: Answer { text, reasoning, tool_calls, usage }, document, other_choices, .. } = reply;
-        let (mut state, outline, said) =
+        let (mut state, outline, app_reply) =
             (self.hub.state(), Outline(&self.outline), AppReply { text, calls: tool_calls });
         let (payload, mut verdicts) = match &error {
-            None => (Some(said.payload(outline)), state.session.checker.reply(&slot.agent, outline, &said)),
+            None => (Some(app_reply.payload(outline)), state.session.checker.reply(&slot.agent, outline, &app_reply)),
             Some(error) => {
                 let check = Check::plain(Check::PARSED, Outcome::Fail, Some(format!("the call failed: {error}")));
                 (None, Verdicts { checks: vec![check], to: Vec::new() })
@@ -61,13 +46,13 @@ impl Exchange {
         let earlier = state.answered.get(&self.fingerprint).copied();
         verdicts.checks.extend(complete.filter(|_| error.is_none()));
         for (number, choice) in (2..).zip(other_choices) {
-            let (complete, said) =
+            let (complete, app_reply) =
                 (completeness(&choice), AppReply { text: choice.answer.text, calls: choice.answer.tool_calls });
-            let mut checks = state.session.checker.reply(&slot.agent, outline, &said).checks;
+            let mut checks = state.session.checker.reply(&slot.agent, outline, &app_reply).checks;
             checks.extend(complete);
             verdicts.add_choice(number, checks);
         }
-        verdicts.checks.extend(capture::repeated(earlier, &self.messages, &said.calls));
+        verdicts.checks.extend(capture::repeated(earlier, &self.messages, &app_reply.calls));
         verdicts.checks.extend(capture::doubled(&self.outline, &self.messages));
 
         let (run, model) = (&state.session.writer.run, self.model());
@@ -75,25 +60,25 @@ impl Exchange {
             calls: vec![run.next_call_id()],
             ..verdicts.into_handoff(run, slot.clone(), payload.as_ref())
         };
-        let ruling = if can_stop { state.holds_reply(&handoff, &said.text, outline) } else { Ruling::Pass };
+        let ruling = if can_stop { state.holds_reply(&handoff, &app_reply.text, outline) } else { Ruling::Pass };
         let (cost, answers) = (provider::cost_of(&model, &usage), self.fingerprint.clone());
-        let (text, tool_calls) = (said.text.into(), said.calls);
+        let (text, tool_calls) = (app_reply.text.into(), app_reply.calls);
         let reply = session::Reply { model, source, answers, text, reasoning, tool_calls, carried: None, usage, cost };
         let call = CallEvent {
             request: Some(SentRequest { protocol: self.protocol.name().into(), body: self.outline.to_string().into() }),
             response: Some(session::Response { status: status.as_u16(), body: document.to_string().into() }),
             latency_ms: latency.and_then(|latency| u64::try_from(latency.as_millis()).ok()),
-            ..engine::Exchange::recorded(reply, error).into_call(run, slot.clone(), &self.messages)
+            ..engine::CallResult::recorded(reply, error).into_call(run, slot.clone(), &self.messages)
         };
         state.add(Some(Event::Call(Box::new(call))), handoff, ruling)
     }
 
     /// Notes what the app is being told, by which its later requests are placed. `None` where the call failed.
-    pub(super) fn said(&self, identity: &Identity, handoff: &Handoff) -> Result<Option<AppReply>> {
-        let Some(said) = AppReply::of(handoff)? else { return Ok(None) };
+    pub(super) fn remember_reply(&self, identity: &Identity, handoff: &Handoff) -> Result<Option<AppReply>> {
+        let Some(app_reply) = AppReply::of(handoff)? else { return Ok(None) };
         let mut state = self.hub.state();
-        state.recogniser.remember(identity, handoff.id, &said.text, &said.calls);
+        state.recogniser.remember(identity, handoff.id, &app_reply.text, &app_reply.calls);
         state.answered.insert(self.fingerprint.clone(), handoff.id);
-        Ok(Some(said))
+        Ok(Some(app_reply))
     }
 }

@@ -5,7 +5,7 @@ use unicode_width::UnicodeWidthStr;
 use crate::base::text;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Ink {
+pub enum TextStyle {
     Plain,
     Heading,
     Muted,
@@ -14,28 +14,28 @@ pub enum Ink {
     Bad,
 }
 
-/// A piece of a sheet, or a cell of a table.
-pub type Piece = (Ink, String);
+/// A piece of a report, or a cell of a table.
+pub type Piece = (TextStyle, String);
 
 #[derive(Clone, Default)]
-pub struct Sheet(pub Vec<Piece>);
+pub struct Report(pub Vec<Piece>);
 
-impl Sheet {
+impl Report {
     /// Starts a new line.
-    pub fn line(&mut self, ink: Ink, text: impl Into<String>) -> &mut Self {
+    pub fn line(&mut self, style: TextStyle, text: impl Into<String>) -> &mut Self {
         if !self.0.is_empty() {
-            self.add(Ink::Plain, "\n");
+            self.add(TextStyle::Plain, "\n");
         }
-        self.add(ink, text)
+        self.add(style, text)
     }
 
-    pub fn add(&mut self, ink: Ink, text: impl Into<String>) -> &mut Self {
-        self.0.push((ink, text.into()));
+    pub fn add(&mut self, style: TextStyle, text: impl Into<String>) -> &mut Self {
+        self.0.push((style, text.into()));
         self
     }
 
     pub fn gap(&mut self) -> &mut Self {
-        self.line(Ink::Plain, "")
+        self.line(TextStyle::Plain, "")
     }
 
     /// Lines up the cells of each row. A row's last cell is not padded and widens no column.
@@ -49,10 +49,10 @@ impl Sheet {
         for row in rows {
             self.gap();
             let used = row.iter().rposition(|(_, cell)| !cell.is_empty()).map_or(0, |last| last + 1);
-            for (column, (ink, cell)) in row[..used].iter().enumerate() {
-                self.add(*ink, text::visible_line(cell));
+            for (column, (style, cell)) in row[..used].iter().enumerate() {
+                self.add(*style, text::visible_line(cell));
                 if column + 1 < used {
-                    self.add(Ink::Plain, " ".repeat(widths[column].saturating_sub(width_of(cell)) + 2));
+                    self.add(TextStyle::Plain, " ".repeat(widths[column].saturating_sub(width_of(cell)) + 2));
                 }
             }
         }
