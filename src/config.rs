@@ -59,7 +59,7 @@ impl Config {
         let tree = Tree::parse_private(label, text)?;
         let root = tree.root();
         root.allow(&["theme", "providers", "prices", "mcpServers"]);
-        let table = |key: &str| root.get(key).map(|table| table.entries()).unwrap_or_default().into_iter();
+        let table = |key: &str| root.table(key).into_iter();
         let config = Self {
             mcp_servers: table("mcpServers").map(|node| (node.key.to_owned(), node.json())).collect(),
             theme: root.text("theme").map(String::from),
@@ -83,13 +83,12 @@ fn gateway(node: Node<'_>) -> Gateway {
     let key_env = node.get("key_env").and_then(|variable| {
         let name = variable.string()?;
         if name.is_empty() || name.contains(|c: char| !c.is_ascii_uppercase() && !c.is_ascii_digit() && c != '_') {
-            variable.report(
-                Error::new("`key_env` is the name of a variable, not the key").hint("Write one like MY_GATEWAY_KEY."),
-            );
+            variable
+                .report_with_hint("`key_env` is the name of a variable, not the key", "Write one like MY_GATEWAY_KEY.");
         }
         Some(name.to_owned())
     });
-    let headers = node.get("headers").map(|headers| headers.entries()).unwrap_or_default();
+    let header = |header: Node<'_>| Some((header.key.to_owned(), header.string()?.to_owned()));
     Gateway {
         base_url: node.text("base_url").map(String::from),
         protocol: node.get("protocol").and_then(|name| name.pick("protocol", &protocol::ALL.map(|it| (it.name(), it)))),
@@ -97,10 +96,7 @@ fn gateway(node: Node<'_>) -> Gateway {
         structured_output: node
             .get("structured_output")
             .and_then(|name| name.pick("kind of structured output", &DIALECTS)),
-        headers: headers
-            .iter()
-            .filter_map(|header| Some((header.key.to_owned(), header.string()?.to_owned())))
-            .collect(),
+        headers: node.table("headers").into_iter().filter_map(header).collect(),
     }
 }
 
@@ -108,7 +104,7 @@ fn price(node: Node<'_>) -> Option<Price> {
     node.allow(&["input", "cached", "cache_write", "output", "up_to"]);
     if !node.key.contains('/') || node.get("input").is_none() || node.get("output").is_none() {
         let hint = "Write \"provider/name\" = { input = 0.15, output = 0.60 }, in dollars for a million tokens.";
-        node.report(Error::new(format!("the price `{}` is incomplete", node.key)).hint(hint));
+        node.report_with_hint(format!("the price `{}` is incomplete", node.key), hint);
     }
     let rate = |key: &str| node.get(key)?.amount();
     let input = rate("input")?;

@@ -64,6 +64,13 @@ impl Error {
     }
 }
 
+/// For JSON that cannot be written. Reading says where the fault is.
+impl From<serde_json::Error> for Error {
+    fn from(error: serde_json::Error) -> Self {
+        Self::new(error.to_string())
+    }
+}
+
 impl PartialEq for Error {
     fn eq(&self, other: &Self) -> bool {
         (&self.message, &self.hint) == (&other.message, &other.hint)

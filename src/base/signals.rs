@@ -21,14 +21,9 @@ impl Signals {
     pub fn new() -> Result<Self> {
         use tokio::signal::unix::{SignalKind as Kind, signal};
         let listen = |kind| signal(kind).map_err(|error| Error::cannot("listen for signals", error));
-        Ok(Self {
-            streams: [
-                listen(Kind::interrupt())?,
-                listen(Kind::terminate())?,
-                listen(Kind::hangup())?,
-                listen(Kind::quit())?,
-            ],
-        })
+        let [interrupt, terminate, hangup, quit] =
+            [Kind::interrupt(), Kind::terminate(), Kind::hangup(), Kind::quit()].map(listen);
+        Ok(Self { streams: [interrupt?, terminate?, hangup?, quit?] })
     }
 
     #[cfg(unix)]

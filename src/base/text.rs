@@ -55,6 +55,10 @@ pub fn count(n: usize, noun: &str) -> String {
     }
 }
 
+pub fn join(parts: impl IntoIterator<Item = impl std::fmt::Display>, separator: &str) -> String {
+    parts.into_iter().map(|part| part.to_string()).collect::<Vec<_>>().join(separator)
+}
+
 /// Whether `word` is one of these, which have spaces between them.
 pub fn is_among(words: &str, word: &str) -> bool {
     words.split_whitespace().any(|listed| listed == word)

@@ -1,7 +1,6 @@
 //! Reads a TOML file value by value, collecting every mistake with its line instead of stopping at the first.
 
 use std::cell::RefCell;
-use std::ops::Range;
 
 use serde_json::Value;
 use toml::Spanned;
@@ -106,33 +105,40 @@ impl<'t> Node<'t> {
         self.report_at(self.key_at, error);
     }
 
+    pub fn report_with_hint(&self, message: impl Into<String>, hint: impl Into<String>) {
+        self.report(Error::new(message).hint(hint));
+    }
+
     /// Reports a mistake on the line of a long string where `needle` stands.
     pub fn report_near(&self, needle: &str, error: Error) {
-        let span = self.span();
-        let source = self.tree.text.get(span.clone()).unwrap_or_default();
+        let source = self.source();
         let in_name = |c: char| c.is_alphanumeric() || c == '_';
         let whole = |at: &usize| !source[..*at].ends_with(in_name) && !source[at + needle.len()..].starts_with(in_name);
         let places = || source.match_indices(needle).map(|(at, _)| at).filter(whole);
         let in_code = |at: &usize| source[..*at].rfind('{') > source[..*at].rfind('}');
-        self.report_at(span.start + places().find(in_code).or_else(|| places().next()).unwrap_or(0), error);
+        self.report_at(
+            self.value.span().start + places().find(in_code).or_else(|| places().next()).unwrap_or(0),
+            error,
+        );
     }
 
     /// Reports a mistake on the given line, counted from 1, of a string's own text.
     pub fn report_on_line(&self, line: usize, error: Error) {
-        let source = self.tree.text.get(self.span()).unwrap_or_default();
+        let source = self.source();
         let opens_with_break = source.starts_with("\"\"\"\n") || source.starts_with("'''\n");
         let skipped = line.saturating_sub(1) + usize::from(opens_with_break);
         let offset: usize = source.split_inclusive('\n').take(skipped).map(str::len).sum();
-        self.report_at(self.span().start + offset.min(source.len().saturating_sub(1)), error);
+        self.report_at(self.value.span().start + offset.min(source.len().saturating_sub(1)), error);
     }
 
-    fn span(&self) -> Range<usize> {
-        self.value.span()
+    /// As the file has it.
+    fn source(&self) -> &'t str {
+        self.tree.text.get(self.value.span()).unwrap_or_default()
     }
 
     fn expect<T>(&self, wanted: &str, found: Option<T>) -> Option<T> {
         if found.is_none() {
-            let source = text::excerpt(self.tree.text.get(self.span()).unwrap_or_default(), 40);
+            let source = text::excerpt(self.source(), 40);
             let instead = if self.tree.quotes { format!(", not {source}") } else { String::new() };
             self.report(Error::new(format!("`{}` must be {wanted}{instead}", self.key)));
         }
@@ -190,7 +196,7 @@ impl<'t> Node<'t> {
         let name = self.string()?;
         let known = valid.clone().into_iter().any(|other| other == name);
         if !known {
-            self.report(Error::new(format!("unknown {what} `{name}`")).hint(text::suggest(name, valid)));
+            self.report_with_hint(format!("unknown {what} `{name}`"), text::suggest(name, valid));
         }
         known.then_some(name)
     }
@@ -221,12 +227,29 @@ impl<'t> Node<'t> {
         self.get(key)?.string()
     }
 
+    pub fn flag(&self, key: &str) -> Option<bool> {
+        self.get(key)?.boolean()
+    }
+
+    /// The entries of the table under `key`, which may be left out.
+    pub fn table(&self, key: &str) -> Vec<Node<'t>> {
+        self.get(key).map(|table| table.entries()).unwrap_or_default()
+    }
+
+    /// The items of the list under `key`, which may be left out.
+    pub fn list(&self, key: &str) -> Vec<Node<'t>> {
+        self.get(key).map(|list| list.items()).unwrap_or_default()
+    }
+
+    /// The values under those of `keys` that it has.
+    pub fn get_each(&self, keys: &[&str]) -> Vec<Node<'t>> {
+        keys.iter().filter_map(|key| self.get(key)).collect()
+    }
+
     /// Reports each key of this table that is not in `valid`.
     pub fn allow(&self, valid: &[&str]) {
         for entry in self.entries().iter().filter(|entry| !valid.contains(&entry.key)) {
-            entry.report(
-                Error::new(format!("unknown key `{}`", entry.key)).hint(text::suggest(entry.key, valid.to_vec())),
-            );
+            entry.report_with_hint(format!("unknown key `{}`", entry.key), text::suggest(entry.key, valid.to_vec()));
         }
     }
 

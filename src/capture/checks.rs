@@ -14,7 +14,7 @@ use crate::pipeline::{Checklists, Entry};
 use crate::protocol::{self, Outline};
 use crate::session::{Call, Handoff, HandoffEvent, Onward, Origin, Run, Slot, ToolRequest, ToolUse};
 
-/// AppReply of a reply that was cut off or refused.
+/// The check of a reply that was cut off or refused.
 pub const COMPLETE: &str = "complete";
 
 pub struct Checker {
@@ -36,6 +36,10 @@ pub struct Verdicts {
 }
 
 impl Verdicts {
+    pub fn unreadable(why: String) -> Self {
+        Self { checks: vec![Check::fail(Check::PARSED, why)], to: Vec::new() }
+    }
+
     /// The run's next handoff, which goes back to the app.
     pub fn into_handoff(self, run: &Run, slot: Slot, payload: Option<&Value>) -> HandoffEvent {
         let (is_rerun, onward) =
@@ -125,7 +129,7 @@ fn merged(name: &str, checks: Vec<Check>) -> Check {
 }
 
 fn failed(why: String, field: String) -> Check {
-    Check { fields: vec![field], ..Check::plain("", Outcome::Fail, Some(why)) }
+    Check { fields: vec![field], ..Check::fail("", why) }
 }
 
 /// A check of the arguments of one call, as a check of the whole payload.
@@ -167,7 +171,7 @@ impl Checker {
         let mut schemas = self.schemas.lock().unwrap_or_else(PoisonError::into_inner);
         let compiled =
             schemas.entry(schema.to_string()).or_insert_with(|| Schema::compile(schema.clone()).ok().map(Arc::new));
-        let unusable = || Check::plain("", Outcome::Warn, Some("the request's schema cannot be used".into()));
+        let unusable = || Check::warn("", "the request's schema cannot be used");
         compiled.as_ref().map_or_else(unusable, |schema| schema.check(value))
     }
 
@@ -234,9 +238,7 @@ impl Checker {
         let (_, outline) = call.outline()?;
         let mut verdicts = match AppReply::of_edit(call, Outline(&outline), payload) {
             Ok(app_reply) => self.reply(&old.slot.agent, Outline(&outline), &app_reply),
-            Err(why) => {
-                Verdicts { checks: vec![Check::plain(Check::PARSED, Outcome::Fail, Some(why))], to: Vec::new() }
-            }
+            Err(why) => Verdicts::unreadable(why),
         };
         let is_of_the_request =
             |check: &&Check| check.result == Outcome::Warn && [REPEAT, HISTORY].contains(&check.name.as_str());
@@ -258,16 +260,12 @@ pub fn context_checks(context: &Value) -> Vec<Check> {
     let turns = context.get("messages").or(context.get("input")).unwrap_or(&Value::Null);
     let is_a_list = turns.as_array().is_some_and(|turns| !turns.is_empty() && turns.iter().all(Value::is_object));
     if !is_a_list && !context["input"].is_string() {
-        return vec![Check::plain(
-            Check::PARSED,
-            Outcome::Fail,
-            Some("`messages` or `input` must be a list of messages".into()),
-        )];
+        return vec![Check::fail(Check::PARSED, "`messages` or `input` must be a list of messages")];
     }
     let (asked, answered): (HashSet<String>, HashSet<String>) = protocol::call_ids(turns);
     let alone = asked.symmetric_difference(&answered).min();
     let why =
         alone.map(|id| format!("`{}` lacks its call or its result, which a server may refuse", text::excerpt(id, 60)));
     let paired = Check::plain("calls have results", if why.is_some() { Outcome::Warn } else { Outcome::Pass }, why);
-    vec![Check::plain(Check::PARSED, Outcome::Pass, None), paired]
+    vec![Check::pass(Check::PARSED), paired]
 }

@@ -6,35 +6,28 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use crate::base::text;
-use crate::handoff::{Check, Outcome};
-use crate::session::{HandoffId, Message, Role, ToolRequest, ToolUse};
+use crate::handoff::Check;
+use crate::session::{HandoffId, Message, Role, ToolRequest, same_arguments};
 
 pub const REPEAT: &str = "repeat";
 pub const HISTORY: &str = "history";
 /// A shorter message may rightly come again, such as "yes".
 const LONG_MESSAGE: usize = 30;
 
-fn warning(name: &str, detail: String) -> Check {
-    Check::plain(name, Outcome::Warn, Some(detail))
-}
-
 /// `earlier` is the handoff that answered the very same request.
 pub fn repeated(earlier: Option<HandoffId>, messages: &[Arc<Message>], calls: &[ToolRequest]) -> Option<Check> {
-    let as_use = |call: &ToolRequest| ToolUse {
-        name: call.name.clone(),
-        arguments: call.arguments.clone(),
-        ..ToolUse::default()
-    };
     // A person's new message is a new reason to call.
     let made = || messages.iter().rev().take_while(|it| it.role != Role::User).flat_map(|it| &it.tool_calls);
-    let again =
-        calls.iter().find(|call| made().any(|made| made.name == call.name && as_use(made).is_like(&as_use(call))));
+    let is_repeat = |call: &&ToolRequest| {
+        made().any(|made| made.name == call.name && same_arguments(&made.arguments, &call.arguments))
+    };
+    let again = calls.iter().find(is_repeat);
     let detail =
         again.map(|call| format!("{} was called with the same arguments before", text::excerpt(&call.name, 80)));
     earlier
         .map(|id| format!("this is the same request as that of {id}"))
         .or(detail)
-        .map(|detail| warning(REPEAT, detail))
+        .map(|detail| Check::warn(REPEAT, detail))
 }
 
 pub fn doubled(outline: &Value, messages: &[Arc<Message>]) -> Option<Check> {
@@ -56,5 +49,5 @@ pub fn doubled(outline: &Value, messages: &[Arc<Message>]) -> Option<Check> {
     let is_kept_there =
         outline["previous_response_id"].is_string() && messages.iter().any(|it| it.role == Role::Assistant);
     let there = is_kept_there.then(|| "it has earlier replies, and also `previous_response_id`".into());
-    twice.map(|what| format!("{what} is sent twice")).or(there).map(|detail| warning(HISTORY, detail))
+    twice.map(|what| format!("{what} is sent twice")).or(there).map(|detail| Check::warn(HISTORY, detail))
 }

@@ -48,16 +48,11 @@ pub fn new(name: &Path, from: &str) -> Result<Exit> {
 pub fn check(name: &Path) -> Result<Exit> {
     let pipeline = Pipeline::load(&Origin::named(name)?)?;
     Config::get()?;
-    for model in pipeline
-        .agents
-        .iter()
-        .chain(&pipeline.helpers)
-        .flat_map(|agent| agent.model.iter().chain(&agent.fallback))
-        .collect::<BTreeSet<_>>()
-    {
-        let source = &pipeline.source.text;
-        let line = text::line_of(source, source.find(model).unwrap_or(0));
-        Endpoint::split(model).map_err(|error| Error::new(format!("{}:{line}: {error}", name.display())))?;
+    let source = &pipeline.source.text;
+    let place_of =
+        |words: &str| format!("{}:{}", name.display(), text::line_of(source, source.find(words).unwrap_or(0)));
+    for model in BTreeSet::from_iter(pipeline.all_agents().flat_map(|it| it.model.iter().chain(&it.fallback))) {
+        Endpoint::split(model).map_err(|error| Error::new(format!("{}: {error}", place_of(model))))?;
         // A key is a matter of this machine, not of the file.
         output::warnings(Endpoint::resolve(model).err());
     }
@@ -72,9 +67,7 @@ pub fn check(name: &Path) -> Result<Exit> {
         );
     }
     for (agent, warning) in pipeline.warnings() {
-        let source = &pipeline.source.text;
-        let line = text::line_of(source, source.find(&format!("agents.{}", agent.name)).unwrap_or(0));
-        output::progress(&format!("warning: {}:{line}: {warning}", name.display()));
+        output::progress(&format!("warning: {}: {warning}", place_of(&format!("agents.{}", agent.name))));
     }
     let mut lines = vec![format!("{} is valid: {}", pipeline.name, pipeline.outline())];
     for agent in &pipeline.agents {
@@ -90,11 +83,8 @@ pub fn check(name: &Path) -> Result<Exit> {
         }
         for rule in &agent.contract.rules {
             let judged = if matches!(rule.test, Test::Ask { .. }) { " (model-judged)" } else { "" };
-            lines.push(format!(
-                "    {}{judged}{}",
-                rule.describe(),
-                if rule.level == Outcome::Warn { " (warns)" } else { "" }
-            ));
+            let warns = if rule.level == Outcome::Warn { " (warns)" } else { "" };
+            lines.push(format!("    {}{judged}{warns}", rule.describe()));
         }
     }
     output::result(&lines.join("\n"));

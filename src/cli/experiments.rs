@@ -86,10 +86,6 @@ fn carry_out(experiment: &Experiment, as_json: bool) -> Result<Rates> {
     };
     let rates = run::until_interrupted(async |stop| Ok(experiment.run(progress, stop).await))?;
     bar.finish_and_clear();
-    if as_json {
-        output::document(&json_report::rates(&rates));
-    } else {
-        output::result(&rates.report().text());
-    }
+    output::answer(as_json, || json_report::rates(&rates), || rates.report().text());
     Ok(rates)
 }

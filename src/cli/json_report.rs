@@ -120,11 +120,7 @@ fn handoff_entry(run: &Run, handoff: &Handoff, standing: &Standing) -> Value {
     let prompt: Vec<Value> =
         messages.map(|message| json!({"role": message.role, "content": message.content()})).collect();
     let totals = Totals::of(run.calls_of(&handoff.calls));
-    let usage = if totals.calls == 0 {
-        Usage { input_tokens: Some(0), output_tokens: Some(0), ..Usage::default() }
-    } else {
-        totals.usage
-    };
+    let usage = if totals.calls == 0 { Usage::zero() } else { totals.usage };
     let mut entry = json!({
         "id": handoff.id,
         "parent_id": slot.parent(),

@@ -32,11 +32,7 @@ pub fn log(path: &Path) -> Result<Exit> {
 
 pub fn show(path: &Path, branch: Option<BranchId>, as_json: bool) -> Result<Exit> {
     let Snapshot { run, damage, .. } = read(path, branch)?;
-    if as_json {
-        output::document(&json_report::document(&run, path));
-    } else {
-        output::result(&report::whole(&run, path));
-    }
+    output::answer(as_json, || json_report::document(&run, path), || report::whole(&run, path));
     damage.map_or(Ok(Exit::Done), Err)
 }
 
@@ -54,11 +50,7 @@ pub fn request(path: &Path, id: &str, as_curl: bool) -> Result<Exit> {
 pub fn trace(path: &Path, text: &str, is_field: bool, branch: Option<BranchId>, as_json: bool) -> Result<Exit> {
     let Snapshot { run, damage, .. } = read(path, branch)?;
     let trace = if is_field { Trace::of_field(&run, text, None) } else { Trace::of(&run, text) }?;
-    if as_json {
-        output::document(&json_report::trace(&trace));
-    } else {
-        output::result(&trace.report().text());
-    }
+    output::answer(as_json, || json_report::trace(&trace), || trace.report().text());
     damage.map_or(Ok(Exit::Done), Err)
 }
 
@@ -67,11 +59,11 @@ pub fn memory(path: &Path, id: Option<HandoffId>, branch: Option<BranchId>, as_j
     let home = id.map(|id| snapshot.run.locate(id).map(|(_, branch)| branch.id)).transpose()?;
     let Snapshot { run, damage, .. } = snapshot.on(home)?;
     let (at, first) = (id.and_then(|id| run.find(id)).map(|(handoff, _)| handoff), run.first_values());
-    if as_json {
-        output::document(&json_report::memory(&MemoryView::all(&run, at, &first)));
-    } else {
-        output::result(&inspect::memory_report(&run, at, &first).text());
-    }
+    output::answer(
+        as_json,
+        || json_report::memory(&MemoryView::all(&run, at, &first)),
+        || inspect::memory_report(&run, at, &first).text(),
+    );
     damage.map_or(Ok(Exit::Done), Err)
 }
 
@@ -128,11 +120,7 @@ pub fn diff(args: &args::Diff) -> Result<Exit> {
                 .hint("Name two files, or one file and up to two ids such as h1 or b2."));
         }
     };
-    if args.json {
-        output::document(&json_report::diff(&diff));
-    } else {
-        output::result(&diff.report().text());
-    }
+    output::answer(args.json, || json_report::diff(&diff), || diff.report().text());
     Ok(if args.exit_code && diff.differs() { Exit::Failed } else { Exit::Done })
 }
 

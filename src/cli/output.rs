@@ -17,6 +17,11 @@ pub fn document(value: &Value) {
     result(&json::escape_hidden(&json::pretty(value)));
 }
 
+/// The answer of a command, for a script or for a person.
+pub fn answer(as_json: bool, json: impl FnOnce() -> Value, text: impl FnOnce() -> String) {
+    if as_json { document(&json()) } else { result(&text()) }
+}
+
 pub fn progress(text: &str) {
     // One write, since stderr has no buffer.
     let _ = io::stderr().write_all(format!("{}\n", text::visible(text)).as_bytes());

@@ -8,10 +8,6 @@ pub fn run(args: &args::Probe) -> Result<Exit> {
     let run = look::with_pipeline(&args.file)?;
     let plan = ProbePlan::new(&run, args.id, args.to.as_deref(), args.model.clone(), args.judge.clone())?;
     let probe = run::until_interrupted(async |stop| plan.run(run::narrator(), stop).await)?;
-    if args.json {
-        output::document(&json_report::probe(&probe));
-    } else {
-        output::result(&probe.report().text());
-    }
+    output::answer(args.json, || json_report::probe(&probe), || probe.report().text());
     Ok(if probe.passes() { Exit::Done } else { Exit::Failed })
 }

@@ -28,14 +28,7 @@ fn read(args: &args::Replay) -> Result<(Fixture, Pipeline)> {
 }
 
 fn live_agents(named: &[String], pipeline: &Pipeline) -> Result<Vec<String>> {
-    let agents = || {
-        pipeline
-            .agents
-            .iter()
-            .chain(&pipeline.helpers)
-            .filter(|agent| agent.makes_calls())
-            .map(|agent| agent.name.as_str())
-    };
+    let agents = || pipeline.all_agents().filter(|agent| agent.makes_calls()).map(|agent| agent.name.as_str());
     let mut live = Vec::new();
     for name in
         named.iter().flat_map(|names| names.split(|c| c == ',' && pipeline.agent(names).is_err())).map(str::trim)
@@ -104,12 +97,9 @@ pub fn run(args: &args::Replay) -> Result<Exit> {
 fn summary(replay: &Replay) -> Vec<String> {
     let stale = replay.run.calls.values().filter(|call| call.stale).count();
     let mut lines: Vec<String> = replay.expectations.iter().map(|expectation| expectation.words()).collect();
-    lines.extend(
-        replay
-            .not_repeated
-            .iter()
-            .map(|what| format!("! not applied: {what}, since this run does not have that payload")),
-    );
+    for what in &replay.not_repeated {
+        lines.push(format!("! not applied: {what}, since this run does not have that payload"));
+    }
     lines.extend((stale > 0).then(|| format!("! {}: recorded for another prompt", text::count(stale, "stale reply"))));
     lines.extend((replay.run.status() == Status::NeedsReview).then(|| "! the run is held for review".into()));
     lines.extend((!lines.is_empty()).then(String::new));

@@ -7,8 +7,8 @@ use serde_json::Value;
 use crate::base::{files, json, text};
 use crate::handoff::{Check, Verdict};
 use crate::session::{
-    self, Action, Call, CallEvent, CallOutcome, Event, HandoffEvent, PendingTool, ReplySource, Run, Status, ToolState,
-    ToolUse, Totals,
+    self, Action, Call, CallEvent, CallOutcome, Event, HandoffEvent, Judged, PendingTool, ReplySource, Run, Status,
+    ToolState, ToolUse, Totals,
 };
 use crate::{inspect, ops};
 
@@ -90,17 +90,18 @@ pub fn progress(event: &Event) -> Vec<String> {
     match event {
         Event::Call(call) if let Some(tool) = &call.tool => tool_lines(call, tool),
         Event::Call(call) => {
-            let recorded = call.reply.source != ReplySource::Live;
-            let source = recorded.then(|| format!("… {}: {}", call.slot.agent, provenance(call)));
-            let judged =
-                call.judged.as_ref().map(|it| format!("    {} {} {}", it.check.result.sign(), it.handoff, it.check));
-            let verdict = call
-                .judged
-                .as_ref()
-                .filter(|it| it.verdict != Verdict::Pending)
-                .map(|it| (it.handoff, it.verdict.outcome()));
-            let verdict = verdict.map(|(id, it)| format!("{} {id}  {}", it.sign(), it.word()));
-            source.into_iter().chain(judged).chain(verdict).collect()
+            let mut lines = Vec::new();
+            if call.reply.source != ReplySource::Live {
+                lines.push(format!("… {}: {}", call.slot.agent, provenance(call)));
+            }
+            if let Some(Judged { handoff, check, verdict }) = &call.judged {
+                lines.push(format!("    {} {handoff} {check}", check.result.sign()));
+                let outcome = verdict.outcome();
+                lines.extend(
+                    (*verdict != Verdict::Pending).then(|| format!("{} {handoff}  {}", outcome.sign(), outcome.word())),
+                );
+            }
+            lines
         }
         Event::Handoff(handoff) => verdict(handoff),
         Event::Decision { handoff, decision, .. } if decision.by.is_none() && decision.action != Action::Abort => {
@@ -177,10 +178,8 @@ pub fn next_steps(run: &Run, path: &Path) -> Vec<String> {
             let held = branch.held().filter_map(|(id, _)| run.find(id)).take(MOST_HELD);
             let (mut why, mut how) = (Vec::new(), Vec::new());
             for (handoff, standing) in held {
-                let (id, note) = (
-                    handoff.id,
-                    standing.review_note().map(|note| format!(": {}", note.trim_end_matches('.'))).unwrap_or_default(),
-                );
+                let note = standing.review_note().map(|note| format!(": {}", note.trim_end_matches('.')));
+                let (id, note) = (handoff.id, note.unwrap_or_default());
                 why.push(if handoff.is_question() {
                     format!("{id} asks{note}")
                 } else {

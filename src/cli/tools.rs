@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::{Exit, output, run};
 use crate::base::{Error, Result, text};
-use crate::inspect::{Report, TextStyle};
+use crate::inspect::Report;
 use crate::mcp::{self, Definition, Server};
 
 pub fn list(named: &[String], as_json: bool) -> Result<Exit> {
@@ -21,10 +21,9 @@ pub fn list(named: &[String], as_json: bool) -> Result<Exit> {
         Either::Right((started, _)) => Ok(started),
     })?;
     started.iter().filter_map(|tools| tools.as_ref().err()).for_each(output::error);
-    let tools = names
-        .iter()
-        .zip(&started)
-        .flat_map(|(server, tools)| tools.iter().flatten().map(move |tool| (format!("{server}/{}", tool.name), tool)));
+    let tools = names.iter().zip(&started).flat_map(|(server, tools)| {
+        tools.iter().flatten().map(move |tool| (format!("{server}/{}", tool.offer.name), tool))
+    });
     if as_json {
         output::document(&tools.map(entry).collect());
     } else {
@@ -32,11 +31,10 @@ pub fn list(named: &[String], as_json: bool) -> Result<Exit> {
         for (name, tool) in tools {
             let marks = [(tool.read_only, "  read-only"), (tool.approve, "  needs approval")];
             let marks: String = marks.into_iter().filter_map(|(applies, mark)| applies.then_some(mark)).collect();
-            let arguments =
-                tool.schema.get("properties").and_then(Value::as_object).into_iter().flat_map(|it| it.keys());
-            let arguments = arguments.map(String::as_str).collect::<Vec<_>>().join(", ");
-            report.line(TextStyle::Plain, format!("{name}({arguments}){marks}"));
-            report.line(TextStyle::Plain, format!("    {}", text::excerpt(&tool.description, 76)));
+            let fields = tool.offer.schema.get("properties").and_then(Value::as_object);
+            let arguments = text::join(fields.into_iter().flat_map(|it| it.keys()), ", ");
+            report.plain(format!("{name}({arguments}){marks}"));
+            report.plain(format!("    {}", text::excerpt(&tool.offer.description, 76)));
         }
         Some(report.text()).filter(|text| !text.is_empty()).iter().for_each(|text| output::result(text));
     }
@@ -45,7 +43,7 @@ pub fn list(named: &[String], as_json: bool) -> Result<Exit> {
 
 fn entry((name, tool): (String, &Definition)) -> Value {
     json!({
-        "name": name, "description": tool.description, "read_only": tool.read_only, "approve": tool.approve,
-        "schema": tool.schema,
+        "name": name, "description": tool.offer.description, "read_only": tool.read_only, "approve": tool.approve,
+        "schema": tool.offer.schema,
     })
 }

@@ -88,9 +88,9 @@ pub fn amend(run: &Run, slot: Slot, mut tool: ToolUse, amendment: Amendment, dec
         }
         Amendment::Deny => {
             let why = note.map_or_else(|| ".".into(), |note| format!(": {note}"));
-            tool_call(run, slot, tool, None, own(format!("A person did not allow this call{why}")))
+            tool_call(run, slot, tool, own(format!("A person did not allow this call{why}")))
         }
-        Amendment::Result(text) => tool_call(run, slot, tool, None, own(text)),
+        Amendment::Result(text) => tool_call(run, slot, tool, own(text)),
     })
 }
 

@@ -143,8 +143,8 @@ impl Engine<'_> {
         for input in self.run.inputs_of(self.run.arrival(slot)) {
             rules.read(&self.handed_over(input), None);
         }
-        if let Some(item) = self.run.send_to(slot).and_then(|send| send.item.as_ref()) {
-            rules.read(&item.0, None);
+        if let Some(item) = self.run.item_for(slot) {
+            rules.read(item, None);
         }
         rules.found
     }

@@ -1,13 +1,13 @@
 //! What a receiver gets as `context`, and the steps that prepare it. These texts land in authors' prompts, so
 //! fixtures compare them.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::Engine;
 use crate::base::{Error, Result, json, text};
 use crate::expr::count_tokens;
 use crate::pipeline::{HelperStep, Kind, Mode};
-use crate::session::{Handoff, Message, Role, Slot};
+use crate::session::{Message, Role, Slot};
 
 /// Plain text as itself, and anything else as JSON.
 pub(super) fn readable(value: &Value) -> String {
@@ -15,14 +15,15 @@ pub(super) fn readable(value: &Value) -> String {
 }
 
 impl Engine<'_> {
-    fn help_of(&self, step: &Handoff) -> Option<HelperStep> {
+    /// The latest step that was taken before `slot`.
+    fn last_step(&self, slot: &Slot) -> Option<HelperStep> {
+        let step = self.run.preparations(slot).next()?;
         if let Kind::Helper(help) = self.pipeline.agent(&step.slot.agent).ok()?.kind { Some(help) } else { None }
     }
 
     /// The step that must come before an agent's first attempt, if one still must.
     pub(super) fn preparation(&self, slot: &Slot) -> Option<Slot> {
         let agent = self.served(slot).filter(|_| slot.replaces.is_none() && slot.prepares.is_none())?;
-        let last = self.run.preparations(slot).next().and_then(|step| self.help_of(step));
         let is_too_long = || agent.context.budget.is_some_and(|most| count_tokens(&self.context(slot)) > most);
         let is_needed = |help: HelperStep| match help {
             HelperStep::Merge => slot.inputs.len() > 1 && !self.memory(slot).conflicts().is_empty(),
@@ -33,23 +34,19 @@ impl Engine<'_> {
             }
             HelperStep::Truncation => is_too_long(),
         };
-        let helpers = HelperStep::ALL
-            .into_iter()
-            .filter(|&help| Some(help) > last)
-            .filter_map(|help| Some((help, self.pipeline.helper(&agent.name, help)?)));
-        let (_, helper) = helpers.into_iter().find(|(help, _)| is_needed(*help))?;
+        let mut later = HelperStep::ALL.into_iter().filter(|&help| Some(help) > self.last_step(slot));
+        let helper = later.find_map(|help| self.pipeline.helper(&agent.name, help).filter(|_| is_needed(help)))?;
         Some(Slot { agent: helper.name.clone(), prepares: Some(agent.name.clone()), ..slot.clone() })
     }
 
     /// As far as the steps before `slot` have prepared it.
     pub(super) fn context(&self, slot: &Slot) -> String {
-        let last = self.run.preparations(slot).next();
+        let prepared = self.run.preparations(slot).next().and_then(|step| step.value());
         let handed = || json::pretty(&self.received(slot).unwrap_or_else(|| self.input()));
-        match (last.and_then(|step| Some((self.help_of(step)?, step.value()?))), self.served(slot)) {
+        match (self.last_step(slot).zip(prepared), self.served(slot)) {
             (Some((HelperStep::Summary | HelperStep::Truncation, text)), _) => readable(&text),
             (Some((HelperStep::Lookup, chosen)), Some(agent)) => {
-                let is_chosen =
-                    |key: &&String| chosen["keys"].as_array().is_some_and(|keys| keys.iter().any(|it| it == *key));
+                let is_chosen = |key: &&String| json::items(&chosen["keys"]).any(|it| it == *key);
                 let entries = self.memory(slot).values(agent.reads.iter().filter(is_chosen));
                 entries.iter().fold(handed(), |text, (key, value)| format!("{text}\n\n## {key}\n{}", readable(value)))
             }
@@ -59,8 +56,7 @@ impl Engine<'_> {
     }
 
     pub(super) fn is_context_shortened(&self, slot: &Slot) -> bool {
-        let last = self.run.preparations(slot).next().and_then(|step| self.help_of(step));
-        matches!(last, Some(HelperStep::Summary | HelperStep::Truncation))
+        matches!(self.last_step(slot), Some(HelperStep::Summary | HelperStep::Truncation))
     }
 
     /// The inputs, then all that was handed over on the way here, and last the item that this turn is for.
@@ -68,11 +64,9 @@ impl Engine<'_> {
         let turns = self.run.ancestors(slot).filter(|turn| turn.slot.prepares.is_none());
         let mut parts: Vec<(&str, Value)> =
             turns.map(|turn| (turn.slot.agent.as_str(), self.handed_over(turn))).collect();
-        parts.extend(
-            Some(("input", self.input())).filter(|(_, input)| input.as_object().is_some_and(|all| !all.is_empty())),
-        );
+        parts.extend(Some(("input", self.input())).filter(|(_, input)| *input != json!({})));
         parts.reverse();
-        parts.extend(self.run.send_to(slot).and_then(|send| Some(("your item", send.item.clone()?.0))));
+        parts.extend(self.run.item_for(slot).map(|item| ("your item", item.clone())));
         parts.iter().map(|(who, value)| format!("## {who}\n{}", readable(value))).collect::<Vec<_>>().join("\n\n")
     }
 

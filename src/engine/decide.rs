@@ -59,8 +59,7 @@ pub fn allows(run: &Run, id: HandoffId, action: Action) -> Result<()> {
             format!("{id} has no route, so an override would send it nowhere")
         }
         Action::Forward | Action::Approve if rejected => {
-            let failures: Vec<String> = handoff.failures().map(ToString::to_string).collect();
-            format!("{id} is rejected ({})", text::excerpt(&failures.join("; "), 400))
+            format!("{id} is rejected ({})", text::excerpt(&text::join(handoff.failures(), "; "), 400))
         }
         Action::Forward if standing.hold.is_some() || handoff.onward.review.is_some() => {
             format!("{id} is held for review")

@@ -27,11 +27,8 @@ impl Engine<'_> {
         } else if let Some(slot) = self.final_merge() {
             return self.judge(&slot, self.run.next_id()).ok().map(Event::from);
         }
-        let expression = self
-            .pipeline
-            .output
-            .as_ref()
-            .filter(|_| branch.output.is_none() && self.run.status() == Status::Finished)?;
+        let is_due = |_: &_| branch.output.is_none() && self.run.status() == Status::Finished;
+        let expression = self.pipeline.output.as_ref().filter(is_due)?;
         let (ends, keys): (Vec<Value>, _) =
             (self.run.endings().iter().filter_map(|end| end.value()).collect(), self.pipeline.memory_keys());
         let scope = (Scope::default()

@@ -22,17 +22,14 @@ pub(super) fn unfill(agent: &Agent, payload: &mut Value) {
 }
 
 fn outcome(name: &str, result: Result<Option<String>, String>) -> Check {
-    match result {
-        Ok(detail) => Check::plain(name, Outcome::Pass, detail),
-        Err(why) => Check::plain(name, Outcome::Fail, Some(why)),
-    }
+    result.map_or_else(|why| Check::fail(name, why), |detail| Check::plain(name, Outcome::Pass, detail))
 }
 
 impl Engine<'_> {
     /// The handoff `id` that an awaited attempt amounts to: of its last call, or of what needs no call.
     pub fn judge(&self, slot: &Slot, id: HandoffId) -> Result<HandoffEvent> {
         let (agent, scope) = self.setting(slot, id)?;
-        let calls = self.run.branch().due_for(slot).map(|due| due.calls.clone()).unwrap_or_default();
+        let calls = self.run.calls_for(slot).to_vec();
         let (judgement, review) = match self.run.calls_of(&calls).next_back() {
             Some(call) => (self.read(agent, slot, call, &scope), None),
             None if agent.makes_calls() => return Err(Error::new(format!("{} has not replied", agent.name))),
@@ -80,19 +77,11 @@ impl Engine<'_> {
         let judgement = agent.contract.judge_reply(&handoff.answer.as_ref()?.reply.text, &scope);
         let checks = self.handoff(handoff.id, agent, handoff.slot.clone(), handoff.origin, judgement, scope).checks;
         // No judge is asked here, so a judged check has the answer that it got then, or is left out.
-        let answered =
-            |name: &str| handoff.checks.iter().find(|it| it.judged && it.name == name && !it.is_pending()).cloned();
-        Some(
-            checks
-                .into_iter()
-                .filter_map(|check| if check.judged { answered(&check.name) } else { Some(check) })
-                .collect(),
-        )
-    }
-
-    pub(super) fn setting(&self, slot: &Slot, id: HandoffId) -> Result<(&Agent, Scope)> {
-        let agent = self.pipeline.agent(&slot.agent)?;
-        Ok((agent, self.judging_scope(agent, slot, id)))
+        let answered = |check: Check| match check.judged {
+            true => handoff.checks.iter().find(|it| it.judged && it.name == check.name && !it.is_pending()).cloned(),
+            false => Some(check),
+        };
+        Some(checks.into_iter().filter_map(answered).collect())
     }
 
     fn handoff(
@@ -105,6 +94,7 @@ impl Engine<'_> {
         scope: Scope,
     ) -> HandoffEvent {
         let Judgement { mut payload, span, repairs, mut checks } = judgement;
+        let repairs = repairs.into_iter().map(String::from).collect();
         checks.extend(self.receipt_check(agent, &slot, id, origin == Origin::Edit));
         checks.extend(self.authority_check(agent, &slot, id));
         let (mut writes, mut routing) =
@@ -113,15 +103,15 @@ impl Engine<'_> {
             checks.extend(fill(agent, payload, &scope));
             let scope = scope.with("payload", payload);
             match self.writes(agent, &slot, payload, &scope) {
-                Ok(made) => writes = made,
-                Err(why) => checks.push(outcome(Check::MEMORY, Err(why))),
+                Ok(made) if made.is_empty() => {}
+                Ok(made) => {
+                    let verb = |write: &Write| if write.append { "appends to" } else { "writes" };
+                    let verbs = made.iter().map(|write| format!("{} {}", verb(write), write.key));
+                    checks.push(outcome(Check::MEMORY, Ok(Some(text::join(verbs, ", ")))));
+                    writes = made;
+                }
+                Err(why) => checks.push(Check::fail(Check::MEMORY, why)),
             }
-            let verbs = writes
-                .iter()
-                .map(|write| format!("{} {}", if write.append { "appends to" } else { "writes" }, write.key));
-            checks.extend(
-                (!writes.is_empty()).then(|| outcome(Check::MEMORY, Ok(Some(verbs.collect::<Vec<_>>().join(", "))))),
-            );
             routing = self.route(agent, &slot, payload, &scope, routing, &mut checks);
             if let Some(routing) = routing.as_mut().filter(|_| slot.prepares.is_none()) {
                 checks.extend(self.cut_loops(agent, &slot, payload, origin == Origin::Edit, routing));
@@ -213,10 +203,10 @@ impl Engine<'_> {
                 continue;
             };
             names.extend((!names.contains(&name.as_str())).then_some(name.as_str()));
-            let (sent, what) = delivery
-                .item
-                .as_ref()
-                .map_or((payload, "it".into()), |item| (&item.0, format!("item {}", position + 1)));
+            let (sent, what) = match &delivery.item {
+                Some(item) => (&item.0, format!("item {}", position + 1)),
+                None => (payload, "it".into()),
+            };
             for check in contract.judge_payload(sent.clone(), scope).checks.into_iter().filter(Check::objects) {
                 let fields = if delivery.item.is_some() { Vec::new() } else { check.fields.clone() };
                 objections.push(Check {
@@ -237,16 +227,14 @@ impl Engine<'_> {
 
 /// Adds Baton's own fields, in front of the model's.
 fn fill(agent: &Agent, payload: &mut Value, scope: &Scope) -> Option<Check> {
-    let (names, expressions): (Vec<&str>, Vec<_>) =
-        agent.fill.iter().map(|(name, expression)| (name.as_str(), expression)).unzip();
+    let names = || agent.fill.iter().map(|(name, _)| name.clone());
     let mut fill = || {
         let scope = scope.clone().with("payload", payload);
-        let values: Vec<Value> =
-            expressions.iter().map(|expression| expression.value(&scope)).collect::<Result<_, _>>()?;
+        let values: Vec<Value> = agent.fill.iter().map(|(_, it)| it.value(&scope)).collect::<Result<_, _>>()?;
         unfill(agent, payload);
         let fields = payload.as_object_mut().ok_or("only an object has fields to fill in")?;
-        *fields = names.iter().map(|name| name.to_string()).zip(values).chain(std::mem::take(fields)).collect();
-        Ok(Some(format!("by Baton: {}", names.join(", "))))
+        *fields = names().zip(values).chain(std::mem::take(fields)).collect();
+        Ok(Some(format!("by Baton: {}", text::join(names(), ", "))))
     };
     (!agent.fill.is_empty()).then(|| outcome(Check::FILLED, fill()))
 }

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::Engine;
 use super::route::Routing;
 use crate::base::Error;
-use crate::handoff::{Check, Outcome};
+use crate::handoff::Check;
 use crate::pipeline::route::HUMAN;
 use crate::pipeline::{Agent, Kind};
 use crate::session::{Delivery, Handoff, Slot, Stop};
@@ -70,11 +70,9 @@ impl Engine<'_> {
             let cycle = self.cycle(slot, &name);
             let cause = format!("{what}, in the cycle {} → {name}", cycle.join(" → "));
             let decider = self.decider_of(&cycle);
-            let (receiver, outcome) = match decider {
-                Some(decider) => (
-                    (decider.clone(), Delivery { takeover: true, ..Delivery::default() }),
-                    format!("{decider} takes over"),
-                ),
+            let outcome = decider.map_or("the run stops".into(), |decider| format!("{decider} takes over"));
+            let receiver = match decider {
+                Some(decider) => (decider.clone(), Delivery { takeover: true, ..Delivery::default() }),
                 // The step limit stops the run by itself.
                 None if rule == Stop::STEPS => {
                     receivers.push((name, delivery));
@@ -83,10 +81,7 @@ impl Engine<'_> {
                 None => {
                     let error = Error::new(format!("the rule `{rule}` stopped the run: {cause}"))
                         .hint("Name a decider with `on_limit`, or edit a handoff to go on from it.");
-                    (
-                        (name, Delivery { stop: Some(Stop { rule: rule.into(), error }), ..delivery }),
-                        "the run stops".into(),
-                    )
+                    (name, Delivery { stop: Some(Stop { rule: rule.into(), error }), ..delivery })
                 }
             };
             let detail = format!("`{rule}`: {cause}, so {outcome}");
@@ -95,7 +90,7 @@ impl Engine<'_> {
             receivers.extend((!receivers.contains(&receiver)).then_some(receiver));
         }
         routing.receivers = receivers;
-        first_detail.map(|detail| Check::plain(Check::LOOP, Outcome::Warn, Some(detail)))
+        first_detail.map(|detail| Check::warn(Check::LOOP, detail))
     }
 
     fn decider_of(&self, cycle: &[&str]) -> Option<&String> {
@@ -135,11 +130,8 @@ impl Engine<'_> {
                 && self.run.memory_of(turn, false, &self.pipeline.memory).values(&agent.reads)
                     == self.memory(slot).values(&agent.reads)
         };
-        let own = self
-            .run
-            .ancestors(slot)
-            .take(LOOKBACK)
-            .filter(|turn| turn.slot.agent == agent.name && !self.run.is_rerouted(turn));
+        let recent = self.run.ancestors(slot).take(LOOKBACK);
+        let own = recent.filter(|turn| turn.slot.agent == agent.name && !self.run.is_rerouted(turn));
         own.take(OWN_TURNS).find(|turn| says_it(turn) && (is_text || knew_the_same(turn)))
     }
 

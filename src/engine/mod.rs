@@ -25,8 +25,6 @@ mod scope;
 mod tools;
 mod turn;
 
-use std::sync::Arc;
-
 pub use amend::{Amendment, Attribution, ToolLocation, amend, find_tool, rewind};
 pub use breakpoint::{Breakpoint, Hit};
 pub use condition::Condition;
@@ -38,55 +36,13 @@ pub use route::start;
 pub use tools::{tool_call, tool_state};
 pub use turn::Request;
 
-use crate::base::Error;
 use crate::handoff::Verdict;
 use crate::pipeline::Pipeline;
 use crate::pipeline::route::HUMAN;
 use crate::session::{
-    Action, CallEvent, CallOutcome, Decision, Event, Handoff, HandoffId, Message, Origin, Purpose, Reply, Run,
-    SentRequest, Slot, Standing, State, Stop,
+    Action, CallEvent, CallOutcome, Decision, Event, Handoff, HandoffId, Origin, Purpose, Run, Slot, Standing, State,
+    Stop,
 };
-
-/// How a call went.
-pub struct CallResult {
-    pub reply: Reply,
-    pub outcome: CallOutcome,
-    pub latency_ms: Option<u64>,
-    pub request: Option<SentRequest>,
-    pub notes: Vec<String>,
-    /// What the cache was asked for, if it was.
-    pub cache: Option<String>,
-}
-
-impl CallResult {
-    pub fn recorded(reply: Reply, error: Option<Error>) -> Self {
-        let outcome = error.map_or(CallOutcome::Done, CallOutcome::Failed);
-        Self { reply, outcome, latency_ms: None, request: None, notes: Vec::new(), cache: None }
-    }
-
-    /// As the next call of a run: a model's answer to `messages`.
-    pub fn into_call(self, run: &Run, slot: Slot, messages: &[Arc<Message>]) -> CallEvent {
-        let Self { reply, outcome, latency_ms, request, notes, cache } = self;
-        CallEvent {
-            id: run.next_call_id(),
-            branch: run.branch().id,
-            purpose: Purpose::Answer,
-            prompt: run.compact_prompt(&slot, messages),
-            slot,
-            tool: None,
-            reuses: None,
-            judged: None,
-            request,
-            response: None,
-            notes,
-            reply,
-            stale: false,
-            cache,
-            latency_ms,
-            outcome,
-        }
-    }
-}
 
 #[derive(Clone, Copy)]
 pub struct Engine<'a> {
@@ -138,7 +94,7 @@ impl Engine<'_> {
 
     /// The event that records that ruling.
     pub fn policy(&self, id: HandoffId) -> Event {
-        Event::Decision { branch: self.run.branch().id, handoff: id, decision: self.ruling(id) }
+        self.run.new_decision(id, self.ruling(id))
     }
 
     /// What follows at once from how the branch stands, also while a person is stepping: a hold that the pipeline
@@ -150,16 +106,12 @@ impl Engine<'_> {
     }
 
     /// The event that logs a call to a model for `slot`, which may be a judge's.
-    pub fn call(&self, slot: Slot, prompt: &Prompt, exchange: CallResult) -> Event {
+    pub fn call(&self, slot: Slot, prompt: &Prompt, exchange: CallEvent) -> Event {
         let stale = !prompt.is_answered_by(&exchange.reply);
         let judged = self.judged(&slot, &exchange, stale);
         let purpose = if judged.is_some() { Purpose::Check } else { Purpose::Answer };
-        Event::Call(Box::new(CallEvent {
-            purpose,
-            judged,
-            stale,
-            ..exchange.into_call(self.run, slot, &prompt.messages)
-        }))
+        let call = CallEvent { purpose, judged, stale, ..exchange };
+        Event::Call(Box::new(self.run.new_call(slot, &prompt.messages, call)))
     }
 
     /// The event that records a stop, unless it is on record already.

@@ -5,7 +5,7 @@ use serde_json::{Map, Value, json};
 use super::{Engine, context};
 use crate::base::{json, text};
 use crate::expr::{Scope, count_tokens};
-use crate::handoff::{Check, Judgement, Outcome};
+use crate::handoff::{Check, Judgement};
 use crate::pipeline::{Agent, HelperStep, Kind};
 use crate::session::{Exact, Slot, Write};
 
@@ -19,11 +19,10 @@ impl Engine<'_> {
             judgement
         };
         match &agent.kind {
-            Kind::Emit(emit) => (
-                emit.value(scope)
-                    .map_or_else(|why| contract.unreadable(why), |payload| contract.judge_payload(payload, scope)),
-                None,
-            ),
+            Kind::Emit(emit) => match emit.value(scope) {
+                Ok(payload) => (contract.judge_payload(payload, scope), None),
+                Err(why) => (contract.unreadable(why), None),
+            },
             Kind::Helper(HelperStep::Merge) => {
                 let memory = self.memory(slot);
                 let conflicts = memory.conflicts();
@@ -35,35 +34,23 @@ impl Engine<'_> {
                     let agent = self.run.handoffs.get(id).map_or("", |handoff| &handoff.slot.agent);
                     format!("{} by {agent} in {id}", text::excerpt(&value.to_string(), 200))
                 };
-                let details = conflicts.iter().map(|(key, writes)| {
-                    format!("{key} is {}", writes.iter().map(written).collect::<Vec<_>>().join(", and "))
-                });
-                let check = Check::plain("writes agree", Outcome::Fail, Some(details.collect::<Vec<_>>().join("; ")));
+                let detail = |(key, writes): &(_, Vec<_>)| {
+                    format!("{key} is {}", text::join(writes.iter().map(written), ", and "))
+                };
+                let check = Check::fail("writes agree", text::join(conflicts.iter().map(detail), "; "));
                 let fields = last.keys().map(|key| json::child("", key)).collect();
                 let note = "Parallel arms wrote different values. Edit in the ones to keep, or override to keep the \
                  last in route order";
                 (with(last.into(), Check { fields, ..check }), Some(note.into()))
             }
             Kind::Helper(_) => {
-                let (whole, most) = (
-                    self.context(slot),
-                    self.served(slot).and_then(|agent| agent.context.budget).unwrap_or(usize::MAX),
-                );
+                let whole = self.context(slot);
+                let most = self.served(slot).and_then(|agent| agent.context.budget).unwrap_or(usize::MAX);
                 let detail = format!("an estimated {} tokens were cut to the budget of {most}", count_tokens(&whole));
-                (
-                    with(
-                        json!({"text": context::truncated(&whole, most)}),
-                        Check::plain("nothing left out", Outcome::Warn, Some(detail)),
-                    ),
-                    None,
-                )
+                (with(json!({"text": context::truncated(&whole, most)}), Check::warn("nothing left out", detail)), None)
             }
             Kind::Person | Kind::Model | Kind::Tool(_) | Kind::Judge(_) => {
-                let question = self
-                    .run
-                    .send_to(slot)
-                    .and_then(|send| send.question.as_ref())
-                    .map(|question| question.text.clone());
+                let question = self.run.question_for(slot).map(|question| question.text.clone());
                 (contract.unreadable("a person has yet to answer".into()), question)
             }
         }

@@ -3,9 +3,9 @@
 use serde_json::{Map, Value, json};
 
 use super::context::readable;
+use super::judges::assistant_payload;
 use super::{Engine, Prompt};
 use crate::base::{Error, Result, text};
-use crate::expr::Scope;
 use crate::handoff::Opinion;
 use crate::inspect::Point;
 use crate::pipeline::{Agent, Kind};
@@ -25,9 +25,8 @@ pub struct ProbeRequest {
 }
 
 impl ProbeRequest {
-    fn payload_of(&self, reply: &str) -> Result<Value, String> {
-        let judgement = self.agent.contract.judge_reply(reply, &Scope::for_checks());
-        judgement.payload.ok_or_else(|| "it is not JSON".into())
+    fn payload_of(&self, reply: &str) -> Result<Value> {
+        assistant_payload(&self.agent, reply).map_err(|why| self.unusable(&why, reply))
     }
 
     fn unusable(&self, why: &str, reply: &str) -> Error {
@@ -37,15 +36,11 @@ impl ProbeRequest {
 
     /// The steps, and then the questions. A reply with no step is refused, since it would pass for nothing.
     pub fn read_points(&self, reply: &str) -> Result<Vec<Point>> {
-        let payload = self.payload_of(reply).map_err(|why| self.unusable(&why, reply))?;
+        let payload = self.payload_of(reply)?;
         let points_under = |key: &str, is_question: bool| -> Option<Vec<Point>> {
             let items = payload[key].as_array()?.iter().map(Value::as_str).collect::<Option<Vec<_>>>()?;
-            let items = items.into_iter().filter(|item| item.contains(char::is_alphanumeric));
-            Some(
-                items
-                    .map(|item| Point { is_question, text: text::excerpt(item, LONGEST_NOTE), opinion: None })
-                    .collect(),
-            )
+            let point = |item| Point { is_question, text: text::excerpt(item, LONGEST_NOTE), opinion: None };
+            Some(items.into_iter().filter(|item| item.contains(char::is_alphanumeric)).map(point).collect())
         };
         match (points_under("steps", false), points_under("questions", true)) {
             (Some(steps), _) if steps.is_empty() => Err(self.unusable("it names no step", reply)),
@@ -55,7 +50,7 @@ impl ProbeRequest {
     }
 
     pub fn read_opinions(&self, reply: &str, points: &mut [Point]) -> Result<()> {
-        let payload = self.payload_of(reply).map_err(|why| self.unusable(&why, reply))?;
+        let payload = self.payload_of(reply)?;
         for (key, point) in keys().zip(points) {
             let opinion =
                 Opinion::read(&payload[&key]).map_err(|why| self.unusable(&format!("for {key} {why}"), reply))?;
@@ -139,13 +134,11 @@ impl Engine<'_> {
         let (agent, short) = (&turn.slot.agent, |text: &str| text::excerpt(text, LONGEST_NOTE));
         let task = turn.answer.iter().flat_map(|call| &call.messages).rfind(|it| !it.text.is_empty());
         let mut lines = Vec::from_iter(task.map(|task| format!("- {agent} was asked: {}", short(&task.text))));
-        let ran =
-            self.tool_calls(&turn.slot, Some(turn.id)).into_iter().filter(|(_, tool)| tool.status == ToolStatus::Ok);
-        lines.extend(
-            ran.map(|(call, tool)| {
-                format!("- {agent} called {}, and got: {}", tool.summary(), short(&call.reply.text))
-            }),
-        );
+        for (call, tool) in self.tool_calls(&turn.slot, Some(turn.id)) {
+            if tool.status == ToolStatus::Ok {
+                lines.push(format!("- {agent} called {}, and got: {}", tool.summary(), short(&call.reply.text)));
+            }
+        }
         lines.push(format!("- {agent} handed over: {}", short(&readable(&self.handed_over(turn)))));
         lines.join("\n")
     }

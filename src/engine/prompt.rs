@@ -50,7 +50,7 @@ impl Engine<'_> {
         ];
         asked.extend(earlier.iter().map(|message| json!(message.text)));
 
-        let (before, own) = (rounds(self.run.earlier_calls(slot)), rounds(self.run.calls_of(self.run.calls_for(slot))));
+        let (before, own) = (rounds(self.run.earlier_calls(slot)), rounds(self.run.calls_so_far(slot)));
         let offered = agent.tools.listed.iter().map(|tool| tool.name.as_str());
         asked.extend(offered.chain(agent.tools.receipt.map(|_| Receipt::TOOL)).map(Value::from));
         asked.extend(before.iter().chain(&own).map(essence));
@@ -71,7 +71,7 @@ impl Engine<'_> {
 
     /// For showing. While a reply's tool calls are not all settled, it is the prompt that got that reply.
     pub fn prompt_so_far(&self, slot: &Slot) -> Result<Prompt> {
-        let last = rounds(self.run.calls_of(self.run.calls_for(slot))).pop();
+        let last = rounds(self.run.calls_so_far(slot)).pop();
         match last.filter(|round| round.results.len() < round.asking.reply.tool_calls.len()) {
             Some(round) => Ok(Prompt { messages: round.asking.messages.clone(), ..Prompt::default() }),
             None => self.prompt(slot),
@@ -181,28 +181,26 @@ fn essence(Round { asking, results }: &Round<'_>) -> Value {
 }
 
 fn tool_terms(agent: &Agent) -> String {
-    let first = agent
-        .tools
-        .receipt
-        .map(|_| format!("\n\nFirst call the tool {}, before any other. Then do your task.", Receipt::TOOL));
-    let has_format = agent.contract.format != Format::Text && !agent.tools.is_empty();
-    first.unwrap_or_default()
-        + if has_format { "\n\nWhat follows is for your last reply, after any tool calls." } else { "" }
+    let mut terms = String::new();
+    if agent.tools.receipt.is_some() {
+        terms += &format!("\n\nFirst call the tool {}, before any other. Then do your task.", Receipt::TOOL);
+    }
+    if agent.contract.format != Format::Text && !agent.tools.is_empty() {
+        terms += "\n\nWhat follows is for your last reply, after any tool calls.";
+    }
+    terms
 }
 
 /// The contract, in words for the model. It comes from the same data as the verdict, so the two cannot drift.
 fn options(contract: &Contract) -> String {
-    let mut options = String::new();
-    if contract.format == Format::Json {
-        options = format!(
-            "\n\nReply with JSON and nothing else. It must match this JSON Schema:\n{}",
-            contract.schema.source
-        );
-    }
-    if contract.format == Format::Markdown {
-        options.push_str("\n\nReply in Markdown, with each of these headings and its text below it:");
-        contract.sections.iter().for_each(|title| options.push_str(&format!("\n## {title}")));
-    }
+    let mut options = match contract.format {
+        Format::Json => {
+            format!("\n\nReply with JSON and nothing else. It must match this JSON Schema:\n{}", contract.schema.source)
+        }
+        Format::Markdown => "\n\nReply in Markdown, with each of these headings and its text below it:".into(),
+        Format::Text => String::new(),
+    };
+    options.extend(contract.sections.iter().map(|title| format!("\n## {title}")));
     if !contract.rules.is_empty() {
         options.push_str("\n\nYour reply is checked against this list:");
         for rule in &contract.rules {

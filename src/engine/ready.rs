@@ -76,7 +76,7 @@ impl Engine<'_> {
 
     /// For the slot of a person who is asked a question.
     pub(super) fn answer_goes_to<'a>(&'a self, slot: &'a Slot) -> Option<&'a str> {
-        let then = self.run.send_to(slot)?.question.as_ref()?.then.as_str();
+        let then = self.run.question_for(slot)?.then.as_str();
         if then == SENDER { self.sender_of(slot).map(|asker| asker.slot.agent.as_str()) } else { Some(then) }
     }
 

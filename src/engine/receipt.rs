@@ -8,20 +8,22 @@ use super::Engine;
 use crate::base::json;
 use crate::handoff::{Check, Outcome};
 use crate::pipeline::{Agent, Receipt};
+use crate::protocol::ToolDefinition;
 use crate::session::{Call, Handoff, HandoffId, SHORT_CHECKSUM, Slot, ToolStatus, ToolUse};
 
 const MOST_FIELDS: usize = 8;
 
-/// What the model is told of the tool, and its schema.
-pub fn receipt_offer(receipt: Receipt) -> (&'static str, Map<String, Value>) {
+/// What the model is told of the tool.
+pub fn receipt_offer(receipt: Receipt) -> ToolDefinition {
     let copy = json!({"payload": {"type": "object", "description": "The handoff, copied exactly"}});
     let fields = [("properties".to_owned(), copy), ("required".to_owned(), json!(["payload"]))];
-    match receipt {
+    let (description, schema) = match receipt {
         Receipt::Prompt => ("Acknowledges the handoff that you were given. Call it first.", Map::new()),
         Receipt::Echo => {
-            ("Checks your copy of the handoff that you were given. Call it first.", fields.into_iter().collect())
+            ("Checks your copy of the handoff that you were given. Call it first.", Map::from_iter(fields))
         }
-    }
+    };
+    ToolDefinition { name: Receipt::TOOL.into(), description: description.into(), schema }
 }
 
 impl<'a> Engine<'a> {
@@ -42,7 +44,7 @@ impl<'a> Engine<'a> {
         };
         let (given, lost) = match receipt {
             Receipt::Prompt => {
-                let asking = self.run.calls_of(self.run.calls_for(slot)).rfind(|call| call.is_answer());
+                let asking = self.run.last_answer(slot);
                 let prompt: Vec<&str> = asking.iter().flat_map(|it| &it.messages).map(|it| &*it.text).collect();
                 let lost = self.left_out(agent, slot, &sent, &prompt.join("\n"));
                 (without(&sent, "", &lost.iter().map(String::as_str).collect()).unwrap_or_default(), lost)
@@ -57,11 +59,10 @@ impl<'a> Engine<'a> {
             }
         };
         let [sent, given] = [sent, given].map(|value| json::checksum(&value));
-        if sent == given {
-            return (
-                ToolStatus::Ok,
-                format!("The handoff arrived whole, with the checksum {}.", &sent[..SHORT_CHECKSUM]),
-            );
+        let is_whole = sent == given;
+        let (sent, given) = (&sent[..SHORT_CHECKSUM], &given[..SHORT_CHECKSUM]);
+        if is_whole {
+            return (ToolStatus::Ok, format!("The handoff arrived whole, with the checksum {sent}."));
         }
         let mut fields: Vec<String> = lost.iter().take(MOST_FIELDS).map(|at| json::dotted(at)).collect();
         fields.extend((lost.len() > MOST_FIELDS).then(|| format!("and {} more", lost.len() - MOST_FIELDS)));
@@ -70,7 +71,6 @@ impl<'a> Engine<'a> {
         } else {
             format!("Cut or changed: {}", fields.join(", "))
         };
-        let (sent, given) = (&sent[..SHORT_CHECKSUM], &given[..SHORT_CHECKSUM]);
         (ToolStatus::Error, format!("{how}. What was sent has the checksum {sent}, and what arrived has {given}."))
     }
 

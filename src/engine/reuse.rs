@@ -17,8 +17,7 @@ impl<'a> Engine<'a> {
         if pending(self.run, slot).is_some() || is_retry && matches!(agent.kind, Kind::Tool(_)) {
             return None;
         }
-        let used: Vec<CallId> =
-            self.run.calls_of(self.run.calls_for(slot)).map(|it| it.reuses.unwrap_or(it.id)).collect();
+        let used: Vec<CallId> = self.run.calls_so_far(slot).map(|it| it.reuses.unwrap_or(it.id)).collect();
         let is_outdated = |earlier: &Call| {
             let mut since = self.run.sent_to_tools().rev().take_while(|(call, _)| call.id != earlier.id);
             since.any(|(call, tool)| self.outdates(&call.slot.agent, tool, wanted)) || self.may_be_changing(wanted)
@@ -41,7 +40,7 @@ impl<'a> Engine<'a> {
         let is_live = |call: &Call| matches!(call.reply.source, ReplySource::Live | ReplySource::Cached);
         let mut in_this_run = self.run.sent_to_tools().filter(|(call, _)| is_live(call));
         // A recorded reply is followed by the writes that followed it then. A new one need not be.
-        let is_asked_anew = match self.run.calls_of(self.run.calls_for(slot)).rfind(|call| call.is_answer()) {
+        let is_asked_anew = match self.run.last_answer(slot) {
             Some(asking) => is_live(asking),
             None => self.run.calls.values().any(|call| is_live(call)),
         };
@@ -55,11 +54,7 @@ impl<'a> Engine<'a> {
 
     /// Whether a write is under way, or was when Baton stopped.
     fn may_be_changing(&self, wanted: &ToolUse) -> bool {
-        self.run.branches().iter().flat_map(|branch| &branch.due).any(|due| {
-            due.tool
-                .as_ref()
-                .is_some_and(|call| call.is_in_doubt() && self.outdates(&due.slot.agent, &call.tool, wanted))
-        })
+        self.run.tools_in_doubt().any(|(slot, tool)| self.outdates(&slot.agent, tool, wanted))
     }
 
     /// Whether `agent`'s call `later` is a write to the server of `earlier`, and not that same call.

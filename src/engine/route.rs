@@ -134,12 +134,8 @@ impl Routing {
         if self.receivers.len() == MOST_RECEIVERS {
             return Err(too_many());
         } else if name == HUMAN && question.is_none() {
-            self.asked = routed
-                .item
-                .unwrap_or(routed.payload)
-                .get("question")
-                .map(json::plain)
-                .or(Some("its route leads to a person".into()));
+            let question = routed.item.unwrap_or(routed.payload).get("question");
+            self.asked = Some(question.map_or("its route leads to a person".into(), json::plain));
         }
         self.receivers.push((
             name.to_owned(),
@@ -163,10 +159,8 @@ impl Routing {
             sends.clear();
         }
         self.reviews.dedup();
-        let review = Some(self.reviews.join("; "))
-            .filter(|_| !self.reviews.is_empty())
-            .or(self.asked)
-            .filter(|_| self.abort.is_none());
+        let review = if self.reviews.is_empty() { self.asked } else { Some(self.reviews.join("; ")) };
+        let review = review.filter(|_| self.abort.is_none());
         (to, Onward { sends, review, abort: self.abort, ..Onward::default() })
     }
 }

@@ -3,7 +3,7 @@
 use serde_json::{Map, Value, json};
 
 use super::Engine;
-use crate::base::text;
+use crate::base::{Result, text};
 use crate::expr::Scope;
 use crate::handoff::Check;
 use crate::pipeline::Agent;
@@ -35,8 +35,8 @@ impl Engine<'_> {
     pub(super) fn received(&self, slot: &Slot) -> Option<Value> {
         let slot = self.run.arrival(slot);
         let mut handed = self.run.inputs_of(slot).map(|input| self.handed_over(input));
-        match self.run.send_to(slot).and_then(|send| send.item.clone()) {
-            Some(item) => Some(item.0),
+        match self.run.item_for(slot) {
+            Some(item) => Some(item.clone()),
             None if self.served(slot).is_some_and(|agent| agent.join) => Some(handed.collect()),
             None => handed.next(),
         }
@@ -48,10 +48,7 @@ impl Engine<'_> {
             return handoff.value().unwrap_or_default();
         }
         let failure = handoff.answer.as_ref().and_then(|call| call.error());
-        let error = match failure {
-            Some(error) => error.message.clone(),
-            None => handoff.failures().map(Check::to_string).collect::<Vec<_>>().join("; "),
-        };
+        let error = failure.map_or_else(|| text::join(handoff.failures(), "; "), |error| error.message.clone());
         let raw = handoff.answer.as_ref().map_or("", |call| &call.reply.text);
         let raw = if raw.len() > LONGEST_RAW { text::excerpt(raw, LONGEST_RAW) } else { raw.to_owned() };
         let checks =
@@ -75,13 +72,15 @@ impl Engine<'_> {
         self.scope(Scope::default(), agent, slot, None, self.memory(slot)).with("errors", &errors.collect())
     }
 
-    /// For judging the handoff `id`. It has no `errors`, so that a payload gets the same verdict however it came about.
-    pub(super) fn judging_scope(&self, agent: &Agent, slot: &Slot, id: HandoffId) -> Scope {
+    /// The agent, and its scope for judging the handoff `id`. That has no `errors`, so that a payload gets the same
+    /// verdict however it came about.
+    pub(super) fn setting(&self, slot: &Slot, id: HandoffId) -> Result<(&Agent, Scope)> {
+        let agent = self.pipeline.agent(&slot.agent)?;
         let made = self.run.handoffs.get(&id).filter(|made| made.slot == *slot);
         let memory =
             made.map_or_else(|| self.memory(slot), |made| self.run.memory_of(made, false, &self.pipeline.memory));
         let scope = self.scope(Scope::for_checks(), agent, slot, Some(id), memory);
-        scope.with("errors", &json!([])).with("tools", &self.tools_seen(slot, id))
+        Ok((agent, scope.with("errors", &json!([])).with("tools", &self.tools_seen(slot, id))))
     }
 
     fn scope(&self, empty: Scope, agent: &Agent, slot: &Slot, id: Option<HandoffId>, memory: Memory<'_>) -> Scope {

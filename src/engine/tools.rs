@@ -1,6 +1,6 @@
 //! What stands between an agent's request for a tool and the call: Baton's own answers, and holds.
 
-use super::{CallResult, Engine};
+use super::Engine;
 use crate::base::text;
 use crate::pipeline::{Agent, Receipt};
 use crate::protocol;
@@ -9,8 +9,8 @@ use crate::session::{
 };
 
 /// For a result that no server gave.
-pub(super) fn own(text: String) -> CallResult {
-    CallResult::recorded(Reply { source: ReplySource::Own, text: text.into(), ..Reply::default() }, None)
+pub(super) fn own(text: String) -> CallEvent {
+    CallEvent::recorded(Reply { source: ReplySource::Own, text: text.into(), ..Reply::default() }, None)
 }
 
 pub(super) fn pending<'a>(run: &'a Run, slot: &Slot) -> Option<&'a PendingTool> {
@@ -22,10 +22,10 @@ fn id_for(run: &Run, slot: &Slot) -> CallId {
 }
 
 /// The event that logs how a tool call ended.
-pub fn tool_call(run: &Run, slot: Slot, tool: ToolUse, reuses: Option<CallId>, exchange: CallResult) -> Event {
+pub fn tool_call(run: &Run, slot: Slot, tool: ToolUse, exchange: CallEvent) -> Event {
     let (id, stale) = (id_for(run, &slot), tool.is_from_a_server() && exchange.reply.answers != tool.fingerprint());
-    let call = exchange.into_call(run, slot, &[]);
-    Event::Call(Box::new(CallEvent { id, purpose: Purpose::Tool, stale, tool: Some(tool), reuses, ..call }))
+    let call = run.new_call(slot, &[], exchange);
+    Event::Call(Box::new(CallEvent { id, purpose: Purpose::Tool, stale, tool: Some(tool), ..call }))
 }
 
 pub fn tool_state(run: &Run, slot: Slot, tool: ToolUse, state: ToolState) -> Event {
@@ -54,7 +54,7 @@ impl Engine<'_> {
                 _ => violation(self.violation(agent, slot, listed?, tool)?),
             },
         };
-        Some(tool_call(self.run, slot.clone(), ToolUse { status, ..tool.clone() }, None, own(text)))
+        Some(tool_call(self.run, slot.clone(), ToolUse { status, ..tool.clone() }, own(text)))
     }
 
     /// Why a person must see the call before it is made. `approve` is whether the pipeline or the config asks for that.
@@ -62,11 +62,8 @@ impl Engine<'_> {
         if pending(self.run, slot).is_some_and(|call| call.state == ToolState::Approved) {
             return None;
         }
-        let mut awaited = self.run.branches().iter().flat_map(|branch| &branch.due);
-        let crashed = awaited.any(|due| {
-            due.tool.as_ref().is_some_and(|call| call.is_in_doubt() && call.tool.is_like(tool))
-                && self.run.turn_id(&due.slot) == self.run.turn_id(slot)
-        });
+        let is_same_turn = |other: &Slot| self.run.turn_id(other) == self.run.turn_id(slot);
+        let crashed = self.run.tools_in_doubt().any(|(other, sent)| sent.is_like(tool) && is_same_turn(other));
         match self.run.runs_of(slot, tool).last().filter(|(call, _)| call.settled().is_none()) {
             _ if crashed => Some(PendingTool::INTERRUPTED.into()),
             Some((call, _)) => {

@@ -1,6 +1,6 @@
 //! How far an attempt has got: whether its model is to be asked, a tool called, or its handoff made.
 
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use super::{Engine, Prompt};
 use crate::base::{Error, Result, text};
@@ -29,13 +29,8 @@ pub(super) enum Next<'a> {
 impl<'a> Engine<'a> {
     /// The attempts whose reply is logged, and has not been made a handoff yet.
     pub fn answered(&self) -> impl Iterator<Item = &Slot> {
-        self.run
-            .branch()
-            .due
-            .iter()
-            .filter(|due| !due.calls.is_empty())
-            .map(|due| &due.slot)
-            .filter(|it| self.has_reply(it))
+        let awaited = self.run.branch().due.iter();
+        awaited.filter(|due| !due.calls.is_empty() && self.has_reply(&due.slot)).map(|due| &due.slot)
     }
 
     pub fn has_reply(&self, slot: &Slot) -> bool {
@@ -60,8 +55,8 @@ impl<'a> Engine<'a> {
     }
 
     pub(super) fn next(&self, agent: &Agent, slot: &Slot) -> Next<'a> {
-        let calls = || self.run.calls_of(self.run.calls_for(slot));
-        match (&agent.kind, calls().rfind(|call| call.is_answer())) {
+        let calls = || self.run.calls_so_far(slot);
+        match (&agent.kind, self.run.last_answer(slot)) {
             (Kind::Tool(_), _) if calls().any(|call| call.settled().is_some()) => Next::Handoff,
             (Kind::Tool(_), _) => Next::Tool(None),
             (_, None) => Next::Ask,
@@ -140,9 +135,6 @@ impl<'a> Engine<'a> {
 fn evaluate(arguments: &Arguments, scope: &Scope) -> Result<Value, String> {
     match arguments {
         Arguments::Whole(expression) => expression.value(scope),
-        Arguments::Each(fields) => {
-            let fields = fields.iter().map(|(name, expression)| Ok((name.clone(), expression.value(scope)?)));
-            fields.collect::<Result<Map<_, _>, _>>().map(Value::Object)
-        }
+        Arguments::Each(fields) => fields.iter().map(|(name, it)| Ok((name, it.value(scope)?))).collect(),
     }
 }

@@ -45,15 +45,11 @@ impl Expression {
     }
 
     fn fault(&self, error: Option<String>, scope: &Scope) -> String {
-        let missing = self.reads.iter().find(|path| super::value(path, scope) == Ok(None));
-        let missing = missing.map(|path| format!("{} is missing", short(path)));
-        missing.unwrap_or_else(|| {
-            format!(
-                "`{}` {}",
-                self.source,
-                error.map_or("has no value".into(), |why| format!("cannot be worked out: {why}"))
-            )
-        })
+        match (self.reads.iter().find(|path| super::value(path, scope) == Ok(None)), error) {
+            (Some(path), _) => format!("{} is missing", short(path)),
+            (None, Some(why)) => format!("`{}` cannot be worked out: {why}", self.source),
+            (None, None) => format!("`{}` has no value", self.source),
+        }
     }
 
     /// `approved is false, score is 0.4`

@@ -28,20 +28,23 @@ pub struct Fault {
     pub line: usize,
 }
 
+impl Fault {
+    fn at(span: &Span, cause: String, hint: &str) -> Self {
+        Self { error: Error::new(cause).hint(hint), line: usize::from(span.start_line) }
+    }
+}
+
 /// The dotted paths that `source` reads from its scope, such as `received.findings`, in order of appearance.
 pub fn variables(source: &str, kind: Kind) -> Result<Vec<String>, Fault> {
     let tokens: Vec<_> = tokenize(source, kind == Kind::Expression, Default::default()).map_while(Result::ok).collect();
     let mut tags = tokens.split(|(token, _)| matches!(token, Token::VariableEnd | Token::BlockEnd));
     if let Some((_, span)) = tags.find_map(|tag| tag.get(LONGEST_EXPRESSION)) {
-        let error =
-            Error::new(format!("an expression is longer than the limit of {LONGEST_EXPRESSION} words and signs"))
-                .hint("Split it up.");
-        return Err(Fault { error, line: usize::from(span.start_line) });
+        let cause = format!("an expression is longer than the limit of {LONGEST_EXPRESSION} words and signs");
+        return Err(Fault::at(span, cause, "Split it up."));
     }
     if let Some((_, span)) = tokens.iter().filter(|(token, _)| matches!(token, Token::Ident("elif"))).nth(MOST_ELIFS) {
-        let error = Error::new(format!("a template has more than the limit of {MOST_ELIFS} `elif`s"))
-            .hint("Look the value up in a table.");
-        return Err(Fault { error, line: usize::from(span.start_line) });
+        let cause = format!("a template has more than the limit of {MOST_ELIFS} `elif`s");
+        return Err(Fault::at(span, cause, "Look the value up in a table."));
     }
     let found = match kind {
         Kind::Template => JINJA.template_from_str(source).map(|template| template.undeclared_variables(true)),
@@ -66,7 +69,6 @@ fn check_calls(tokens: &[(Token<'_>, Span)]) -> Result<(), Fault> {
     for (index, (token, span)) in tokens.iter().enumerate() {
         let Token::Ident(name) = token else { continue };
         let back = |steps: usize| index.checked_sub(steps).and_then(|at| tokens.get(at)).map(|(token, _)| token);
-        let fault = |error: Error| Fault { error, line: usize::from(span.start_line) };
         let (what, valid) = match (back(2), back(1), tokens.get(index + 1)) {
             (_, Some(Token::Pipe), _) => ("filter", FILTERS),
             (_, Some(Token::Ident("is")), _) if *name != "not" => ("test", TESTS),
@@ -74,14 +76,13 @@ fn check_calls(tokens: &[(Token<'_>, Span)]) -> Result<(), Fault> {
             (owner, Some(Token::Dot), Some((Token::ParenOpen, _))) if !matches!(owner, Some(Token::Ident("loop"))) => {
                 let hint =
                     format!("Use a filter, written `| name`. {}", text::suggest(name, FILTERS.split_whitespace()));
-                return Err(fault(Error::new(format!("values have no methods, so `.{name}()` cannot run")).hint(hint)));
+                return Err(Fault::at(span, format!("values have no methods, so `.{name}()` cannot run"), &hint));
             }
             _ => continue,
         };
         if super::is_true(&format!("name is {what}"), &Scope::default().with("name", &(*name).into())) != Ok(true) {
-            let error =
-                Error::new(format!("unknown {what} `{name}`")).hint(text::suggest(name, valid.split_whitespace()));
-            return Err(fault(error));
+            let hint = text::suggest(name, valid.split_whitespace());
+            return Err(Fault::at(span, format!("unknown {what} `{name}`"), &hint));
         }
     }
     Ok(())

@@ -49,15 +49,16 @@ impl Object for Memory {
         if self.readable.iter().any(|readable| Some(readable.as_str()) == key.as_str()) {
             return self.values.get_item(key).ok().filter(|value| !value.is_undefined());
         }
-        Some(
-            Error::new(ErrorKind::InvalidOperation, format!("{} may not read the memory key `{key}`", self.reader))
-                .into(),
-        )
+        Some(invalid(format!("{} may not read the memory key `{key}`", self.reader)).into())
     }
 
     fn enumerate(self: &Arc<Self>) -> Enumerator {
         Enumerator::Values(self.values.try_iter().into_iter().flatten().collect())
     }
+}
+
+fn invalid(why: String) -> Error {
+    Error::new(ErrorKind::InvalidOperation, why)
 }
 
 /// The variables that a template or expression can see.
@@ -122,7 +123,6 @@ impl Spellings {
     }
 
     fn export(&self, value: &Value, depth: usize) -> Result<Json, Error> {
-        let invalid = |why: String| Error::new(ErrorKind::InvalidOperation, why);
         if let Some(Digits(number)) = value.downcast_object_ref() {
             return Ok(Json::Number(number.clone()));
         }
@@ -171,7 +171,7 @@ pub(super) fn tojson(state: &State, value: &Value, indent: Option<usize>, named:
     let mut bytes = Vec::new();
     let formatter = serde_json::ser::PrettyFormatter::with_indent(spaces.as_bytes());
     json.serialize(&mut serde_json::Serializer::with_formatter(&mut bytes, formatter))
-        .map_err(|error| Error::new(ErrorKind::InvalidOperation, error.to_string()))?;
+        .map_err(|error| invalid(error.to_string()))?;
     Ok(String::from_utf8_lossy(&bytes).into_owned())
 }
 
@@ -199,7 +199,7 @@ pub(super) fn join(state: &State, items: &Value, separator: Option<&str>, named:
 pub(super) fn update(state: &State, items: &Value, wanted: &Value, changes: &Value) -> Result<Value, Error> {
     let members = |object: &Value| -> Result<Vec<(Value, Value)>, Error> {
         if object.kind() != ValueKind::Map {
-            return Err(Error::new(ErrorKind::InvalidOperation, "`update` takes a list of objects, and two objects"));
+            return Err(invalid("`update` takes a list of objects, and two objects".into()));
         }
         object.try_iter()?.map(|key| Ok((key.clone(), object.get_item(&key)?))).collect()
     };

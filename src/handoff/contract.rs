@@ -66,28 +66,29 @@ pub struct Judgement {
     pub payload: Option<Value>,
     /// The bytes of the reply that became the payload.
     pub span: Option<Range<usize>>,
-    pub repairs: Vec<String>,
+    pub repairs: Vec<&'static str>,
     pub checks: Vec<Check>,
 }
 
 impl Contract {
-    /// The schema of every plain-text payload.
-    pub fn text_schema() -> Value {
-        json!({"type": "object", "required": ["text"], "properties": {"text": {"type": "string"}}})
-    }
-
-    /// One that Baton makes, and no author wrote.
-    pub fn implied(format: Format, schema: Value, rules: Vec<Rule>) -> Result<Self, Error> {
+    /// One for JSON that Baton makes, and no author wrote.
+    pub fn json(schema: Value) -> Result<Self, Error> {
         let schema = Schema::compile(schema).map_err(|(_, why)| Error::new(why))?;
         Ok(Self {
             name: String::new(),
-            format,
+            format: Format::Json,
             schema,
             sections: Vec::new(),
             strict: false,
-            rules,
+            rules: Vec::new(),
             definition: Value::Null,
         })
+    }
+
+    /// The same for plain text, whose payloads all have one schema.
+    pub fn text() -> Result<Self, Error> {
+        let schema = json!({"type": "object", "required": ["text"], "properties": {"text": {"type": "string"}}});
+        Ok(Self { format: Format::Text, ..Self::json(schema)? })
     }
 
     pub fn judge_reply(&self, raw: &str, scope: &Scope) -> Judgement {
@@ -102,23 +103,16 @@ impl Contract {
         };
         let named = repairs.join(", ");
         let parsed = match (repairs.is_empty(), self.strict) {
-            (true, _) => Check::plain(Check::PARSED, Outcome::Pass, None),
+            (true, _) => Check::pass(Check::PARSED),
             (false, false) => Check::plain(Check::PARSED, Outcome::Pass, Some(named)),
-            (false, true) => {
-                Check::plain(Check::PARSED, Outcome::Fail, Some(format!("this contract allows no repair ({named})")))
-            }
+            (false, true) => Check::fail(Check::PARSED, format!("this contract allows no repair ({named})")),
         };
         let checks = self.checklist(parsed, &value, scope);
-        Judgement {
-            payload: Some(value),
-            span: Some(span),
-            repairs: repairs.into_iter().map(String::from).collect(),
-            checks,
-        }
+        Judgement { payload: Some(value), span: Some(span), repairs, checks }
     }
 
     pub fn judge_payload(&self, payload: Value, scope: &Scope) -> Judgement {
-        let checks = self.checklist(Check::plain(Check::PARSED, Outcome::Pass, None), &payload, scope);
+        let checks = self.checklist(Check::pass(Check::PARSED), &payload, scope);
         Judgement { payload: Some(payload), span: None, repairs: Vec::new(), checks }
     }
 
@@ -128,7 +122,7 @@ impl Contract {
     }
 
     pub fn unreadable(&self, reason: String) -> Judgement {
-        let mut checks = vec![Check::plain(Check::PARSED, Outcome::Fail, Some(reason))];
+        let mut checks = vec![Check::fail(Check::PARSED, reason)];
         checks.extend(self.check_names().skip(1).map(|name| Check::plain(name, Outcome::Skip, None)));
         Judgement { payload: None, span: None, repairs: Vec::new(), checks }
     }
@@ -178,7 +172,7 @@ impl Rule {
             }
         };
         match objection {
-            None => Check::plain(&self.name, Outcome::Pass, None),
+            None => Check::pass(&self.name),
             Some(detail) => {
                 Check { fields, ..Check::plain(&self.name, self.level, self.message.clone().or(Some(detail))) }
             }

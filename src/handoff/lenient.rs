@@ -174,11 +174,8 @@ impl Respelled {
         if let Some(stray) = self.strays.first() {
             if self.escapes || self.strays.iter().all(|&c| "_*#$&~`!-".contains(c)) {
                 let offset = self.text.find(&format!("\\\\{stray}")).unwrap_or(0);
-                return Err(Invalid::new(
-                    &self.text,
-                    offset,
-                    format!("`\\{stray}` is no JSON escape, and its meaning is unclear"),
-                ));
+                let why = format!("`\\{stray}` is no JSON escape, and its meaning is unclear");
+                return Err(Invalid::new(&self.text, offset, why));
             }
             self.repaired("stray backslashes kept as text");
         }

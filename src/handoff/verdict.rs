@@ -70,6 +70,18 @@ impl Check {
         Self { name: name.to_owned(), result, detail, fields: Vec::new(), judged: false }
     }
 
+    pub fn pass(name: &str) -> Self {
+        Self::plain(name, Outcome::Pass, None)
+    }
+
+    pub fn warn(name: &str, why: impl Into<String>) -> Self {
+        Self::plain(name, Outcome::Warn, Some(why.into()))
+    }
+
+    pub fn fail(name: &str, why: impl Into<String>) -> Self {
+        Self::plain(name, Outcome::Fail, Some(why.into()))
+    }
+
     /// Its name, and that a model judges it where one does.
     pub fn title(&self) -> String {
         if self.judged { format!("{} (model-judged)", self.name) } else { self.name.clone() }
@@ -97,13 +109,14 @@ impl fmt::Display for Check {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {
     Pass,
     Warn,
     Fail,
     /// No check has failed, and one has yet to be judged.
+    #[default]
     Pending,
 }
 

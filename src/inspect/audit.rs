@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 use crate::base::{Money, json};
 use crate::pipeline::Receipt;
 use crate::session::{
-    Action, BranchId, Decision, Event, Handoff, HandoffId, Item, PendingTool, Run, Slot, ToolState, ToolStatus,
-    ToolUse, Totals,
+    Action, BranchId, CallId, Decision, Event, Handoff, HandoffId, Item, PendingTool, Run, Slot, ToolState, ToolStatus,
+    Totals,
 };
 
 /// What a folded run does not keep: when things happened, and in which order across branches.
@@ -19,7 +19,7 @@ pub struct Audit {
     first_seen: BTreeMap<Item, Option<Timestamp>>,
     decisions: BTreeMap<HandoffId, Vec<(Option<Timestamp>, BranchId, Decision)>>,
     /// The last word on each tool call that had its id before it had a result.
-    pending: BTreeMap<Item, (BranchId, Slot, PendingTool)>,
+    pending: BTreeMap<CallId, (BranchId, Slot, PendingTool)>,
 }
 
 /// Whoever has no name is Baton, following the pipeline's rules.
@@ -34,7 +34,7 @@ impl Audit {
             Event::Handoff(handoff) => Item::Handoff(handoff.id),
             Event::Call(call) if call.tool.is_some() => Item::Tool(call.id),
             Event::Tool { branch, slot, call } => {
-                self.pending.insert(Item::Tool(call.id), (*branch, slot.clone(), (**call).clone()));
+                self.pending.insert(call.id, (*branch, slot.clone(), (**call).clone()));
                 Item::Tool(call.id)
             }
             Event::Decision { branch, handoff, decision } => {
@@ -51,7 +51,7 @@ impl Audit {
             let mut line = json!({"time": self.first_seen.get(&item), "id": item});
             let rest = match item {
                 Item::Handoff(id) => self.of_handoff(run, run.handoffs.get(&id)?),
-                Item::Tool(_) => self.of_tool(run, item)?,
+                Item::Tool(id) => self.of_tool(run, id)?,
             };
             json::extend(&mut line, rest);
             Some(line)
@@ -92,31 +92,29 @@ impl Audit {
         })
     }
 
-    fn of_tool(&self, run: &Run, item: Item) -> Option<Value> {
-        let Item::Tool(id) = item else { return None };
-        let (branch, slot, tool, verdict, decision): (_, _, &ToolUse, _, _) =
-            match (run.calls.get(&id), self.pending.get(&item)) {
-                (Some(call), _) => {
-                    let tool = call.tool.as_ref()?;
-                    let decision = match call.reuses {
-                        Some(_) => "reused",
-                        None if tool.is_from_a_server() => "ran",
-                        None if tool.is_typed() => "typed",
-                        None if tool.name == Receipt::TOOL && tool.status != ToolStatus::Violation => "answered",
-                        None => "not run",
-                    };
-                    (call.branch, &call.slot, tool, Some(call.tool_word()), decision)
-                }
-                (None, pending) => {
-                    let (branch, slot, call) = pending?;
-                    let state = match call.state {
-                        ToolState::Held(_) => "held",
-                        ToolState::Approved => "approved",
-                        ToolState::Started => "started",
-                    };
-                    (*branch, slot, &call.tool, None, state)
-                }
-            };
+    fn of_tool(&self, run: &Run, id: CallId) -> Option<Value> {
+        let (branch, slot, tool, verdict, decision) = match run.calls.get(&id) {
+            Some(call) => {
+                let tool = call.tool.as_ref()?;
+                let decision = match call.reuses {
+                    Some(_) => "reused",
+                    None if tool.is_from_a_server() => "ran",
+                    None if tool.is_typed() => "typed",
+                    None if tool.name == Receipt::TOOL && tool.status != ToolStatus::Violation => "answered",
+                    None => "not run",
+                };
+                (call.branch, &call.slot, tool, Some(call.tool_word()), decision)
+            }
+            None => {
+                let (branch, slot, call) = self.pending.get(&id)?;
+                let state = match call.state {
+                    ToolState::Held(_) => "held",
+                    ToolState::Approved => "approved",
+                    ToolState::Started => "started",
+                };
+                (*branch, slot, &call.tool, None, state)
+            }
+        };
         let decisions =
             tool.decisions.iter().map(|it| json!({"time": it.at, "action": it.action, "by": it.by, "note": it.note}));
         let arguments = tool.arguments_value();

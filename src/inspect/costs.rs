@@ -63,16 +63,14 @@ pub fn cost_report(run: &Run) -> Report {
         rows.iter_mut().for_each(|row| row[column].1 = format!("{:>width$}", row[column].1));
     }
     report.table(&rows);
-    let rates = run.by_agent.iter().map(|(agent, totals)| (agent, totals.hit_rate()));
-    let tools = run
-        .by_agent
-        .iter()
-        .map(|(agent, it)| (agent, (it.tool_calls > 0).then(|| text::count(it.tool_calls, "tool call") + " besides")));
-    for (agent, remark) in rates.chain(tools).filter_map(|(agent, remark)| Some((agent, remark?))) {
-        report.line(TextStyle::Plain, format!("{}: {remark}", text::excerpt(agent, 24)));
+    let tool_calls = |it: &Totals| (it.tool_calls > 0).then(|| text::count(it.tool_calls, "tool call") + " besides");
+    for remark_on in [Totals::hit_rate, tool_calls] {
+        for (agent, remark) in run.by_agent.iter().filter_map(|(agent, totals)| Some((agent, remark_on(totals)?))) {
+            report.plain(format!("{}: {remark}", text::excerpt(agent, 24)));
+        }
     }
     if run.total.uncounted && run.total.tokens().is_some() {
-        report.line(TextStyle::Plain, "Some calls came with no token count, so these sums are too low.");
+        report.plain("Some calls came with no token count, so these sums are too low.");
     }
     report
 }

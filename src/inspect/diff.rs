@@ -35,6 +35,7 @@ pub struct Change {
 }
 
 /// The handoffs that the two sides have in one place.
+#[derive(Default)]
 pub struct Pair {
     pub ids: [Option<HandoffId>; 2],
     pub agent: String,
@@ -87,10 +88,8 @@ impl Diff {
         let mut by_turn: HashMap<&str, (&Handoff, &Standing)> =
             after.iter().map(|&it| (it.0.turn_id.as_str(), it)).collect();
         let alone = |handoff: &Handoff, ids| {
-            (
-                (handoff.step, handoff.place.clone()),
-                Pair { ids, agent: handoff.slot.agent.clone(), notes: Vec::new(), changes: Vec::new() },
-            )
+            let pair = Pair { ids, agent: handoff.slot.agent.clone(), ..Pair::default() };
+            ((handoff.step, handoff.place.clone()), pair)
         };
         let mut pairs = Vec::new();
         for (old, old_standing) in before {

@@ -50,52 +50,43 @@ impl Diff {
         report
             .line(TextStyle::Bad, format!("- {}", self.labels[0]))
             .line(TextStyle::Good, format!("+ {}", self.labels[1]));
-        let verdict = match self.first_divergence() {
-            Some(first) => (self.pairs.len() > 1).then(|| (TextStyle::Warn, format!("First divergence: {first}"))),
-            None if self.pairs.iter().all(|pair| pair.notes.is_empty()) => {
-                Some((TextStyle::Plain, "No difference.".into()))
-            }
-            None => Some((TextStyle::Plain, "No difference in what was asked or answered.".into())),
+        match self.first_divergence() {
+            Some(first) if self.pairs.len() > 1 => report.line(TextStyle::Warn, format!("First divergence: {first}")),
+            Some(_) => &mut report,
+            None if self.pairs.iter().all(|pair| pair.notes.is_empty()) => report.plain("No difference."),
+            None => report.plain("No difference in what was asked or answered."),
         };
-        if let Some((style, verdict)) = verdict {
-            report.line(style, verdict);
-        }
         if !self.inputs.is_empty() {
-            report.gap().line(TextStyle::Heading, "inputs");
+            report.gap().heading("inputs");
             self.inputs.iter().for_each(|change| write_change(&mut report, change));
         }
         for pair in self.pairs.iter().filter(|pair| pair.differs() || !pair.notes.is_empty()) {
-            report.gap().line(TextStyle::Heading, pair.title());
+            report.gap().heading(pair.title());
             for note in &pair.notes {
-                report.line(TextStyle::Muted, format!("  {note}"));
+                report.muted(format!("  {note}"));
             }
             if pair.ids.contains(&None) {
-                report.line(
-                    if pair.ids[0].is_none() { TextStyle::Good } else { TextStyle::Bad },
-                    format!("  {}", self.only_in(pair)),
-                );
+                let style = if pair.ids[0].is_none() { TextStyle::Good } else { TextStyle::Bad };
+                report.line(style, format!("  {}", self.only_in(pair)));
             }
             // What came of it first: a changed contract makes a long prompt diff.
             let (asked, rest): (Vec<&Change>, Vec<&Change>) =
                 pair.changes.iter().partition(|change| change.part == "prompt");
             rest.into_iter().chain(asked).take(MOST_CHANGES).for_each(|change| write_change(&mut report, change));
             if pair.changes.len() > MOST_CHANGES {
-                report.line(
-                    TextStyle::Muted,
-                    format!("  and {}", text::count(pair.changes.len() - MOST_CHANGES, "more change")),
-                );
+                report.muted(format!("  and {}", text::count(pair.changes.len() - MOST_CHANGES, "more change")));
             }
         }
         let same: Vec<String> = self.pairs.iter().filter(|pair| !pair.differs()).map(Pair::title).collect();
         if self.differs() && !same.is_empty() {
-            report.gap().line(TextStyle::Muted, format!("The same: {}", text::excerpt(&same.join(", "), 300)));
+            report.gap().muted(format!("The same: {}", text::excerpt(&same.join(", "), 300)));
         }
         report
     }
 }
 
 fn write_change(report: &mut Report, change: &Change) {
-    report.line(TextStyle::Plain, format!("  {}", change.title()));
+    report.plain(format!("  {}", change.title()));
     let indented = |text: &str| text.replace("\r\n", "\n").replace('\n', &format!("\n{INDENT}  "));
     let is_data = matches!(change.part, "payload" | "input" | "memory");
     let shown = |value: &Value| match value.as_str() {
@@ -110,7 +101,7 @@ fn write_change(report: &mut Report, change: &Change) {
             report.add(TextStyle::Plain, ": ").add(style, format!("{before} → {after}"));
         }
         (Some(Value::String(before)), Some(Value::String(after))) if let Some(pieces) = by_word(before, after) => {
-            report.line(TextStyle::Muted, format!("{INDENT}~ "));
+            report.muted(format!("{INDENT}~ "));
             pieces.into_iter().for_each(|(style, text)| _ = report.add(style, indented(&text)));
         }
         (before, after) => {

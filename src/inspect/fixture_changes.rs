@@ -1,12 +1,12 @@
 //! How a replayed fixture differs from the stored one. Baton's own wording is never compared.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
-use similar::{ChangeTag, TextDiff};
+use similar::TextDiff;
 
-use crate::base::json;
-use crate::session::{Action, Fixture, FrozenHandoff, Origin, Output, ToolUse, Write};
+use crate::base::{json, text};
+use crate::session::{Action, Exact, Fixture, FrozenHandoff, Origin, Output, ToolUse, Write};
 
 pub struct Difference {
     pub what: String,
@@ -19,7 +19,7 @@ pub fn fixture_changes(old: &Fixture, new: &Fixture) -> Vec<Difference> {
     let mut found = Differences::default();
     found.text("the start agent changed", &old.start.join("\n"), &new.start.join("\n"));
     let by_id: HashMap<_, _> = new.handoffs.iter().map(|handoff| (handoff.id, handoff)).collect();
-    let mut agents: Vec<&str> = Vec::new();
+    let mut agents = HashSet::new();
     for stored in &old.handoffs {
         let place = format!("{} {}", stored.id, stored.from);
         let Some(replayed) = by_id.get(&stored.id) else {
@@ -31,13 +31,10 @@ pub fn fixture_changes(old: &Fixture, new: &Fixture) -> Vec<Difference> {
             found.note(format!("{place}: the {what} is unused"));
             continue;
         };
-        if !agents.contains(&stored.from.as_str()) {
-            agents.push(&stored.from);
+        if agents.insert(&stored.from) {
             let (before, after) = (old.contracts.get(&stored.from), new.contracts.get(&stored.from));
             if before != after {
-                let [before, after] =
-                    [before, after].map(|contract| contract.map(|it| json::pretty(&it.0)).unwrap_or_default());
-                found.text(&format!("{place}: the contract changed"), &before, &after);
+                found.text(&format!("{place}: the contract changed"), &pretty(before), &pretty(after));
             }
         }
         found.handoff(&place, stored, replayed);
@@ -55,13 +52,16 @@ pub fn fixture_changes(old: &Fixture, new: &Fixture) -> Vec<Difference> {
     found.text("the output changed", &before, &after);
     let [before, after] = [old, new].map(|fixture| fixture.stop.as_ref().map_or("none", |stop| &stop.rule));
     if before != after {
-        let now = new
-            .stop
-            .as_ref()
-            .map_or_else(|| format!("no longer stops on `{before}`"), |stop| format!("now stops: {}", stop.error));
-        found.note(format!("the run {now}"));
+        found.note(match &new.stop {
+            None => format!("the run no longer stops on `{before}`"),
+            Some(stop) => format!("the run now stops: {}", stop.error),
+        });
     }
     found.0
+}
+
+fn pretty(value: Option<&Exact>) -> String {
+    value.map(|value| json::pretty(&value.0)).unwrap_or_default()
 }
 
 #[derive(Default)]
@@ -77,32 +77,23 @@ impl Differences {
             self.text(&format!("{place}: the {name} changed"), &text_of(old), &text_of(new));
         };
         part("prompt", &|handoff| {
-            let authored = handoff
-                .calls
-                .iter()
-                .filter(|call| call.check.is_none())
-                .flat_map(|call| &call.prompt)
-                .filter(|message| !message.text.0.is_empty());
-            authored
-                .map(|message| format!("[{}]\n{}", message.role.word(), message.text.0))
-                .collect::<Vec<_>>()
-                .join("\n")
+            let messages = handoff.calls.iter().filter(|call| call.check.is_none()).flat_map(|call| &call.prompt);
+            let authored = messages.filter(|message| !message.text.0.is_empty());
+            text::join(authored.map(|message| format!("[{}]\n{}", message.role.word(), message.text.0)), "\n")
         });
         part("tool calls", &|handoff| {
             let tools = handoff.calls.iter().filter_map(|call| call.tool.as_ref());
             let line = |tool: &ToolUse| {
                 format!("{} {}: {}", tool.name, json::sorted(&tool.arguments_value()), tool.status.word())
             };
-            tools.map(line).collect::<Vec<_>>().join("\n")
+            text::join(tools.map(line), "\n")
         });
         if old.payload == new.payload && old.checksum.is_some() {
             part("checksum", &|handoff| handoff.checksum.clone().unwrap_or_default());
         }
         // A formatter may have sorted the fixture's keys.
         if old.payload != new.payload {
-            part("payload", &|handoff| {
-                handoff.payload.as_ref().map(|payload| json::pretty(&payload.0)).unwrap_or_default()
-            });
+            part("payload", &|handoff| pretty(handoff.payload.as_ref()));
         }
         part("route", &|handoff| {
             let abort = handoff.onward.abort.as_ref().map(|message| format!("abort: {message}"));
@@ -111,24 +102,14 @@ impl Differences {
             format!("{receivers}{}", if handoff.onward.review.is_some() { "\nafter a review" } else { "" })
         });
         part("question", &|handoff| {
-            handoff
-                .onward
-                .sends
-                .iter()
-                .filter_map(|send| Some(send.question.as_ref()?.text.as_str()))
-                .collect::<Vec<_>>()
-                .join("\n")
+            text::join(handoff.onward.sends.iter().filter_map(|send| Some(&send.question.as_ref()?.text)), "\n")
         });
         if old.memory.writes != new.memory.writes {
             let written = |write: &Write| {
-                format!(
-                    "{} {}: {}",
-                    if write.append { "append to" } else { "write" },
-                    write.key,
-                    json::pretty(&write.value.0)
-                )
+                let verb = if write.append { "append to" } else { "write" };
+                format!("{verb} {}: {}", write.key, json::pretty(&write.value.0))
             };
-            part("memory", &|handoff| handoff.memory.writes.iter().map(written).collect::<Vec<_>>().join("\n"));
+            part("memory", &|handoff| text::join(handoff.memory.writes.iter().map(written), "\n"));
         }
         part("decision", &|handoff| match handoff.decisions.last().map(|decision| decision.action) {
             Some(Action::Forward | Action::Approve | Action::Override) => "forwarded".into(),
@@ -166,12 +147,7 @@ pub fn changed_lines(old: &str, new: &str) -> Vec<String> {
     for group in diff.grouped_ops(2) {
         lines.extend((!lines.is_empty()).then(|| "  …".to_owned()));
         for change in group.iter().flat_map(|op| diff.iter_changes(op)) {
-            let sign = match change.tag() {
-                ChangeTag::Delete => '-',
-                ChangeTag::Insert => '+',
-                ChangeTag::Equal => ' ',
-            };
-            lines.push(format!("{sign} {}", change.value()));
+            lines.push(format!("{} {}", change.tag(), change.value()));
         }
     }
     lines

@@ -5,7 +5,7 @@ use serde_json::{Map, Value};
 
 use super::{Report, TextStyle};
 use crate::base::{json, text};
-use crate::session::{Handoff, HandoffId, Provenance, Run};
+use crate::session::{Handoff, HandoffId, Provenance, Run, Stored};
 
 /// The changes that a report lists for one key.
 const LATEST_CHANGES: usize = 20;
@@ -17,6 +17,7 @@ pub struct MemoryView {
     pub changes: Vec<MemoryChange>,
 }
 
+#[derive(Default)]
 pub struct MemoryChange {
     pub version: u64,
     /// `first value`, `stored`, `set` or `append`.
@@ -31,39 +32,31 @@ pub struct MemoryChange {
 impl MemoryView {
     /// What a handoff saw, with its own writes once it is forwarded. With none, where the current branch stands.
     pub fn all(run: &Run, at: Option<&Handoff>, first: &Map<String, Value>) -> Vec<Self> {
-        let forwarded = |handoff: &Handoff| run.branch().standing(handoff.id).is_some_and(|it| it.is_forwarded());
-        let memory =
-            at.map_or_else(|| run.memory_now(first), |handoff| run.memory_of(handoff, forwarded(handoff), first));
+        let of_handoff = |handoff: &Handoff| run.memory_of(handoff, run.branch().has_forwarded(handoff.id), first);
+        let memory = at.map_or_else(|| run.memory_now(first), of_handoff);
         let view = |key: &String| {
             let (stored, revisions) = memory.changelog(key);
             let made = |version, kind, value: &Value| MemoryChange {
                 version,
                 kind,
-                by: None,
-                handoff: None,
-                at: None,
                 value: value.clone(),
+                ..MemoryChange::default()
             };
-            let in_store = stored.and_then(|it| {
-                Some(MemoryChange { by: it.by.clone(), at: it.at, ..made(it.version, "stored", &it.value.as_ref()?.0) })
-            });
+            let found = |version, it: &Stored, value| MemoryChange {
+                by: it.by.clone(),
+                at: it.at,
+                ..made(version, "stored", value)
+            };
+            let in_store = stored.and_then(|it| Some(found(it.version, it, &it.value.as_ref()?.0)));
             let later = revisions.into_iter().map(|(version, revision)| {
                 let (kind, id) = match &revision.source {
-                    Provenance::Store(it) => {
-                        return MemoryChange {
-                            by: it.by.clone(),
-                            at: it.at,
-                            ..made(version, "stored", &revision.value)
-                        };
-                    }
+                    Provenance::Store(it) => return found(version, it, &revision.value),
                     Provenance::Set { by, .. } => ("set", *by),
                     Provenance::Append { by } => ("append", *by),
                 };
-                let (by, at) = run
-                    .find(id)
-                    .map(|(it, standing)| (it.slot.agent.clone(), standing.decisions.last().and_then(|it| it.at)))
-                    .unzip();
-                MemoryChange { by, handoff: Some(id), at: at.flatten(), ..made(version, kind, &revision.value) }
+                let by = run.find(id).map(|(writer, _)| writer.slot.agent.clone());
+                let at = run.find(id).and_then(|(_, standing)| standing.decisions.last()?.at);
+                MemoryChange { by, handoff: Some(id), at, ..made(version, kind, &revision.value) }
             });
             let start = in_store.or_else(|| Some(made(0, "first value", first.get(key)?)));
             Some(Self {
@@ -87,40 +80,31 @@ impl MemoryChange {
 
 pub fn memory_report(run: &Run, at: Option<&Handoff>, first: &Map<String, Value>) -> Report {
     let (mut report, views) = (Report::default(), MemoryView::all(run, at, first));
-    report.line(
-        TextStyle::Heading,
+    report.heading(
         at.map_or_else(|| "Memory now".into(), |handoff| format!("Memory as of {} {}", handoff.id, handoff.slot.agent)),
     );
     let unwritten = at.filter(|handoff| run.branch().standing(handoff.id).is_some_and(|it| it.is_open()));
     for write in unwritten.iter().flat_map(|handoff| &handoff.memory.writes) {
         let verb = if write.append { "append to" } else { "write" };
-        report.line(
-            TextStyle::Warn,
-            format!("Forwarding it will {verb} {}: {}", write.key, text::excerpt(&write.value.0.to_string(), 200)),
-        );
+        let value = text::excerpt(&write.value.0.to_string(), 200);
+        report.line(TextStyle::Warn, format!("Forwarding it will {verb} {}: {value}", write.key));
     }
     run.left_store().into_iter().for_each(|notice| _ = report.line(TextStyle::Warn, notice));
     if views.is_empty() {
-        report.line(TextStyle::Muted, "No key has a value.");
+        report.muted("No key has a value.");
     }
     for MemoryView { key, value, changes } in &views {
         report
             .gap()
-            .line(TextStyle::Heading, key)
+            .heading(key)
             .add(TextStyle::Muted, format!("  {}", changes.last().map(MemoryChange::words).unwrap_or_default()));
         let shown = value.as_str().map_or_else(|| json::pretty(value), String::from);
-        report.line(TextStyle::Plain, format!("  {}", shown.replace('\n', "\n  ")));
+        report.plain(format!("  {}", shown.replace('\n', "\n  ")));
         for change in changes.iter().rev().take(if changes.len() > 1 { LATEST_CHANGES } else { 0 }) {
-            report.line(
-                TextStyle::Muted,
-                format!("  - {}: {}", change.words(), text::excerpt(&json::plain(&change.value), 80)),
-            );
+            report.muted(format!("  - {}: {}", change.words(), text::excerpt(&json::plain(&change.value), 80)));
         }
         if changes.len() > LATEST_CHANGES {
-            report.line(
-                TextStyle::Muted,
-                format!("  and {}", text::count(changes.len() - LATEST_CHANGES, "earlier change")),
-            );
+            report.muted(format!("  and {}", text::count(changes.len() - LATEST_CHANGES, "earlier change")));
         }
     }
     report

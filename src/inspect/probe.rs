@@ -51,16 +51,10 @@ impl Probe {
                 .add(TextStyle::Heading, format!("  {} alone, given to a fresh {receiver}", self.handoff));
             let (steps, questions) =
                 (text::count(faults(false), "completed step"), text::count(faults(true), "question"));
-            report.line(
-                TextStyle::Plain,
-                format!("It would redo {steps}, and asks {questions} that the payload answers."),
-            );
+            report.plain(format!("It would redo {steps}, and asks {questions} that the payload answers."));
             for (is_question, title) in [(false, "Steps that it would take"), (true, "Questions that it asks")] {
                 let mut listed = points.iter().filter(|point| point.is_question == is_question).peekable();
-                report
-                    .gap()
-                    .line(TextStyle::Heading, title)
-                    .add(TextStyle::Muted, if listed.peek().is_none() { ": none" } else { "" });
+                report.gap().heading(title).add(TextStyle::Muted, if listed.peek().is_none() { ": none" } else { "" });
                 for point in listed {
                     let (style, sign, fault) = match (point.is_fault(), is_question) {
                         (false, false) => (TextStyle::Good, "✓", "new work: "),
@@ -73,9 +67,9 @@ impl Probe {
                     report.line(if point.is_fault() { style } else { TextStyle::Muted }, format!("  {fault}{reason}"));
                 }
             }
-            report.gap().line(TextStyle::Muted, format!("Played by {played}. Model-judged by {judged}.")).gap();
+            report.gap().muted(format!("Played by {played}. Model-judged by {judged}.")).gap();
         }
-        report.line(TextStyle::Muted, self.spent.summary());
+        report.muted(self.spent.summary());
         report
     }
 }

@@ -34,21 +34,25 @@ fn judgement(rates: &[Option<Rate>]) -> Piece {
     }
 }
 
+fn row(name: String, cells: impl Iterator<Item = Piece>, last: Piece) -> Vec<Piece> {
+    std::iter::once((TextStyle::Plain, name)).chain(cells).chain([last]).collect()
+}
+
 impl Rates {
     pub fn report(&self) -> Report {
         let mut report = Report::default();
-        report.line(TextStyle::Heading, &self.title);
+        report.heading(&self.title);
         for side in &self.sides {
             let name = if self.sides.len() > 1 { format!("{}: ", side.name) } else { String::new() };
-            report.line(TextStyle::Plain, name).add(TextStyle::Muted, &side.about);
+            report.plain(name).add(TextStyle::Muted, &side.about);
         }
         report.gap();
         let rows = self.table();
         report.table(&rows);
         report.gap();
-        report.line(TextStyle::Muted, "Checks count first attempts, not retries. In brackets: the 95% interval.");
+        report.muted("Checks count first attempts, not retries. In brackets: the 95% interval.");
         if rows.iter().flatten().any(|(_, cell)| cell == UNCLEAR) {
-            report.line(TextStyle::Muted, "An unclear difference could be chance. More runs would tell.");
+            report.muted("An unclear difference could be chance. More runs would tell.");
         }
         for note in &self.notes {
             report.line(TextStyle::Warn, note);
@@ -58,44 +62,29 @@ impl Rates {
     }
 
     fn table(&self) -> Vec<Vec<Piece>> {
-        let row = |name: Piece, cells: Vec<Piece>, last: Piece| [vec![name], cells, vec![last]].concat();
         let blank = || (TextStyle::Plain, String::new());
-        let mut rows = vec![row(
-            blank(),
-            self.sides.iter().map(|side| (TextStyle::Heading, side.name.clone())).collect(),
-            blank(),
-        )];
+        let sides = self.sides.iter().map(|side| (TextStyle::Heading, side.name.clone()));
+        let mut rows = vec![row(String::new(), sides, blank())];
         let mut group = "";
         for (measure, rates) in self.rows() {
             let owner = measure.agent().unwrap_or("the run");
             if std::mem::replace(&mut group, owner) != owner {
                 rows.push(vec![(TextStyle::Heading, owner.to_owned())]);
             }
-            let (name, cells) =
-                (format!("  {}", text::excerpt(measure.name(), 22)), rates.iter().copied().map(cell).collect());
+            let mut name = format!("  {}", text::excerpt(measure.name(), 22));
             if name.ends_with('…') {
                 rows.push(vec![(TextStyle::Plain, format!("  {}", text::excerpt(measure.name(), 200)))]);
+                name.clear();
             }
-            rows.push(row(
-                if name.ends_with('…') { blank() } else { (TextStyle::Plain, name) },
-                cells,
-                judgement(&rates),
-            ));
+            rows.push(row(name, rates.iter().copied().map(cell), judgement(&rates)));
         }
         let spent = || (0..self.sides.len()).map(|side| self.spent(Some(side)));
         let calls = spent().map(|spent| {
             format!("{}, {} tok", spent.counts().join(", "), spent.tokens_text().as_deref().unwrap_or("–"))
         });
-        for (name, cells) in [
-            ("  used", calls.collect::<Vec<_>>()),
-            ("  cost", spent().map(|spent| spent.cost_text("unknown")).collect()),
-        ] {
-            rows.push(row(
-                (TextStyle::Plain, name.into()),
-                cells.into_iter().map(|cell| (TextStyle::Plain, cell)).collect(),
-                blank(),
-            ));
-        }
+        let costs = spent().map(|spent| spent.cost_text("unknown"));
+        rows.push(row("  used".into(), calls.map(|cell| (TextStyle::Plain, cell)), blank()));
+        rows.push(row("  cost".into(), costs.map(|cell| (TextStyle::Plain, cell)), blank()));
         rows
     }
 
@@ -104,24 +93,20 @@ impl Rates {
         let mut missed: Vec<&Trial> = self.ended().filter(|trial| self.missed_by(trial).next().is_some()).collect();
         missed.sort_by_key(|trial| (trial.status != Status::Failed, Reverse(trial.side)));
         if !self.trials.is_empty() {
-            report.gap().line(TextStyle::Plain, format!("Each run is a session in {}", self.folder.display()));
+            report.gap().plain(format!("Each run is a session in {}", self.folder.display()));
         }
         for trial in missed.iter().take(MOST_RUNS_NAMED) {
             let missed = self.missed_by(trial).filter(|measure| !matches!(measure, Measure::Finished));
-            let why = trial
-                .error
-                .clone()
-                .or(trial.objection.clone())
-                .unwrap_or_else(|| missed.map(Measure::name).collect::<Vec<_>>().join(", "));
+            let why = trial.error.clone().or(trial.objection.clone());
+            let why = why.unwrap_or_else(|| text::join(missed.map(Measure::name), ", "));
             let name = trial.session.file_name().unwrap_or_default().to_string_lossy();
             let status = if trial.status == Status::Finished { "missed" } else { trial.status.words() };
             report
-                .line(TextStyle::Plain, format!("  {name}  "))
+                .plain(format!("  {name}  "))
                 .add(TextStyle::Muted, format!("{status}: {}", text::excerpt(&why, 240)));
         }
         if missed.len() > MOST_RUNS_NAMED {
-            report
-                .line(TextStyle::Muted, format!("  and {} more that missed something", missed.len() - MOST_RUNS_NAMED));
+            report.muted(format!("  and {} more that missed something", missed.len() - MOST_RUNS_NAMED));
         }
     }
 }

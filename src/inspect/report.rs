@@ -29,6 +29,18 @@ impl Report {
         self.add(style, text)
     }
 
+    pub fn plain(&mut self, text: impl Into<String>) -> &mut Self {
+        self.line(TextStyle::Plain, text)
+    }
+
+    pub fn heading(&mut self, text: impl Into<String>) -> &mut Self {
+        self.line(TextStyle::Heading, text)
+    }
+
+    pub fn muted(&mut self, text: impl Into<String>) -> &mut Self {
+        self.line(TextStyle::Muted, text)
+    }
+
     pub fn add(&mut self, style: TextStyle, text: impl Into<String>) -> &mut Self {
         self.0.push((style, text.into()));
         self

@@ -126,8 +126,8 @@ impl<'a> Trace<'a> {
         for (handoff, standing) in run.history() {
             let received = handoff.slot.inputs.iter().filter_map(|id| payloads.get(id));
             let mut given = received.max_by_key(|finding| finding.presence).unwrap_or(&input).clone();
-            if let Some(item) = run.send_to(&handoff.slot).and_then(|send| send.item.as_ref()) {
-                given = phrase.in_payload(&item.0);
+            if let Some(item) = run.item_for(&handoff.slot) {
+                given = phrase.in_payload(item);
             }
             let in_payload = |handoff: &Handoff| {
                 let Some(payload) = handoff.value() else { return Match::default() };

@@ -52,7 +52,7 @@ impl Hop {
 impl Trace<'_> {
     pub fn report(&self) -> Report {
         let mut report = Report::default();
-        report.line(TextStyle::Heading, format!("\"{}\"", text::excerpt(&self.text, 200)));
+        report.heading(format!("\"{}\"", text::excerpt(&self.text, 200)));
         for (handoff, hop) in self.hops() {
             let style = match hop.fate {
                 Fate::Dropped => TextStyle::Bad,

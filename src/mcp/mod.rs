@@ -20,6 +20,7 @@ use settings::Transport;
 pub use settings::{Settings, enabled, place};
 
 use crate::base::{Error, Result, http, text};
+use crate::protocol::ToolDefinition;
 use crate::session::TIMED_OUT;
 
 /// `npx` and `uvx` may have to download the server first.
@@ -29,9 +30,7 @@ type Service = RunningService<rmcp::RoleClient, ClientConfig>;
 
 /// A tool as its server describes it.
 pub struct Definition {
-    pub name: String,
-    pub description: String,
-    pub schema: Map<String, Value>,
+    pub offer: ToolDefinition,
     pub read_only: bool,
     /// Whether the user's config wants a person to approve each call.
     pub approve: bool,
@@ -68,12 +67,13 @@ impl Server {
         let definition = |tool: rmcp::model::Tool| {
             let mut schema = (*tool.input_schema).clone();
             schema.values_mut().for_each(|part| secrets.redact_json(part));
+            let approve = permissions.needs_approval(name, &tool.name);
+            let read_only = tool.annotations.and_then(|hints| hints.read_only_hint).unwrap_or(false);
+            let description = secrets.redact(&tool.description.unwrap_or_default());
             Definition {
-                approve: permissions.needs_approval(name, &tool.name),
-                name: tool.name.into_owned(),
-                description: secrets.redact(&tool.description.unwrap_or_default()),
-                schema,
-                read_only: tool.annotations.and_then(|hints| hints.read_only_hint).unwrap_or(false),
+                offer: ToolDefinition { name: tool.name.into_owned(), description, schema },
+                read_only,
+                approve,
             }
         };
         let tools = tools.into_iter().filter(|tool| permissions.excluded_by(name, &tool.name).is_none());
@@ -82,9 +82,9 @@ impl Server {
 
     pub fn tool(&self, name: &str) -> Result<&Definition> {
         self.connection.settings.allow(&self.name, name)?;
-        self.tools.iter().find(|tool| tool.name == name).ok_or_else(|| {
+        self.tools.iter().find(|tool| tool.offer.name == name).ok_or_else(|| {
             Error::new(format!("the tool server `{}` has no tool `{name}`", self.name))
-                .hint(text::suggest(name, self.tools.iter().map(|tool| tool.name.as_str())))
+                .hint(text::suggest(name, self.tools.iter().map(|tool| tool.offer.name.as_str())))
         })
     }
 
@@ -98,7 +98,9 @@ impl Server {
         let request = CallToolRequestParams::new(tool.to_owned()).with_arguments(arguments);
         let returned = match tokio::time::timeout(timeout, self.service.peer().call_tool(request)).await {
             Ok(Ok(result)) => ToolOutput::of(&serde_json::to_value(result).unwrap_or_default()),
-            Ok(Err(ServiceError::McpError(error))) => ToolOutput::error(error.message.into_owned()),
+            Ok(Err(ServiceError::McpError(error))) => {
+                ToolOutput { text: error.message.into_owned(), structured: None, is_error: true }
+            }
             Ok(Err(error)) => {
                 let error =
                     self.connection.broken(&error).prefixed(&format!("the tool server `{}` failed: ", self.name));
@@ -110,7 +112,12 @@ impl Server {
             }
         };
         self.connection.process.iter().for_each(Process::start_counting);
-        Ok(returned.map(|text| self.connection.settings.secrets.redact(text)))
+        let redact = |text: &str| self.connection.settings.secrets.redact(text);
+        Ok(ToolOutput {
+            text: redact(&returned.text),
+            structured: returned.structured.as_deref().map(redact),
+            ..returned
+        })
     }
 }
 

@@ -30,14 +30,6 @@ impl ToolOutput {
         let text = structured.clone().filter(|_| parts.is_empty()).unwrap_or_else(|| parts.join("\n"));
         Self { text, structured, is_error: result["isError"] == true }
     }
-
-    pub(super) fn error(text: String) -> Self {
-        Self { text, structured: None, is_error: true }
-    }
-
-    pub(super) fn map(self, change: impl Fn(&str) -> String) -> Self {
-        Self { text: change(&self.text), structured: self.structured.as_deref().map(&change), ..self }
-    }
 }
 
 pub(super) fn explain(error: &(dyn std::error::Error + 'static)) -> String {

@@ -1,6 +1,6 @@
 //! Deciding and editing a handoff, for any driver.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
@@ -21,6 +21,11 @@ pub fn operator() -> String {
 /// The time of a decision, to the second.
 pub fn now() -> Timestamp {
     Timestamp::from_second(Timestamp::now().as_second()).unwrap_or_default()
+}
+
+/// The latency of a call, as it is logged.
+pub fn ms_since(started: Instant) -> Option<u64> {
+    u64::try_from(started.elapsed().as_millis()).ok()
 }
 
 /// A session that this process writes, with what drives it.

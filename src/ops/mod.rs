@@ -10,7 +10,7 @@ mod update;
 mod writer;
 
 pub use app::AppSession;
-pub use drive::{Drive, LOCK_PAUSE, now, operator};
+pub use drive::{Drive, LOCK_PAUSE, ms_since, now, operator};
 pub use queue::{Held, Waiting};
 pub use remote::{REVIEW_ROUTE, TOKEN_HEADER, submit};
 pub use review::{Review, Reviewed, objections};

@@ -43,14 +43,13 @@ impl Checklists {
         let tree = Tree::parse(&label, text)?;
         let (root, mut files) = (tree.root(), Files { origin, read, kept: BTreeMap::new() });
         root.allow(&["agents", "tools", "contracts"]);
-        let named = contracts::read(root.get("contracts"), &mut files);
-        let nodes = |key: &str| root.get(key).map(|table| table.entries()).unwrap_or_default();
+        let named = contracts::read(root, &mut files);
         let [agents, tools] = [("agents", &["contract", "system"][..]), ("tools", &["contract"])].map(|(key, own)| {
-            nodes(key).into_iter().map(|node| entry(node, own, &named, &mut files)).collect::<Vec<_>>()
+            root.table(key).into_iter().map(|node| entry(node, own, &named, &mut files)).collect::<Vec<_>>()
         });
-        ["agents", "tools", "contracts"].into_iter().flat_map(nodes).for_each(lint);
+        ["agents", "tools", "contracts"].into_iter().flat_map(|key| root.table(key)).for_each(lint);
         if agents.is_empty() && tools.is_empty() {
-            root.report(Error::new("it names no agent or tool").hint("Add an [agents.NAME] or a [tools.NAME] table."));
+            root.report_with_hint("it names no agent or tool", "Add an [agents.NAME] or a [tools.NAME] table.");
         }
         let source = Some(Source { origin: origin.clone(), text: text.to_owned(), files: files.kept });
         tree.finish().map(|()| Self { source, agents, tools })
@@ -72,17 +71,17 @@ fn entry(node: Node<'_>, own: &[&str], named: &Contracts, files: &mut Files<'_>)
 fn lint(contract: Node<'_>) {
     for check in contract.get("checks").filter(Node::is_list).map(|checks| checks.items()).unwrap_or_default() {
         check.get("ask").iter().for_each(|ask| ask.report(Error::new("the proxy has no model of its own to `ask`")));
-        for code in ["test", "from"].iter().filter_map(|key| check.get(key)) {
+        for code in check.get_each(&["test", "from"]) {
             match expr::variables(code.as_str().unwrap_or("0"), Kind::Expression) {
                 Err(fault) => code.report_on_line(fault.line, fault.error),
                 Ok(paths) => {
-                    let names =
-                        paths.iter().filter_map(|path| path.split('.').next()).filter(|name| *name != "payload");
-                    names.for_each(|name| {
-                        code.report(
-                            Error::new(format!("unknown variable `{name}`")).hint("Here a check sees only `payload`."),
-                        )
-                    });
+                    for name in paths.iter().filter_map(|path| path.split('.').next()).filter(|name| *name != "payload")
+                    {
+                        code.report_with_hint(
+                            format!("unknown variable `{name}`"),
+                            "Here a check sees only `payload`.",
+                        );
+                    }
                 }
             }
         }

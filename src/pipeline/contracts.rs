@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::read_values::model;
+use super::read_values::{model, required};
 use super::schemas::{self, Files};
 use crate::base::toml_tree::Node;
 use crate::base::{Error, json, text};
@@ -20,26 +20,25 @@ const LEVELS: [(&str, Outcome); 2] = [("fail", Outcome::Fail), ("warn", Outcome:
 pub const UNCHANGED: &str = "unchanged";
 const CHECK_KEYS: [&str; 3] = ["name", "level", "message"];
 
-pub fn read(table: Option<Node<'_>>, files: &mut Files<'_>) -> Contracts {
-    let nodes = table.map(|table| table.entries()).unwrap_or_default();
-    nodes.into_iter().map(|node| (node.key.to_owned(), contract(node, &[], files).map(Arc::new))).collect()
+pub fn read(root: Node<'_>, files: &mut Files<'_>) -> Contracts {
+    root.table("contracts")
+        .into_iter()
+        .map(|node| (node.key.to_owned(), contract(node, &[], files).map(Arc::new)))
+        .collect()
 }
 
 /// Its table may also have the keys in `besides`.
 pub fn contract(node: Node<'_>, besides: &[&str], files: &mut Files<'_>) -> Option<Contract> {
     node.allow(&[&["schema", "checks", "format", "strict", "sections"], besides].concat());
     let format = node.get("format").and_then(|name| name.pick("format", &FORMATS)).unwrap_or(Format::Json);
-    let checks = node.get("checks").map(|checks| checks.items()).unwrap_or_default();
     let mut rules: Vec<Rule> = Vec::new();
-    for check in checks {
+    for check in node.list("checks") {
         let Some(rule) = rule(check) else { continue };
         if [Check::PARSED, Check::SCHEMA].contains(&rule.name.as_str())
             || rules.iter().any(|other| other.name == rule.name)
         {
-            check.report(
-                Error::new(format!("there is already a check named `{}`", rule.name))
-                    .hint("Give this one another `name`."),
-            );
+            let cause = format!("there is already a check named `{}`", rule.name);
+            check.report_with_hint(cause, "Give this one another `name`.");
         }
         rules.push(rule);
     }
@@ -48,10 +47,8 @@ pub fn contract(node: Node<'_>, besides: &[&str], files: &mut Files<'_>) -> Opti
     let sections = sections(node, format);
     let schema = match (format, node.get("schema")) {
         (Format::Markdown, Some(schema)) => {
-            schema.report(
-                Error::new("a Markdown contract has no schema")
-                    .hint("Its payload has a text field for each of its `sections`."),
-            );
+            let hint = "Its payload has a text field for each of its `sections`.";
+            schema.report_with_hint("a Markdown contract has no schema", hint);
             return None;
         }
         (Format::Markdown, None) => {
@@ -60,10 +57,10 @@ pub fn contract(node: Node<'_>, besides: &[&str], files: &mut Files<'_>) -> Opti
             Schema::compile(json!({"type": "object", "required": Vec::from_iter(keys()), "properties": fields})).ok()?
         }
         (Format::Text, Some(schema)) => {
-            schema.report(Error::new("a text contract has no schema").hint("Its payload is always {\"text\": …}."));
+            schema.report_with_hint("a text contract has no schema", "Its payload is always {\"text\": …}.");
             return None;
         }
-        (Format::Text, None) => Schema::compile(Contract::text_schema()).ok()?,
+        (Format::Text, None) => Contract::text().ok()?.schema,
         (Format::Json, None) => Schema::compile(json!({"type": "object"})).ok()?,
         (Format::Json, Some(schema)) => {
             let schema = schemas::read(schema, files)?;
@@ -71,17 +68,15 @@ pub fn contract(node: Node<'_>, besides: &[&str], files: &mut Files<'_>) -> Opti
             schema
         }
     };
-    let strict = node.get("strict").and_then(|strict| strict.boolean()).unwrap_or(false);
+    let strict = node.flag("strict").unwrap_or(false);
     Some(Contract { name: node.key.to_owned(), format, schema, sections, strict, rules, definition })
 }
 
 fn sections(node: Node<'_>, format: Format) -> Vec<String> {
-    let nodes = node.get("sections").map(|titles| titles.items()).unwrap_or_default();
+    let nodes = node.list("sections");
     if nodes.is_empty() == (format == Format::Markdown) {
-        node.report(
-            Error::new("`sections` and format = \"markdown\" go together")
-                .hint("List the titles that the reply must have."),
-        );
+        let hint = "List the titles that the reply must have.";
+        node.report_with_hint("`sections` and format = \"markdown\" go together", hint);
     }
     let mut titles: Vec<String> = Vec::new();
     for (node, title) in nodes.iter().filter_map(|node| Some((node, node.string()?))) {
@@ -95,9 +90,10 @@ fn sections(node: Node<'_>, format: Format) -> Vec<String> {
 }
 
 fn rule(node: Node<'_>) -> Option<Rule> {
+    let allow = |own: &[&str]| node.allow(&[&CHECK_KEYS, own].concat());
     let (default_name, test) = match (node.get("test"), node.get("use"), node.get("ask")) {
         (Some(test), None, None) => {
-            node.allow(&[&CHECK_KEYS[..], &["test"]].concat());
+            allow(&["test"]);
             (test.string()?.to_owned(), Test::Expression(Expression::new(test.string()?)))
         }
         (None, Some(name), None) => named(node, name)?,
@@ -105,18 +101,15 @@ fn rule(node: Node<'_>) -> Option<Rule> {
             node.allow(&["name", "level", "ask", "model"]);
             let (question, model) = (ask.string()?.trim().to_owned(), node.get("model").and_then(model));
             if question.is_empty() {
-                ask.report(Error::new("`ask` is empty").hint("Write a question to which a good payload is a yes."));
+                ask.report_with_hint("`ask` is empty", "Write a question to which a good payload is a yes.");
             }
             (text::excerpt(&question, 60), Test::Ask { question, model: model.map(String::from) })
         }
         _ => {
-            node.allow(
-                &[&CHECK_KEYS[..], &["test", "use", "ask", "model", "field", "from", "min_items", "min_words"]]
-                    .concat(),
-            );
+            allow(&["test", "use", "ask", "model", "field", "from", "min_items", "min_words"]);
             let hint = "Write { name = \"…\", test = \"EXPRESSION\" }, { use = \"stated\", field = \"FIELD\" } or \
                         { name = \"…\", ask = \"QUESTION\" }.";
-            node.report(Error::new("a check needs one of `test`, `use` and `ask`").hint(hint));
+            node.report_with_hint("a check needs one of `test`, `use` and `ask`", hint);
             return None;
         }
     };
@@ -134,12 +127,7 @@ fn named(node: Node<'_>, name: Node<'_>) -> Option<(String, Test)> {
         Named::ALL.map(|(name, check)| (name, Some(check))).into_iter().chain([(UNCHANGED, None)]).collect();
     let (check, name) = (name.pick("named check", &checks)?, name.as_str()?);
     node.allow(&[&CHECK_KEYS[..], &["use", "field"], check.map_or(&["from"], Named::options)].concat());
-    let required = |key: &str, what: &str| {
-        if node.get(key).is_none() {
-            node.report(Error::new(format!("`{name}` needs `{key}`")).hint(format!("Set it to {what}.")));
-        }
-        node.text(key)
-    };
+    let required = |key: &str, what: &str| required(node, &format!("`{name}`"), key, what)?.string();
     let field = required("field", "the field to check")?;
     let (title, pointer) = (format!("{field} {name}"), json::pointer(field.split('.')));
     let Some(check) = check else {

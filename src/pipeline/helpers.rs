@@ -8,7 +8,7 @@ use super::route::{END, HUMAN};
 use super::{Agent, Context, HelperStep, Kind, Mode, Route, Tools};
 use crate::base::Result;
 use crate::expr::Expression;
-use crate::handoff::{Contract, Format, Opinion, Outcome, Rule, Test};
+use crate::handoff::{Contract, Opinion, Outcome, Rule, Test};
 
 /// It calls what `agent` calls, and does nothing else that `agent` does.
 fn like(agent: &Agent, name: String, kind: Kind, contract: Contract) -> Agent {
@@ -39,7 +39,7 @@ fn like(agent: &Agent, name: String, kind: Kind, contract: Contract) -> Agent {
 impl Agent {
     /// One that gives JSON of this shape about the work of this agent. `model` is the one to call, if not its own.
     pub fn assistant(&self, name: String, kind: Kind, schema: Value, model: Option<&str>) -> Result<Self> {
-        let own = like(self, name, kind, Contract::implied(Format::Json, schema, Vec::new())?);
+        let own = like(self, name, kind, Contract::json(schema)?);
         let (model, fallback) = match model {
             Some(model) => (Some(model.to_owned()), Vec::new()),
             None => (own.model.clone(), own.fallback.clone()),
@@ -70,19 +70,16 @@ fn contract_for(help: HelperStep, agent: &Agent) -> Result<Contract> {
         Rule { name: "within the budget".into(), level, test, message: None }
     };
     match help {
-        HelperStep::Merge => Contract::implied(Format::Json, json!({"type": "object"}), Vec::new()),
+        HelperStep::Merge => Contract::json(json!({"type": "object"})),
         HelperStep::Lookup => {
             let keys = json!({"type": "array", "items": {"enum": agent.reads}, "maxItems": agent.reads.len()});
-            let schema = json!({
+            Contract::json(json!({
                 "type": "object", "required": ["keys"], "properties": {"keys": keys}, "additionalProperties": false,
-            });
-            Contract::implied(Format::Json, schema, Vec::new())
+            }))
         }
-        HelperStep::Summary | HelperStep::Truncation => Contract::implied(
-            Format::Text,
-            Contract::text_schema(),
-            agent.context.budget.map(fits).into_iter().collect(),
-        ),
+        HelperStep::Summary | HelperStep::Truncation => {
+            Ok(Contract { rules: Vec::from_iter(agent.context.budget.map(fits)), ..Contract::text()? })
+        }
     }
 }
 
@@ -109,7 +106,7 @@ pub fn helpers(
         }
         helpers.extend(judges(agent, shared_model)?);
     }
-    let apart = |name: String, kind: Kind| {
+    let apart = |name: String, kind: Kind| -> Result<Agent> {
         let contract = contract_for(HelperStep::Merge, first)?;
         Ok(Agent { next: Route::end(), reads: Vec::new(), ..like(first, name, kind, contract) })
     };

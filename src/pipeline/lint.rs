@@ -13,11 +13,9 @@ use crate::handoff::Check;
 pub fn check(root: Node<'_>, pipeline: &Pipeline, contracts: &Contracts, sound: bool) {
     let nowhere = VisibleFields::of(pipeline);
     let sights: Vec<(&Agent, VisibleFields<'_>)> = VisibleFields::of_agents(pipeline, sound).collect();
+    let node_of = |agent: &Agent| root.get("agents")?.get(&agent.name);
     for (agent, visible) in &sights {
-        root.get("agents")
-            .and_then(|all| all.get(&agent.name))
-            .iter()
-            .for_each(|node| check_agent(*node, agent, visible));
+        node_of(agent).iter().for_each(|node| check_agent(*node, agent, visible));
     }
     for contract in contracts.values().flatten() {
         let users: Vec<&VisibleFields<'_>> =
@@ -25,7 +23,7 @@ pub fn check(root: Node<'_>, pipeline: &Pipeline, contracts: &Contracts, sound: 
         let visible = VisibleFields::of_all(&users).unwrap_or(nowhere.clone()).judging(contract, &[]);
         let checks = root.get("contracts").and_then(|all| all.get(&contract.name)?.get("checks"));
         for check in checks.map(|checks| checks.items()).unwrap_or_default() {
-            for expression in ["test", "from"].iter().filter_map(|key| check.get(key)) {
+            for expression in check.get_each(&["test", "from"]) {
                 visible.check_code(expression, Kind::Expression);
             }
             check.get("ask").iter().for_each(|question| visible.check_code(*question, Kind::Template));
@@ -42,56 +40,46 @@ pub fn check(root: Node<'_>, pipeline: &Pipeline, contracts: &Contracts, sound: 
         check_route(start, &nowhere.clone().limited_to(&["input"]));
         check_joins(start, &pipeline.start, pipeline);
         if pipeline.start.parts().iter().any(|part| matches!(part, Route::Review { .. } | Route::Abort(_))) {
-            start.report(
-                Error::new("the start has no handoff to review or abort").hint("Start with an agent that has `emit`."),
+            start.report_with_hint(
+                "the start has no handoff to review or abort",
+                "Start with an agent that has `emit`.",
             );
         }
     }
     let of_the_end = nowhere.limited_to(&["input", "memory", "payload", "ends"]);
     root.get("output").iter().for_each(|output| of_the_end.check_code(*output, Kind::Expression));
-    if let Some((done, source)) =
-        root.get("limits").and_then(|limits| limits.get("done")).and_then(|done| Some((done, done.as_str()?)))
+    if let Some(done) = root.get("limits").and_then(|limits| limits.get("done"))
+        && let Some(source) = done.as_str()
     {
         pipeline.check_reads(source, |_| true, &[]).err().into_iter().for_each(|error| done.report(error));
     }
-    for helper in pipeline.helpers.iter().filter_map(|helper| root.get("agents")?.get(&helper.name)) {
-        helper.report(
-            Error::new(format!("Baton needs the name `{}` for a step of its own", helper.key))
-                .hint("Rename this agent."),
-        );
+    for helper in pipeline.helpers.iter().filter_map(node_of) {
+        let cause = format!("Baton needs the name `{}` for a step of its own", helper.key);
+        helper.report_with_hint(cause, "Rename this agent.");
     }
 }
 
 fn check_agent(node: Node<'_>, agent: &Agent, visible: &VisibleFields<'_>) {
-    let templates = || ["system", "prompt"].into_iter().filter_map(|key| node.get(key));
-    for template in templates() {
+    let templates = node.get_each(&["system", "prompt"]);
+    for &template in &templates {
         visible.and("context").check_code(template, Kind::Template);
         check_braces(template);
     }
-    let prints_context = templates().any(|it| {
+    let prints_context = templates.iter().any(|it| {
         expr::variables(it.as_str().unwrap_or_default(), Kind::Template)
             .map_or(true, |paths| paths.iter().any(|path| path == "context"))
     });
-    if let Some(prompt) = node
-        .get("prompt")
-        .filter(|_| !prints_context && (agent.context.mode != Mode::Payload || agent.context.budget.is_some()))
-    {
-        prompt.report(
-            Error::new("this prompt leaves out the context that is prepared for it")
-                .hint("Print it with {{ context }}."),
-        );
+    let has_context = agent.context.mode != Mode::Payload || agent.context.budget.is_some();
+    if let Some(prompt) = node.get("prompt").filter(|_| has_context && !prints_context) {
+        let hint = "Print it with {{ context }}.";
+        prompt.report_with_hint("this prompt leaves out the context that is prepared for it", hint);
     }
     node.get("emit").iter().for_each(|emit| visible.check_code(*emit, Kind::Expression));
     check_tools(node, agent, visible);
     let judging = visible.clone().judging(&agent.contract, &agent.fill);
-    for entry in ["fill", "writes", "appends"]
-        .iter()
-        .filter_map(|key| node.get(key))
-        .filter(Node::is_table)
-        .flat_map(|table| table.entries())
+    for entry in node.get_each(&["fill", "writes", "appends"]).iter().filter(|it| it.is_table()).flat_map(Node::entries)
     {
-        let expressions = if entry.is_table() { entry.entries() } else { vec![entry] };
-        expressions.into_iter().for_each(|expression| judging.check_code(expression, Kind::Expression));
+        check_expressions(entry, &judging);
     }
     if let Some(next) = node.get("next") {
         check_route(next, &judging);
@@ -105,10 +93,8 @@ fn check_agent(node: Node<'_>, agent: &Agent, visible: &VisibleFields<'_>) {
         (Check::RECEIPT, agent.tools.receipt.is_some()),
     ];
     for (name, _) in own.into_iter().filter(|&(name, used)| used && is_taken(name)) {
-        node.report(
-            Error::new(format!("this agent's checklist has a `{name}` check of Baton's own"))
-                .hint("Give yours another `name`."),
-        );
+        let cause = format!("this agent's checklist has a `{name}` check of Baton's own");
+        node.report_with_hint(cause, "Give yours another `name`.");
     }
     for write in agent.writes.iter().filter(|write| write.append) {
         let first = visible.pipeline.memory.get(&write.key).filter(|first| !first.is_array());
@@ -121,24 +107,25 @@ fn check_agent(node: Node<'_>, agent: &Agent, visible: &VisibleFields<'_>) {
         }
     }
     for (field, _) in &agent.fill {
-        let required = agent.contract.schema.source["required"]
-            .as_array()
-            .is_some_and(|names| names.iter().any(|name| name == field));
+        let required = json::items(&agent.contract.schema.source["required"]).any(|name| name == field);
         if let Some(at) = node.get("fill").and_then(|table| table.get(field)).filter(|_| required) {
-            at.report(
-                Error::new(format!("`{field}` is filled in, and the schema asks the model for it"))
-                    .hint("Take it out of the schema."),
-            );
+            let cause = format!("`{field}` is filled in, and the schema asks the model for it");
+            at.report_with_hint(cause, "Take it out of the schema.");
         }
     }
 }
 
+/// One expression, or a table of them.
+fn check_expressions(node: Node<'_>, visible: &VisibleFields<'_>) {
+    let expressions = if node.is_table() { node.entries() } else { vec![node] };
+    expressions.into_iter().for_each(|expression| visible.check_code(expression, Kind::Expression));
+}
+
 fn check_tools(node: Node<'_>, agent: &Agent, visible: &VisibleFields<'_>) {
-    for when in tools::entries(node).iter().filter(|tool| tool.is_table()).filter_map(|tool| tool.get("when")) {
+    for when in tools::entries(node).iter().filter_map(|tool| tool.get("when")) {
         visible.and("arguments").check_code(when, Kind::Expression);
     }
-    let arguments = node.get("arguments").map(|it| if it.is_table() { it.entries() } else { vec![it] });
-    arguments.into_iter().flatten().for_each(|argument| visible.check_code(argument, Kind::Expression));
+    node.get("arguments").into_iter().for_each(|arguments| check_expressions(arguments, visible));
     if let Some(limit) = node.get("max_tool_calls").filter(|_| agent.tools.listed.is_empty()) {
         limit.report(Error::new("`max_tool_calls` needs `tools`"));
     }
@@ -151,7 +138,7 @@ fn check_route(node: Node<'_>, visible: &VisibleFields<'_>) {
         return;
     }
     for (keys, kind) in [(EXPRESSIONS, Kind::Expression), (TEMPLATES, Kind::Template)] {
-        keys.iter().filter_map(|key| node.get(key)).for_each(|code| visible.check_code(code, kind));
+        node.get_each(&keys).into_iter().for_each(|code| visible.check_code(code, kind));
     }
     let inner = if node.get("each").is_some() { visible.and("item") } else { visible.clone() };
     node.get("to").into_iter().for_each(|to| check_route(to, &inner));
@@ -160,10 +147,8 @@ fn check_route(node: Node<'_>, visible: &VisibleFields<'_>) {
 fn check_joins(node: Node<'_>, route: &Route, pipeline: &Pipeline) {
     let per_item = route.parts().into_iter().filter(|part| matches!(part, Route::Each { .. })).flat_map(Route::names);
     if let Some(join) = per_item.filter_map(|name| pipeline.agent(name).ok()).find(|agent| agent.join) {
-        node.report(
-            Error::new(format!("{} is a join, so it cannot run once for each item", join.name))
-                .hint("Send the items to a worker that sends to it."),
-        );
+        let cause = format!("{} is a join, so it cannot run once for each item", join.name);
+        node.report_with_hint(cause, "Send the items to a worker that sends to it.");
     }
 }
 

@@ -82,6 +82,11 @@ impl Pipeline {
         self.agents.get(*self.places.get(name)?)
     }
 
+    /// Those of the author, and then Baton's.
+    pub fn all_agents(&self) -> impl Iterator<Item = &Agent> {
+        self.agents.iter().chain(&self.helpers)
+    }
+
     pub fn agent(&self, name: &str) -> Result<&Agent> {
         self.own_agent(name).or_else(|| self.helpers.iter().find(|helper| helper.name == name)).ok_or_else(|| {
             let names = self.agents.iter().map(|agent| agent.name.as_str());

@@ -4,16 +4,16 @@ use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use serde_json::{Map, Value, json};
+use serde_json::json;
 
 use super::read_agent::Reader;
 use super::read_values::model;
 use super::schemas::Files;
 use super::{Agent, Budget, Origin, Pipeline, Route, Source, builtin, contracts, helpers, lint};
 use crate::base::toml_tree::Tree;
-use crate::base::{Error, Money, Result, files};
+use crate::base::{Money, Result, files};
 use crate::expr::Expression;
-use crate::handoff::{Contract, Format};
+use crate::handoff::Contract;
 
 const DEFAULT_STEPS: u32 = 25;
 const DEFAULT_PARALLEL: u32 = 4;
@@ -56,19 +56,17 @@ fn read(origin: &Origin, text: &str, read_file: &dyn Fn(&str) -> Result<String>)
     ]);
 
     let mut files = Files { origin, read: read_file, kept: BTreeMap::new() };
-    let contracts = contracts::read(root.get("contracts"), &mut files);
-    let nodes = root.get("agents").map(|agents| agents.entries()).unwrap_or_default();
+    let contracts = contracts::read(root, &mut files);
+    let nodes = root.table("agents");
     if nodes.is_empty() {
-        root.report(
-            Error::new("there are no agents").hint("Add an [agents.NAME] table, or start from `baton new NAME`."),
-        );
+        root.report_with_hint("there are no agents", "Add an [agents.NAME] table, or start from `baton new NAME`.");
     }
     let names: Vec<&str> = nodes.iter().map(|node| node.key).collect();
     let reader = Reader {
         names: &names,
         contracts: &contracts,
-        plain_text: Arc::new(Contract::implied(Format::Text, Contract::text_schema(), Vec::new())?),
-        any_json: Arc::new(Contract::implied(Format::Json, json!({}), Vec::new())?),
+        plain_text: Arc::new(Contract::text()?),
+        any_json: Arc::new(Contract::json(json!({}))?),
         shared_model: root.get("model").and_then(model),
         sound: Cell::new(true),
     };
@@ -84,13 +82,7 @@ fn read(origin: &Origin, text: &str, read_file: &dyn Fn(&str) -> Result<String>)
         .for_each(|limits| limits.allow(&["steps", "tokens", "usd", "parallel", "done", "decider", "stop_on_repeat"]));
     let limit = |key: &str| limits?.get(key);
     let once_each = agents.iter().fold(0_u32, |sum, agent| sum.saturating_add(agent.retries).saturating_add(1));
-    let values = |key: &str| -> Map<String, Value> {
-        root.get(key)
-            .iter()
-            .flat_map(|table| table.entries())
-            .map(|entry| (entry.key.to_owned(), entry.json()))
-            .collect()
-    };
+    let values = |key: &str| root.table(key).iter().map(|entry| (entry.key.to_owned(), entry.json())).collect();
     let pipeline = Pipeline {
         name: root.text("name").map_or_else(|| origin.stem(), String::from),
         description: root.text("description").map(String::from),

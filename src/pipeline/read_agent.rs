@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::contracts::Contracts;
-use super::read_values::{model, timeout};
+use super::read_values::{expressions, model, required, timeout};
 use super::route::{END, HUMAN, SENDER};
 use super::{Agent, Arguments, Context, Kind, MemoryWrite, Mode, Route, Tools};
 use crate::base::toml_tree::Node;
@@ -97,48 +97,37 @@ impl Reader<'_> {
         node.allow(&[&OF_ANY_AGENT[..], &OF_A_MODEL].concat());
         if RESERVED.contains(&node.key) || node.key.is_empty() || node.key.contains(text::is_hidden) {
             let hint = format!("Use visible text other than {}.", RESERVED.join(", "));
-            node.report(Error::new(format!("`{}` cannot be an agent's name", node.key)).hint(hint));
+            node.report_with_hint(format!("`{}` cannot be an agent's name", node.key), hint);
         }
         let kind = kind(node);
         let list = |key: &str| node.get(key).map(|list| list.one_or_more()).unwrap_or_default();
-        let table = |key: &str| node.get(key).map(|table| table.entries()).unwrap_or_default();
-        let flag = |key: &str| node.get(key).and_then(|flag| flag.boolean()).unwrap_or(false);
         let implied = if matches!(kind, Kind::Emit(_)) { &self.any_json } else { &self.plain_text };
         let reads: Vec<String> = list("reads").iter().filter_map(Node::string).map(String::from).collect();
-        let writes = [(table("writes"), false), (table("appends"), true)].into_iter();
+        let writes = |key, append| node.table(key).into_iter().filter_map(move |entry| writing(entry, append));
+        let own_model = node.get("model").and_then(model);
         Agent {
             name: node.key.to_owned(),
             description: node.text("description").map(String::from),
-            model: node
-                .get("model")
-                .and_then(model)
-                .or(self.shared_model)
-                .filter(|_| kind == Kind::Model)
-                .map(String::from),
+            model: own_model.or(self.shared_model).filter(|_| kind == Kind::Model).map(String::from),
             fallback: list("fallback").into_iter().filter_map(model).map(String::from).collect(),
             temperature: node.get("temperature").and_then(|temperature| temperature.amount()),
             max_tokens: node.get("max_tokens").and_then(|cap| cap.whole(1)),
             timeout: node.get("timeout").and_then(timeout).unwrap_or(DEFAULT_TIMEOUT),
-            cache: flag("cache"),
+            cache: node.flag("cache").unwrap_or(false),
             system: node.text("system").map(String::from),
             prompt: node.text("prompt").map(String::from),
             context: context(node, &reads),
             remember: node.get("remember").and_then(turns).unwrap_or(0),
             contract: node.get("contract").and_then(|name| self.contract(name)).unwrap_or_else(|| implied.clone()),
-            fill: table("fill")
-                .iter()
-                .filter_map(|field| Some((field.key.to_owned(), Expression::new(field.string()?))))
-                .collect(),
+            fill: expressions(node.table("fill")),
             retries: node.get("retries").and_then(|retries| retries.whole(0)).unwrap_or((kind == Kind::Model).into()),
             next: node.get("next").and_then(|next| self.route(next, &RESERVED)).unwrap_or_else(Route::end),
-            join: flag("join"),
+            join: node.flag("join").unwrap_or(false),
             accepts: node.get("accepts").and_then(|name| self.contract(name)),
             on_fail: node.get("on_fail").and_then(|name| self.stand_in(name)),
             max_visits: node.get("max_visits").and_then(|most| most.whole(1)),
             on_limit: node.get("on_limit").and_then(|name| self.stand_in(name)),
-            writes: writes
-                .flat_map(|(nodes, append)| nodes.into_iter().filter_map(move |it| writing(it, append)))
-                .collect(),
+            writes: writes("writes", false).chain(writes("appends", true)).collect(),
             reads,
             kind,
             tools: Tools::read(node),
@@ -194,13 +183,8 @@ fn context(node: Node<'_>, reads: &[String]) -> Context {
 fn writing(node: Node<'_>, append: bool) -> Option<MemoryWrite> {
     let (value, when) = if node.is_table() {
         node.allow(&["value", "when"]);
-        if node.get("value").is_none() {
-            node.report(
-                Error::new(format!("`{}` needs `value`", node.key))
-                    .hint("Set it to an expression, such as \"payload.text\"."),
-            );
-        }
-        (node.text("value")?, node.text("when"))
+        let value = required(node, &format!("`{}`", node.key), "value", "an expression, such as \"payload.text\"")?;
+        (value.string()?, node.text("when"))
     } else {
         (node.string()?, None)
     };

@@ -1,5 +1,6 @@
 //! Where an agent's payload goes next, and the reading of that from TOML.
 
+use super::read_values::required;
 use crate::base::Error;
 use crate::base::toml_tree::Node;
 use crate::expr::Expression;
@@ -58,11 +59,9 @@ impl Route {
     pub fn names(&self) -> Vec<&str> {
         match self {
             Self::To(name) | Self::Ask { then: name, .. } => vec![name],
-            Self::All(routes) => routes.iter().flat_map(Self::names).collect(),
-            Self::First(cases) => cases.iter().flat_map(|(_, route)| route.names()).collect(),
             Self::By { among, .. } => among.iter().map(String::as_str).collect(),
-            Self::Each { to, .. } | Self::Review { to, .. } => to.names(),
             Self::Abort(_) => vec![END],
+            _ => self.children().into_iter().flat_map(Self::names).collect(),
         }
     }
 
@@ -71,15 +70,18 @@ impl Route {
         self.names().iter().any(|name| [END, HUMAN].contains(name))
     }
 
+    fn children(&self) -> Vec<&Self> {
+        match self {
+            Self::All(routes) => routes.iter().collect(),
+            Self::First(cases) => cases.iter().map(|(_, route)| route).collect(),
+            Self::Each { to, .. } | Self::Review { to, .. } => vec![to],
+            _ => Vec::new(),
+        }
+    }
+
     /// It and every route inside it.
     pub fn parts(&self) -> Vec<&Self> {
-        let inner: Vec<&Self> = match self {
-            Self::All(routes) => routes.iter().flat_map(Self::parts).collect(),
-            Self::First(cases) => cases.iter().flat_map(|(_, route)| route.parts()).collect(),
-            Self::Each { to, .. } | Self::Review { to, .. } => to.parts(),
-            _ => Vec::new(),
-        };
-        [vec![self], inner].concat()
+        std::iter::once(self).chain(self.children().into_iter().flat_map(Self::parts)).collect()
     }
 
     /// JSON Pointers to the fields of the payload that this part of a route reads.
@@ -113,17 +115,16 @@ impl Route {
         }
         let items = if node.is_table() { vec![node] } else { node.items() };
         if items.is_empty() {
-            node.report(Error::new("this route leads nowhere").hint("To end the run, write \"end\"."));
+            node.report_with_hint("this route leads nowhere", "To end the run, write \"end\".");
             return None;
         }
-        let condition = |item: &Node<'_>| item.is_table().then(|| item.text("when").map(Expression::new)).flatten();
         let read = |item: Node<'_>| if item.is_table() { table(item, names) } else { Self::read(item, names) };
-        let cases: Vec<_> = items.iter().map(|item| (condition(item), read(*item))).collect();
+        let cases: Vec<_> = items.iter().map(|item| (item.text("when").map(Expression::new), read(*item))).collect();
         let chooses = cases.iter().any(|(when, _)| when.is_some());
-        if let Some(after) =
-            cases.iter().position(|(when, _)| when.is_none()).and_then(|at| items.get(at + 1)).filter(|_| chooses)
+        if chooses
+            && let Some(after) = cases.iter().position(|(when, _)| when.is_none()).and_then(|at| items.get(at + 1))
         {
-            after.report(Error::new("this case is never reached").hint("The case with no `when` goes last."));
+            after.report_with_hint("this case is never reached", "The case with no `when` goes last.");
         }
         let cases: Vec<_> = cases.into_iter().map(|(when, route)| Some((when, route?))).collect::<Option<_>>()?;
         Some(if chooses { Self::First(cases) } else { Self::All(cases.into_iter().map(|(_, route)| route).collect()) })
@@ -143,31 +144,22 @@ fn table(node: Node<'_>, names: &[&str]) -> Option<Route> {
         () => &["to", "each", "by", "then", "abort"],
     };
     node.allow(&[own, &["when", "review"]].concat());
-    let need = |key: &str, what: &str| {
-        if !has(key) {
-            node.report(Error::new(format!("this route needs `{key}`")).hint(format!("Set it to {what}.")));
-        }
-        node.get(key)
-    };
+    let need = |key: &str, what: &str| required(node, "this route", key, what);
     let route = match own[0] {
         "by" => {
-            let (by, among) = (
-                need("by", "an expression, such as \"payload.to_agent\""),
-                need("among", "the names that may be chosen"),
-            );
-            let listed: Vec<_> = among?.items().into_iter().map(|item| name(item, names)).collect();
+            let by = need("by", "an expression, such as \"payload.to_agent\"");
+            let among = need("among", "the names that may be chosen")?;
+            let listed: Vec<_> = among.items().into_iter().map(|item| name(item, names)).collect();
             if listed.is_empty() {
-                among?.report(Error::new("`among` needs a name to choose"));
+                among.report(Error::new("`among` needs a name to choose"));
             }
             Route::By { by: Expression::new(by?.string()?), among: listed.into_iter().collect::<Option<_>>()? }
         }
         "abort" => Route::Abort(node.text("abort")?.to_owned()),
         _ if own.contains(&"ask") => {
             if need("to", "\"human\"")?.as_str() != Some(HUMAN) {
-                node.report(
-                    Error::new("only a question has `then` and `ask`")
-                        .hint("Write { to = \"human\", then = \"AGENT\" }."),
-                );
+                let hint = "Write { to = \"human\", then = \"AGENT\" }.";
+                node.report_with_hint("only a question has `then` and `ask`", hint);
             }
             let receivers: Vec<&str> = names.iter().copied().filter(|&name| name != HUMAN).collect();
             let then = name(need("then", "the agent that receives the answer")?, &receivers)?;

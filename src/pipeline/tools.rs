@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::read_values::timeout;
+use super::read_values::{expressions, timeout};
 use crate::base::toml_tree::Node;
 use crate::base::{Error, text};
 use crate::expr::Expression;
@@ -116,17 +116,16 @@ fn tool(node: Node<'_>) -> Option<Tool> {
     let has_both = name.rsplit_once('/').is_some_and(|(server, tool)| !server.is_empty() && !tool.is_empty());
     if !has_both || name.contains("://") || name.contains('*') || name.contains(text::is_hidden) {
         let hint = "Write server/tool, such as fetch/fetch, for each one. `baton tools` lists them.";
-        node.report(Error::new(format!("`{name}` is not the name of a tool")).hint(hint));
+        node.report_with_hint(format!("`{name}` is not the name of a tool"), hint);
         return None;
     }
-    let setting = |key: &str| node.get(key).filter(|_| node.is_table());
     Some(Tool {
         name: name.to_owned(),
         alias: String::new(),
-        approve: setting("approve").and_then(|flag| flag.boolean()).unwrap_or(false),
-        read_only: setting("read_only").and_then(|flag| flag.boolean()),
-        when: setting("when").and_then(|when| when.string()).map(Expression::new),
-        timeout: setting("timeout").and_then(timeout).unwrap_or(DEFAULT_TIMEOUT),
+        approve: node.flag("approve").unwrap_or(false),
+        read_only: node.flag("read_only"),
+        when: node.text("when").map(Expression::new),
+        timeout: node.get("timeout").and_then(timeout).unwrap_or(DEFAULT_TIMEOUT),
     })
 }
 
@@ -134,13 +133,7 @@ impl Arguments {
     /// With none given, a tool gets what its agent was handed.
     pub(super) fn read(node: Option<Node<'_>>) -> Self {
         match node {
-            Some(table) if table.is_table() => Self::Each(
-                table
-                    .entries()
-                    .iter()
-                    .filter_map(|it| Some((it.key.to_owned(), Expression::new(it.string()?))))
-                    .collect(),
-            ),
+            Some(table) if table.is_table() => Self::Each(expressions(table.entries())),
             whole => Self::Whole(Expression::new(whole.and_then(|it| it.string()).unwrap_or("received or input"))),
         }
     }

@@ -117,12 +117,9 @@ impl<'a> VisibleFields<'a> {
         let (variable, fields) = path.split_first()?;
         let among = |what: &str, valid: Vec<&str>| {
             let name = fields.first().filter(|name| !valid.contains(&name.as_str()))?;
-            Some((
-                name.as_str(),
-                Error::new(format!("unknown {what} `{variable}.{name}`")).hint(text::suggest(name, valid)),
-            ))
+            fault_at(name, format!("unknown {what} `{variable}.{name}`"), text::suggest(name, valid))
         };
-        let whole = |cause: &str, hint: &str| Some((variable.as_str(), Error::new(cause).hint(hint)));
+        let whole = |cause: &str, hint: &str| fault_at(variable, cause, hint);
         match (variable.as_str(), self.payload) {
             (name, _) if self.extra.contains(&name) => None,
             (name, _) if let Some(only) = self.only.filter(|only| !only.contains(&name)) => whole(
@@ -139,11 +136,10 @@ impl<'a> VisibleFields<'a> {
             ("memory", _) => {
                 let (key, known) = (fields.first()?, self.pipeline.memory_keys());
                 match self.readers.iter().find(|reader| !reader.reads.contains(key)).filter(|_| known.contains(key)) {
-                    Some(reader) => Some((
-                        key,
-                        Error::new(format!("{} may not read the memory key `{key}`", reader.name))
-                            .hint("Add it to that agent's `reads`."),
-                    )),
+                    Some(reader) => {
+                        let cause = format!("{} may not read the memory key `{key}`", reader.name);
+                        fault_at(key, cause, "Add it to that agent's `reads`.")
+                    }
                     None => among("memory key", known.iter().map(String::as_str).collect()),
                 }
             }
@@ -190,6 +186,10 @@ impl<'a> VisibleFields<'a> {
     }
 }
 
+fn fault_at(word: &str, cause: impl Into<String>, hint: impl Into<String>) -> Option<(&str, Error)> {
+    Some((word, Error::new(cause).hint(hint)))
+}
+
 fn lacking<'k>((contract, fill): Shape<'_>, path: &'k [String]) -> Option<(&'k str, Error)> {
     if fill.iter().any(|(field, _)| Some(field) == path.first()) {
         return None;
@@ -200,8 +200,7 @@ fn lacking<'k>((contract, fill): Shape<'_>, path: &'k [String]) -> Option<(&'k s
                 "" => "the payload of an agent with no contract".into(),
                 name => format!("the schema of contract `{name}`"),
             };
-            let error = Error::new(format!("{owner} has no field `{}`", path[..=depth].join(".")));
-            Some((name.as_str(), error.hint(text::suggest(name, valid))))
+            fault_at(name, format!("{owner} has no field `{}`", path[..=depth].join(".")), text::suggest(name, valid))
         }
         _ => None,
     })

@@ -25,10 +25,6 @@ impl Protocol for Chat {
         "/chat/completions"
     }
 
-    fn system_key(&self) -> Option<&'static str> {
-        None
-    }
-
     fn outline(&self, settings: &Settings<'_>, _: &[Arc<Message>]) -> Value {
         let mut body = json!({"model": settings.model, "messages": null, "stream": true});
         if settings.ask_for_usage {
@@ -189,8 +185,8 @@ fn tool_message(message: &Message, carried: &Value, model: &str) -> Value {
         return written;
     }
     let calls = message.tool_calls.iter().enumerate().map(|(index, call)| {
-        let function = json!({"name": call.name, "arguments": parts::sound_arguments(call).to_string()});
-        let mut written = json!({"id": call.id, "type": "function", "function": function});
+        let mut written =
+            written_call(&ToolRequest { arguments: parts::sound_arguments(call).to_string(), ..call.clone() });
         match &carried["extra_content"][index] {
             Value::Null if carried.is_null() && index == 0 && model.starts_with("gemini") => {
                 written["extra_content"] = json!({"google": {"thought_signature": UNSIGNED}});
@@ -248,11 +244,9 @@ fn chunks(document: &Value, with_usage: bool) -> Vec<Value> {
         for (n, call) in delta.get_mut("tool_calls").and_then(Value::as_array_mut).into_iter().flatten().enumerate() {
             json::extend(call, json!({"index": n}));
         }
-        chunks.push(chunk(json!([{"index": index, "delta": delta, "finish_reason": null}]), &Value::Null));
-        chunks.push(chunk(
-            json!([{"index": index, "delta": {}, "finish_reason": choice["finish_reason"]}]),
-            &Value::Null,
-        ));
+        for (delta, reason) in [(delta, &Value::Null), (json!({}), &choice["finish_reason"])] {
+            chunks.push(chunk(json!([{"index": index, "delta": delta, "finish_reason": reason}]), &Value::Null));
+        }
     }
     chunks.extend((with_usage && document["usage"].is_object()).then(|| chunk(json!([]), &document["usage"])));
     chunks

@@ -124,8 +124,7 @@ impl SchemaTrimmer<'_> {
             schema.insert("type".into(), "string".into());
         }
         let Some(kind) = schema.get("type") else { return schema.contains_key("anyOf").then_some(()) };
-        let is =
-            |name: &str| kind == name || kind.as_array().is_some_and(|kinds| kinds.iter().any(|kind| kind == name));
+        let is = |name: &str| json::one_or_more(kind).iter().any(|kind| kind == name);
         if is("array") && !schema.contains_key("items") {
             return None;
         }

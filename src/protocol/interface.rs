@@ -39,7 +39,9 @@ pub trait Protocol: Sync {
         "messages"
     }
     /// The field that holds the instructions, where they stand apart from the conversation.
-    fn system_key(&self) -> Option<&'static str>;
+    fn system_key(&self) -> Option<&'static str> {
+        None
+    }
     /// A request with `null` where its messages go.
     fn outline(&self, settings: &Settings<'_>, messages: &[Arc<Message>]) -> Value;
     /// The parts of that outline, apart from structured output, that a server may refuse.

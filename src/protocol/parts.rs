@@ -3,8 +3,7 @@
 use serde_json::{Map, Value, json};
 
 use super::message::{ToolRequest, parse_arguments};
-use crate::base::json;
-use crate::base::json::items;
+use crate::base::json::{self, items};
 
 /// A tool as a model is told of it.
 #[derive(Clone, Debug)]

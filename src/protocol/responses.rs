@@ -84,21 +84,17 @@ impl Protocol for Responses {
 
     fn read(&self, event: &Value, whole: bool, progress: &mut Progress) {
         let delta = event["delta"].as_str();
+        // An output item is known by its id or by its index.
+        let marks = |id| [id, &event["output_index"]].into_iter().filter(|mark| !mark.is_null());
         if event["item"].is_object() {
             note_item(&event["output_index"], &event["item"], &mut progress.parts);
         }
         match event["type"].as_str().unwrap_or_default() {
             _ if whole => conclude(event, progress),
             "response.output_item.added" if event["item"]["phase"] == "commentary" => {
-                progress.commentary.extend(
-                    [&event["item"]["id"], &event["output_index"]].into_iter().filter(|mark| !mark.is_null()).cloned(),
-                );
+                progress.commentary.extend(marks(&event["item"]["id"]).cloned());
             }
-            "response.output_text.delta"
-                if [&event["item_id"], &event["output_index"]]
-                    .iter()
-                    .any(|mark| progress.commentary.contains(mark)) =>
-            {
+            "response.output_text.delta" if marks(&event["item_id"]).any(|mark| progress.commentary.contains(mark)) => {
                 progress.answer.reasoning.extend(delta);
             }
             "response.output_text.delta" => progress.answer.text.extend(delta),
@@ -176,10 +172,7 @@ fn note_item(index: &Value, item: &Value, parts: &mut Parts) {
     };
     let Some(known) = parts.all.iter_mut().rfind(is_it) else { return parts.add(index, item, call) };
     known.call = call.filter(|call| !call.arguments.is_empty()).or(known.call.take());
-    let given = item.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null());
-    if let Some(fields) = known.value.as_object_mut() {
-        fields.extend(given.map(|(key, value)| (key.clone(), value.clone())));
-    }
+    json::extend(&mut known.value, json::without_nulls(item.clone()));
 }
 
 /// Reads the finished response. Its output has the last word, since it alone is sure to say what was commentary.
@@ -207,17 +200,15 @@ fn conclude(response: &Value, progress: &mut Progress) {
     progress.stop(&response["incomplete_details"]["reason"]);
     progress.stop(&response["status"]);
     // Ollama calls a reply completed although the cap cut it off.
-    if response["max_output_tokens"]
-        .as_u64()
-        .is_some_and(|cap| response["usage"]["output_tokens"].as_u64() >= Some(cap))
-    {
+    let (cap, reported) = (response["max_output_tokens"].as_u64(), &response["usage"]);
+    if cap.is_some() && reported["output_tokens"].as_u64() >= cap {
         progress.stop(&"max_output_tokens".into());
     }
     if items(&response["output"]).any(|item| item["status"] == "incomplete") {
         progress.stop(&"incomplete".into());
     }
 
-    let (usage, reported) = (&mut progress.answer.usage, &response["usage"]);
+    let usage = &mut progress.answer.usage;
     update(&mut usage.input_tokens, &reported["input_tokens"]);
     update(&mut usage.output_tokens, &reported["output_tokens"]);
     update(&mut usage.cached_tokens, &reported["input_tokens_details"]["cached_tokens"]);

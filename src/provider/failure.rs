@@ -10,6 +10,10 @@ use crate::base::{Error, http};
 use crate::protocol::{ENDED_EARLY, Fault, Feature, Incomplete, StopReason, error_in, error_message};
 
 const TRY_AGAIN: &str = "Try again, or give the agent a `fallback` model.";
+const OUT_OF_CREDIT: &[&str] =
+    &["insufficient_quota", "credit_balance", "credit balance", "spend_limit", "usage_limit", "usage limit"];
+const CONTEXT_FULL: &[&str] =
+    &["context size", "context_size", "context length", "context_length", "context window", "prompt is too long"];
 
 #[derive(Debug)]
 pub struct Failure {
@@ -104,93 +108,56 @@ impl Head<'_> {
         let inner =
             error["code"].as_u64().and_then(|code| u16::try_from(code).ok()).filter(|code| (400..600).contains(code));
         let status = inner.filter(|_| self.succeeded()).unwrap_or(self.status);
-        let (endpoint, again) = (self.endpoint, Remedy::Wait(self.retry_after()));
+        let (endpoint, url_setting) = (self.endpoint, &self.endpoint.url_setting);
         let key = endpoint.key_env.as_deref().unwrap_or("`key_env` in config.toml");
         let refused = self.adaptable.iter().find(|feature| mentions(feature.words()));
 
-        let (cause, hint, remedy): (String, String, _) = match (status, refused) {
-            _ if status == 402
-                || mentions(&[
-                    "insufficient_quota",
-                    "credit_balance",
-                    "credit balance",
-                    "spend_limit",
-                    "usage_limit",
-                    "usage limit",
-                ]) =>
-            {
-                (
-                    "the quota or spend limit is exhausted".into(),
-                    "Add credit or raise the limit with the provider.".into(),
-                    Remedy::None,
-                )
+        let code = if self.succeeded() { String::new() } else { format!(" (HTTP {})", self.status) };
+        let lasting =
+            |cause: &str, hint: &str| Failure::lasting(format!("{cause}{code}{}", error_message(error)), hint);
+        let passing = |cause: &str| Failure { remedy: Remedy::Wait(self.retry_after()), ..lasting(cause, TRY_AGAIN) };
+        let is_bad_key =
+            mentions(&["authentication_error", "invalid_api_key"]) || status == 400 && mentions(&["api key"]);
+        match (status, refused) {
+            _ if status == 402 || mentions(OUT_OF_CREDIT) => {
+                lasting("the quota or spend limit is exhausted", "Add credit or raise the limit with the provider.")
             }
-            _ if status == 401
-                || mentions(&["authentication_error", "invalid_api_key"])
-                || status == 400 && mentions(&["api key"]) =>
-            {
-                ("invalid API key".into(), format!("Check {key}."), Remedy::None)
+            _ if status == 401 || is_bad_key => lasting("invalid API key", &format!("Check {key}.")),
+            (403, _) => lasting("access is denied", &format!("Check that {key} may use this model.")),
+            (300..=399, _) => {
+                lasting("a redirect", &format!("Baton follows no redirect. Put the final address in {url_setting}."))
             }
-            (403, _) => ("access is denied".into(), format!("Check that {key} may use this model."), Remedy::None),
-            (300..=399, _) => (
-                "a redirect".into(),
-                format!("Baton follows no redirect. Put the final address in {}.", endpoint.url_setting),
-                Remedy::None,
-            ),
-            _ if status != 429
-                && mentions(&[
-                    "context size",
-                    "context_size",
-                    "context length",
-                    "context_length",
-                    "context window",
-                    "prompt is too long",
-                ]) =>
-            {
-                (
-                    "the context size is exceeded".into(),
-                    "Shorten the prompt, or use a model with a larger context.".into(),
-                    Remedy::None,
-                )
+            _ if status != 429 && mentions(CONTEXT_FULL) => {
+                lasting("the context size is exceeded", "Shorten the prompt, or use a model with a larger context.")
             }
             (200..=299 | 400 | 404 | 415 | 422 | 500 | 501, Some(feature)) => {
-                ("the request was refused".into(), TRY_AGAIN.into(), Remedy::Adapt(*feature))
+                Failure { remedy: Remedy::Adapt(*feature), ..lasting("the request was refused", TRY_AGAIN) }
             }
-            (400 | 422, _) if mentions(&["does not support tools", "tool use is not supported", "--jinja"]) => (
-                "this model cannot call tools".into(),
-                "Choose one that can, or take `tools` and `receipt` from the agent.".into(),
-                Remedy::None,
+            (400 | 422, _) if mentions(&["does not support tools", "tool use is not supported", "--jinja"]) => lasting(
+                "this model cannot call tools",
+                "Choose one that can, or take `tools` and `receipt` from the agent.",
             ),
-            (400 | 422, _) if mentions(&["temperature"]) => (
-                "this temperature is not supported".into(),
-                "Remove `temperature` from the agent.".into(),
-                Remedy::None,
-            ),
+            (400 | 422, _) if mentions(&["temperature"]) => {
+                lasting("this temperature is not supported", "Remove `temperature` from the agent.")
+            }
             _ if status == 404 || mentions(&["not_found"]) => {
                 let or = if endpoint.provider == "ollama" {
                     format!("run `ollama pull {}`", endpoint.model)
                 } else {
-                    format!("correct {}", endpoint.url_setting)
+                    format!("correct {url_setting}")
                 };
                 let what = if mentions(&["model"]) { "model not found" } else { "not found" };
-                (what.into(), format!("Check the model's name, or {or}."), Remedy::None)
+                lasting(what, &format!("Check the model's name, or {or}."))
             }
-            _ if status == 429 || mentions(&["rate_limit"]) => ("rate limited".into(), TRY_AGAIN.into(), again),
-            _ if status == 529 || mentions(&["overloaded"]) => {
-                ("the server is overloaded".into(), TRY_AGAIN.into(), again)
-            }
-            (200..=299, _) if !mentions(&["invalid_"]) => {
-                ("the server reported an error mid-stream".into(), TRY_AGAIN.into(), again)
-            }
-            (408 | 409 | 500.., _) => (reason(status), TRY_AGAIN.into(), again),
-            _ => (
-                "the request was refused".into(),
-                "Look at it with i in the workbench, or with `baton show --request`.".into(),
-                Remedy::None,
+            _ if status == 429 || mentions(&["rate_limit"]) => passing("rate limited"),
+            _ if status == 529 || mentions(&["overloaded"]) => passing("the server is overloaded"),
+            (200..=299, _) if !mentions(&["invalid_"]) => passing("the server reported an error mid-stream"),
+            (408 | 409 | 500.., _) => passing(&reason(status)),
+            _ => lasting(
+                "the request was refused",
+                "Look at it with i in the workbench, or with `baton show --request`.",
             ),
-        };
-        let code = if self.succeeded() { String::new() } else { format!(" (HTTP {})", self.status) };
-        Failure { error: Error::new(format!("{cause}{code}{}", error_message(error))).hint(hint), remedy }
+        }
     }
 
     pub fn forbids_retry(&self) -> bool {

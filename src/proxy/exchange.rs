@@ -16,6 +16,7 @@ use crate::base::secrets::Secrets;
 use crate::base::{Error, Result, text};
 use crate::capture::{self, Identity, Verdicts};
 use crate::engine::complaints;
+use crate::ops::AppSession;
 use crate::protocol::{self, Outline, ParsedReply, Protocol, ReplyReader};
 use crate::session::{Action, Handoff, HandoffId, Message, Origin, ReplySource, Slot, State};
 
@@ -30,7 +31,7 @@ pub struct Attempt {
     pub error: Option<Error>,
     pub status: StatusCode,
     pub source: ReplySource,
-    pub latency: Option<Duration>,
+    pub latency_ms: Option<u64>,
 }
 
 pub struct Exchange {
@@ -40,15 +41,27 @@ pub struct Exchange {
     /// Its headers are used, and never stored.
     pub head: Parts,
     /// As the app sent it, until it is changed.
+    pub request: AppRequest,
+    /// Of the app's own request.
+    pub fingerprint: String,
+}
+
+pub struct AppRequest {
     pub bytes: Bytes,
     body: Value,
-    /// The rest of the body, with no credentials.
+    /// The body without its conversation, and with no credentials.
     pub outline: Value,
     /// Those that the body has.
     pub credentials: Secrets,
     pub messages: Vec<Arc<Message>>,
-    /// Of the app's own request.
-    pub fingerprint: String,
+}
+
+impl AppRequest {
+    fn new(protocol: &'static dyn Protocol, bytes: Bytes, body: Value) -> Self {
+        let (mut outline, messages) = protocol.split(body.clone());
+        let credentials = protocol::remove_credentials(&mut outline);
+        Self { bytes, body, outline, credentials, messages }
+    }
 }
 
 impl Exchange {
@@ -71,26 +84,11 @@ impl Exchange {
                 .or_else(|| same().find_map(|waiters| waiters.join(is_retry)));
             joined.unwrap_or_else(|| {
                 let (waiters, response) = Waiters::new(Outline(&body).is_streamed());
-                let (waiters, fingerprint) =
-                    (Arc::new(waiters), text::fingerprint(&protocol::normalised(&body).to_string()));
-                let (mut outline, messages) = protocol.split(body.clone());
-                let credentials = protocol::remove_credentials(&mut outline);
+                let waiters = Arc::new(waiters);
                 state.waiting.push((digest, waiters.clone()));
-                tokio::spawn(
-                    Self {
-                        hub: hub.clone(),
-                        waiters,
-                        protocol,
-                        head,
-                        bytes,
-                        body,
-                        outline,
-                        credentials,
-                        messages,
-                        fingerprint,
-                    }
-                    .run(),
-                );
+                let fingerprint = text::fingerprint(&protocol::normalised(&body).to_string());
+                let request = AppRequest::new(protocol, bytes, body);
+                tokio::spawn(Self { hub: hub.clone(), waiters, protocol, head, request, fingerprint }.run());
                 response
             })
         };
@@ -108,19 +106,16 @@ impl Exchange {
     }
 
     async fn carry_out(&mut self) -> Result<()> {
-        let (identity, served) = {
+        let (identity, mut served) = {
             let state = &mut *self.hub.state();
-            state.session.writer.run.branch().aborted.map_or(Ok(()), |_| Err(Error::new(ABORTED)))?;
-            let identity =
-                state.recogniser.identify(&state.session.writer.run, &state.session.checker.checklists, &self.messages);
-            let served = state.recording.as_mut().map(|it| it.serve(&identity.slot.agent, &self.body));
+            let AppSession { writer, checker } = &state.session;
+            writer.run.branch().aborted.map_or(Ok(()), |_| Err(Error::new(ABORTED)))?;
+            let identity = state.recogniser.identify(&writer.run, &checker.checklists, &self.request.messages);
+            let served = state.recording.as_mut().map(|it| it.serve(&identity.slot.agent, &self.request.body));
             (identity, served.transpose()?.flatten())
         };
-        let (mut slot, mut served) = (identity.slot.clone(), served);
-        if served.is_none() {
-            slot = self.hold_request(&identity).await?;
-        }
-        let asked = self.body.clone();
+        let mut slot = if served.is_some() { identity.slot.clone() } else { self.hold_request(&identity).await? };
+        let asked = self.request.body.clone();
         loop {
             let reply = match served.take() {
                 Some(served) => Some(self.recorded(&slot, served)?),
@@ -135,17 +130,13 @@ impl Exchange {
             };
             let attempt = if note.is_some() { handoff.slot.attempt.saturating_add(1) } else { 1 };
             slot = Slot { attempt, replaces: Some(handoff.id), ..slot };
-            self.ask(
-                note.filter(|note| !note.is_empty())
-                    .map_or(asked.clone(), |note| self.protocol.with_note(asked.clone(), &note)),
-            );
+            let note = note.filter(|note| !note.is_empty());
+            self.ask(note.map_or(asked.clone(), |note| self.protocol.with_note(asked.clone(), &note)));
         }
     }
 
     fn ask(&mut self, body: Value) {
-        (self.outline, self.messages) = self.protocol.split(body.clone());
-        self.credentials = protocol::remove_credentials(&mut self.outline);
-        (self.bytes, self.body) = (body.to_string().into(), body);
+        self.request = AppRequest::new(self.protocol, body.to_string().into(), body);
     }
 
     /// A request that is held is a step of Baton's own, whose payload is its context. Gives the slot of the call.
@@ -156,18 +147,18 @@ impl Exchange {
             let ruling @ Ruling::Stop(_) = state.holds_request(agent, identity.is_arrival) else {
                 return Ok(identity.slot.clone());
             };
-            let context = protocol::context_of(&self.body);
-            let checks =
-                capture::context_checks(&context).into_iter().chain(capture::doubled(&self.outline, &self.messages));
+            let context = protocol::context_of(&self.request.body);
+            let mut checks = capture::context_checks(&context);
+            checks.extend(capture::doubled(&self.request.outline, &self.request.messages));
             let slot =
                 Slot { agent: format!("{agent}:request"), prepares: Some(agent.clone()), ..identity.slot.clone() };
-            let verdicts = Verdicts { checks: checks.collect(), to: vec![agent.clone()] };
+            let verdicts = Verdicts { checks, to: vec![agent.clone()] };
             let handoff = verdicts.into_handoff(&state.session.writer.run, slot, Some(&context));
             state.add(None, handoff, ruling)?
         };
         let (handoff, _) = self.decision(held).await?;
         if let Some(context) = handoff.value().filter(|_| handoff.origin == Origin::Edit) {
-            self.ask(protocol::with_context(self.body.clone(), context));
+            self.ask(protocol::with_context(self.request.body.clone(), context));
         }
         Ok(Slot::first_attempt(agent, vec![handoff.id], 0))
     }
@@ -200,26 +191,23 @@ impl Exchange {
     }
 
     pub(super) fn pulse(&self) {
-        let outline = Outline(&self.outline);
+        let outline = Outline(&self.request.outline);
         let in_a_stream = || self.protocol.keep_alive(outline.model(), &self.fingerprint);
         self.waiters.keep_alive(&if outline.is_streamed() { in_a_stream() } else { " ".into() });
     }
 
-    fn recorded(
-        &self,
-        slot: &Slot,
-        RecordedResponse { status, document, source }: RecordedResponse,
-    ) -> Result<(HandoffId, Reply)> {
+    fn recorded(&self, slot: &Slot, recorded: RecordedResponse) -> Result<(HandoffId, Reply)> {
+        let RecordedResponse { status, document, source } = recorded;
         let mut reader = ReplyReader::new(self.protocol, status.as_u16());
         reader.push(document.to_string().as_bytes());
         let reply = self.encoded(status, &document);
-        let attempt = Attempt { reply: reader.finish(), error: None, status, source, latency: None };
+        let attempt = Attempt { reply: reader.finish(), error: None, status, source, latency_ms: None };
         self.record(slot, attempt, false).map(|id| (id, reply))
     }
 
     fn encoded(&self, status: StatusCode, document: &Value) -> Reply {
-        let is_streamed = status.is_success() && Outline(&self.outline).is_streamed();
-        let with_usage = self.outline["stream_options"]["include_usage"] == true;
+        let is_streamed = status.is_success() && Outline(&self.request.outline).is_streamed();
+        let with_usage = self.request.outline["stream_options"]["include_usage"] == true;
         let body = if is_streamed { self.protocol.write_stream(document, with_usage) } else { document.to_string() };
         Reply::new(status, is_streamed, body)
     }

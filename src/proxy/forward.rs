@@ -12,7 +12,7 @@ use super::waiters::{OpenBodies, Reply};
 use crate::base::{Error, Result, http};
 use crate::capture::Identity;
 use crate::engine::Prompt;
-use crate::ops::{Update, Work};
+use crate::ops::{Update, Work, ms_since};
 use crate::protocol::{self, Fault, Outline, ParsedReply, ReplyReader};
 use crate::session::{HandoffId, ReplySource, Slot};
 
@@ -39,13 +39,14 @@ impl Exchange {
     /// Gives the handoff and the reply as it came, or `None` where that has gone to the app already.
     pub(super) async fn call(&self, slot: &Slot, identity: &Identity) -> Result<Option<(HandoffId, Reply)>> {
         let upstream = self.hub.upstreams.as_ref().ok_or_else(|| Error::new("there is no upstream"))?.of(&self.head)?;
-        let (outline, is_retry, was_held) = (Outline(&self.outline), slot.replaces.is_some(), *slot != identity.slot);
+        let (outline, is_retry, was_held) =
+            (Outline(&self.request.outline), slot.replaces.is_some(), *slot != identity.slot);
         let may_hold = is_retry || self.hub.state().may_hold(&slot.agent, outline);
-        let prompt = Prompt { messages: self.messages.clone(), ..Prompt::default() };
+        let prompt = Prompt { messages: self.request.messages.clone(), ..Prompt::default() };
         let work = Work::Ask {
             model: self.model(),
             prompt,
-            body: self.protocol.join(self.outline.clone(), &self.messages).to_string().into(),
+            body: self.protocol.join(self.request.outline.clone(), &self.request.messages).to_string().into(),
             notes: Vec::new(),
         };
         self.show(Update::Calling { slot: slot.clone(), work, wait: Duration::ZERO });
@@ -53,22 +54,18 @@ impl Exchange {
         let mut headers = end_to_end(&self.head.headers);
         // A compressed reply could not be read on its way.
         [header::ACCEPT_ENCODING, header::CONTENT_LENGTH].iter().for_each(|name| drop(headers.remove(name)));
-        let (started, sending) = (Instant::now(), upstream.send(&self.head, headers, Some(self.bytes.clone().into())));
-        let attempt = |reply, error, status| Attempt {
-            reply,
-            error,
-            status,
-            source: ReplySource::Live,
-            latency: Some(started.elapsed()),
+        let (started, sending) =
+            (Instant::now(), upstream.send(&self.head, headers, Some(self.request.bytes.clone().into())));
+        let record = |reply, error, status, can_stop| {
+            let attempt = Attempt { reply, error, status, source: ReplySource::Live, latency_ms: ms_since(started) };
+            self.record(slot, attempt, can_stop)
         };
         let mut response = match self.patiently(was_held.then(pulses).as_mut(), sending).await {
             Ok(response) => response,
             Err(error) => {
                 let reply = Reply::unreachable(&error);
                 let nothing = ParsedReply { document: protocol::error_body(&error.message), ..ParsedReply::default() };
-                return self
-                    .record(slot, attempt(nothing, Some(error), reply.status), is_retry)
-                    .map(|id| Some((id, reply)));
+                return Ok(Some((record(nothing, Some(error), reply.status, is_retry)?, reply)));
             }
         };
 
@@ -80,12 +77,10 @@ impl Exchange {
         let Some(flow) = flow else {
             let lost = error.as_ref().filter(|_| is_broken).map(Reply::unreachable);
             let (can_stop, reply) = (is_retry || error.is_none(), Reply { status, headers, body: kept.into() });
-            return self
-                .record(slot, attempt(parsed, error, status), can_stop)
-                .map(|id| Some((id, lost.unwrap_or(reply))));
+            return Ok(Some((record(parsed, error, status, can_stop)?, lost.unwrap_or(reply))));
         };
 
-        let recorded = self.record(slot, attempt(parsed, error, status), false);
+        let recorded = record(parsed, error, status, false);
         let handoff = recorded.map(|id| self.hub.state().session.writer.run.handoffs.get(&id).cloned());
         if let Err(error) = handoff.and_then(|handoff| handoff.map(|it| self.remember_reply(identity, &it)).transpose())
         {
@@ -142,7 +137,7 @@ impl Exchange {
         let (is_broken, mut reply) = (broke.is_some(), reader.finish());
         protocol::remove_credentials(&mut reply.document);
         let error = reply.fault.as_ref().map(|fault| {
-            let secrets = upstream.with_secrets_of(&self.head, self.credentials.clone());
+            let secrets = upstream.with_secrets_of(&self.head, self.request.credentials.clone());
             secrets.redact_json(&mut reply.document);
             let why = broke.filter(|_| matches!(fault, Fault::EndedEarly)).unwrap_or_else(|| fault.to_string());
             Error::new(secrets.redact(&why))

@@ -88,19 +88,15 @@ impl State {
 
     /// Logs a handoff after `before`, with what becomes of it. With nobody watching, a stop is a hold for review.
     pub fn add(&mut self, before: Option<Event>, handoff: HandoffEvent, ruling: Ruling) -> Result<HandoffId> {
-        let (id, branch) = (handoff.id, handoff.branch);
-        let is_marked = handoff
-            .slot
-            .replaces
-            .and_then(|old| self.session.writer.run.find(old))
-            .is_some_and(|(_, it)| it.hold.is_some());
+        let (id, run) = (handoff.id, &self.session.writer.run);
+        let is_marked = handoff.slot.replaces.and_then(|old| run.find(old)).is_some_and(|(_, it)| it.hold.is_some());
         let decision = match &ruling {
             Ruling::Pass if !is_marked => Some(Decision::ruled(Action::Forward, None)),
             Ruling::Stop(Some(hit)) if !self.is_watched => Some(Decision::ruled(Action::Hold, Some(hit.words()))),
             _ => None,
         };
         let is_stopped = decision.is_none();
-        let decision = decision.map(|decision| Event::Decision { branch, handoff: id, decision });
+        let decision = decision.map(|decision| run.new_decision(id, decision));
         self.session.writer.commit(before.into_iter().chain([handoff.into()]).chain(decision).collect())?;
         if let (Ruling::Stop(Some(hit)), false) = (&ruling, self.is_watched) {
             let (words, file) = (hit.words(), files::quoted(self.session.writer.path()?));
@@ -190,17 +186,9 @@ impl Hub {
             state.is_stepping = pace != Pace::Continue;
             (state.listener)(News::Pace(state.is_stepping, None));
             let run = &state.session.writer.run;
-            let open = run
-                .branch()
-                .open
-                .iter()
-                .filter(|id| !state.is_stepping && engine::allows(run, **id, Action::Forward).is_ok());
-            let forward = |&handoff| Event::Decision {
-                branch: run.branch().id,
-                handoff,
-                decision: Decision::ruled(Action::Forward, None),
-            };
-            let events: Vec<Event> = open.map(forward).collect();
+            let goes_on = |id: &&HandoffId| !state.is_stepping && engine::allows(run, **id, Action::Forward).is_ok();
+            let forward = |&id| run.new_decision(id, Decision::ruled(Action::Forward, None));
+            let events: Vec<Event> = run.branch().open.iter().filter(goes_on).map(forward).collect();
             if events.is_empty() { Ok(()) } else { state.session.writer.commit(events) }
         })
     }
@@ -228,20 +216,11 @@ impl Hub {
     pub fn unused_names(&self) -> Vec<String> {
         let state = self.state();
         let (run, lists) = (&state.session.writer.run, &state.session.checker.checklists);
-        let agents: Vec<&str> = run.by_agent.iter().map(|(agent, _)| agent.as_str()).collect();
-        let tools: Vec<&str> =
-            run.calls.values().flat_map(|call| &call.reply.tool_calls).map(|it| it.name.as_str()).collect();
-        let unused = |what: &str, name: &str, seen: &[&str]| {
-            let hint = || {
-                if seen.is_empty() {
-                    String::new()
-                } else {
-                    text::suggest(name, BTreeSet::from_iter(seen.iter().copied()))
-                }
-            };
-            seen.iter()
-                .all(|it| slug(it) != slug(name))
-                .then(|| format!("The {what} `{name}` was never used. {}", hint()))
+        let agents = BTreeSet::from_iter(run.by_agent.iter().map(|(agent, _)| agent.as_str()));
+        let tools = run.calls.values().flat_map(|call| &call.reply.tool_calls).map(|it| it.name.as_str()).collect();
+        let unused = |what: &str, name: &str, seen: &BTreeSet<&str>| {
+            let hint = if seen.is_empty() { String::new() } else { text::suggest(name, seen.iter().copied()) };
+            seen.iter().all(|it| slug(it) != slug(name)).then(|| format!("The {what} `{name}` was never used. {hint}"))
         };
         let of_agents = lists.agents.iter().map(|it| unused("contract of the agent", &it.name, &agents));
         let of_tools = lists.tools.iter().map(|it| unused("contract of the tool", &it.name, &tools));

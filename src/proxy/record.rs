@@ -6,8 +6,8 @@ use crate::base::{Error, Result, text};
 use crate::capture::{self, AppReply, COMPLETE, Identity, Verdicts};
 use crate::handoff::{Check, Outcome};
 use crate::protocol::{Answer, Incomplete, Outline, ParsedReply, StopReason};
+use crate::provider;
 use crate::session::{self, CallEvent, Event, Handoff, HandoffEvent, HandoffId, SentRequest, Slot};
-use crate::{engine, provider};
 
 /// An app may do something with a reply that was cut off or refused, and nothing with one that is empty.
 fn completeness(reply: &ParsedReply) -> Option<Check> {
@@ -25,35 +25,32 @@ fn completeness(reply: &ParsedReply) -> Option<Check> {
 impl Exchange {
     /// For prices. The protocol is all that is known of the provider.
     pub(super) fn model(&self) -> String {
-        format!("{}/{}", self.protocol.provider(), Outline(&self.outline).model())
+        format!("{}/{}", self.protocol.provider(), Outline(&self.request.outline).model())
     }
 
     /// Logs a call and its handoff. Only one that the app has had nothing of `can_stop`.
     pub(super) fn record(&self, slot: &Slot, attempt: Attempt, can_stop: bool) -> Result<HandoffId> {
-        let Attempt { reply, error, status, source, latency } = attempt;
+        let Attempt { reply, error, status, source, latency_ms } = attempt;
         let error = error.or_else(|| Some(Error::new(reply.fault.as_ref()?.to_string())));
         let (error, complete) = (error.map(|it| Error::new(text::excerpt(&it.message, 500))), completeness(&reply));
         let ParsedReply { answer: Answer { text, reasoning, tool_calls, usage }, document, other_choices, .. } = reply;
         let (mut state, outline, app_reply) =
-            (self.hub.state(), Outline(&self.outline), AppReply { text, calls: tool_calls });
+            (self.hub.state(), Outline(&self.request.outline), AppReply { text, calls: tool_calls });
         let (payload, mut verdicts) = match &error {
             None => (Some(app_reply.payload(outline)), state.session.checker.reply(&slot.agent, outline, &app_reply)),
-            Some(error) => {
-                let check = Check::plain(Check::PARSED, Outcome::Fail, Some(format!("the call failed: {error}")));
-                (None, Verdicts { checks: vec![check], to: Vec::new() })
-            }
+            Some(error) => (None, Verdicts::unreadable(format!("the call failed: {error}"))),
         };
         let earlier = state.answered.get(&self.fingerprint).copied();
         verdicts.checks.extend(complete.filter(|_| error.is_none()));
         for (number, choice) in (2..).zip(other_choices) {
-            let (complete, app_reply) =
-                (completeness(&choice), AppReply { text: choice.answer.text, calls: choice.answer.tool_calls });
+            let complete = completeness(&choice);
+            let app_reply = AppReply { text: choice.answer.text, calls: choice.answer.tool_calls };
             let mut checks = state.session.checker.reply(&slot.agent, outline, &app_reply).checks;
             checks.extend(complete);
             verdicts.add_choice(number, checks);
         }
-        verdicts.checks.extend(capture::repeated(earlier, &self.messages, &app_reply.calls));
-        verdicts.checks.extend(capture::doubled(&self.outline, &self.messages));
+        verdicts.checks.extend(capture::repeated(earlier, &self.request.messages, &app_reply.calls));
+        verdicts.checks.extend(capture::doubled(&self.request.outline, &self.request.messages));
 
         let (run, model) = (&state.session.writer.run, self.model());
         let handoff = HandoffEvent {
@@ -65,11 +62,15 @@ impl Exchange {
         let (text, tool_calls) = (app_reply.text.into(), app_reply.calls);
         let reply = session::Reply { model, source, answers, text, reasoning, tool_calls, carried: None, usage, cost };
         let call = CallEvent {
-            request: Some(SentRequest { protocol: self.protocol.name().into(), body: self.outline.to_string().into() }),
+            request: Some(SentRequest {
+                protocol: self.protocol.name().into(),
+                body: self.request.outline.to_string().into(),
+            }),
             response: Some(session::Response { status: status.as_u16(), body: document.to_string().into() }),
-            latency_ms: latency.and_then(|latency| u64::try_from(latency.as_millis()).ok()),
-            ..engine::CallResult::recorded(reply, error).into_call(run, slot.clone(), &self.messages)
+            latency_ms,
+            ..CallEvent::recorded(reply, error)
         };
+        let call = run.new_call(slot.clone(), &self.request.messages, call);
         state.add(Some(Event::Call(Box::new(call))), handoff, ruling)
     }
 

@@ -48,18 +48,9 @@ pub fn document_of(handoff: &Handoff) -> Result<(StatusCode, Value)> {
     Ok(match (AppReply::of(handoff)?, call.error()) {
         (Some(AppReply { text, calls }), error) if handoff.origin == Origin::Edit => {
             let ((protocol, outline), base) = (call.outline()?, if error.is_some() { Value::Null } else { document });
-            (
-                StatusCode::OK,
-                protocol.rewrite_reply(
-                    &base,
-                    &NewReply {
-                        model: Outline(&outline).model(),
-                        id: &call.id.to_string(),
-                        text: &text,
-                        calls: &calls,
-                    },
-                ),
-            )
+            let new =
+                NewReply { model: Outline(&outline).model(), id: &call.id.to_string(), text: &text, calls: &calls };
+            (StatusCode::OK, protocol.rewrite_reply(&base, &new))
         }
         (_, Some(error)) if status.is_success() => (StatusCode::BAD_GATEWAY, protocol::error_body(&error.message)),
         _ => (status, document),
@@ -132,10 +123,8 @@ impl Recording {
             None if self.later.is_some() => return Ok(None),
             Some(Entry { id, agent, request: recorded, .. }) => {
                 let lines = inspect::changed_lines(&lines_of(recorded), &asked);
-                format!(
-                    "{id} {agent}: the request changed\n{}",
-                    lines.iter().map(|line| format!("  {line}")).collect::<Vec<_>>().join("\n")
-                )
+                let lines = text::join(lines.iter().map(|line| format!("  {line}")), "\n");
+                format!("{id} {agent}: the request changed\n{lines}")
             }
             None => format!(
                 "{agent} made a request after the {} that were recorded",

@@ -14,7 +14,7 @@ use super::exchange::Exchange;
 use super::hub::Hub;
 use super::upstream::end_to_end;
 use super::waiters::Reply;
-use crate::base::{http, json, text};
+use crate::base::{Error, http, json, text};
 use crate::ops::{REVIEW_ROUTE, Review, TOKEN_HEADER};
 use crate::protocol;
 
@@ -81,16 +81,11 @@ fn take_review(hub: &Hub, head: &Parts, body: &[u8]) -> Reply {
 }
 
 async fn pass(hub: &Hub, head: &Parts, body: Body) -> Response {
-    let Some(upstreams) = &hub.upstreams else {
-        let why = format!(
-            "a replay has only model calls, and no answer to {} {}",
-            head.method,
-            text::excerpt(head.uri.path(), 80)
-        );
-        hub.tell(why.clone());
-        return Reply::refusal(StatusCode::NOT_FOUND, &why).into();
+    let no_answer = || {
+        let route = text::excerpt(head.uri.path(), 80);
+        Error::new(format!("a replay has only model calls, and no answer to {} {route}", head.method))
     };
-    let upstream = match upstreams.of(head) {
+    let upstream = match hub.upstreams.as_ref().ok_or_else(no_answer).and_then(|upstreams| upstreams.of(head)) {
         Ok(upstream) => upstream,
         Err(error) => {
             hub.tell(error.to_string());

@@ -39,13 +39,10 @@ pub struct Upstream {
 
 impl Upstreams {
     pub fn new(given: Option<&str>, own_port: u16) -> Result<Self> {
-        let upstream = |(variables, default): ([&str; 2], &str), is_anthropic| {
-            let set =
-                |name: &'_ str| Some((name.to_owned(), std::env::var(name).ok().filter(|it| !it.trim().is_empty())?));
-            let named = given
-                .map(|url| ("--upstream".to_owned(), url.to_owned()))
-                .or_else(|| variables.into_iter().find_map(set));
-            let (setting, address) = named.unwrap_or_else(|| (String::new(), default.into()));
+        let upstream = |(variables, default): ([&'static str; 2], &str), is_anthropic| {
+            let set = |name| Some((name, std::env::var(name).ok().filter(|it| !it.trim().is_empty())?));
+            let named = given.map(|url| ("--upstream", url.to_owned())).or_else(|| variables.into_iter().find_map(set));
+            let (setting, address) = named.unwrap_or_else(|| ("", default.into()));
             let base = http::address(address.trim()).ok_or_else(|| {
                 Error::new(format!("{setting} is not an HTTP address")).hint("Write it like https://HOST/v1.")
             })?;
@@ -68,10 +65,9 @@ impl Upstreams {
             Api::Unknown if self.is_named => &self.openai,
             Api::Gemini if self.is_named && is_at_google => &self.openai,
             Api::Gemini => {
-                return Err(Error::new(format!(
-                    "{route} is a route of Gemini's own API, so Baton has sent it nowhere"
-                ))
-                .hint("Use Gemini's OpenAI-compatible address, or point that client past the proxy."));
+                let cause = format!("{route} is a route of Gemini's own API, so Baton has sent it nowhere");
+                let hint = "Use Gemini's OpenAI-compatible address, or point that client past the proxy.";
+                return Err(Error::new(cause).hint(hint));
             }
             Api::Unknown => {
                 return Err(Error::new(format!(
@@ -81,13 +77,9 @@ impl Upstreams {
             }
         };
         let host = upstream.base.host_str().unwrap_or_default();
-        match placement::foreign_key(head, host) {
-            None => Ok(upstream),
-            Some(owner) => {
-                Err(Error::new(format!("the request has a key of {owner}, so Baton has not sent it to {host}"))
-                    .hint("Name its server with --upstream."))
-            }
-        }
+        let Some(owner) = placement::foreign_key(head, host) else { return Ok(upstream) };
+        Err(Error::new(format!("the request has a key of {owner}, so Baton has not sent it to {host}"))
+            .hint("Name its server with --upstream."))
     }
 
     /// Scheme, host and port: the parts that cannot hold a secret.

@@ -20,12 +20,18 @@ struct Advancing<'a> {
     pace: Pace,
     /// The handoffs that were open at the start. No breakpoint applies to them.
     seen: BTreeSet<HandoffId>,
+    busy: Busy,
+    hit: Option<Hit>,
+}
+
+/// The attempts that are not to be started now.
+#[derive(Default)]
+struct Busy {
     in_flight: Vec<Slot>,
-    /// The attempts that were stopped, or whose call failed for good. The other arms go on.
+    /// Those that were stopped, or whose call failed for good. The other arms go on.
     given_up: Vec<Slot>,
     /// Those that wait for a call with the same request to end.
     waiting: Vec<Slot>,
-    hit: Option<Hit>,
 }
 
 enum Progress {
@@ -42,15 +48,7 @@ impl Runner {
     pub async fn advance(&mut self, pace: Pace, cancel: impl Future<Output = ()>) -> Result<Option<Hit>> {
         let (pipeline, cancel) = (self.pipeline()?, cancel.shared());
         let seen = self.writer.run.branch().open.clone();
-        let mut advancing = Advancing {
-            pipeline: &pipeline,
-            pace,
-            seen,
-            in_flight: Vec::new(),
-            given_up: Vec::new(),
-            waiting: Vec::new(),
-            hit: None,
-        };
+        let mut advancing = Advancing { pipeline: &pipeline, pace, seen, busy: Busy::default(), hit: None };
         let (mut running, mut starting, mut result) = (FuturesUnordered::new(), Vec::new(), Ok(()));
         self.dispatch.start_over();
         loop {
@@ -59,7 +57,7 @@ impl Runner {
             match self.progress(&mut advancing, halted) {
                 Ok(Progress::Made) => continue,
                 Ok(Progress::Started(task)) => {
-                    advancing.in_flight.push(task.slot().clone());
+                    advancing.busy.in_flight.push(task.slot().clone());
                     starting.push(*task);
                     continue;
                 }
@@ -114,15 +112,9 @@ impl Runner {
                 Ok(Progress::Made)
             };
         }
-        let is_free = |slot: &Slot| {
-            !advancing
-                .in_flight
-                .iter()
-                .chain(&advancing.given_up)
-                .chain(&advancing.waiting)
-                .any(|busy| busy.stands_for(slot))
-        };
-        if advancing.in_flight.len() >= advancing.pipeline.parallel {
+        let Busy { in_flight, given_up, waiting } = &advancing.busy;
+        let is_free = |slot: &Slot| !in_flight.iter().chain(given_up).chain(waiting).any(|busy| busy.stands_for(slot));
+        if in_flight.len() >= advancing.pipeline.parallel {
             return Ok(Progress::None);
         }
         let judge = engine.judges(advancing.pace == Pace::Continue).find(is_free);
@@ -159,7 +151,7 @@ impl Runner {
         match action {
             NextAction::Log(event) => self.follow(advancing, event)?,
             NextAction::Stop(slot, stop) => {
-                advancing.given_up.push(slot.clone());
+                advancing.busy.given_up.push(slot.clone());
                 let event = Engine { run: &self.writer.run, pipeline: advancing.pipeline }.stop(slot, stop);
                 event.map(|event| self.writer.stage(event)).transpose()?;
             }
@@ -170,7 +162,7 @@ impl Runner {
                 }
                 return Ok(Progress::Started(task));
             }
-            NextAction::Wait(slot) => advancing.waiting.push(slot),
+            NextAction::Wait(slot) => advancing.busy.waiting.push(slot),
         }
         Ok(Progress::Made)
     }
@@ -185,11 +177,11 @@ impl Runner {
 
     fn finish_task(&mut self, advancing: &mut Advancing<'_>, task: Task) -> Result<()> {
         let (engine, slot) = (Engine { run: &self.writer.run, pipeline: advancing.pipeline }, task.slot().clone());
-        advancing.in_flight.retain(|other| *other != slot);
-        advancing.waiting.clear();
+        advancing.busy.in_flight.retain(|other| *other != slot);
+        advancing.busy.waiting.clear();
         match self.dispatch.finish(engine, task) {
             Ok(event) => self.follow(advancing, event)?,
-            Err(after_call) => advancing.given_up.extend((after_call == AfterCall::GiveUp).then_some(slot)),
+            Err(after_call) => advancing.busy.given_up.extend((after_call == AfterCall::GiveUp).then_some(slot)),
         }
         Ok(())
     }
@@ -209,7 +201,7 @@ impl Runner {
             AfterCall::GoOn if !pauses => {}
             AfterCall::Report => self.judge(advancing.pipeline, &slot)?,
             AfterCall::Hold if let Some(hold) = hold => self.writer.stage(hold)?,
-            _ => advancing.given_up.push(slot),
+            _ => advancing.busy.given_up.push(slot),
         }
         Ok(())
     }

@@ -16,8 +16,7 @@ fn path(digest: &str) -> Option<PathBuf> {
 /// A hit used no token and cost nothing.
 pub fn find(digest: &str) -> Option<Reply> {
     let reply: Reply = serde_json::from_str(&files::read_text(&path(digest)?, 2 * files::TYPED_LIMIT).ok()?).ok()?;
-    let usage = Usage { input_tokens: Some(0), output_tokens: Some(0), ..Usage::default() };
-    Some(Reply { source: ReplySource::Cached, usage, cost: Some(Money(0)), ..reply })
+    Some(Reply { source: ReplySource::Cached, usage: Usage::zero(), cost: Some(Money(0)), ..reply })
 }
 
 /// A rejected reply is not kept, since it would be rejected again in every run.

@@ -8,13 +8,13 @@ use std::time::{Duration, Instant};
 
 use super::{cache, recorded};
 use crate::base::{Error, Result, text};
-use crate::engine::{CallResult, Engine, Prompt};
+use crate::engine::{Engine, Prompt};
 use crate::mcp::Settings;
-use crate::ops::{Update, Watcher, Work};
+use crate::ops::{Update, Watcher, Work, ms_since};
 use crate::pipeline::{Agent, HelperStep};
 use crate::protocol::{Answer, ToolDefinition};
 use crate::provider::{Client, Endpoint, Failure, Remedy, Request, Sent};
-use crate::session::{CallOutcome, Replies, Reply, ReplySource, Run, Slot};
+use crate::session::{CallEvent, CallOutcome, Replies, Reply, ReplySource, Run, Slot};
 
 /// The waits before each retry of one model, where the server names none.
 const BACKOFF: [Duration; 3] = [Duration::from_millis(500), Duration::from_secs(1), Duration::from_secs(2)];
@@ -83,9 +83,10 @@ pub struct ModelCall {
 
 enum State {
     Unsent(Box<Outgoing>),
-    Sent(Box<Outgoing>, Box<Sent>, Duration),
+    /// With its latency in milliseconds.
+    Sent(Box<Outgoing>, Box<Sent>, Option<u64>),
     /// A recording or the cache had the reply.
-    Answered(Box<CallResult>),
+    Answered(Box<CallEvent>),
 }
 
 struct Outgoing {
@@ -130,8 +131,7 @@ impl Caller {
             (self.uses_cache && agent.cache && slot.replaces.is_none() && this.retries == 0).then(|| request.digest());
         if let Some(reply) = digest.as_deref().and_then(cache::find) {
             let reply = Reply { answers: prompt.fingerprint.clone(), ..reply };
-            let exchange =
-                CallResult { request: Some(request.sent), cache: digest, ..CallResult::recorded(reply, None) };
+            let exchange = CallEvent { reply, request: Some(request.sent), cache: digest, ..CallEvent::default() };
             return Ok(Some(ModelCall::answered(slot, prompt, exchange)));
         } else if this.reason.is_none() && digest.as_ref().is_some_and(|digest| self.awaited.contains(digest)) {
             return Ok(None);
@@ -143,8 +143,8 @@ impl Caller {
     }
 
     /// Gives how the call went, however it ended, or `None` if it was cancelled before anything was sent.
-    pub fn finish(&mut self, ModelCall { slot, prompt, state }: ModelCall) -> Option<(Slot, Prompt, CallResult)> {
-        let (outgoing, Sent { answer, carried, result }, latency) = match state {
+    pub fn finish(&mut self, ModelCall { slot, prompt, state }: ModelCall) -> Option<(Slot, Prompt, CallEvent)> {
+        let (outgoing, Sent { answer, carried, result }, latency_ms) = match state {
             State::Unsent(_) => return None,
             State::Answered(exchange) => return Some((slot, prompt, *exchange)),
             State::Sent(outgoing, sent, latency) => (*outgoing, *sent, latency),
@@ -164,13 +164,14 @@ impl Caller {
         let (text, answers, cost) = (text.into(), prompt.fingerprint.clone(), request.endpoint.cost(&usage));
         let reply =
             Reply { model, source: ReplySource::Live, answers, text, reasoning, tool_calls, carried, usage, cost };
-        let latency_ms = u64::try_from(latency.as_millis()).ok();
-        Some((slot, prompt, CallResult { reply, outcome, latency_ms, request: Some(request.sent), notes, cache }))
+        let call =
+            CallEvent { reply, outcome, latency_ms, request: Some(request.sent), notes, cache, ..CallEvent::default() };
+        Some((slot, prompt, call))
     }
 }
 
 impl ModelCall {
-    pub fn answered(slot: Slot, prompt: Prompt, exchange: CallResult) -> Self {
+    pub fn answered(slot: Slot, prompt: Prompt, exchange: CallEvent) -> Self {
         Self { slot, prompt, state: State::Answered(Box::new(exchange)) }
     }
 
@@ -207,7 +208,7 @@ impl ModelCall {
             }
         };
         let sent = outgoing.request.send(grew, cancel).await;
-        Self { slot, prompt, state: State::Sent(outgoing, Box::new(sent), started.elapsed()) }
+        Self { slot, prompt, state: State::Sent(outgoing, Box::new(sent), ms_since(started)) }
     }
 }
 

@@ -7,14 +7,14 @@ use super::caller::{Caller, ModelCall};
 use super::recorded::{self, CHOOSE_A_MODEL};
 use super::toolbox::{NotReady, Starting, Toolbox};
 use crate::base::{Error, Result};
-use crate::engine::{self, CallResult, Engine, Prompt};
+use crate::engine::{self, Engine, Prompt};
 use crate::handoff::Format;
 use crate::mcp::{Server, ToolOutput};
-use crate::ops::{Update, Watcher, Work};
+use crate::ops::{Update, Watcher, Work, ms_since};
 use crate::pipeline::{Agent, Kind, Tool};
 use crate::protocol;
 use crate::session::{
-    CallId, CallOutcome, Event, RecordedReply, Reply, ReplySource, Slot, Stop, ToolState, ToolStatus, ToolUse,
+    CallEvent, CallOutcome, Event, RecordedReply, Reply, ReplySource, Slot, Stop, ToolState, ToolStatus, ToolUse,
 };
 
 #[derive(Default)]
@@ -52,7 +52,7 @@ pub struct ToolRun {
     wants_json: bool,
     /// `None` where it was cancelled.
     ended: Option<Result<ToolOutput>>,
-    latency: Duration,
+    latency_ms: Option<u64>,
 }
 
 /// What a task leaves to be done.
@@ -74,8 +74,12 @@ fn start(task: Task) -> NextAction {
 fn not_ready(slot: Slot, why: NotReady) -> NextAction {
     match why {
         NotReady::Starting(starting) => start(Task::StartServer(slot, starting, false)),
-        NotReady::Failed(error) => NextAction::Stop(slot, Stop { rule: Stop::TOOLS.into(), error }),
+        NotReady::Failed(error) => no_tools(slot, error),
     }
+}
+
+fn no_tools(slot: Slot, error: Error) -> NextAction {
+    NextAction::Stop(slot, Stop { rule: Stop::TOOLS.into(), error })
 }
 
 impl Dispatch {
@@ -113,7 +117,7 @@ impl Dispatch {
         let is_paid = !engine.run.replies().is_recording();
         let affordable = engine.over_budget(&slot).filter(|_| is_paid).map_or(Ok(()), |stop| Err(stop.error));
         affordable.and_then(|()| self.ask(engine, slot.clone(), engine.judge_prompt(&slot)?)).unwrap_or_else(|error| {
-            let unsent = CallResult::recorded(Reply { source: ReplySource::Own, ..Reply::default() }, Some(error));
+            let unsent = CallEvent::recorded(Reply { source: ReplySource::Own, ..Reply::default() }, Some(error));
             start(Task::Model(ModelCall::answered(slot, Prompt::default(), unsent)))
         })
     }
@@ -130,11 +134,10 @@ impl Dispatch {
         let (run, agent) = (engine.run, engine.pipeline.agent(&slot.agent)?);
         let listed = agent.tools.named(&tool.name);
         let is_approved = run.branch().due_for(&slot).is_some_and(|due| due.tool.is_some());
-        let mut known = recorded::result(recording, engine, &slot, &tool, may_run)
-            .filter(|_| listed.is_some() && !is_approved)
-            .map(|(recorded, exchange)| (recorded, None, exchange));
-        if let Some((recorded, ..)) =
-            known.take_if(|(it, ..)| [ToolStatus::Violation, ToolStatus::Refused].contains(&it.status))
+        let mut known =
+            recorded::result(recording, engine, &slot, &tool, may_run).filter(|_| listed.is_some() && !is_approved);
+        if let Some((recorded, _)) =
+            known.take_if(|(it, _)| matches!(it.status, ToolStatus::Violation | ToolStatus::Refused))
         {
             // Today's pipeline decides whether it is still refused.
             tool = ToolUse { status: ToolStatus::Ok, ..recorded };
@@ -147,20 +150,17 @@ impl Dispatch {
             };
         let found = match server.as_ref().zip(listed).map(|(server, it)| server.tool(it.parts().1)).transpose() {
             Ok(found) => found,
-            Err(error) => return Ok(not_ready(slot, NotReady::Failed(error))),
+            Err(error) => return Ok(no_tools(slot, error)),
         };
         tool.read_only = found.map_or(tool.read_only, |found| found.read_only);
-        if let Some(event) = engine.own_result(agent, &slot, known.as_ref().map_or(&tool, |(known, ..)| known)) {
+        if let Some(event) = engine.own_result(agent, &slot, known.as_ref().map_or(&tool, |(known, _)| known)) {
             return Ok(NextAction::Log(event));
-        } else if let Some((tool, reuses, exchange)) = known {
-            return Ok(NextAction::Log(engine::tool_call(run, slot, tool, reuses, exchange)));
+        } else if let Some((tool, exchange)) = known {
+            return Ok(NextAction::Log(engine::tool_call(run, slot, tool, exchange)));
         }
         let (Some(server), Some(found), Some(listed)) = (&server, found, listed) else {
             let error = Error::new(format!("the recording has no result for {}", tool.summary()));
-            return Ok(not_ready(
-                slot,
-                NotReady::Failed(error.hint(format!("No tool runs on a recording. {CHOOSE_A_MODEL}"))),
-            ));
+            return Ok(no_tools(slot, error.hint(format!("No tool runs on a recording. {CHOOSE_A_MODEL}"))));
         };
         if let Some(why) = engine.reason_to_hold(agent, &slot, &tool, listed.approve || found.approve) {
             return Ok(NextAction::Log(engine::tool_state(run, slot, tool, ToolState::Held(why))));
@@ -169,7 +169,7 @@ impl Dispatch {
         let started = engine::tool_state(run, slot.clone(), tool.clone(), ToolState::Started);
         let wants_json = matches!(agent.kind, Kind::Tool(_)) && agent.contract.format == Format::Json;
         let (listed, server) = (listed.clone(), server.clone());
-        let task = ToolRun { slot, tool, listed, server, wants_json, ended: None, latency: Duration::ZERO };
+        let task = ToolRun { slot, tool, listed, server, wants_json, ended: None, latency_ms: None };
         Ok(NextAction::Start(Some(started), Box::new(Task::Tool(Box::new(task)))))
     }
 
@@ -182,7 +182,7 @@ impl Dispatch {
                 Ok(engine.call(slot, &prompt, exchange))
             }
             Task::Tool(run) => {
-                let ToolRun { slot, mut tool, server, wants_json, ended, latency, .. } = *run;
+                let ToolRun { slot, mut tool, server, wants_json, ended, latency_ms, .. } = *run;
                 let mut reply = Reply { answers: tool.fingerprint(), ..Reply::default() };
                 let outcome = match ended {
                     Some(Ok(ToolOutput { text, structured, is_error })) => {
@@ -196,9 +196,8 @@ impl Dispatch {
                 if outcome != CallOutcome::Done {
                     self.toolbox.discard(&server.name);
                 }
-                let latency_ms = u64::try_from(latency.as_millis()).ok();
-                let exchange = CallResult { outcome, latency_ms, ..CallResult::recorded(reply, None) };
-                Ok(engine::tool_call(engine.run, slot, tool, None, exchange))
+                let exchange = CallEvent { reply, outcome, latency_ms, ..CallEvent::default() };
+                Ok(engine::tool_call(engine.run, slot, tool, exchange))
             }
         }
     }
@@ -218,14 +217,12 @@ impl Dispatch {
     }
 }
 
-type Known = (ToolUse, Option<CallId>, CallResult);
-
-fn reuse(engine: Engine<'_>, agent: &Agent, slot: &Slot, wanted: &ToolUse) -> Option<Known> {
+fn reuse(engine: Engine<'_>, agent: &Agent, slot: &Slot, wanted: &ToolUse) -> Option<(ToolUse, CallEvent)> {
     let call = engine.earlier_result(agent, slot, wanted)?;
     let ToolUse { status, read_only, .. } = *call.tool.as_ref()?;
     let source = if call.reply.source == ReplySource::Live { ReplySource::Recorded } else { call.reply.source };
-    let exchange = CallResult::recorded(Reply { source, ..call.reply.clone() }, None);
-    Some((ToolUse { status, read_only, ..wanted.clone() }, Some(call.id), exchange))
+    let exchange = CallEvent::recorded(Reply { source, ..call.reply.clone() }, None);
+    Some((ToolUse { status, read_only, ..wanted.clone() }, CallEvent { reuses: Some(call.id), ..exchange }))
 }
 
 impl Task {
@@ -263,7 +260,7 @@ impl Task {
                 let (arguments, started) = (protocol::parse_arguments(&run.tool.arguments), Instant::now());
                 let call = async { run.server.call(run.listed.parts().1, arguments?, run.listed.timeout).await };
                 let ended = unless(cancel, call).await;
-                Self::Tool(Box::new(ToolRun { ended, latency: started.elapsed(), ..*run }))
+                Self::Tool(Box::new(ToolRun { ended, latency_ms: ms_since(started), ..*run }))
             }
         }
     }

@@ -1,9 +1,9 @@
 //! What a fixture expects of its handoffs, and whether another run of the same pipeline meets it.
 
-use crate::base::{Error, Result};
+use crate::base::{Error, Result, text};
 use crate::engine::{Condition, Engine};
 use crate::pipeline::Pipeline;
-use crate::session::{Fixture, Handoff, HandoffId, Origin, Run};
+use crate::session::{Fixture, FrozenHandoff, Handoff, HandoffId, Origin, Run};
 
 pub struct Expectation {
     /// The stored handoff that it is written on.
@@ -47,13 +47,11 @@ fn counterpart<'a>(old: &Run, id: HandoffId, new: &'a Run) -> Option<&'a Handoff
 pub fn read(fixture: &Fixture, pipeline: &Pipeline) -> Result<Vec<(HandoffId, Condition)>> {
     fixture.stray_expect.clone().map_or(Ok(()), Err)?;
     let written = fixture.handoffs.iter().flat_map(|frozen| frozen.expect.iter().map(move |source| (frozen, source)));
-    let parsed = written.map(|(frozen, source)| {
-        match Condition::parse(source, Some(pipeline), |agent| agent.name == frozen.from) {
-            Ok(condition) => Ok((frozen.id, condition)),
-            Err(error) => Err(error.prefixed(&format!("what {} expects, ", frozen.id))),
-        }
-    });
-    parsed.collect()
+    let parse = |(frozen, source): (&FrozenHandoff, &String)| {
+        let condition = Condition::parse(source, Some(pipeline), |agent| agent.name == frozen.from);
+        Ok((frozen.id, condition.map_err(|error| error.prefixed(&format!("what {} expects, ", frozen.id)))?))
+    };
+    written.map(parse).collect()
 }
 
 pub fn judge(conditions: Vec<(HandoffId, Condition)>, old: &Run, engine: Engine<'_>) -> Vec<Expectation> {
@@ -93,12 +91,10 @@ pub fn carry_over(old: &Fixture, new: &mut Fixture) -> Result<()> {
 
 /// Adds an expression that holds in `run`, which the fixture was frozen from.
 pub fn add(fixture: &mut Fixture, run: &Run, id: HandoffId, source: &str) -> Result<()> {
-    let ids: Vec<String> = fixture.handoffs.iter().map(|frozen| frozen.id.to_string()).collect();
+    let ids = text::join(fixture.handoffs.iter().map(|frozen| frozen.id), ", ");
     let (Some(frozen), Some((handoff, _))) = (fixture.handoffs.iter_mut().find(|frozen| frozen.id == id), run.find(id))
     else {
-        return Err(
-            Error::new(format!("the fixture has no handoff {id}")).hint(format!("Choose from: {}.", ids.join(", ")))
-        );
+        return Err(Error::new(format!("the fixture has no handoff {id}")).hint(format!("Choose from: {ids}.")));
     };
     let pipeline = run.current_pipeline()?;
     let condition = Condition::parse(source, Some(&pipeline), |agent| agent.name == frozen.from)?;

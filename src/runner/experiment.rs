@@ -17,7 +17,7 @@ use crate::handoff::{Check, Outcome};
 use crate::inspect::{Measure, Rates, Side, Trial};
 use crate::ops::Pace;
 use crate::pipeline::{Budget, Pipeline};
-use crate::session::{Call, Event, Log, Origin, Replies, ReplySource, Status, Totals, catalog};
+use crate::session::{Call, Event, Handoff, Log, Origin, Replies, ReplySource, Status, Totals, catalog};
 
 /// If this many runs fail before any gets a reply, the rest would too.
 const HOPELESS: usize = 3;
@@ -67,12 +67,8 @@ impl Experiment {
         if options.model.is_none() && answers_from_recording(&pipeline) {
             return Err(Error::new("a recording cannot answer other inputs").hint(CHOOSE_A_MODEL));
         }
-        let title = format!(
-            "{}: {} of {}",
-            pipeline.name,
-            text::count(options.repeat, "run"),
-            text::count(rows.len(), "input")
-        );
+        let (runs, inputs) = (text::count(options.repeat, "run"), text::count(rows.len(), "input"));
+        let title = format!("{}: {runs} of {inputs}", pipeline.name);
         let replies = options.model.clone().map_or(Replies::Pipeline, Replies::Model);
         let side = Side { name: "passed".into(), about: replies.describe(Some(&pipeline)) };
         let begin = |(line, input)| {
@@ -92,11 +88,8 @@ impl Experiment {
         judge: Arc<Pipeline>,
         options: RunOptions,
     ) -> Result<Self> {
-        let expect: Vec<Condition> = options
-            .expect
-            .iter()
-            .map(|source| Condition::parse(source, Some(&judge), |agent| judge.may_end_at(agent)))
-            .collect::<Result<_>>()?;
+        let parse = |source: &String| Condition::parse(source, Some(&judge), |agent| judge.may_end_at(agent));
+        let expect: Vec<Condition> = options.expect.iter().map(parse).collect::<Result<_>>()?;
         let folder = options.folder.clone().map_or_else(|| catalog::new_folder(&judge.name), Ok)?;
         if folder.is_file() || folder.read_dir().is_ok_and(|mut entries| entries.next().is_some()) {
             return Err(Error::new(format!("{} already exists", folder.display())).hint("Name a new or empty folder."));
@@ -126,7 +119,7 @@ impl Experiment {
                 pipeline.reach(runner.agents_ahead()).iter().flat_map(|it| &it.tools.listed).map(|it| it.name.clone()),
             );
         }
-        let tools = Vec::from_iter(tools).join(", ");
+        let tools = text::join(tools, ", ");
         experiment.warning = (!tools.is_empty()).then(|| format!("Each run calls its tools for real: {tools}."));
         Ok(experiment)
     }
@@ -188,17 +181,13 @@ impl Experiment {
         let engine = Engine { run, pipeline: &self.judge };
         // A retry would hide the very failures that are being counted.
         let is_new = |call: &Call| call.reply.source == ReplySource::Live;
-        let first_attempts = run
-            .history()
-            .map(|(handoff, _)| handoff)
-            .filter(|it| it.origin == Origin::Call && it.answer.as_deref().is_some_and(is_new));
-        let judged: Vec<(&str, Vec<Check>)> = first_attempts
-            .filter_map(|handoff| Some((handoff.slot.agent.as_str(), engine.check_again(handoff)?)))
-            .collect();
+        let is_first = |it: &&Handoff| it.origin == Origin::Call && it.answer.as_deref().is_some_and(is_new);
+        let first_attempts = run.history().map(|(handoff, _)| handoff).filter(is_first);
+        let judged: Vec<_> = first_attempts.filter_map(|it| Some((&it.slot.agent, engine.check_again(it)?))).collect();
         let mut expect = self.expect.iter();
         let score = |measure: &Measure| match measure {
             Measure::Check { agent, name, .. } => {
-                let turns = judged.iter().filter(|(sender, _)| sender == agent).flat_map(|(_, checks)| checks);
+                let turns = judged.iter().filter(|(sender, _)| *sender == agent).flat_map(|(_, checks)| checks);
                 turns
                     .filter(|check| check.name == *name)
                     .map(|check| check.result == Outcome::Pass)
@@ -212,10 +201,10 @@ impl Experiment {
         };
         let held = run.branch().held().find_map(|(id, _)| {
             let (handoff, standing) = run.find(id)?;
-            standing
-                .review_note()
-                .map(|note| format!("{id}: {note}"))
-                .or_else(|| Some(format!("{id} fails {}", handoff.failures().next()?)))
+            match standing.review_note() {
+                Some(note) => Some(format!("{id}: {note}")),
+                None => Some(format!("{id} fails {}", handoff.failures().next()?)),
+            }
         });
         let held_tool = || {
             run.branch().held_tools().next().map(|(_, it)| format!("{}: {} waits for approval", it.id, it.tool.name))

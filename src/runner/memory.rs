@@ -122,10 +122,8 @@ fn reads_of(run: &Run) -> impl Iterator<Item = &Reads> {
 /// Whether the run has found an entry in its store, or made one.
 fn has_met_entries(run: &Run) -> bool {
     let first = run.branch_named(BranchId::FIRST).ok();
-    let has_written = |handoff: &Handoff| {
-        !handoff.memory.writes.is_empty()
-            && first.and_then(|it| it.standing(handoff.id)).is_some_and(|it| it.is_forwarded())
-    };
+    let has_written =
+        |it: &Handoff| !it.memory.writes.is_empty() && first.is_some_and(|first| first.has_forwarded(it.id));
     reads_of(run).flat_map(Reads::values).any(|read| read.version > 0)
         || run.handoffs.values().any(|it| has_written(it))
 }

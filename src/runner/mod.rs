@@ -120,8 +120,7 @@ impl Runner {
     /// Those that are awaited, or are sent a handoff that can go on.
     fn agents_ahead(&self) -> Vec<&str> {
         let receivers = self.writer.run.open_handoffs().filter(|(_, standing)| standing.waiting().is_none());
-        let awaited = self.writer.run.branch().due.iter().map(|due| &due.slot.agent);
-        awaited.chain(receivers.flat_map(|(handoff, _)| &handoff.to)).map(String::as_str).collect()
+        self.writer.run.agents_after(receivers).collect()
     }
 
     /// Logs what a person did, and what follows at once from how the branch then stands.

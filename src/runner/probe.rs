@@ -1,5 +1,7 @@
 //! Puts a payload alone to a fresh receiver, and has a judge go through what it says. No session is written to.
 
+use std::collections::HashSet;
+
 use futures_util::FutureExt;
 
 use super::caller::Caller;
@@ -33,18 +35,13 @@ impl ProbePlan {
     ) -> Result<Self> {
         let (handoff, branch) = run.locate(id)?;
         let pipeline = run.pipeline(branch.setup.version)?;
-        handoff
-            .payload
-            .as_ref()
-            .ok_or_else(|| Error::new(format!("{id} has no payload")).hint("Probe another handoff."))?;
-        let mut receivers: Vec<Slot> = Vec::new();
-        for slot in handoff
-            .next_attempts()
-            .into_iter()
-            .filter(|slot| pipeline.agent(&slot.agent).is_ok_and(Agent::calls_a_model))
-        {
-            receivers.extend(receivers.iter().all(|other| other.agent != slot.agent).then_some(slot));
+        if handoff.payload.is_none() {
+            return Err(Error::new(format!("{id} has no payload")).hint("Probe another handoff."));
         }
+        let (mut receivers, mut seen) = (handoff.next_attempts(), HashSet::new());
+        receivers.retain(|slot| {
+            pipeline.agent(&slot.agent).is_ok_and(Agent::calls_a_model) && seen.insert(slot.agent.clone())
+        });
         if let Some(agent) = to.map(|name| pipeline.agent(name)).transpose()? {
             let routed = receivers.into_iter().find(|slot| slot.agent == agent.name);
             receivers = vec![routed.unwrap_or_else(|| Slot::first_attempt(&agent.name, vec![id], usize::MAX))];

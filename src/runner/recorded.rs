@@ -1,19 +1,19 @@
 //! Finds what a recording has for a call.
 
 use crate::base::Error;
-use crate::engine::{CallResult, Engine, Prompt};
-use crate::session::{RecordedReply, Reply, ReplySource, Run, Slot, ToolUse};
+use crate::engine::{Engine, Prompt};
+use crate::session::{CallEvent, RecordedReply, Reply, ReplySource, Run, Slot, ToolUse};
 
 pub const CHOOSE_A_MODEL: &str = "Choose a model, such as --model ollama/llama3.2.";
 
 /// How many replies its model has given in an attempt.
 pub fn round(run: &Run, slot: &Slot) -> usize {
-    run.calls_of(run.calls_for(slot)).filter(|call| call.is_answer()).count()
+    run.calls_so_far(slot).filter(|call| call.is_answer()).count()
 }
 
 /// Every action must work on a recording, so an attempt that it lacks gets the agent's nearest reply.
 /// The call is marked stale if that reply answered another prompt.
-pub fn reply(recording: &[RecordedReply], run: &Run, slot: &Slot, prompt: &Prompt) -> CallResult {
+pub fn reply(recording: &[RecordedReply], run: &Run, slot: &Slot, prompt: &Prompt) -> CallEvent {
     let (turn_id, round) = (run.turn_id(slot), round(run, slot));
     let own = recording.iter().filter(|recorded| recorded.agent == slot.agent && recorded.tool.is_none());
     let distance = |it: &&RecordedReply| {
@@ -25,8 +25,8 @@ pub fn reply(recording: &[RecordedReply], run: &Run, slot: &Slot, prompt: &Promp
         )
     };
     match own.min_by_key(distance) {
-        Some(nearest) => CallResult::recorded(nearest.reply.clone(), nearest.error.clone()),
-        None => CallResult::recorded(
+        Some(nearest) => CallEvent::recorded(nearest.reply.clone(), nearest.error.clone()),
+        None => CallEvent::recorded(
             Reply { source: ReplySource::Recorded, answers: prompt.fingerprint.clone(), ..Reply::default() },
             Some(Error::new("the recording has no reply from this agent").hint(CHOOSE_A_MODEL)),
         ),
@@ -41,7 +41,7 @@ pub fn result(
     slot: &Slot,
     wanted: &ToolUse,
     may_run: bool,
-) -> Option<(ToolUse, CallResult)> {
+) -> Option<(ToolUse, CallEvent)> {
     let (run, turn_id) = (engine.run, engine.run.turn_id(slot));
     let nth = |is_it: &dyn Fn(&ToolUse) -> bool| {
         let made = run.tool_calls_of(run.calls_for(slot)).filter(|(_, tool)| is_it(tool)).count();
@@ -51,7 +51,7 @@ pub fn result(
         own.sort_by_key(|(_, it, _)| it.attempt.abs_diff(slot.attempt));
         own.get(made).copied()
     };
-    let exchange = |it: &RecordedReply| CallResult::recorded(it.reply.clone(), it.error.clone());
+    let exchange = |it: &RecordedReply| CallEvent::recorded(it.reply.clone(), it.error.clone());
     if let Some((index, same, tool)) = nth(&|tool| tool.answers(wanted)) {
         let still_holds =
             || same.reply.answers == tool.fingerprint() && !engine.is_recording_outdated(recording, index, slot, tool);

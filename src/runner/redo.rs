@@ -105,18 +105,15 @@ impl Draft {
 
     /// Refuses a version that has lost an agent which the branch is about to call.
     fn require_agents(&self, pipeline: &Pipeline) -> Result<()> {
-        let branch = self.run.branch();
-        let undecided = self.run.open_handoffs().filter(|(_, it)| it.asked_again().is_none());
-        let awaited =
-            branch.due.iter().map(|due| &due.slot.agent).chain(undecided.flat_map(|(handoff, _)| &handoff.to));
         let engine = Engine { run: &self.run, pipeline };
-        for (handoff, _) in self.run.open_handoffs().filter(|(_, it)| it.asked_again().is_none()) {
+        let undecided = || self.run.open_handoffs().filter(|(_, it)| it.asked_again().is_none());
+        for (handoff, _) in undecided() {
             if let Some(check) = handoff.pending().find(|check| engine.judge_of(handoff, &check.name).is_none()) {
                 let cause = format!("{} waits for `{}`, and the new version has no such check", handoff.id, check.name);
                 return Err(Error::new(cause).hint("Fork that handoff with --reload, or re-run it."));
             }
         }
-        awaited.filter(|name| ![END, HUMAN].contains(&name.as_str())).try_for_each(|agent| {
+        self.run.agents_after(undecided()).filter(|name| ![END, HUMAN].contains(name)).try_for_each(|agent| {
             let cause = format!("the run is about to call {agent}, and the new version has no such agent");
             pipeline.agent(agent).map(drop).map_err(|_| Error::new(cause).hint("Re-run the handoff that sends to it."))
         })
@@ -182,10 +179,8 @@ impl Runner {
             if let Some(Event::Call(refused)) =
                 pending.and(engine.own_result(pipeline.agent(&slot.agent)?, &slot, &tool))
             {
-                return Err(Error::new(format!(
-                    "{id} would be refused, so it stays as it was. {}",
-                    refused.reply.text
-                )));
+                let why = &refused.reply.text;
+                return Err(Error::new(format!("{id} would be refused, so it stays as it was. {why}")));
             }
         }
         draft.require_agents(&pipeline)?;

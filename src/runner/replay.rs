@@ -8,11 +8,11 @@ use super::expect::{self, Expectation};
 use super::replayer::{NewHandoff, Replayer};
 use super::{caller, recorded};
 use crate::base::{Error, Result};
-use crate::engine::{CallResult, Prompt, Request};
+use crate::engine::{Prompt, Request};
 use crate::ops::{Watcher, Writer};
 use crate::pipeline::Pipeline;
 use crate::session::{
-    Call, Event, Fixture, HandoffId, Log, Purpose, RecordedReply, Replies, ReplySource, Run, Slot, ToolUse,
+    Call, CallEvent, Event, Fixture, HandoffId, Log, Purpose, RecordedReply, Replies, ReplySource, Run, Slot, ToolUse,
 };
 
 /// Which replies come from a model.
@@ -93,8 +93,8 @@ impl ReplayPlan<'_> {
         }
         replay.replayer.writer.flush()?;
         let ReplayInProgress { replayer, missing, live_calls, .. } = replay;
-        let (expectations, not_repeated) =
-            (expect::judge(conditions, &old, replayer.engine()), replayer.not_repeated());
+        let expectations = expect::judge(conditions, &old, replayer.engine());
+        let not_repeated = replayer.not_repeated();
         let run = replayer.writer.run;
         Ok(Replay { old, run, missing, live_calls, failure, expectations, not_repeated })
     }
@@ -134,9 +134,8 @@ impl<'a> ReplayInProgress<'a> {
                 }
                 continue;
             }
-            let Some(slot) =
-                self.replayer.engine().ready().into_iter().find(|slot| !self.left.iter().any(|it| it.stands_for(slot)))
-            else {
+            let is_left = |slot: &Slot| self.left.iter().any(|it| it.stands_for(slot));
+            let Some(slot) = self.replayer.engine().ready().into_iter().find(|slot| !is_left(slot)) else {
                 match self.conclude()? {
                     true => continue,
                     false => return Ok(None),
@@ -156,7 +155,7 @@ impl<'a> ReplayInProgress<'a> {
                 }
                 Request::Stop(slot, stop) if stopped.is_some() || !was_left => {
                     self.left.push(slot.clone());
-                    engine.stop(slot, stop).map(|event| self.replayer.apply(event)).transpose()?;
+                    self.replayer.stop(slot, stop)?;
                 }
                 // The fixture was saved at this point.
                 Request::Judge(slot) | Request::Call(slot, _) | Request::Tool(slot, _) | Request::Stop(slot, _) => {
@@ -204,8 +203,7 @@ impl<'a> ReplayInProgress<'a> {
                 let may_run = self.live.renews(&slot.agent);
                 let action = self.dispatch.tool(engine, slot.clone(), tool, &self.recording, may_run)?;
                 if matches!(action, NextAction::Stop(..)) && !may_run {
-                    self.left.push(self.missing.insert(slot).clone());
-                    return Ok(Ok(()));
+                    return Ok(self.lacks_reply(slot));
                 }
                 return self.take_action(action, self.live.names(&slot.agent), cancel).await;
             }
@@ -224,16 +222,19 @@ impl<'a> ReplayInProgress<'a> {
                 _ => self.dispatch.judge(engine, slot),
             },
             (Some(call), prompt) => {
-                let exchange = CallResult::recorded(call.reply.clone(), call.error().cloned());
+                let exchange = CallEvent::recorded(call.reply.clone(), call.error().cloned());
                 NextAction::Log(engine.call(slot, &prompt.unwrap_or_default(), exchange))
             }
-            (None, _) => {
-                self.left.push(self.missing.insert(slot).clone());
-                return Ok(Ok(()));
-            }
+            (None, _) => return Ok(self.lacks_reply(slot)),
         };
         let may_fail = self.live.names(&owner) || stored.is_some_and(|call| call.error().is_some());
         self.take_action(action, may_fail, cancel).await
+    }
+
+    /// The other arms go on.
+    fn lacks_reply(&mut self, slot: Slot) -> Continuation {
+        self.left.push(self.missing.insert(slot).clone());
+        Ok(())
     }
 
     /// A recording is not to be replaced by the failure of the call that was meant to renew it.
@@ -247,10 +248,7 @@ impl<'a> ReplayInProgress<'a> {
         let event = match action {
             NextAction::Log(event) => event,
             NextAction::Wait(_) => return Ok(Err(None)),
-            NextAction::Stop(slot, stop) => {
-                self.replayer.engine().stop(slot, stop).map(|event| self.replayer.apply(event)).transpose()?;
-                return Ok(Err(None));
-            }
+            NextAction::Stop(slot, stop) => return self.replayer.stop(slot, stop).map(|()| Err(None)),
             NextAction::Start(first, task) => {
                 first.map(|event| self.replayer.apply(event)).transpose()?;
                 self.replayer.writer.flush()?;

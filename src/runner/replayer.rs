@@ -20,7 +20,7 @@ pub struct Replayer<'a> {
     /// The handoff that has been added and not yet decided, while its judges answer.
     pub fresh: Option<NewHandoff<'a>>,
     /// By turn id and attempt, never by order or id.
-    replies: HashMap<(String, u32), &'a Handoff>,
+    stored_replies: HashMap<(String, u32), &'a Handoff>,
     /// By the handoff that each replaces. One that replaces nothing was supplied to start the run.
     edits: HashMap<Option<HandoffId>, &'a Handoff>,
 }
@@ -41,23 +41,15 @@ impl<'a> Replayer<'a> {
         replies: Replies,
         writer: Writer,
     ) -> Result<Self> {
-        let mut this = Self {
-            fixture,
-            old,
-            pipeline,
-            writer,
-            aborts: Vec::new(),
-            fresh: None,
-            replies: HashMap::new(),
-            edits: HashMap::new(),
-        };
+        let (mut stored_replies, mut edits) = (HashMap::new(), HashMap::new());
         for (handoff, _) in old.history() {
             match handoff.origin {
-                Origin::Edit => this.edits.insert(handoff.slot.replaces, handoff),
-                _ => this.replies.insert((handoff.turn_id.clone(), handoff.slot.attempt), handoff),
+                Origin::Edit => edits.insert(handoff.slot.replaces, handoff),
+                _ => stored_replies.insert((handoff.turn_id.clone(), handoff.slot.attempt), handoff),
             };
         }
-        let supplied = this.edits.get(&None).copied();
+        let supplied = edits.get(&None).copied();
+        let mut this = Self { fixture, old, pipeline, writer, aborts: Vec::new(), fresh: None, stored_replies, edits };
         let mut input = pipeline.input.clone();
         input.extend(fixture.input.clone());
         let start = match supplied {
@@ -78,8 +70,9 @@ impl<'a> Replayer<'a> {
     }
 
     /// An abort ends every arm, so it waits until the others have got as far as they had.
-    fn decide(&mut self, event: Event) -> Result<()> {
-        if matches!(&event, Event::Decision { decision, .. } if decision.action == Action::Abort) {
+    fn decide(&mut self, id: HandoffId, decision: Decision) -> Result<()> {
+        let (is_abort, event) = (decision.action == Action::Abort, self.writer.run.new_decision(id, decision));
+        if is_abort {
             self.aborts.push(event);
             return Ok(());
         }
@@ -88,6 +81,10 @@ impl<'a> Replayer<'a> {
 
     pub fn apply(&mut self, event: Event) -> Result<()> {
         self.writer.stage(event)
+    }
+
+    pub fn stop(&mut self, slot: Slot, stop: Stop) -> Result<()> {
+        self.engine().stop(slot, stop).map_or(Ok(()), |event| self.apply(event))
     }
 
     /// What people did in the stored run that has no place in this one.
@@ -112,7 +109,7 @@ impl<'a> Replayer<'a> {
     }
 
     pub fn stored_reply(&self, slot: &Slot) -> Option<&'a Handoff> {
-        self.replies.get(&(self.writer.run.turn_id(slot), slot.attempt)).copied()
+        self.stored_replies.get(&(self.writer.run.turn_id(slot), slot.attempt)).copied()
     }
 
     /// Whether the fixture was saved while this attempt had yet to be made.
@@ -168,7 +165,7 @@ impl<'a> Replayer<'a> {
         let Some(NewHandoff { id, is_same, .. }) = self.fresh.take() else { return Ok(()) };
         let edit = self.edits.get(&Some(id)).copied().filter(|_| is_same);
         if !is_same || !self.repeat_decisions(id, edit.is_some())? {
-            return self.decide(self.engine().policy(id));
+            return self.decide(id, self.engine().ruling(id));
         }
         edit.map_or(Ok(()), |edit| self.add(self.retype(edit)?, Some(edit)))
     }
@@ -204,33 +201,27 @@ impl<'a> Replayer<'a> {
     fn repeat_decisions(&mut self, id: HandoffId, edit_follows: bool) -> Result<bool> {
         let stored = self.old.find(id).map(|(_, standing)| standing.decisions.as_slice()).unwrap_or_default();
         for (index, decision) in stored.iter().enumerate() {
-            let event = match decision.by {
+            let decision = match decision.by {
                 // What a store said then is on record, and no rule could say it again.
-                None if decision.action == Action::Review => {
-                    Event::Decision { branch: self.writer.run.branch().id, handoff: id, decision: decision.clone() }
-                }
-                None => self.engine().policy(id),
-                Some(_) => {
-                    let excused = self.writer.run.find(id).is_some_and(|(handoff, _)| {
-                        handoff.failures().chain(handoff.pending()).all(|check| decision.excuses.contains(&check.name))
-                    });
-                    if engine::allows(&self.writer.run, id, decision.action).is_err()
-                        || decision.action.forwards() && !excused
-                    {
-                        return Ok(false);
-                    }
-                    Event::Decision { branch: self.writer.run.branch().id, handoff: id, decision: decision.clone() }
-                }
+                None if decision.action == Action::Review => decision.clone(),
+                None => self.engine().ruling(id),
+                Some(_) if self.still_applies(id, decision) => decision.clone(),
+                Some(_) => return Ok(false),
             };
             // Baton once held what now passes. The person who then stepped in still has the last word.
-            let closes = |it: &Decision| {
-                it.action == Action::Forward || it.by.is_none() && matches!(it.action, Action::Reroute | Action::Abort)
-            };
-            let forwards = matches!(&event, Event::Decision { decision, .. } if closes(decision));
-            if !(forwards && (edit_follows || index + 1 < stored.len())) {
-                self.decide(event)?;
+            let closes = decision.action == Action::Forward
+                || decision.by.is_none() && matches!(decision.action, Action::Reroute | Action::Abort);
+            if !(closes && (edit_follows || index + 1 < stored.len())) {
+                self.decide(id, decision)?;
             }
         }
         Ok(true)
+    }
+
+    fn still_applies(&self, id: HandoffId, decision: &Decision) -> bool {
+        let is_excused = self.writer.run.find(id).is_some_and(|(handoff, _)| {
+            handoff.failures().chain(handoff.pending()).all(|check| decision.excuses.contains(&check.name))
+        });
+        engine::allows(&self.writer.run, id, decision.action).is_ok() && (is_excused || !decision.action.forwards())
     }
 }

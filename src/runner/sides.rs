@@ -20,7 +20,7 @@ struct Arm<'a> {
 /// The branch that holds the change: the one that `id` is seen on, unless it was changed only on another.
 fn branch_with_the_change(run: &Run, id: HandoffId) -> Result<&Branch> {
     let (handoff, branch) = run.locate(id)?;
-    let untouched = handoff.slot.replaces.is_none() && branch.standing(id).is_some_and(|it| it.is_forwarded());
+    let untouched = handoff.slot.replaces.is_none() && branch.has_forwarded(id);
     let forked_here = run.branches().iter().rfind(|other| other.forked.is_some_and(|(_, at)| at == id));
     Ok(forked_here.filter(|_| untouched).unwrap_or(branch))
 }
@@ -55,8 +55,7 @@ impl Experiment {
         }
         let edited = Setup { version: branch.setup.version, replies };
         let original = original.map(|handoff| {
-            let forwarded_on =
-                run.branches().iter().find(|other| other.standing(handoff.id).is_some_and(|it| it.is_forwarded()));
+            let forwarded_on = run.branches().iter().find(|other| other.has_forwarded(handoff.id));
             let Setup { version, replies } =
                 if afresh { &handoff.setup } else { forwarded_on.map_or(&edited, |other| &other.setup) };
             let is_live = chosen.is_none() && !replies.is_recording();
@@ -112,11 +111,8 @@ impl Arm<'_> {
         opening.add(vec![Event::Pipeline(pipeline.source.clone()), Event::Replies((*self.setup.replies).clone())])?;
         let rejected = self.handoff.verdict == Verdict::Fail;
         if !afresh {
-            opening.decide(
-                id,
-                if rejected { Action::Override } else { Action::Approve },
-                Some("for a comparison".into()),
-            )?;
+            let action = if rejected { Action::Override } else { Action::Approve };
+            opening.decide(id, action, Some("for a comparison".into()))?;
         }
         let what = match (afresh, rejected) {
             (true, _) => format!("{} is asked afresh", self.handoff.slot.agent),

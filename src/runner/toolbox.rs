@@ -8,7 +8,7 @@ use tokio::sync::OnceCell;
 use crate::base::{Error, Result};
 use crate::engine;
 use crate::mcp::Server;
-use crate::pipeline::{Agent, Receipt, Tool};
+use crate::pipeline::{Agent, Tool};
 use crate::protocol::ToolDefinition;
 
 type Cell = Arc<OnceCell<Result<Arc<Server>>>>;
@@ -72,17 +72,11 @@ impl Toolbox {
 
     /// What the agent's model is told that it can call.
     pub fn offers(&mut self, agent: &Agent) -> Result<Vec<ToolDefinition>, NotReady> {
-        let receipt = agent.tools.receipt.map(engine::receipt_offer).map(|(description, schema)| {
-            Ok(ToolDefinition { name: Receipt::TOOL.into(), description: description.into(), schema })
-        });
+        let receipt = agent.tools.receipt.map(engine::receipt_offer).map(Ok);
         let offer = |tool: &Tool| {
             let server = self.server(tool.parts().0)?;
             let found = server.tool(tool.parts().1).map_err(NotReady::Failed)?;
-            Ok(ToolDefinition {
-                name: tool.alias.clone(),
-                description: found.description.clone(),
-                schema: found.schema.clone(),
-            })
+            Ok(ToolDefinition { name: tool.alias.clone(), ..found.offer.clone() })
         };
         receipt.into_iter().chain(agent.tools.listed.iter().map(offer)).collect()
     }

@@ -126,7 +126,7 @@ impl Standing {
 }
 
 /// An attempt that the branch is waiting for, with what has been tried so far.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Due {
     pub slot: Slot,
     pub calls: Vec<CallId>,
@@ -137,14 +137,14 @@ pub struct Due {
 }
 
 /// What a branch runs with. A new branch begins with that of its parent.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Setup {
     /// Of the pipeline, counted from 1.
     pub version: usize,
     pub replies: Arc<Replies>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Branch {
     pub id: BranchId,
     /// Its parent, and the handoff at which it left it.
@@ -166,26 +166,18 @@ pub struct Branch {
 
 impl Branch {
     pub(super) fn new(id: BranchId, start: &Start) -> Self {
-        let mut branch = Self {
-            id,
-            forked: None,
-            setup: Setup { version: 1, replies: Arc::default() },
-            order: Vec::new(),
-            open: BTreeSet::new(),
-            due: Vec::new(),
-            ends: Vec::new(),
-            aborted: None,
-            output: None,
-            turns: 0,
-            standings: HashMap::new(),
-            driver: start.driver,
-        };
+        let setup = Setup { version: 1, ..Setup::default() };
+        let mut branch = Self { id, setup, driver: start.driver, ..Self::default() };
         branch.expect(Slot::first_attempts(None, &start.to, &start.sends));
         branch
     }
 
     pub fn standing(&self, id: HandoffId) -> Option<&Standing> {
         self.standings.get(&id)
+    }
+
+    pub fn has_forwarded(&self, id: HandoffId) -> bool {
+        self.standing(id).is_some_and(Standing::is_forwarded)
     }
 
     pub fn held(&self) -> impl Iterator<Item = (HandoffId, &Hold)> {
@@ -211,13 +203,7 @@ impl Branch {
     }
 
     fn expect(&mut self, slots: Vec<Slot>) {
-        self.due.extend(slots.into_iter().map(|slot| Due {
-            slot,
-            calls: Vec::new(),
-            stop: None,
-            read: None,
-            tool: None,
-        }));
+        self.due.extend(slots.into_iter().map(|slot| Due { slot, ..Due::default() }));
     }
 
     pub(super) fn add(&mut self, handoff: &HandoffEvent) -> Result<(), String> {

@@ -89,7 +89,7 @@ pub enum PromptPart {
     Payload(HandoffId),
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct CallEvent {
     pub id: CallId,
     pub branch: BranchId,
@@ -148,10 +148,11 @@ pub struct Response {
     pub body: Text,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Purpose {
     /// The agent's own answer, from which its payload is read unless it asks for tools.
+    #[default]
     Answer,
     Tool,
     /// A model judges a check.
@@ -209,15 +210,21 @@ impl ReplySource {
 /// How the cause of a failure begins where the agent's `timeout` ran out.
 pub const TIMED_OUT: &str = "timed out after";
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum CallOutcome {
+    #[default]
     Done,
     Cancelled,
     Failed(Error),
 }
 
 impl CallEvent {
+    /// How a call went that was not sent, since its reply was known. It has no place in a run yet.
+    pub fn recorded(reply: Reply, error: Option<Error>) -> Self {
+        Self { reply, outcome: error.map_or(CallOutcome::Done, CallOutcome::Failed), ..Self::default() }
+    }
+
     /// The name of the check that it judged.
     pub fn check(&self) -> Option<&str> {
         self.judged.as_ref().map(|judged| judged.check.name.as_str())

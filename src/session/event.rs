@@ -119,7 +119,7 @@ pub enum Output {
     Error(Error),
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct HandoffEvent {
     pub id: HandoffId,
     pub branch: BranchId,
@@ -160,9 +160,10 @@ pub struct HandoffEvent {
     pub memory: MemoryUse,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Origin {
+    #[default]
     Call,
     Retry,
     Edit,

@@ -64,21 +64,17 @@ impl Fixture {
             })
         };
         let branch = BranchId::FIRST;
-        add(
-            &mut run,
-            Event::Start(Start {
-                name: self.name.clone(),
-                input: self.input.clone(),
-                to: self.start.clone(),
-                sends: self.sends.clone(),
-                first_values: self.first_values.clone(),
-                memory: self.memory.clone(),
-                writer: None,
-                store: None,
-                driver: self.driver,
-                contracts: None,
-            }),
-        )?;
+        let start = Start {
+            name: self.name.clone(),
+            input: self.input.clone(),
+            to: self.start.clone(),
+            sends: self.sends.clone(),
+            first_values: self.first_values.clone(),
+            memory: self.memory.clone(),
+            driver: self.driver,
+            ..Start::default()
+        };
+        add(&mut run, Event::Start(start))?;
         for frozen in &self.handoffs {
             let mut calls = Vec::new();
             let (judges, own): (Vec<_>, Vec<_>) = frozen.calls.iter().partition(|call| call.check.is_some());
@@ -139,11 +135,11 @@ impl Run {
         for (handoff, _) in self.history().filter(|(handoff, _)| !aside.contains(&handoff.id)) {
             let mut round = 0;
             for call in self.calls_that_count(handoff) {
-                let is_judge = call.judged.is_some();
+                let slot = if call.judged.is_some() { &call.slot } else { &handoff.slot };
                 recording.push(RecordedReply {
-                    agent: if is_judge { &call.slot } else { &handoff.slot }.agent.clone(),
-                    turn_id: if is_judge { self.turn_id(&call.slot) } else { handoff.turn_id.clone() },
-                    attempt: if is_judge { &call.slot } else { &handoff.slot }.attempt,
+                    agent: slot.agent.clone(),
+                    turn_id: self.turn_id(slot),
+                    attempt: slot.attempt,
                     round: if call.purpose == Purpose::Answer { round } else { 0 },
                     tool: call.tool.clone(),
                     reply: call.reply.clone(),
@@ -242,16 +238,12 @@ impl FrozenHandoff {
     fn thaw(&self, calls: Vec<CallId>) -> HandoffEvent {
         HandoffEvent {
             id: self.id,
-            branch: BranchId::FIRST,
-            pipeline: None,
             slot: self.slot(),
             step: self.step,
             origin: self.origin,
-            is_rerun: false,
             by: (self.origin == Origin::Edit).then(|| OPERATOR.into()),
             calls,
             payload: self.payload.as_ref().map(|payload| payload.0.to_string().into()),
-            payload_is_reply: false,
             checksum: self.checksum.clone(),
             span: self.span.clone(),
             repairs: self.repairs.clone(),
@@ -260,6 +252,7 @@ impl FrozenHandoff {
             to: self.to.clone(),
             onward: self.onward.clone(),
             memory: self.memory.clone(),
+            ..HandoffEvent::default()
         }
     }
 }

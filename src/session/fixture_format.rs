@@ -231,8 +231,7 @@ impl Fixture {
     }
 
     pub(super) fn to_json(&self) -> Result<String> {
-        let text = serde_json::to_string_pretty(self).map_err(|error| Error::new(error.to_string()))?;
-        Ok(json::escape_hidden(&text) + "\n")
+        Ok(json::escape_hidden(&serde_json::to_string_pretty(self)?) + "\n")
     }
 
     /// Masks each of `known` and each key of a well-known kind, and says where, if it had any.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde_json::{Map, Value, json};
 
 use super::memory::{self, Heads};
-use super::{Branch, Delivery, Handoff, HandoffId, Memory, Reads, Run, Slot, Standing};
+use super::{Branch, Delivery, Handoff, HandoffId, Memory, Question, Reads, Run, Slot, Standing};
 use crate::base::text;
 
 impl Run {
@@ -33,6 +33,15 @@ impl Run {
             [input] => input.onward.sends.get(slot.position).filter(|_| !self.is_rerouted(input)),
             _ => None,
         }
+    }
+
+    pub fn question_for<'a>(&'a self, slot: &'a Slot) -> Option<&'a Question> {
+        self.send_to(slot)?.question.as_ref()
+    }
+
+    /// What an attempt gets in place of a whole payload.
+    pub fn item_for<'a>(&'a self, slot: &'a Slot) -> Option<&'a Value> {
+        Some(&self.send_to(slot)?.item.as_ref()?.0)
     }
 
     /// Whether only a report of its failure went on.

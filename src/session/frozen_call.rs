@@ -80,6 +80,13 @@ fn freeze(call: &Call, before: &[&Call]) -> FrozenCall {
     }
 }
 
+impl AppCall {
+    fn thaw(&self) -> (SentRequest, Response) {
+        let request = SentRequest { protocol: self.protocol.clone(), body: self.request.0.to_string().into() };
+        (request, Response { status: self.status, body: self.response.0.to_string().into() })
+    }
+}
+
 impl FrozenCall {
     /// `before` are the calls of `handoff` that have been thawed already.
     pub(super) fn thaw(&self, run: &Run, handoff: &FrozenHandoff, before: &[CallId]) -> CallEvent {
@@ -104,29 +111,11 @@ impl FrozenCall {
         let judge = self.judge.as_ref().map(|judge| Slot::of_judge(judge, handoff.id, handoff.attempt));
         let slot = judge.unwrap_or_else(|| handoff.slot());
         let (text, reasoning, cost) = (raw.0, reasoning.0.to_string(), cost.or(free));
-        CallEvent {
-            id: run.next_call_id(),
-            branch: BranchId::FIRST,
-            purpose: self.purpose,
-            prompt: run.compact_prompt(&slot, &messages),
-            slot,
-            tool,
-            reuses: None,
-            judged: check.map(|check| Judged { handoff: handoff.id, check: check.clone(), verdict: handoff.verdict }),
-            request: self
-                .relayed
-                .as_ref()
-                .map(|it| SentRequest { protocol: it.protocol.clone(), body: it.request.0.to_string().into() }),
-            response: self
-                .relayed
-                .as_ref()
-                .map(|it| Response { status: it.status, body: it.response.0.to_string().into() }),
-            notes: Vec::new(),
-            reply: Reply { model, source, answers, text, reasoning, tool_calls, carried: None, usage, cost },
-            stale: self.stale,
-            cache: None,
-            latency_ms: None,
-            outcome: error.map_or(CallOutcome::Done, CallOutcome::Failed),
-        }
+        let reply = Reply { model, source, answers, text, reasoning, tool_calls, carried: None, usage, cost };
+        let (request, response) = self.relayed.as_ref().map(AppCall::thaw).unzip();
+        let judged = check.map(|check| Judged { handoff: handoff.id, check: check.clone(), verdict: handoff.verdict });
+        let call = CallEvent::recorded(reply, error);
+        let call = CallEvent { purpose: self.purpose, tool, judged, request, response, stale: self.stale, ..call };
+        run.new_call(slot, &messages, call)
     }
 }

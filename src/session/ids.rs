@@ -22,6 +22,12 @@ impl<const LETTER: char> Id<LETTER> {
     }
 }
 
+impl<const LETTER: char> Default for Id<LETTER> {
+    fn default() -> Self {
+        Self::FIRST
+    }
+}
+
 impl<const LETTER: char> fmt::Display for Id<LETTER> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(&format!("{LETTER}{}", self.0))

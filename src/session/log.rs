@@ -28,18 +28,23 @@ pub struct Log {
 }
 
 impl Log {
+    fn at(path: PathBuf) -> Self {
+        Self { path, file: None, length: 0, dirty: false, unsynced: None, lead: String::new(), listed: false }
+    }
+
     pub fn new(path: PathBuf) -> Result<Self> {
-        if fs::metadata(&path).is_ok_and(|found| found.len() > 0) {
-            return Err(taken(&path));
-        }
-        let header = serde_json::to_string(&Header::current(SESSION)).map_err(|error| Error::new(error.to_string()))?;
-        Ok(Self { path, file: None, length: 0, dirty: false, unsynced: None, lead: header + "\n", listed: true })
+        let mut log = Self::unlisted(path)?;
+        log.listed = true;
+        Ok(log)
     }
 
     /// For one of many runs of an experiment, which would crowd out the sessions that a person started.
     pub fn unlisted(path: PathBuf) -> Result<Self> {
-        let mut log = Self::new(path)?;
-        log.listed = false;
+        if fs::metadata(&path).is_ok_and(|found| found.len() > 0) {
+            return Err(taken(&path));
+        }
+        let mut log = Self::at(path);
+        log.lead = serde_json::to_string(&Header::current(SESSION))? + "\n";
         Ok(log)
     }
 
@@ -51,15 +56,8 @@ impl Log {
             if File::open(path).is_ok() { error.hint(hint) } else { error }
         })?;
         lock(&file, path)?;
-        let mut log = Self {
-            path: path.to_owned(),
-            file: None,
-            length: 0,
-            dirty: true,
-            unsynced: None,
-            lead: String::new(),
-            listed: false,
-        };
+        let mut log = Self::at(path.to_owned());
+        log.dirty = true;
         let loaded = Loaded::read_from(log.file.insert(file), path, |_, _| ())?;
         log.length = loaded.sound.0;
         log.lead.extend((!loaded.sound.1).then_some('\n'));

@@ -170,11 +170,8 @@ impl<'a> Memory<'a> {
         }
         let (sets, appends): (Vec<&Revision>, Vec<&Revision>) =
             self.revisions.standing(self.heads_of(key)).into_iter().partition(|it| it.replaces());
-        let base = sets
-            .last()
-            .map(|set| set.value.clone())
-            .or_else(|| in_store(self.stored))
-            .or_else(|| self.first.get(key).cloned());
+        let initial = || in_store(self.stored).or_else(|| self.first.get(key).cloned());
+        let base = sets.last().map(|set| set.value.clone()).or_else(initial);
         if appends.is_empty() { base } else { Some(appended(base, appends.iter().map(|it| it.value.clone()))) }
     }
 

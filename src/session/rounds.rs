@@ -114,6 +114,15 @@ impl Run {
         self.branch().due_for(slot).map_or(&[], |due| &due.calls)
     }
 
+    pub fn calls_so_far(&self, slot: &Slot) -> impl DoubleEndedIterator<Item = &Call> + use<'_> {
+        self.calls_of(self.calls_for(slot))
+    }
+
+    /// The latest whole reply of the model in an awaited attempt.
+    pub fn last_answer(&self, slot: &Slot) -> Option<&Call> {
+        self.calls_so_far(slot).rfind(|call| call.is_answer())
+    }
+
     /// The calls of the attempts that this one follows up on the current branch, oldest first. A re-run follows up none.
     pub fn earlier_calls(&self, slot: &Slot) -> Vec<&Call> {
         let followed = |slot: &Slot| {
@@ -136,10 +145,16 @@ impl Run {
 
     /// Every call that went to a tool server, on whichever branch, in the order in which they ended.
     pub fn sent_to_tools(&self) -> impl DoubleEndedIterator<Item = (&Call, &ToolUse)> {
-        self.calls_of(&self.tool_order).filter_map(|call| Some((call, call.tool.as_ref()?)))
+        self.tool_calls_of(&self.tool_order)
     }
 
-    pub fn tool_calls_of<'a>(&'a self, ids: &'a [CallId]) -> impl Iterator<Item = (&'a Call, &'a ToolUse)> {
+    /// The calls that were sent and have no result, on whichever branch.
+    pub fn tools_in_doubt(&self) -> impl Iterator<Item = (&Slot, &ToolUse)> {
+        let awaited = self.branches().iter().flat_map(|branch| &branch.due);
+        awaited.filter_map(|due| Some((&due.slot, &due.tool.as_ref().filter(|call| call.is_in_doubt())?.tool)))
+    }
+
+    pub fn tool_calls_of<'a>(&'a self, ids: &'a [CallId]) -> impl DoubleEndedIterator<Item = (&'a Call, &'a ToolUse)> {
         self.calls_of(ids).filter_map(|call| Some((call, call.tool.as_ref()?)))
     }
 }

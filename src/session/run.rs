@@ -7,11 +7,11 @@ use serde_json::Value;
 
 use super::memory::Revisions;
 use super::*;
-use crate::base::{Error, json};
+use crate::base::{Error, json, text};
 use crate::handoff::{Check, Verdict};
 use crate::pipeline::{Budget, Source};
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Run {
     pub start: Start,
     pub pipelines: Vec<Source>,
@@ -25,9 +25,7 @@ pub struct Run {
     pub calls: BTreeMap<CallId, Arc<Call>>,
     pub handoffs: BTreeMap<HandoffId, Arc<Handoff>>,
     pub(super) revisions: Revisions,
-    /// Never empty, and `current` always indexes it.
-    branches: Vec<Branch>,
-    current: usize,
+    branches: Branches,
     pub(super) last_call_of: HashMap<String, Arc<Call>>,
     /// A tool call has its id before it is made.
     last_call_id: Option<CallId>,
@@ -37,25 +35,16 @@ pub struct Run {
     pub(super) tool_order: Vec<CallId>,
 }
 
-impl Default for Run {
+/// Never empty, and `current` always indexes them.
+#[derive(Clone, Debug)]
+struct Branches {
+    all: Vec<Branch>,
+    current: usize,
+}
+
+impl Default for Branches {
     fn default() -> Self {
-        Self {
-            start: Start::default(),
-            pipelines: Vec::new(),
-            budget: Budget::default(),
-            total: Totals::default(),
-            by_agent: Vec::new(),
-            spent: Totals::default(),
-            calls: BTreeMap::new(),
-            handoffs: BTreeMap::new(),
-            revisions: Revisions::default(),
-            branches: vec![Branch::new(BranchId::FIRST, &Start::default())],
-            current: 0,
-            last_call_of: HashMap::new(),
-            last_call_id: None,
-            tool_runs: HashMap::new(),
-            tool_order: Vec::new(),
-        }
+        Self { all: vec![Branch::new(BranchId::FIRST, &Start::default())], current: 0 }
     }
 }
 
@@ -65,24 +54,26 @@ impl Run {
         HandoffEvent {
             id,
             branch: self.branch().id,
-            pipeline: None,
             step: self.step(&slot),
             origin: if slot.replaces.is_some() { Origin::Retry } else { Origin::Call },
             slot,
-            is_rerun: false,
-            by: None,
-            calls: Vec::new(),
             payload: payload.map(|payload| payload.to_string().into()),
-            payload_is_reply: false,
             checksum: payload.map(json::checksum),
-            span: None,
-            repairs: Vec::new(),
             verdict: Verdict::of(&checks),
             checks,
-            to: Vec::new(),
-            onward: Onward::default(),
-            memory: MemoryUse::default(),
+            ..HandoffEvent::default()
         }
+    }
+
+    /// Gives a call its place as the next on the current branch, in answer to `messages`.
+    pub fn new_call(&self, slot: Slot, messages: &[Arc<Message>], call: CallEvent) -> CallEvent {
+        let prompt = self.compact_prompt(&slot, messages);
+        CallEvent { id: self.next_call_id(), branch: self.branch().id, slot, prompt, ..call }
+    }
+
+    /// The event that logs a decision on the current branch.
+    pub fn new_decision(&self, handoff: HandoffId, decision: Decision) -> Event {
+        Event::Decision { branch: self.branch().id, handoff, decision }
     }
 
     /// Fails, with the reason, on an event that cannot follow those before it.
@@ -92,12 +83,13 @@ impl Run {
                 return Err("the run starts twice".into());
             }
             Event::Start(start) => {
-                *self = Self { branches: vec![Branch::new(BranchId::FIRST, &start)], start, ..Self::default() }
+                let all = vec![Branch::new(BranchId::FIRST, &start)];
+                *self = Self { branches: Branches { all, current: 0 }, start, ..Self::default() }
             }
             Event::Pipeline(source) => self.pipelines.push(source),
             Event::Replies(replies) => {
                 let replies = Arc::new(replies);
-                self.branches.iter_mut().for_each(|branch| branch.setup.replies = replies.clone());
+                self.branches.all.iter_mut().for_each(|branch| branch.setup.replies = replies.clone());
             }
             Event::Setup { pipeline: Some(version), .. } if self.source_of(version).is_none() => {
                 return Err(format!("there is no version {version} of the pipeline"));
@@ -118,29 +110,29 @@ impl Run {
                 let handoff = self.known(handoff)?.clone();
                 self.branch_mut(branch)?.decide(&handoff, decision)?;
             }
-            Event::Stop { branch, slot, stop } => {
-                self.branch_mut(branch)?.due_mut(&slot).ok_or("a stop names no awaited attempt")?.stop = Some(stop);
-            }
+            Event::Stop { branch, slot, stop } => self.awaited(branch, &slot, "a stop")?.stop = Some(stop),
             Event::Tool { branch, slot, call } => {
                 self.last_call_id = self.last_call_id.max(Some(call.id));
-                let due = self.branch_mut(branch)?.due_mut(&slot).ok_or("a tool call names no awaited attempt")?;
+                let due = self.awaited(branch, &slot, "a tool call")?;
                 (due.tool, due.stop) = (Some(*call), None);
             }
             Event::Rewind { branch, slot, calls } => {
                 if let Some(absent) = calls.iter().find(|id| !self.calls.contains_key(id)) {
                     return Err(format!("a rewind cites {absent}, which is not in the log"));
                 }
-                let due = self.branch_mut(branch)?.due_mut(&slot).ok_or("a rewind names no awaited attempt")?;
+                let due = self.awaited(branch, &slot, "a rewind")?;
                 (due.calls, due.tool, due.stop) = (calls, None, None);
             }
-            Event::Read { branch, slot, entries } => {
-                self.branch_mut(branch)?.due_mut(&slot).ok_or("a read names no awaited attempt")?.read = Some(entries);
-            }
+            Event::Read { branch, slot, entries } => self.awaited(branch, &slot, "a read")?.read = Some(entries),
             Event::Output { branch, output } => self.branch_mut(branch)?.output = Some(output),
             Event::Branch { id, parent, at } => self.fork(id, parent, at)?,
-            Event::Select { branch } => self.current = self.index_of(branch)?,
+            Event::Select { branch } => self.branches.current = self.index_of(branch)?,
         }
         Ok(())
+    }
+
+    fn awaited(&mut self, branch: BranchId, slot: &Slot, event: &str) -> Result<&mut Due, String> {
+        self.branch_mut(branch)?.due_mut(slot).ok_or_else(|| format!("{event} names no awaited attempt"))
     }
 
     fn add_call(&mut self, event: CallEvent) -> Result<(), String> {
@@ -161,13 +153,10 @@ impl Run {
             self.tool_order.push(event.id);
         }
         self.total.add(&event);
-        if self.by_agent.iter().all(|(agent, _)| *agent != event.slot.agent) {
-            self.by_agent.push((event.slot.agent.clone(), Totals::default()));
+        match self.by_agent.iter_mut().find(|(agent, _)| *agent == event.slot.agent) {
+            Some((_, totals)) => totals.add(&event),
+            None => self.by_agent.push((event.slot.agent.clone(), Totals::of_one(&event))),
         }
-        self.by_agent
-            .iter_mut()
-            .filter(|(agent, _)| *agent == event.slot.agent)
-            .for_each(|(_, totals)| totals.add(&event));
         if event.reply.source == ReplySource::Live
             && (event.outcome == CallOutcome::Done || event.reply.usage.output_tokens.is_some())
         {
@@ -204,7 +193,7 @@ impl Run {
             event.payload = answer.as_ref().map(|call| call.reply.text.clone());
         }
         self.branch_mut(event.branch)?.add(&event)?;
-        let (branch, slot) = (&self.branches[self.index_of(event.branch)?], &event.slot);
+        let (branch, slot) = (&self.branches.all[self.index_of(event.branch)?], &event.slot);
         let (setup, heads) = (branch.setup.clone(), self.heads_before(branch, slot));
         let (seen, left) = self.revisions.add(heads, event.id, &event.memory);
         let (turn_id, place, visits) = (self.turn_id(slot), self.place(slot), Arc::new(self.visits(slot)));
@@ -215,7 +204,7 @@ impl Run {
     }
 
     fn fork(&mut self, id: BranchId, parent: BranchId, at: HandoffId) -> Result<(), String> {
-        let parent = &self.branches[self.index_of(parent)?];
+        let parent = &self.branches.all[self.index_of(parent)?];
         if self.index_of(id).is_ok() || parent.standing(at).is_none() {
             return Err(format!("{id} cannot start at {at}"));
         }
@@ -233,7 +222,7 @@ impl Run {
                 branch.decide(handoff, decision.clone())?;
             }
         }
-        self.branches.push(branch);
+        self.branches.all.push(branch);
         Ok(())
     }
 
@@ -242,26 +231,26 @@ impl Run {
     }
 
     fn index_of(&self, id: BranchId) -> Result<usize, String> {
-        self.branches.iter().position(|branch| branch.id == id).ok_or_else(|| format!("there is no branch {id}"))
+        self.branches.all.iter().position(|branch| branch.id == id).ok_or_else(|| format!("there is no branch {id}"))
     }
 
     fn branch_mut(&mut self, id: BranchId) -> Result<&mut Branch, String> {
         let index = self.index_of(id)?;
-        Ok(&mut self.branches[index])
+        Ok(&mut self.branches.all[index])
     }
 
     pub fn branch(&self) -> &Branch {
-        &self.branches[self.current]
+        &self.branches.all[self.branches.current]
     }
 
     pub fn branches(&self) -> &[Branch] {
-        &self.branches
+        &self.branches.all
     }
 
     pub fn branch_named(&self, id: BranchId) -> Result<&Branch, Error> {
-        self.branches.iter().find(|branch| branch.id == id).ok_or_else(|| {
-            let ids: Vec<String> = self.branches.iter().map(|branch| branch.id.to_string()).collect();
-            Error::new(format!("there is no branch {id}")).hint(format!("Choose from: {}.", ids.join(", ")))
+        self.branches.all.iter().find(|branch| branch.id == id).ok_or_else(|| {
+            let ids = text::join(self.branches().iter().map(|branch| branch.id), ", ");
+            Error::new(format!("there is no branch {id}")).hint(format!("Choose from: {ids}."))
         })
     }
 
@@ -283,6 +272,15 @@ impl Run {
     /// The handoffs of the current branch that can still be decided.
     pub fn open_handoffs(&self) -> impl Iterator<Item = (&Handoff, &Standing)> {
         self.branch().open.iter().filter_map(|&id| self.find(id))
+    }
+
+    /// The agents that are awaited, and those that `handoffs` go to.
+    pub fn agents_after<'a>(
+        &'a self,
+        handoffs: impl Iterator<Item = (&'a Handoff, &'a Standing)>,
+    ) -> impl Iterator<Item = &'a str> {
+        let awaited = self.branch().due.iter().map(|due| &due.slot.agent);
+        awaited.chain(handoffs.flat_map(|(handoff, _)| &handoff.to)).map(String::as_str)
     }
 
     pub fn history_of<'a>(

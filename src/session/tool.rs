@@ -154,7 +154,7 @@ impl ToolUse {
 }
 
 /// Whether two texts give a tool the same arguments, whatever their spacing and order.
-fn same_arguments(one: &str, other: &str) -> bool {
+pub fn same_arguments(one: &str, other: &str) -> bool {
     one == other || parse_arguments(one).is_ok_and(|one| parse_arguments(other) == Ok(one))
 }
 

@@ -27,6 +27,13 @@ fn sum(total: Option<u64>, more: Option<u64>) -> Option<u64> {
     total.into_iter().chain(more).reduce(u64::saturating_add)
 }
 
+impl Usage {
+    /// Of what called no model.
+    pub fn zero() -> Self {
+        Self { input_tokens: Some(0), output_tokens: Some(0), ..Self::default() }
+    }
+}
+
 impl Totals {
     pub fn of<'a>(calls: impl IntoIterator<Item = &'a Call>) -> Self {
         let mut totals = Self::default();
@@ -54,14 +61,18 @@ impl Totals {
     }
 
     pub fn add(&mut self, call: &CallEvent) {
+        self.merge(&Self::of_one(call));
+    }
+
+    pub fn of_one(call: &CallEvent) -> Self {
         if call.tool.is_some() {
-            return self.merge(&Self { tool_calls: 1, latency_ms: call.latency_ms, ..Self::default() });
+            return Self { tool_calls: 1, latency_ms: call.latency_ms, ..Self::default() };
         }
         let (reply, usage) = (&call.reply, call.reply.usage);
         // A request that was turned away used nothing.
         let began = !reply.text.is_empty() || !reply.reasoning.is_empty() || usage != Usage::default();
         let counts = began || !matches!(call.outcome, CallOutcome::Failed(_));
-        self.merge(&Self {
+        Self {
             calls: 1,
             tool_calls: 0,
             usage,
@@ -71,7 +82,7 @@ impl Totals {
             unpriced: counts && reply.cost.is_none(),
             cache_lookups: call.cache.is_some().into(),
             cache_hits: (reply.source == ReplySource::Cached).into(),
-        });
+        }
     }
 
     pub fn tokens(&self) -> Option<u64> {
@@ -81,24 +92,17 @@ impl Totals {
     /// Why a budget allows no more to be spent, if it does not.
     pub fn overrun(&self, Budget { tokens, usd }: Budget) -> Option<Error> {
         let used = self.tokens().unwrap_or(0);
-        if let Some(most) = tokens.filter(|&most| used >= most) {
-            Some(
-                Error::new(format!("{used} tokens are used, of a budget of {most}"))
-                    .hint("Resume with a higher --token-budget."),
-            )
+        let (cause, hint) = if let Some(most) = tokens.filter(|&most| used >= most) {
+            (format!("{used} tokens are used, of a budget of {most}"), "Resume with a higher --token-budget.")
         } else if let Some(most) = usd.filter(|&most| self.known_cost >= most) {
-            Some(
-                Error::new(format!("{} is spent, of a budget of {most}", self.known_cost))
-                    .hint("Resume with a higher --usd-budget."),
-            )
+            (format!("{} is spent, of a budget of {most}", self.known_cost), "Resume with a higher --usd-budget.")
         } else if tokens.is_some() && self.uncounted || usd.is_some() && self.unpriced {
-            Some(
-                Error::new("a call came with no token count or price, and the budget cannot be kept")
-                    .hint("Resume with --token-budget or --usd-budget to go on without counting that call."),
-            )
+            let hint = "Resume with --token-budget or --usd-budget to go on without counting that call.";
+            ("a call came with no token count or price, and the budget cannot be kept".into(), hint)
         } else {
-            None
-        }
+            return None;
+        };
+        Some(Error::new(cause).hint(hint))
     }
 
     pub fn cost(&self) -> Option<Money> {

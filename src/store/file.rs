@@ -26,7 +26,7 @@ impl File {
     }
 
     /// The file is replaced in one step, so reading takes no lock. One that is missing or empty holds nothing.
-    pub fn read(&self) -> Result<Entries> {
+    pub(super) fn read(&self) -> Result<Entries> {
         let text = if self.0.exists() { files::read_text(&self.0, files::TYPED_LIMIT)? } else { String::new() };
         if text.trim().is_empty() {
             return Ok(Entries::new());
@@ -55,7 +55,7 @@ impl File {
 
     /// `change` says whether there is anything to write. Gives `false`, and does nothing, while another process has the
     /// lock. That is on a file beside this one, which stays in place. Whoever can read that can lock it.
-    pub fn update(&self, mut change: impl FnMut(&mut Entries) -> bool) -> Result<bool> {
+    pub(super) fn update(&self, mut change: impl FnMut(&mut Entries) -> bool) -> Result<bool> {
         let (beside, cannot_lock) =
             (files::hidden_beside(&self.0, "lock"), |error| files::failure("lock", &self.0, error));
         let lock = std::fs::create_dir_all(files::folder_of(&beside))
@@ -71,9 +71,7 @@ impl File {
             return Ok(true);
         }
         let contents = Contents { format: FORMAT.into(), version: VERSION, entries };
-        let text = json::escape_hidden(
-            &serde_json::to_string_pretty(&contents).map_err(|error| Error::new(error.to_string()))?,
-        ) + "\n";
+        let text = json::escape_hidden(&serde_json::to_string_pretty(&contents)?) + "\n";
         if text.len() as u64 > files::TYPED_LIMIT {
             return Err(Error::new(format!("{} would pass the limit of 32 MB", self.0.display()))
                 .hint("Take old entries out of it."));

@@ -36,12 +36,10 @@ pub struct Change {
     pub id: String,
 }
 
-enum Backend {
+pub enum Store {
     File(file::File),
     Redis(Box<redis::Redis>),
 }
-
-pub struct Store(Backend);
 
 pub enum Written {
     Done,
@@ -60,25 +58,21 @@ fn stored(entry: Option<&Entry>) -> Stored {
 impl Store {
     /// Only the command line names a store. A password in its address is never shown or logged.
     pub fn open(address: &str) -> Result<Self> {
-        Ok(Self(match address.split_once("://") {
-            None if !address.to_lowercase().ends_with(".json") => {
-                return Err(Error::new("a memory store is a file that ends in .json, or a Redis address")
-                    .hint("For Redis, write redis://HOST:PORT."));
-            }
-            None => Backend::File(file::File::at(address.into())),
-            Some(("redis", _)) => Backend::Redis(Box::new(redis::Redis::connect(address)?)),
-            Some((scheme, _)) => {
-                return Err(Error::new(format!("a memory store cannot be at {scheme}://"))
-                    .hint("Name a JSON file, or redis://HOST:PORT."));
-            }
-        }))
+        match address.split_once("://") {
+            None if address.to_lowercase().ends_with(".json") => Ok(Self::File(file::File::at(address.into()))),
+            None => Err(Error::new("a memory store is a file that ends in .json, or a Redis address")
+                .hint("For Redis, write redis://HOST:PORT.")),
+            Some(("redis", _)) => Ok(Self::Redis(Box::new(redis::Redis::connect(address)?))),
+            Some((scheme, _)) => Err(Error::new(format!("a memory store cannot be at {scheme}://"))
+                .hint("Name a JSON file, or redis://HOST:PORT.")),
+        }
     }
 
     /// With no password.
     pub fn address(&self) -> String {
-        match &self.0 {
-            Backend::File(file) => file.address(),
-            Backend::Redis(redis) => redis.address(),
+        match self {
+            Self::File(file) => file.address(),
+            Self::Redis(redis) => redis.address(),
         }
     }
 
@@ -87,9 +81,9 @@ impl Store {
     }
 
     fn entries(&mut self, keys: &[&String]) -> Result<Entries> {
-        match &mut self.0 {
-            Backend::File(file) => file.read(),
-            Backend::Redis(redis) => redis.read(keys),
+        match self {
+            Self::File(file) => file.read(),
+            Self::Redis(redis) => redis.read(keys),
         }
     }
 
@@ -147,9 +141,9 @@ impl Store {
             }
             true
         };
-        let was_free = match &mut self.0 {
-            Backend::File(file) => file.update(apply)?,
-            Backend::Redis(redis) => {
+        let was_free = match self {
+            Self::File(file) => file.update(apply)?,
+            Self::Redis(redis) => {
                 redis.update(&writes.iter().map(|write| &write.key).collect::<Vec<_>>(), apply).map(|()| true)?
             }
         };

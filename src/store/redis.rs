@@ -49,7 +49,7 @@ impl Redis {
         })
     }
 
-    pub fn read(&mut self, keys: &[&String]) -> Result<Entries> {
+    pub(super) fn read(&mut self, keys: &[&String]) -> Result<Entries> {
         if keys.is_empty() {
             return Ok(Entries::new());
         }
@@ -64,7 +64,7 @@ impl Redis {
     }
 
     /// `change` says whether there is anything to write. It is asked again if a key changes meanwhile.
-    pub fn update(&mut self, keys: &[&String], mut change: impl FnMut(&mut Entries) -> bool) -> Result<()> {
+    pub(super) fn update(&mut self, keys: &[&String], mut change: impl FnMut(&mut Entries) -> bool) -> Result<()> {
         loop {
             self.query(|connection| redis::cmd("WATCH").arg(names(keys)).exec(connection))?;
             let (mut entries, mut writes) = (self.read(keys)?, redis::pipe());
@@ -72,8 +72,7 @@ impl Redis {
                 return self.query(|connection| redis::cmd("UNWATCH").exec(connection));
             }
             for (key, entry) in &entries {
-                let text = serde_json::to_string(entry).map_err(|error| Error::new(error.to_string()))?;
-                writes.cmd("SET").arg(names(&[key])).arg(text).ignore();
+                writes.cmd("SET").arg(names(&[key])).arg(serde_json::to_string(entry)?).ignore();
             }
             if self.query::<Option<()>>(|connection| writes.atomic().query(connection))?.is_some() {
                 return Ok(());

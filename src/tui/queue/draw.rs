@@ -34,9 +34,7 @@ fn describe(report: &mut Report, handoff: &Handoff) {
         (Some(payload), _) => report.0.extend(inspect::summary(&payload).0),
         (None, answer) => {
             let raw = answer.as_ref().map_or("", |call| &call.reply.text);
-            report
-                .add(TextStyle::Heading, "No payload could be read from:")
-                .line(TextStyle::Plain, text::excerpt(raw, 1000));
+            report.add(TextStyle::Heading, "No payload could be read from:").plain(text::excerpt(raw, 1000));
         }
     }
 }
@@ -45,9 +43,7 @@ impl Item {
     /// Why it waits, or what became of it.
     fn summary(&self) -> (&'static str, String, Tone) {
         let failed = match &self.waiting.held {
-            Held::Handoff { handoff, .. } => {
-                handoff.failures().map(|it| it.name.as_str()).collect::<Vec<_>>().join(", ")
-            }
+            Held::Handoff { handoff, .. } => text::join(handoff.failures().map(|it| &it.name), ", "),
             Held::Tool { .. } => String::new(),
         };
         match (self.decided, self.waiting.note()) {
@@ -73,14 +69,14 @@ impl Item {
             // In full, since that is what is approved.
             Held::Tool { call, .. } => {
                 report.line(TextStyle::Warn, format!("Held, because {}.", call.hold().unwrap_or_default()));
-                report.gap().line(TextStyle::Plain, json::pretty(&call.tool.arguments_value()));
+                report.gap().plain(json::pretty(&call.tool.arguments_value()));
             }
         }
         report.gap();
         for (name, value) in input {
-            report.line(TextStyle::Muted, format!("input {name}: {}", text::excerpt(&json::plain(value), 200)));
+            report.muted(format!("input {name}: {}", text::excerpt(&json::plain(value), 200)));
         }
-        report.line(TextStyle::Muted, session.display().to_string());
+        report.muted(session.display().to_string());
         report.into()
     }
 }
