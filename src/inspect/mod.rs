@@ -4,14 +4,14 @@
 mod audit;
 mod costs;
 mod diff;
-mod diff_sheet;
+mod diff_report;
 mod edits;
 mod fixture_changes;
 mod matching;
 mod memory;
 mod probe;
 mod rates;
-mod rates_sheet;
+mod rates_report;
 mod report;
 mod summary;
 mod trace;
