@@ -95,18 +95,32 @@ pub fn large_outputs() {
         println!("{name}: its text shows after {:.0} ms", ms(terminal.press("j", |text| text.contains("Finding"))));
         for (pane, key) in [("raw", "2"), ("payload", "3")] {
             terminal.press(key, str::to_owned);
+            if pane == "payload" && name == "10 MB output" {
+                // Opens the list.
+                terminal.press("G", str::to_owned);
+                terminal.press("\r", |text| text.contains("Finding 9 "));
+                terminal.press("g", str::to_owned);
+            }
             let keys = [PAGE_DOWN, PAGE_DOWN, "j", "j", "G", "k", "g"];
             report(&format!("{name}, scrolling {pane}"), &mut terminal, &keys, str::to_owned);
         }
     }
 }
 
-/// The editor takes a payload of up to 1 MB.
 pub fn editor() {
     for (name, tasks) in [("100 KB payload", 9), ("1 MB payload", 88)] {
         let payload = move |n| json!({"note": "", "n": n, "more": Vec::from_iter((0..tasks).map(nested))});
         typing(name, &mut open(&session(1, &[ANY_FIELDS], payload)).0);
     }
+    let paragraph = |n| {
+        format!("## Part {n}\n\nThe **tide** was {n} cm above the line, as `gauge` read it.\n\n```sh\ngauge {n}\n```\n")
+    };
+    let payload = move |n| json!({"note": String::from_iter((0..11_000).map(paragraph)), "n": n});
+    let home = session(1, &[ANY_FIELDS], payload);
+    let (mut terminal, _) = open(&home);
+    terminal.until(|text| text.contains("## Part 1"));
+    terminal.press("3\r\x1b[B\x1b[Bx", |text| text.contains("xThe"));
+    report("1 MB of Markdown in a field, typing", &mut terminal, &["y", "\x7f"], |text| text.contains("xyThe"));
 }
 
 /// A reply that never ends, at about 1000 pieces a second. The keys move the focus, which the stream does not.

@@ -17,7 +17,7 @@ fn the_same_request_is_paid_for_once_and_the_hit_is_marked() {
     );
     assert_eq!((&report["output"]["text"], sandbox.asked().len()), (&json!("Two."), 3));
     sandbox.run("show s.jsonl").prints("cached reply from openai/test").prints("scout: cache 1/1 (100%)");
-    sandbox.open("open s.jsonl").sees("cached · forwarded").press("q").exits();
+    sandbox.open("open s.jsonl").sees("   cached").press("q").exits();
     for other in ["--input topic=ice", "--model openai/other"] {
         assert_eq!(sandbox.report(other, 0)["handoffs"][0]["source"], "live");
     }

@@ -42,8 +42,8 @@ fn cost_is_reported_by_handoff_agent_and_run() {
         .open("open s.jsonl")
         .sees("· $0.0820")
         .sees("111 tok (100 cached) · $0.0220")
-        .sees("▲$0.0600")
         .press("$")
+        .sees("$0.0600")
         .sees("▲ costliest");
 }
 

@@ -22,9 +22,9 @@ fn a_search_goes_through_the_branch_and_an_id_goes_to_its_handoff() {
     let mut pty = sandbox.open("open s.jsonl");
     pty.sees("▶✓ h40").press("/h12").press(ENTER).sees("▶✓ h12 ");
     pty.press("/TURN 3").press(ENTER).sees("▶✓ h30 ");
-    // The prompt, the reply and the payload each have it.
-    pty.press("nn").sees("┏ 3 Payload").sees("▶✓ h30 ").press("n").sees("▶✓ h31 ").sees("┏ 1 Sender prompt");
-    pty.press("NNNN").sees("▶✓ h3 ").sees("┏ 3 Payload");
+    // The reply is only the payload over again, so it is passed over.
+    pty.press("n").sees("┏ 3 Payload").sees("▶✓ h30 ").press("n").sees("▶✓ h31 ").sees("┏ 1 Sender prompt");
+    pty.press("NNN").sees("▶✓ h3 ").sees("┏ 3 Payload");
     pty.press("/h99").press(ENTER).sees("No match for \"h99\" on this branch").sees("▶✓ h3 ");
 }
 
@@ -56,7 +56,7 @@ fn a_trace_folds_the_rows_that_read_the_same_and_leads_to_its_hop() {
 fn at_80_columns_both_ends_of_a_route_and_the_sender_of_a_prompt_are_named_in_full() {
     let sandbox = long_run();
     let mut pty = sandbox.spawn(BATON, "open s.jsonl", 80, 24);
-    pty.sees("✓ h39 storyteller ").sees("   →storyteller").sees("─ storyteller ╯");
+    pty.sees("✓ h39 storyteller ").sees("   →storyteller").sees("Sender prompt · storyteller");
 }
 
 #[test]

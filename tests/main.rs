@@ -10,6 +10,10 @@ mod cache;
 mod contexts;
 mod costs;
 mod diffs;
+#[cfg(unix)]
+mod documents;
+#[cfg(unix)]
+mod editing;
 mod experiments;
 mod failures;
 mod false_passes;
@@ -56,3 +60,4 @@ mod tool_wire;
 mod tools;
 mod traces;
 mod workbench;
+mod written_payloads;

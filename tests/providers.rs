@@ -257,7 +257,7 @@ fn the_workbench_shows_reasoning_apart_and_each_calls_request() {
         delta(json!({"content": GOOD})),
     ]));
     let mut pty = sandbox.open("step p.toml --session s.jsonl");
-    pty.sees("READY").press(" ").sees("PASSED h1").sees("reasoning").sees("Perhaps").sees("answer");
+    pty.sees("READY").press(" ").sees("PASSED h1").sees("reasoning").sees("Perhaps").press("2").sees("answer");
     pty.press("i").sees("Call c2, 2 of 2").sees("\"stream\": true").press("[").sees("Call c1, 1 of 2").sees("HTTP 503");
     assert!(pty.press("Y").sees("request of c1 as a curl command").wrote("\x1b]52;c;Y3VybCAt"));
     let handoff = &sandbox.show("s.jsonl")["handoffs"][0];

@@ -14,7 +14,7 @@ fn a_checksum_is_of_the_canonical_form() {
     assert_eq!(sandbox.show("s.jsonl")["handoffs"][0]["checksum"], CHECKSUM);
     assert!(sandbox.read("s.jsonl").contains(CHECKSUM));
     sandbox.run("show s.jsonl").prints(&format!("sha256 {CHECKSUM}"));
-    sandbox.open("open s.jsonl").sees("FINISHED").press("[").sees(&format!("sha256 {}", &CHECKSUM[..12]));
+    sandbox.open("open s.jsonl").sees("FINISHED").press("[V").sees(&format!("sha256 {}", &CHECKSUM[..12]));
 }
 
 #[test]

@@ -50,7 +50,7 @@ fn a_change_on_disk_is_offered_with_no_key_pressed_and_a_broken_file_loses_nothi
     sandbox.write("p.new", PIPELINE.replace("Look into", "Dig into"));
     std::fs::rename(sandbox.path("p.new"), sandbox.path("p.toml")).unwrap();
     pty.sees("p.toml has changed on disk. R re-runs h1").press("R").sees("with the changed p.toml").press(ENTER);
-    pty.sees("PASSED h2").sees("v2 re-run").no_longer_sees("has changed");
+    pty.sees("PASSED h2").sees("v2 · re-run").no_longer_sees("has changed");
 
     sandbox.change("p.toml", "Write this up", "Sum up");
     pty.sees("has changed").press("U").no_longer_sees("has changed").press("c").sees("FINISHED").press("q").exits();

@@ -43,11 +43,7 @@ fn a_payload_with_no_route_is_rejected_retried_and_cannot_be_forced() {
     for (next, reply, why) in [
         (CHOSEN, r#"{"to": "c"}"#, "`payload.to` is \"c\", which is no receiver; choose from b, human, end"),
         (CHOSEN, "{}", "to is missing"),
-        (
-            "[{ when = 'payload.ok', to = 'b' }]",
-            r#"{"ok": false}"#,
-            "no case matches: `payload.ok` is false (ok is false)",
-        ),
+        ("[{ when = 'payload.ok', to = 'b' }]", r#"{"ok": false}"#, "no case matches: ok is false"),
         (
             "{ each = 'payload.all', to = 'b' }",
             r#"{"all": []}"#,

@@ -42,7 +42,7 @@ fn a_rejected_handoff_its_editor_and_the_diff_of_the_edit() {
     assert_screen("rejected", pty.sees("READY").press(" ").sees("REJECTED h1"));
     assert_screen(
         "editor",
-        pty.press("e").press(TAB).press("Write the explainer now").sees("explainer now").sees("WARN"),
+        pty.press("e").press(TAB).press("Write the explainer now").sees("explainer now").sees("1 warning"),
     );
     assert_screen("diff", pty.press(KEEP).sees("h2 researcher").press("d").sees("+ "));
 }

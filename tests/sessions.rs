@@ -52,14 +52,7 @@ fn damage_is_reported_by_line_and_what_precedes_it_opens_read_only() {
         let report = sandbox.run("show d.jsonl --json").exits(2).reports("d.jsonl:8: this line is damaged").json();
         assert_eq!(story(&report), ["h1 scout call pass forwarded"]);
         sandbox.run("resume d.jsonl").exits(2).reports("d.jsonl:8");
-        sandbox
-            .open("open d.jsonl")
-            .sees("READ-ONLY")
-            .sees("\"moon\"")
-            .press(" e")
-            .sees("d.jsonl:8")
-            .press("q")
-            .exits();
+        sandbox.open("open d.jsonl").sees("READ-ONLY").sees("- moon").press(" e").sees("d.jsonl:8").press("q").exits();
         assert_eq!(sandbox.read("d.jsonl"), damaged);
     }
 }

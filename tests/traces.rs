@@ -72,7 +72,7 @@ fn t_traces_a_field_or_typed_text() {
     let mut pty = sandbox.open("open s.jsonl");
     pty.sees("t trace").press("gt").sees("▶ rule: No peanuts").press(ENTER).sees("Dropped at h2 by the model");
     pty.press("qtgues")
-        .no_longer_sees("budget: 400")
+        .no_longer_sees("┃   budget: 400")
         .press(TAB)
         .press(ENTER)
         .sees("the prompt of planner leaves it out");

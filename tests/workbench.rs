@@ -22,7 +22,7 @@ fn debugging_a_pipeline_one_handoff_at_a_time() {
         "Raw output · 5 tok",
         "Well:",
         "Payload",
-        "Checklist · FAIL 2/3",
+        "Checklist · 2 passed, 1 failed",
         "✗ enough facts",
         "REJECTED h1",
     ] {
@@ -47,7 +47,7 @@ fn hand_editing_a_rejected_handoff() {
     let sandbox = Sandbox::new(&["{\"n\": 0.10}", "Two tides."]);
     let mut pty = stepped(&sandbox);
     pty.press("e").sees("Tab add facts").press(TAB).press("moon").sees("is false (facts is [\"moon\"])");
-    pty.press("\", \"by hand").sees("Checklist · PASS 3/3");
+    pty.press("\", \"by hand").sees("Checklist · 3 passed");
     assert_eq!(story(&sandbox.show("s.jsonl")), ["h1 scout call fail -"]);
 
     pty.press(KEEP).sees("Your edit, h2, passes");
@@ -215,7 +215,7 @@ fn a_failed_check_leads_to_its_field_by_key_or_by_click() {
         let sandbox = Sandbox::new(&[THIN]);
         let mut pty = stepped(&sandbox);
         if by_mouse {
-            pty.mouse(0, "✗ enough facts")
+            pty.mouse(0, "✗ enough facts:")
         } else {
             pty.press("4").sees("Enter go to field").press(ENTER)
         };
@@ -276,13 +276,13 @@ fn long_output_can_be_scrolled_searched_zoomed_and_copied() {
     let sandbox = Sandbox::new(&[&format!("{}\nA Needle", lines.join("\n")), "hello"]);
     let mut pty = stepped(&sandbox);
     pty.press("2g")
-        .mouse(65, "line 0.")
-        .no_longer_sees("line 0.")
+        .mouse(65, "┃ line 0.")
+        .no_longer_sees("┃ line 0.")
         .sees("line 3.")
         .press("G")
         .sees("line 299.")
         .press("g")
-        .sees("line 0.");
+        .sees("┃ line 0.");
     pty.press("1/needle")
         .press(ENTER)
         .sees("A Needle")
@@ -293,7 +293,7 @@ fn long_output_can_be_scrolled_searched_zoomed_and_copied() {
     pty.press("z").no_longer_sees("Checklist").press("z").sees("Checklist");
     pty.press("r").press(ENTER).sees("REJECTED h2").press("y").sees("Copied 5 characters");
     assert!(pty.wrote("\x1b]52;c;aGVsbG8="));
-    pty.mouse(0, "h1 scout").sees("line 0.");
+    pty.mouse(0, "h1 scout").sees("│ line 0.");
 }
 
 #[test]
@@ -311,13 +311,13 @@ fn prose_can_be_swapped_for_an_empty_object_and_a_wrong_choice_is_typed_over() {
         .sees("draft left")
         .press("q")
         .exits();
-    sandbox.open("open s.jsonl").sees("Your draft is not part of h1");
+    sandbox.open("open s.jsonl").sees("Your draft is not kept: e on h1 goes back");
 }
 
 #[test]
 fn a_large_handoff_is_shown_whole_however_the_selection_moves_meanwhile() {
     let sandbox = Sandbox::finished(&[GOOD, &format!("The opening\n{}The close", "and more\n".repeat(50_000))]);
     let mut pty = sandbox.open("open s.jsonl");
-    pty.sees("The opening").press("kjkjk").sees("enough facts").no_longer_sees("The opening");
-    pty.press("jkj").sees("The opening").press("2G").sees("The close").press("q").exits();
+    pty.sees("The opening").press("kjkjk").sees("enough facts").no_longer_sees("│  The opening");
+    pty.press("jkj").sees("│  The opening").press("2G").sees("The close").press("q").exits();
 }

@@ -9,7 +9,7 @@ use super::frameworks::{receiver, slug};
 use super::warnings::{HISTORY, REPEAT};
 use crate::base::{Error, Result, json, text};
 use crate::expr::Scope;
-use crate::handoff::{Check, Contract, Outcome, Schema, Verdict};
+use crate::handoff::{Check, Contract, FieldRule, Form, Outcome, Schema, Verdict};
 use crate::pipeline::{Checklists, Entry};
 use crate::protocol::{self, Outline};
 use crate::session::{Call, Handoff, HandoffEvent, Onward, Origin, Run, Slot, ToolRequest, ToolUse};
@@ -224,7 +224,12 @@ impl Checker {
                 }
                 _ => Vec::new(),
             };
-            hold_to(contract, checks, &|check| check);
+            // The fields that a contract reads out of a text are not in the payload, which has only the text.
+            let is_in_text = has_form(contract) && !is_structured(outline, &app_reply.calls);
+            hold_to(contract, checks, &|check| match is_in_text && !check.fields.is_empty() {
+                true => Check { fields: vec!["/text".into()], ..check },
+                false => check,
+            });
         }
         let schema = (!fits.is_empty()).then(|| merged(Check::SCHEMA, fits));
         Verdicts { checks: [merged(Check::PARSED, parsed)].into_iter().chain(schema).chain(own).collect(), to }
@@ -244,6 +249,29 @@ impl Checker {
             |check: &&Check| check.result == Outcome::Warn && [REPEAT, HISTORY].contains(&check.name.as_str());
         verdicts.checks.extend(old.checks.iter().filter(is_of_the_request).cloned());
         Ok(verdicts)
+    }
+
+    pub fn form_of(old: &Handoff) -> Form {
+        let is_text =
+            |call: &Call| call.outline().is_ok_and(|(_, it)| !is_structured(Outline(&it), &call.reply.tool_calls));
+        if old.answer.as_deref().is_some_and(is_text) { Form::Text } else { Form::Json }
+    }
+
+    /// What the request declares of a field of its structured output, or of a tool's arguments.
+    pub fn field_rule(old: &Handoff, pointer: &str) -> Option<FieldRule> {
+        let (call, keys) = (old.answer.as_ref()?, json::keys(pointer));
+        let (_, outline) = call.outline().ok()?;
+        let (outline, keys) = (Outline(&outline), Vec::from_iter(keys.iter().map(String::as_str)));
+        let (schema, inner) = match &keys[..] {
+            _ if is_structured(outline, &call.reply.tool_calls) => (outline.format()?, &keys[..]),
+            ["tool_calls", _, "name"] => (json!({"enum": Vec::from_iter(outline.tools().map(|it| it.name))}), &[][..]),
+            ["tool_calls", index, "arguments", inner @ ..] => {
+                let name = old.value()?.pointer(&json::pointer(["tool_calls", index, "name"]))?.clone();
+                (outline.tools().find(|tool| name == tool.name)?.schema?.clone(), inner)
+            }
+            _ => return None,
+        };
+        Some(Schema::compile(schema).ok()?.rule_at(&json::pointer(inner.iter().copied())))
     }
 
     /// Why an edit cannot be written in the app's protocol at all, so that no override could send it.

@@ -30,7 +30,11 @@ pub fn run(fork: &Fork) -> Result<Exit> {
             note,
             Some(revision),
         ),
-        (_, Some(path)) => runner.fork(id, Redo::Edit(files::read_json(path)?), revision),
+        (_, Some(path)) => {
+            let sender = revision.pipeline.as_deref().unwrap_or(&old).agent(&runner.run().locate(id)?.0.slot.agent)?;
+            let payload = run::read_payload(path, sender)?;
+            runner.fork(id, Redo::Edit(payload), revision)
+        }
         (_, None) if fork.retry => runner.fork(id, Redo::Retry(note), revision),
         (_, None) => runner.fork(id, Redo::Rerun(note), revision),
     }?;

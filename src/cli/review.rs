@@ -9,8 +9,9 @@ use super::args::{Review, Target};
 use super::{Exit, json_report, output, report, run};
 use crate::base::{Error, Result, files, json, text};
 use crate::engine::{self, Amendment, ToolLocation};
+use crate::handoff::PayloadFile;
 use crate::ops::{self, Drive, Held, Reviewed, Update, Waiting};
-use crate::session::{Action, CallId, Exact, FileKind, Item, catalog};
+use crate::session::{Action, CallId, FileKind, Item, catalog};
 
 pub fn run(command: Option<&Review>) -> Result<Exit> {
     match command {
@@ -28,7 +29,7 @@ pub fn run(command: Option<&Review>) -> Result<Exit> {
             }
             Item::Handoff(id) => {
                 let action = if *force { Action::Override } else { Action::Approve };
-                let payload = payload.as_deref().map(files::read_json).transpose()?.map(Exact);
+                let payload = payload.as_deref().map(PayloadFile::read).transpose()?;
                 decide(
                     session,
                     ops::Review { payload, ..ops::Review::new(id, action, note.clone()) },

@@ -5,14 +5,15 @@ use std::sync::Arc;
 
 use futures_util::FutureExt;
 use futures_util::future::LocalBoxFuture;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::args::{BreakpointArgs, NewRun, ResumeArgs};
 use super::{Exit, json_report, output, report};
 use crate::base::{Error, Result, files, signals};
 use crate::engine::{Amendment, Breakpoint};
+use crate::handoff::{Form, PayloadFile, Written};
 use crate::ops::{Pace, Update, Watcher, Work};
-use crate::pipeline::{Budget, Origin, Pipeline};
+use crate::pipeline::{Agent, Budget, Origin, Pipeline};
 use crate::runner::{self, Launch, Revision, Runner};
 use crate::session::Status;
 
@@ -23,6 +24,13 @@ pub fn read_amendments(arguments: Option<&Path>, result: Option<&Path>) -> Resul
     }
     let arguments = arguments.map(files::read_json).transpose()?.map(|it| Amendment::Arguments(it.to_string()));
     Ok(arguments.into_iter().chain([Amendment::Approve]).collect())
+}
+
+/// What `--payload` gives as the payload of `sender`.
+pub fn read_payload(path: &Path, sender: &Agent) -> Result<Value> {
+    let Written { payload, left_out } = PayloadFile::read(path)?.parse(&Form::of(&sender.contract))?;
+    output::warnings(left_out);
+    Ok(payload)
 }
 
 /// `@FILE` is that file's text, less its last line ends, and `@@` stands for a leading `@`.
@@ -46,6 +54,10 @@ fn breakpoints(breaks: &BreakpointArgs, pipeline: &Pipeline) -> Result<Vec<Break
 pub fn start(new: &NewRun) -> Result<Runner> {
     let pipeline = Arc::new(Pipeline::load(&Origin::named(&new.pipeline)?)?);
     let breakpoints = breakpoints(&new.breaks, &pipeline)?;
+    let supplied = |(receiver, path): (&String, &Path)| {
+        Ok::<_, Error>((receiver.clone(), read_payload(path, pipeline.played_sender(receiver)?)?))
+    };
+    let from = new.from.as_ref().zip(new.payload.as_deref()).map(supplied).transpose()?;
     let mut runner = Runner::start(Launch {
         pipeline,
         inputs: new.inputs.iter().map(read_input).collect::<Result<_>>()?,
@@ -53,7 +65,7 @@ pub fn start(new: &NewRun) -> Result<Runner> {
         budget: new.calls.budget(),
         session: new.session.clone(),
         memory: new.store.memory.clone(),
-        from: new.from.clone().zip(new.payload.as_deref().map(files::read_json).transpose()?),
+        from,
     })?;
     runner.breakpoints = breakpoints;
     Ok(runner)

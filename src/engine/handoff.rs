@@ -48,12 +48,7 @@ impl Engine<'_> {
 
     /// The first handoff of a run in which a person plays the agent that sends to `receiver`.
     pub fn judge_supplied(&self, receiver: &str, payload: Value, by: &str) -> Result<HandoffEvent> {
-        self.pipeline.agent(receiver)?;
-        let sender = self.pipeline.sender_to(receiver).ok_or_else(|| {
-            let receivers = self.pipeline.agents.iter().filter(|agent| self.pipeline.sender_to(&agent.name).is_some());
-            Error::new(format!("no agent sends to {receiver}, so there is no payload to give it"))
-                .hint(format!("--from names the receiver. {}", text::suggest("", receivers.map(|it| it.name.as_str()))))
-        })?;
+        let sender = self.pipeline.played_sender(receiver)?;
         let receiver = sender.next.plain().is_none().then(|| receiver.to_owned());
         self.judge_typed(
             Slot { agent: sender.name.clone(), receiver, ..Slot::default() },

@@ -27,7 +27,7 @@ impl Prompt {
     /// For a model that Baton asks about a payload. Only `authored` and `subject` make its reply stale.
     pub(super) fn of_assistant(agent: &Agent, brief: &str, authored: String, added: String, subject: &Value) -> Self {
         let fingerprint = text::fingerprint(&format!("{}{subject}", Value::from(authored.as_str())));
-        let system = Message::added(Role::System, format!("{brief}{}", options(&agent.contract)));
+        let system = Message::added(Role::System, format!("{brief}{}", contract_terms(&agent.contract)));
         let user = Message { added: added.into(), ..Message::authored(Role::User, authored) };
         Self { messages: [system, user].map(Arc::new).into(), fingerprint }
     }
@@ -54,7 +54,7 @@ impl Engine<'_> {
         let offered = agent.tools.listed.iter().map(|tool| tool.name.as_str());
         asked.extend(offered.chain(agent.tools.receipt.map(|_| Receipt::TOOL)).map(Value::from));
         asked.extend(before.iter().chain(&own).map(essence));
-        let added = [&*system.added, &tool_terms(agent), &options(&agent.contract)].concat();
+        let added = [&*system.added, &tool_terms(agent), &contract_terms(&agent.contract)].concat();
         let added = if system.text.is_empty() { added.trim_start() } else { &added }.into();
         let mut messages = vec![Message { added, ..system }];
         messages.retain(|system| !system.text.is_empty() || !system.added.is_empty());
@@ -192,21 +192,21 @@ fn tool_terms(agent: &Agent) -> String {
 }
 
 /// The contract, in words for the model. It comes from the same data as the verdict, so the two cannot drift.
-fn options(contract: &Contract) -> String {
-    let mut options = match contract.format {
+fn contract_terms(contract: &Contract) -> String {
+    let mut terms = match contract.format {
         Format::Json => {
             format!("\n\nReply with JSON and nothing else. It must match this JSON Schema:\n{}", contract.schema.source)
         }
         Format::Markdown => "\n\nReply in Markdown, with each of these headings and its text below it:".into(),
         Format::Text => String::new(),
     };
-    options.extend(contract.sections.iter().map(|title| format!("\n## {title}")));
+    terms.extend(contract.sections.iter().map(|title| format!("\n## {title}")));
     if !contract.rules.is_empty() {
-        options.push_str("\n\nYour reply is checked against this list:");
+        terms.push_str("\n\nYour reply is checked against this list:");
         for rule in &contract.rules {
             let optional = if rule.level == Outcome::Warn { " (advised)" } else { "" };
-            options.push_str(&format!("\n- {}{optional}", rule.describe()));
+            terms.push_str(&format!("\n- {}{optional}", rule.describe()));
         }
     }
-    options
+    terms
 }

@@ -62,10 +62,14 @@ impl Expression {
         token_counts_in(&self.source).filter_map(estimate).chain(values).collect::<Vec<_>>().join(", ")
     }
 
-    /// `` `payload.approved` is false (approved is false) ``
+    /// `` `payload.score > 7` is false (score is 4) ``, or for one that only names a value, `approved is false`.
     pub fn explained(&self, verdict: &str, scope: &Scope) -> String {
-        let evidence = Some(self.evidence(scope)).filter(|it| !it.is_empty()).map(|it| format!(" ({it})"));
-        format!("`{}` {verdict}{}", self.source, evidence.unwrap_or_default())
+        let (evidence, name) = (self.evidence(scope), self.source.trim_start_matches("not "));
+        match evidence.as_str() {
+            "" => format!("`{}` {verdict}", self.source),
+            _ if self.reads.iter().eq([name]) && ["is true", "is false"].contains(&verdict) => evidence,
+            _ => format!("`{}` {verdict} ({evidence})", self.source),
+        }
     }
 
     /// Says why it does not hold.

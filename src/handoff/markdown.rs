@@ -31,6 +31,33 @@ fn label(line: &str) -> Option<(&str, &str)> {
     }
 }
 
+/// Each line, and for one that opens a section, that section's key and the rest of the line.
+fn lines<'a>(text: &'a str, titles: &[String]) -> impl Iterator<Item = (&'a str, Option<(String, &'a str)>)> {
+    let (keys, mut in_code) = (Vec::from_iter(titles.iter().map(|title| section_key(title))), false);
+    text.split_inclusive('\n').map(move |line| {
+        let numbered =
+            |title: &str| section_key(title.trim_start_matches(|c: char| c.is_ascii_digit() || ".) ".contains(c)));
+        let known = |title: &str| keys.iter().find(|key| **key == section_key(title) || **key == numbered(title));
+        let opens = label(line).filter(|_| !in_code).and_then(|(title, rest)| Some((known(title)?.clone(), rest)));
+        in_code ^= line.trim_start().starts_with("```") && line.matches("```").count() == 1;
+        (line, opens)
+    })
+}
+
+/// The end of its last word. For a heading with nothing below it, that is the start of the next line.
+pub fn end_of_section(text: &str, titles: &[String], title: &str) -> Option<usize> {
+    let (mut at, mut end, mut is_inside) = (0, None, false);
+    for (line, opens) in lines(text, titles) {
+        let is_bare_heading = opens.as_ref().is_some_and(|(_, rest)| rest.trim().is_empty());
+        is_inside = opens.map_or(is_inside, |(key, _)| key == section_key(title));
+        if is_inside && !line.trim().is_empty() {
+            end = Some(at + if is_bare_heading { line.len() } else { line.trim_end().len() });
+        }
+        at += line.len();
+    }
+    end
+}
+
 /// A heading that is none of `titles` is part of the section that it stands in.
 pub fn read(raw: &str, titles: &[String]) -> Result<Extracted, String> {
     let Extracted { span, mut repairs, .. } = extract::text(raw)?;
@@ -44,13 +71,9 @@ pub fn read(raw: &str, titles: &[String]) -> Result<Extracted, String> {
         (start, body) = (start + body.len() - rest.len(), inner);
         repairs.push("fence removed");
     }
-    let keys: Vec<String> = titles.iter().map(|title| section_key(title)).collect();
-    let (mut sections, mut first, mut at, mut in_code) = (Vec::<(&String, String)>::new(), None, 0, false);
-    for line in body.split_inclusive('\n') {
-        let numbered =
-            |title: &str| section_key(title.trim_start_matches(|c: char| c.is_ascii_digit() || ".) ".contains(c)));
-        let known = |title: &str| keys.iter().find(|key| **key == section_key(title) || **key == numbered(title));
-        match label(line).filter(|_| !in_code).and_then(|(title, rest)| Some((known(title)?, rest))) {
+    let (mut sections, mut first, mut at) = (Vec::<(String, String)>::new(), None, 0);
+    for (line, opens) in lines(body, titles) {
+        match opens {
             Some((key, _)) if sections.iter().any(|(earlier, _)| *earlier == key) => {
                 return Err(format!("the section {key} appears twice"));
             }
@@ -60,7 +83,6 @@ pub fn read(raw: &str, titles: &[String]) -> Result<Extracted, String> {
             }
             None => sections.last_mut().into_iter().for_each(|(_, text)| text.push_str(line)),
         }
-        in_code ^= line.trim_start().starts_with("```") && line.matches("```").count() == 1;
         at += line.len();
     }
     let first = first.ok_or_else(|| {
@@ -68,7 +90,7 @@ pub fn read(raw: &str, titles: &[String]) -> Result<Extracted, String> {
     })?;
     repairs.extend((!body[..first].trim().is_empty()).then_some("prose removed"));
     let fields: Map<String, Value> =
-        sections.into_iter().map(|(key, text)| (key.clone(), text.trim().replace("\r\n", "\n").into())).collect();
+        sections.into_iter().map(|(key, text)| (key, text.trim().replace("\r\n", "\n").into())).collect();
     Ok(Extracted { value: fields.into(), span: start + first..start + body.len(), repairs })
 }
 

@@ -4,6 +4,7 @@ mod backslash;
 mod carried;
 mod contract;
 mod extract;
+mod form;
 mod lenient;
 mod markdown;
 mod mention;
@@ -15,8 +16,9 @@ mod schema;
 mod verdict;
 
 pub use contract::{Contract, Format, Judgement, Rule, Test};
+pub use form::{Form, PayloadFile, Written};
 pub use markdown::section_key;
 pub use named::{Limits, Named};
 pub use opinion::Opinion;
-pub use schema::{Fields, Schema};
+pub use schema::{FieldRule, Fields, Schema};
 pub use verdict::{Check, Outcome, Verdict};

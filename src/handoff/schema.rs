@@ -2,7 +2,7 @@
 
 use jsonschema::error::{TypeKind, ValidationErrorKind as Kind};
 use jsonschema::{ValidationError, Validator};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::{Check, Outcome};
 use crate::base::{json, text};
@@ -19,6 +19,19 @@ pub struct Schema {
 pub enum Fields<'a> {
     Any,
     Only(Vec<&'a str>),
+}
+
+/// What a schema says of one value, for whoever edits it.
+#[derive(Clone, Default)]
+pub struct FieldRule {
+    /// The JSON types that it may have. Empty where any will do.
+    pub types: Vec<String>,
+    /// Its only values, where they are listed.
+    pub choices: Vec<Value>,
+    /// The fields that it may have.
+    pub fields: Vec<String>,
+    /// What to start from where it is missing.
+    pub empty: Option<Value>,
 }
 
 impl Schema {
@@ -81,13 +94,31 @@ impl Schema {
     }
 
     /// The `type` that the schema gives to the value at `pointer`.
-    pub fn type_at(&self, pointer: &str) -> Option<&str> {
+    fn type_at(&self, pointer: &str) -> Option<&str> {
         self.parts_at(&json::keys(pointer)).iter().find_map(|part| part.get("type")?.as_str())
     }
 
-    /// Whether the value at `pointer` must be one of a fixed list.
-    pub fn is_choice(&self, pointer: &str) -> bool {
-        self.parts_at(&json::keys(pointer)).iter().any(|part| part.get("enum").or(part.get("const")).is_some())
+    pub fn rule_at(&self, pointer: &str) -> FieldRule {
+        let parts = self.parts_at(&json::keys(pointer));
+        let all = |word: &'static str| parts.iter().rev().filter_map(move |part| part.get(word));
+        let types: Vec<String> = all("type").flat_map(json::one_or_more).map(json::plain).collect();
+        let choices: Vec<Value> = all("enum").flat_map(json::items).chain(all("const")).cloned().collect();
+        let fields: Vec<String> = all("properties").filter_map(Value::as_object).flat_map(Map::keys).cloned().collect();
+        let required = |key: &Value| {
+            let key = json::plain(key);
+            let empty = self.rule_at(&json::child(pointer, &key)).empty.unwrap_or_else(|| "".into());
+            (key, empty)
+        };
+        let empty = types.iter().find(|it| *it != "null").map(|kind| match kind.as_str() {
+            "array" => Value::Array(Vec::new()),
+            // A schema may refer to itself.
+            "object" if pointer.matches('/').count() > 4 => Value::Object(Map::new()),
+            "object" => all("required").flat_map(json::items).map(required).collect(),
+            "number" | "integer" => 0.into(),
+            "boolean" => false.into(),
+            _ => "".into(),
+        });
+        FieldRule { empty: choices.first().cloned().or(empty), types, choices, fields }
     }
 
     /// The fields of the object that `path` leads to.

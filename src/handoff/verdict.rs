@@ -4,6 +4,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use crate::base::text;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Outcome {
@@ -85,6 +87,16 @@ impl Check {
     /// Its name, and that a model judges it where one does.
     pub fn title(&self) -> String {
         if self.judged { format!("{} (model-judged)", self.name) } else { self.name.clone() }
+    }
+
+    /// The first objection, and how many follow it.
+    pub fn summary<'a>(mut objections: impl Iterator<Item = &'a Self>) -> String {
+        let words = |check: &Self| check.detail.clone().filter(|_| !check.judged).unwrap_or_else(|| check.to_string());
+        let first = text::excerpt(&objections.next().map(words).unwrap_or_default(), 120);
+        match objections.count() {
+            0 => first,
+            more => format!("{first} (and {})", text::count(more, "more check")),
+        }
     }
 
     pub fn failed(&self) -> bool {

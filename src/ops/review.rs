@@ -5,9 +5,9 @@ use serde::{Deserialize, Serialize};
 use super::drive::{Drive, operator};
 use crate::base::{Error, Result, text};
 use crate::engine::{self, Choice};
-use crate::handoff::Verdict;
+use crate::handoff::{PayloadFile, Verdict, Written};
 use crate::inspect;
-use crate::session::{Action, BranchId, Exact, Handoff, HandoffEvent, HandoffId, Run, Standing};
+use crate::session::{Action, BranchId, Handoff, HandoffEvent, HandoffId, Run, Standing};
 
 #[derive(Serialize, Deserialize)]
 pub struct Review {
@@ -15,7 +15,7 @@ pub struct Review {
     /// An approval, an override or an abort. An override of a handoff that is not rejected is an approval.
     pub action: Action,
     /// To put in its place first.
-    pub payload: Option<Exact>,
+    pub payload: Option<PayloadFile>,
     pub note: Option<String>,
     pub by: String,
     /// Where it is given, nothing is decided if the handoff has changed since.
@@ -74,9 +74,10 @@ impl Review {
     }
 
     pub fn apply(self, driver: &mut dyn Drive) -> Result<Reviewed> {
-        let action = self.allowed_action(driver)?;
-        let Self { handoff: asked, payload, note, by, .. } = self;
-        let id = payload.map_or(Ok(asked), |payload| driver.edit(asked, payload.0, &by))?;
+        let (action, edit) = self.allowed(driver)?;
+        let Self { handoff: asked, note, by, .. } = self;
+        let left_out = edit.as_ref().and_then(|edit| edit.left_out).map(|what| format!(" {what}")).unwrap_or_default();
+        let id = edit.map_or(Ok(asked), |edit| driver.edit(asked, edit.payload, &by))?;
         driver.decide(Choice { handoff: id, action, note }, &by)?;
 
         let (_, standing) = engine::find(driver.run(), id)?;
@@ -89,17 +90,17 @@ impl Review {
             Action::Override => format!("{subject} is approved over its failed checks. It is marked overridden."),
             _ => format!("{subject} is approved."),
         };
-        Ok(Reviewed { message, is_overruled, awaits_judges })
+        Ok(Reviewed { message: message + &left_out, is_overruled, awaits_judges })
     }
 
-    /// Judges any payload before anything is written.
-    fn allowed_action(&self, driver: &dyn Drive) -> Result<Action> {
+    /// Judges any payload before anything is written. Gives the action to take, and the edit to make first.
+    fn allowed(&self, driver: &dyn Drive) -> Result<(Action, Option<Written>)> {
         let (rules, run, id) = (driver.rules()?, driver.run(), self.handoff);
         self.seen.iter().try_for_each(|seen| seen.require_unchanged(run, id))?;
         engine::allows(run, id, Action::Review).map_err(|error| with_what_waits(error, run, id))?;
         let (old, _) = engine::find(run, id)?;
         if !self.action.forwards() {
-            return Ok(self.action);
+            return Ok((self.action, None));
         } else if self.payload.is_none() && old.payload.is_none() {
             let hint = if old.is_question() {
                 "It is a question: use `baton review answer`."
@@ -110,7 +111,8 @@ impl Review {
         } else if let Some(mismatch) = old.mismatch().filter(|_| self.payload.is_none()) {
             return Err(Error::new(mismatch).hint("Restore the file, or give it a payload with --payload FILE."));
         }
-        let edit = self.payload.as_ref().map(|it| rules.judge_edit(run, old, it.0.clone(), &self.by)).transpose()?;
+        let written = self.payload.as_ref().map(|file| file.parse(&rules.form_of(old))).transpose()?;
+        let edit = written.as_ref().map(|it| rules.judge_edit(run, old, it.payload.clone(), &self.by)).transpose()?;
         let (judged, is_forced) = (edit.as_ref().unwrap_or(old), self.action == Action::Override);
         driver.can_forward(judged)?;
         let is_rejected = judged.verdict == Verdict::Fail;
@@ -125,7 +127,7 @@ impl Review {
             ));
         }
         let has_a_failed_judge = edit.is_none() && engine::allows(run, id, Action::Override).is_ok();
-        Ok(if is_rejected || is_forced && has_a_failed_judge { Action::Override } else { Action::Approve })
+        Ok((if is_rejected || is_forced && has_a_failed_judge { Action::Override } else { Action::Approve }, written))
     }
 }
 

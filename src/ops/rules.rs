@@ -8,8 +8,8 @@ use serde_json::Value;
 use crate::base::Result;
 use crate::capture::Checker;
 use crate::engine::{Breakpoint, Engine};
-use crate::handoff::{Check, Outcome};
-use crate::pipeline::Pipeline;
+use crate::handoff::{Check, FieldRule, Form, Outcome};
+use crate::pipeline::{Agent, Pipeline};
 use crate::session::{Handoff, HandoffEvent, Onward, Origin, Run, Slot};
 
 #[derive(Clone)]
@@ -36,12 +36,34 @@ impl Rules {
         Ok(HandoffEvent { origin: Origin::Edit, is_rerun: false, by: Some(by.to_owned()), onward, ..edit })
     }
 
-    /// The checklist of an edit of `old` that is not JSON.
+    /// The checklist of an edit of `old` that cannot be read.
     pub fn unreadable(&self, old: &Handoff, why: String) -> Vec<Check> {
-        match self.pipeline().and_then(|pipeline| pipeline.agent(&old.slot.agent).ok()) {
+        match self.sender(old) {
             Some(agent) => agent.contract.unreadable(why).checks,
             None => vec![Check::plain(Check::PARSED, Outcome::Fail, Some(why))],
         }
+    }
+
+    fn sender(&self, handoff: &Handoff) -> Option<&Agent> {
+        self.pipeline()?.agent(&handoff.slot.agent).ok()
+    }
+
+    /// The form in which a person writes an edit of `old`.
+    pub fn form_of(&self, old: &Handoff) -> Form {
+        self.sender(old).map_or_else(|| Checker::form_of(old), |agent| Form::of(&agent.contract))
+    }
+
+    /// The fields of `old` that Baton fills in, whatever an edit says.
+    pub fn filled_fields(&self, old: &Handoff) -> impl Iterator<Item = &String> {
+        self.sender(old).into_iter().flat_map(|agent| &agent.fill).map(|(name, _)| name)
+    }
+
+    pub fn field_rule(&self, old: &Handoff, pointer: &str) -> FieldRule {
+        let rule = match self {
+            Self::Pipeline(_) => self.sender(old).map(|agent| agent.contract.schema.rule_at(pointer)),
+            Self::Requests(_) => Checker::field_rule(old, pointer),
+        };
+        rule.unwrap_or_default()
     }
 
     pub fn breakpoint(&self, spec: &str) -> Result<Breakpoint> {

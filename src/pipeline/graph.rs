@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::route::{HUMAN, SENDER};
 use super::{Agent, Pipeline};
+use crate::base::{Error, Result, text};
 
 impl Pipeline {
     fn named<'a>(&self, names: impl IntoIterator<Item = &'a str>) -> Vec<&Agent> {
@@ -71,6 +72,44 @@ impl Pipeline {
             |agent| if barrier == Some(&agent.name) { Vec::new() } else { self.successors_of(agent) },
         )
         .concat()
+    }
+
+    /// The agent that a person plays, in a run that starts at `receiver`.
+    pub fn played_sender(&self, receiver: &str) -> Result<&Agent> {
+        self.agent(receiver)?;
+        self.sender_to(receiver).ok_or_else(|| {
+            let receivers = self.agents.iter().filter(|agent| self.sender_to(&agent.name).is_some());
+            Error::new(format!("no agent sends to {receiver}, so there is no payload to give it"))
+                .hint(format!("--from names the receiver. {}", text::suggest("", receivers.map(|it| it.name.as_str()))))
+        })
+    }
+
+    /// These agents and all that may follow them, in the order in which they would first run. A join comes after the
+    /// longest of its arms.
+    pub fn running_order<'a>(&'a self, first: impl IntoIterator<Item = &'a str>) -> Vec<&'a Agent> {
+        let first = self.named(first);
+        // Depth first, so that an agent is finished after all that follow it. A way back to an earlier one is left out.
+        let (mut finished, mut seen) = (Vec::new(), HashSet::new());
+        let mut stack = Vec::from_iter(first.iter().rev().map(|agent| (*agent, false)));
+        while let Some((agent, is_finished)) = stack.pop() {
+            if is_finished {
+                finished.push(agent);
+            } else if seen.insert(&agent.name) {
+                stack.push((agent, true));
+                stack.extend(self.receivers_of(agent).into_iter().rev().map(|next| (next, false)));
+            }
+        }
+        let mut steps: HashMap<&String, usize> = HashMap::new();
+        for agent in finished.into_iter().rev() {
+            seen.remove(&agent.name);
+            let after = *steps.entry(&agent.name).or_default() + 1;
+            for next in self.receivers_of(agent).into_iter().filter(|next| seen.contains(&next.name)) {
+                steps.entry(&next.name).and_modify(|step| *step = after.max(*step)).or_insert(after);
+            }
+        }
+        let mut agents = self.layers(first, |agent| self.receivers_of(agent)).concat();
+        agents.sort_by_key(|agent| steps.get(&agent.name).copied());
+        agents
     }
 
     /// The agents that may come after `agent` when nothing goes wrong, nearest first.

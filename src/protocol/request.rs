@@ -8,8 +8,8 @@ use serde_json::{Map, Value, json};
 use super::interface::Protocol;
 use super::message::{Message, Role, ToolRequest, ToolResult};
 use super::parts;
-use crate::base::json;
 use crate::base::json::items;
+use crate::base::{json, media, text};
 
 /// The fields that hold what a model is told: the instructions where they stand apart, and the conversation.
 pub(super) const CONTEXT: [&str; 4] = ["instructions", "system", "input", "messages"];
@@ -23,6 +23,30 @@ fn words(content: &Value) -> String {
         (_, kind) => Some(format!("[{}]", kind.unwrap_or("content"))),
     };
     content.as_str().map_or_else(|| items(content).filter_map(part).collect::<Vec<_>>().join("\n"), String::from)
+}
+
+impl Message {
+    /// Its text for a person, with each image or file as a label that says what it is.
+    pub fn labelled_text(&self) -> String {
+        let sent = self.raw.as_deref().filter(|_| self.text.contains('[')).and_then(|raw| json::parse(raw).ok());
+        let sent = sent.unwrap_or_default();
+        let parts = items(&sent["content"]).chain(items(&sent["output"]));
+        let parts = parts.flat_map(|part| std::iter::once(part).chain(items(&part["content"])));
+        let (mut shown, mut rest) = (String::new(), &*self.text);
+        for part in parts.filter(|part| part.get("text").is_none()) {
+            let kind = part["type"].as_str().unwrap_or("content");
+            let Some((before, after)) = rest.split_once(&format!("[{kind}]")) else { continue };
+            let is_telling = |pointer: &str| !["type", "detail"].iter().any(|word| pointer.ends_with(word));
+            let facts = json::leaves(part).into_iter().filter(|(pointer, _)| is_telling(pointer));
+            let facts = facts.filter_map(|(_, leaf)| {
+                Some(text::excerpt(media::labelled(leaf.as_str()?).trim_matches(['[', ']']), 80))
+            });
+            let kind = kind.trim_start_matches("input_").trim_end_matches("_url");
+            shown.push_str(&format!("{before}[{kind}: {}]", Vec::from_iter(facts).join(", ")));
+            rest = after;
+        }
+        media::labelled(&(shown + rest)).into_owned()
+    }
 }
 
 fn message(item: &Value) -> Message {
@@ -119,6 +143,7 @@ pub struct Outline<'a>(pub &'a Value);
 /// A function that a request offers.
 pub struct Declared<'a> {
     pub name: &'a str,
+    pub description: &'a str,
     pub schema: Option<&'a Value>,
 }
 
@@ -137,7 +162,11 @@ impl<'a> Outline<'a> {
         all.map(|tool| tool.get("function").unwrap_or(tool)).filter_map(|tool| {
             let schema =
                 ["parameters", "input_schema"].iter().find_map(|key| tool.get(key).filter(|it| it.is_object()));
-            Some(Declared { name: tool["name"].as_str()?, schema })
+            Some(Declared {
+                name: tool["name"].as_str()?,
+                description: tool["description"].as_str().unwrap_or_default(),
+                schema,
+            })
         })
     }
 

@@ -80,6 +80,10 @@ impl Run {
         self.endings().pop().filter(|_| self.status() == Status::Finished)
     }
 
+    pub fn last_handoff(&self) -> Option<&Handoff> {
+        self.handoffs.get(self.branch().order.last()?).map(Arc::as_ref)
+    }
+
     pub fn output(&self) -> Option<Value> {
         match &self.branch().output {
             Some(Output::Value(value)) => Some(value.0.clone()),

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Margin, Rect};
 use ratatui::text::{Line, Span};
-use ratatui::widgets::{Block, BorderType, Clear};
+use ratatui::widgets::{Block, BorderType, Borders, Clear};
 use unicode_width::UnicodeWidthStr;
 
 use super::theme::{Theme, Tone};
@@ -36,20 +36,27 @@ pub fn clear(frame: &mut Frame<'_>, area: Rect, theme: &Theme) {
 }
 
 /// The cells that a pane's top edge has left after its title.
-pub fn room_for_a_note(area: Rect, title: &str) -> usize {
-    usize::from(area.width).saturating_sub(title.width() + 7)
+pub fn room_for_a_note(area: Rect, title: &str) -> u16 {
+    area.width.saturating_sub(u16::try_from(title.width() + 7).unwrap_or(u16::MAX))
+}
+
+/// For the text of a pane that is `width` wide, with a margin.
+pub fn inner_width(width: u16) -> u16 {
+    width.saturating_sub(if width >= 40 { 5 } else { 3 })
 }
 
 /// Draws a pane's frame and gives the area inside it. The focused one is heavier, not only another colour.
+/// A pane of one row is only its title.
 pub fn pane(frame: &mut Frame<'_>, area: Rect, title: &str, note: (&str, Tone), focused: bool, theme: &Theme) -> Rect {
     let (border, tone) = if focused { (BorderType::Thick, Tone::Focus) } else { (BorderType::Rounded, Tone::Border) };
-    let block = Block::bordered().border_type(border).border_style(theme.style(tone));
-    let inner = block.inner(area);
+    let borders = if area.height == 1 { Borders::TOP } else { Borders::ALL };
+    let block = Block::new().borders(borders).border_type(border).border_style(theme.style(tone));
+    let inner = Block::bordered().inner(area);
     frame.render_widget(block, area);
 
     let mut spans =
         vec![Span::raw(" "), span(title, if focused { Tone::Focus } else { Tone::Text }, theme), Span::raw(" ")];
-    let room = room_for_a_note(area, title);
+    let room = usize::from(room_for_a_note(area, title));
     if !note.0.is_empty() && room > 2 {
         spans.extend([span("· ", Tone::Muted, theme), span(&fit(note.0, room), note.1, theme), Span::raw(" ")]);
     }

@@ -25,7 +25,7 @@ pub enum Effect {
     Quit,
     Suspend,
     Copy(String),
-    EditOutside(String),
+    EditOutside { text: String, extension: &'static str },
     EditFile(PathBuf),
     Open(Box<Opened>),
 }

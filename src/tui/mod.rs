@@ -124,8 +124,8 @@ impl EventLoop {
                 Some(Effect::Quit) => break,
                 Some(Effect::Suspend) => screen.suspend()?,
                 Some(Effect::Copy(text)) => screen.copy(&text)?,
-                Some(Effect::EditOutside(text)) => {
-                    let edited = screen.edit_outside(&text, signals).await?;
+                Some(Effect::EditOutside { text, extension }) => {
+                    let edited = screen.edit_outside(&text, extension, signals).await?;
                     *must_stop = edited.terminated;
                     workbench.back_from_editor(edited);
                 }

@@ -118,15 +118,15 @@ impl Screen {
     }
 
     /// Has the user's editor work on a text, through a temporary file.
-    pub async fn edit_outside(&mut self, text: &str, signals: &mut Signals) -> Result<Edited> {
-        let file = tempfile::Builder::new().prefix("baton-payload-").suffix(".json").tempfile();
+    pub async fn edit_outside(&mut self, text: &str, extension: &str, signals: &mut Signals) -> Result<Edited> {
+        let file = tempfile::Builder::new().prefix("baton-payload-").suffix(&format!(".{extension}")).tempfile();
         let mut path = match file.and_then(|mut file| writeln!(file, "{text}").map(|()| file.into_temp_path())) {
             Ok(path) => path,
             Err(error) => return Ok(Edited::failed(files::failure("write to", &std::env::temp_dir(), error))),
         };
         let edited = self.edit_file(&path, signals).await?;
         Ok(match files::read_text(&path, files::TYPED_LIMIT) {
-            Ok(text) => Edited { text: Some(text.trim_end().to_owned()), ..edited },
+            Ok(text) => Edited { text: Some(text.strip_suffix('\n').unwrap_or(&text).to_owned()), ..edited },
             Err(error) => {
                 path.disable_cleanup(true);
                 Edited { trouble: Some(error), ..edited }

@@ -1,6 +1,7 @@
 //! A folder, a home and a model server of its own for each test.
 
 mod app;
+mod post_mortem;
 mod pty;
 mod server;
 mod tool_protocol;
@@ -14,6 +15,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 pub use app::*;
+pub use post_mortem::*;
 pub use pty::{Pty, keys};
 pub use server::{Reply, Request, Server, Then};
 pub use tools::{eventually, stub, tool_calls, tools_over_http};

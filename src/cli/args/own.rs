@@ -17,7 +17,7 @@ pub struct Fork {
     /// Give a tool call the text of this file as its result
     #[arg(long, value_name = "FILE", conflicts_with_all = ["retry", "payload"])]
     pub result: Option<PathBuf>,
-    /// Replace its payload, or a tool call's arguments, with this JSON
+    /// Replace its payload, or a tool call's arguments, with this file: JSON, or text or Markdown for such a handoff
     #[arg(long, value_name = "FILE", conflicts_with_all = ["retry", "note"])]
     pub payload: Option<PathBuf>,
     /// Ask its sender again, with the failed checks and --note in the prompt
@@ -140,7 +140,7 @@ pub enum Review {
     Approve {
         #[command(flatten)]
         target: Target,
-        /// Replace the payload, or a tool call's arguments, with this JSON first
+        /// First replace the payload, or a tool call's arguments, with this file: JSON, or text or Markdown for such a handoff
         #[arg(long, value_name = "FILE")]
         payload: Option<PathBuf>,
         /// Take the text of this file as a tool call's result, and do not run it

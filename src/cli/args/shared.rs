@@ -83,7 +83,7 @@ pub struct NewRun {
     /// Start at this receiver, and play its sender yourself
     #[arg(long, value_name = "AGENT", requires = "payload")]
     pub from: Option<String>,
-    /// The JSON that the receiver named by --from is sent
+    /// What the receiver named by --from is sent: JSON, or text or Markdown where its sender writes that
     #[arg(long, value_name = "FILE", requires = "from")]
     pub payload: Option<PathBuf>,
 }

@@ -18,10 +18,17 @@ const LONGEST_LINE: usize = 4096;
 pub struct Document {
     text: String,
     lines: Vec<Range<usize>>,
+    /// These three are in order, so that a line's own are found at once.
     syntax: Vec<(Range<usize>, Language)>,
+    tones: Vec<(Range<usize>, Tone)>,
+    /// Each holds for the lines that begin at its offset or later.
+    indents: Vec<(usize, usize)>,
+    /// The lines that are not wrapped, in order.
+    unwrapped: Vec<usize>,
+    /// The few tones that are laid over the rest.
     marks: Vec<(Range<usize>, Tone)>,
-    /// The stretch that gets a bar in the margin.
-    pub bar: Option<Range<usize>>,
+    /// The stretches that get a bar in the margin. With none, there is no margin.
+    pub bars: Vec<Range<usize>>,
     /// The least indent of a wrapped row, for a text in two columns.
     pub hang: usize,
 }
@@ -35,6 +42,15 @@ pub struct Row {
 /// What is drawn for a grapheme. Nothing that a terminal would act on gets through.
 pub fn glyph(grapheme: &str) -> Cow<'_, str> {
     if grapheme == "\t" { "⇥ ".into() } else { text::visible_line(grapheme) }
+}
+
+/// Those of `sorted` that reach into `line`.
+fn touching<'a, T>(
+    sorted: &'a [(Range<usize>, T)],
+    line: &Range<usize>,
+) -> impl Iterator<Item = &'a (Range<usize>, T)> {
+    let first = sorted.partition_point(|(place, _)| place.end <= line.start);
+    sorted[first..].iter().take_while(|(place, _)| place.start < line.end)
 }
 
 impl From<Report> for Document {
@@ -86,7 +102,27 @@ impl Document {
     pub fn append(&mut self, text: &str, tone: Tone) -> Range<usize> {
         let place = self.text.len()..self.text.len() + text.len();
         self.text.push_str(text);
-        let mut start = self.lines.pop().map_or(0, |last| last.start);
+        self.split_from_line(self.lines.len().saturating_sub(1));
+        match self.tones.last_mut() {
+            _ if tone == Tone::Text => {}
+            Some((last, same)) if *same == tone && last.end == place.start => last.end = place.end,
+            _ => self.tones.push((place.clone(), tone)),
+        }
+        place
+    }
+
+    /// Changes a text that has no tones of its own.
+    pub fn splice(&mut self, place: Range<usize>, text: &str, language: Option<Language>) {
+        let line = self.line_at(place.start).saturating_sub(1);
+        self.text.replace_range(place, text);
+        self.split_from_line(line);
+        self.syntax.clear();
+        language.into_iter().for_each(|language| self.set_language(0..self.text.len(), language));
+    }
+
+    fn split_from_line(&mut self, line: usize) {
+        let mut start = self.lines.get(line).map_or(0, |line| line.start);
+        self.lines.truncate(line);
         loop {
             let window = &self.text[start..self.text.floor_char_boundary(start + LONGEST_LINE)];
             let (length, skip) = match window.find('\n') {
@@ -101,20 +137,45 @@ impl Document {
             start += length + skip;
         }
         self.lines.push(start..self.text.len());
-        match self.marks.last_mut() {
-            _ if tone == Tone::Text => {}
-            Some((last, same)) if *same == tone && last.end == place.start => last.end = place.end,
-            _ => self.marks.push((place.clone(), tone)),
-        }
-        place
     }
 
+    /// For the lines that are still to be begun.
+    pub fn set_indent(&mut self, indent: usize) {
+        if self.indents.last().map_or(0, |(_, last)| *last) != indent {
+            self.indents.push((self.text.len() + usize::from(!self.lines.is_empty()), indent));
+        }
+    }
+
+    /// `place` must follow those that have a language already. Code that is fenced in Markdown gets its own.
     pub fn set_language(&mut self, place: Range<usize>, language: Language) {
-        self.syntax.push((place, language));
+        let text = self.text.get(place.start..place.end.min(self.text.len())).unwrap_or_default();
+        let (mut start, mut current) = (place.start, language);
+        for (at, _) in text.match_indices("```").take_while(|_| language == Language::Markdown) {
+            let indented = text[..at].trim_end_matches(' ');
+            if indented.is_empty() || indented.ends_with('\n') {
+                let line = text[at..].split('\n').next().unwrap_or_default();
+                let (fence, label) = (place.start + at, line.trim_start_matches('`'));
+                if !label.contains('`') {
+                    self.syntax.extend([(start..fence, current), (fence..fence + line.len(), Language::Fence)]);
+                    start = fence + line.len();
+                    current = if current == language { Language::of_code(label.trim()) } else { language };
+                }
+            }
+        }
+        self.syntax.push((start..place.end, current));
     }
 
     pub fn mark(&mut self, place: Range<usize>, tone: Tone) {
         self.marks.push((place, tone));
+    }
+
+    pub fn first_mark(&self) -> Option<usize> {
+        self.marks.iter().map(|(place, _)| place.start).min()
+    }
+
+    /// The last line is cut at the edge, and not wrapped.
+    pub fn keep_on_one_row(&mut self) {
+        self.unwrapped.push(self.lines.len().saturating_sub(1));
     }
 
     /// The tones on a line, later ones over earlier.
@@ -127,28 +188,33 @@ impl Document {
         // The pieces of a broken-up line may start inside a string, where highlighting would mislead.
         let whole = self.text[..line.start].chars().next_back().is_none_or(|c| c == '\n');
         for (part, language) in
-            self.syntax.iter().filter(|_| whole).filter_map(|(place, language)| Some((clip(place)?, *language)))
+            touching(&self.syntax, line).filter(|_| whole).filter_map(|(place, it)| Some((clip(place)?, *it)))
         {
             let found = highlight(self.text.get(part.clone()).unwrap_or_default(), language);
             tones.extend(found.iter().map(|(range, tone)| (part.start + range.start..part.start + range.end, *tone)));
         }
-        tones.extend(self.marks.iter().filter_map(|(place, tone)| Some((clip(place)?, *tone))));
+        tones.extend(
+            touching(&self.tones, line).chain(&self.marks).filter_map(|(place, tone)| Some((clip(place)?, *tone))),
+        );
         tones
     }
 
     /// Wraps a line between words where it can. Rows after the first hang under the line's own indent.
     pub fn rows(&self, line: usize, width: u16) -> Vec<Row> {
+        let is_wrapped = self.unwrapped.binary_search(&line).is_err();
         let Some(line) = self.lines.get(line) else { return Vec::new() };
         let (text, width) = (&self.text[line.clone()], usize::from(width).max(1));
         let body = text.trim_start_matches(' ');
-        let bulleted = ["- ", "+ ", "~ ", "* ", "✓ ", "✗ ", "! "].iter().any(|bullet| body.starts_with(bullet))
+        let bulleted = ["- ", "+ ", "~ ", "* ", "✓ ", "✗ ", "! ", "▸ "].iter().any(|bullet| body.starts_with(bullet))
             || body.starts_with('"') && body != text;
-        let hang = (text.len() - body.len() + 2 * usize::from(bulleted)).max(self.hang).min(width / 3);
+        let indents = &self.indents[..self.indents.partition_point(|(start, _)| *start <= line.start)];
+        let base = indents.last().map_or(0, |(_, indent)| *indent).min(width / 3);
+        let hang = (base + text.len() - body.len() + 2 * usize::from(bulleted)).max(self.hang).min(width / 3);
 
         let mut rows = Vec::new();
-        let (mut start, mut indent, mut used) = (0, 0, 0);
+        let (mut start, mut indent, mut used) = (0, base, base);
         let mut word: Option<(usize, usize)> = None;
-        for (at, grapheme) in text.grapheme_indices(true) {
+        for (at, grapheme) in text.grapheme_indices(true).take_while(|_| is_wrapped) {
             let cells = glyph(grapheme).width();
             if used + cells > width && at > start && (grapheme != " " || used > width) {
                 let (end, before) =

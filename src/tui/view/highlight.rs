@@ -15,7 +15,7 @@ use crate::tui::theme::Tone;
 const LONGEST_LINE: usize = 2048;
 const REMEMBERED_LINES: usize = 2048;
 /// The first scope on a token's stack that starts with one of these decides its tone.
-const TONES: [(&str, Tone); 11] = [
+const TONES: [(&str, Tone); 17] = [
     ("meta.mapping.key", Tone::Key),
     ("meta.structure.dictionary.key", Tone::Key),
     ("string.quoted", Tone::String),
@@ -25,6 +25,12 @@ const TONES: [(&str, Tone); 11] = [
     ("markup.bold", Tone::Constant),
     ("markup.raw.inline", Tone::String),
     ("markup.underline.link", Tone::Key),
+    ("markup.inserted", Tone::Pass),
+    ("markup.deleted", Tone::Fail),
+    ("entity.name", Tone::Key),
+    ("keyword.control", Tone::Constant),
+    ("keyword.other", Tone::Constant),
+    ("storage", Tone::Constant),
     ("comment", Tone::Muted),
     ("punctuation.separator", Tone::Muted),
 ];
@@ -44,6 +50,23 @@ thread_local! {
 pub enum Language {
     Json,
     Markdown,
+    /// The line of backticks around code.
+    Fence,
+    /// By the name of its syntax.
+    Code(&'static str),
+}
+
+impl Language {
+    /// `label` is what follows the opening of a fence, such as `python` or `sh`.
+    pub fn of_code(label: &str) -> Self {
+        let label = match label {
+            "json" => return Self::Json,
+            "shell" | "console" => "sh",
+            "ts" | "typescript" | "tsx" | "jsx" => "js",
+            other => other,
+        };
+        Self::Code(SYNTAXES.find_syntax_by_token(label).map_or("", |syntax| &syntax.name))
+    }
 }
 
 /// The tones of one line, by byte range.
@@ -64,14 +87,15 @@ pub fn highlight(line: &str, language: Language) -> Tones {
 
 fn parse(line: &str, language: Language) -> Option<Vec<(Range<usize>, Tone)>> {
     // A line of JSON is read inside the bracket that it would stand in, in place of the lines before it.
-    let (extension, opener) = match language {
-        Language::Json if line.trim_start().starts_with('"') && line.contains("\":") => ("json", "{"),
-        Language::Json => ("json", "["),
-        Language::Markdown => ("md", ""),
+    let (name, opener) = match language {
+        Language::Json if line.trim_start().starts_with('"') && line.contains("\":") => ("JSON", "{"),
+        Language::Json => ("JSON", "["),
+        Language::Markdown => ("Markdown", ""),
+        Language::Fence => return Some(vec![(0..line.len(), Tone::Muted)]),
+        Language::Code(name) => (name, ""),
     };
     let text = [opener, line].concat();
-    let operations =
-        ParseState::new(SYNTAXES.find_syntax_by_extension(extension)?).parse_line(&text, &SYNTAXES).ok()?;
+    let operations = ParseState::new(SYNTAXES.find_syntax_by_name(name)?).parse_line(&text, &SYNTAXES).ok()?;
     let (mut stack, mut tones) = (ScopeStack::new(), Vec::new());
     for (range, operation) in ScopeRangeIterator::new(&operations, &text) {
         stack.apply(operation).ok()?;

@@ -2,8 +2,10 @@
 
 mod document;
 mod highlight;
+mod text_area;
 mod viewer;
 
 pub use document::Document;
 pub use highlight::{Language, highlight};
+pub use text_area::TextArea;
 pub use viewer::Viewer;

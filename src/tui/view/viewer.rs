@@ -3,9 +3,10 @@
 use std::ops::Range;
 
 use ratatui::Frame;
-use ratatui::layout::Rect;
+use ratatui::layout::{Position, Rect};
 use ratatui::style::Style;
 use unicode_segmentation::UnicodeSegmentation;
+use unicode_width::UnicodeWidthStr;
 
 use super::document::{Document, Row, glyph};
 use crate::tui::keys::Command;
@@ -22,12 +23,15 @@ pub struct Viewer {
     /// A stretch to draw as selected.
     pub selection: Option<Range<usize>>,
     top: Place,
-    /// A byte to bring into view, once the width is known.
-    wanted: Option<usize>,
-    found: Option<usize>,
+    /// What is kept in view until the person scrolls, with whether that has yet to be seen to.
+    wanted: Option<(Range<usize>, bool)>,
+    /// The match that the last search went to.
+    pub found: Option<usize>,
+    /// With whether it has moved since the last draw.
+    cursor: Option<(usize, bool)>,
     area: Rect,
     /// The rows on screen at the last draw.
-    shown: Vec<Range<usize>>,
+    shown: Vec<Row>,
 }
 
 impl Viewer {
@@ -37,7 +41,10 @@ impl Viewer {
 
     /// Changes the text and keeps the scroll position.
     pub fn replace(&mut self, document: Document) {
-        (self.document, self.found, self.selection) = (document, None, None);
+        self.found.take_if(|_| self.document.text() != document.text());
+        self.wanted.take_if(|_| self.document.text().len() != document.text().len());
+        (self.document, self.selection) = (document, None);
+        self.shown.clear();
     }
 
     pub fn page(&self) -> isize {
@@ -45,7 +52,8 @@ impl Viewer {
     }
 
     pub fn scroll(&mut self, rows: isize) {
-        self.follow &= rows > 0;
+        self.settle();
+        (self.follow, self.wanted) = (self.follow && rows > 0, None);
         self.top = self.moved(self.top, rows).min(self.last_top());
     }
 
@@ -58,21 +66,73 @@ impl Viewer {
     }
 
     fn jump_to_end(&mut self, bottom: bool) {
-        (self.top, self.follow) = ((0, 0), bottom);
+        (self.top, self.follow, self.wanted) = ((0, 0), bottom, None);
     }
 
     pub fn reveal(&mut self, offset: usize) {
-        (self.wanted, self.follow) = (Some(offset), false);
+        self.reveal_all(offset..offset);
     }
 
-    /// The first byte of the row that is drawn at screen row `y`.
-    pub fn offset_at(&self, y: u16) -> Option<usize> {
-        self.shown.get(usize::from(y.checked_sub(self.area.y)?)).map(|row| row.start)
+    /// Its start, and as much of the rest as fits below a third of a page.
+    pub fn reveal_all(&mut self, place: Range<usize>) {
+        (self.wanted, self.follow) = (Some((place, true)), false);
     }
 
-    /// The first byte in view.
+    /// Draws a cursor there, and scrolls no further than it takes to show it.
+    pub fn place_cursor(&mut self, offset: usize) {
+        (self.cursor, self.wanted) = (Some((offset, true)), None);
+        self.shown.clear();
+    }
+
+    /// The byte that is drawn at a cell of the screen, or else the end of that row.
+    pub fn offset_at(&self, at: Position) -> Option<usize> {
+        let row = self.shown.get(usize::from(at.y.checked_sub(self.area.y)?))?;
+        Some(self.offset_in(row, usize::from(at.x.saturating_sub(self.area.x))))
+    }
+
+    fn offset_in(&self, row: &Row, column: usize) -> usize {
+        let (text, mut used, mut last) = (self.document.text(), row.indent, row.bytes.start);
+        for (at, grapheme) in text[row.bytes.clone()].grapheme_indices(true) {
+            (used, last) = (used + glyph(grapheme).width(), row.bytes.start + at);
+            if used > column {
+                return last;
+            }
+        }
+        // The end of a wrapped row is the start of the next.
+        if text[row.bytes.end..].chars().next().is_none_or(|c| c == '\n') { row.bytes.end } else { last }
+    }
+
+    fn place_of(&self, offset: usize) -> Place {
+        let line = self.document.line_at(offset);
+        (line, self.rows(line).iter().rposition(|row| row.bytes.start <= offset).unwrap_or(0))
+    }
+
+    pub fn column_of(&self, offset: usize) -> usize {
+        let (line, row) = self.place_of(offset);
+        self.rows(line).get(row).map_or(0, |row| self.column_in(row, offset))
+    }
+
+    fn column_in(&self, row: &Row, offset: usize) -> usize {
+        let before = self.document.text().get(row.bytes.start..offset).unwrap_or_default();
+        row.indent + before.graphemes(true).map(|grapheme| glyph(grapheme).width()).sum::<usize>()
+    }
+
+    /// The byte at `column`, so many `rows` below the row of `offset`.
+    pub fn offset_below(&self, offset: usize, rows: isize, column: usize) -> usize {
+        let (line, row) = self.moved(self.place_of(offset), rows);
+        self.rows(line).get(row).map_or(offset, |row| self.offset_in(row, column))
+    }
+
+    /// The bytes that are in view.
+    pub fn in_view(&mut self) -> Range<usize> {
+        self.settle();
+        let row = |(line, row): Place| self.rows(line).get(row).map_or(0..0, |row| row.bytes.clone());
+        row(self.top).start..row(self.moved(self.top, self.page())).end
+    }
+
+    /// The first byte in view at the last draw.
     pub fn scrolled_to(&self) -> usize {
-        self.shown.first().map_or(0, |row| row.start)
+        self.shown.first().map_or(0, |row| row.bytes.start)
     }
 
     /// Goes to the next or previous match, without wrapping round. ASCII letters match in either case.
@@ -86,12 +146,11 @@ impl Viewer {
         self.found.inspect(|&at| self.reveal(at)).is_some()
     }
 
-    pub fn forget_match(&mut self) {
-        self.found = None;
-    }
-
     fn rows(&self, line: usize) -> Vec<Row> {
-        self.document.rows(line, self.area.width.saturating_sub(u16::from(self.document.bar.is_some())))
+        // A cursor needs a cell after the longest row.
+        let margin = !self.document.bars.is_empty() || self.cursor.is_some();
+        // Keys may come before the first draw.
+        self.document.rows(line, if self.area.is_empty() { u16::MAX } else { self.area.width - u16::from(margin) })
     }
 
     fn moved(&self, (mut line, row): Place, by: isize) -> Place {
@@ -117,19 +176,33 @@ impl Viewer {
     }
 
     fn settle(&mut self) {
-        if let Some(offset) = self.wanted.take() {
-            let line = self.document.line_at(offset);
-            let place = (line, self.rows(line).iter().rposition(|row| row.bytes.start <= offset).unwrap_or(0));
-            if place < self.top || place >= self.moved(self.top, self.page()) {
-                self.top = self.moved(place, -self.page() / 3);
+        if self.area.is_empty() {
+            return;
+        }
+        if let Some((wanted, true)) = self.wanted.clone() {
+            let [start, end] = [wanted.start, wanted.end].map(|offset| self.place_of(offset));
+            let with_some_above = self.moved(start, -self.page() / 3);
+            if start < self.top {
+                self.top = with_some_above;
+            } else if end >= self.moved(self.top, self.page()) {
+                self.top = self.top.max(with_some_above);
             }
+            self.wanted = Some((wanted, false));
+        }
+        if let Some((offset, true)) = self.cursor {
+            let place = self.place_of(offset);
+            let highest = if self.area.height > 1 { self.moved(place, -self.page()) } else { place };
+            (self.top, self.cursor) = (self.top.clamp(highest, place), Some((offset, false)));
         }
         let last = self.last_top();
         self.top = if self.follow { last } else { self.moved(self.top.min(last), 0) };
     }
 
     pub fn draw(&mut self, frame: &mut Frame<'_>, area: Rect, query: &str, theme: &Theme) {
-        self.area = area;
+        if std::mem::replace(&mut self.area, area).as_size() != area.as_size() {
+            self.wanted.iter_mut().for_each(|(_, is_due)| *is_due = true);
+            self.cursor.iter_mut().for_each(|(_, has_moved)| *has_moved = true);
+        }
         self.shown.clear();
         if area.is_empty() {
             return;
@@ -142,12 +215,22 @@ impl Viewer {
             let skipped = if line == self.top.0 { self.top.1 } else { 0 };
             for (row, y) in rows.into_iter().skip(skipped).zip(ys.by_ref()) {
                 self.draw_row(frame, Rect { y, height: 1, ..area }, &row, &styles, theme);
-                self.shown.push(row.bytes);
+                self.shown.push(row);
             }
             if ys.is_empty() {
                 break;
             }
         }
+        self.draw_cursor(frame);
+    }
+
+    fn draw_cursor(&self, frame: &mut Frame<'_>) -> Option<()> {
+        let (offset, _) = self.cursor?;
+        let index = self.shown.iter().rposition(|row| (row.bytes.start..=row.bytes.end).contains(&offset))?;
+        let column = u16::try_from(self.column_in(&self.shown[index], offset)).ok()?.min(self.area.width - 1);
+        let cell = frame.buffer_mut().cell_mut((self.area.x + column, self.area.y + u16::try_from(index).ok()?))?;
+        cell.set_style(Style::new().reversed().not_dim());
+        Some(())
     }
 
     fn styles(&self, line: usize, rows: &[Row], query: &str, theme: &Theme) -> Vec<(Range<usize>, Style)> {
@@ -169,12 +252,16 @@ impl Viewer {
             |place: &Range<usize>| place.start < row.bytes.end.max(row.bytes.start + 1) && row.bytes.start < place.end;
         let styles: Vec<_> = styles.iter().filter(|(place, _)| touches(place)).collect();
         let (buffer, mut x) = (frame.buffer_mut(), area.x);
-        if let Some(bar) = &self.document.bar {
-            (x, _) = buffer.set_stringn(x, area.y, if touches(bar) { "▎" } else { " " }, 1, theme.style(Tone::Accent));
+        if !self.document.bars.is_empty() {
+            let sign = if self.document.bars.iter().any(touches) { "▎" } else { " " };
+            (x, _) = buffer.set_stringn(x, area.y, sign, 1, theme.style(Tone::Accent));
         }
         x = x.saturating_add(u16::try_from(row.indent).unwrap_or(0));
         for (at, grapheme) in self.document.text()[row.bytes.clone()].grapheme_indices(true) {
             if x >= area.right() {
+                if grapheme != " " || row.bytes.len() > at + 1 {
+                    buffer.set_stringn(area.right() - 1, area.y, "…", 1, Style::new());
+                }
                 break;
             }
             let here = styles.iter().filter(|(place, _)| place.contains(&(row.bytes.start + at)));
@@ -190,6 +277,7 @@ impl Viewer {
     /// Draws on the right edge of `outer` how much of the text is in view, if not all of it.
     pub fn draw_scrollbar(&self, frame: &mut Frame<'_>, outer: Rect, theme: &Theme) {
         let (Some(first), Some(last)) = (self.shown.first(), self.shown.last()) else { return };
+        let (first, last) = (&first.bytes, &last.bytes);
         let (length, height) = (self.document.text().len(), usize::from(self.area.height));
         if first.start == 0 && last.end == length || length == 0 {
             return;

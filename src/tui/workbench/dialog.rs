@@ -4,13 +4,14 @@ use std::path::{Path, PathBuf};
 
 use crossterm::event::Event;
 
-use super::intent::{Intent, Question, Subject};
+use super::field_keys;
+use super::intent::{FieldAction, Intent, Question, Subject};
 use super::offers::{self, LAST_RESULT};
 use super::panes::Panes;
 use super::selection::Selection;
 use super::worker::Change;
 use crate::base::files::{self, Existing};
-use crate::base::{Error, Result};
+use crate::base::{Error, Result, json};
 use crate::engine::{Amendment, Choice};
 use crate::ops::Pace;
 use crate::provider::Endpoint;
@@ -64,6 +65,7 @@ impl Dialog {
                 Picker::new("Model", "use it", model, "provider/name, such as ollama/llama3.2")
             }
             Question::Search => Picker::new("Search", "find", "", ""),
+            Question::NewField(object) => field_keys::which_field(here, object)?,
             Question::Trace => offers::what_to_trace(here, panes)?,
             Question::Breakpoint => offers::which_breakpoint(here)?,
             Question::Runs(id) => {
@@ -105,7 +107,9 @@ impl Dialog {
                 let notice = format!("Calls from here on go to {text}. r asks it for the selected handoff.");
                 return Ok(vec![Intent::change(Change::Model(text.to_owned()), None), Intent::tell(notice)]);
             }
+            Question::Search | Question::NewField(_) if text.is_empty() => return Ok(Vec::new()),
             Question::Search => Intent::Search(typed),
+            Question::NewField(object) => Intent::EditField(FieldAction::Edit(json::child(object, text), None)),
             Question::SavePath { replacing } => save(here, text, replacing)?,
             Question::CopyPath => copy_built_in(here, &typed_path(text)?)?,
             Question::DiffPath => Intent::Show(Subject::DiffAgainst(typed_path(text)?)),

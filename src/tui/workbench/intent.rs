@@ -25,8 +25,9 @@ pub enum Intent {
     Edit {
         outside: bool,
     },
+    EditField(FieldAction),
     /// Opens the editor at this field, or else at the next that is at fault.
-    EditField(Option<String>),
+    GoToProblem(Option<String>),
     Notice(String, Tone),
 }
 
@@ -67,6 +68,8 @@ pub enum Question {
     Trace,
     Breakpoint,
     Runs(HandoffId),
+    /// With the pointer to the object that gets it.
+    NewField(String),
 }
 
 /// What an overlay shows.
@@ -86,4 +89,15 @@ pub enum Subject {
     Memory,
     Rates,
     Output,
+}
+
+/// What to do to the field at a JSON Pointer.
+pub enum FieldAction {
+    /// With the place in its text to start at. A field that is missing is added.
+    Edit(String, Option<usize>),
+    /// Edits what a check has refused there.
+    Mend(String),
+    /// A new field, or a new item that takes this place in its list.
+    Add(String),
+    Remove(String),
 }

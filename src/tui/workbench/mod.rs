@@ -3,26 +3,22 @@
 mod app;
 mod branches;
 mod calls;
-mod content;
 mod dialog;
-mod drafts;
-mod editing;
-mod editor;
+mod edit;
+mod field_keys;
 mod footer;
 mod header;
 mod intent;
 mod offers;
 mod overlay;
-mod pane_contents;
 mod panes;
 mod pipeline_file;
 mod plan;
 mod reports;
 mod row;
-mod row_looks;
+mod row_text;
 mod search;
 mod selection;
-mod spending;
 mod state;
 mod status;
 mod tree;
@@ -144,21 +140,26 @@ impl Workbench {
             }
             _ => {}
         }
-        self.view.tree.following |= !matches!(job.change, Some(Change::Compare(_) | Change::Probe(_)));
+        if !matches!(job.change, Some(Change::Compare(_) | Change::Probe(_))) {
+            let reworked =
+                job.change.as_ref().and_then(Change::reworks).and_then(|id| self.state.run.handoffs.get(&id));
+            self.view.tree.follow(reworked.map(|handoff| handoff.turn_id.clone()));
+        }
         self.busy = true;
         self.worker.send(job);
     }
 
-    /// Waits for the worker's next report, a change of the pipeline file or a large handoff's panes, and takes it in.
+    /// Waits for the worker's next report, a change of the pipeline file or work on another thread, and takes it in.
     pub async fn next_report(&mut self) -> Result<()> {
         let Self { state, view, worker, .. } = self;
         let report = tokio::select! {
             report = worker.report() => report?,
             Some(()) = state.pipeline_file.changed() => return Ok(()),
             Some(()) = view.panes.take_built() => {
-                view.editing.forget_judgement();
+                view.panes_were_built(state);
                 return Ok(());
             }
+            Some(()) = async { view.editing.editor.as_mut()?.judge.finished().await } => return Ok(()),
         };
         match report {
             WorkerMessage::Update(Update::Pipeline(pipeline)) => state.rules = pipeline.map(Rules::Pipeline),

@@ -2,7 +2,6 @@
 
 use serde_json::Value;
 
-use super::content::Content;
 use super::panes::Panes;
 use super::row::{Pane, Row};
 use super::selection::Selection;
@@ -28,18 +27,13 @@ pub fn what_to_trace(here: &Selection<'_>, panes: &Panes) -> Result<Picker> {
     });
     let fields: Vec<(String, String)> = fields.filter(|(_, text)| !text.trim().is_empty()).take(MOST_FIELDS).collect();
     let pointers = || fields.iter().map(|(pointer, _)| pointer);
-    let selected = match here.focus {
-        Pane::Checklist => panes
-            .selected_field()
-            .and_then(|field| pointers().position(|it| it == field || it.starts_with(&format!("{field}/")))),
-        Pane::Payload if let Some(Content { viewer, .. }) = panes.content(Pane::Payload) => {
-            let positions = json::Positions::of(viewer.document.text());
-            pointers().position(|it| {
-                positions.as_ref().and_then(|all| all.find(it)).is_some_and(|at| at.end > viewer.scrolled_to())
-            })
-        }
+    let field = match here.focus {
+        Pane::Checklist => panes.refused_field().map(String::from),
+        Pane::Payload => panes.selected_field().map(|field| field.pointer),
         _ => None,
     };
+    let selected =
+        field.and_then(|field| pointers().position(|it| *it == field || it.starts_with(&format!("{field}/"))));
     let offer = |(pointer, text): &(String, String)| Offer {
         label: format!("{}: {}", json::dotted(pointer), text::excerpt(text, 200)),
         answer: json::dotted(pointer),

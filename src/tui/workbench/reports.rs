@@ -3,7 +3,7 @@
 use super::calls;
 use super::intent::Subject;
 use super::overlay::Overlay;
-use super::pane_contents::prompt_to_come;
+use super::panes::prompt_to_come;
 use super::row::Row;
 use super::selection::Selection;
 use crate::base::{Error, Result};
@@ -15,7 +15,7 @@ use crate::tui::view::Document;
 
 const KEYS_WIDTH: usize = 17;
 
-pub fn overlay(here: &Selection<'_>, subject: Subject) -> Result<Overlay> {
+pub fn overlay(here: &Selection<'_>, subject: Subject, is_exact: bool) -> Result<Overlay> {
     let run = &here.run;
     let mut overlay = match &subject {
         Subject::Help => help(),
@@ -29,7 +29,7 @@ pub fn overlay(here: &Selection<'_>, subject: Subject) -> Result<Overlay> {
                 Diff::of_lines(DiffSide::of(Some(path), &other, other.branch()), DiffSide::of(None, run, run.branch()));
             Overlay::new("Diff", diff.report())
         }
-        Subject::Preview(index) => preview(here, *index)?,
+        Subject::Preview(index) => preview(here, *index, is_exact)?,
         Subject::Trace(text) => trace(&Trace::of(run, text)?),
         Subject::TraceOfField(field) => {
             let payload = here.target()?.0.value();
@@ -119,13 +119,13 @@ fn diff(here: &Selection<'_>, index: isize) -> Result<Overlay> {
     Ok(Overlay { others, ..Overlay::new(title, diff.report()) })
 }
 
-fn preview(here: &Selection<'_>, index: isize) -> Result<Overlay> {
+fn preview(here: &Selection<'_>, index: isize, is_exact: bool) -> Result<Overlay> {
     let (engine, slots) = (here.engine()?, here.target()?.0.next_attempts());
     let (count, index) = (slots.len(), index.rem_euclid(slots.len().cast_signed().max(1)));
     let slot = slots.get(index.unsigned_abs()).ok_or_else(|| Error::new("there is no prompt to preview"))?;
     let slot = if engine.waits_at_a_join(slot) { engine.joined(slot) } else { slot.clone() };
     let place = if count == 1 { String::new() } else { format!(", {} of {count}", index + 1) };
     let others = (count > 1).then(|| ("receivers", [index - 1, index + 1].map(Subject::Preview)));
-    let document = prompt_to_come(here, &slot, false).viewer.document;
+    let document = prompt_to_come(here, &slot, None, is_exact).viewer.document;
     Ok(Overlay { others, ..Overlay::new(format!("Preview of the prompt for {}{place}", slot.agent), document) })
 }

@@ -22,18 +22,27 @@ impl Search<'_> {
         if self.overlay.is_none() && query.trim().parse().is_ok_and(|id| self.tree.select(id)) {
             return Ok(());
         }
-        self.panes.query = query;
+        self.panes.manner.query = query.to_ascii_lowercase();
         self.forget_matches();
-        if self.find_from_the_focus(true) {
+        if self.panes.is_building() && self.overlay.is_none() || self.find_from_the_focus(true) {
             return Ok(());
         }
         let focus = std::mem::replace(&mut self.panes.focus, Pane::Prompt);
         self.next(true).inspect_err(|_| self.panes.focus = focus)
     }
 
+    /// Goes to the first match in a large handoff, once that is laid out.
+    pub fn resume(&mut self) {
+        let has_a_match =
+            Pane::ALL.into_iter().any(|pane| self.panes.content(pane).is_some_and(|it| it.viewer.found.is_some()));
+        if !self.panes.manner.query.is_empty() && !has_a_match && self.overlay.is_none() {
+            self.find_from_the_focus(true);
+        }
+    }
+
     /// Looks on from the last match, and round again.
     pub fn next(&mut self, forward: bool) -> Result<()> {
-        if self.panes.query.is_empty() {
+        if self.panes.manner.query.is_empty() {
             return Err(Error::new("there is nothing to look for").hint("/ starts a search."));
         } else if self.find_from_the_focus(forward) {
             return Ok(());
@@ -50,32 +59,43 @@ impl Search<'_> {
         self.panes.focus = focus;
         let place = if self.overlay.is_some() { "here" } else { "on this branch" };
         // A large handoff has no panes yet.
-        if has_moved { Ok(()) } else { Err(Error::new(format!("no match for \"{}\" {place}", self.panes.query))) }
+        if has_moved {
+            Ok(())
+        } else {
+            Err(Error::new(format!("no match for \"{}\" {place}", self.panes.manner.query)))
+        }
     }
 
     fn forget_matches(&mut self) {
         self.panes.update(&Selection::of(self.state, self.tree, self.panes.focus), false);
         for pane in Pane::ALL {
-            self.panes.content_mut(pane).into_iter().for_each(|content| content.viewer.forget_match());
+            self.panes.content(pane).into_iter().for_each(|content| content.viewer.found = None);
         }
-        self.overlay.iter_mut().for_each(|overlay| overlay.viewer.forget_match());
+        self.overlay.iter_mut().for_each(|overlay| overlay.viewer.found = None);
     }
 
     /// In the overlay, or else in the focused pane and those after it. The focus goes to a match.
     fn find_from_the_focus(&mut self, forward: bool) -> bool {
-        let query = self.panes.query.clone();
+        let query = self.panes.manner.query.clone();
         if let Some(overlay) = &mut self.overlay {
             return overlay.viewer.find(&query, forward);
         }
         let (before, after) = Pane::ALL.split_at(self.panes.focus as usize + usize::from(!forward));
         let panes = if forward { after.to_vec() } else { before.iter().rev().copied().collect() };
-        let has_it = |pane: &Pane| self.panes.content_mut(*pane).is_some_and(|it| it.viewer.find(&query, forward));
+        let focus = self.panes.focus;
+        let has_it = |pane: &Pane| {
+            let Some(content) = self.panes.content(*pane) else { return false };
+            // What a pane leaves out of its short form is in another pane.
+            let is_its_own = content.viewer(*pane == focus).document.text().to_ascii_lowercase().contains(&query);
+            let is_found = is_its_own && content.viewer.find(&query, forward);
+            content.viewer.found.filter(|_| is_found).inspect(|at| content.select_at(*at)).is_some()
+        };
         panes.into_iter().find(has_it).inspect(|pane| self.panes.focus = *pane).is_some()
     }
 
     /// The nearest other handoff of the branch that has the text.
     fn next_mention(&self, forward: bool) -> Option<HandoffId> {
-        let (run, query) = (&self.state.run, self.panes.query.to_ascii_lowercase());
+        let (run, query) = (&self.state.run, self.panes.manner.query.clone());
         let (order, selected) =
             (&run.branch().order, Selection::of(self.state, self.tree, Pane::Run).selected_handoff());
         let at = order.iter().position(|id| Some(*id) == selected);

@@ -2,8 +2,7 @@
 
 use std::ops::Deref;
 
-use super::editor::Part;
-use super::row::{Pane, Row};
+use super::row::{Pane, Part, Row};
 use super::state::RunState;
 use super::tree::Tree;
 use crate::base::{Error, Result};
@@ -66,6 +65,10 @@ impl<'a> Selection<'a> {
             (Pane::Payload, _) | (_, ToolLocation::Open(_)) => Part::Arguments(id),
             _ => Part::Result(id),
         })
+    }
+
+    pub fn part_to_edit(&self) -> Result<Part> {
+        self.part_of_tool().map_or_else(|| Ok(Part::Payload(self.target()?.0.id)), Ok)
     }
 
     /// Of the handoffs that wait for a decision, the selected one, or else the first.

@@ -1,9 +1,8 @@
 //! Where the run stands, in a word for the header and a sentence for the footer, with the keys to go on.
 
 use super::app::App;
-use super::drafts::Drafts;
-use super::editor::Part;
-use super::row::Row;
+use super::edit::Drafts;
+use super::row::{Part, Row};
 use super::selection::Selection;
 use crate::base::text;
 use crate::engine::ToolLocation;
@@ -31,16 +30,6 @@ fn situation(
     offers: &'static [Command],
 ) -> Situation {
     Situation { badge: badge.into(), tone, message: message.into(), offers }
-}
-
-/// The first objection, and how many follow it.
-pub fn summary<'a>(mut objections: impl Iterator<Item = &'a Check>) -> String {
-    let words = |check: &Check| check.detail.clone().filter(|_| !check.judged).unwrap_or_else(|| check.to_string());
-    let first = text::excerpt(&objections.next().map(words).unwrap_or_default(), 120);
-    match objections.count() {
-        0 => first,
-        more => format!("{first} (and {})", text::count(more, "more check")),
-    }
 }
 
 pub fn of(here: &Selection<'_>, drafts: &Drafts) -> Situation {
@@ -168,8 +157,11 @@ fn at_open(here: &Selection<'_>, drafts: &Drafts, handoff: &Handoff, standing: &
     let (id, at) = (handoff.id, at(here, handoff, standing));
     if let Some(hit) = here.hit.as_ref().filter(|hit| hit.handoff == id) {
         Situation { badge: format!("BREAK {id}"), message: format!("{}. {}", hit.words(), at.message), ..at }
-    } else if drafts.has(Part::Payload(id)) {
-        Situation { message: format!("Your draft is not part of {id}: e goes back to it. {}", at.message), ..at }
+    } else if let Some(draft) = drafts.on(Part::Payload(id)) {
+        Situation {
+            message: format!("Your draft is not kept: {} goes back to it. {}", draft.way_back(), at.message),
+            ..at
+        }
     } else {
         at
     }
@@ -194,7 +186,7 @@ fn at(here: &Selection<'_>, handoff: &Handoff, standing: &Standing) -> Situation
             )
         }
         Some(Hold::Rejected) => {
-            let message = format!("Held for review, rejected: {}", summary(handoff.failures()));
+            let message = format!("Held for review, rejected: {}", Check::summary(handoff.failures()));
             situation(
                 format!("HELD {id}"),
                 Tone::Fail,
@@ -215,7 +207,7 @@ fn at(here: &Selection<'_>, handoff: &Handoff, standing: &Standing) -> Situation
             situation(format!("PENDING {id}"), Tone::Accent, message, &[Step, Judge, Continue, Edit, Diff, Preview])
         }
         None if rejected => {
-            let message = format!("Rejected: {}", summary(handoff.failures()));
+            let message = format!("Rejected: {}", Check::summary(handoff.failures()));
             if let Some(to) = here.engine().ok().and_then(|engine| engine.ruling(id).to) {
                 let message = format!("{} c reports it to {to}.", chrome::sentence(&message));
                 return situation(

@@ -1,22 +1,24 @@
 //! The Run pane: the branches, the handoffs of the current one, and what comes next.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use ratatui::Frame;
-use ratatui::layout::{Constraint, Layout, Rect};
+use ratatui::layout::Rect;
 use ratatui::text::Line;
 use unicode_width::UnicodeWidthStr;
 
 use super::branches::Branches;
 use super::row::{Pane, Row};
-use super::row_looks::{RowText, look};
+use super::row_text::{RowText, row_text};
 use super::state::RunState;
 use crate::engine::Engine;
-use crate::session::{BranchId, Call, HandoffId, Run, Slot, State};
+use crate::inspect;
+use crate::session::{BranchId, Call, Handoff, HandoffId, Output, Run, Slot, State, Status};
 use crate::tui::chrome::{self, fit, span};
 use crate::tui::keys::Command;
 use crate::tui::theme::{Theme, Tone};
 
+/// Of most rows.
 const ROW_HEIGHT: u16 = 2;
 
 #[derive(Default)]
@@ -32,11 +34,22 @@ pub struct Tree {
     index: usize,
     /// Whether the selection moves with the run. Choosing a row stops that, and acting starts it again.
     pub following: bool,
+    /// The turn that the person is working on, which following stays with while other arms are open.
+    turn: Option<String>,
+    /// The first words of the handoffs that have been in view.
+    words: HashMap<HandoffId, String>,
     top: usize,
     area: Rect,
+    /// The screen row below each row that was drawn.
+    bottoms: Vec<u16>,
 }
 
 impl Tree {
+    /// The selection moves with the run from now on, staying with `turn` for as long as that is open.
+    pub fn follow(&mut self, turn: Option<String>) {
+        (self.following, self.turn) = (true, turn);
+    }
+
     /// A run that can only be looked at has nothing to come.
     pub fn refresh(&mut self, state: &RunState, follow: bool) {
         let (run, engine, in_flight, branch) = (&state.run, state.engine().ok(), &state.in_flight, state.run.branch());
@@ -68,11 +81,19 @@ impl Tree {
             }
             let ready = engine.ready();
             self.waiting.retain(|join| !ready.contains(join) && branch.aborted.is_none());
-            self.ahead.extend(still_to_come(engine).into_iter().map(Row::Later));
+            // A join that waits for other arms takes its place among those that are to come.
+            for agent in running_order(engine) {
+                let join = self.waiting.iter().find(|slot| slot.agent == agent).map(|slot| Row::Due(slot.clone()));
+                self.ahead.retain(|row| Some(row) != join.as_ref());
+                let is_awaited = branch.due.iter().any(|due| *due.slot.turn_of() == agent);
+                self.ahead.extend(join.or((!is_awaited).then_some(Row::Later(agent))));
+            }
         }
         self.ahead.extend(
             in_flight.iter().filter(|_| run.driver().runs_by_itself()).map(|flight| Row::Due(flight.slot.clone())),
         );
+        let has_finished = run.status() == Status::Finished && run.last_handoff().is_some();
+        self.ahead.extend(has_finished.then_some(Row::Output));
         let is_active = |row: &Row| matches!(row, Row::Due(slot) if !self.waiting.contains(slot));
         let in_flight = |row: &Row| in_flight.iter().any(|flight| *row == Row::Due(flight.slot.clone()));
         let ahead = |is_it: &dyn Fn(&Row) -> bool| self.ahead.iter().position(is_it).map(|at| self.past.len() + at);
@@ -89,11 +110,24 @@ impl Tree {
         let own = held.iter().find(|(it, _)| run.attempts_up_to(it).any(|it| was_on == Some(Row::Handoff(it.id))));
         let own = own.and_then(|(it, _)| self.past.iter().rposition(|row| *row == Row::Handoff(it.id)));
         let held = own.or(to_decide.filter(|_| !held.is_empty()));
-        let current = held
+        let is_the_turn = |turn: &String| self.turn.as_ref() == Some(turn);
+        let reworked =
+            run.open_handoffs().find(|(it, standing)| is_the_turn(&it.turn_id) && standing.state == State::Open);
+        let reworked = reworked.and_then(|(it, _)| self.past.iter().rposition(|row| *row == Row::Handoff(it.id)));
+        let redone =
+            || ahead(&|row| self.turn.is_some() && matches!(row, Row::Due(slot) if is_the_turn(&run.turn_id(slot))));
+        // Where the result is the last payload, the selection stays on that handoff, which has more to show.
+        let is_the_last_payload =
+            branch.output.is_none() && run.ending().is_none_or(|it| Some(&it.id) == branch.order.last());
+        let output = || ahead(&|row| *row == Row::Output && !(is_the_last_payload || run.driver().runs_by_itself()));
+        let current = reworked
+            .or(held)
+            .or_else(|| tool().or_else(redone).filter(|_| self.turn.is_some()))
             .or_else(|| ahead(&in_flight))
             .or_else(tool)
             .or_else(|| ahead(&is_active))
             .or(to_decide)
+            .or_else(output)
             .or_else(last)
             .unwrap_or(0);
         self.branches.selected.take_if(|_| follow);
@@ -161,61 +195,84 @@ impl Tree {
 
     pub fn click(&mut self, run: &Run, y: u16) {
         self.branches.click(run, y);
-        let index = self.top + usize::from(y.saturating_sub(self.area.y) / ROW_HEIGHT);
-        if (self.area.top()..self.area.bottom()).contains(&y) && index < self.len() {
+        if let Some(index) =
+            self.bottoms.iter().position(|bottom| (self.area.y..*bottom).contains(&y)).map(|row| self.top + row)
+        {
             self.index = index;
             self.move_by(0);
         }
     }
 
     pub fn draw(&mut self, frame: &mut Frame<'_>, area: Rect, state: &RunState, focused: bool, theme: &Theme) {
-        let RunState { run, in_flight, breakpoints, .. } = state;
+        let run = &state.run;
         let (branch, count) = (run.branch(), run.branches().len());
         let from = branch.forked.map(|(_, at)| format!(" at {at}")).unwrap_or_default();
         let note = if count > 1 { format!("{} of {count}{from}", branch.id) } else { String::new() };
-        let area = chrome::pane(frame, area, Pane::Run.title(false), (&note, Tone::Accent), focused, theme);
-        let area = self.branches.draw(frame, area, run, theme);
-        let rows = run.by_agent.len() * 2;
-        let table = u16::try_from(rows).ok().filter(|&rows| rows < area.height * 2 / 5).unwrap_or(0);
-        let [list, totals] = Layout::vertical([Constraint::Fill(1), Constraint::Length(table)]).areas(area);
-        self.area = list;
-        let fitting = usize::from(list.height / ROW_HEIGHT).max(1);
-        self.top = self
-            .top
-            .min(self.len().saturating_sub(fitting))
-            .clamp((self.index + 1).saturating_sub(fitting), self.index);
-        for (index, y) in (self.top..).zip((list.top()..list.bottom()).step_by(usize::from(ROW_HEIGHT))) {
-            let Some(RowText { sign, title, note }) =
-                self.row(index).and_then(|row| look(&row, run, in_flight, &self.waiting, breakpoints))
-            else {
-                break;
-            };
-            let (selected, room) =
-                (index == self.index && self.branches.selected.is_none(), usize::from(list.width).saturating_sub(3));
-            let pointer = span(if selected { "▶" } else { " " }, Tone::Text, theme);
-            let [first, second] = fit_route(&title.0, &note.0, room);
-            let title = span(&format!(" {first}"), if selected { Tone::Text } else { title.1 }, theme);
-            let line = Line::from(vec![pointer, span(sign.0, sign.1, theme), title]);
-            frame.render_widget(
-                if selected { line.style(theme.style(Tone::Selected)) } else { line },
-                Rect { y, height: 1, ..list },
-            );
-            let note = span(&format!("   {second}"), note.1, theme);
-            frame.render_widget(note, Rect { y: y + 1, height: 1, ..list }.intersection(list));
+        let area = chrome::pane(frame, area, Pane::Run.title(None), (&note, Tone::Accent), focused, theme);
+        self.area = self.branches.draw(frame, area, run, theme);
+        let height = usize::from(self.area.height);
+        let highest = self.highest_top(self.index, height, state, theme);
+        let lowest = self.highest_top(self.len().saturating_sub(1), height, state, theme);
+        self.top = self.top.min(lowest).clamp(highest, self.index);
+        self.bottoms.clear();
+        let mut places = self.area.rows();
+        for index in (self.top..self.len()).take(height) {
+            for (line, place) in self.lines(index, state, theme).into_iter().zip(places.by_ref()) {
+                frame.render_widget(line, place);
+                self.bottoms.resize(index - self.top + 1, 0);
+                self.bottoms[index - self.top] = place.bottom();
+            }
         }
-        super::spending::draw(frame, totals, run, theme);
+    }
+
+    /// The first row from which all up to `last` fit.
+    fn highest_top(&mut self, last: usize, height: usize, state: &RunState, theme: &Theme) -> usize {
+        let mut used = 0;
+        let fitting = (0..=last).rev().take(height).take_while(|&index| {
+            used += self.lines(index, state, theme).len();
+            used <= height
+        });
+        fitting.last().unwrap_or(last)
+    }
+
+    /// Its title, then where it stands, then what the agent said.
+    fn lines(&mut self, index: usize, state: &RunState, theme: &Theme) -> Vec<Line<'static>> {
+        let Some(row) = self.row(index) else { return Vec::new() };
+        let Some(RowText { sign, title, note }) = row_text(&row, state, &self.waiting) else { return Vec::new() };
+        let (selected, room) =
+            (index == self.index && self.branches.selected.is_none(), usize::from(self.area.width).saturating_sub(3));
+        let [first, second] = fit_route(&title.0, &note.0, room);
+        let pointer = span(if selected { "▶" } else { " " }, Tone::Text, theme);
+        let title = span(&format!(" {first}"), if selected { Tone::Text } else { title.1 }, theme);
+        let line = Line::from(vec![pointer, span(sign.0, sign.1, theme), title]);
+        let words = match (&row, &state.run.branch().output) {
+            (Row::Output, Some(Output::Value(value))) => inspect::first_words_of_value(&value.0),
+            (Row::Output, _) => {
+                state.run.ending().or(state.run.last_handoff()).map(|it| self.words_of(it)).unwrap_or_default()
+            }
+            (Row::Handoff(id), _) => state.run.handoffs.get(id).map(|it| self.words_of(it)).unwrap_or_default(),
+            _ => String::new(),
+        };
+        let below =
+            [(second, note.1), (fit(&words, room), Tone::Muted)].into_iter().filter(|(text, _)| !text.is_empty());
+        let below = below.map(|(text, tone)| span(&format!("   {text}"), tone, theme).into());
+        [if selected { line.style(theme.style(Tone::Selected)) } else { line }].into_iter().chain(below).collect()
+    }
+
+    fn words_of(&mut self, handoff: &Handoff) -> String {
+        self.words.entry(handoff.id).or_insert_with(|| inspect::first_words(handoff)).clone()
     }
 }
 
-/// Where a route is too long, its receiver takes the second line if that only says `forwarded`. Otherwise the sender
-/// gives way, from the front if it is a step of Baton's own such as `writer:summary`.
+/// Where a route is too long, its receiver takes the second line if that is free. Otherwise the sender gives way, from
+/// the front if it is a step of Baton's own such as `writer:summary`.
 fn fit_route(title: &str, note: &str, room: usize) -> [String; 2] {
     let lines = match title.split_once('→').filter(|_| title.width() > room) {
         None => [title.to_owned(), note.to_owned()],
         Some((from, to)) if let Some(((id, _), (_, step))) = from.split_once(' ').zip(from.rsplit_once(':')) => {
             [format!("{id} {step}→{to}"), note.to_owned()]
         }
-        Some((from, to)) if note.starts_with("forwarded") => [from.to_owned(), format!("→{to}")],
+        Some((from, to)) if note.is_empty() => [from.to_owned(), format!("→{to}")],
         Some((from, to)) => {
             [format!("{}→{to}", fit(from, room.saturating_sub(to.width() + 1).max(room * 3 / 5))), note.to_owned()]
         }
@@ -223,26 +280,16 @@ fn fit_route(title: &str, note: &str, room: usize) -> [String; 2] {
     lines.map(|line| fit(&line, room))
 }
 
-/// The agents that work may get to after those that are awaited, nearest first.
-fn still_to_come(Engine { run, pipeline }: Engine<'_>) -> Vec<String> {
-    let branch = run.branch();
-    let mut awaited: Vec<&String> = branch.due.iter().map(|due| due.slot.turn_of()).collect();
-    awaited.dedup();
+/// The agents that are awaited and those that work may get to, in the order in which they would run.
+fn running_order(Engine { run, pipeline }: Engine<'_>) -> Vec<String> {
+    let awaited = Vec::from_iter(run.branch().due.iter().map(|due| due.slot.turn_of().as_str()));
     let open = run.open_handoffs().filter(|(_, standing)| standing.state == State::Open);
-    let receivers = open.flat_map(|(handoff, _)| {
-        if handoff.onward.unknown {
-            vec![(&handoff.slot.agent, false)]
-        } else {
-            handoff.to.iter().map(|to| (to, true)).collect()
+    let receivers = open.flat_map(|(handoff, _)| match pipeline.agent(&handoff.slot.agent) {
+        Ok(sender) if handoff.onward.unknown => {
+            pipeline.receivers_of(sender).iter().map(|it| it.name.as_str()).collect()
         }
+        _ => Vec::from_iter(handoff.to.iter().map(String::as_str)),
     });
-    let (mut names, mut seen) = (Vec::<String>::new(), HashSet::new());
-    let origins = receivers.chain(awaited.iter().map(|&name| (name, false)));
-    for (name, is_to_come) in origins.filter(|&origin| branch.aborted.is_none() && seen.insert(origin)) {
-        let Ok(agent) = pipeline.agent(name) else { continue };
-        for later in is_to_come.then_some(agent).into_iter().chain(pipeline.after(agent)) {
-            names.extend((!names.contains(&later.name) && !awaited.contains(&&later.name)).then(|| later.name.clone()));
-        }
-    }
-    names
+    let first = awaited.iter().copied().chain(receivers).filter(|_| run.branch().aborted.is_none());
+    pipeline.running_order(first).into_iter().map(|agent| agent.name.clone()).collect()
 }

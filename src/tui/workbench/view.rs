@@ -5,19 +5,19 @@ use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Position};
 
 use super::dialog::Dialog;
-use super::editing::Editing;
-use super::editor::Part;
-use super::intent::{Intent, Subject};
+use super::edit::{self, Editing};
+use super::field_keys::plan_for_field;
+use super::intent::{FieldAction, Intent, Subject};
 use super::overlay::Overlay;
 use super::panes::Panes;
 use super::plan::{IN_FLIGHT, plan};
-use super::row::{Pane, Row};
+use super::row::{Pane, Part, Row};
 use super::search::Search;
 use super::selection::Selection;
 use super::state::RunState;
 use super::tree::Tree;
 use super::{calls, footer, header, reports, status};
-use crate::base::{Error, Result, text};
+use crate::base::{Error, Result, nested, text};
 use crate::inspect::{Report, TextStyle};
 use crate::ops::Pace;
 use crate::tui::chrome::{self, Footer};
@@ -25,10 +25,7 @@ use crate::tui::effect::Effect;
 use crate::tui::keys::{self, Command};
 use crate::tui::theme::{Theme, Tone};
 
-const WHEEL_ROWS: i16 = 3;
-
-/// From this height on, there is room for a whole prompt.
-const TALL: u16 = 54;
+const WHEEL_ROWS: isize = 3;
 
 pub struct View {
     pub tree: Tree,
@@ -46,7 +43,7 @@ impl View {
     pub fn new(state: &RunState) -> Self {
         let (tree, panes, overlay, dialog, answered, notice) = Default::default();
         let mut view = Self { tree, panes, editing: Editing::new(state), overlay, dialog, answered, notice };
-        view.tree.following = true;
+        view.tree.follow(None);
         view.refresh(state, true);
         view
     }
@@ -67,7 +64,7 @@ impl View {
     pub fn refresh_overlay(&mut self, state: &RunState, subject: Subject) {
         let here = self.selection(state);
         if let Some(overlay) = self.overlay.as_mut().filter(|overlay| overlay.is_of(&subject))
-            && let Ok(new) = reports::overlay(&here, subject)
+            && let Ok(new) = reports::overlay(&here, subject, self.panes.manner.is_exact)
         {
             overlay.viewer.replace(new.viewer.document);
         }
@@ -75,7 +72,19 @@ impl View {
 
     fn update_panes(&mut self, state: &RunState) {
         if self.panes.update(&self.selection(state), self.editing.editor.is_some()) {
-            self.editing.forget_judgement();
+            self.judge_afresh();
+        }
+    }
+
+    /// The run has changed, or the checklist has been built from it again.
+    fn judge_afresh(&mut self) {
+        self.editing.editor.iter_mut().for_each(|editor| editor.judge = Default::default());
+    }
+
+    pub fn panes_were_built(&mut self, state: &RunState) {
+        self.judge_afresh();
+        if !self.panes.outdated {
+            self.search(state).resume();
         }
     }
 
@@ -112,7 +121,7 @@ impl View {
     pub fn finish_job(&mut self, state: &RunState, was_comparing: bool, error: Option<&Error>) {
         self.notice.take_if(|(message, _)| message.starts_with(IN_FLIGHT));
         if was_comparing && self.overlay.is_none() && self.dialog.is_none() {
-            self.overlay = reports::overlay(&self.selection(state), Subject::Rates).ok();
+            self.overlay = reports::overlay(&self.selection(state), Subject::Rates, false).ok();
         }
         self.editing.finish(error.is_none());
         self.finish_input(error);
@@ -129,14 +138,19 @@ impl View {
             }
         }
         let shown_call = self.overlay.as_ref().and_then(Overlay::call);
-        self.overlay.take_if(|_| ![Quit, Suspend, Curl, Copy, Search, NextMatch, PreviousMatch].contains(&command));
+        self.overlay
+            .take_if(|_| ![Quit, Suspend, Curl, Copy, Exact, Search, NextMatch, PreviousMatch].contains(&command));
         let focus = self.panes.focus;
         match command {
             Curl | Copy if command == Curl || shown_call.is_some() => {
                 return calls::copy_request(&here, shown_call, command == Curl);
             }
             Copy => {
-                return copy(self.overlay.as_ref().map_or(self.panes.text_to_copy(), |it| it.viewer.document.text()));
+                return copy(
+                    self.overlay
+                        .as_ref()
+                        .map_or_else(|| self.panes.text_to_copy(), |it| it.viewer.document.text().into()),
+                );
             }
             NextMatch | PreviousMatch => self.search(state).next(command == NextMatch)?,
             Back if state.app.as_ref().is_some_and(|app| !app.is_stepping) => {
@@ -145,7 +159,24 @@ impl View {
             Back if state.is_waiting_for_a_call() || state.comparing => return Ok(vec![Intent::Cancel]),
             Earlier | Later => self.tree.move_by(if command == Later { 1 } else { -1 }),
             Enter if focus == Pane::Checklist => {
-                return Ok(vec![Intent::EditField(self.panes.selected_field().map(String::from))]);
+                return Ok(vec![Intent::GoToProblem(self.panes.refused_field().map(String::from))]);
+            }
+            Enter if self.panes.toggle_fold() => {}
+            Enter
+                if focus == Pane::Payload
+                    && here.selected_handoff().is_some()
+                    && self.panes.selected_field().is_none() =>
+            {
+                return Ok(vec![plan(&here, Edit)?]);
+            }
+            AddField | RemoveField | Enter if command != Enter || focus == Pane::Payload => {
+                let field = self.panes.selected_field().filter(|_| focus == Pane::Payload);
+                return Ok(vec![plan_for_field(&here, field, command)?]);
+            }
+            Exact => {
+                self.panes.manner.is_exact = !self.panes.manner.is_exact;
+                let shown = self.overlay.as_ref().and_then(|overlay| overlay.subject.clone());
+                shown.into_iter().for_each(|subject| self.refresh_overlay(state, subject));
             }
             Enter if focus == Pane::Run && matches!(here.row, Some(Row::Branch(_))) => {
                 return Ok(vec![plan(&here, command)?]);
@@ -166,12 +197,11 @@ impl View {
             MouseEventKind::Down(MouseButton::Left) if self.overlay.is_none() => return self.click(state, pane, at),
             _ => return Ok(None),
         };
-        match (&mut self.editing.editor, &mut self.overlay, self.panes.content_mut(pane)) {
-            (Some(editor), ..) if pane == Pane::Payload => editor.scroll(wheel),
-            (_, Some(overlay), _) => overlay.viewer.scroll(wheel.into()),
-            (_, None, Some(content)) => content.viewer.scroll(wheel.into()),
-            (None, None, None) => self.tree.walk(&state.run, wheel.signum().into()),
-            (Some(_), None, None) => {}
+        match (&mut self.editing.editor, &mut self.overlay, pane) {
+            (Some(editor), _, Pane::Payload) => editor.area.viewer.scroll(wheel),
+            (_, Some(overlay), _) => overlay.viewer.scroll(wheel),
+            (None, None, Pane::Run) => self.tree.walk(&state.run, wheel.signum()),
+            _ => self.panes.scroll(pane, wheel),
         }
         Ok(None)
     }
@@ -179,16 +209,16 @@ impl View {
     fn click(&mut self, state: &RunState, pane: Pane, at: Position) -> Result<Option<Intent>> {
         let field = self.panes.click(pane, at);
         match &mut self.editing.editor {
-            Some(editor) => editor.click(at),
+            Some(editor) if pane == Pane::Payload => editor.area.click(at),
             None if pane == Pane::Run => {
                 self.tree.click(&state.run, at.y);
                 if matches!(self.tree.selected(), Some(Row::Branch(_))) {
                     return plan(&self.selection(state), Command::Enter).map(Some);
                 }
             }
-            None => {}
+            _ => {}
         }
-        Ok(field.map(|field| Intent::EditField(Some(field))))
+        Ok(field.map(|field| Intent::GoToProblem(Some(field))))
     }
 
     fn search<'a>(&'a mut self, state: &'a RunState) -> Search<'a> {
@@ -203,7 +233,7 @@ impl View {
                 let (dialog, warning) = Dialog::new(&here, &self.panes, question)?;
                 (self.dialog, self.notice) = (Some(dialog), warning.map(|warning| (warning, Tone::Warn)));
             }
-            Intent::Show(subject) => self.overlay = Some(reports::overlay(&here, subject)?),
+            Intent::Show(subject) => self.overlay = Some(reports::overlay(&here, subject, self.panes.manner.is_exact)?),
             Intent::CloseOverlay => self.overlay = None,
             Intent::Select(id) => _ = self.tree.select(id),
             Intent::MoveSelection(rows) => self.tree.move_by(rows),
@@ -211,15 +241,25 @@ impl View {
                 self.answered = None;
                 self.search(state).start(query)?;
             }
-            Intent::Edit { outside } => return self.editing.open(&here, outside),
-            Intent::EditField(field) => {
-                let is_closed = self.editing.editor.is_none();
-                let draft = if is_closed {
-                    plan(&here, Command::Edit).and_then(|_| self.editing.open(&here, false))?
-                } else {
-                    None
+            Intent::Edit { outside } => return self.editing.open(state, here.part_to_edit()?, outside),
+            Intent::EditField(action) => return self.editing.open_field(state, here.part_to_edit()?, &action),
+            Intent::GoToProblem(field) if self.editing.editor.is_some() => {
+                return self.editing.go_to_problem(state, field);
+            }
+            Intent::GoToProblem(field) => {
+                let part = plan(&here, Command::Edit).and_then(|_| here.part_to_edit())?;
+                // A list or an object that is refused as a whole is mended in the JSON.
+                let payload = part.handoff(&state.run).and_then(|handoff| handoff.value());
+                let is_one_value = |field: &&String| {
+                    payload.as_ref().is_some_and(|payload| {
+                        nested::get(payload, field).is_none_or(|value| !value.is_array() && !value.is_object())
+                    })
                 };
-                return Ok(self.editing.go_to_problem(state, field).or(draft));
+                if let Some(field) = field.as_ref().filter(is_one_value) {
+                    return self.editing.open_field(state, part, &FieldAction::Mend(field.clone()));
+                }
+                let draft = self.editing.open(state, part, false)?;
+                return Ok(if field.is_some() { self.editing.go_to_problem(state, field)?.or(draft) } else { draft });
             }
             Intent::Notice(message, tone) => self.notice = Some((message, tone)),
             Intent::Send(_) | Intent::Cancel | Intent::Probe(_) | Intent::Effect(_) => return Ok(Some(intent)),
@@ -246,10 +286,13 @@ impl View {
     }
 
     pub fn draw(&mut self, state: &RunState, frame: &mut Frame<'_>, theme: &Theme) {
-        self.panes.tall = frame.area().height >= TALL;
         self.update_panes(state);
-        self.editing.judge(state);
-        self.editing.new_checks().into_iter().for_each(|checks| self.panes.show_checks(checks));
+        if let Some(editor) = &mut self.editing.editor {
+            editor.judge(state, false);
+            let is_a_payload = matches!(editor.part(), Part::Payload(_));
+            let news = editor.judge.news().filter(|_| is_a_payload);
+            news.into_iter().for_each(|judged| self.panes.show_checks(&judged.checks, &judged.receivers));
+        }
 
         let (here, is_editing) = (self.selection(state), self.editing.editor.is_some());
         let situation = status::of(&here, &self.editing.drafts);
@@ -262,22 +305,19 @@ impl View {
             body = chrome::message(frame, body, &news, tone, theme);
         }
 
-        let has_draft = here.selected_handoff().is_some_and(|id| self.editing.drafts.has(Part::Payload(id)));
+        let has_draft = here.selected_handoff().is_some_and(|id| self.editing.drafts.on(Part::Payload(id)).is_some());
+        let is_checking = self.editing.editor.as_ref().is_some_and(|editor| editor.judged().is_none());
         for (pane, area) in self.panes.lay_out(body, is_editing) {
             let focused = pane == self.panes.focus && !is_editing && self.overlay.is_none() && self.dialog.is_none();
             match (pane, &mut self.editing.editor) {
                 (Pane::Run, _) => self.tree.draw(frame, area, state, focused, theme),
                 (Pane::Payload, Some(editor)) => editor.draw(frame, area, theme),
-                _ => self.panes.draw(
-                    frame,
-                    pane,
-                    focused,
-                    (pane == Pane::Payload && has_draft).then_some("draft left"),
-                    theme,
-                ),
+                (Pane::Payload, None) if has_draft => self.panes.draw(frame, pane, focused, Some("draft left"), theme),
+                (Pane::Checklist, _) if is_checking => self.panes.draw(frame, pane, focused, Some("checking…"), theme),
+                _ => self.panes.draw(frame, pane, focused, None, theme),
             }
         }
-        self.overlay.iter_mut().for_each(|overlay| overlay.draw(frame, body, &self.panes.query, theme));
+        self.overlay.iter_mut().for_each(|overlay| overlay.draw(frame, body, &self.panes.manner.query, theme));
         self.dialog.iter_mut().for_each(|dialog| dialog.picker.draw(frame, body, theme));
     }
 
@@ -286,11 +326,11 @@ impl View {
         let (message, tone) = (situation.message, if situation.tone == Tone::Fail { Tone::Fail } else { Tone::Text });
         let mut footer = match (&self.dialog, &self.editing.editor, &self.overlay) {
             (Some(dialog), ..) => Footer { message, tone, hints: dialog.picker.hints() },
-            (_, Some(editor), _) => footer::of_editor(here, editor),
+            (_, Some(editor), _) => edit::footer(here, editor),
             (.., Some(overlay)) => {
                 Footer { message, tone, hints: overlay.hints(here.comparing && overlay.is_of(&Subject::Rates)) }
             }
-            _ => Footer { message, tone, hints: footer::hints(here, self.panes.offers(), situation.offers) },
+            _ => Footer { message, tone, hints: footer::hints(here, self.panes.hints(), situation.offers) },
         };
         match self.notice.clone() {
             Some((message, Tone::Fail)) => (footer.message, footer.tone) = (chrome::sentence(&message), Tone::Fail),
@@ -302,10 +342,10 @@ impl View {
     }
 }
 
-fn copy(text: &str) -> Result<Vec<Intent>> {
+fn copy(text: String) -> Result<Vec<Intent>> {
     if text.is_empty() {
         return Err(Error::new("there is nothing here to copy"));
     }
     let message = format!("Copied {} to the terminal's clipboard.", text::count(text.chars().count(), "character"));
-    Ok(vec![Intent::tell(message), Intent::Effect(Effect::Copy(text.to_owned()))])
+    Ok(vec![Intent::tell(message), Intent::Effect(Effect::Copy(text))])
 }

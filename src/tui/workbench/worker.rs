@@ -30,6 +30,17 @@ pub enum Change {
     Amend(CallId, Amendment, Option<String>),
 }
 
+impl Change {
+    /// The handoff that it works on, without letting that go.
+    pub fn reworks(&self) -> Option<HandoffId> {
+        match self {
+            Self::Edit(id, _) | Self::Redo(id, ..) => Some(*id),
+            Self::Decide(choice) if !choice.action.forwards() => Some(choice.handoff),
+            _ => None,
+        }
+    }
+}
+
 /// Something to do, then how far to run.
 pub struct Job {
     pub change: Option<Change>,

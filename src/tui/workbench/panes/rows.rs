@@ -1,55 +1,76 @@
 //! What the four panes show for each kind of row.
 
-use std::ops::Range;
-
-use super::content::{Content, language_of, payload_pane, prompt_pane, raw_pane, streaming_pane};
-use super::row::Row;
-use super::selection::Selection;
-use crate::base::{json, text};
+use super::content::{Content, Manner, Subject};
+use super::prompt::Prompt;
+use super::{checklist, fields, reply};
+use crate::base::text;
 use crate::engine::ToolLocation;
-use crate::handoff::{Check, Outcome, Verdict};
+use crate::inspect::{self, Edits};
 use crate::ops::Work;
-use crate::session::{Action, Handoff, Hold, Run, Slot, Standing, ToolState, ToolUse, Totals};
+use crate::protocol;
+use crate::session::{Action, Handoff, Hold, Origin, Run, Slot, Standing, ToolState, Totals};
 use crate::tui::theme::Tone;
-use crate::tui::view::{Document, Language};
-use crate::{inspect, protocol};
-
-/// Each check's place in the checklist, and its first field at fault.
-pub type CheckPlaces = Vec<(Range<usize>, Option<String>)>;
+use crate::tui::view::Document;
+use crate::tui::workbench::row::Row;
+use crate::tui::workbench::selection::Selection;
 
 /// The prompt, the raw output, the payload and the checklist.
-pub type Contents = ([Content; 4], CheckPlaces);
+pub type Contents = [Content; 4];
 
-/// Where it is `folded`, the contract in the prompt is reduced to a line, which leaves room for the author's words.
-pub fn of_row(here: &Selection<'_>, folded: bool) -> Contents {
-    let (run, nothing) = (&here.run, || Content::remark("", Tone::Muted));
-    let contents = match &here.row {
-        Some(Row::Handoff(id)) if let Some(found) = run.find(*id) => return of_handoff(run, found, folded),
+pub fn of_row(here: &Selection<'_>, manner: &Manner) -> Contents {
+    let (run, nothing) = (&here.run, Content::default);
+    match &here.row {
+        Some(Row::Handoff(id)) if let Some(found) = run.find(*id) => of_handoff(run, found, manner),
         // Where a branch parts from its parent is what tells it from the others.
         Some(Row::Branch(id))
             if let Ok(branch) = run.branch_named(*id)
                 && let Some(first) = run.first_on(branch)
                 && let Some(standing) = branch.standing(first.id) =>
         {
-            return of_handoff(run, (first, standing), folded);
+            of_handoff(run, (first, standing), manner)
         }
         Some(Row::Due(slot)) => [
-            prompt_to_come(here, slot, folded),
+            prompt_to_come(here, slot, Some(manner), manner.is_exact),
             reply_to_come(here, slot),
             nothing(),
             checks_to_come(here, &slot.agent),
         ],
-        Some(Row::Tool(_)) if let Some(panes) = tool_panes(here, folded) => panes,
+        Some(Row::Tool(_)) if let Some(panes) = tool_panes(here, manner) => panes,
         Some(Row::Later(agent)) => {
             let why = "It is written once a payload is forwarded to this agent. p previews the next one.";
             [Content::remark(why, Tone::Muted), nothing(), nothing(), checks_to_come(here, agent)]
         }
-        _ => [nothing(), nothing(), nothing(), nothing()],
-    };
-    (contents, Vec::new())
+        Some(Row::Output) => of_output(run, manner),
+        _ => Default::default(),
+    }
 }
 
-pub fn of_handoff(run: &Run, (handoff, standing): (&Handoff, &Standing), folded: bool) -> Contents {
+pub fn of_output(run: &Run, manner: &Manner) -> Contents {
+    let result = run.output().or_else(|| run.last_handoff()?.value());
+    let content = result.map(|result| fields::content(result, &[], &Edits::default(), manner));
+    [Content::default(), Content::default(), content.unwrap_or_default(), Content::default()]
+}
+
+fn payload(run: &Run, handoff: &Handoff, manner: &Manner) -> Content {
+    let Some(payload) = handoff.value() else {
+        let why = if handoff.is_question() {
+            "a types the answer, and e gives it as JSON."
+        } else {
+            "No payload could be read. e opens the editor on the raw text."
+        };
+        return Content::remark(why, Tone::Muted);
+    };
+    let note = match handoff.origin {
+        _ if handoff.mismatch().is_some() => Some(("checksum mismatch".to_owned(), Tone::Fail)),
+        Origin::Edit => Some(("edited".to_owned(), Tone::Warn)),
+        _ => (!handoff.repairs.is_empty()).then(|| (handoff.repairs.join(", "), Tone::Muted)),
+    };
+    let checksum = manner.is_exact.then(|| handoff.shown_checksum()).flatten();
+    let footnote = Vec::from_iter(checksum.map(|it| format!("sha256 {}", text::excerpt(it, 13))));
+    Content { note, footnote, ..fields::content(payload, &handoff.checks, &Edits::of(run, handoff), manner) }
+}
+
+pub fn of_handoff(run: &Run, (handoff, standing): (&Handoff, &Standing), manner: &Manner) -> Contents {
     let made = match run.original_of(handoff) {
         None => "No model was asked: this payload was supplied by hand.".into(),
         Some(original) if let Some(tool) = original.answer.as_ref().and_then(|call| call.tool.as_ref()) => {
@@ -65,13 +86,18 @@ pub fn of_handoff(run: &Run, (handoff, standing): (&Handoff, &Standing), folded:
         Some(_) => "No model was asked: this payload is the value of the agent's `emit`.".to_owned(),
     };
     let by_hand = || Content::remark(&made, Tone::Muted);
-    let span = run.original_of(handoff).and_then(|original| original.span.clone());
-    let totals = Totals::of(run.calls_of(&handoff.calls));
-    let asked = handoff.answer.as_ref().filter(|call| call.tool.is_none()).map(|call| call.messages.clone());
+    let (original, call) = (run.original_of(handoff), handoff.answer.as_deref());
+    let whole = original.zip(call).filter(|(it, _)| it.payload.is_some()).map(|(_, call)| 0..call.reply.text.len());
+    let span = original.and_then(|original| original.span.clone()).or(whole);
+    let asked = call.filter(|call| call.tool.is_none()).map(|call| call.messages.clone());
     let asked =
         asked.or_else(|| Some(protocol::messages_in(handoff.value().filter(|_| run.driver().holds_requests())?)));
-    let prompt = asked.map_or_else(by_hand, |messages| prompt_pane(run, &handoff.slot, &messages, folded));
-    let raw = handoff.answer.as_ref().map_or_else(by_hand, |call| raw_pane(call, span, totals));
+    let since = original.and_then(|original| original.calls.first().copied()).unwrap_or_else(|| run.next_call_id());
+    let prompt = asked.map_or_else(by_hand, |messages| {
+        Prompt { run, slot: &handoff.slot, messages: &messages, call, since }.content(Some(manner), manner.is_exact)
+    });
+    let totals = Totals::of(run.calls_of(&handoff.calls));
+    let raw = call.map(|call| reply::content(call, span, totals)).unwrap_or_default();
 
     let mut remarks = Vec::from_iter(handoff.mismatch().map(|mismatch| format!("✗ {mismatch}")));
     if matches!(standing.hold, Some(Hold::Marked(_) | Hold::Asked(_))) {
@@ -81,44 +107,15 @@ pub fn of_handoff(run: &Run, (handoff, standing): (&Handoff, &Standing), folded:
         decision.action.forwards() || matches!(decision.action, Action::Abort | Action::Reroute | Action::Rerun)
     });
     remarks.extend(decided.filter_map(inspect::decision_words));
-    let (checklist, places) = match handoff.is_question() {
-        true => (Content::remark("There is nothing to check until it is answered.", Tone::Muted), Vec::new()),
-        false => checklist(&handoff.checks, &remarks),
+    let checklist = match handoff.is_question() {
+        true => Content::remark("There is nothing to check until it is answered.", Tone::Muted),
+        false => checklist::content(&handoff.checks, &handoff.receivers(), &remarks),
     };
-    ([prompt, raw, payload_pane(run, handoff), checklist], places)
+    [prompt, raw, payload(run, handoff, manner), checklist]
 }
 
-/// Lists the checks with what needs attention first, below any `remarks` on the handoff.
-pub fn checklist(checks: &[Check], remarks: &[String]) -> (Content, CheckPlaces) {
-    let mut document = Document::default();
-    for remark in remarks {
-        document.push(remark, Tone::Warn);
-    }
-    let mut ordered: Vec<&Check> = checks.iter().collect();
-    ordered.sort_by_key(|check| (!check.failed(), !check.objects(), !check.is_pending()));
-    let mut places = Vec::new();
-    for check in ordered {
-        let tone = Tone::from(check.result);
-        let start = document.push(&format!("{} ", check.result.sign()), tone).start;
-        document.append(&check.title(), if check.result == Outcome::Pass { Tone::Text } else { tone });
-        match (&check.detail, check.objects() || check.judged) {
-            (Some(detail), true) => document.append(&format!(": {detail}"), Tone::Text),
-            (Some(detail), false) => document.append(&format!(" ({detail})"), Tone::Muted),
-            (None, _) if check.name == Check::SCHEMA && check.result == Outcome::Pass => {
-                document.append(" (right format)", Tone::Muted)
-            }
-            (None, _) if check.is_pending() => document.append(": pending", Tone::Muted),
-            (None, _) => 0..0,
-        };
-        places.push((start..document.text().len(), check.fields.first().cloned()));
-    }
-    let (outcome, passed) =
-        (Verdict::of(checks).outcome(), checks.iter().filter(|check| check.result == Outcome::Pass).count());
-    let note = format!("{} {passed}/{}", outcome.word().to_uppercase(), checks.len());
-    (Content::new(document, Some((note, outcome.into()))), places)
-}
-
-pub fn prompt_to_come(here: &Selection<'_>, slot: &Slot, folded: bool) -> Content {
+/// With no `manner`, nothing is folded.
+pub fn prompt_to_come(here: &Selection<'_>, slot: &Slot, manner: Option<&Manner>, is_exact: bool) -> Content {
     if here
         .engine()
         .and_then(|engine| engine.pipeline.agent(&slot.agent).map(|agent| !agent.calls_a_model()))
@@ -131,18 +128,21 @@ pub fn prompt_to_come(here: &Selection<'_>, slot: &Slot, folded: bool) -> Conten
         _ => here.engine().and_then(|engine| engine.prompt_so_far(slot)),
     };
     match prompt {
-        Ok(prompt) => prompt_pane(&here.run, slot, &prompt.messages, folded),
+        Ok(prompt) => {
+            let since = here.run.calls_for(slot).first().copied().unwrap_or_else(|| here.run.next_call_id());
+            Prompt { run: &here.run, slot, messages: &prompt.messages, call: None, since }.content(manner, is_exact)
+        }
         Err(error) => Content::remark(&error.to_string(), Tone::Fail),
     }
 }
 
 fn reply_to_come(here: &Selection<'_>, slot: &Slot) -> Content {
     if let Some(flight) = here.call_in_flight(slot) {
-        return streaming_pane(flight.work.notes(), &flight.reasoning, &flight.text);
+        return reply::streaming(flight.work.notes(), &flight.reasoning, &flight.text);
     }
     match here.run.branch().due_for(slot).map(|due| (due, &due.stop, here.run.last_try(due))) {
         Some((_, Some(stop), _)) => Content::remark(&format!("✗ {}", stop.error), Tone::Fail),
-        Some((due, None, Some(call))) => raw_pane(call, None, Totals::of(here.run.calls_of(&due.calls))),
+        Some((due, None, Some(call))) => reply::content(call, None, Totals::of(here.run.calls_of(&due.calls))),
         _ => Content::remark(&format!("Space runs {}.", slot.agent), Tone::Muted),
     }
 }
@@ -153,7 +153,7 @@ fn checks_to_come(here: &Selection<'_>, agent: &str) -> Content {
     Content::remark(&names.map(|name| format!("- {name}")).collect::<Vec<_>>().join("\n"), Tone::Muted)
 }
 
-fn tool_panes(here: &Selection<'_>, folded: bool) -> Option<[Content; 4]> {
+fn tool_panes(here: &Selection<'_>, manner: &Manner) -> Option<Contents> {
     let (id, tool, location) = here.selected_tool()?;
     let (slot, calls) = match location {
         ToolLocation::Open(slot) | ToolLocation::InAttempt(slot) => (slot, here.run.calls_for(slot)),
@@ -161,12 +161,13 @@ fn tool_panes(here: &Selection<'_>, folded: bool) -> Option<[Content; 4]> {
     };
     let asking = here.run.calls_of(calls).take_while(|call| call.id != id).filter(|call| call.is_answer()).last();
     let prompt = match asking {
-        Some(asking) => prompt_pane(&here.run, slot, &asking.messages, folded),
+        Some(call) => Prompt { run: &here.run, slot, messages: &call.messages, call: Some(call), since: call.id }
+            .content(Some(manner), manner.is_exact),
         None => Content::remark(&format!("No model was asked: {} is this one call.", slot.agent), Tone::Muted),
     };
 
-    let (mut arguments, mut account) = (Document::default(), Document::default());
-    arguments.push_code(&arguments_text(tool), Language::Json);
+    let (arguments, mut account) =
+        (fields::content(tool.arguments_value(), &[], &Edits::default(), manner), Document::default());
     let edited = tool.asked.as_ref().map(|_| ("edited".to_owned(), Tone::Warn));
     account.push(&tool.name, Tone::Accent);
     account.append(if tool.read_only { " (read-only)" } else { "" }, Tone::Muted);
@@ -176,13 +177,20 @@ fn tool_panes(here: &Selection<'_>, folded: bool) -> Option<[Content; 4]> {
         (Some(call), _) => {
             let (mut result, tone) = (Document::default(), Tone::from(call.tool_outcome()));
             let output = call.error().map_or_else(|| call.reply.text.to_string(), ToString::to_string);
-            result.push_code(&output, language_of(&output));
+            if manner.is_exact {
+                result.push(&output, Tone::Text);
+            } else {
+                fields::push_text(&mut result, &output);
+            }
             let why = (tone != Tone::Pass && !output.is_empty()).then(|| text::excerpt(&output, 400));
             account
                 .push(&format!("{} {}", call.tool_outcome().sign(), why.as_deref().unwrap_or(call.tool_word())), tone);
             let note = call.tool_source().map(|source| (source, Tone::Warn));
             let footnote = Vec::from_iter(call.latency_ms.map(text::duration));
-            (Content { footnote, ..Content::new(result, note) }, (call.tool_word().to_uppercase(), tone))
+            (
+                Content { footnote, subject: Subject::Text(output), ..Content::new(result, note) },
+                (call.tool_word().to_uppercase(), tone),
+            )
         }
         (None, state) => {
             let (word, why) = match state {
@@ -199,9 +207,5 @@ fn tool_panes(here: &Selection<'_>, folded: bool) -> Option<[Content; 4]> {
     };
     tool.decisions.iter().for_each(|it| _ = account.push(&inspect::tool_decision_words(it), Tone::Warn));
     tool.asked.iter().for_each(|asked| _ = account.push(&format!("{} asked for {asked}", slot.agent), Tone::Muted));
-    Some([prompt, result, Content::new(arguments, edited), Content::new(account, Some(state))])
-}
-
-pub fn arguments_text(tool: &ToolUse) -> String {
-    protocol::parse_arguments(&tool.arguments).map_or_else(|_| tool.arguments.clone(), |it| json::pretty(&it.into()))
+    Some([prompt, result, Content { note: edited, ..arguments }, Content::new(account, Some(state))])
 }

@@ -1,8 +1,7 @@
-//! The sign and the two lines of each row of the Run pane.
+//! The sign, the title and the state of each row of the Run pane.
 
 use super::row::Row;
-use super::state::CallInFlight;
-use crate::engine::Breakpoint;
+use super::state::{CallInFlight, RunState};
 use crate::handoff::Verdict;
 use crate::session::{CallId, CallOutcome, Hold, Origin, ReplySource, Run, Slot, State, ToolState};
 use crate::tui::theme::Tone;
@@ -13,19 +12,19 @@ pub struct RowText {
     pub note: (String, Tone),
 }
 
-pub(super) fn look(
-    row: &Row,
-    run: &Run,
-    in_flight: &[CallInFlight],
-    waiting: &[Slot],
-    breakpoints: &[Breakpoint],
-) -> Option<RowText> {
+pub fn row_text(row: &Row, state: &RunState, waiting: &[Slot]) -> Option<RowText> {
+    let RunState { run, in_flight, breakpoints, .. } = state;
     let named = |agent: &str| {
         format!("{agent}{}", if breakpoints.iter().any(|it| it.agent() == Some(agent)) { " ◆" } else { "" })
     };
     Some(match row {
         Row::Branch(_) => return None,
-        Row::Tool(id) => return tool_look(*id, run, in_flight),
+        Row::Tool(id) => return tool_text(*id, run, in_flight),
+        Row::Output => RowText {
+            sign: ("■", Tone::Pass),
+            title: ("output".into(), Tone::Text),
+            note: (String::new(), Tone::Muted),
+        },
         Row::Later(agent) => {
             RowText {
                 sign: ("○", Tone::Muted), title: (named(agent), Tone::Muted), note: (String::new(), Tone::Muted)
@@ -61,7 +60,7 @@ pub(super) fn look(
                 }
                 (Origin::Call, _) => None,
                 (Origin::Edit, None) => Some("by hand".to_owned()),
-                (Origin::Edit, Some(old)) => Some(format!("{old} edit")),
+                (Origin::Edit, Some(old)) => Some(format!("edit of {old}")),
                 (Origin::Retry, _) if handoff.is_rerun => Some("re-run".to_owned()),
                 (Origin::Retry, _) => Some(format!("try {}", handoff.slot.attempt)),
             };
@@ -75,7 +74,7 @@ pub(super) fn look(
                 (Some(Hold::Marked(_) | Hold::Asked(_)), _) => ("in review", Tone::Warn),
                 (Some(Hold::Rejected), _) => ("held", Tone::Warn),
                 (None, State::Open) => {
-                    (if handoff.failures().next().is_some() { "rejected" } else { "to decide" }, outcome.into())
+                    (if handoff.failures().next().is_some() { "rejected" } else { "open" }, outcome.into())
                 }
                 (None, State::Aborted | State::Overridden | State::Rerouted) => (standing.word()?, Tone::Warn),
                 (None, State::Retried) if standing.is_run_again() => ("run again", Tone::Muted),
@@ -83,10 +82,11 @@ pub(super) fn look(
             };
             let title =
                 (format!("{id} {}", handoff.route()), if standing.is_replaced() { Tone::Muted } else { Tone::Text });
-            let version =
-                handoff.pipeline.filter(|_| run.pipelines.len() > 1).map(|n| format!("v{n} ")).unwrap_or_default();
-            let note = version + &origin.map_or_else(|| state.to_owned(), |origin| format!("{origin} · {state}"));
-            let note = if handoff.to.len() > 1 { format!("{note} · {} arms", handoff.to.len()) } else { note };
+            let version = handoff.pipeline.filter(|_| run.pipelines.len() > 1).map(|n| format!("v{n}"));
+            // Most are forwarded, so that goes without saying.
+            let state = (state != "forwarded").then(|| state.to_owned());
+            let arms = (handoff.to.len() > 1).then(|| format!("{} arms", handoff.to.len()));
+            let note = Vec::from_iter([version, origin, state, arms].into_iter().flatten()).join(" · ");
             RowText {
                 sign: if handoff.is_question() { ("?", Tone::Warn) } else { (outcome.sign(), outcome.into()) },
                 title,
@@ -96,7 +96,7 @@ pub(super) fn look(
     })
 }
 
-fn tool_look(id: CallId, run: &Run, in_flight: &[CallInFlight]) -> Option<RowText> {
+fn tool_text(id: CallId, run: &Run, in_flight: &[CallInFlight]) -> Option<RowText> {
     let (tool, sign, state, tone) = match run.calls.get(&id) {
         Some(call) => {
             let (outcome, source) =
