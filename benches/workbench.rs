@@ -92,7 +92,10 @@ pub fn large_outputs() {
         report(&format!("{name}, selecting"), &mut terminal, &["k", "j"], selected);
         std::thread::sleep(Duration::from_secs(1));
         terminal.press("k", selected);
-        println!("{name}: its text shows after {:.0} ms", ms(terminal.press("j", |text| text.contains("Finding"))));
+        println!(
+            "{name}: its text shows after {:.0} ms",
+            ms(terminal.press("j", |text| text.contains("Finding 3 is")))
+        );
         for (pane, key) in [("raw", "2"), ("payload", "3")] {
             terminal.press(key, str::to_owned);
             if pane == "payload" && name == "10 MB output" {

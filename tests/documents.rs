@@ -20,7 +20,7 @@ fn a_payload_is_a_document_with_its_json_a_key_away() {
         .press(ESC)
         .no_longer_sees("next match")
         .sees("Action 12");
-    pty.press("V").sees("\"title\": \"Checkout outage\"").sees("sha256").press("V").sees("title: Checkout outage");
+    pty.press("gV").sees("\"title\": \"Checkout outage\"").sees("sha256").press("V").sees("title: Checkout outage");
     pty.press("z2").sees("{\"title\":\"Checkout outage\"");
 }
 
@@ -31,7 +31,7 @@ fn a_failed_check_stands_at_its_field_and_a_missing_field_is_listed() {
     let mut pty = sandbox.drafted();
     pty.press("3z").sees("title: \"12\"").sees("minutes: (missing)");
     let mut row = |text| pty.locate(text).0;
-    assert_eq!(row("severity: huge") + 1, row("✗ it is wrong"));
+    assert_eq!(row("severity: huge") + 1, row("✗ \"huge\" is not one of"));
     assert_eq!(row("body:") + 1, row("✗ has takeaways: it needs a section of takeaways"));
 }
 

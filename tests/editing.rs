@@ -61,9 +61,9 @@ fn items_and_fields_are_added_and_removed() {
     let sandbox = Sandbox::post_mortem(with(json!({"actions": ["First", "Last"]})));
     let mut pty = sandbox.drafted();
     pty.press("3jjjjj+Between").press(KEEP).sees("PASSED h2").sees("▎  - Between");
-    pty.press("j-").sees("actions.2 is removed").press(KEEP).sees("PASSED h3");
+    pty.press("j-").sees("actions.2 will be removed. It is now: Last").press(KEEP).sees("PASSED h3");
     pty.press("g+").sees("▶ owner").press(ENTER).press("Platform").press(KEEP).sees("PASSED h4");
-    pty.press("g-").sees("Now rejected: title is missing").press(ESC).no_longer_sees("is removed");
+    pty.press("g-").sees("Now rejected: title is missing").press(ESC).no_longer_sees("be removed");
     assert_eq!(sandbox.payload(3), with(json!({"actions": ["First", "Between"], "owner": "Platform"})));
     assert_eq!(sandbox.payload(4), Value::Null);
 }
@@ -88,11 +88,12 @@ fn tab_goes_from_one_refused_field_to_the_next_and_all_are_kept_as_one_edit() {
 #[test]
 fn a_draft_of_one_field_outlives_the_process_and_is_not_kept_with_another() {
     let sandbox = Sandbox::post_mortem(draft());
-    sandbox.drafted().press("3\r again").press(ESC).sees("editing title of h1 goes back").press("q").exits();
+    sandbox.drafted().press("3\r again").press(ESC).sees("editing title again goes back").press("q").exits();
     let mut pty = sandbox.open("open s.jsonl");
     pty.sees("PASSED h1").press("3\r").sees("Checkout outage again").press(ESC).sees("draft left");
     pty.press("jj\r48\r").sees("PASSED h2");
     assert_eq!(sandbox.payload(1), with(json!({"minutes": 48})));
+    pty.sees("draft left").press("g\r").sees("Checkout outage again");
 }
 
 #[test]
@@ -181,4 +182,32 @@ fn a_field_of_an_apps_tool_call_is_edited_with_the_choices_that_its_request_decl
 fn an_empty_search_just_closes() {
     let sandbox = Sandbox::post_mortem(draft());
     sandbox.drafted().press("/").sees("┏ Search").press(ENTER).no_longer_sees("┏ Search").sees("h1 passes. Space");
+}
+
+#[test]
+fn the_selection_stays_on_the_field_that_was_edited_last_and_across_the_json_view() {
+    let sandbox = Sandbox::post_mortem(draft());
+    let mut pty = sandbox.drafted();
+    pty.press("3\r!").press(KEEP).sees("changed title").press("jj\r48\r").sees("changed minutes").sees("▎minutes: 48");
+    pty.press("jjjV").sees("\"Action 0 of the plan\"").press("V").sees("▎  - Action 0 ");
+}
+
+#[test]
+fn a_field_that_may_be_null_can_be_made_so() {
+    let sandbox = Sandbox::post_mortem(draft());
+    sandbox.change("p.toml", "title = { type = \"string\" }", "title = { type = [\"string\", \"null\"] }");
+    sandbox.change(
+        "p.toml",
+        "minutes = { type = \"integer\" }",
+        "minutes.anyOf = [{ type = \"integer\" }, { type = \"null\" }]",
+    );
+    let mut pty = sandbox.drafted();
+    pty.press("3\r")
+        .sees("Ctrl-N null")
+        .press("\x0e")
+        .sees("title will be null")
+        .press("x\r")
+        .sees("Ctrl-S keeps this change");
+    pty.press(KEEP).sees("PASSED h2").press("jj\rnull\r").sees("PASSED h3");
+    assert_eq!(sandbox.payload(2), with(json!({"title": null, "minutes": null})));
 }

@@ -109,12 +109,22 @@ impl PayloadFile {
 
     /// A file that is named as JSON is JSON, whatever the form.
     pub fn parse(&self, form: &Form) -> Result<Written> {
-        let form = if self.name.to_lowercase().ends_with(".json") { &Form::Json } else { form };
-        form.read(&self.text).map_err(|Invalid { reason, line, .. }| {
-            let is_json = *form == Form::Json || form.is_meant_as_json(&self.text);
-            let fault =
-                if is_json { format!("{line}: this is not valid JSON: {reason}") } else { format!(" {reason}") };
-            Error::new(format!("{}:{fault}", self.name)).hint("Correct the file and try again.")
+        let is_named_so = self.name.to_lowercase().ends_with(".json");
+        let read = if is_named_so { Form::Json.read(&self.text) } else { form.read(&self.text) };
+        read.map_err(|Invalid { reason, line, .. }| {
+            let (name, is_json) = (&self.name, is_named_so || *form == Form::Json || form.is_meant_as_json(&self.text));
+            let error = Error::new(if is_json {
+                format!("{name}:{line}: this is not valid JSON: {reason}")
+            } else {
+                format!("{name}: {reason}")
+            });
+            error.hint(match form {
+                _ if !is_json || self.text.contains(['{', '[']) && !self.text.starts_with('#') => {
+                    "Correct the file and try again."
+                }
+                Form::Json => "This handoff's payload is JSON, and not text.",
+                _ => "To give it as text, name the file .md or .txt.",
+            })
         })
     }
 }

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use crate::base::{json, media, text};
 use crate::handoff::Check;
-use crate::session::Handoff;
+use crate::session::{Handoff, Origin, Run};
 
 /// Only so much of a payload is looked at, so that the cost does not grow with it.
 const HEAD: usize = 4096;
@@ -26,6 +26,16 @@ pub fn first_words(handoff: &Handoff) -> String {
         (Some(payload), _) => first_words_of_json(payload),
         (None, reply) => first_words_of_text(reply.map_or("", |reply| &reply.text)),
     }
+}
+
+/// `severity, actions`: what an edit has changed, which tells it from the edits beside it better than its words do.
+pub fn changed_fields(run: &Run, edit: &Handoff) -> Option<String> {
+    let is_small = edit.origin == Origin::Edit && edit.payload.as_ref()?.len() < 16 * HEAD;
+    let [old, new] = [&**run.handoffs.get(&edit.slot.replaces.filter(|_| is_small)?)?, edit].map(|it| it.value());
+    let (old, new) = (old.as_ref()?.as_object()?, new.as_ref()?.as_object().filter(|fields| fields.len() > 1)?);
+    let gone = old.keys().filter(|name| !new.contains_key(*name));
+    let changed = new.keys().filter(|name| old.get(*name) != new.get(*name)).chain(gone);
+    Some(text::excerpt(&format!("changed {}", text::join(changed, ", ")), LONGEST))
 }
 
 pub fn first_words_of_value(value: &Value) -> String {

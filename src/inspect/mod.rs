@@ -22,7 +22,7 @@ pub use audit::Audit;
 pub use costs::cost_report;
 pub use diff::{Change, Diff, DiffSide};
 pub use edits::Edits;
-pub use first_words::{first_words, first_words_of_text, first_words_of_value};
+pub use first_words::{changed_fields, first_words, first_words_of_text, first_words_of_value};
 pub use fixture_changes::{Difference, changed_lines, fixture_changes};
 pub use matching::{Match, Presence};
 pub use memory::{MemoryView, memory_report};

@@ -68,6 +68,7 @@ pub enum Command {
     AddField,
     RemoveField,
     TypeTab,
+    SetNull,
 }
 
 impl Command {
@@ -169,8 +170,9 @@ const LOOK: &[Binding] = &[
 const EDITOR: &[Binding] = &[
     bind(Keep, &["Ctrl-S"], "keep", "Keep the edit. It is judged, and not yet forwarded"),
     bind(Leave, &["Esc", "Ctrl-C"], "leave", "Leave. The text stays as a draft"),
-    bind(NextProblem, &["Tab"], "next problem", "Go to the field of the next failed check, adding it if missing. With none, type a tab"),
+    bind(NextProblem, &["Tab"], "next problem", "Go to the field of the next failed check, adding it if missing. With none, type a tab in text"),
     bind(TypeTab, &["Ctrl-T"], "tab", "Type a tab"),
+    bind(SetNull, &["Ctrl-N"], "null", "Set the field to null"),
     bind(Undo, &["Ctrl-Z"], "undo", "Undo"),
     bind(Redo, &["Ctrl-Y"], "redo", "Redo"),
     bind(SelectAll, &["Ctrl-A"], "select all", "Select all"),

@@ -46,6 +46,10 @@ impl TextArea {
         self.viewer.document.text()
     }
 
+    pub fn cursor(&self) -> usize {
+        self.cursor
+    }
+
     pub fn version(&self) -> u64 {
         self.version
     }

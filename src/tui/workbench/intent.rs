@@ -100,4 +100,5 @@ pub enum FieldAction {
     /// A new field, or a new item that takes this place in its list.
     Add(String),
     Remove(String),
+    Null(String),
 }

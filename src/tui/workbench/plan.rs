@@ -110,7 +110,8 @@ pub fn plan(here: &Selection<'_>, command: Command) -> Result<Intent> {
         // These belong to a pane, the editor or another screen.
         Back | Enter | NextPane | PreviousPane | FocusPane | Zoom | Earlier | Later | Down | Up | PageDown | PageUp
         | Top | Bottom | Curl | Copy | NextMatch | PreviousMatch | Keep | Leave | NextProblem | Undo | Redo
-        | SelectAll | ClearLine | TypeTab | Exact | AddField | RemoveField | Revert | MoveOutside | Open | Refresh => {
+        | SelectAll | ClearLine | TypeTab | SetNull | Exact | AddField | RemoveField | Revert | MoveOutside | Open
+        | Refresh => {
             return Err(Error::new("that key does nothing here"));
         }
     })

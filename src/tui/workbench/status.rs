@@ -2,7 +2,7 @@
 
 use super::app::App;
 use super::edit::Drafts;
-use super::row::{Part, Row};
+use super::row::Row;
 use super::selection::Selection;
 use crate::base::text;
 use crate::engine::ToolLocation;
@@ -157,7 +157,7 @@ fn at_open(here: &Selection<'_>, drafts: &Drafts, handoff: &Handoff, standing: &
     let (id, at) = (handoff.id, at(here, handoff, standing));
     if let Some(hit) = here.hit.as_ref().filter(|hit| hit.handoff == id) {
         Situation { badge: format!("BREAK {id}"), message: format!("{}. {}", hit.words(), at.message), ..at }
-    } else if let Some(draft) = drafts.on(Part::Payload(id)) {
+    } else if let Some(draft) = drafts.on(&here.run, id) {
         Situation {
             message: format!("Your draft is not kept: {} goes back to it. {}", draft.way_back(), at.message),
             ..at

@@ -248,9 +248,11 @@ impl Tree {
         let words = match (&row, &state.run.branch().output) {
             (Row::Output, Some(Output::Value(value))) => inspect::first_words_of_value(&value.0),
             (Row::Output, _) => {
-                state.run.ending().or(state.run.last_handoff()).map(|it| self.words_of(it)).unwrap_or_default()
+                state.run.ending().or(state.run.last_handoff()).map(inspect::first_words).unwrap_or_default()
             }
-            (Row::Handoff(id), _) => state.run.handoffs.get(id).map(|it| self.words_of(it)).unwrap_or_default(),
+            (Row::Handoff(id), _) => {
+                state.run.handoffs.get(id).map(|it| self.words_of(it, &state.run)).unwrap_or_default()
+            }
             _ => String::new(),
         };
         let below =
@@ -259,8 +261,11 @@ impl Tree {
         [if selected { line.style(theme.style(Tone::Selected)) } else { line }].into_iter().chain(below).collect()
     }
 
-    fn words_of(&mut self, handoff: &Handoff) -> String {
-        self.words.entry(handoff.id).or_insert_with(|| inspect::first_words(handoff)).clone()
+    fn words_of(&mut self, handoff: &Handoff, run: &Run) -> String {
+        self.words
+            .entry(handoff.id)
+            .or_insert_with(|| inspect::changed_fields(run, handoff).unwrap_or_else(|| inspect::first_words(handoff)))
+            .clone()
     }
 }
 

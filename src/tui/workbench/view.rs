@@ -123,7 +123,7 @@ impl View {
         if was_comparing && self.overlay.is_none() && self.dialog.is_none() {
             self.overlay = reports::overlay(&self.selection(state), Subject::Rates, false).ok();
         }
-        self.editing.finish(error.is_none());
+        self.editing.finish(error.is_none()).into_iter().for_each(|field| self.panes.return_to(field));
         self.finish_input(error);
     }
 
@@ -174,7 +174,7 @@ impl View {
                 return Ok(vec![plan_for_field(&here, field, command)?]);
             }
             Exact => {
-                self.panes.manner.is_exact = !self.panes.manner.is_exact;
+                self.panes.switch_view();
                 let shown = self.overlay.as_ref().and_then(|overlay| overlay.subject.clone());
                 shown.into_iter().for_each(|subject| self.refresh_overlay(state, subject));
             }
@@ -289,7 +289,7 @@ impl View {
         self.update_panes(state);
         if let Some(editor) = &mut self.editing.editor {
             editor.judge(state, false);
-            let is_a_payload = matches!(editor.part(), Part::Payload(_));
+            let is_a_payload = matches!(editor.part, Part::Payload(_));
             let news = editor.judge.news().filter(|_| is_a_payload);
             news.into_iter().for_each(|judged| self.panes.show_checks(&judged.checks, &judged.receivers));
         }
@@ -305,7 +305,7 @@ impl View {
             body = chrome::message(frame, body, &news, tone, theme);
         }
 
-        let has_draft = here.selected_handoff().is_some_and(|id| self.editing.drafts.on(Part::Payload(id)).is_some());
+        let has_draft = here.selected_handoff().is_some_and(|id| self.editing.drafts.on(&state.run, id).is_some());
         let is_checking = self.editing.editor.as_ref().is_some_and(|editor| editor.judged().is_none());
         for (pane, area) in self.panes.lay_out(body, is_editing) {
             let focused = pane == self.panes.focus && !is_editing && self.overlay.is_none() && self.dialog.is_none();

@@ -6,12 +6,13 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use crate::base::{files, folders, json, text};
+use crate::session::{HandoffId, Run};
 use crate::tui::workbench::row::Part;
 
 /// A field has a draft of its own, so that keeping one field never keeps what was left in another.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct DraftKey {
-    pub part: Part,
+    part: Part,
     field: Option<String>,
     /// What it is a draft of, so that a new run in an old file's place does not inherit it.
     original: String,
@@ -26,12 +27,18 @@ struct Draft {
 #[derive(Default)]
 pub struct Drafts(BTreeMap<DraftKey, Draft>);
 
+fn before_any_edit(run: &Run, id: HandoffId) -> HandoffId {
+    run.handoffs.get(&id).and_then(|handoff| run.original_of(handoff)).map_or(id, |original| original.id)
+}
+
 impl DraftKey {
     pub fn of_whole(part: Part, original: &str) -> Self {
         Self { part, field: None, original: original.to_owned() }
     }
 
-    pub fn of_field(part: Part, pointer: &str, original: &str) -> Self {
+    /// It stays with the field through edits of the others.
+    pub fn of_field(run: &Run, part: Part, pointer: &str, original: &str) -> Self {
+        let part = part.handoff(run).map_or(part, |handoff| Part::Payload(before_any_edit(run, handoff.id)));
         Self { part, field: Some(pointer.to_owned()), original: format!("{pointer}\n{original}") }
     }
 
@@ -44,7 +51,7 @@ impl DraftKey {
     /// `e on h1`
     pub fn way_back(&self) -> String {
         match &self.field {
-            Some(pointer) => format!("editing {} of {}", text::excerpt(&json::dotted(pointer), 40), self.part.item()),
+            Some(pointer) => format!("editing {} again", text::excerpt(&json::dotted(pointer), 40)),
             None => format!("e on {}", self.part.item()),
         }
     }
@@ -59,9 +66,11 @@ impl Drafts {
         self.0.get(key).map(|draft| draft.text.as_str())
     }
 
-    /// The first that is left on this part.
-    pub fn on(&self, part: Part) -> Option<&DraftKey> {
-        self.0.keys().find(|key| key.part == part)
+    /// The first that is left on this handoff.
+    pub fn on(&self, run: &Run, id: HandoffId) -> Option<&DraftKey> {
+        self.0
+            .keys()
+            .find(|key| key.part == Part::Payload(if key.field.is_some() { before_any_edit(run, id) } else { id }))
     }
 
     pub fn keep(&mut self, run: Option<&Path>, key: DraftKey, text: String) {

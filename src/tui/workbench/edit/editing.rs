@@ -10,7 +10,7 @@ use super::json_text;
 use super::target::Target;
 use crate::base::{Error, Result, json};
 use crate::engine::{self, Amendment};
-use crate::handoff::{Check, FieldRule, Form, section_key};
+use crate::handoff::{Check, FieldRule, Form, Written, section_key};
 use crate::protocol;
 use crate::session::Handoff;
 use crate::tui::effect::Effect;
@@ -18,6 +18,7 @@ use crate::tui::keys::{self, Command};
 use crate::tui::terminal::Edited;
 use crate::tui::view::Language;
 use crate::tui::workbench::intent::{FieldAction, Intent};
+use crate::tui::workbench::panes::SelectedField;
 use crate::tui::workbench::row::Part;
 use crate::tui::workbench::state::RunState;
 use crate::tui::workbench::worker::Change;
@@ -56,8 +57,8 @@ fn editor_of_payload(state: &RunState, old: &Handoff) -> Result<Editor> {
         None => Some(old.answer.as_ref().map(|call| call.reply.text.replace("\r\n", "\n")).unwrap_or_default()),
     };
     Ok(text.map_or_else(
-        || Editor::new(key.clone(), Target::Whole(Form::Json), json),
-        |text| Editor::new(key.clone(), Target::Whole(form), text),
+        || Editor::new(Part::Payload(old.id), key.clone(), Target::Whole(Form::Json), json),
+        |text| Editor::new(Part::Payload(old.id), key.clone(), Target::Whole(form), text),
     ))
 }
 
@@ -83,8 +84,9 @@ impl Editing {
     }
 
     pub fn open(&mut self, state: &RunState, part: Part, outside: bool) -> Result<Option<Intent>> {
-        let of_tool =
-            |target, text: String| Editor::new(DraftKey::of_whole(part, &json::escape_hidden(&text)), target, text);
+        let of_tool = |target, text: String| {
+            Editor::new(part, DraftKey::of_whole(part, &json::escape_hidden(&text)), target, text)
+        };
         let editor = match part {
             Part::Payload(id) => editor_of_payload(state, engine::find(&state.run, id)?.0)?,
             Part::Arguments(id) => {
@@ -114,17 +116,17 @@ impl Editing {
 
     /// Tells of a draft that it goes back to.
     fn begin(&mut self, state: &RunState, mut editor: Editor) -> Option<Intent> {
-        let draft = self.drafts.find(state.file().as_deref(), &editor.key).filter(|_| !editor.is_removal());
+        let draft = self.drafts.find(state.file().as_deref(), &editor.key).filter(|_| editor.fixed().is_none());
         if let Some(draft) = draft {
             editor.area.replace_all(draft);
-            editor.area.go_to(0);
+            editor.area.go_to(draft.bytes().zip(editor.original.bytes()).take_while(|(new, old)| new == old).count());
         }
         self.editor = Some(editor);
         draft.map(|_| Intent::tell("This is the draft that you left. Ctrl-R goes back to the payload."))
     }
 
     fn move_outside(&self) -> Option<Intent> {
-        let editor = self.editor.as_ref().filter(|editor| !editor.is_removal())?;
+        let editor = self.editor.as_ref().filter(|editor| editor.fixed().is_none())?;
         let text = editor.area.text();
         Some(Intent::Effect(Effect::EditOutside { text: text.to_owned(), extension: editor.target.extension(text) }))
     }
@@ -133,8 +135,16 @@ impl Editing {
         let Some(editor) = &mut self.editor else { return Ok(None) };
         match keys::editing(key) {
             Some(Command::Keep) => return self.keep(state),
-            None if key.code == KeyCode::Enter && editor.target.language().is_none() => return self.keep(state),
             Some(Command::Leave) => return Ok(self.leave(state)),
+            _ if editor.fixed().is_some() => {
+                return Ok(Some(Intent::tell("Ctrl-S keeps this change, and Esc leaves it.")));
+            }
+            None if key.code == KeyCode::Enter && editor.target.language().is_none() => return self.keep(state),
+            Some(Command::SetNull) if let Some(field) = editor.target.field() => {
+                let action = FieldAction::Null(field.pointer.clone());
+                return self.move_to_field(state, &action);
+            }
+            Some(Command::SetNull) => return Err(Error::new("this is for one field").hint("In JSON, type null.")),
             Some(Command::NextProblem) => return self.go_to_problem(state, None),
             Some(Command::MoveOutside) => return Ok(self.move_outside()),
             command => editor.key(key, command),
@@ -147,7 +157,7 @@ impl Editing {
         let Some(editor) = &mut self.editor else { return Ok(None) };
         editor.judge(state, true);
         let invalid = editor.judged().and_then(|judged| judged.invalid.clone());
-        let (part, language) = (editor.part(), editor.target.language());
+        let (part, language) = (editor.part, editor.target.language());
         let first_section = match (&editor.target, &invalid) {
             (Target::Whole(Form::Markdown(titles)), Some(_)) => {
                 titles.first().map(|it| json::child("", &section_key(it)))
@@ -164,14 +174,7 @@ impl Editing {
             (_, _, None) if language == Some(Language::Markdown) => editor.area.insert("\t"),
             (_, _, None) => return Ok(Some(Intent::tell("No check points at another field."))),
             (Target::Field(own), _, Some(field)) if own.pointer == field => editor.area.go_to(usize::MAX),
-            (Target::Field(own), _, Some(field)) => {
-                let payload = own.read(editor.area.text()).map_err(|invalid| Error::new(invalid.reason))?;
-                let mut next = editor_of_field(state, part, payload, &FieldAction::Mend(field))?;
-                next.earlier = std::mem::take(&mut editor.earlier);
-                next.earlier
-                    .extend((!editor.is_untouched()).then(|| (editor.key.clone(), editor.area.text().to_owned())));
-                return Ok(self.begin(state, next));
-            }
+            (Target::Field(_), _, Some(field)) => return self.move_to_field(state, &FieldAction::Mend(field)),
             (Target::Whole(form), _, Some(field)) => {
                 if form == Form::Json || form.is_meant_as_json(editor.area.text()) {
                     json_text::go_to_field(&mut editor.area, &field, &rules_of(state, part));
@@ -186,10 +189,20 @@ impl Editing {
         Ok(None)
     }
 
+    /// What has been typed so far stays part of the edit.
+    fn move_to_field(&mut self, state: &RunState, action: &FieldAction) -> Result<Option<Intent>> {
+        let Some(editor) = &mut self.editor else { return Ok(None) };
+        let written = editor.target.read(editor.area.text()).map_err(|invalid| Error::new(invalid.reason))?;
+        let mut next = editor_of_field(state, editor.part, written.payload, action)?;
+        next.earlier = std::mem::take(&mut editor.earlier);
+        next.earlier.extend((!editor.is_untouched()).then(|| (editor.key.clone(), editor.area.text().to_owned())));
+        Ok(self.begin(state, next))
+    }
+
     /// The worker judges it once more as it logs it, so no verdict on an earlier text is ever kept.
     fn keep(&mut self, state: &RunState) -> Result<Option<Intent>> {
         let Some(editor) = &mut self.editor else { return Ok(None) };
-        let payload = editor.target.read(editor.area.text()).map(|written| written.payload).map_err(|invalid| {
+        let Written { payload, left_out } = editor.target.read(editor.area.text()).map_err(|invalid| {
             editor.area.go_to(invalid.offset);
             match editor.target.language() {
                 Some(Language::Json) => {
@@ -198,7 +211,7 @@ impl Editing {
                 _ => Error::new(format!("Not kept, because {}", invalid.reason)),
             }
         })?;
-        let (part, is_whole_and_untouched) = (editor.part(), editor.target.field().is_none() && editor.is_untouched());
+        let (part, is_whole_and_untouched) = (editor.part, editor.target.field().is_none() && editor.is_untouched());
         let is_unchanged = match (part, part.handoff(&state.run)) {
             (_, Some(old)) => {
                 let is_sound = old.failures().all(|check| check.name != Check::PARSED) && old.mismatch().is_none();
@@ -207,6 +220,9 @@ impl Editing {
             (Part::Arguments(id), _) => engine::find_tool(&state.run, id)?.0.arguments_value() == payload,
             _ => is_whole_and_untouched,
         };
+        if let Some(what) = left_out.filter(|_| is_unchanged) {
+            return Err(Error::new(format!("There is nothing to keep. {what}")).hint("Move it into a section."));
+        }
         editor.keeping = true;
         if is_unchanged {
             self.finish(true);
@@ -220,11 +236,12 @@ impl Editing {
         Ok(Some(Intent::change(change, None)))
     }
 
-    /// Closes the editor once its text is on disk. If the write failed, the text stays where it is.
-    pub fn finish(&mut self, is_written: bool) {
-        if let Some(editor) = self.editor.take_if(|editor| std::mem::take(&mut editor.keeping) && is_written) {
-            editor.earlier.iter().map(|(key, _)| key).chain([&editor.key]).for_each(|key| self.drafts.discard(key));
-        }
+    /// Closes the editor once its text is on disk, and gives the field that it was in. If the write failed, the text
+    /// stays where it is.
+    pub fn finish(&mut self, is_written: bool) -> Option<SelectedField> {
+        let editor = self.editor.take_if(|editor| std::mem::take(&mut editor.keeping) && is_written)?;
+        editor.earlier.iter().map(|(key, _)| key).chain([&editor.key]).for_each(|key| self.drafts.discard(key));
+        Some(SelectedField { pointer: editor.target.field()?.pointer.clone(), offset: Some(editor.area.cursor()) })
     }
 
     pub fn leave(&mut self, state: &RunState) -> Option<Intent> {
@@ -274,10 +291,12 @@ fn editor_of_field(state: &RunState, part: Part, payload: Value, action: &FieldA
             .hint("P edits the agent's `fill`."));
     }
     Ok(match action {
-        FieldAction::Edit(_, offset) => Editor::of_field(part, field, *offset),
+        FieldAction::Edit(_, offset) => Editor::of_field(&state.run, part, field, *offset),
         FieldAction::Mend(pointer) => {
-            Editor { visited: Some(pointer.clone()), ..Editor::of_field(part, field, Some(usize::MAX)) }
+            Editor { visited: Some(pointer.clone()), ..Editor::of_field(&state.run, part, field, Some(usize::MAX)) }
         }
-        FieldAction::Add(_) | FieldAction::Remove(_) => Editor::of_field(part, field, None),
+        FieldAction::Add(_) | FieldAction::Remove(_) | FieldAction::Null(_) => {
+            Editor::of_field(&state.run, part, field, None)
+        }
     })
 }

@@ -14,6 +14,7 @@ use super::judge::{Judge, Judged};
 use super::target::Target;
 use crate::base::{json, text};
 use crate::handoff::Form;
+use crate::session::Run;
 use crate::tui::chrome;
 use crate::tui::keys::{self, Command};
 use crate::tui::theme::{Theme, Tone};
@@ -22,6 +23,7 @@ use crate::tui::workbench::row::Part;
 use crate::tui::workbench::state::RunState;
 
 pub struct Editor {
+    pub part: Part,
     pub key: DraftKey,
     pub target: Target,
     /// The text before any typing.
@@ -37,26 +39,23 @@ pub struct Editor {
 }
 
 impl Editor {
-    pub fn new(key: DraftKey, target: Target, original: String) -> Self {
+    pub fn new(part: Part, key: DraftKey, target: Target, original: String) -> Self {
         let (area, judge) = (TextArea::new(&original, target.language()), Judge::default());
-        Self { key, target, original, area, judge, earlier: Vec::new(), keeping: false, visited: None }
+        Self { part, key, target, original, area, judge, earlier: Vec::new(), keeping: false, visited: None }
     }
 
     /// The cursor starts at `offset`. Without one, it is where typing extends a short text or replaces a value.
-    pub fn of_field(part: Part, field: Field, offset: Option<usize>) -> Self {
-        let (key, text) = (DraftKey::of_field(part, &field.pointer, &field.text), field.text.clone());
-        let mut editor = Self::new(key, Target::Field(Arc::new(field)), text.clone());
+    pub fn of_field(run: &Run, part: Part, field: Field, offset: Option<usize>) -> Self {
+        let (key, text) = (DraftKey::of_field(run, part, &field.pointer, &field.text), field.text.clone());
+        let mut editor = Self::new(part, key, Target::Field(Arc::new(field)), text.clone());
         match (offset, editor.target.language()) {
             (_, None) => editor.area.select(0..text.len()),
             (Some(offset), _) => editor.area.go_to(offset),
+            (None, Some(Language::Json)) if let Some(first) = text.find("\"\"") => editor.area.go_to(first + 1),
             (None, _) if !text.contains('\n') => editor.area.go_to(text.len()),
             (None, _) => {}
         }
         editor
-    }
-
-    pub fn part(&self) -> Part {
-        self.key.part
     }
 
     pub fn is_untouched(&self) -> bool {
@@ -65,7 +64,7 @@ impl Editor {
 
     /// Unless it `must_wait`, the verdict on a large text comes later.
     pub fn judge(&mut self, state: &RunState, must_wait: bool) {
-        self.judge.judge(state, self.key.part, &self.target, (self.area.version(), self.area.text()), must_wait);
+        self.judge.judge(state, self.part, &self.target, (self.area.version(), self.area.text()), must_wait);
     }
 
     /// `None` while the text as it is now has yet to be judged.
@@ -77,8 +76,9 @@ impl Editor {
         self.target.field().map(|field| &field.kind)
     }
 
-    pub fn is_removal(&self) -> bool {
-        self.kind() == Some(&Kind::Removed)
+    /// For an edit that has no text: what it does to the field.
+    pub fn fixed(&self) -> Option<&str> {
+        if let Some(Kind::Fixed(what)) = self.kind() { Some(what) } else { None }
     }
 
     pub fn choices(&self) -> &[Value] {
@@ -93,7 +93,7 @@ impl Editor {
     pub fn paste(&mut self, pasted: &str) {
         let pasted = pasted.replace("\r\n", "\n").replace('\r', "\n");
         match self.target.language() {
-            _ if self.is_removal() => {}
+            _ if self.fixed().is_some() => {}
             Some(Language::Json) => self.area.insert(&json::escape_hidden(&pasted)),
             Some(_) => self.area.insert(&pasted),
             None => self.area.insert(pasted.trim()),
@@ -105,7 +105,7 @@ impl Editor {
         let is_a_letter_of_a_choice =
             self.chosen().is_none() || self.choices().iter().any(|it| json::plain(it).starts_with(&name));
         match (command, name.as_str()) {
-            _ if self.is_removal() => {}
+            _ if self.fixed().is_some() => {}
             (Some(Command::Undo), _) => self.area.undo(),
             (Some(Command::Redo), _) => self.area.redo(),
             (Some(Command::ClearLine), _) => self.area.delete_to_line_start(),
@@ -142,7 +142,10 @@ impl Editor {
 
     /// The field that `Tab` goes to, and whether it has to be added.
     pub fn next_problem(&self) -> Option<&(String, bool)> {
-        let (problems, own) = (&self.judged()?.problems, self.target.field().map(|field| &field.pointer));
+        let (problems, own) = (
+            &self.judged().filter(|_| self.fixed().is_none())?.problems,
+            self.target.field().map(|field| &field.pointer),
+        );
         let is_here = |field: &String| {
             matches!(self.target, Target::Whole(Form::Text))
                 || own.is_some() && [own, self.visited.as_ref()].contains(&Some(field))
@@ -157,7 +160,7 @@ impl Editor {
     }
 
     pub fn draw(&mut self, frame: &mut Frame<'_>, area: Rect, theme: &Theme) {
-        let title = match self.part() {
+        let title = match self.part {
             Part::Payload(_) => "3 Payload",
             Part::Arguments(_) => "3 Arguments",
             Part::Result(_) => "Result",
@@ -165,8 +168,8 @@ impl Editor {
         let name =
             self.target.field().map(|field| text::excerpt(&json::dotted(&field.pointer), 60)).unwrap_or_default();
         let inner = chrome::pane(frame, area, title, (format!("editing {name}").trim_end(), Tone::Warn), true, theme);
-        if self.is_removal() {
-            return frame.render_widget(chrome::span(&format!("{name} is removed."), Tone::Warn, theme), inner);
+        if let Some(what) = self.fixed() {
+            return frame.render_widget(chrome::span(what, Tone::Warn, theme), inner);
         } else if self.choices().is_empty() {
             self.area.draw(frame, inner, theme);
             return self.area.viewer.draw_scrollbar(frame, area, theme);

@@ -4,17 +4,20 @@ use serde_json::Value;
 
 use crate::base::json::{self, Invalid};
 use crate::base::nested::{self, Change};
-use crate::base::{Error, Result};
+use crate::base::{Error, Result, text};
 use crate::handoff::FieldRule;
 use crate::tui::workbench::intent::FieldAction;
 
 #[derive(PartialEq)]
 pub enum Kind {
     Text,
-    Number { is_whole: bool },
+    Number {
+        is_whole: bool,
+    },
     Choice(Vec<Value>),
     Json,
-    Removed,
+    /// There is nothing to type. With what the edit does.
+    Fixed(String),
 }
 
 pub struct Field {
@@ -26,6 +29,8 @@ pub struct Field {
     pub text: String,
     /// Whether the value that it has is of a type that is allowed, such as a null where text may stand.
     is_allowed: bool,
+    /// Whether the schema lets it be null.
+    pub is_nullable: bool,
 }
 
 fn type_of(value: &Value) -> &'static str {
@@ -45,13 +50,21 @@ impl Field {
         let (FieldAction::Edit(pointer, _)
         | FieldAction::Mend(pointer)
         | FieldAction::Add(pointer)
-        | FieldAction::Remove(pointer)) = action;
+        | FieldAction::Remove(pointer)
+        | FieldAction::Null(pointer)) = action;
         let (pointer, nowhere) = (pointer.clone(), || {
             Error::new(format!("there is no {}", json::dotted(pointer))).hint("e edits the whole payload.")
         });
-        if let FieldAction::Remove(_) = action {
-            nested::change(&mut payload, &pointer, Change::Remove).ok_or_else(nowhere)?;
-            return Ok(Self { payload, pointer, kind: Kind::Removed, text: String::new(), is_allowed: false });
+        if let FieldAction::Remove(_) | FieldAction::Null(_) = action {
+            let old =
+                nested::get(&payload, &pointer).map(|old| text::excerpt(&json::plain(&old), 60)).ok_or_else(nowhere)?;
+            let (change, does) = match action {
+                FieldAction::Null(_) => (Change::Set(Value::Null), "will be null"),
+                _ => (Change::Remove, "will be removed"),
+            };
+            nested::change(&mut payload, &pointer, change).ok_or_else(nowhere)?;
+            let kind = Kind::Fixed(format!("{} {does}. It is now: {old}", json::dotted(&pointer)));
+            return Ok(Self { payload, pointer, kind, text: String::new(), is_allowed: false, is_nullable: false });
         }
         let is_new = matches!(action, FieldAction::Add(_)) || nested::get(&payload, &pointer).is_none();
         if is_new {
@@ -66,7 +79,9 @@ impl Field {
             let last = format!("{pointer}/{}", items.len().saturating_sub(1));
             return Self::open(payload, &FieldAction::Edit(last, None), rule);
         }
-        let FieldRule { types, choices, .. } = rule(&pointer);
+        let FieldRule { types, mut choices, .. } = rule(&pointer);
+        let is_nullable = types.iter().any(|name| name == "null");
+        choices.extend((is_nullable && !choices.is_empty() && !choices.contains(&Value::Null)).then_some(Value::Null));
         let fits = |name: &str| name == type_of(&value) || name == "integer" && value.is_number();
         let own = types.iter().map(String::as_str).find(|name| fits(name) && *name != "null");
         let kind =
@@ -84,19 +99,27 @@ impl Field {
             _ if value.is_null() => String::new(),
             _ => json::plain(&value),
         };
-        Ok(Self { is_allowed: types.is_empty() || types.iter().any(|name| fits(name)), payload, pointer, kind, text })
+        Ok(Self {
+            is_allowed: types.is_empty() || types.iter().any(|name| fits(name)),
+            is_nullable,
+            payload,
+            pointer,
+            kind,
+            text,
+        })
     }
 
     /// The whole payload, with `text` for this field.
     pub fn read(&self, text: &str) -> Result<Value, Invalid> {
         let value = match &self.kind {
             _ if self.is_allowed && text == self.text => None,
-            Kind::Removed => None,
+            Kind::Fixed(_) => None,
             Kind::Text => Some(text.into()),
             Kind::Json => Some(json::parse(text)?),
             Kind::Choice(choices) => {
                 Some(choices.iter().find(|choice| json::plain(choice) == text.trim()).cloned().unwrap_or(text.into()))
             }
+            Kind::Number { .. } if self.is_nullable && ["", "null"].contains(&text.trim()) => Some(Value::Null),
             Kind::Number { is_whole } => {
                 let is_fit =
                     |it: &Value| it.is_number() && (!is_whole || it.as_f64().is_some_and(|n| n.fract() == 0.0));

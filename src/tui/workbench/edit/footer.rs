@@ -18,14 +18,14 @@ pub fn footer(here: &Selection<'_>, editor: &Editor) -> Footer {
     let forks = here.target().is_ok_and(|(_, standing)| !standing.is_open())
         && here.selected_tool().is_none_or(|(.., location)| matches!(location, ToolLocation::InHandoff(_)));
     let keeps = format!("Ctrl-S keeps it{}", if forks { ", on a new branch" } else { "" });
-    let (state, tone) = match (editor.judged(), editor.part()) {
+    let (state, tone) = match (editor.judged(), editor.part) {
         (None, _) => ("Checking…".to_owned(), Tone::Muted),
         (Some(Judged { invalid: Some(invalid), .. }), _) => match editor.target.language() {
             Some(Language::Json) => (format!("Not JSON yet, at {invalid}"), Tone::Warn),
             _ => (format!("It cannot be kept yet: {}", invalid.reason), Tone::Warn),
         },
         (Some(Judged { checks, .. }), _) if Verdict::of(checks) == Verdict::Fail => {
-            let was_rejected = editor.part().handoff(&here.run).is_some_and(|old| old.verdict == Verdict::Fail);
+            let was_rejected = editor.part.handoff(&here.run).is_some_and(|old| old.verdict == Verdict::Fail);
             let why = Check::summary(checks.iter().filter(|check| check.failed()));
             (format!("{} rejected: {why}", if was_rejected { "Still" } else { "Now" }), Tone::Fail)
         }
@@ -49,12 +49,15 @@ pub fn footer(here: &Selection<'_>, editor: &Editor) -> Footer {
         }
         None => None,
     };
-    let own =
-        [jump.map(|does| (hint(NextProblem).0, does)), (!editor.choices().is_empty()).then(|| ("↑↓", "choose".into()))];
+    let own = [
+        jump.map(|does| (hint(NextProblem).0, does)),
+        (!editor.choices().is_empty()).then(|| ("↑↓", "choose".into())),
+        editor.target.field().filter(|field| field.is_nullable).map(|_| hint(SetNull)),
+    ];
     let others = match editor.target.language() {
         None => &[Keep, Leave][..],
         Some(_) => &[Keep, MoveOutside, Undo, Revert, SelectAll, Leave],
     };
     let hints = own.into_iter().flatten().chain(others.iter().copied().map(hint)).collect();
-    Footer { message: format!("Editing {}. {state}", editor.part().item()), tone, hints }
+    Footer { message: format!("Editing {}. {state}", editor.part.item()), tone, hints }
 }

@@ -108,6 +108,21 @@ impl Content {
         self.item().map(|item| item.place.clone()).into_iter().for_each(|place| self.viewer.reveal_all(place));
     }
 
+    /// Selects a field, or the nearest where that is gone. Gives `false` while there are no fields to select, as in JSON.
+    pub fn go_to(&mut self, pointer: &str, offset: Option<usize>) -> bool {
+        if self.items.is_empty() {
+            let place = json::Positions::of(self.viewer.document.text()).and_then(|all| all.find(pointer));
+            place.into_iter().for_each(|place| self.viewer.reveal(place.start + offset.unwrap_or(0)));
+            return false;
+        }
+        let (parent, _) = pointer.rsplit_once('/').unwrap_or_default();
+        let beside = || self.items.iter().rposition(|item| item.key.starts_with(parent)).filter(|_| !parent.is_empty());
+        self.select(self.items.iter().position(|item| item.key == pointer).or_else(beside).unwrap_or(0));
+        let start = self.item().filter(|item| item.key == pointer).and_then(|item| item.text_start);
+        start.zip(offset).into_iter().for_each(|(start, offset)| self.viewer.reveal(start + offset));
+        true
+    }
+
     pub fn select_at(&mut self, offset: usize) {
         self.selected = self.items.partition_point(|item| item.place.start <= offset).saturating_sub(1);
     }
@@ -151,11 +166,7 @@ impl Content {
     pub fn place_in_text(&self) -> Option<usize> {
         let item = self.item()?;
         let (start, is_in_it) = (item.text_start?, |at: &usize| item.place.contains(at));
-        self.viewer
-            .found
-            .filter(is_in_it)
-            .or(Some(self.viewer.scrolled_to()).filter(|top| *top > start))?
-            .checked_sub(start)
+        self.viewer.found.filter(is_in_it).or(Some(self.viewer.scrolled_to()).filter(is_in_it))?.checked_sub(start)
     }
 
     /// `of_the_field` takes only the selected one, where there are fields.

@@ -285,7 +285,7 @@ impl Fields<'_> {
             let own = detail.split("; ").find_map(|fault| fault.strip_prefix(&name)?.strip_prefix(' '));
             let words = match own.filter(|_| check.name == Check::SCHEMA) {
                 Some("is missing") => "the schema requires it".into(),
-                Some(fault) => format!("it {fault}"),
+                Some(fault) => fault.strip_prefix("is wrong: ").map_or_else(|| format!("it {fault}"), String::from),
                 None if check.name == Check::SCHEMA || !detail.contains('`') && !detail.ends_with("is missing") => {
                     check.to_string()
                 }

@@ -32,6 +32,8 @@ pub struct Panes {
     areas: [Rect; 5],
     /// What the contents were built for, and whether the checklist is that of an edit.
     built: (Option<Row>, Manner, bool),
+    /// The field to select once the payload has been built again.
+    wanted: Option<SelectedField>,
     /// The one build that is under way, and whether it is still what they should show.
     building: Option<(oneshot::Receiver<Contents>, bool)>,
 }
@@ -62,8 +64,10 @@ impl Panes {
         {
             return false;
         }
-        if has_moved {
+        let replaced = here.selected_handoff().and_then(|id| here.run.handoffs.get(&id)?.slot.replaces);
+        if has_moved && replaced.map(Row::Handoff) != self.built.0 {
             self.manner.folds.clear();
+            self.wanted = None;
         }
         if here.row == Some(Row::Output) && self.focus != Pane::Run {
             self.focus = Pane::Payload;
@@ -88,10 +92,23 @@ impl Panes {
 
     fn show(&mut self, contents: Contents, is_same_row: bool) {
         let old = Vec::from_iter(self.contents.iter_mut().zip(contents).map(|(old, new)| old.show(new, is_same_row)));
+        let payload = &mut self.contents[2];
+        self.wanted.take_if(|wanted| payload.go_to(&wanted.pointer, wanted.offset));
         // Even freeing a large payload takes longer than a frame.
         if old.iter().any(|content| content.viewer.document.text().len() > LARGE) {
             let _ = json::thread().spawn(move || drop(old));
         }
+    }
+
+    /// Keeps the place across an edit.
+    pub fn return_to(&mut self, field: SelectedField) {
+        (self.wanted, self.outdated) = (Some(field), true);
+    }
+
+    /// Between the document and the JSON, at the same field.
+    pub fn switch_view(&mut self) {
+        self.manner.is_exact = !self.manner.is_exact;
+        self.wanted = self.selected_field().or(self.wanted.take());
     }
 
     /// The checks of an edit, in place of the handoff's own.
@@ -155,7 +172,8 @@ impl Panes {
             enter.map(|does| ("Enter", does)),
             (!self.manner.query.is_empty()).then_some(("n", "next match")),
             (is_exact || self.focus == Pane::Payload).then_some(("V", if is_exact { "as a document" } else { "JSON" })),
-            (enter == Some("edit field")).then_some(("+ -", "add, remove")),
+            (self.focus == Pane::Payload && item.is_some() && self.built.0 != Some(Row::Output))
+                .then_some(("+ -", "add, remove")),
             self.zoomed.then_some(("z", "zoom")),
         ];
         hints.into_iter().flatten().map(|(key, does)| (key, does.to_owned())).collect()

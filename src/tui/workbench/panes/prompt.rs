@@ -185,7 +185,10 @@ impl Writer<'_> {
 
     fn message(&mut self, index: usize, message: &Message, is_new: bool) {
         let own = message.labelled_text();
-        let calls = message.tool_calls.iter().map(|call| format!("calls {}", call.name));
+        let calls = message
+            .tool_calls
+            .iter()
+            .map(|call| format!("calls {}: {}", call.name, inspect::first_words_of_text(&call.arguments)));
         let words =
             [&own, &*message.added].into_iter().find(|text| !text.trim().is_empty()).map(inspect::first_words_of_text);
         let summary = Vec::from_iter(words.into_iter().chain(calls)).join(" · ");
