@@ -103,7 +103,7 @@ pub struct PayloadFile {
 
 impl PayloadFile {
     pub fn read(path: &Path) -> Result<Self> {
-        let text = files::read_text(path, files::TYPED_LIMIT)?;
+        let text = files::read_text(path, files::TYPED_LIMIT)?.replace('\r', "\n");
         Ok(Self { name: path.display().to_string(), text: text.trim_end_matches('\n').to_owned() })
     }
 
