@@ -76,7 +76,7 @@ fn mistakes_are_found_before_any_call() {
         ("\"id\": \"h2\",", r#""expect": [true],"#, "takes an expression in quotes"),
         ("\"id\": \"h2\",", r#""expects": ["false"],"#, "Did you mean `expect`?"),
         ("\"id\": \"h2\",", r#""expect": "verdict != 'failed'","#, "Did you mean `fail`?"),
-        ("\"version\": 1,", r#""expect": ["false"],"#, "Move it into the handoff"),
+        ("\"version\": 2,", r#""expect": ["false"],"#, "Move it into the handoff"),
     ] {
         sandbox.write("f.json", stored.replace(after, &format!("{after} {written}")));
         sandbox.run("replay f.json --live all").exits(2).reports(why);

@@ -71,12 +71,12 @@ fn unknown_fields_bad_payloads_and_windows_line_ends_do_not_stop_a_load() {
 fn other_files_and_newer_versions_are_refused_by_name() {
     let sandbox = finished();
     sandbox.run("save s.jsonl f.json").exits(0);
-    sandbox.change("s.jsonl", "\"version\":1", "\"version\":2");
-    sandbox.change("f.json", "\"version\": 1", "\"version\": 2");
+    sandbox.change("s.jsonl", "\"version\":2", "\"version\":3");
+    sandbox.change("f.json", "\"version\": 2", "\"version\": 3");
     sandbox.write("empty.jsonl", "");
     for (file, expected) in [
-        ("s.jsonl", "format version 2"),
-        ("f.json", "format version 2"),
+        ("s.jsonl", "format version 3"),
+        ("f.json", "format version 3"),
         ("p.toml", "not a Baton"),
         ("empty.jsonl", "is empty"),
         ("gone", "no such file"),

@@ -11,7 +11,9 @@ pub mod media;
 mod money;
 pub mod nested;
 pub mod secrets;
+pub mod shared_text;
 pub mod signals;
+pub mod spelling;
 pub mod text;
 pub mod toml_tree;
 

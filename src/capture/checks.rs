@@ -112,7 +112,7 @@ impl AppReply {
             let own = call.reply.tool_calls.get(index).map(|it| it.id.clone());
             let id = own.unwrap_or_else(|| format!("call_baton_{}_{index}", call.id));
             let arguments = entry.get("arguments").map_or("{}".into(), json::plain);
-            Ok(ToolRequest { id, name: entry["name"].as_str().ok_or(shape)?.to_owned(), arguments })
+            Ok(ToolRequest { id, name: entry["name"].as_str().ok_or(shape)?.to_owned(), arguments: arguments.into() })
         };
         let calls = fields.get("tool_calls").map(|calls| calls.as_array().ok_or(shape)).transpose()?;
         let text = fields.get("text").filter(|it| !it.is_null()).map(|text| text.as_str().ok_or(shape)).transpose()?;

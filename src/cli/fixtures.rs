@@ -118,7 +118,7 @@ async fn test_one(path: &Path, test: &Test) -> Result<Option<Exit>> {
     }
     let met = expectations.iter().all(|expectation| expectation.objection.is_none());
     let fixture = if met { replay.replacement_for(&stored)? } else { Fixture::freeze(&replay.run)? };
-    let (mut differences, live_calls) = (inspect::fixture_changes(&stored, &fixture), *live_calls);
+    let (mut differences, live_calls) = (inspect::fixture_changes(&stored, &fixture)?, *live_calls);
     differences.extend(missing.as_ref().map(|slot| Difference {
         what: format!("no reply is recorded for attempt {} of {}", slot.attempt, slot.agent),
         lines: Vec::new(),

@@ -62,7 +62,7 @@ fn decide(session: &Path, review: ops::Review, memory: Option<&str>) -> Result<E
         let mut runner = run::open(session)?;
         memory.map(|address| runner.attach(address)).transpose()?;
         runner.watch(Arc::new(|update| {
-            if let Update::Notice(notice) = update {
+            if let Update::Notice(notice) | Update::Moved { notice, .. } = update {
                 output::progress(&notice);
             }
         }));

@@ -135,7 +135,7 @@ pub fn narrator() -> Watcher {
             };
             output::progress(&format!("… {} {doing}", slot.agent));
         }
-        Update::Notice(notice) => output::progress(&notice),
+        Update::Notice(notice) | Update::Moved { notice, .. } => output::progress(&notice),
         Update::Streamed { .. } | Update::Pipeline(_) => {}
     })
 }
@@ -147,8 +147,7 @@ pub fn until_interrupted<T>(work: impl AsyncFnOnce(LocalBoxFuture<'_, ()>) -> Re
 
 pub fn headless(mut runner: Runner, as_json: bool) -> Result<Exit> {
     runner.flush()?;
-    let path = runner.path()?.to_owned();
-    output::progress(&format!("session: {}", path.display()));
+    output::progress(&format!("session: {}", runner.path()?.display()));
     if runner.run().replies().is_recording() {
         output::progress("No model is given, so the replies are recorded. For live ones, add --model PROVIDER/NAME.");
     }
@@ -158,9 +157,9 @@ pub fn headless(mut runner: Runner, as_json: bool) -> Result<Exit> {
     runner.watch(narrator());
     let hit = until_interrupted(async |stop| runner.advance(Pace::Continue, stop).await)?;
 
-    let run = runner.run();
+    let (run, path) = (runner.run(), runner.path()?);
     if as_json {
-        let mut document = json_report::document(run, &path);
+        let mut document = json_report::document(run, path);
         if let Some(hit) = &hit {
             document["breakpoint"] = json!({"handoff": hit.handoff, "on": hit.spec, "error": hit.fault});
         }
@@ -178,7 +177,7 @@ pub fn headless(mut runner: Runner, as_json: bool) -> Result<Exit> {
         output::progress(&format!("{}. Breakpoints last for one command.", hit.words()));
     }
     if run.status() != Status::Finished {
-        output::remarks(report::next_steps(run, &path));
+        output::remarks(report::next_steps(run, path));
     }
     Ok(run.status().into())
 }

@@ -90,7 +90,7 @@ impl<'a> Engine<'a> {
         let (name, arguments) = match (request, &agent.kind, agent.tools.listed.first()) {
             (Some(ToolRequest { name, arguments, .. }), ..) => {
                 let listed = agent.tools.listed.iter().find(|tool| tool.alias == *name);
-                (listed.map_or(name, |tool| &tool.name), arguments.clone())
+                (listed.map_or(name, |tool| &tool.name), arguments.to_string())
             }
             (None, Kind::Tool(arguments), Some(tool)) => {
                 let arguments = evaluate(arguments, &self.prompt_scope(agent, slot)).map_err(|why| {

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use similar::TextDiff;
 
-use crate::base::{json, text};
-use crate::session::{Action, Exact, Fixture, FrozenHandoff, Origin, Output, ToolUse, Write};
+use crate::base::{Result, json, text};
+use crate::session::{Action, Exact, Fixture, FrozenHandoff, Origin, Output, Run, ToolUse, Write};
 
 pub struct Difference {
     pub what: String,
@@ -15,8 +15,8 @@ pub struct Difference {
 }
 
 /// A replayed handoff has the id of the stored one that it was made from.
-pub fn fixture_changes(old: &Fixture, new: &Fixture) -> Vec<Difference> {
-    let mut found = Differences::default();
+pub fn fixture_changes(old: &Fixture, new: &Fixture) -> Result<Vec<Difference>> {
+    let (mut found, (old_run, _), (new_run, _)) = (Differences::default(), old.thaw()?, new.thaw()?);
     found.text("the start agent changed", &old.start.join("\n"), &new.start.join("\n"));
     let by_id: HashMap<_, _> = new.handoffs.iter().map(|handoff| (handoff.id, handoff)).collect();
     let mut agents = HashSet::new();
@@ -37,6 +37,8 @@ pub fn fixture_changes(old: &Fixture, new: &Fixture) -> Vec<Difference> {
                 found.text(&format!("{place}: the contract changed"), &pretty(before), &pretty(after));
             }
         }
+        let (before, after) = (authored_prompts(&old_run, stored), authored_prompts(&new_run, replayed));
+        found.text(&format!("{place}: the prompt changed"), &before, &after);
         found.handoff(&place, stored, replayed);
     }
     for added in
@@ -57,11 +59,24 @@ pub fn fixture_changes(old: &Fixture, new: &Fixture) -> Vec<Difference> {
             Some(stop) => format!("the run now stops: {}", stop.error),
         });
     }
-    found.0
+    Ok(found.0)
+}
+
+/// `run` is the fixture thawed, where each prompt has the messages that it repeats.
+fn authored_prompts(run: &Run, handoff: &FrozenHandoff) -> String {
+    let thawed = run.handoffs.get(&handoff.id).into_iter().flat_map(|it| run.calls_of(&it.calls));
+    let calls = handoff.calls.iter().filter(|call| call.check.is_none()).zip(thawed);
+    let messages = calls.filter(|(frozen, _)| !frozen.continues).flat_map(|(_, call)| &call.messages);
+    let authored = messages.filter(|message| !message.text.is_empty());
+    text::join(authored.map(|message| format!("[{}]\n{}", message.role.word(), message.text)), "\n")
 }
 
 fn pretty(value: Option<&Exact>) -> String {
     value.map(|value| json::pretty(&value.0)).unwrap_or_default()
+}
+
+fn payload(handoff: &FrozenHandoff) -> Option<Exact> {
+    json::parse(handoff.payload.as_ref()?).ok().map(Exact)
 }
 
 #[derive(Default)]
@@ -76,11 +91,6 @@ impl Differences {
         let mut part = |name: &str, text_of: &dyn Fn(&FrozenHandoff) -> String| {
             self.text(&format!("{place}: the {name} changed"), &text_of(old), &text_of(new));
         };
-        part("prompt", &|handoff| {
-            let messages = handoff.calls.iter().filter(|call| call.check.is_none()).flat_map(|call| &call.prompt);
-            let authored = messages.filter(|message| !message.text.0.is_empty());
-            text::join(authored.map(|message| format!("[{}]\n{}", message.role.word(), message.text.0)), "\n")
-        });
         part("tool calls", &|handoff| {
             let tools = handoff.calls.iter().filter_map(|call| call.tool.as_ref());
             let line = |tool: &ToolUse| {
@@ -88,12 +98,13 @@ impl Differences {
             };
             text::join(tools.map(line), "\n")
         });
-        if old.payload == new.payload && old.checksum.is_some() {
+        // A formatter may have sorted the fixture's keys.
+        let is_same = old.payload == new.payload || payload(old) == payload(new);
+        if is_same && old.checksum.is_some() {
             part("checksum", &|handoff| handoff.checksum.clone().unwrap_or_default());
         }
-        // A formatter may have sorted the fixture's keys.
-        if old.payload != new.payload {
-            part("payload", &|handoff| pretty(handoff.payload.as_ref()));
+        if !is_same {
+            part("payload", &|handoff| pretty(payload(handoff).as_ref()));
         }
         part("route", &|handoff| {
             let abort = handoff.onward.abort.as_ref().map(|message| format!("abort: {message}"));

@@ -79,8 +79,7 @@ fn in_prompt(run: &Run, handoff: &Handoff, phrase: &Phrase, given: &Match) -> Ma
     let retry = retried.and_then(|(_, standing)| standing.asked_again()).filter(|it| it.action == Action::Retry);
     let messages = handoff.answer.iter().flat_map(|call| &call.messages);
     let authored = messages.flat_map(|it| {
-        let calls =
-            it.tool_calls.iter().filter(|_| run.driver().passes_history_on()).map(|call| call.arguments.as_str());
+        let calls = it.tool_calls.iter().filter(|_| run.driver().passes_history_on()).map(|call| &*call.arguments);
         calls.chain([&*it.text])
     });
     let instructions = authored.chain(retry.and_then(|retry| retry.note.as_deref())).collect::<Vec<_>>().join("\n");

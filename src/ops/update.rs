@@ -1,5 +1,6 @@
 //! What a run tells whoever watches it, and how far it is told to go.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -19,6 +20,8 @@ pub enum Pace {
 }
 
 pub enum Update {
+    /// The session file was lost, and has been written again here.
+    Moved { session: PathBuf, notice: String },
     /// These events are now on disk.
     Logged(Vec<Event>),
     /// The current branch now runs with this version.

@@ -3,9 +3,11 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use jiff::Timestamp;
+
 use super::update::{Update, Watcher};
 use crate::base::{Error, Result};
-use crate::session::{Event, Loaded, Log, Run, Slot};
+use crate::session::{Event, Loaded, Log, Prompts, Run, Slot};
 
 pub struct Writer {
     pub run: Run,
@@ -16,12 +18,13 @@ pub struct Writer {
     opening: Vec<Event>,
     /// Applied to the run, and waiting for the next sync.
     staged: Vec<Event>,
+    prompts: Prompts,
 }
 
 impl Writer {
     /// `run` is what the file holds already, or what `opening` amounts to.
     pub fn new(run: Run, opening: Vec<Event>, log: Result<Option<Log>>) -> Self {
-        Self { run, watcher: Arc::new(drop), log, opening, staged: Vec::new() }
+        Self { run, watcher: Arc::new(drop), log, opening, staged: Vec::new(), prompts: Prompts::default() }
     }
 
     /// Takes the lock of a session. Also gives what to tell the person about the file, such as a torn last line.
@@ -63,18 +66,32 @@ impl Writer {
         Ok(())
     }
 
-    pub fn stage(&mut self, event: Event) -> Result<()> {
+    /// Gives a call that has just ended its start time, and has it refer to the messages that the run holds already.
+    fn complete(&mut self, event: &mut Event) -> Result<()> {
+        if let (Event::Call(call), Ok(Some(_))) = (event, &self.log) {
+            let started =
+                |ms| Timestamp::from_millisecond(Timestamp::now().as_millisecond().checked_sub_unsigned(ms)?).ok();
+            call.started = call.latency_ms.and_then(started);
+            self.prompts.catch_up(&self.run);
+            call.prompt = self.prompts.share(&self.run.expand(&call.prompt).map_err(Error::new)?);
+        }
+        Ok(())
+    }
+
+    pub fn stage(&mut self, mut event: Event) -> Result<()> {
+        self.complete(&mut event)?;
         self.apply(&event)?;
         self.staged.push(event);
         Ok(())
     }
 
     /// Logs events that are one act. If the write fails, the run is as it was.
-    pub fn commit(&mut self, events: Vec<Event>) -> Result<()> {
+    pub fn commit(&mut self, mut events: Vec<Event>) -> Result<()> {
         self.flush()?;
+        events.iter_mut().try_for_each(|event| self.complete(event))?;
         self.log.iter_mut().flatten().try_for_each(|log| log.append_as_one(&events))?;
         events.iter().try_for_each(|event| self.apply(event))?;
-        (self.watcher)(Update::Logged(events));
+        self.report(events);
         Ok(())
     }
 
@@ -98,8 +115,18 @@ impl Writer {
     pub fn sync(&mut self) -> Result<()> {
         self.log.iter_mut().flatten().try_for_each(Log::sync)?;
         if !self.staged.is_empty() {
-            (self.watcher)(Update::Logged(std::mem::take(&mut self.staged)));
+            let events = std::mem::take(&mut self.staged);
+            self.report(events);
         }
         Ok(())
+    }
+
+    fn report(&mut self, events: Vec<Event>) {
+        (self.watcher)(Update::Logged(events));
+        if let Ok(Some(log)) = &mut self.log
+            && let Some(notice) = log.notice.take()
+        {
+            (self.watcher)(Update::Moved { session: log.path().to_owned(), notice });
+        }
     }
 }

@@ -186,7 +186,7 @@ fn tool_message(message: &Message, carried: &Value, model: &str) -> Value {
     }
     let calls = message.tool_calls.iter().enumerate().map(|(index, call)| {
         let mut written =
-            written_call(&ToolRequest { arguments: parts::sound_arguments(call).to_string(), ..call.clone() });
+            written_call(&ToolRequest { arguments: parts::sound_arguments(call).to_string().into(), ..call.clone() });
         match &carried["extra_content"][index] {
             Value::Null if carried.is_null() && index == 0 && model.starts_with("gemini") => {
                 written["extra_content"] = json!({"google": {"thought_signature": UNSIGNED}});

@@ -1,4 +1,4 @@
-//! A message, whichever protocol carries it, and the token counts that come back. Part of format version 1.
+//! A message, whichever protocol carries it, and the token counts that come back. Part of the stored formats.
 
 use std::sync::Arc;
 
@@ -6,12 +6,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::base::json::is_default;
+pub use crate::base::shared_text::Text;
 use crate::base::{Error, Result, json, text};
 
-/// A prompt, a reply or a payload. These are most of a run, so their copies share them.
-pub type Text = Arc<str>;
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Role {
     System,
@@ -33,14 +31,14 @@ impl Role {
 }
 
 /// The author's words are kept apart from Baton's, because fixtures compare only the author's.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Message {
     pub role: Role,
     /// Rendered from the pipeline's template.
-    #[serde(default, skip_serializing_if = "str::is_empty")]
+    #[serde(default, skip_serializing_if = "Text::is_empty")]
     pub text: Text,
     /// What Baton put after it: the contract, the errors of a retry, or what a model or a tool said.
-    #[serde(default, skip_serializing_if = "str::is_empty")]
+    #[serde(default, skip_serializing_if = "Text::is_empty")]
     pub added: Text,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub tool_calls: Vec<ToolRequest>,
@@ -54,14 +52,14 @@ pub struct Message {
 }
 
 /// What a model's reply asks for.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct ToolRequest {
     /// The model server's own. Some send none.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub id: String,
     pub name: String,
     /// As the model wrote them, which need not be JSON.
-    pub arguments: String,
+    pub arguments: Text,
 }
 
 /// Models send no text at all for a tool that takes no arguments.
@@ -74,7 +72,7 @@ pub fn parse_arguments(text: &str) -> Result<serde_json::Map<String, Value>> {
 }
 
 /// What makes a message the result of a tool call.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct ToolResult {
     /// Of the request.
     pub id: String,
@@ -84,7 +82,7 @@ pub struct ToolResult {
 
 /// The parts of a reply that its server wants back with the results, such as signed reasoning. They mean nothing
 /// to another model.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Carried {
     pub protocol: String,
     /// As the request names it.
@@ -94,6 +92,11 @@ pub struct Carried {
 }
 
 impl Message {
+    pub fn texts_mut(&mut self) -> impl Iterator<Item = &mut Text> {
+        let arguments = self.tool_calls.iter_mut().map(|call| &mut call.arguments);
+        [&mut self.text, &mut self.added].into_iter().chain(arguments).chain(&mut self.raw)
+    }
+
     /// Of a prompt word for word, Baton's own wording included. Unlike the fingerprint that the engine gives a prompt,
     /// it can be worked out with no pipeline.
     pub fn fingerprint_of(messages: &[Arc<Self>]) -> String {
@@ -115,7 +118,7 @@ impl Message {
 }
 
 /// A count is `None` where the server sent none.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Usage {
     /// Includes cached tokens.
     pub input_tokens: Option<u64>,

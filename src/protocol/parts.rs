@@ -96,7 +96,7 @@ pub fn arguments(sent: &Value) -> String {
 
 pub fn request(id: &Value, name: &Value, arguments: String) -> ToolRequest {
     let [id, name] = [id, name].map(|word| word.as_str().unwrap_or_default().to_owned());
-    ToolRequest { id, name, arguments }
+    ToolRequest { id, name, arguments: arguments.into() }
 }
 
 /// Servers refuse a history with broken arguments, and the result says what was wrong with them.

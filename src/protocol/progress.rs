@@ -15,6 +15,8 @@ pub struct Answer {
     /// Set only once the reply has ended.
     pub tool_calls: Vec<ToolRequest>,
     pub usage: Usage,
+    /// Set only once the reply has ended.
+    pub stop_reason: Option<String>,
 }
 
 impl Answer {
@@ -42,6 +44,21 @@ pub enum StopReason {
 }
 
 impl StopReason {
+    /// As a session has it.
+    pub fn word(&self) -> &str {
+        match self {
+            Self::Complete => "complete",
+            Self::ToolCalls => "tool_calls",
+            Self::TokenLimit => "token_limit",
+            Self::ContextFull => "context_full",
+            Self::Filtered => "filtered",
+            Self::Refused => "refused",
+            Self::SchemaFailed => "schema_failed",
+            Self::ServerError => "server_error",
+            Self::Other(reason) => reason,
+        }
+    }
+
     /// Gateways pass on the words of the model behind them, so one list serves every protocol.
     fn named(reason: &str) -> Option<Self> {
         Some(match reason.to_ascii_lowercase().as_str() {

@@ -183,6 +183,7 @@ impl ReplyReader {
             fault => fault.or((!has_ended).then_some(Fault::EndedEarly)),
         };
         progress.answer.tool_calls = progress.parts.requests();
+        progress.answer.stop_reason = progress.stop_reason.as_ref().map(|reason| reason.word().to_owned());
         match &fault {
             Some(Fault::ServerError(_, body)) => document = body.clone(),
             None if is_streamed && document.is_object() => protocol.add_content(&progress, &mut document),

@@ -14,7 +14,7 @@ use crate::session::Usage;
 pub struct Endpoint {
     /// `provider/name`
     pub name: String,
-    pub(super) provider: String,
+    pub provider: String,
     pub(super) model: String,
     pub(super) protocol: &'static dyn Protocol,
     pub(super) dialect: Dialect,

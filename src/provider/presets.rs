@@ -40,6 +40,11 @@ pub const ALL: [Preset; 9] = [
     chat("azure", Dialect::OpenAi, "AZURE_OPENAI_ENDPOINT", "", "AZURE_OPENAI_API_KEY"),
 ];
 
+/// The provider whose own service is at `host`.
+pub fn at_host(host: &str) -> Option<&'static str> {
+    ALL.iter().find(|preset| preset.default_url.split('/').nth(2) == Some(host)).map(|preset| preset.name)
+}
+
 impl Preset {
     /// The base URL for an address in the form that this provider's own tools take.
     pub fn base_url(&self, address: &str) -> String {

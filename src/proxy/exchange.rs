@@ -18,7 +18,7 @@ use crate::capture::{self, Identity, Verdicts};
 use crate::engine::complaints;
 use crate::ops::AppSession;
 use crate::protocol::{self, Outline, ParsedReply, Protocol, ReplyReader};
-use crate::session::{Action, Handoff, HandoffId, Message, Origin, ReplySource, Slot, State};
+use crate::session::{Action, Handoff, HandoffId, Message, Origin, ReplySource, Slot, State, Text};
 
 /// Between signs of life to a client that is held.
 pub const PULSE: Duration = Duration::from_millis(200);
@@ -42,6 +42,8 @@ pub struct Exchange {
     pub head: Parts,
     /// As the app sent it, until it is changed.
     pub request: AppRequest,
+    /// With no credentials, once another has taken its place.
+    pub own_request: Option<Text>,
     /// Of the app's own request.
     pub fingerprint: String,
 }
@@ -88,7 +90,9 @@ impl Exchange {
                 state.waiting.push((digest, waiters.clone()));
                 let fingerprint = text::fingerprint(&protocol::normalised(&body).to_string());
                 let request = AppRequest::new(protocol, bytes, body);
-                tokio::spawn(Self { hub: hub.clone(), waiters, protocol, head, request, fingerprint }.run());
+                tokio::spawn(
+                    Self { hub: hub.clone(), waiters, protocol, head, request, own_request: None, fingerprint }.run(),
+                );
                 response
             })
         };
@@ -136,6 +140,10 @@ impl Exchange {
     }
 
     fn ask(&mut self, body: Value) {
+        if body != self.request.body {
+            let own = || self.protocol.join(self.request.outline.clone(), &self.request.messages).to_string().into();
+            self.own_request.get_or_insert_with(own);
+        }
         self.request = AppRequest::new(self.protocol, body.to_string().into(), body);
     }
 

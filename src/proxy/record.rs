@@ -2,12 +2,13 @@
 
 use super::exchange::{Attempt, Exchange};
 use super::hub::Ruling;
+use super::upstream::Upstream;
 use crate::base::{Error, Result, text};
 use crate::capture::{self, AppReply, COMPLETE, Identity, Verdicts};
 use crate::handoff::{Check, Outcome};
 use crate::protocol::{Answer, Incomplete, Outline, ParsedReply, StopReason};
 use crate::provider;
-use crate::session::{self, CallEvent, Event, Handoff, HandoffEvent, HandoffId, SentRequest, Slot};
+use crate::session::{self, CallEvent, Event, Handoff, HandoffEvent, HandoffId, ReplySource, SentRequest, Slot};
 
 /// An app may do something with a reply that was cut off or refused, and nothing with one that is empty.
 fn completeness(reply: &ParsedReply) -> Option<Check> {
@@ -33,7 +34,12 @@ impl Exchange {
         let Attempt { reply, error, status, source, latency_ms } = attempt;
         let error = error.or_else(|| Some(Error::new(reply.fault.as_ref()?.to_string())));
         let (error, complete) = (error.map(|it| Error::new(text::excerpt(&it.message, 500))), completeness(&reply));
-        let ParsedReply { answer: Answer { text, reasoning, tool_calls, usage }, document, other_choices, .. } = reply;
+        let ParsedReply {
+            answer: Answer { text, reasoning, tool_calls, usage, stop_reason },
+            document,
+            other_choices,
+            ..
+        } = reply;
         let (mut state, outline, app_reply) =
             (self.hub.state(), Outline(&self.request.outline), AppReply { text, calls: tool_calls });
         let (payload, mut verdicts) = match &error {
@@ -59,14 +65,30 @@ impl Exchange {
         };
         let ruling = if can_stop { state.holds_reply(&handoff, &app_reply.text, outline) } else { Ruling::Pass };
         let (cost, answers) = (provider::cost_of(&model, &usage), self.fingerprint.clone());
-        let (text, tool_calls) = (app_reply.text.into(), app_reply.calls);
-        let reply = session::Reply { model, source, answers, text, reasoning, tool_calls, carried: None, usage, cost };
+        let (text, tool_calls, reasoning) = (app_reply.text.into(), app_reply.calls, reasoning.into());
+        let upstream =
+            self.hub.upstreams.as_ref().filter(|_| source == ReplySource::Live).and_then(|all| all.of(&self.head).ok());
+        let provider = upstream.map(Upstream::provider);
+        let reply = session::Reply {
+            model,
+            source,
+            answers,
+            text,
+            reasoning,
+            stop_reason,
+            provider,
+            tool_calls,
+            carried: None,
+            usage,
+            cost,
+        };
         let call = CallEvent {
             request: Some(SentRequest {
                 protocol: self.protocol.name().into(),
                 body: self.request.outline.to_string().into(),
             }),
             response: Some(session::Response { status: status.as_u16(), body: document.to_string().into() }),
+            own_request: self.own_request.clone(),
             latency_ms,
             ..CallEvent::recorded(reply, error)
         };

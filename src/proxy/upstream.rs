@@ -7,6 +7,7 @@ use reqwest::{Client, Url};
 use super::placement::{self, Api};
 use crate::base::secrets::Secrets;
 use crate::base::{Error, Result, http, text};
+use crate::provider;
 
 /// The variables that name each, in the order in which clients prefer them, and where clients go with none set.
 pub const OPENAI: ([&str; 2], &str) = (["OPENAI_API_BASE", "OPENAI_BASE_URL"], "https://api.openai.com/v1");
@@ -98,6 +99,12 @@ pub fn end_to_end(headers: &HeaderMap) -> HeaderMap {
 }
 
 impl Upstream {
+    /// Its name where it is a provider that Baton knows, and else its host.
+    pub fn provider(&self) -> String {
+        let host = self.base.host_str().unwrap_or_default();
+        provider::at_host(host).unwrap_or(host).to_owned()
+    }
+
     /// The address that the client would have made of this base. OpenAI's bases end in their version, and
     /// Anthropic's do not.
     fn url(&self, head: &Parts) -> Url {

@@ -170,7 +170,7 @@ impl Runner {
     fn judge(&mut self, pipeline: &Pipeline, slot: &Slot) -> Result<()> {
         let id = self.writer.run.next_id();
         let handoff = Engine { run: &self.writer.run, pipeline }.judge(slot, id)?;
-        self.writer.stage(self.writer.run.compact_handoff(handoff).into())?;
+        self.writer.stage(handoff.into())?;
         self.writer.run.handoffs.get(&id).and_then(|handoff| cache::keep(handoff));
         Ok(())
     }

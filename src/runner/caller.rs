@@ -149,7 +149,7 @@ impl Caller {
             State::Answered(exchange) => return Some((slot, prompt, *exchange)),
             State::Sent(outgoing, sent, latency) => (*outgoing, *sent, latency),
         };
-        let Answer { text, reasoning, tool_calls, usage } = answer;
+        let Answer { text, reasoning, tool_calls, usage, stop_reason } = answer;
         let Outgoing { request, model, models, this, notes, digest: cache } = outgoing;
         self.awaited.retain(|awaited| Some(awaited) != cache.as_ref());
         let outcome = match result {
@@ -162,8 +162,20 @@ impl Caller {
             }
         };
         let (text, answers, cost) = (text.into(), prompt.fingerprint.clone(), request.endpoint.cost(&usage));
-        let reply =
-            Reply { model, source: ReplySource::Live, answers, text, reasoning, tool_calls, carried, usage, cost };
+        let (reasoning, provider) = (reasoning.into(), Some(request.endpoint.provider.clone()));
+        let reply = Reply {
+            model,
+            source: ReplySource::Live,
+            answers,
+            text,
+            reasoning,
+            stop_reason,
+            provider,
+            tool_calls,
+            carried,
+            usage,
+            cost,
+        };
         let call =
             CallEvent { reply, outcome, latency_ms, request: Some(request.sent), notes, cache, ..CallEvent::default() };
         Some((slot, prompt, call))

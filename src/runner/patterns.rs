@@ -114,7 +114,7 @@ proptest! {
             let (live, watcher) = (Live::None, Arc::new(drop));
             let replaying = ReplayPlan { fixture: &fixture, pipeline: &pipeline, live, model: None, log: None, watcher };
             let replay = replaying.run(std::future::pending()).now_or_never().unwrap().unwrap();
-            let changes = inspect::fixture_changes(&fixture, &Fixture::freeze(&replay.run).unwrap());
+            let changes = inspect::fixture_changes(&fixture, &Fixture::freeze(&replay.run).unwrap()).unwrap();
             prop_assert_eq!(Vec::from_iter(changes.iter().map(|it| format!("{} {:?}", it.what, it.lines))), [""; 0]);
             prop_assert_eq!((replay.missing, replay.run.output()), (None, harness.runner.run().output()));
             harness.advance(Pace::Continue).unwrap();

@@ -1,8 +1,9 @@
-//! A call and its reply, and who gives the replies. Part of format version 1.
+//! A call and its reply, and who gives the replies. Part of the stored formats.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -85,7 +86,7 @@ pub enum PromptPart {
         start: usize,
         count: usize,
     },
-    /// A message from the user whose text is that handoff's payload.
+    /// Only in format version 1: a message from the user whose text is that handoff's payload.
     Payload(HandoffId),
 }
 
@@ -105,6 +106,9 @@ pub struct CallEvent {
     pub judged: Option<Judged>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub request: Option<SentRequest>,
+    /// JSON text: the whole request of an app, where that is not the one that was sent.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub own_request: Option<Text>,
     /// Set for a call that came through the proxy.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub response: Option<Response>,
@@ -118,6 +122,8 @@ pub struct CallEvent {
     /// The digest of the request, where the cache was looked in. The reply's source says whether it had one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cache: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub started: Option<Timestamp>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub latency_ms: Option<u64>,
     pub outcome: CallOutcome,
@@ -167,8 +173,14 @@ pub struct Reply {
     /// The fingerprint of what the model had been asked.
     pub answers: String,
     pub text: Text,
-    #[serde(default, skip_serializing_if = "String::is_empty")]
-    pub reasoning: String,
+    #[serde(default, skip_serializing_if = "Text::is_empty")]
+    pub reasoning: Text,
+    /// Why the model stopped.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stop_reason: Option<String>,
+    /// The provider that answered, by its name in Baton or else by its host.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub provider: Option<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub tool_calls: Vec<ToolRequest>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -219,7 +231,27 @@ pub enum CallOutcome {
     Failed(Error),
 }
 
+impl Reply {
+    pub(super) fn texts_mut(&mut self) -> impl Iterator<Item = &mut Text> {
+        [&mut self.text, &mut self.reasoning].into_iter().chain(self.tool_calls.iter_mut().map(|it| &mut it.arguments))
+    }
+}
+
 impl CallEvent {
+    /// A text comes before any JSON that may hold it.
+    pub(super) fn texts_mut(&mut self) -> impl Iterator<Item = &mut Text> {
+        let messages = self.prompt.iter_mut().filter_map(|part| match part {
+            PromptPart::Message(message) => Some(Arc::make_mut(message)),
+            _ => None,
+        });
+        let bodies = [
+            self.request.as_mut().map(|it| &mut it.body),
+            self.own_request.as_mut(),
+            self.response.as_mut().map(|it| &mut it.body),
+        ];
+        messages.flat_map(Message::texts_mut).chain(self.reply.texts_mut()).chain(bodies.into_iter().flatten())
+    }
+
     /// How a call went that was not sent, since its reply was known. It has no place in a run yet.
     pub fn recorded(reply: Reply, error: Option<Error>) -> Self {
         Self { reply, outcome: error.map_or(CallOutcome::Done, CallOutcome::Failed), ..Self::default() }

@@ -1,4 +1,4 @@
-//! What is done with a handoff. Part of format version 1.
+//! What is done with a handoff. Part of the stored formats.
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};

@@ -82,6 +82,21 @@ pub enum Event {
     },
 }
 
+impl Event {
+    /// Those that a file may hold as references.
+    pub(super) fn texts_mut(&mut self) -> Vec<&mut Text> {
+        match self {
+            Self::Call(call) => call.texts_mut().collect(),
+            Self::Handoff(handoff) => handoff.payload.iter_mut().collect(),
+            Self::Replies(Replies::Recording(recording))
+            | Self::Setup { replies: Some(Replies::Recording(recording)), .. } => {
+                recording.iter_mut().flat_map(|recorded| recorded.reply.texts_mut()).collect()
+            }
+            _ => Vec::new(),
+        }
+    }
+}
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Start {
     pub name: String,
@@ -139,8 +154,8 @@ pub struct HandoffEvent {
     pub calls: Vec<CallId>,
     /// JSON text, parsed on demand.
     pub payload: Option<Text>,
-    /// Logged in place of a long payload that is the whole reply, which the fold puts back.
-    #[serde(default, skip_serializing_if = "is_default")]
+    /// Only in format version 1, in place of a payload that is the whole reply.
+    #[serde(default, skip_serializing)]
     pub payload_is_reply: bool,
     /// Of the payload, when it was made.
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -1,12 +1,12 @@
 //! Freezes the current branch of a run as a fixture, and thaws a fixture into events.
 
 use std::collections::btree_map::{BTreeMap, Entry};
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
-use super::frozen_call::{OPERATOR, freeze_calls};
+use super::frozen_call::{Freezer, OPERATOR};
 use super::version::{CURRENT, FIXTURE};
 use super::*;
-use crate::base::{Error, Result, text};
+use crate::base::{Error, Result, json, text};
 use crate::pipeline::Pipeline;
 
 impl Fixture {
@@ -18,6 +18,7 @@ impl Fixture {
         kept.sort_by_key(|(handoff, _)| (handoff.step, &handoff.place, &handoff.turn_id));
         let branch = run.branch();
         let stopped = branch.due.iter().find(|due| due.stop.as_ref().is_some_and(Stop::is_repeatable));
+        let mut calls = Freezer::default();
         let mut versions = BTreeMap::new();
         let mut contracts = BTreeMap::new();
         for (handoff, _) in kept.iter().filter(|_| branch.driver.follows_a_pipeline()) {
@@ -42,7 +43,10 @@ impl Fixture {
             first_values: run.first_values(),
             memory: timeless(&run.start.memory),
             written_since: written_since(run, kept.iter().map(|(handoff, _)| *handoff)),
-            handoffs: kept.into_iter().map(|(handoff, standing)| freeze_handoff(run, handoff, standing)).collect(),
+            handoffs: kept
+                .into_iter()
+                .map(|(handoff, standing)| freeze_handoff(run, handoff, standing, &mut calls))
+                .collect(),
             stop: stopped.and_then(|due| due.stop.clone()),
             stopped: stopped
                 .filter(|due| branch.due.len() > 1 && due.slot.replaces.is_none_or(|old| !aside.contains(&old)))
@@ -56,13 +60,15 @@ impl Fixture {
     /// The run that the fixture froze, and the events that it is folded from.
     pub fn thaw(&self) -> Result<(Run, Vec<Event>)> {
         let (mut run, mut events) = (Run::default(), Vec::new());
+        let damaged = |why: String| {
+            Error::new(format!("the fixture of {} is damaged: {why}", self.name))
+                .hint("Restore it from version control.")
+        };
         let mut add = |run: &mut Run, event: Event| {
             events.push(event.clone());
-            run.apply(event).map_err(|why| {
-                Error::new(format!("the fixture of {} is damaged: {why}", self.name))
-                    .hint("Restore it from version control.")
-            })
+            run.apply(event).map_err(damaged)
         };
+        let mut ids = HashMap::new();
         let branch = BranchId::FIRST;
         let start = Start {
             name: self.name.clone(),
@@ -77,15 +83,18 @@ impl Fixture {
         add(&mut run, Event::Start(start))?;
         for frozen in &self.handoffs {
             let mut calls = Vec::new();
-            let (judges, own): (Vec<_>, Vec<_>) = frozen.calls.iter().partition(|call| call.check.is_some());
-            for call in own {
-                let call = call.thaw(&run, frozen, &calls);
+            let (judges, own): (Vec<_>, Vec<_>) =
+                frozen.calls.iter().enumerate().partition(|(_, it)| it.check.is_some());
+            for (index, call) in own {
+                let call = call.thaw(&run, frozen, &calls, &ids).map_err(damaged)?;
+                ids.insert((frozen.id, index), call.id);
                 calls.push(call.id);
                 add(&mut run, Event::Call(Box::new(call)))?;
             }
             add(&mut run, Event::from(frozen.thaw(calls)))?;
-            for call in judges {
-                let call = call.thaw(&run, frozen, &[]);
+            for (index, call) in judges {
+                let call = call.thaw(&run, frozen, &[], &ids).map_err(damaged)?;
+                ids.insert((frozen.id, index), call.id);
                 add(&mut run, Event::Call(Box::new(call)))?;
             }
             for decision in frozen.decisions.iter().cloned() {
@@ -185,7 +194,7 @@ fn timeless(reads: &Reads) -> Reads {
     reads.iter().map(|(key, stored)| (key.clone(), Stored { at: None, ..stored.clone() })).collect()
 }
 
-fn freeze_handoff(run: &Run, handoff: &Handoff, standing: &Standing) -> FrozenHandoff {
+fn freeze_handoff(run: &Run, handoff: &Handoff, standing: &Standing, calls: &mut Freezer) -> FrozenHandoff {
     let Slot { agent, inputs, position, attempt, replaces, prepares, receiver } = handoff.slot.clone();
     let anonymous = |decision: &Decision| Decision {
         by: decision.by.as_ref().map(|_| OPERATOR.into()),
@@ -217,9 +226,9 @@ fn freeze_handoff(run: &Run, handoff: &Handoff, standing: &Standing) -> FrozenHa
         memory: MemoryUse { read: timeless(&handoff.memory.read), writes: handoff.memory.writes.clone() },
         step: handoff.step,
         attempt,
-        calls: freeze_calls(&run.calls_that_count(handoff)),
+        calls: calls.freeze(handoff.id, &run.calls_that_count(handoff)),
         checksum: handoff.checksum.clone(),
-        payload: handoff.value().map(Exact),
+        payload: handoff.payload.clone().filter(|payload| json::parse(payload).is_ok()),
         span: handoff.span.clone(),
         repairs: handoff.repairs.clone(),
         verdict: handoff.verdict,
@@ -243,7 +252,7 @@ impl FrozenHandoff {
             origin: self.origin,
             by: (self.origin == Origin::Edit).then(|| OPERATOR.into()),
             calls,
-            payload: self.payload.as_ref().map(|payload| payload.0.to_string().into()),
+            payload: self.payload.clone(),
             checksum: self.checksum.clone(),
             span: self.span.clone(),
             repairs: self.repairs.clone(),

@@ -1,4 +1,4 @@
-//! A fixture on disk, format version 1: one branch as JSON that reads well in a diff.
+//! A fixture on disk, which is one branch as JSON that reads well in a diff.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
@@ -8,9 +8,9 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
-use super::exact::present;
+use super::fixture_texts::{self, Layout};
 use super::kind::SIZE_LIMIT;
-use super::version::{FIXTURE, Header};
+use super::version::{CURRENT, FIXTURE, Header};
 use super::{
     Decision, Delivery, Driver, Exact, HandoffId, MemoryUse, Onward, Origin, Output, Purpose, Reads, Role, Slot, Stop,
     Text, ToolRequest, ToolResult, ToolUse, Usage,
@@ -21,6 +21,8 @@ use crate::base::secrets::Key;
 use crate::base::{Error, Money, Result, files, json, text};
 use crate::handoff::{Check, Verdict};
 use crate::pipeline;
+
+const RESTORE: &str = "Restore it from version control, or save its session again.";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Fixture {
@@ -87,8 +89,8 @@ pub struct FrozenHandoff {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub calls: Vec<FrozenCall>,
     /// Absent where none could be read.
-    #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
-    pub payload: Option<Exact>,
+    #[serde(default, deserialize_with = "some_json", skip_serializing_if = "Option::is_none")]
+    pub payload: Option<Text>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub checksum: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -128,11 +130,15 @@ pub struct FrozenCall {
     pub continues: bool,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub prompt: Vec<FrozenMessage>,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub reasoning: Lines,
-    pub raw: Lines,
+    #[serde(default, skip_serializing_if = "Text::is_empty")]
+    pub reasoning: Text,
+    pub raw: Text,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub tool_calls: Vec<ToolRequest>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stop_reason: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub provider: Option<String>,
     /// Only for a call that came through the proxy.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub relayed: Option<AppCall>,
@@ -149,40 +155,87 @@ pub struct FrozenCall {
 pub struct AppCall {
     pub protocol: String,
     /// With `null` for its conversation, which is the call's prompt.
-    pub request: Exact,
+    #[serde(deserialize_with = "json")]
+    pub request: Text,
+    #[serde(default, deserialize_with = "some_json", skip_serializing_if = "Option::is_none")]
+    pub own_request: Option<Text>,
     pub status: u16,
-    pub response: Exact,
+    #[serde(deserialize_with = "json")]
+    pub response: Text,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+/// So many messages of the prompt of an earlier call, which is named by its place among its handoff's.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Repeat {
+    pub handoff: HandoffId,
+    pub call: usize,
+    pub start: usize,
+    pub count: usize,
+}
+
+/// It has a `role`, or else only `repeats`.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct FrozenMessage {
-    pub role: Role,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub text: Lines,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub added: Lines,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub repeats: Option<Repeat>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub role: Option<Role>,
+    #[serde(default, skip_serializing_if = "Text::is_empty")]
+    pub text: Text,
+    #[serde(default, skip_serializing_if = "Text::is_empty")]
+    pub added: Text,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub tool_calls: Vec<ToolRequest>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub result: Option<ToolResult>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub raw: Option<Exact>,
+    #[serde(default, deserialize_with = "some_json", skip_serializing_if = "Option::is_none")]
+    pub raw: Option<Text>,
 }
 
-/// Text that is stored as a list of its lines.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(from = "Vec<String>", into = "Vec<String>")]
-pub struct Lines(pub Text);
-
-impl From<Vec<String>> for Lines {
-    fn from(lines: Vec<String>) -> Self {
-        Self(lines.join("\n").into())
-    }
+fn json<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Text, D::Error> {
+    Exact::deserialize(deserializer).map(|exact| Text::stored(exact.0))
 }
 
-impl From<Lines> for Vec<String> {
-    fn from(text: Lines) -> Self {
-        text.0.split('\n').map(String::from).collect()
+/// Keeps a value that is `null` apart from no value.
+fn some_json<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Text>, D::Error> {
+    json(deserializer).map(Some)
+}
+
+impl FrozenHandoff {
+    /// Each with its path, in the order of the file.
+    fn texts_mut(&mut self) -> Vec<(String, Layout, &mut Text)> {
+        fn arguments<'a>(at: &str, calls: &'a mut [ToolRequest]) -> Vec<(String, Layout, &'a mut Text)> {
+            let each = |(index, call): (usize, &'a mut ToolRequest)| {
+                (format!("{at}/tool_calls/{index}/arguments"), Layout::String, &mut call.arguments)
+            };
+            calls.iter_mut().enumerate().map(each).collect()
+        }
+        let mut texts = Vec::new();
+        for (index, call) in self.calls.iter_mut().enumerate() {
+            let at = format!("{}/calls/{index}", self.id);
+            for (index, message) in call.prompt.iter_mut().enumerate() {
+                let at = format!("{at}/prompt/{index}");
+                texts.push((format!("{at}/text"), Layout::Lines, &mut message.text));
+                texts.push((format!("{at}/added"), Layout::Lines, &mut message.added));
+                texts.extend(arguments(&at, &mut message.tool_calls));
+                texts.extend(message.raw.as_mut().map(|raw| (format!("{at}/raw"), Layout::Json, raw)));
+            }
+            texts.push((format!("{at}/reasoning"), Layout::Lines, &mut call.reasoning));
+            texts.push((format!("{at}/raw"), Layout::Lines, &mut call.raw));
+            texts.extend(arguments(&at, &mut call.tool_calls));
+            if let Some(AppCall { request, own_request, response, .. }) = &mut call.relayed {
+                let bodies =
+                    [("request", Some(request)), ("own_request", own_request.as_mut()), ("response", Some(response))];
+                texts.extend(
+                    bodies
+                        .into_iter()
+                        .filter_map(|(name, body)| Some((format!("{at}/relayed/{name}"), Layout::Json, body?))),
+                );
+            }
+        }
+        texts.extend(self.payload.as_mut().map(|payload| (format!("{}/payload", self.id), Layout::Json, payload)));
+        texts.retain(|(.., text)| !text.is_empty());
+        texts
     }
 }
 
@@ -220,18 +273,31 @@ impl Fixture {
         let damaged = |error: serde_json::Error| {
             let cause = error.to_string();
             let cause = cause.split(" at line ").next().unwrap_or_default();
-            Error::new(format!("{file}:{}: this fixture is damaged: {cause}", error.line()))
-                .hint("Restore it from version control, or save its session again.")
+            Error::new(format!("{file}:{}: this fixture is damaged: {cause}", error.line())).hint(RESTORE)
         };
-        match serde_json::from_str(text) {
+        let version = match serde_json::from_str(text) {
             Err(error) if text.contains(FIXTURE) => return Err(damaged(error)),
             header => Header::require(header.ok(), FIXTURE, file)?,
+        };
+        let mut fixture =
+            Self { version: CURRENT, stray_expect: stray_expect(text), ..serde_json::from_str(text).map_err(damaged)? };
+        let mut texts = Vec::from_iter(fixture.handoffs.iter_mut().flat_map(FrozenHandoff::texts_mut));
+        let (mut reader, mut resolved) = (fixture_texts::Reader::new(version), Default::default());
+        texts.iter_mut().for_each(|(path, layout, text)| reader.add(path.clone(), *layout, text));
+        for (path, layout, text) in texts {
+            *text = reader.field(&path, layout, &mut resolved).map_err(|why| {
+                Error::new(format!("{file}: this fixture is damaged: in {path}, {why}")).hint(RESTORE)
+            })?;
         }
-        Ok(Self { stray_expect: stray_expect(text), ..serde_json::from_str(text).map_err(damaged)? })
+        Ok(fixture)
     }
 
     pub(super) fn to_json(&self) -> Result<String> {
-        Ok(json::escape_hidden(&serde_json::to_string_pretty(self)?) + "\n")
+        let (mut stored, mut writer) = (self.clone(), fixture_texts::Writer::default());
+        for (path, layout, text) in stored.handoffs.iter_mut().flat_map(FrozenHandoff::texts_mut) {
+            writer.store(path, layout, text);
+        }
+        Ok(json::escape_hidden(&serde_json::to_string_pretty(&stored)?) + "\n")
     }
 
     /// Masks each of `known` and each key of a well-known kind, and says where, if it had any.

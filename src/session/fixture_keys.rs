@@ -34,7 +34,7 @@ impl Fixture {
     fn rewritten(&self, change: impl Fn(&str) -> String) -> Result<Self> {
         let mut text = change(&self.to_json()?);
         for (old, new) in self.handoffs.iter().zip(Self::parse(&text, &self.name)?.handoffs) {
-            let [before, after] = [old, &new].map(|it| it.payload.as_ref().map(|payload| json::checksum(&payload.0)));
+            let [before, after] = [old, &new].map(|it| Some(json::checksum(&json::parse(it.payload.as_ref()?).ok()?)));
             if let Some((before, after)) = before.zip(after).filter(|(before, after)| before != after) {
                 text = text.replace(&before, &after).replace(&before[..SHORT_CHECKSUM], &after[..SHORT_CHECKSUM]);
             }

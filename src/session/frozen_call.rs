@@ -1,8 +1,9 @@
 //! A handoff's calls, on their way into a fixture and out of it.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::fixture_format::{AppCall, FrozenCall, FrozenMessage, Lines};
+use super::fixture_format::{AppCall, FrozenCall, FrozenMessage, Repeat};
 use super::*;
 use crate::base::{Money, json};
 
@@ -10,55 +11,78 @@ use crate::base::{Money, json};
 pub(super) const OPERATOR: &str = "operator";
 
 /// What a server wants back is left out: it is opaque, and no frozen attempt is gone on with.
-fn plain(messages: impl IntoIterator<Item = Message>) -> Vec<Message> {
-    messages.into_iter().map(|message| Message { carried: None, ..message }).collect()
+fn plain(messages: impl IntoIterator<Item = Arc<Message>>) -> Vec<Arc<Message>> {
+    let without = |message: &Message| Arc::new(Message { carried: None, ..message.clone() });
+    messages.into_iter().map(|message| if message.carried.is_some() { without(&message) } else { message }).collect()
 }
 
 /// The prompt that follows from the last round among `calls`.
-fn continuation<'a>(calls: impl IntoIterator<Item = &'a Call>) -> Option<Vec<Message>> {
-    let last = rounds(calls).pop()?;
-    let mut messages: Vec<Message> = last.asking.messages.iter().map(|it| Message::clone(it)).collect();
-    add_rounds(&mut messages, &[last]);
-    Some(plain(messages))
+fn continuation<'a>(calls: impl IntoIterator<Item = &'a Call>) -> Option<Vec<Arc<Message>>> {
+    let (last, mut added) = (rounds(calls).pop()?, Vec::new());
+    let asked = last.asking.messages.iter().cloned();
+    add_rounds(&mut added, &[last]);
+    Some(plain(asked.chain(added.into_iter().map(Arc::new))))
 }
 
-pub(super) fn freeze_calls(calls: &[&Call]) -> Vec<FrozenCall> {
-    calls.iter().enumerate().map(|(index, call)| freeze(call, &calls[..index])).collect()
-}
-
-fn exact(text: &str) -> Exact {
-    Exact(json::parse(text).unwrap_or_default())
-}
-
-fn relayed((request, response): (&SentRequest, &Response)) -> AppCall {
-    let mut timeless = exact(&response.body);
+fn relayed(call: &Call) -> Option<AppCall> {
+    let (request, response) = call.request.as_ref().zip(call.response.as_ref())?;
+    let mut timeless = json::parse(&response.body.spelled_out()).unwrap_or_default();
     for key in ["created", "created_at", "completed_at"] {
-        timeless.0.get_mut(key).into_iter().for_each(|time| *time = 0.into());
+        timeless.get_mut(key).into_iter().for_each(|time| *time = 0.into());
     }
-    AppCall {
+    Some(AppCall {
         protocol: request.protocol.clone(),
-        request: exact(&request.body),
+        request: request.body.clone(),
+        own_request: call.own_request.clone(),
         status: response.status,
-        response: timeless,
+        response: timeless.to_string().into(),
+    })
+}
+
+/// Knows the prompts that the fixture has so far.
+#[derive(Default)]
+pub(super) struct Freezer {
+    prompts: Prompts,
+    places: HashMap<CallId, (HandoffId, usize)>,
+}
+
+impl Freezer {
+    pub fn freeze(&mut self, handoff: HandoffId, calls: &[&Call]) -> Vec<FrozenCall> {
+        let each = |(index, call): (usize, &&Call)| {
+            let prompt = plain(call.messages.iter().cloned());
+            let continues = call.purpose == Purpose::Answer
+                && continuation(calls[..index].iter().copied()).as_ref() == Some(&prompt);
+            let parts = if continues { Vec::new() } else { self.prompts.share(&prompt) };
+            let frozen = freeze(call, continues, parts.into_iter().filter_map(|part| self.message(part)).collect());
+            self.prompts.add(call.id, prompt);
+            self.places.insert(call.id, (handoff, index));
+            frozen
+        };
+        calls.iter().enumerate().map(each).collect()
+    }
+
+    fn message(&self, part: PromptPart) -> Option<FrozenMessage> {
+        Some(match part {
+            PromptPart::Message(message) => {
+                let Message { role, text, added, tool_calls, result, raw, carried: _ } = Arc::unwrap_or_clone(message);
+                FrozenMessage { repeats: None, role: Some(role), text, added, tool_calls, result, raw }
+            }
+            PromptPart::Repeat { call, start, count } => {
+                let (handoff, call) = *self.places.get(&call)?;
+                FrozenMessage { repeats: Some(Repeat { handoff, call, start, count }), ..FrozenMessage::default() }
+            }
+            PromptPart::Payload(_) => return None,
+        })
     }
 }
 
-fn freeze(call: &Call, before: &[&Call]) -> FrozenCall {
-    let message = |Message { role, text, added, tool_calls, result, raw, .. }| FrozenMessage {
-        raw: raw.as_deref().map(exact),
-        role,
-        text: Lines(text),
-        added: Lines(added),
-        tool_calls,
-        result,
-    };
+fn freeze(call: &Call, continues: bool, prompt: Vec<FrozenMessage>) -> FrozenCall {
     let anonymous = |mut tool: ToolUse| {
         tool.decisions.iter_mut().for_each(|it| (it.by, it.at) = (OPERATOR.into(), None));
         tool
     };
-    let prompt = plain(call.messages.iter().map(|it| Message::clone(it)));
-    let continues = call.purpose == Purpose::Answer && continuation(before.iter().copied()).as_ref() == Some(&prompt);
-    let Reply { model, source, answers, text, reasoning, tool_calls, usage, cost, carried: _ } = call.reply.clone();
+    let Reply { model, source, answers, text, reasoning, stop_reason, provider, tool_calls, usage, cost, carried: _ } =
+        call.reply.clone();
     FrozenCall {
         purpose: call.purpose,
         model,
@@ -69,39 +93,65 @@ fn freeze(call: &Call, before: &[&Call]) -> FrozenCall {
         stale: call.stale,
         answers,
         continues,
-        prompt: prompt.into_iter().filter(|_| !continues).map(message).collect(),
-        reasoning: Lines(reasoning.into()),
-        raw: Lines(text),
+        prompt,
+        reasoning,
+        raw: text,
         tool_calls,
-        relayed: call.request.as_ref().zip(call.response.as_ref()).map(relayed),
+        stop_reason,
+        provider,
+        relayed: relayed(call),
         error: call.error().cloned(),
         usage,
         cost,
     }
 }
 
-impl AppCall {
-    fn thaw(&self) -> (SentRequest, Response) {
-        let request = SentRequest { protocol: self.protocol.clone(), body: self.request.0.to_string().into() };
-        (request, Response { status: self.status, body: self.response.0.to_string().into() })
-    }
-}
-
 impl FrozenCall {
-    /// `before` are the calls of `handoff` that have been thawed already.
-    pub(super) fn thaw(&self, run: &Run, handoff: &FrozenHandoff, before: &[CallId]) -> CallEvent {
-        let Self { model, tool, answers, prompt, reasoning, raw, tool_calls, error, usage, cost, .. } = self.clone();
-        let message = |FrozenMessage { role, text, added, tool_calls, result, raw }| Message {
-            raw: raw.map(|raw| raw.0.to_string().into()),
-            role,
-            text: text.0,
-            added: added.0,
+    /// `before` are the calls of `handoff` that have been thawed already, and `ids` those of all handoffs.
+    pub(super) fn thaw(
+        &self,
+        run: &Run,
+        handoff: &FrozenHandoff,
+        before: &[CallId],
+        ids: &HashMap<(HandoffId, usize), CallId>,
+    ) -> Result<CallEvent, String> {
+        let Self {
+            model,
+            tool,
+            answers,
+            prompt,
+            reasoning,
+            raw,
             tool_calls,
-            result,
-            carried: None,
+            stop_reason,
+            provider,
+            relayed,
+            error,
+            usage,
+            cost,
+            ..
+        } = self.clone();
+        let part = |FrozenMessage { repeats, role, text, added, tool_calls, result, raw }| match (repeats, role) {
+            (None, Some(role)) => {
+                Ok(PromptPart::Message(Arc::new(Message { role, text, added, tool_calls, result, raw, carried: None })))
+            }
+            (Some(Repeat { handoff: earlier, call: index, start, count }), None) => {
+                let has_them = |call: &&CallId| {
+                    run.calls.get(call).is_some_and(|it| start.saturating_add(count) <= it.messages.len())
+                };
+                let call = ids.get(&(earlier, index)).filter(has_them).ok_or_else(|| {
+                    format!("a prompt of {} repeats {count} messages from {start} of {earlier}/calls/{index}, and no call before it has those", handoff.id)
+                });
+                Ok(PromptPart::Repeat { call: *call?, start, count })
+            }
+            _ => Err(format!("a message of {} needs either `role` or `repeats`", handoff.id)),
         };
-        let earlier = self.continues.then(|| continuation(run.calls_of(before))).flatten().unwrap_or_default();
-        let messages: Vec<_> = earlier.into_iter().chain(prompt.into_iter().map(message)).map(Arc::new).collect();
+        let earlier = self.continues.then(|| {
+            continuation(run.calls_of(before))
+                .ok_or_else(|| format!("a call of {} continues no call before it", handoff.id))
+        });
+        let earlier = earlier.transpose()?.into_iter().flatten().map(|message| Ok(PromptPart::Message(message)));
+        let prompt = earlier.chain(prompt.into_iter().map(part)).collect::<Result<_, String>>()?;
         let (source, free) = match &tool {
             Some(tool) if !tool.is_from_a_server() => (ReplySource::Own, None),
             _ if self.scripted => (ReplySource::Scripted, Some(Money(0))),
@@ -109,13 +159,27 @@ impl FrozenCall {
         };
         let check = handoff.checks.iter().find(|check| check.judged && Some(&check.name) == self.check.as_ref());
         let judge = self.judge.as_ref().map(|judge| Slot::of_judge(judge, handoff.id, handoff.attempt));
-        let slot = judge.unwrap_or_else(|| handoff.slot());
-        let (text, reasoning, cost) = (raw.0, reasoning.0.to_string(), cost.or(free));
-        let reply = Reply { model, source, answers, text, reasoning, tool_calls, carried: None, usage, cost };
-        let (request, response) = self.relayed.as_ref().map(AppCall::thaw).unzip();
+        let (slot, cost) = (judge.unwrap_or_else(|| handoff.slot()), cost.or(free));
+        let reply = Reply {
+            model,
+            source,
+            answers,
+            text: raw,
+            reasoning,
+            stop_reason,
+            provider,
+            tool_calls,
+            carried: None,
+            usage,
+            cost,
+        };
         let judged = check.map(|check| Judged { handoff: handoff.id, check: check.clone(), verdict: handoff.verdict });
-        let call = CallEvent::recorded(reply, error);
-        let call = CallEvent { purpose: self.purpose, tool, judged, request, response, stale: self.stale, ..call };
-        run.new_call(slot, &messages, call)
+        let mut call =
+            CallEvent { purpose: self.purpose, tool, judged, stale: self.stale, ..CallEvent::recorded(reply, error) };
+        if let Some(AppCall { protocol, request, own_request, status, response }) = relayed {
+            call.request = Some(SentRequest { protocol, body: request });
+            (call.own_request, call.response) = (own_request, Some(Response { status, body: response }));
+        }
+        Ok(CallEvent { prompt, ..run.new_call(slot, &[], call) })
     }
 }

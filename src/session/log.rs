@@ -3,33 +3,60 @@
 use std::fs::{self, File};
 use std::io::{self, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use jiff::Timestamp;
 
 use super::loaded::{Entry, Loaded};
 use super::lock::{Holder, in_use, is_locked, lock};
-use super::version::{Header, SESSION};
+use super::texts::Texts;
+use super::version::{self, Header, SESSION};
 use super::{Event, FileKind, catalog};
 use crate::base::{Error, Result, files};
 
+#[derive(Default)]
 pub struct Log {
     path: PathBuf,
     /// `None` until the first write, so that a run in which nothing happened leaves no file.
     file: Option<File>,
-    /// The bytes that are known to be on disk. Anything past them is cut off before the next write.
+    /// All that is known to be on disk, in pieces. It is kept, since another program may delete or overwrite the file.
+    synced: Vec<Vec<u8>>,
+    /// Of those. Anything past them is cut off before the next write.
     length: u64,
     dirty: bool,
     /// The bytes after those that have been written and wait for a sync.
-    unsynced: Option<u64>,
+    unsynced: Option<Vec<u8>>,
+    /// The file as this process last left it.
+    stamp: Option<Stamp>,
+    texts: Texts,
     /// What must precede the next event: the header, or a line end that the last line lacks.
     lead: String,
     /// Whether a new file is added to the user's list of sessions.
     listed: bool,
+    /// Says where the events are, after the file was lost.
+    pub notice: Option<String>,
+}
+
+/// Which file it is, its length and its last change.
+#[derive(PartialEq, Eq)]
+struct Stamp(u64, u64, Option<SystemTime>);
+
+impl Stamp {
+    fn of(metadata: io::Result<fs::Metadata>) -> Option<Self> {
+        let metadata = metadata.ok()?;
+        #[cfg(unix)]
+        let inode = std::os::unix::fs::MetadataExt::ino(&metadata);
+        #[cfg(not(unix))]
+        let inode = 0;
+        Some(Self(inode, metadata.len(), metadata.modified().ok()))
+    }
 }
 
 impl Log {
     fn at(path: PathBuf) -> Self {
-        Self { path, file: None, length: 0, dirty: false, unsynced: None, lead: String::new(), listed: false }
+        let mut log = Self::default();
+        log.path = path;
+        log
     }
 
     pub fn new(path: PathBuf) -> Result<Self> {
@@ -57,9 +84,15 @@ impl Log {
         })?;
         lock(&file, path)?;
         let mut log = Self::at(path.to_owned());
-        log.dirty = true;
-        let loaded = Loaded::read_from(log.file.insert(file), path, |_, _| ())?;
-        log.length = loaded.sound.0;
+        (log.dirty, log.stamp) = (true, Stamp::of(file.metadata()));
+        let mut loaded = Loaded::read_from(log.file.insert(file), path, true, |_, _| ())?;
+        (log.length, log.texts) = (loaded.sound.0, std::mem::take(&mut loaded.texts));
+        let mut left = usize::try_from(log.length).unwrap_or(usize::MAX);
+        for mut piece in std::mem::take(&mut loaded.bytes) {
+            piece.truncate(left);
+            left -= piece.len();
+            log.synced.push(piece);
+        }
         log.lead.extend((!loaded.sound.1).then_some('\n'));
         Ok((log, loaded))
     }
@@ -89,23 +122,32 @@ impl Log {
     pub fn sync(&mut self) -> Result<()> {
         let (Some(file), Some(written)) = (&self.file, self.unsynced.take()) else { return Ok(()) };
         file.sync_data().map_err(|error| self.take_back(error))?;
-        (self.length, self.dirty) = (self.length + written, false);
+        (self.length, self.dirty) = (self.length + written.len() as u64, false);
+        self.synced.push(written);
         self.lead.clear();
+        self.texts.confirm();
         Ok(())
     }
 
     /// What is reported as failed must not be found half done later.
-    fn take_back(&self, error: io::Error) -> Error {
+    fn take_back(&mut self, error: io::Error) -> Error {
         let _ = self.file.as_ref().map(|file| file.set_len(self.length));
+        self.stamp = self.file.as_ref().and_then(|file| Stamp::of(file.metadata()));
         files::failure("write", &self.path, error)
     }
 
     fn put(&mut self, events: &[Event], as_one: bool) -> Result<()> {
         let (at, mut bytes) = (Timestamp::now(), self.lead.clone().into_bytes());
-        for (event, count) in events.iter().zip(1..) {
+        self.texts.take_back();
+        for (mut event, count) in events.iter().cloned().zip(1..) {
+            event.texts_mut().into_iter().for_each(|text| self.texts.store(text));
             serde_json::to_writer(&mut bytes, &Entry { at, event, more: as_one && count < events.len() })
                 .map_err(|error| Error::cannot("log an event", error))?;
             bytes.push(b'\n');
+        }
+        bytes.shrink_to_fit();
+        if self.file.is_some() && self.stamp != Stamp::of(fs::metadata(&self.path)) {
+            self.recover()?;
         }
         let mut file = match &self.file {
             Some(file) => file,
@@ -116,14 +158,59 @@ impl Log {
         }
         let mut write = || -> io::Result<()> {
             if std::mem::replace(&mut self.dirty, true) {
+                // An older Baton must refuse the file from here on, and not misread it.
+                if let Some(header) = self.synced.first_mut().and_then(|first| version::raise(first)) {
+                    file.seek(SeekFrom::Start(0)).and_then(|_| file.write_all(header))?;
+                }
                 file.set_len(self.length)?;
                 file.seek(SeekFrom::End(0))?;
             }
             file.write_all(&bytes)
         };
         let result = write();
-        self.unsynced = result.is_ok().then_some(bytes.len() as u64);
+        self.stamp = Stamp::of(file.metadata());
+        self.unsynced = result.is_ok().then_some(bytes);
         result.map_err(|error| self.take_back(error))
+    }
+
+    /// Another program has deleted, replaced or changed the file. Whatever that has put there stays as it is.
+    fn recover(&mut self) -> Result<()> {
+        let (ours, name) = (self.synced.concat(), self.path.display().to_string());
+        let found = fs::metadata(&self.path)
+            .ok()
+            .map(|it| it.len() == self.length && fs::read(&self.path).is_ok_and(|it| it == ours));
+        Holder::withdraw(&self.path);
+        self.file.iter().for_each(|file| _ = file.unlock());
+        let stem = format!("{}-recovered", self.path.file_stem().unwrap_or_default().to_string_lossy());
+        let beside = catalog::free_path(files::folder_of(&self.path), &stem, ".jsonl");
+        let rewrite = |path: PathBuf| {
+            let mut file = create(&path)?;
+            file.write_all(&ours)
+                .and_then(|()| file.sync_data())
+                .map_err(|error| files::failure("write", &path, error))?;
+            Ok((path, file))
+        };
+        let reopen = || {
+            let file =
+                File::options().write(true).open(&self.path).ok().filter(|file| lock(file, &self.path).is_ok())?;
+            Some((self.path.clone(), file))
+        };
+        let (path, file) = match found {
+            Some(true) if let Some(same) = reopen() => Ok(same),
+            None => rewrite(self.path.clone()),
+            Some(_) => rewrite(beside),
+        }
+        .or_else(|_: Error| rewrite(catalog::new_path(&stem)?))?;
+        self.notice = match found {
+            _ if path != self.path => {
+                Some(format!("{name} was changed by another program. The whole run is now in {}.", path.display()))
+            }
+            None => Some(format!("{name} was deleted or moved. The whole run has been written there again.")),
+            Some(_) => None,
+        };
+        (self.listed, self.dirty) = (path != self.path, true);
+        (self.path, self.file) = (path, Some(file));
+        Ok(())
     }
 }
 
@@ -176,7 +263,11 @@ mod tests {
             let kept = ends.iter().rfind(|&&end| end <= cut).unwrap() + 1;
             assert_eq!((loaded.damage, loaded.notice.is_some()), (None, cut > kept), "{cut}");
             log.append(&[Event::Select { branch: BranchId::FIRST }]).unwrap();
-            let added = fs::read_to_string(&path).unwrap().strip_prefix(&whole[..kept]).unwrap().to_owned();
+            let added = fs::read_to_string(&path)
+                .unwrap()
+                .strip_prefix(&whole[..kept].replacen("\"version\":1", "\"version\":2", 1))
+                .unwrap()
+                .to_owned();
             assert!(matches!(serde_json::from_str(&added), Ok(Entry { event: Event::Select { .. }, .. })), "{cut}");
         }
     }

@@ -1,4 +1,4 @@
-//! What a handoff's route came to, beyond the names of its receivers. Part of format version 1.
+//! What a handoff's route came to, beyond the names of its receivers. Part of the stored formats.
 
 use serde::{Deserialize, Serialize};
 

@@ -1,36 +1,65 @@
-//! What the log has already, it refers to. That keeps it linear in the length of a conversation, and a payload that
-//! is passed on unchanged is stored once.
+//! A prompt refers to the messages that earlier prompts have had, which keeps a run linear in the length of its
+//! conversations, however they interleave.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::{HandoffEvent, Message, PromptPart, Role, Run, Slot};
+use super::{CallId, Message, PromptPart, Run};
 
 /// Prompts that repeat each other could otherwise double with every line of a small file.
 const MOST_MESSAGES: usize = 100_000;
-/// A shorter payload is written out wherever it is, for whoever reads the file.
-const LONG_PAYLOAD: usize = 512;
 
-impl Run {
-    /// A prompt as it is logged. It refers to what the agent's last prompt had in the same place, and to its input.
-    pub fn compact_prompt(&self, slot: &Slot, messages: &[Arc<Message>]) -> Vec<PromptPart> {
-        let handed = |message: &Message| {
-            let input = self.inputs_of(slot).next().filter(|_| message.text.len() >= LONG_PAYLOAD)?;
-            (*message == Message::authored(Role::User, input.payload.clone()?)).then_some(input.id)
-        };
-        let mut parts = Vec::new();
+/// Where each message was last seen.
+#[derive(Default)]
+pub struct Prompts {
+    prompts: HashMap<CallId, Vec<Arc<Message>>>,
+    /// Both give an index into `places`. Most messages are shared, and are found without being read.
+    by_address: HashMap<usize, usize>,
+    by_content: HashMap<Arc<Message>, usize>,
+    places: Vec<(CallId, usize)>,
+    last: Option<CallId>,
+}
+
+impl Prompts {
+    pub fn add(&mut self, call: CallId, messages: Vec<Arc<Message>>) {
         for (index, message) in messages.iter().enumerate() {
-            let same = self.last_call_of.get(&slot.agent).filter(|last| last.messages.get(index) == Some(message));
-            match (same, parts.last_mut()) {
-                (Some(_), Some(PromptPart::Repeat { count, .. })) => *count += 1,
-                (Some(last), _) => parts.push(PromptPart::Repeat { call: last.id, start: index, count: 1 }),
-                (None, _) => parts
-                    .push(handed(message).map_or_else(|| PromptPart::Message(message.clone()), PromptPart::Payload)),
-            }
+            let of_content = || *self.by_content.entry(message.clone()).or_insert(self.places.len());
+            let place = *self.by_address.entry(Arc::as_ptr(message).addr()).or_insert_with(of_content);
+            self.places.resize(self.places.len().max(place + 1), (call, index));
+            self.places[place] = (call, index);
+        }
+        self.prompts.entry(call).or_insert(messages);
+    }
+
+    /// Takes in the calls that a run has gained.
+    pub fn catch_up(&mut self, run: &Run) {
+        for call in run.calls.range(CallId::after(self.last.as_ref())..).map(|(_, call)| call) {
+            self.add(call.id, call.messages.clone());
+            self.last = Some(call.id);
+        }
+    }
+
+    /// Each stretch that an earlier prompt has becomes a reference, unless that would take more room.
+    pub fn share(&self, mut messages: &[Arc<Message>]) -> Vec<PromptPart> {
+        let mut parts = Vec::new();
+        while let Some(first) = messages.first() {
+            let repeat = self.by_content.get(first).and_then(|place| {
+                let (call, start) = self.places[*place];
+                let count =
+                    self.prompts.get(&call)?[start..].iter().zip(messages).take_while(|(old, new)| old == new).count();
+                let is_long = first.text.len() + first.added.len() + first.raw.as_deref().map_or(0, str::len) > 100;
+                (count > 1 || is_long).then_some((PromptPart::Repeat { call, start, count }, count))
+            });
+            let (part, count) = repeat.unwrap_or_else(|| (PromptPart::Message(first.clone()), 1));
+            parts.push(part);
+            messages = &messages[count..];
         }
         parts
     }
+}
 
-    pub(super) fn expand(&self, prompt: &[PromptPart]) -> Result<Vec<Arc<Message>>, String> {
+impl Run {
+    pub fn expand(&self, prompt: &[PromptPart]) -> Result<Vec<Arc<Message>>, String> {
         let mut messages = Vec::with_capacity(prompt.len());
         for part in prompt {
             match part {
@@ -40,22 +69,12 @@ impl Run {
                     messages
                         .extend_from_slice(earlier.ok_or_else(|| format!("a prompt repeats what {call} did not say"))?);
                 }
-                PromptPart::Payload(id) => {
-                    let payload = self.known(*id)?.payload.clone().unwrap_or_default();
-                    messages.push(Arc::new(Message::authored(Role::User, payload)));
-                }
+                PromptPart::Payload(id) => return Err(format!("there is no payload of {id}")),
             }
             if messages.len() > MOST_MESSAGES {
-                return Err(format!("a prompt has more than {MOST_MESSAGES} messages"));
+                return Err(format!("a prompt has more than the limit of {MOST_MESSAGES} messages"));
             }
         }
         Ok(messages)
-    }
-
-    /// A handoff of its last call, as it is logged.
-    pub fn compact_handoff(&self, mut handoff: HandoffEvent) -> HandoffEvent {
-        let reply = self.calls_of(&handoff.calls).next_back().map(|call| &call.reply.text);
-        let repeated = handoff.payload.take_if(|payload| payload.len() >= LONG_PAYLOAD && Some(&*payload) == reply);
-        HandoffEvent { payload_is_reply: repeated.is_some(), ..handoff }
     }
 }

@@ -85,11 +85,11 @@ pub fn add_rounds(messages: &mut Vec<Message>, rounds: &[Round<'_>]) {
             let id = if is_usable { request.id.clone() } else { format!("baton_{}", ids.len()) };
             ids.insert(id.clone());
             let (result, tool) = (results.get(index), results.get(index).and_then(|call| call.tool.as_ref()));
-            let arguments = tool.map_or(&request.arguments, |tool| &tool.arguments).clone();
+            let arguments = tool.map_or_else(|| request.arguments.clone(), |tool| tool.arguments.as_str().into());
             tool_calls.push(ToolRequest { id: id.clone(), name: request.name.clone(), arguments });
             answers.push(Message {
                 result: Some(ToolResult { id, is_error: tool.is_none_or(|tool| tool.status != ToolStatus::Ok) }),
-                ..Message::added(Role::Tool, result.map_or(NOT_RUN, |call| &call.reply.text).to_owned())
+                ..Message::added(Role::Tool, result.map_or_else(|| NOT_RUN.into(), |call| call.reply.text.clone()))
             });
         }
         let assistant = Message::added(Role::Assistant, asking.reply.text.clone());

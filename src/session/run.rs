@@ -26,7 +26,6 @@ pub struct Run {
     pub handoffs: BTreeMap<HandoffId, Arc<Handoff>>,
     pub(super) revisions: Revisions,
     branches: Branches,
-    pub(super) last_call_of: HashMap<String, Arc<Call>>,
     /// A tool call has its id before it is made.
     last_call_id: Option<CallId>,
     /// The calls that went to a tool server, on whichever branch, by their turn id.
@@ -67,7 +66,7 @@ impl Run {
 
     /// Gives a call its place as the next on the current branch, in answer to `messages`.
     pub fn new_call(&self, slot: Slot, messages: &[Arc<Message>], call: CallEvent) -> CallEvent {
-        let prompt = self.compact_prompt(&slot, messages);
+        let prompt = messages.iter().cloned().map(PromptPart::Message).collect();
         CallEvent { id: self.next_call_id(), branch: self.branch().id, slot, prompt, ..call }
     }
 
@@ -163,7 +162,6 @@ impl Run {
             self.spent.add(&event);
         }
         let call = Arc::new(Call { event, messages });
-        self.last_call_of.extend(call.tool.is_none().then(|| (call.slot.agent.clone(), call.clone())));
         self.calls.insert(call.id, call);
         Ok(())
     }
@@ -178,7 +176,7 @@ impl Run {
         Ok(())
     }
 
-    fn add_handoff(&mut self, mut event: HandoffEvent) -> Result<(), String> {
+    fn add_handoff(&mut self, event: HandoffEvent) -> Result<(), String> {
         if self.handoffs.contains_key(&event.id) {
             return Err(format!("{} appears twice", event.id));
         }
@@ -188,9 +186,6 @@ impl Run {
             if call.purpose != Purpose::Check {
                 answer = Some(call.clone());
             }
-        }
-        if std::mem::take(&mut event.payload_is_reply) && event.payload.is_none() {
-            event.payload = answer.as_ref().map(|call| call.reply.text.clone());
         }
         self.branch_mut(event.branch)?.add(&event)?;
         let (branch, slot) = (&self.branches.all[self.index_of(event.branch)?], &event.slot);

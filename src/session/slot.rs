@@ -1,4 +1,4 @@
-//! One attempt by one agent, as events name it. Part of format version 1.
+//! One attempt by one agent, as events name it. Part of the stored formats.
 
 use serde::{Deserialize, Serialize};
 

@@ -1,4 +1,4 @@
-//! A tool call: while it waits, and as it was settled. Part of format version 1.
+//! A tool call: while it waits, and as it was settled. Part of the stored formats.
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};

@@ -6,7 +6,7 @@ use crate::base::{Error, Result};
 
 pub const SESSION: &str = "baton-session";
 pub const FIXTURE: &str = "baton-fixture";
-pub const CURRENT: u32 = 1;
+pub const CURRENT: u32 = 2;
 
 #[derive(Serialize, Deserialize)]
 pub struct Header {
@@ -19,11 +19,13 @@ impl Header {
         Self { format: format.to_owned(), version: CURRENT }
     }
 
-    pub fn require(header: Option<Self>, format: &str, file: &str) -> Result<()> {
+    /// Gives the version.
+    pub fn require(header: Option<Self>, format: &str, file: &str) -> Result<u32> {
         match header.filter(|header| header.format == format) {
-            Some(Self { version: 1..=CURRENT, .. }) => Ok(()),
+            Some(Self { version: version @ 1..=CURRENT, .. }) => Ok(version),
             Some(Self { version, .. }) => {
-                let cause = format!("{file} has format version {version}, and this Baton reads version {CURRENT}");
+                let cause =
+                    format!("{file} has format version {version}, and this Baton reads up to version {CURRENT}");
                 Err(Error::new(cause).hint("Upgrade Baton to open it."))
             }
             None => Err(Error::new(format!(
@@ -33,4 +35,12 @@ impl Header {
             .hint("`baton run` and `baton step` write sessions, and `baton save` writes fixtures.")),
         }
     }
+}
+
+/// Changes an older version in the header that `start` opens with, in place. Gives `start` up to that digit, if it did.
+pub fn raise(start: &mut [u8]) -> Option<&[u8]> {
+    let key = start.windows(9).position(|bytes| bytes == b"\"version\"")?;
+    let digit = key + start[key..].iter().position(u8::is_ascii_digit)?;
+    let current = b'0' + u8::try_from(CURRENT).ok()?;
+    (std::mem::replace(&mut start[digit], current) != current).then_some(&start[..=digit])
 }

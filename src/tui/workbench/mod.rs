@@ -166,6 +166,9 @@ impl Workbench {
             WorkerMessage::Update(Update::Notice(notice)) | WorkerMessage::App(AppNews::Hub(News::Notice(notice))) => {
                 view.notice = Some((notice, Tone::Warn));
             }
+            WorkerMessage::Update(Update::Moved { session, notice }) => {
+                (state.session, view.notice) = (Some(session), Some((notice, Tone::Warn)));
+            }
             WorkerMessage::Update(Update::Logged(events)) => {
                 let branch = state.run.branch().id;
                 events.into_iter().try_for_each(|event| state.apply(event))?;

@@ -1,0 +1,259 @@
+//! The texts of a fixture. Each stands where it first comes, and a long one that comes again is
+//! `{"$same_as": "h1/calls/0/raw"}`: a handoff's id, and the way from there.
+
+use std::collections::{HashMap, HashSet};
+
+use serde_json::{Value, json};
+
+use crate::base::shared_text::{Size, Text};
+use crate::base::spelling::Spelling;
+use crate::base::{json, text};
+
+const SAME_AS: &str = "$same_as";
+/// A shorter text is written out wherever it is, for whoever reads the file.
+const SHORTEST: usize = 256;
+/// Lines are found inside another text by so many of their first bytes.
+const OPENING: usize = 64;
+/// A reference is one level deeper than what it stands for.
+const DEEPEST_REFERENCE: usize = 100;
+
+/// How a field is written.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Layout {
+    /// As a list of its lines, so that a change reads well in a diff.
+    Lines,
+    String,
+    /// It is JSON, and is written as that.
+    Json,
+}
+
+/// A key of the user's that looks like a reference gets one more `$`.
+fn looks_like_a_reference(key: &str) -> bool {
+    key.starts_with('$') && key.trim_start_matches('$') == &SAME_AS[1..]
+}
+
+#[derive(Default)]
+pub struct Writer {
+    /// The first place of each string and of each stretch of JSON, with what a reader will work out for its size.
+    places: HashMap<(bool, Text), (String, Size)>,
+    /// The latest string with each opening.
+    by_opening: HashMap<[u8; OPENING], Text>,
+}
+
+impl Writer {
+    pub fn store(&mut self, path: String, layout: Layout, text: &mut Text) {
+        let written = match layout {
+            _ if text.is_empty() => return,
+            Layout::Json if let Some((reference, _)) = self.reference(true, text) => reference,
+            Layout::Json => self.json(path, json::parse(text).unwrap_or_default(), 0).0,
+            _ if let Some((reference, _)) = self.reference(false, text) => reference,
+            Layout::String => self.json(path, (**text).into(), 0).0,
+            Layout::Lines => self.lines(path, text),
+        };
+        *text = Text::stored(written);
+    }
+
+    /// Only to a text that leaves room for being put inside a few others.
+    fn reference(&self, is_json: bool, text: &Text) -> Option<(Value, Size)> {
+        let (path, size) = self.places.get(&(is_json, text.clone()))?;
+        size.has_room().then(|| (json!({SAME_AS: path}), *size))
+    }
+
+    fn remember(&mut self, is_json: bool, text: Text, path: String, size: Size) {
+        if text.len() >= SHORTEST {
+            self.by_opening.extend(text.as_bytes().first_chunk().filter(|_| !is_json).map(|it| (*it, text.clone())));
+            self.places.insert((is_json, text), (path, size));
+        }
+    }
+
+    fn json(&mut self, path: String, value: Value, depth: usize) -> (Value, Size) {
+        // Requests repeat their tools and their messages, which stand near the top.
+        let whole = match &value {
+            Value::String(string) if string.len() >= SHORTEST && depth < DEEPEST_REFERENCE => {
+                Some((false, Text::from(&**string)))
+            }
+            Value::Array(_) | Value::Object(_) if depth <= 2 => Some((true, Text::from(value.to_string()))),
+            _ => None,
+        };
+        if let Some((reference, size)) = whole.as_ref().and_then(|(is_json, text)| self.reference(*is_json, text)) {
+            return (
+                reference,
+                Size::default().with(size, if value.is_string() { Spelling::Escaped } else { Spelling::AsItIs }),
+            );
+        }
+        let mut size = whole.as_ref().map(|(_, text)| Size::of_plain(text)).unwrap_or_default();
+        let mut inner = |key: &str, value: Value| {
+            let (written, own) = self.json(json::child(&path, key), value, depth + 1);
+            size = size.beside(own);
+            written
+        };
+        let written = match value {
+            Value::Array(items) => {
+                items.into_iter().enumerate().map(|(index, item)| inner(&index.to_string(), item)).collect()
+            }
+            Value::Object(fields) => {
+                let escaped = fields
+                    .into_iter()
+                    .map(|(key, value)| (if looks_like_a_reference(&key) { format!("${key}") } else { key }, value));
+                escaped.map(|(key, value)| (inner(&key, value), key)).map(|(value, key)| (key, value)).collect()
+            }
+            other => other,
+        };
+        whole.into_iter().for_each(|(is_json, text)| self.remember(is_json, text, path.clone(), size));
+        (written, size)
+    }
+
+    /// An earlier text that stands in it from the start of a line to the end of one, or its first lines, is one item.
+    fn lines(&mut self, path: String, text: &Text) -> Value {
+        let (mut items, mut size, mut rest) = (Vec::new(), Size::of_plain(text), Some(&**text));
+        while let Some(here) = rest {
+            let known = here.as_bytes().first_chunk().and_then(|opening| self.by_opening.get(opening));
+            let shared = known.and_then(|known| {
+                let same = here.split('\n').zip(known.split('\n')).take_while(|(new, old)| new == old);
+                let (count, bytes) = same.fold((0, 0), |(count, bytes), (line, _)| (count + 1, bytes + line.len() + 1));
+                let (mut reference, own) = self.reference(false, known).filter(|_| bytes > SHORTEST)?;
+                if bytes - 1 < known.len() {
+                    reference["lines"] = count.into();
+                }
+                size = size.beside(Size::default().with(own, Spelling::First(0)));
+                Some((reference, bytes - 1))
+            });
+            let line = || here.split('\n').next().map(|line| (line.into(), line.len()));
+            let (item, length) = shared.or_else(line).unwrap_or_default();
+            items.push(item);
+            rest = here.get(length + 1..);
+        }
+        self.remember(false, text.clone(), path, size);
+        items.into()
+    }
+}
+
+/// Puts back what the fields of a fixture refer to.
+pub struct Reader {
+    /// Format version 1 has none, so there a key that looks like one is the user's.
+    has_references: bool,
+    fields: HashMap<String, (Layout, Value)>,
+}
+
+/// What has been worked out so far: each place's text and whether that is JSON, and the places that are under way.
+#[derive(Default)]
+pub struct Resolved(HashMap<String, (Text, bool)>, HashSet<String>);
+
+/// A text that is being put together.
+#[derive(Default)]
+struct Parts(Vec<(Text, Spelling)>, String);
+
+impl Parts {
+    fn refer(&mut self, text: Text, spelling: Spelling) {
+        self.0.extend((!self.1.is_empty()).then(|| (std::mem::take(&mut self.1).into(), Spelling::AsItIs)));
+        self.0.push((text, spelling));
+    }
+
+    fn finish(mut self) -> Result<Text, String> {
+        self.0.extend((!self.1.is_empty()).then(|| (self.1.into(), Spelling::AsItIs)));
+        Text::joined(self.0)
+    }
+}
+
+impl Reader {
+    pub fn new(version: u32) -> Self {
+        Self { has_references: version > 1, fields: HashMap::new() }
+    }
+
+    pub fn add(&mut self, path: String, layout: Layout, text: &mut Text) {
+        let written = text.take_stored().unwrap_or_else(|| (**text).into());
+        self.fields.insert(path, (layout, written));
+    }
+
+    pub fn field(&self, path: &str, layout: Layout, done: &mut Resolved) -> Result<Text, String> {
+        match self.place(path, done)? {
+            (text, false) if layout == Layout::Json => Ok(Value::from(&*text).to_string().into()),
+            (_, true) if layout != Layout::Json => Err(format!("{path} is not a text")),
+            (text, _) => Ok(text),
+        }
+    }
+
+    fn place(&self, path: &str, done: &mut Resolved) -> Result<(Text, bool), String> {
+        if let Some(known) = done.0.get(path) {
+            return Ok(known.clone());
+        }
+        let name = text::excerpt(path, 120);
+        let mut splits = [(path, "")].into_iter().chain(path.rmatch_indices('/').map(|(at, _)| path.split_at(at)));
+        let found =
+            splits.find_map(|(field, inner)| self.fields.get(field).map(|(layout, it)| (*layout, it.pointer(inner))));
+        let Some((layout, Some(written))) = found else { return Err(format!("the reference to {name} leads nowhere")) };
+        if !done.1.insert(path.to_owned()) {
+            return Err(format!("the reference to {name} leads in a circle"));
+        } else if done.1.len() > 20 {
+            return Err(format!("the reference to {name} leads through more than 20 later ones"));
+        }
+        let mut parts = Parts::default();
+        let resolved = match (written, self.target(written, done)?) {
+            (_, Some(target)) => target,
+            (Value::String(string), _) => (string.as_str().into(), false),
+            (Value::Array(lines), _) if layout == Layout::Lines => {
+                for (index, line) in lines.iter().enumerate() {
+                    parts.1.extend((index > 0).then_some('\n'));
+                    match (line, self.target(line, done)?) {
+                        (Value::String(line), _) => parts.1.push_str(line),
+                        (_, Some((text, false))) => parts.refer(text.clone(), first_lines(&text, line)?),
+                        _ => return Err(format!("a line of {name} is not a text")),
+                    }
+                }
+                (parts.finish()?, false)
+            }
+            (other, _) => self.json(other, &mut parts, done).and_then(|()| Ok((parts.finish()?, true)))?,
+        };
+        done.1.remove(path);
+        done.0.insert(path.to_owned(), resolved.clone());
+        Ok(resolved)
+    }
+
+    /// `None` for what is no reference.
+    fn target(&self, written: &Value, done: &mut Resolved) -> Result<Option<(Text, bool)>, String> {
+        written
+            .get(SAME_AS)
+            .filter(|_| self.has_references)
+            .map(|path| self.place(&json::plain(path), done))
+            .transpose()
+    }
+
+    /// Adds it as compact JSON.
+    fn json(&self, written: &Value, parts: &mut Parts, done: &mut Resolved) -> Result<(), String> {
+        match (written, self.target(written, done)?) {
+            (_, Some((text, true))) => parts.refer(text, Spelling::AsItIs),
+            (_, Some((text, false))) => {
+                parts.1.push('"');
+                parts.refer(text, Spelling::Escaped);
+                parts.1.push('"');
+            }
+            (Value::Array(items), _) => {
+                parts.1.push('[');
+                for (index, item) in items.iter().enumerate() {
+                    parts.1.extend((index > 0).then_some(','));
+                    self.json(item, parts, done)?;
+                }
+                parts.1.push(']');
+            }
+            (Value::Object(fields), _) => {
+                parts.1.push('{');
+                for (index, (key, value)) in fields.iter().enumerate() {
+                    let key = &key[usize::from(self.has_references && looks_like_a_reference(key))..];
+                    parts.1.push_str(&format!("{}{}:", if index > 0 { "," } else { "" }, Value::from(key)));
+                    self.json(value, parts, done)?;
+                }
+                parts.1.push('}');
+            }
+            (other, _) => parts.1.push_str(&other.to_string()),
+        }
+        Ok(())
+    }
+}
+
+fn first_lines(text: &Text, reference: &Value) -> Result<Spelling, String> {
+    let Some(count) = reference.get("lines") else { return Ok(Spelling::AsItIs) };
+    let last = count.as_u64().and_then(|count| usize::try_from(count).ok()?.checked_sub(1));
+    let end = last.and_then(|last| (text.spelled_out() + "\n").match_indices('\n').nth(last).map(|(at, _)| at));
+    end.map(Spelling::First)
+        .ok_or_else(|| format!("{} does not have {count} lines", text::excerpt(&json::plain(&reference[SAME_AS]), 120)))
+}
