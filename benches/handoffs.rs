@@ -3,10 +3,10 @@
 use std::io::{BufRead, BufReader};
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use crate::pingpong::{flat, model, on_baton};
-use crate::timing::{environment, folder, ms, quantile, status_figure};
+use crate::timing::{environment, folder, ms, peak_memory, quantile, time_of};
 
 const ROUNDS: usize = 5;
 const STEPS: u32 = 1000;
@@ -47,21 +47,11 @@ impl Bench {
     /// The time of the whole process, and the size of its log.
     fn time(&self, script: Option<&str>, handoffs: u32) -> (Duration, u64) {
         let home = folder();
-        let (mut command, started) = (self.command(script, home.path(), handoffs), Instant::now());
-        assert!(command.status().unwrap().success(), "{command:?}");
-        (started.elapsed(), home.path().join("log").metadata().unwrap().len())
+        (time_of(&mut self.command(script, home.path(), handoffs)), home.path().join("log").metadata().unwrap().len())
     }
 
-    /// In MiB. It has a run of its own, since watching it takes time.
     fn peak_memory(&self, script: Option<&str>) -> f64 {
-        let home = folder();
-        let (mut child, mut peak) = (self.command(script, home.path(), STEPS).spawn().unwrap(), 0);
-        while let Some(kib) = status_figure(format!("/proc/{}", child.id()), "VmHWM") {
-            peak = kib;
-            std::thread::sleep(Duration::from_micros(500));
-        }
-        assert!(child.wait().unwrap().success());
-        peak as f64 / 1024.0
+        peak_memory(&mut self.command(script, folder().path(), STEPS))
     }
 
     /// Prints and gives a row for each job: ms a handoff, ms for a run of two, and peak MiB.

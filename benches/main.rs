@@ -1,6 +1,7 @@
 //! Measures the built binary. `cargo bench` runs all, and `cargo bench -- NAME` those whose names hold NAME.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
+mod conversations;
 mod handoffs;
 mod model;
 mod pingpong;
@@ -13,9 +14,10 @@ const BATON: &str = env!("CARGO_BIN_EXE_baton");
 
 fn main() {
     let wanted: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
-    let all: [(&str, fn()); 7] = [
+    let all: [(&str, fn()); 8] = [
         ("peers", handoffs::against_peers),
         ("growth", handoffs::growth),
+        ("conversations", conversations::measure),
         ("session", workbench::long_session),
         ("outputs", workbench::large_outputs),
         ("editor", workbench::editor),

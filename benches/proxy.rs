@@ -2,7 +2,8 @@
 
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpStream;
-use std::process::Stdio;
+use std::path::Path;
+use std::process::{Child, Stdio};
 use std::time::{Duration, Instant};
 
 use serde_json::json;
@@ -44,16 +45,21 @@ fn call(stream: &mut BufReader<TcpStream>, body: &str, expected: &str) -> Durati
     took
 }
 
+/// A headless proxy, and its port.
+pub fn start(home: &Path, upstream: u16, flags: &[&str]) -> (Child, u16) {
+    let mut proxy = baton(home, &format!("http://127.0.0.1:{upstream}/v1"));
+    proxy.args(["proxy", "--headless"]).args(flags).stdout(Stdio::piped()).stderr(Stdio::null());
+    let mut proxy = proxy.spawn().unwrap();
+    let export = BufReader::new(proxy.stdout.as_mut().unwrap()).lines().next().unwrap().unwrap();
+    (proxy, export.rsplit(':').next().unwrap().trim_end_matches("/v1").parse().unwrap())
+}
+
 pub fn measure() {
     for is_streamed in [false, true] {
         let (home, reply) = (folder(), reply(is_streamed));
         let served = reply.clone();
         let upstream = serve(move |_, stream| respond(stream, &served));
-        let mut proxy = baton(home.path(), &format!("http://127.0.0.1:{upstream}/v1"));
-        let mut proxy =
-            proxy.args(["proxy", "--headless"]).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
-        let export = BufReader::new(proxy.stdout.as_mut().unwrap()).lines().next().unwrap().unwrap();
-        let port: u16 = export.rsplit(':').next().unwrap().trim_end_matches("/v1").parse().unwrap();
+        let (mut proxy, port) = start(home.path(), upstream, &[]);
         let mut ways = [upstream, port].map(|port| {
             let stream = TcpStream::connect(("127.0.0.1", port)).unwrap();
             stream.set_nodelay(true).unwrap();

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 use std::process::Command;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 /// The sample below which this share of them lie.
 pub fn quantile(samples: &[Duration], share: f64) -> Duration {
@@ -40,4 +40,21 @@ pub fn baton(home: &Path, base_url: &str) -> Command {
     let mut command = Command::new(crate::BATON);
     command.current_dir(home).env_clear().envs(environment(home, base_url));
     command
+}
+
+/// In MiB. It needs a run of its own, since watching it takes time.
+pub fn peak_memory(command: &mut Command) -> f64 {
+    let (mut child, mut peak) = (command.spawn().unwrap(), 0);
+    while let Some(kib) = status_figure(format!("/proc/{}", child.id()), "VmHWM") {
+        peak = kib;
+        std::thread::sleep(Duration::from_micros(200));
+    }
+    assert!(child.wait().unwrap().success());
+    peak as f64 / 1024.0
+}
+
+pub fn time_of(command: &mut Command) -> Duration {
+    let started = Instant::now();
+    assert!(command.status().unwrap().success(), "{command:?}");
+    started.elapsed()
 }

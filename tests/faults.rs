@@ -168,3 +168,66 @@ fn a_read_only_folder_stops_a_run_before_any_call() {
     std::thread::scope(|scope| drop(scope.spawn(as_any_user)));
     assert_eq!(sandbox.asked().len(), 2);
 }
+
+fn shell(sandbox: &Sandbox, script: &str) -> std::process::Command {
+    let mut shell = std::process::Command::new("sh");
+    shell.args(["-c", script, BATON]).current_dir(sandbox.path("")).env_clear().envs(sandbox.env.clone());
+    shell
+}
+
+#[test]
+fn a_result_that_cannot_be_written_is_an_error_and_a_closed_pipe_is_not() {
+    let (sandbox, _) = finished();
+    for line in
+        ["show whole.jsonl --json", "show whole.jsonl", "log whole.jsonl", "run p.toml", "completions bash", "--help"]
+    {
+        let full = shell(&sandbox, &format!("\"$0\" {line} > /dev/full")).output().unwrap();
+        assert_eq!(full.status.code(), Some(2), "{line}");
+        assert!(String::from_utf8_lossy(&full.stderr).contains("cannot write to standard output"), "{line}");
+
+        let (_, writer) = std::io::pipe().unwrap();
+        let closed = sandbox.command(line).stdout(writer).output().unwrap();
+        assert!(closed.status.success() && !String::from_utf8_lossy(&closed.stderr).contains("error"), "{line}");
+    }
+}
+
+#[test]
+fn a_run_under_nohup_goes_on_after_a_hang_up() {
+    let (sandbox, (go_on, told)) = (counting(), std::sync::mpsc::channel::<()>());
+    let told = std::sync::Mutex::new(told);
+    sandbox.server.answer_with(move |request| {
+        let _ = told.lock().unwrap().recv();
+        Reply::text(request.last_message())
+    });
+    let mut child = shell(&sandbox, "exec nohup \"$0\" run p.toml --session s.jsonl > out 2>&1").spawn().unwrap();
+    eventually("the first call", || sandbox.asked().len() == 1);
+    rustix::process::kill_process(Pid::from_child(&child), rustix::process::Signal::HUP).unwrap();
+    drop(go_on);
+    assert_eq!((child.wait().unwrap().code(), counts(&sandbox.show("s.jsonl")).len()), (Some(0), STEPS));
+}
+
+#[test]
+fn a_session_that_another_program_takes_away_is_written_again_whole() {
+    let (deleted, moved) = ("has been written there again", "The whole run is now in");
+    for (script, notice, file) in [
+        ("rm d/s.jsonl", deleted, "d/s.jsonl"),
+        ("rm -r d", deleted, "d/s.jsonl"),
+        ("mv d/s.jsonl old", deleted, "d/s.jsonl"),
+        ("cp d/s.jsonl copy; mv copy d/s.jsonl", "", "d/s.jsonl"),
+        ("echo theirs > new; mv new d/s.jsonl", moved, "d/s-recovered.jsonl"),
+        ("echo theirs > d/s.jsonl", moved, "d/s-recovered.jsonl"),
+    ] {
+        let sandbox = counting();
+        let meddling = std::sync::Mutex::new(shell(&sandbox, script));
+        sandbox.server.answer_with(move |request| {
+            if request.last_message().contains('4') {
+                assert!(meddling.lock().unwrap().status().unwrap().success());
+            }
+            Reply::text(request.last_message())
+        });
+        let report = sandbox.run("run p.toml --session d/s.jsonl --json").exits(0).reports(notice).json();
+        assert!(report["file"].as_str().unwrap().ends_with(file), "{script}");
+        assert_eq!(counts(&sandbox.show(file)), Vec::from_iter(1..=STEPS as u64), "{script}");
+        assert_eq!(sandbox.read("d/s.jsonl") == "theirs\n", notice == moved, "{script}");
+    }
+}

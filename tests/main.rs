@@ -49,6 +49,7 @@ mod screens;
 mod sessions;
 #[cfg(unix)]
 mod sources;
+mod storage;
 mod stores;
 mod streams;
 mod support;

@@ -3,6 +3,7 @@
 use std::net::IpAddr;
 use std::time::Duration;
 
+use reqwest::header::{ACCEPT_ENCODING, HeaderMap, HeaderValue};
 use reqwest::{Client, Url};
 
 use super::{Error, Result};
@@ -19,6 +20,8 @@ pub fn client_for(url: &Url) -> Result<Client> {
         .user_agent(concat!("baton/", env!("CARGO_PKG_VERSION")))
         // A redirect would take the request, and perhaps the key, to a host that the user did not name.
         .redirect(reqwest::redirect::Policy::none())
+        // Compression may hold back the pieces of a stream. A reply that has it all the same is read.
+        .default_headers(HeaderMap::from_iter([(ACCEPT_ENCODING, HeaderValue::from_static("identity"))]))
         .connect_timeout(CONNECT_TIMEOUT);
     if is_loopback(url) {
         builder = builder.no_proxy();

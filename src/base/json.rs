@@ -130,6 +130,9 @@ pub fn safe_line(value: &Value) -> String {
 
 /// Writes the characters that a terminal would act on as `\u` escapes, which mean the same in a JSON string.
 pub fn escape_hidden(json: &str) -> String {
+    if json.bytes().all(|byte| matches!(byte, b'\n' | b' '..=b'~')) {
+        return json.into();
+    }
     let mut safe = String::with_capacity(json.len());
     for c in json.chars() {
         if text::is_hidden(c) && c != '\n' && c != '\t' {

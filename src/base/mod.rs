@@ -10,6 +10,7 @@ pub mod log;
 pub mod media;
 mod money;
 pub mod nested;
+mod progress;
 pub mod secrets;
 pub mod shared_text;
 pub mod signals;
@@ -19,6 +20,7 @@ pub mod toml_tree;
 
 pub use error::{Error, ErrorKind, Result};
 pub use money::Money;
+pub use progress::Progress;
 
 pub fn runtime() -> Result<tokio::runtime::Runtime> {
     tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(|error| Error::cannot("start", error))

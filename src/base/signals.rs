@@ -12,7 +12,21 @@ pub enum Signal {
 
 pub struct Signals {
     #[cfg(unix)]
-    streams: [tokio::signal::unix::Signal; 4],
+    streams: Vec<(tokio::signal::unix::Signal, Signal)>,
+}
+
+/// As under `nohup`. Listening for it would undo that, also for the programs that Baton starts.
+#[cfg(target_os = "linux")]
+fn ignores_hang_up() -> bool {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let mask = status.lines().find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
+    mask.is_some_and(|mask| mask & 1 == 1)
+}
+
+/// No safe call tells that here, but a child inherits it.
+#[cfg(all(unix, not(target_os = "linux")))]
+fn ignores_hang_up() -> bool {
+    std::process::Command::new("sh").args(["-c", "kill -s HUP $$"]).status().is_ok_and(|status| status.success())
 }
 
 impl Signals {
@@ -20,21 +34,22 @@ impl Signals {
     #[cfg(unix)]
     pub fn new() -> Result<Self> {
         use tokio::signal::unix::{SignalKind as Kind, signal};
-        let listen = |kind| signal(kind).map_err(|error| Error::cannot("listen for signals", error));
-        let [interrupt, terminate, hangup, quit] =
-            [Kind::interrupt(), Kind::terminate(), Kind::hangup(), Kind::quit()].map(listen);
-        Ok(Self { streams: [interrupt?, terminate?, hangup?, quit?] })
+        let listen = |(kind, meaning)| Ok((signal(kind)?, meaning));
+        let ending = [Kind::terminate(), Kind::quit()].into_iter().chain((!ignores_hang_up()).then(Kind::hangup));
+        let kinds = ending.map(|kind| (kind, Signal::Terminate)).chain([(Kind::interrupt(), Signal::Interrupt)]);
+        let streams = kinds.map(listen).collect::<std::io::Result<_>>();
+        Ok(Self { streams: streams.map_err(|error| Error::cannot("listen for signals", error))? })
     }
 
     #[cfg(unix)]
     pub async fn next(&mut self) -> Signal {
-        let [interrupt, terminate, hangup, quit] = &mut self.streams;
-        tokio::select! {
-            _ = interrupt.recv() => Signal::Interrupt,
-            _ = terminate.recv() => Signal::Terminate,
-            _ = hangup.recv() => Signal::Terminate,
-            _ = quit.recv() => Signal::Terminate,
-        }
+        use std::task::Poll;
+        std::future::poll_fn(|cx| {
+            let received =
+                self.streams.iter_mut().find_map(|(it, meaning)| it.poll_recv(cx).is_ready().then_some(*meaning));
+            received.map_or(Poll::Pending, Poll::Ready)
+        })
+        .await
     }
 
     #[cfg(not(unix))]

@@ -12,6 +12,8 @@ pub enum Spelling {
     AsItIs,
     /// Only so many bytes of it.
     First(usize),
+    /// Only its bytes from one place up to another.
+    Between(usize, usize),
     /// As between the quotes of a JSON string.
     Escaped,
     /// JSON with no space outside its strings.
@@ -26,6 +28,7 @@ impl Spelling {
         match self {
             Self::AsItIs | Self::Compact => bytes,
             Self::First(first) => first.min(bytes),
+            Self::Between(start, end) => end.saturating_sub(start).min(bytes),
             Self::Escaped => bytes.saturating_mul(6),
             Self::Indented => bytes.saturating_mul(2 * DEEPEST_INDENT + 2),
         }
@@ -35,6 +38,7 @@ impl Spelling {
         match self {
             Self::AsItIs => text.into(),
             Self::First(bytes) => text[..text.floor_char_boundary(bytes)].into(),
+            Self::Between(start, end) => text.get(start..end).unwrap_or_default().into(),
             Self::Escaped => json::escaped(text).into(),
             Self::Compact | Self::Indented => spaced(text, self == Self::Indented).into(),
         }

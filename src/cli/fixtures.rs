@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::args::Test;
 use super::{Exit, look, output};
 use crate::base::files::Existing;
-use crate::base::{Error, Result, files, json, secrets, text};
+use crate::base::{Error, Progress, Result, files, json, secrets, text};
 use crate::inspect::{self, Difference};
 use crate::pipeline::{Budget, Pipeline};
 use crate::provider::Endpoint;
@@ -29,7 +29,7 @@ pub fn save(
     let Snapshot { run, damage, .. } = look::read(session, branch)?;
     damage.iter().for_each(|damage| output::progress(&damage.message));
     output::warnings(run.history().filter_map(|(handoff, _)| handoff.mismatch()));
-    let (fixture, masked) = runner::save(&run, path, force, expect)?;
+    let (fixture, masked) = runner::save(&run, path, force, expect, &Progress::default())?;
     output::remarks(masked);
     let mut facts = vec![text::count(fixture.handoffs.len(), "handoff"), run.status().words().to_owned()];
     facts.extend(fixture.caveats());

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use serde::ser::{Serialize, SerializeMap, Serializer};
 use serde_json::{Value, json};
 
 use crate::base::Money;
@@ -10,8 +11,35 @@ use crate::inspect::{Change, Diff, Match, MemoryView, Probe, Rate, Rates, Trace}
 use crate::runner::Expectation;
 use crate::session::{Branch, Call, CallOutcome, Handoff, PendingTool, Run, Standing, ToolUse, Totals, Usage};
 
-pub fn document(run: &Run, file: &Path) -> Value {
-    let handoffs: Vec<Value> = run.history().map(|(handoff, standing)| handoff_entry(run, handoff, standing)).collect();
+/// Each handoff has its whole prompt, so they are made one at a time, as they are written.
+pub struct RunDocument<'a> {
+    /// With `null` for the handoffs.
+    pub fields: Value,
+    run: &'a Run,
+}
+
+struct Handoffs<'a>(&'a Run);
+
+impl Serialize for Handoffs<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(self.0.history().map(|(handoff, standing)| handoff_entry(self.0, handoff, standing)))
+    }
+}
+
+impl Serialize for RunDocument<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut map = serializer.serialize_map(None)?;
+        for (key, value) in self.fields.as_object().into_iter().flatten() {
+            match key.as_str() {
+                "handoffs" => map.serialize_entry(key, &Handoffs(self.run))?,
+                _ => map.serialize_entry(key, value)?,
+            }
+        }
+        map.end()
+    }
+}
+
+pub fn document<'a>(run: &'a Run, file: &Path) -> RunDocument<'a> {
     let mut document = json!({
         "status": run.status(),
         "error": run.error().map(|error| error.to_string()),
@@ -22,7 +50,7 @@ pub fn document(run: &Run, file: &Path) -> Value {
         "branch": run.branch().id,
     });
     document["output"] = run.output().into();
-    document["handoffs"] = handoffs.into();
+    document["handoffs"] = Value::Null;
     let first = run.first_values();
     let memory = run.memory_now(&first);
     document["memory"] = memory.values(memory.keys()).into();
@@ -32,7 +60,7 @@ pub fn document(run: &Run, file: &Path) -> Value {
     let waiting = run.branch().held_tools().map(|(due, call)| held_tool(&due.slot.agent, call));
     document["held_tool_calls"] = waiting.collect();
     document["calls"] = run.calls.values().map(|call| call_entry(call)).collect();
-    document
+    RunDocument { fields: document, run }
 }
 
 fn branch_entry(run: &Run, branch: &Branch) -> Value {

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::{Exit, args, json_report, output, report};
-use crate::base::{Error, Result, json, text};
+use crate::base::{Error, Progress, Result, json, text};
 use crate::inspect::{self, Audit, Diff, DiffSide, MemoryView, Trace};
 use crate::provider;
 use crate::runner::Runner;
@@ -49,7 +49,8 @@ pub fn request(path: &Path, id: &str, as_curl: bool) -> Result<Exit> {
 
 pub fn trace(path: &Path, text: &str, is_field: bool, branch: Option<BranchId>, as_json: bool) -> Result<Exit> {
     let Snapshot { run, damage, .. } = read(path, branch)?;
-    let trace = if is_field { Trace::of_field(&run, text, None) } else { Trace::of(&run, text) }?;
+    let progress = Progress::default();
+    let trace = if is_field { Trace::of_field(&run, text, None, &progress) } else { Trace::of(&run, text, &progress) }?;
     output::answer(as_json, || json_report::trace(&trace), || trace.report().text());
     damage.map_or(Ok(Exit::Done), Err)
 }

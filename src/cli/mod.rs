@@ -60,8 +60,15 @@ impl From<Status> for Exit {
 }
 
 pub fn main() -> ExitCode {
-    let cli = Cli::parse();
-    let exit = log::start().and_then(|()| dispatch(cli)).unwrap_or_else(|error| Exit::after(&error));
+    let exit = match Cli::try_parse() {
+        Ok(cli) => log::start().and_then(|()| dispatch(cli)).unwrap_or_else(|error| Exit::after(&error)),
+        Err(mistake) if mistake.use_stderr() => mistake.exit(),
+        Err(help) => {
+            output::note_failure(help.print());
+            Exit::Done
+        }
+    };
+    let exit = output::finish().map_or_else(|error| Exit::after(&error), |()| exit);
     ExitCode::from(match exit {
         Exit::Done => 0,
         Exit::Failed => 1,

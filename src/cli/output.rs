@@ -1,24 +1,56 @@
 //! The only way out to a headless terminal, so that no text from a model or a file can act as an escape.
-//!
-//! Write errors are ignored: a closed pipe means that the reader has seen enough.
 
 use std::fmt::Display;
-use std::io::{self, Write};
+use std::io::{self, BufWriter, Write};
+use std::sync::OnceLock;
 
-use serde_json::Value;
+use serde::Serialize;
 
-use crate::base::{Error, json, text};
+use crate::base::{Error, Result, json, text};
 
-pub fn result(text: &str) {
-    let _ = writeln!(io::stdout(), "{}", text::visible(text));
+/// The command goes on after it, since it may have a run to finish.
+static FAILED_WRITE: OnceLock<Error> = OnceLock::new();
+
+/// A closed pipe means that the reader has seen enough.
+pub fn note_failure(written: io::Result<()>) {
+    if let Some(error) = written.err().filter(|error| error.kind() != io::ErrorKind::BrokenPipe) {
+        let hint = "What was printed is not whole. Send it somewhere else, or free some space.";
+        FAILED_WRITE.get_or_init(|| Error::cannot("write to standard output", error).hint(hint));
+    }
 }
 
-pub fn document(value: &Value) {
-    result(&json::escape_hidden(&json::pretty(value)));
+/// Fails if any result could not be written.
+pub fn finish() -> Result<()> {
+    note_failure(io::stdout().flush());
+    FAILED_WRITE.get().cloned().map_or(Ok(()), Err)
+}
+
+pub fn result(text: &str) {
+    note_failure(writeln!(io::stdout(), "{}", text::visible(text)));
+}
+
+/// Takes JSON from a serializer, which writes whole characters.
+struct SafeJson<W>(W);
+
+impl<W: Write> Write for SafeJson<W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.write_all(json::escape_hidden(&String::from_utf8_lossy(bytes)).as_bytes()).map(|()| bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
+    }
+}
+
+/// It is written as it is made, since it may be far larger than the run.
+pub fn document(document: &impl Serialize) {
+    let mut out = SafeJson(BufWriter::with_capacity(1 << 16, io::stdout()));
+    let written = serde_json::to_writer_pretty(&mut out, document).map_err(io::Error::from);
+    note_failure(written.and_then(|()| writeln!(out)).and_then(|()| out.flush()));
 }
 
 /// The answer of a command, for a script or for a person.
-pub fn answer(as_json: bool, json: impl FnOnce() -> Value, text: impl FnOnce() -> String) {
+pub fn answer<T: Serialize>(as_json: bool, json: impl FnOnce() -> T, text: impl FnOnce() -> String) {
     if as_json { document(&json()) } else { result(&text()) }
 }
 

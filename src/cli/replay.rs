@@ -73,11 +73,11 @@ pub fn run(args: &args::Replay) -> Result<Exit> {
     if args.json {
         let mut document = json_report::document(run, path.as_deref().unwrap_or(&args.file));
         if let Some(error) = &error {
-            (document["status"], document["error"]) = (json!(Status::Failed), error.to_string().into());
+            (document.fields["status"], document.fields["error"]) = (json!(Status::Failed), error.to_string().into());
         }
-        document["diff"] = json_report::diff(&diff);
-        document["expect"] = expectations.iter().map(json_report::expectation).collect();
-        document["not_applied"] = json!(not_repeated);
+        document.fields["diff"] = json_report::diff(&diff);
+        document.fields["expect"] = expectations.iter().map(json_report::expectation).collect();
+        document.fields["not_applied"] = json!(not_repeated);
         output::document(&document);
     }
     if replay.live_calls > 0 {

@@ -144,7 +144,7 @@ fn list(named: &[PathBuf], as_json: bool) -> Result<Exit> {
         }
     }
     if as_json {
-        output::document(&entries.into());
+        output::document(&entries);
     } else if lines.is_empty() {
         output::progress("Nothing waits for review.");
     } else {

@@ -161,7 +161,7 @@ pub fn headless(mut runner: Runner, as_json: bool) -> Result<Exit> {
     if as_json {
         let mut document = json_report::document(run, path);
         if let Some(hit) = &hit {
-            document["breakpoint"] = json!({"handoff": hit.handoff, "on": hit.spec, "error": hit.fault});
+            document.fields["breakpoint"] = json!({"handoff": hit.handoff, "on": hit.spec, "error": hit.fault});
         }
         output::document(&document);
     } else if let Some(payload) = run.output() {

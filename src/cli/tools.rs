@@ -25,7 +25,7 @@ pub fn list(named: &[String], as_json: bool) -> Result<Exit> {
         tools.iter().flatten().map(move |tool| (format!("{server}/{}", tool.offer.name), tool))
     });
     if as_json {
-        output::document(&tools.map(entry).collect());
+        output::document(&Vec::from_iter(tools.map(entry)));
     } else {
         let mut report = Report::default();
         for (name, tool) in tools {

@@ -13,6 +13,7 @@ mod opinion;
 mod quantity;
 mod scan;
 mod schema;
+mod schema_work;
 mod verdict;
 
 pub use contract::{Contract, Format, Judgement, Rule, Test};

@@ -4,7 +4,7 @@ use jsonschema::error::{TypeKind, ValidationErrorKind as Kind};
 use jsonschema::{ValidationError, Validator};
 use serde_json::{Map, Value};
 
-use super::{Check, Outcome};
+use super::{Check, Outcome, schema_work};
 use crate::base::{json, text};
 
 /// More than this would bury the first errors, on screen and in a retry's prompt.
@@ -58,12 +58,19 @@ impl Schema {
     }
 
     pub fn check(&self, payload: &Value) -> Check {
+        if self.accepts(payload) {
+            return Check::plain(Check::SCHEMA, Outcome::Pass, None);
+        } else if !schema_work::is_within_limit(&self.source, payload) {
+            let why = format!(
+                "the payload does not match the schema, and finding where would take more than the limit of {} steps, \
+                 as it does where `anyOf` or `oneOf` refer to themselves and the payload is deeply nested",
+                schema_work::MOST_STEPS
+            );
+            return Check::plain(Check::SCHEMA, Outcome::Fail, Some(why));
+        }
         let mut errors = self.validator.iter_errors(payload);
         let (fields, mut details): (Vec<String>, Vec<String>) =
             errors.by_ref().take(MOST_ERRORS).map(|error| self.explain(&error)).unzip();
-        if details.is_empty() {
-            return Check::plain(Check::SCHEMA, Outcome::Pass, None);
-        }
         if errors.next().is_some() {
             details.push("and more".into());
         }

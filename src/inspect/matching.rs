@@ -1,5 +1,8 @@
 //! Finds a phrase in a text or a payload: as it stands, or in altered words. It knows spelling, not meaning.
 
+use std::borrow::Cow;
+use std::cell::RefCell;
+use std::collections::HashMap;
 use std::ops::Range;
 
 use serde::Serialize;
@@ -31,22 +34,44 @@ pub struct Match {
     pub now: Option<String>,
     /// Whether it is that field's whole value.
     pub is_whole: bool,
+    /// How many of the phrase's letters an altered form has.
+    pub likeness: usize,
+}
+
+type Token<'a> = (Cow<'a, str>, Range<usize>);
+
+fn lower_case(text: &str) -> Cow<'_, str> {
+    match text.is_ascii() {
+        true if !text.bytes().any(|byte| byte.is_ascii_uppercase()) => text.into(),
+        _ => text
+            .chars()
+            .flat_map(char::to_lowercase)
+            .map(|c| match c {
+                '’' => '\'',
+                'ς' => 'σ',
+                other => other,
+            })
+            .collect(),
+    }
 }
 
 /// Words and signs in lower case, without the space between them, and where each stands.
-fn tokens(text: &str) -> Vec<(String, Range<usize>)> {
-    let mut tokens: Vec<(String, Range<usize>)> = Vec::new();
+fn tokens(text: &str) -> Vec<Token<'_>> {
+    let mut tokens: Vec<Token<'_>> = Vec::new();
     for (at, token) in text.split_word_bound_indices().filter(|(_, token)| !token.trim().is_empty()) {
         let is_negative = token.starts_with(|c: char| c.is_ascii_digit())
             && text[..at].strip_suffix('-').is_some_and(|before| !before.ends_with(char::is_alphanumeric));
         let start = tokens.pop_if(|_| is_negative).map_or(at, |_| at - 1);
-        tokens.push((text[start..at + token.len()].to_lowercase().replace('’', "'"), start..at + token.len()));
+        tokens.push((lower_case(&text[start..at + token.len()]), start..at + token.len()));
     }
     tokens
 }
 
 /// Text with the JSON in it spelt as prose: no escapes in its strings, and a space between the numbers of a list.
-fn readable(text: &str) -> String {
+fn readable(text: &str) -> Cow<'_, str> {
+    if !text.contains('\\') && !text.contains('[') {
+        return text.into();
+    }
     let (mut plain, mut rest, mut in_list) = (String::new(), text, false);
     while let Some(c) = rest.chars().next() {
         // A surrogate pair, one code unit, or one letter.
@@ -62,7 +87,7 @@ fn readable(text: &str) -> String {
         }
         rest = &rest[unescaped.map_or(c.len_utf8(), |(_, length)| length)..];
     }
-    plain
+    plain.into()
 }
 
 fn is_word(token: &str) -> bool {
@@ -92,24 +117,44 @@ pub struct Phrase {
     tokens: Vec<String>,
     /// The tokens that are no signs.
     words: Vec<String>,
+    /// A run has most texts many times.
+    known: RefCell<HashMap<String, Match>>,
 }
 
 impl Phrase {
     pub fn new(text: &str) -> Option<Self> {
-        let typed: Vec<String> = tokens(text).into_iter().map(|(token, _)| token).collect();
+        let typed: Vec<String> = tokens(text).into_iter().map(|(token, _)| token.into_owned()).collect();
         let words = typed.iter().filter(|token| is_word(token)).cloned().collect();
-        (!typed.is_empty()).then_some(Self { tokens: typed, words })
+        (!typed.is_empty()).then_some(Self { tokens: typed, words, known: RefCell::default() })
     }
 
     /// Case and spacing aside, and only as whole words, so that `40` is not found in `400`.
-    fn stands_in(&self, tokens: &[(String, Range<usize>)]) -> bool {
+    fn stands_in(&self, tokens: &[Token<'_>]) -> bool {
         tokens.windows(self.tokens.len()).any(|there| there.iter().map(|(token, _)| token).eq(&self.tokens))
     }
 
+    /// Spares splitting a text that lacks one of the tokens.
+    pub fn stands_in_text(&self, text: &str) -> bool {
+        let stands = |text: &str| {
+            let lower = lower_case(text);
+            self.tokens.iter().all(|token| lower.contains(token.as_str())) && self.stands_in(&tokens(text))
+        };
+        stands(text) || matches!(readable(text), Cow::Owned(plain) if stands(&plain))
+    }
+
+    /// Akin words begin alike, so a text that lacks most of those beginnings has no altered form.
+    fn may_be_altered_in(&self, text: &str) -> bool {
+        let lower = lower_case(text);
+        let is_begun = |word: &&String| lower.contains(&word[..word.floor_char_boundary(4)]);
+        2 * self.words.iter().filter(is_begun).map(String::len).sum::<usize>()
+            > self.words.iter().map(String::len).sum()
+    }
+
     /// The stretch that has most of the phrase's letters in akin words, if that is more than half.
-    fn altered_in(&self, text: &str, mut tokens: Vec<(String, Range<usize>)>) -> Option<String> {
+    fn altered_in(&self, text: &str) -> Option<Match> {
+        let words = Some(&self.words).filter(|words| words.len() <= LONGEST_ALTERED && self.may_be_altered_in(text))?;
+        let mut tokens = tokens(text);
         tokens.retain(|(token, _)| is_word(token));
-        let words = Some(&self.words).filter(|words| words.len() <= LONGEST_ALTERED)?;
         let hits: Vec<(usize, usize)> = (tokens.iter().enumerate())
             .flat_map(|(at, (token, _))| {
                 words.iter().enumerate().filter(|(_, word)| is_akin(word, token)).map(move |(word, _)| (at, word))
@@ -133,16 +178,20 @@ impl Phrase {
         }
         // A word on each side shows what took the place of a first or last one.
         let (first, last) = (hits[from].0.saturating_sub(1), (hits[to].0 + 1).min(tokens.len() - 1));
-        Some(text::excerpt(&text[tokens[first].1.start..tokens[last].1.end], 160))
+        let now = Some(text::excerpt(&text[tokens[first].1.start..tokens[last].1.end], 160));
+        Some(Match { presence: Presence::Changed, now, likeness: score, ..Match::default() })
     }
 
     pub fn in_text(&self, text: &str) -> Match {
-        let (plain, found) = (readable(text), tokens(text));
-        if self.stands_in(&found) || plain != text && self.stands_in(&tokens(&plain)) {
-            return Match { presence: Presence::Present, ..Match::default() };
+        if let Some(known) = self.known.borrow().get(text) {
+            return known.clone();
         }
-        let now = self.altered_in(&plain, if plain == text { found } else { tokens(&plain) });
-        Match { presence: if now.is_some() { Presence::Changed } else { Presence::Absent }, now, ..Match::default() }
+        let found = match self.stands_in_text(text) {
+            true => Match { presence: Presence::Present, ..Match::default() },
+            false => self.altered_in(&readable(text)).unwrap_or_default(),
+        };
+        self.known.borrow_mut().insert(text.to_owned(), found.clone());
+        found
     }
 
     /// Where the payload has that field, it alone counts: `true` or `3` may well stand in another by chance.
@@ -153,8 +202,14 @@ impl Phrase {
         let same_number =
             value.is_number() && json::parse(&self.tokens.concat()).is_ok_and(|number| json::is_equal(&number, value));
         Some(match same_number || self.in_text(&text).presence == Presence::Present {
-            true => Match { presence: Presence::Present, field, now: None, is_whole: true },
-            false => Match { presence: Presence::Changed, field, now: Some(text::excerpt(&text, 160)), is_whole: true },
+            true => Match { presence: Presence::Present, field, is_whole: true, ..Match::default() },
+            false => Match {
+                presence: Presence::Changed,
+                field,
+                now: Some(text::excerpt(&text, 160)),
+                is_whole: true,
+                likeness: 0,
+            },
         })
     }
 
@@ -169,7 +224,7 @@ impl Phrase {
                 best = Match { field: Some(json::dotted(pointer)), is_whole, ..finding };
             }
         }
-        if best.presence == Presence::Present || !self.stands_in(&tokens(&payload.to_string())) {
+        if best.presence == Presence::Present || !self.stands_in_text(&payload.to_string()) {
             return best;
         }
         let named = leaves.iter().find_map(|(pointer, _)| {

@@ -7,8 +7,12 @@ use serde_json::Value;
 
 use super::matching::{Phrase, field_in};
 use super::{Match, Presence};
-use crate::base::{Error, Result, json};
+use crate::base::{Error, Progress, Result, json};
 use crate::session::{Action, Handoff, HandoffId, Origin, Run};
+
+/// A prompt that has some changed form is searched for the one that was given only in so many of its last texts, since
+/// each hop may give another.
+const LATEST_TEXTS: usize = 16;
 
 pub struct Trace<'a> {
     pub text: String,
@@ -73,23 +77,43 @@ fn hop(stage: Stage, before: &Match, after: &Match) -> Option<Hop> {
     Some(Hop { stage, fate, now: after.now.clone() })
 }
 
-/// In the author's words and an operator's note. A schema that lists a value does not tell the agent that value.
-fn in_prompt(run: &Run, handoff: &Handoff, phrase: &Phrase, given: &Match) -> Match {
-    let retried = run.original_of(handoff).and_then(|original| run.find(original.slot.replaces?));
-    let retry = retried.and_then(|(_, standing)| standing.asked_again()).filter(|it| it.action == Action::Retry);
-    let messages = handoff.answer.iter().flat_map(|call| &call.messages);
-    let authored = messages.flat_map(|it| {
-        let calls = it.tool_calls.iter().filter(|_| run.driver().passes_history_on()).map(|call| &*call.arguments);
-        calls.chain([&*it.text])
-    });
-    let instructions = authored.chain(retry.and_then(|retry| retry.note.as_deref())).collect::<Vec<_>>().join("\n");
-    let found = phrase.in_text(&instructions);
-    // A value that had changed already is carried on in its new form.
-    let changed =
-        given.now.as_deref().and_then(Phrase::new).filter(|_| found.presence != Presence::Present || given.is_whole);
-    match changed.map(|now| now.in_text(&instructions).presence) {
-        Some(Presence::Present) => Match { field: None, ..given.clone() },
-        _ => found,
+/// Looks for a phrase in prompts. They share their texts, so it knows each by its address.
+struct PromptSearch<'a> {
+    run: &'a Run,
+    phrase: &'a Phrase,
+    found: HashMap<*const str, Match>,
+    /// For the latest of the forms that it has changed into.
+    changed: Option<(String, HashMap<*const str, bool>)>,
+}
+
+impl PromptSearch<'_> {
+    /// In the author's words and an operator's note. A schema that lists a value does not tell the agent that value.
+    fn in_prompt(&mut self, handoff: &Handoff, given: &Match) -> Match {
+        let run = self.run;
+        let retried = run.original_of(handoff).and_then(|original| run.find(original.slot.replaces?));
+        let retry = retried.and_then(|(_, standing)| standing.asked_again()).filter(|it| it.action == Action::Retry);
+        let messages = handoff.answer.iter().flat_map(|call| &call.messages);
+        let authored = messages.flat_map(|it| {
+            let calls = it.tool_calls.iter().filter(|_| run.driver().passes_history_on()).map(|call| &*call.arguments);
+            calls.chain([&*it.text])
+        });
+        let texts = Vec::from_iter(authored.chain(retry.and_then(|retry| retry.note.as_deref())));
+        let mut best = Match::default();
+        for &text in &texts {
+            let found = self.found.entry(text).or_insert_with(|| self.phrase.in_text(text));
+            if (found.presence, found.likeness) > (best.presence, best.likeness) {
+                best = found.clone();
+            }
+        }
+        // A value that had changed already is carried on in its new form.
+        let now = given.now.as_ref().filter(|_| best.presence != Presence::Present || given.is_whole);
+        let Some((now, changed)) = now.and_then(|now| Some((now, Phrase::new(now)?))) else { return best };
+        self.changed.take_if(|(earlier, _)| earlier != now);
+        let (_, known) = self.changed.get_or_insert_with(|| (now.clone(), HashMap::new()));
+        let mut latest =
+            texts.iter().rev().take(if best.presence == Presence::Changed { LATEST_TEXTS } else { usize::MAX });
+        let is_carried = latest.any(|&text| *known.entry(text).or_insert_with(|| changed.stands_in_text(text)));
+        if is_carried { Match { field: None, ..given.clone() } } else { best }
     }
 }
 
@@ -102,27 +126,29 @@ fn from_a_tool(hop: Hop, handoff: &Handoff, phrase: &Phrase) -> Hop {
 
 impl<'a> Trace<'a> {
     /// Follows the value of a field: the one of `from`, or else the first of that name in the inputs or a payload.
-    pub fn of_field(run: &'a Run, field: &str, from: Option<&Value>) -> Result<Self> {
+    pub fn of_field(run: &'a Run, field: &str, from: Option<&Value>, progress: &Progress) -> Result<Self> {
         let payloads = run.history().filter(|(_, it)| !it.is_replaced()).filter_map(|(handoff, _)| handoff.value());
         let mut places = from.cloned().into_iter().chain([Value::Object(run.start.input.clone())]).chain(payloads);
         let value = places.find_map(|place| Some(json::plain(field_in(&place, field)?.1))).ok_or_else(|| {
             Error::new(format!("no input or payload has a value at `{field}`"))
                 .hint("Name one value, such as budget or rules.0.")
         })?;
-        Self::follow(run, &value, Some(field))
+        Self::follow(run, &value, Some(field), progress)
     }
 
-    pub fn of(run: &'a Run, text: &str) -> Result<Self> {
-        Self::follow(run, text, None)
+    pub fn of(run: &'a Run, text: &str, progress: &Progress) -> Result<Self> {
+        Self::follow(run, text, None, progress)
     }
 
     /// Through the current branch.
-    fn follow(run: &'a Run, text: &str, field: Option<&str>) -> Result<Self> {
+    fn follow(run: &'a Run, text: &str, field: Option<&str>, progress: &Progress) -> Result<Self> {
         let phrase = Phrase::new(text)
             .ok_or_else(|| Error::new("there is nothing to trace").hint("Give a word, a number or a phrase."))?;
         let input = phrase.in_payload(&Value::Object(run.start.input.clone()));
         let (mut steps, mut payloads) = (Vec::new(), HashMap::<HandoffId, Match>::new());
+        let mut search = PromptSearch { run, phrase: &phrase, found: HashMap::new(), changed: None };
         for (handoff, standing) in run.history() {
+            progress.reach(steps.len(), run.branch().order.len())?;
             let received = handoff.slot.inputs.iter().filter_map(|id| payloads.get(id));
             let mut given = received.max_by_key(|finding| finding.presence).unwrap_or(&input).clone();
             if let Some(item) = run.item_for(&handoff.slot) {
@@ -135,7 +161,7 @@ impl<'a> Trace<'a> {
             };
             let (payload, original) = (in_payload(handoff), run.original_of(handoff));
             let read = original.filter(|_| handoff.origin == Origin::Edit).map_or_else(|| payload.clone(), in_payload);
-            let prompt = in_prompt(run, handoff, &phrase, &given);
+            let prompt = search.in_prompt(handoff, &given);
             // The payload is the part of the output that counts, and says it without JSON's punctuation.
             let mut output = phrase.in_text(handoff.answer.as_ref().map_or("", |call| &call.reply.text));
             if read.is_whole || read.presence >= output.presence {

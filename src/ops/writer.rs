@@ -66,6 +66,11 @@ impl Writer {
         Ok(())
     }
 
+    /// See [`Log::announce`].
+    pub fn announce(&mut self, port: u16, token: &str) {
+        self.log.iter_mut().flatten().for_each(|log| log.announce(port, token));
+    }
+
     /// Gives a call that has just ended its start time, and has it refer to the messages that the run holds already.
     fn complete(&mut self, event: &mut Event) -> Result<()> {
         if let (Event::Call(call), Ok(Some(_))) = (event, &self.log) {

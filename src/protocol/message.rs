@@ -92,9 +92,10 @@ pub struct Carried {
 }
 
 impl Message {
+    /// The JSON comes first, since the text may be joined from several of its strings.
     pub fn texts_mut(&mut self) -> impl Iterator<Item = &mut Text> {
         let arguments = self.tool_calls.iter_mut().map(|call| &mut call.arguments);
-        [&mut self.text, &mut self.added].into_iter().chain(arguments).chain(&mut self.raw)
+        self.raw.iter_mut().chain([&mut self.text, &mut self.added]).chain(arguments)
     }
 
     /// Of a prompt word for word, Baton's own wording included. Unlike the fingerprint that the engine gives a prompt,

@@ -1,7 +1,7 @@
 //! One call of an app, from its request to its reply, with each hold, edit and retry between them.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use axum::body::Bytes;
 use axum::http::StatusCode;
@@ -22,6 +22,9 @@ use crate::session::{Action, Handoff, HandoffId, Message, Origin, ReplySource, S
 
 /// Between signs of life to a client that is held.
 pub const PULSE: Duration = Duration::from_millis(200);
+/// How long a client may wait before it tries again.
+const LONGEST_BACKOFF: Duration = Duration::from_secs(120);
+pub const HUNG_UP: &str = "the app hung up";
 const ABORTED: &str = "the run was aborted in Baton";
 
 /// How a call went.
@@ -105,7 +108,7 @@ impl Exchange {
             if why != ABORTED {
                 self.hub.tell(why.clone());
             }
-            self.waiters.deliver(Reply::refusal(StatusCode::BAD_REQUEST, &why), Some(&why)).await;
+            self.waiters.deliver(Reply::refusal(StatusCode::BAD_REQUEST, &why), Some(&why), false).await;
         }
     }
 
@@ -129,14 +132,31 @@ impl Exchange {
             let (handoff, again) = self.decision(id).await?;
             let Some(note) = again else {
                 let (reply, error) = self.outgoing(&identity, &handoff, reply)?;
-                self.waiters.deliver(reply, error.as_deref()).await;
-                return Ok(());
+                // What a person has let through, and perhaps edited, goes again without their being asked twice.
+                let takes_retry = reply.is_retryable() && slot.inputs != identity.slot.inputs;
+                // Whoever is there after a hang-up is the retry.
+                if !takes_retry || error.as_deref() != Some(HUNG_UP) {
+                    self.waiters.deliver(reply, error.as_deref(), takes_retry).await;
+                }
+                if !takes_retry || !self.is_retried().await {
+                    return Ok(());
+                }
+                slot = Slot::first_attempt(&slot.agent, slot.inputs.clone(), slot.position + 1);
+                continue;
             };
             let attempt = if note.is_some() { handoff.slot.attempt.saturating_add(1) } else { 1 };
             slot = Slot { attempt, replaces: Some(handoff.id), ..slot };
             let note = note.filter(|note| !note.is_empty());
             self.ask(note.map_or(asked.clone(), |note| self.protocol.with_note(asked.clone(), &note)));
         }
+    }
+
+    async fn is_retried(&self) -> bool {
+        let deadline = Instant::now() + LONGEST_BACKOFF;
+        while self.waiters.all_disconnected() && Instant::now() < deadline {
+            tokio::time::sleep(PULSE).await;
+        }
+        !self.waiters.close_unless_joined()
     }
 
     fn ask(&mut self, body: Value) {
@@ -164,6 +184,7 @@ impl Exchange {
             let handoff = verdicts.into_handoff(&state.session.writer.run, slot, Some(&context));
             state.add(None, handoff, ruling)?
         };
+        self.waiters.hold();
         let (handoff, _) = self.decision(held).await?;
         if let Some(context) = handoff.value().filter(|_| handoff.origin == Origin::Edit) {
             self.ask(protocol::with_context(self.request.body.clone(), context));
@@ -193,6 +214,7 @@ impl Exchange {
                     _ => return Err(Error::new(ABORTED)),
                 }
             }
+            self.waiters.hold();
             self.pulse();
             let _ = tokio::time::timeout(PULSE, decided.changed()).await;
         }

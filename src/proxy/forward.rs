@@ -6,7 +6,7 @@ use axum::body::Bytes;
 use axum::http::header;
 use tokio::time::{Interval, MissedTickBehavior};
 
-use super::exchange::{Attempt, Exchange, PULSE};
+use super::exchange::{Attempt, Exchange, HUNG_UP, PULSE};
 use super::upstream::{Upstream, end_to_end};
 use super::waiters::{OpenBodies, Reply};
 use crate::base::{Error, Result, http};
@@ -29,10 +29,16 @@ struct Reading {
     is_broken: bool,
 }
 
-fn pulses() -> Interval {
-    let mut pulses = tokio::time::interval_at(tokio::time::Instant::now() + PULSE, PULSE);
-    pulses.set_missed_tick_behavior(MissedTickBehavior::Delay);
-    pulses
+/// How the clients are treated while the upstream is awaited.
+struct Wait {
+    ticks: Interval,
+    /// A person has asked again, so the clients are kept alive, and the call goes on without them.
+    is_held: bool,
+    /// They get a sign of life only when the upstream has given one, so that they time out if it stalls.
+    passes_signs_on: bool,
+    has_news: bool,
+    /// How many retries had joined when a client was first there. After a hold, it may be between two tries.
+    retries: Option<usize>,
 }
 
 impl Exchange {
@@ -52,7 +58,6 @@ impl Exchange {
         self.show(Update::Calling { slot: slot.clone(), work, wait: Duration::ZERO });
 
         let mut headers = end_to_end(&self.head.headers);
-        // A compressed reply could not be read on its way.
         [header::ACCEPT_ENCODING, header::CONTENT_LENGTH].iter().for_each(|name| drop(headers.remove(name)));
         let (started, sending) =
             (Instant::now(), upstream.send(&self.head, headers, Some(self.request.bytes.clone().into())));
@@ -60,7 +65,11 @@ impl Exchange {
             let attempt = Attempt { reply, error, status, source: ReplySource::Live, latency_ms: ms_since(started) };
             self.record(slot, attempt, can_stop)
         };
-        let mut response = match self.patiently(was_held.then(pulses).as_mut(), sending).await {
+        let mut ticks = tokio::time::interval_at(tokio::time::Instant::now() + PULSE, PULSE);
+        ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        let retries = (!was_held || !self.waiters.all_disconnected()).then(|| self.waiters.retries());
+        let mut wait = Wait { ticks, is_held: is_retry, passes_signs_on: false, has_news: false, retries };
+        let mut response = match self.patiently(&mut wait, sending).await.unwrap_or_else(|| Err(Error::new(HUNG_UP))) {
             Ok(response) => response,
             Err(error) => {
                 let reply = Reply::unreachable(&error);
@@ -71,9 +80,9 @@ impl Exchange {
 
         let (status, headers) = (response.status(), end_to_end(response.headers()));
         let flow = if may_hold { None } else { self.waiters.begin(status, &headers) };
-        let is_kept_waiting = flow.is_none() && (was_held || status.is_success() && outline.is_streamed());
+        wait.passes_signs_on = status.is_success() && (was_held || outline.is_streamed());
         let Reading { reply: parsed, error, kept, is_broken } =
-            self.read(slot, upstream, &mut response, flow.as_ref(), is_kept_waiting.then(pulses)).await;
+            self.read(slot, upstream, &mut response, flow.as_ref(), wait).await;
         let Some(flow) = flow else {
             let lost = error.as_ref().filter(|_| is_broken).map(Reply::unreachable);
             let (can_stop, reply) = (is_retry || error.is_none(), Reply { status, headers, body: kept.into() });
@@ -103,7 +112,7 @@ impl Exchange {
         upstream: &Upstream,
         response: &mut reqwest::Response,
         flow: Option<&OpenBodies>,
-        mut pulses: Option<Interval>,
+        mut wait: Wait,
     ) -> Reading {
         let mut reader = ReplyReader::new(self.protocol, response.status().as_u16());
         let (mut kept, mut shown, mut left) = (Vec::new(), (0, 0), response.content_length());
@@ -112,10 +121,14 @@ impl Exchange {
             if is_over(&reader, left) {
                 break None;
             }
-            let piece = tokio::select! {
-                piece = self.patiently(pulses.as_mut(), response.chunk()) => piece,
-                Some(()) = async { flow?.disconnected().await; Some(()) } => break Some("the app hung up".to_owned()),
+            let piece = match flow {
+                None => self.patiently(&mut wait, response.chunk()).await,
+                Some(flow) => tokio::select! {
+                    piece = response.chunk() => Some(piece),
+                    () = flow.disconnected() => None,
+                },
             };
+            let Some(piece) = piece else { break Some(HUNG_UP.to_owned()) };
             let piece = match piece {
                 Ok(Some(piece)) => piece,
                 Ok(None) => break None,
@@ -145,13 +158,24 @@ impl Exchange {
         Reading { reply, error, kept, is_broken }
     }
 
-    /// Keeps the client alive at each of the `pulses` meanwhile.
-    async fn patiently<T>(&self, mut pulses: Option<&mut Interval>, work: impl Future<Output = T>) -> T {
+    /// `None` once the clients have given up.
+    async fn patiently<T>(&self, wait: &mut Wait, work: impl Future<Output = T>) -> Option<T> {
         let mut work = std::pin::pin!(work);
         loop {
             tokio::select! {
-                result = &mut work => return result,
-                Some(_) = async { Some(pulses.as_mut()?.tick().await) } => self.pulse(),
+                result = &mut work => {
+                    wait.has_news = true;
+                    return Some(result);
+                }
+                _ = wait.ticks.tick() => {}
+            }
+            if wait.is_held || std::mem::take(&mut wait.has_news) && wait.passes_signs_on {
+                self.pulse();
+            }
+            let now = (!self.waiters.all_disconnected()).then(|| self.waiters.retries());
+            wait.retries = wait.retries.or(now);
+            if wait.retries != now && !wait.is_held {
+                return None;
             }
         }
     }

@@ -27,7 +27,7 @@ use crate::capture::Checker;
 use crate::engine::Breakpoint;
 use crate::ops::AppSession;
 use crate::pipeline::Checklists;
-use crate::session::{HandoffId, Holder, Log, catalog};
+use crate::session::{HandoffId, Log, catalog};
 
 pub struct Options {
     /// 0 takes any that is free.
@@ -93,7 +93,7 @@ impl Proxy {
         });
         let listener = listener.map_err(|error| Error::cannot("listen", error))?;
         tokio::spawn(server::serve(listener, self.hub.clone()));
-        Holder::announce(&self.hub.path, Some((self.hub.port, &self.hub.token)));
+        self.hub.state().session.writer.announce(self.hub.port, &self.hub.token);
         Ok(())
     }
 }

@@ -13,6 +13,9 @@ use crate::protocol::{self, NewReply, Outline};
 use crate::session::{Handoff, HandoffId, Origin, ReplySource, Run, Snapshot};
 use crate::{inspect, runner};
 
+/// Of the unused requests, the earliest are compared with one that matches none.
+const MOST_COMPARED: usize = 64;
+
 pub struct RecordedResponse {
     pub status: StatusCode,
     pub document: Value,
@@ -22,16 +25,18 @@ pub struct RecordedResponse {
 struct Entry {
     id: HandoffId,
     agent: String,
-    /// The app's own, normalised: before any edit or retry.
-    request: Value,
+    /// The digest of the app's own, normalised: before any edit or retry. The requests themselves are made when
+    /// needed, since together they grow with the square of the run.
+    request: String,
     /// `None` once it is used, and for one that is to be asked afresh.
     reply: Option<RecordedResponse>,
 }
 
 pub struct Recording {
+    run: Run,
     entries: Vec<Entry>,
     /// The requests from `--from` on, which go to the upstream.
-    later: Option<Vec<Value>>,
+    later: Option<Vec<String>>,
     faults: Vec<String>,
     /// Those in the recorded requests. The app's own have the keys.
     masks: Masks,
@@ -87,11 +92,15 @@ impl Recording {
             request_for(&run, first).map_or(first.id, |(_, id)| id)
         });
         let (mut entries, mut later) = (Vec::new(), Vec::new());
+        let mut masks = Masks::default();
         for (handoff, _) in run.history().filter(|(it, standing)| standing.is_forwarded() && it.answer.is_some()) {
             handoff
                 .mismatch()
                 .map_or(Ok(()), |why| Err(Error::new(why).hint("To keep that payload, take out its `checksum`.")))?;
             let ((request, first), (status, document)) = (request_for(&run, handoff)?, document_of(handoff)?);
+            let request = request.to_string();
+            masks.add_from(&request);
+            let request = text::digest(&request);
             if from.is_some_and(|from| first >= from) {
                 later.push(request);
                 continue;
@@ -102,9 +111,7 @@ impl Recording {
             entries.push(Entry { id: handoff.id, agent: handoff.slot.agent.clone(), request, reply });
         }
         entries.sort_by_key(|entry| entry.id);
-        let mut masks = Masks::default();
-        entries.iter().map(|entry| &entry.request).chain(&later).for_each(|it| masks.add_from(&it.to_string()));
-        Ok(Self { entries, later: from.map(|_| later), faults: Vec::new(), masks, own_keys: runner::own_keys() })
+        Ok(Self { run, entries, later: from.map(|_| later), faults: Vec::new(), masks, own_keys: runner::own_keys() })
     }
 
     /// Each reply is served once, to the same request, in whatever order they come. `None` is for the upstream.
@@ -113,16 +120,16 @@ impl Recording {
         let keys = self.masks.keys_behind(&sent, &self.own_keys);
         let masked = if keys.is_empty() { None } else { json::parse(&secrets::masked(&sent, &keys)).ok() };
         let request = protocol::normalised(masked.as_ref().unwrap_or(request));
-        let same =
-            self.entries.iter_mut().filter(|entry| entry.request == request).find_map(|entry| entry.reply.take());
-        if same.is_some() || self.later.as_ref().is_some_and(|later| later.contains(&request)) {
+        let digest = text::digest(&request.to_string());
+        let same = self.entries.iter_mut().filter(|entry| entry.request == digest).find_map(|entry| entry.reply.take());
+        if same.is_some() || self.later.as_ref().is_some_and(|later| later.contains(&digest)) {
             return Ok(same);
         }
         let asked = lines_of(&request);
         let fault = match self.nearest(agent, &asked) {
             None if self.later.is_some() => return Ok(None),
-            Some(Entry { id, agent, request: recorded, .. }) => {
-                let lines = inspect::changed_lines(&lines_of(recorded), &asked);
+            Some((Entry { id, agent, .. }, recorded)) => {
+                let lines = inspect::changed_lines(&recorded, &asked);
                 let lines = text::join(lines.iter().map(|line| format!("  {line}")), "\n");
                 format!("{id} {agent}: the request changed\n{lines}")
             }
@@ -138,12 +145,15 @@ impl Recording {
     }
 
     /// The unused request that differs in the fewest lines, since an agent may be in several conversations at once.
-    fn nearest(&self, agent: &str, asked: &str) -> Option<&Entry> {
+    fn nearest(&self, agent: &str, asked: &str) -> Option<(&Entry, String)> {
         let asked: HashSet<&str> = asked.lines().collect();
-        let distance = |entry: &Entry| {
-            lines_of(&entry.request).lines().collect::<HashSet<_>>().symmetric_difference(&asked).count()
-        };
-        self.entries.iter().filter(|entry| entry.reply.is_some()).min_by_key(|it| (it.agent != agent, distance(it)))
+        let mut unused = Vec::from_iter(self.entries.iter().filter(|entry| entry.reply.is_some()));
+        unused.sort_by_key(|entry| entry.agent != agent);
+        let requests = unused.into_iter().take(MOST_COMPARED).filter_map(|entry| {
+            Some((entry, lines_of(&request_for(&self.run, self.run.handoffs.get(&entry.id)?).ok()?.0)))
+        });
+        let distance = |lines: &str| lines.lines().collect::<HashSet<_>>().symmetric_difference(&asked).count();
+        requests.min_by_key(|(entry, lines)| (entry.agent != agent, distance(lines)))
     }
 
     /// Once the app has ended. Replies that are unused after a changed request are no news.

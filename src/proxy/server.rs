@@ -4,11 +4,13 @@ use std::sync::Arc;
 
 use axum::body::{Body, HttpBody};
 use axum::extract::{Request, State};
+use axum::handler::Handler;
 use axum::http::request::Parts;
 use axum::http::{Method, StatusCode, header};
 use axum::response::Response;
 use axum::serve::ListenerExt;
 use tokio::net::TcpListener;
+use tower_http::decompression::RequestDecompressionLayer;
 
 use super::exchange::Exchange;
 use super::hub::Hub;
@@ -16,7 +18,7 @@ use super::upstream::end_to_end;
 use super::waiters::Reply;
 use crate::base::{Error, http, json, text};
 use crate::ops::{REVIEW_ROUTE, Review, TOKEN_HEADER};
-use crate::protocol;
+use crate::protocol::{self, Protocol};
 
 const REQUEST_LIMIT: usize = 64 << 20;
 
@@ -45,26 +47,41 @@ async fn answer(State(hub): State<Arc<Hub>>, request: Request) -> Response {
     if let Some(why) = refusal(&head) {
         return Reply::refusal(StatusCode::FORBIDDEN, why).into();
     }
-    let path = head.uri.path().trim_end_matches('/');
-    let route = protocol::ALL.into_iter().find(|it| path.strip_prefix("/v1").unwrap_or(path) == it.route());
+    let route = protocol_of(&head);
     tracing::debug!(method = %head.method, protocol = route.map(|it| it.name()), "request from the app");
-    if head.method != Method::POST || route.is_none() && path != REVIEW_ROUTE {
+    if head.method != Method::POST || route.is_none() && head.uri.path() != REVIEW_ROUTE {
         return pass(&hub, &head, body).await;
     }
+    let decompressing = RequestDecompressionLayer::new().pass_through_unaccepted(true);
+    read_and_answer.layer(decompressing).call(Request::from_parts(head, body), hub).await
+}
+
+fn protocol_of(head: &Parts) -> Option<&'static dyn Protocol> {
+    let path = head.uri.path().trim_end_matches('/');
+    protocol::ALL.into_iter().find(|it| path.strip_prefix("/v1").unwrap_or(path) == it.route())
+}
+
+/// The limit is on what a compressed body comes to.
+async fn read_and_answer(State(hub): State<Arc<Hub>>, request: Request) -> Response {
+    let (head, body) = request.into_parts();
     let is_announced_too_large = body.size_hint().lower() > REQUEST_LIMIT as u64;
-    let bytes = if is_announced_too_large { None } else { axum::body::to_bytes(body, REQUEST_LIMIT).await.ok() };
-    let Some(bytes) = bytes else {
-        let why = format!("the request broke off, or is larger than Baton's limit of {} MB", REQUEST_LIMIT >> 20);
-        return Reply::refusal(StatusCode::PAYLOAD_TOO_LARGE, &why).into();
+    let too_large = format!("the request is larger than Baton's limit of {} MB", REQUEST_LIMIT >> 20);
+    let read = if is_announced_too_large { None } else { Some(axum::body::to_bytes(body, REQUEST_LIMIT).await) };
+    let bytes = match read.map(|read| read.map_err(|error| http::root_cause(&error))) {
+        Some(Ok(bytes)) => bytes,
+        Some(Err(cause)) if !cause.contains("length limit") => {
+            return Reply::refusal(StatusCode::BAD_REQUEST, &format!("the request cannot be read: {cause}")).into();
+        }
+        _ => return Reply::refusal(StatusCode::PAYLOAD_TOO_LARGE, &too_large).into(),
     };
     let document = std::str::from_utf8(&bytes).ok().and_then(|text| json::parse(text).ok()).filter(|it| it.is_object());
-    match (route, document) {
+    match (protocol_of(&head), document) {
         (None, _) => take_review(&hub, &head, &bytes).into(),
         (Some(protocol), Some(document)) => Exchange::receive(hub, protocol, head, bytes, document).await,
         (Some(_), None) => {
             hub.tell(format!(
                 "A request to {} is not a JSON object, and is passed on unrecorded.",
-                text::excerpt(path, 60)
+                text::excerpt(head.uri.path(), 60)
             ));
             pass(&hub, &head, bytes.into()).await
         }

@@ -45,6 +45,11 @@ impl Reply {
         reply
     }
 
+    /// Whether it is an error that clients try again after.
+    pub fn is_retryable(&self) -> bool {
+        self.status.is_server_error() || matches!(self.status.as_u16(), 408 | 409 | 429)
+    }
+
     pub fn unreachable(error: &Error) -> Self {
         Self::new(StatusCode::BAD_GATEWAY, false, protocol::error_body(&format!("Baton's proxy: {error}")).to_string())
     }
@@ -64,8 +69,12 @@ struct Clients {
     waiting: Vec<oneshot::Sender<Response>>,
     /// They have had a status.
     reading: Vec<Pieces>,
-    /// Some of the reply itself has gone out, so it is too late to join.
+    /// A person has held the exchange. No other is joined, since its call may have stalled.
+    was_held: bool,
+    /// Some of the reply itself has gone out, or none ever will, so it is too late to join.
     is_flowing: bool,
+    /// How many have joined.
+    retries: usize,
     /// A reply that no client was there for.
     parked: Option<Reply>,
 }
@@ -100,14 +109,36 @@ impl Waiters {
         self.clients.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    pub fn hold(&self) {
+        self.clients().was_held = true;
+    }
+
+    pub fn retries(&self) -> usize {
+        self.clients().retries
+    }
+
+    pub fn all_disconnected(&self) -> bool {
+        self.clients().all_disconnected()
+    }
+
+    /// Takes no more clients, unless one has just come.
+    pub fn close_unless_joined(&self) -> bool {
+        let mut clients = self.clients();
+        clients.is_flowing = clients.all_disconnected();
+        clients.is_flowing
+    }
+
     /// For the same request again. While a client is still there, it is another call unless it says that it `is_retry`.
     pub fn join(&self, is_retry: bool) -> Option<oneshot::Receiver<Response>> {
         let (mut clients, (client, response)) = (self.clients(), oneshot::channel());
         match clients.parked.take() {
             Some(reply) => (clients.is_flowing, _) = (true, client.send(reply.into())),
-            None if !clients.is_flowing && (is_retry || clients.all_disconnected()) => clients.waiting.push(client),
+            None if clients.was_held && !clients.is_flowing && (is_retry || clients.all_disconnected()) => {
+                clients.waiting.push(client)
+            }
             None => return None,
         }
+        clients.retries += 1;
         Some(response)
     }
 
@@ -125,7 +156,7 @@ impl Waiters {
     /// Starts passing a reply on as it comes, if a client is there that can still be given its status.
     pub fn begin(&self, status: StatusCode, headers: &HeaderMap) -> Option<OpenBodies> {
         let mut clients = self.clients();
-        if clients.all_disconnected() || status != StatusCode::OK && !clients.reading.is_empty() {
+        if clients.all_disconnected() || status != StatusCode::OK && clients.was_held {
             return None;
         }
         clients.open(status, headers);
@@ -134,15 +165,16 @@ impl Waiters {
     }
 
     /// An error cannot follow a 200. A stream is told of it in an event. Any other client is cut off, and gets the
-    /// real status when it asks again.
-    pub async fn deliver(&self, reply: Reply, error: Option<&str>) {
+    /// real status when it asks again, unless the error may pass. With `takes_retry`, its retry can then still join.
+    pub async fn deliver(&self, reply: Reply, error: Option<&str>, takes_retry: bool) {
         let (reading, is_cut_off) = {
             let mut clients = self.clients();
             let reading: Vec<Pieces> = clients.reading.drain(..).filter(|pieces| !pieces.is_closed()).collect();
             let reached = clients.waiting.drain(..).filter_map(|client| client.send(reply.clone().into()).ok()).count();
             let is_cut_off = !reply.status.is_success() && !self.is_streamed;
-            clients.is_flowing = reached > 0 || !reading.is_empty() && !is_cut_off;
-            clients.parked = (!clients.is_flowing).then(|| reply.clone());
+            let is_heard = reached > 0 || !reading.is_empty() && !is_cut_off;
+            clients.parked = (!is_heard && clients.was_held && !reply.is_retryable()).then(|| reply.clone());
+            clients.is_flowing = clients.parked.is_none() && !takes_retry;
             (OpenBodies(reading), is_cut_off)
         };
         match error.filter(|_| !reply.status.is_success()) {

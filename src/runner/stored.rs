@@ -5,7 +5,7 @@ use std::path::Path;
 use super::{expect, own_keys};
 use crate::base::files::Existing;
 use crate::base::secrets::Key;
-use crate::base::{Error, Result, files};
+use crate::base::{Error, Progress, Result, files};
 use crate::pipeline::Pipeline;
 use crate::session::{FileKind, Fixture, HandoffId, Run};
 
@@ -33,6 +33,7 @@ pub fn save(
     path: &Path,
     replace: bool,
     expect: &[(HandoffId, String)],
+    progress: &Progress,
 ) -> Result<(Fixture, Option<String>)> {
     let mut fixture = Fixture::freeze(run)?;
     if fixture.handoffs.is_empty() {
@@ -56,6 +57,7 @@ pub fn save(
     for (id, source) in kept.collect::<Vec<_>>().iter().chain(expect) {
         expect::add(&mut fixture, run, *id, source)?;
     }
+    progress.commit()?;
     let masked = fixture.write(path, &own_keys(), if replace { Existing::Replace } else { Existing::Refuse })?;
     Ok((fixture, masked))
 }

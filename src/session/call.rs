@@ -238,7 +238,6 @@ impl Reply {
 }
 
 impl CallEvent {
-    /// A text comes before any JSON that may hold it.
     pub(super) fn texts_mut(&mut self) -> impl Iterator<Item = &mut Text> {
         let messages = self.prompt.iter_mut().filter_map(|part| match part {
             PromptPart::Message(message) => Some(Arc::make_mut(message)),

@@ -38,10 +38,15 @@ pub struct Writer {
     places: HashMap<(bool, Text), (String, Size)>,
     /// The latest string with each opening.
     by_opening: HashMap<[u8; OPENING], Text>,
+    /// The last text that was written as lines. The JSON after it may have each of its parts.
+    latest: Text,
 }
 
 impl Writer {
     pub fn store(&mut self, path: String, layout: Layout, text: &mut Text) {
+        if layout == Layout::Lines && !text.is_empty() {
+            self.latest = text.clone();
+        }
         let written = match layout {
             _ if text.is_empty() => return,
             Layout::Json if let Some((reference, _)) = self.reference(true, text) => reference,
@@ -57,6 +62,16 @@ impl Writer {
     fn reference(&self, is_json: bool, text: &Text) -> Option<(Value, Size)> {
         let (path, size) = self.places.get(&(is_json, text.clone()))?;
         size.has_room().then(|| (json!({SAME_AS: path}), *size))
+    }
+
+    fn lines_of_latest(&self, text: &str) -> Option<(Value, Size)> {
+        let (before, after) = self.latest.split_once(text)?;
+        let is_whole_lines = before.chars().next_back().into_iter().chain(after.chars().next()).all(|c| c == '\n');
+        let (mut reference, size) = self.reference(false, &self.latest).filter(|_| is_whole_lines)?;
+        reference["skip"] = before.matches('\n').count().into();
+        reference["lines"] = text.split('\n').count().into();
+        let part = Size::default().with(size, Spelling::First(text.len()));
+        Some((reference, Size::default().with(part, Spelling::Escaped)))
     }
 
     fn remember(&mut self, is_json: bool, text: Text, path: String, size: Size) {
@@ -80,6 +95,11 @@ impl Writer {
                 reference,
                 Size::default().with(size, if value.is_string() { Spelling::Escaped } else { Spelling::AsItIs }),
             );
+        }
+        if let Some(lines) =
+            whole.as_ref().filter(|(is_json, _)| !is_json).and_then(|(_, text)| self.lines_of_latest(text))
+        {
+            return lines;
         }
         let mut size = whole.as_ref().map(|(_, text)| Size::of_plain(text)).unwrap_or_default();
         let mut inner = |key: &str, value: Value| {
@@ -115,7 +135,8 @@ impl Writer {
                 if bytes - 1 < known.len() {
                     reference["lines"] = count.into();
                 }
-                size = size.beside(Size::default().with(own, Spelling::First(0)));
+                size =
+                    size.beside(Size::default().with(Size::default().with(own, Spelling::First(0)), Spelling::AsItIs));
                 Some((reference, bytes - 1))
             });
             let line = || here.split('\n').next().map(|line| (line.into(), line.len()));
@@ -196,7 +217,7 @@ impl Reader {
                     parts.1.extend((index > 0).then_some('\n'));
                     match (line, self.target(line, done)?) {
                         (Value::String(line), _) => parts.1.push_str(line),
-                        (_, Some((text, false))) => parts.refer(text.clone(), first_lines(&text, line)?),
+                        (_, Some((text, false))) => parts.refer(text, Spelling::AsItIs),
                         _ => return Err(format!("a line of {name} is not a text")),
                     }
                 }
@@ -211,11 +232,11 @@ impl Reader {
 
     /// `None` for what is no reference.
     fn target(&self, written: &Value, done: &mut Resolved) -> Result<Option<(Text, bool)>, String> {
-        written
-            .get(SAME_AS)
-            .filter(|_| self.has_references)
-            .map(|path| self.place(&json::plain(path), done))
-            .transpose()
+        let Some(path) = written.get(SAME_AS).filter(|_| self.has_references) else { return Ok(None) };
+        Ok(Some(match self.place(&json::plain(path), done)? {
+            (text, false) if written.get("lines").is_some() => (some_lines(text, written)?, false),
+            whole => whole,
+        }))
     }
 
     /// Adds it as compact JSON.
@@ -250,10 +271,61 @@ impl Reader {
     }
 }
 
-fn first_lines(text: &Text, reference: &Value) -> Result<Spelling, String> {
-    let Some(count) = reference.get("lines") else { return Ok(Spelling::AsItIs) };
-    let last = count.as_u64().and_then(|count| usize::try_from(count).ok()?.checked_sub(1));
-    let end = last.and_then(|last| (text.spelled_out() + "\n").match_indices('\n').nth(last).map(|(at, _)| at));
-    end.map(Spelling::First)
-        .ok_or_else(|| format!("{} does not have {count} lines", text::excerpt(&json::plain(&reference[SAME_AS]), 120)))
+fn some_lines(text: Text, reference: &Value) -> Result<Text, String> {
+    let number = |key: &str| reference.get(key).map_or(Some(0), |it| usize::try_from(it.as_u64()?).ok());
+    let whole = text.spelled_out();
+    let start_of = |line: usize| {
+        [0].into_iter().chain(whole.match_indices('\n').map(|(at, _)| at + 1)).chain([whole.len() + 1]).nth(line)
+    };
+    let lines = number("skip").zip(number("lines").filter(|count| *count > 0));
+    let spelling = match lines.and_then(|(skip, count)| start_of(skip).zip(start_of(skip.checked_add(count)?))) {
+        Some((0, next)) => Spelling::First(next - 1),
+        Some((start, next)) => Spelling::Between(start, next - 1),
+        None => {
+            let name = text::excerpt(&json::plain(&reference[SAME_AS]), 120);
+            return Err(format!("{name} does not have the lines that are referred to"));
+        }
+    };
+    Text::joined(vec![(text, spelling)])
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 128, failure_persistence: None, ..ProptestConfig::default() })]
+
+        #[test]
+        fn any_mix_of_earlier_texts_is_read_back_the_same(
+            seeds in prop::collection::vec("[ab é\"\\\\\n\r]{200,400}", 3),
+            steps in prop::collection::vec((0_usize..7, 0_usize..99, 0_usize..99), 1..14),
+        ) {
+            let mut fields = Vec::from_iter(seeds.into_iter().map(|text| (Layout::Lines, text)));
+            for (how, one, other) in steps {
+                let [one, other] = [one, other].map(|index| fields[index % fields.len()].1.clone());
+                let latest = &fields[fields.len() - 1].1;
+                let field = match how {
+                    0 => (Layout::Lines, format!("{one}\n{other}")),
+                    1 => (Layout::Lines, format!("{}\nnew", one.rsplit_once('\n').unwrap_or_default().0)),
+                    2 => (Layout::Json, json!({"a/b": one, SAME_AS: "f0", "$$same_as": [other]}).to_string()),
+                    3 => (Layout::Json, json!([latest.split_once('\n').unwrap_or_default().1]).to_string()),
+                    4 => (Layout::Json, json!(one).to_string()),
+                    5 => (Layout::String, one),
+                    _ => (Layout::Lines, one),
+                };
+                fields.push(field);
+            }
+            let (mut writer, mut reader, mut done) = (Writer::default(), Reader::new(2), Resolved::default());
+            for (index, (layout, original)) in fields.iter().enumerate() {
+                let (path, mut text) = (format!("f{index}"), Text::from(original.as_str()));
+                writer.store(path.clone(), *layout, &mut text);
+                reader.add(path.clone(), *layout, &mut text);
+                prop_assert_eq!(&*reader.field(&path, *layout, &mut done).unwrap(), original);
+            }
+        }
+    }
 }

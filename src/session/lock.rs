@@ -23,7 +23,7 @@ impl Holder {
     }
 
     /// Names this process, in a note that only its owner can read.
-    pub fn announce(session: &Path, contact: Option<(u16, &str)>) {
+    pub(super) fn announce(session: &Path, contact: Option<&(u16, String)>) {
         let command = std::env::args_os().nth(1).unwrap_or_default();
         let mut note = format!("`baton {}`, process {}", command.to_string_lossy(), std::process::id());
         note.extend(contact.map(|(port, token)| format!("\n{port} {token}")));

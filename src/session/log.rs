@@ -33,6 +33,8 @@ pub struct Log {
     lead: String,
     /// Whether a new file is added to the user's list of sessions.
     listed: bool,
+    /// Where this process takes decisions from others.
+    contact: Option<(u16, String)>,
     /// Says where the events are, after the file was lost.
     pub notice: Option<String>,
 }
@@ -99,6 +101,12 @@ impl Log {
 
     pub fn path(&self) -> &Path {
         &self.path
+    }
+
+    /// Tells other processes the port at which this one takes their decisions, and the token that it wants.
+    pub fn announce(&mut self, port: u16, token: &str) {
+        self.contact = Some((port, token.to_owned()));
+        Holder::announce(&self.path, self.contact.as_ref());
     }
 
     /// Returns once the events are on disk. After a failure, the same events can be appended again.
@@ -210,6 +218,7 @@ impl Log {
         };
         (self.listed, self.dirty) = (path != self.path, true);
         (self.path, self.file) = (path, Some(file));
+        Holder::announce(&self.path, self.contact.as_ref());
         Ok(())
     }
 }

@@ -109,16 +109,17 @@ impl EventLoop {
         let Self { screen, signals, theme, must_stop } = self;
         let (mut changed, mut painted) = (true, Instant::now());
         while !*must_stop {
-            let (listening, calling) = (workbench.takes_input(), workbench.is_calling());
-            let mut event: Option<Event> = None;
+            let (listening, is_at_work) = (workbench.takes_input(), workbench.is_at_work());
+            let mut event: Option<Event> = workbench.typed_ahead();
             let mut paint = painted.elapsed() > FRAME;
             tokio::select! {
                 biased;
                 _ = signals.next() => *must_stop = true,
+                () = std::future::ready(()), if event.is_some() => {}
                 next = screen.event(), if listening => (*must_stop, event) = (next.is_none(), next),
                 report = workbench.next_report() => report?,
                 () = std::future::ready(()), if changed => paint = true,
-                () = tokio::time::sleep(SPINNER), if calling => {}
+                () = tokio::time::sleep(SPINNER), if is_at_work => {}
             }
             match event.and_then(|event| workbench.input(event)) {
                 Some(Effect::Quit) => break,

@@ -1,8 +1,10 @@
 //! Takes the terminal and gives it back: on exit, panic, a signal, Ctrl-Z, and for an outside editor.
 
 use std::io::{self, BufWriter, Stdout, Write};
+use std::mem::ManuallyDrop;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use crossterm::clipboard::CopyToClipboard;
 use crossterm::event::{self, Event, EventStream, KeyEventKind, MouseEventKind};
@@ -57,7 +59,8 @@ impl Edited {
 }
 
 pub struct Screen {
-    terminal: Terminal<CrosstermBackend<BufWriter<Stdout>>>,
+    /// Its own `drop` prints an error where the terminal has gone, and that panics. `give_back` does its work.
+    terminal: ManuallyDrop<Terminal<CrosstermBackend<BufWriter<Stdout>>>>,
     /// `None` while another program has the keyboard, because the stream would go on reading it.
     events: Option<EventStream>,
 }
@@ -71,7 +74,7 @@ impl Screen {
         }));
         let terminal =
             Terminal::new(CrosstermBackend::new(BufWriter::with_capacity(1 << 16, io::stdout()))).map_err(lost)?;
-        let mut screen = Self { terminal, events: None };
+        let mut screen = Self { terminal: ManuallyDrop::new(terminal), events: None };
         screen.resume()?;
         Ok(screen)
     }
@@ -103,6 +106,8 @@ impl Screen {
 
     fn resume(&mut self) -> Result<()> {
         take().map_err(lost)?;
+        // Dropping a stream leaves a wake-up behind, and crossterm misses keys that it meets together with one.
+        event::poll(Duration::ZERO).map_err(lost)?;
         self.events = Some(EventStream::new());
         // Resizing repaints everything. `clear` would too, but it waits to hear where the cursor is.
         let size = self.terminal.size().map_err(lost)?;

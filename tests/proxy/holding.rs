@@ -137,21 +137,21 @@ fn concurrent_calls_are_held_separately() {
 
 #[test]
 fn an_error_after_a_hold_reaches_the_client_all_the_same() {
-    let refusal = || Reply::error(429, json!({"message": "slow down"}));
+    let refusal = || Reply::error(400, json!({"message": "too long"}));
     let sandbox = upstream([refusal(), refusal()]);
     let (_proxy, client) = sandbox.proxy("--break to:triage");
     let pending = client.post("chat/completions", &triage());
     sandbox.until_held("h1");
     sandbox.run("review approve s.jsonl h1").exits(0);
     assert!(!pending.answer().is_whole);
-    assert_eq!((client.chat(&triage()).status, sandbox.server.requests().len()), (429, 1));
+    assert_eq!((client.chat(&triage()).status, sandbox.server.requests().len()), (400, 1));
 
     let mut streamed = triage();
     streamed["stream"] = true.into();
     let pending = client.post("chat/completions", &streamed);
     sandbox.until_held("h3");
     sandbox.run("review approve s.jsonl h3").exits(0);
-    assert!(pending.answer().events().pop().unwrap()["error"]["message"].as_str().unwrap().contains("slow down"));
+    assert!(pending.answer().events().pop().unwrap()["error"]["message"].as_str().unwrap().contains("too long"));
 }
 
 #[test]
@@ -182,4 +182,18 @@ fn a_rejected_reply_needs_an_override_and_an_abort_refuses_the_app() {
         );
     }
     assert_eq!(sandbox.server.requests().len(), 3);
+}
+
+#[test]
+fn a_call_can_be_decided_after_the_session_was_deleted() {
+    let sandbox = upstream([saying("one"), transfer()]);
+    let (proxy, client) = sandbox.proxy("--break from:triage");
+    client.chat(&asking("You are Greeter.", &[], &[]));
+    std::fs::remove_file(sandbox.path("s.jsonl")).unwrap();
+    let pending = client.post("chat/completions", &triage());
+    sandbox.until_held("h2");
+    sandbox.run("review approve s.jsonl h2").exits(0);
+    assert!(pending.answer().is_whole);
+    proxy.end().exits(0).reports("written there again");
+    assert_eq!(agents(&sandbox.show("s.jsonl")), "greeter triage");
 }

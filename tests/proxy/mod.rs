@@ -4,6 +4,7 @@ mod holding;
 mod naming;
 mod passing;
 mod replaying;
+mod retrying;
 mod safety;
 mod stepping;
 

@@ -161,3 +161,32 @@ fn with_no_command_it_prints_the_address_and_serves_until_it_is_stopped() {
     );
     assert_eq!((output.status.code(), &sandbox.show("s.jsonl")["status"]), (Some(0), &json!("finished")));
 }
+
+#[test]
+fn compressed_requests_and_replies_are_recorded() {
+    for encoding in ["gzip", "deflate", "zstd"] {
+        let sandbox = upstream([saying("Unpacked").with("content-encoding", encoding)]);
+        let (proxy, client) = sandbox.proxy("");
+        let header = format!("content-encoding: {encoding}");
+        let send = |body: &[u8]| client.send_bytes("POST /v1/chat/completions", &[&header], body).answer();
+        let answered = send(&compressed(encoding, &triage().to_string()));
+        assert!(answered.body.contains("Unpacked") && !answered.head.contains(encoding), "{answered:?}");
+        let sent = &sandbox.server.requests()[0];
+        assert_eq!((&sent.body, sent.headers.get("content-encoding")), (&triage(), None));
+
+        let damaged = send(b"this is not compressed");
+        assert!(damaged.status == 400 && damaged.body.contains("cannot be read"), "{damaged:?}");
+        proxy.end().exits(0);
+        let handoff = &sandbox.show("s.jsonl")["handoffs"][0];
+        assert_eq!((&handoff["prompt"][1]["content"], &handoff["raw"]), (&json!(QUESTION), &json!("Unpacked")));
+    }
+}
+
+#[test]
+fn the_limit_on_a_request_is_on_what_it_expands_to() {
+    let sandbox = upstream([]);
+    let (_proxy, client) = sandbox.proxy("");
+    let bomb = compressed("zstd", &" ".repeat(65 << 20));
+    let refused = client.send_bytes("POST /v1/chat/completions", &["content-encoding: zstd"], &bomb).answer();
+    assert!(refused.status == 413 && refused.body.contains("limit of 64 MB"), "{refused:?}");
+}

@@ -63,12 +63,17 @@ impl Drop for Headless {
 impl Client {
     /// `line` is the method and the path.
     pub fn send(&self, line: &str, headers: &[&str], body: &str) -> Pending {
+        self.send_bytes(line, headers, body.as_bytes())
+    }
+
+    pub fn send_bytes(&self, line: &str, headers: &[&str], body: &[u8]) -> Pending {
         let mut stream = TcpStream::connect(("127.0.0.1", self.0)).unwrap();
         stream.set_read_timeout(Some(Duration::from_secs(30))).unwrap();
         let host = format!("host: 127.0.0.1:{}", self.0);
         let own = (!headers.iter().any(|header| header.starts_with("host:"))).then_some(host.as_str());
         let headers: String = own.iter().chain(headers).map(|header| format!("{header}\r\n")).collect();
-        write!(stream, "{line} HTTP/1.1\r\n{headers}content-length: {}\r\n\r\n{body}", body.len()).unwrap();
+        write!(stream, "{line} HTTP/1.1\r\n{headers}content-length: {}\r\n\r\n", body.len()).unwrap();
+        stream.write_all(body).unwrap();
         Pending(BufReader::new(stream))
     }
 

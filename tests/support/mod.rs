@@ -17,7 +17,7 @@ use tempfile::TempDir;
 pub use app::*;
 pub use post_mortem::*;
 pub use pty::{Pty, keys};
-pub use server::{Reply, Request, Server, Then};
+pub use server::{Reply, Request, Server, Then, compressed};
 pub use tools::{eventually, stub, tool_calls, tools_over_http};
 
 pub const BATON: &str = env!("CARGO_BIN_EXE_baton");

@@ -165,6 +165,8 @@ impl Pty {
         master.resize(PtySize::default()).unwrap();
         drop((master, input));
         super::eventually("the end", || child.0.try_wait().unwrap().is_some());
+        let status = child.0.wait().unwrap();
+        assert!(status.signal().is_none() && status.exit_code() != 101, "it panicked: {status}");
     }
 
     /// Waits for a clean exit that leaves the terminal as it was found.

@@ -139,6 +139,17 @@ impl Server {
     }
 }
 
+pub fn compressed(encoding: &str, text: &str) -> Vec<u8> {
+    let (mut bytes, level) = (Vec::new(), flate2::Compression::fast());
+    match encoding {
+        "gzip" => flate2::read::GzEncoder::new(text.as_bytes(), level).read_to_end(&mut bytes),
+        "deflate" => flate2::read::ZlibEncoder::new(text.as_bytes(), level).read_to_end(&mut bytes),
+        _ => zstd::stream::read::Encoder::new(text.as_bytes(), 1).unwrap().read_to_end(&mut bytes),
+    }
+    .unwrap();
+    bytes
+}
+
 fn answer(mut stream: TcpStream, state: &Mutex<State>) -> io::Result<()> {
     let mut reader = BufReader::new(stream.try_clone()?);
     let head: Vec<String> = reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
@@ -173,8 +184,10 @@ fn answer(mut stream: TcpStream, state: &Mutex<State>) -> io::Result<()> {
         format!("HTTP/1.1 {} X\r\n{headers}transfer-encoding: chunked\r\nconnection: close\r\n\r\n", reply.status)
             .as_bytes(),
     )?;
+    let encoding = reply.headers.iter().find(|(name, _)| name == "content-encoding");
+    let body = encoding.map_or_else(|| reply.body.clone().into(), |(_, encoding)| compressed(encoding, &reply.body));
     let send_body = || {
-        let mut pieces = reply.body.as_bytes().chunks(if reply.trickle { 1 } else { 1 << 16 });
+        let mut pieces = body.chunks(if reply.trickle { 1 } else { 1 << 16 });
         pieces.try_for_each(|piece| {
             (&stream).write_all(&[format!("{:x}\r\n", piece.len()).as_bytes(), piece, b"\r\n"].concat())
         })

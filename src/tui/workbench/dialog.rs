@@ -15,11 +15,10 @@ use crate::base::{Error, Result, json};
 use crate::engine::{Amendment, Choice};
 use crate::ops::Pace;
 use crate::provider::Endpoint;
-use crate::runner::{self, Redo, Revision, RunOptions};
+use crate::runner::{Redo, Revision, RunOptions};
 use crate::session::{Action, FileKind, catalog};
 use crate::tui::effect::Effect;
 use crate::tui::picker::{Picker, Reply};
-use crate::tui::theme::Tone;
 
 pub struct Dialog {
     question: Question,
@@ -110,7 +109,7 @@ impl Dialog {
             Question::Search | Question::NewField(_) if text.is_empty() => return Ok(Vec::new()),
             Question::Search => Intent::Search(typed),
             Question::NewField(object) => Intent::EditField(FieldAction::Edit(json::child(object, text), None)),
-            Question::SavePath { replacing } => save(here, text, replacing)?,
+            Question::SavePath { replacing } => save(text, replacing)?,
             Question::CopyPath => copy_built_in(here, &typed_path(text)?)?,
             Question::DiffPath => Intent::Show(Subject::DiffAgainst(typed_path(text)?)),
             Question::Trace => Intent::Show(Subject::Trace(text.to_owned())),
@@ -137,17 +136,13 @@ fn typed_path(typed: &str) -> Result<PathBuf> {
     Ok(path)
 }
 
-fn save(here: &Selection<'_>, typed: &str, replacing: &mut Option<PathBuf>) -> Result<Intent> {
+fn save(typed: &str, replacing: &mut Option<PathBuf>) -> Result<Intent> {
     let path = typed_path(typed)?;
     let exists = FileKind::of(&path) == Ok(FileKind::Fixture);
     if exists && replacing.replace(path.clone()).as_ref() != Some(&path) {
         return Err(Error::new(format!("{typed} already exists")).hint("Press Enter again to replace it."));
     }
-    let (_, masked) = runner::save(&here.run, &path, exists, &[])?;
-    Ok(match masked {
-        Some(masked) => Intent::Notice(format!("Saved. {masked}"), Tone::Warn),
-        None => Intent::tell(format!("Saved {typed}. Replay it with: {}", here.run.driver().replay_command(&path))),
-    })
+    Ok(Intent::Save { path, replace: exists })
 }
 
 /// A built-in lives in the binary, so it is edited as a copy.

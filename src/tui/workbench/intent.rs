@@ -22,6 +22,11 @@ pub enum Intent {
     /// By so many rows of the Run pane.
     MoveSelection(isize),
     Search(String),
+    /// As a fixture.
+    Save {
+        path: PathBuf,
+        replace: bool,
+    },
     Edit {
         outside: bool,
     },

@@ -1,6 +1,7 @@
 //! The workbench. Each pane and overlay has its own state, keys and drawing, and this routes events between them.
 
 mod app;
+mod background;
 mod branches;
 mod calls;
 mod dialog;
@@ -26,7 +27,10 @@ mod view;
 mod watch;
 mod worker;
 
+use std::collections::VecDeque;
+
 use app::App;
+use background::{Background, Outcome};
 use crossterm::event::Event;
 use intent::{Intent, Subject};
 use overlay::Overlay;
@@ -36,6 +40,7 @@ use view::View;
 use worker::{AppNews, Change, Job, Source, Worker, WorkerMessage};
 
 use super::effect::{Effect, Opened};
+use super::keys::{self, Command};
 use super::terminal::Edited;
 use super::theme::{Theme, Tone};
 use crate::base::{Error, Result, files};
@@ -50,6 +55,8 @@ pub struct Workbench {
     worker: Worker,
     /// Whether the worker has a job.
     busy: bool,
+    /// What came during work in the background, and is to act on its result.
+    typed_ahead: VecDeque<Event>,
 }
 
 impl Workbench {
@@ -61,7 +68,7 @@ impl Workbench {
         };
         let mut view = View::new(&state);
         view.notice = runner.notice.clone().map(|notice| (notice, Tone::Warn));
-        Ok(Self { state, view, worker: Worker::start(Source::Pipeline(Box::new(runner)))?, busy: false })
+        Self::start(state, view, Source::Pipeline(Box::new(runner)))
     }
 
     pub fn for_app(proxy: Proxy) -> Result<Self> {
@@ -70,11 +77,33 @@ impl Workbench {
             app,
             ..RunState::new(hub.run(), hub.drive(|it| it.rules()), hub.breakpoints(), Some(hub.path.clone()))
         };
-        Ok(Self { view: View::new(&state), state, worker: Worker::start(Source::App(Box::new(proxy)))?, busy: false })
+        let view = View::new(&state);
+        Self::start(state, view, Source::App(Box::new(proxy)))
     }
 
-    pub fn is_calling(&self) -> bool {
-        !self.state.in_flight.is_empty()
+    fn start(state: RunState, view: View, source: Source) -> Result<Self> {
+        Ok(Self { state, view, worker: Worker::start(source)?, busy: false, typed_ahead: VecDeque::new() })
+    }
+
+    /// Whether the screen changes with the time.
+    pub fn is_at_work(&self) -> bool {
+        !self.state.in_flight.is_empty() || self.view.background.is_some()
+    }
+
+    /// An event that has had to wait. An `Esc` among them cancels work that has turned out to be long.
+    pub fn typed_ahead(&mut self) -> Option<Event> {
+        let is_listening = self.takes_input();
+        let Some(background) = &self.view.background else { return self.typed_ahead.pop_front_if(|_| is_listening) };
+        let is_a_stop = |key| keys::browsing(key) == Some(Command::Back) || keys::name(key) == "Ctrl-C";
+        let stop = self.typed_ahead.iter().position(|event| event.as_key_event().is_some_and(is_a_stop))?;
+        if background.words().is_some() && background.cancel() {
+            let notice = Outcome::Notice(format!("{} was cancelled.", background.doing), Tone::Accent);
+            self.view.finish_background(&self.state, Ok(notice));
+            self.typed_ahead.drain(..=stop);
+            // It changes nothing, and has the screen painted.
+            return Some(Event::FocusGained);
+        }
+        None
     }
 
     /// Keys wait while a decision is being written, so that typing ahead acts on its result.
@@ -87,6 +116,10 @@ impl Workbench {
     }
 
     pub fn input(&mut self, event: Event) -> Option<Effect> {
+        if self.view.background.is_some() {
+            self.typed_ahead.push_back(event);
+            return None;
+        }
         let intents = self.view.input(&self.state, event);
         self.carry_out(intents)
     }
@@ -155,6 +188,10 @@ impl Workbench {
         let report = tokio::select! {
             report = worker.report() => report?,
             Some(()) = state.pipeline_file.changed() => return Ok(()),
+            Some(outcome) = async { Some(view.background.as_mut()?.finished().await) } => {
+                view.finish_background(state, outcome);
+                return Ok(());
+            }
             Some(()) = view.panes.take_built() => {
                 view.panes_were_built(state);
                 return Ok(());
@@ -233,6 +270,7 @@ impl Workbench {
 
     fn stop(&mut self) {
         self.view.editing.leave(&self.state);
+        self.view.background.take().into_iter().for_each(Background::stop);
         self.worker.stop();
     }
 }

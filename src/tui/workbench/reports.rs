@@ -1,42 +1,63 @@
 //! Makes the overlay for each subject: the help, diffs, traces, memory, previews and the rest.
 
+use super::background::{Background, Outcome};
 use super::calls;
 use super::intent::Subject;
 use super::overlay::Overlay;
 use super::panes::prompt_to_come;
 use super::row::Row;
 use super::selection::Selection;
-use crate::base::{Error, Result};
+use crate::base::{Error, Progress, Result};
 use crate::inspect::{self, Diff, DiffSide, Trace};
-use crate::session::{Branch, Handoff, Snapshot};
+use crate::session::{Branch, BranchId, HandoffId, Run, Snapshot};
 use crate::tui::keys;
 use crate::tui::theme::Tone;
 use crate::tui::view::Document;
 
 const KEYS_WIDTH: usize = 17;
 
-pub fn overlay(here: &Selection<'_>, subject: Subject, is_exact: bool) -> Result<Overlay> {
+pub enum Report {
+    Ready(Box<Overlay>),
+    /// It goes through the whole run.
+    UnderWay(Background),
+}
+
+fn in_background(
+    doing: &'static str,
+    run: &Run,
+    work: impl FnOnce(&Run, &Progress) -> Result<Overlay> + Send + 'static,
+) -> Result<Report> {
+    let overlay = |run: &Run, progress: &Progress| work(run, progress).map(|overlay| Outcome::Overlay(overlay.into()));
+    Background::start(doing, run, overlay).map(Report::UnderWay)
+}
+
+pub fn overlay(here: &Selection<'_>, subject: Subject, is_exact: bool) -> Result<Report> {
     let run = &here.run;
-    let mut overlay = match &subject {
+    let mut overlay = match subject.clone() {
         Subject::Help => help(),
         Subject::Costs => Overlay::new("Costs", inspect::cost_report(run)),
         Subject::Request => calls::request_in_flight(here).map_or_else(|| calls::overlay(here, None), Ok)?,
-        Subject::Call(id) => calls::overlay(here, Some(*id))?,
-        Subject::Diff(index) => diff(here, *index)?,
+        Subject::Call(id) => calls::overlay(here, Some(id))?,
+        Subject::Diff(index) => return diff(here, index),
         Subject::DiffAgainst(path) => {
-            let other = Snapshot::read(path)?.whole()?;
-            let diff =
-                Diff::of_lines(DiffSide::of(Some(path), &other, other.branch()), DiffSide::of(None, run, run.branch()));
-            Overlay::new("Diff", diff.report())
+            return in_background("Comparing", run, move |run, _| {
+                let other = Snapshot::read(&path)?.whole()?;
+                let old = DiffSide::of(Some(&path), &other, other.branch());
+                Ok(Overlay::new("Diff", Diff::of_lines(old, DiffSide::of(None, run, run.branch())).report()))
+            });
         }
-        Subject::Preview(index) => preview(here, *index, is_exact)?,
-        Subject::Trace(text) => trace(&Trace::of(run, text)?),
+        Subject::Preview(index) => preview(here, index, is_exact)?,
+        Subject::Trace(text) => {
+            return in_background("Tracing", run, move |run, progress| Trace::of(run, &text, progress).map(trace));
+        }
         Subject::TraceOfField(field) => {
             let payload = here.target()?.0.value();
-            match field.strip_prefix("input.").filter(|_| payload.as_ref().is_none_or(|it| it.get("input").is_none())) {
-                Some(input) => trace(&Trace::of_field(run, input, None)?),
-                None => trace(&Trace::of_field(run, field, payload.as_ref())?),
-            }
+            return in_background("Tracing", run, move |run, progress| {
+                let is_no_field = payload.as_ref().is_none_or(|it| it.get("input").is_none());
+                let input = field.strip_prefix("input.").filter(|_| is_no_field);
+                let (field, from) = input.map_or((&*field, payload.as_ref()), |input| (input, None));
+                Trace::of_field(run, field, from, progress).map(trace)
+            });
         }
         Subject::Memory => {
             let report =
@@ -56,7 +77,7 @@ pub fn overlay(here: &Selection<'_>, subject: Subject, is_exact: bool) -> Result
         }
     };
     overlay.subject.get_or_insert(subject);
-    Ok(overlay)
+    Ok(Report::Ready(overlay.into()))
 }
 
 fn help() -> Overlay {
@@ -74,31 +95,34 @@ fn help() -> Overlay {
     Overlay::new("Keys", document)
 }
 
-fn trace(trace: &Trace<'_>) -> Overlay {
+fn trace(trace: Trace<'_>) -> Overlay {
     Overlay { leads_to: trace.turning_point(), ..Overlay::new("Trace", trace.report()) }
 }
 
-pub enum DiffPair<'a> {
-    Handoffs(&'a Handoff, &'a Handoff),
-    Branches(&'a Branch, &'a Branch),
+#[derive(Clone, Copy)]
+pub enum DiffPair {
+    Handoffs(HandoffId, HandoffId),
+    Branches(BranchId, BranchId),
 }
 
 /// What there is to diff here, the likeliest first. The older side is always the first.
-pub fn comparisons<'a>(here: &'a Selection<'_>) -> Result<Vec<DiffPair<'a>>> {
+pub fn comparisons(here: &Selection<'_>) -> Result<Vec<DiffPair>> {
     let (run, current) = (&here.run, here.run.branch());
     let mut found = Vec::new();
     if let Some((handoff, _)) = here.selected_handoff().and_then(|id| run.find(id)) {
         let (mut earlier, later) = (run.attempts_up_to(handoff).skip(1), run.latest_in(current, &handoff.turn_id));
+        found.extend(
+            [earlier.next(), earlier.last()].into_iter().flatten().map(|old| DiffPair::Handoffs(old.id, handoff.id)),
+        );
         found
-            .extend([earlier.next(), earlier.last()].into_iter().flatten().map(|old| DiffPair::Handoffs(old, handoff)));
-        found.extend(later.filter(|later| later.id != handoff.id).map(|later| DiffPair::Handoffs(handoff, later)));
+            .extend(later.filter(|later| later.id != handoff.id).map(|later| DiffPair::Handoffs(handoff.id, later.id)));
     }
     let mut others: Vec<&Branch> = run.branches().iter().filter(|other| other.id != current.id).collect();
     let (selected, parent) = (here.row.clone(), current.forked.map(|(parent, _)| parent));
     others.sort_by_key(|other| (selected != Some(Row::Branch(other.id)), parent != Some(other.id)));
     found.extend(others.into_iter().map(|other| match other.id < current.id {
-        true => DiffPair::Branches(other, current),
-        false => DiffPair::Branches(current, other),
+        true => DiffPair::Branches(other.id, current.id),
+        false => DiffPair::Branches(current.id, other.id),
     }));
     if found.is_empty() {
         return Err(Error::new("there is no edit, retry or other branch to diff here").hint("D diffs against a file."));
@@ -106,17 +130,19 @@ pub fn comparisons<'a>(here: &'a Selection<'_>) -> Result<Vec<DiffPair<'a>>> {
     Ok(found)
 }
 
-fn diff(here: &Selection<'_>, index: isize) -> Result<Overlay> {
+fn diff(here: &Selection<'_>, index: isize) -> Result<Report> {
     let comparisons = comparisons(here)?;
     let (count, index) = (comparisons.len(), index.rem_euclid(comparisons.len().cast_signed()));
-    let line = |branch| DiffSide::of(None, &here.run, branch);
-    let diff = match comparisons[index.unsigned_abs()] {
-        DiffPair::Handoffs(old, new) => Diff::of_handoffs([(None, old), (None, new)]),
-        DiffPair::Branches(old, new) => Diff::of_lines(line(old), line(new)),
-    };
     let title = if count == 1 { "Diff".into() } else { format!("Diff {} of {count}", index + 1) };
     let others = (count > 1).then(|| ("diffs", [index - 1, index + 1].map(Subject::Diff)));
-    Ok(Overlay { others, ..Overlay::new(title, diff.report()) })
+    in_background("Comparing", &here.run, move |run, _| {
+        let line = |id| run.branch_named(id).map(|branch| DiffSide::of(None, run, branch));
+        let diff = match comparisons[index.unsigned_abs()] {
+            DiffPair::Handoffs(old, new) => Diff::of_handoffs([(None, run.locate(old)?.0), (None, run.locate(new)?.0)]),
+            DiffPair::Branches(old, new) => Diff::of_lines(line(old)?, line(new)?),
+        };
+        Ok(Overlay { others, ..Overlay::new(title, diff.report()) })
+    })
 }
 
 fn preview(here: &Selection<'_>, index: isize, is_exact: bool) -> Result<Overlay> {

@@ -1,13 +1,16 @@
 //! Searching the run, pane by pane and handoff by handoff, or an overlay.
 
+use std::collections::HashSet;
+
+use super::background::{Background, Outcome};
 use super::overlay::Overlay;
 use super::panes::Panes;
 use super::row::Pane;
 use super::selection::Selection;
 use super::state::RunState;
 use super::tree::Tree;
-use crate::base::{Error, Result};
-use crate::session::{Handoff, HandoffId};
+use crate::base::{Error, Progress, Result};
+use crate::session::{HandoffId, Run};
 
 pub struct Search<'a> {
     pub state: &'a RunState,
@@ -18,17 +21,21 @@ pub struct Search<'a> {
 
 impl Search<'_> {
     /// An id selects its handoff. A text is looked for in all of the selected row first.
-    pub fn start(&mut self, query: String) -> Result<()> {
+    pub fn start(&mut self, query: String) -> Result<Option<Background>> {
         if self.overlay.is_none() && query.trim().parse().is_ok_and(|id| self.tree.select(id)) {
-            return Ok(());
+            return Ok(None);
         }
         self.panes.manner.query = query.to_ascii_lowercase();
         self.forget_matches();
         if self.panes.is_building() && self.overlay.is_none() || self.find_from_the_focus(true) {
-            return Ok(());
+            return Ok(None);
         }
         let focus = std::mem::replace(&mut self.panes.focus, Pane::Prompt);
-        self.next(true).inspect_err(|_| self.panes.focus = focus)
+        if self.find_from_the_focus(true) {
+            return Ok(None);
+        }
+        self.panes.focus = focus;
+        self.look_elsewhere(true)
     }
 
     /// Goes to the first match in a large handoff, once that is laid out.
@@ -41,13 +48,27 @@ impl Search<'_> {
     }
 
     /// Looks on from the last match, and round again.
-    pub fn next(&mut self, forward: bool) -> Result<()> {
+    pub fn next(&mut self, forward: bool) -> Result<Option<Background>> {
         if self.panes.manner.query.is_empty() {
             return Err(Error::new("there is nothing to look for").hint("/ starts a search."));
-        } else if self.find_from_the_focus(forward) {
-            return Ok(());
         }
-        let other = if self.overlay.is_none() { self.next_mention(forward) } else { None };
+        if self.find_from_the_focus(forward) { Ok(None) } else { self.look_elsewhere(forward) }
+    }
+
+    fn look_elsewhere(&mut self, forward: bool) -> Result<Option<Background>> {
+        if self.overlay.is_some() {
+            return self.go_on_in(None, forward).map(|()| None);
+        }
+        let (query, selected) =
+            (self.panes.manner.query.clone(), Selection::of(self.state, self.tree, Pane::Run).selected_handoff());
+        let search = move |run: &Run, progress: &Progress| {
+            next_mention(run, selected, &query, forward, progress).map(|handoff| Outcome::Found { handoff, forward })
+        };
+        Background::start("Searching", &self.state.run, search).map(Some)
+    }
+
+    /// In another handoff, or else from the other end of what is shown.
+    pub fn go_on_in(&mut self, other: Option<HandoffId>, forward: bool) -> Result<()> {
         let (focus, has_moved) = (self.panes.focus, other.is_some_and(|id| self.tree.select(id)));
         if self.overlay.is_none() {
             self.panes.focus = if forward { Pane::Prompt } else { Pane::Checklist };
@@ -92,22 +113,31 @@ impl Search<'_> {
         };
         panes.into_iter().find(has_it).inspect(|pane| self.panes.focus = *pane).is_some()
     }
-
-    /// The nearest other handoff of the branch that has the text.
-    fn next_mention(&self, forward: bool) -> Option<HandoffId> {
-        let (run, query) = (&self.state.run, self.panes.manner.query.clone());
-        let (order, selected) =
-            (&run.branch().order, Selection::of(self.state, self.tree, Pane::Run).selected_handoff());
-        let at = order.iter().position(|id| Some(*id) == selected);
-        let (before, after) = at.map_or((&order[..], &[][..]), |at| (&order[..at], &order[at + 1..]));
-        let mut others = after.iter().chain(before).copied();
-        let has_it = |id: &HandoffId| run.handoffs.get(id).is_some_and(|it| mentions(it, &query));
-        if forward { others.find(has_it) } else { others.rfind(has_it) }
-    }
 }
 
-/// `query` is in lower case.
-fn mentions(handoff: &Handoff, query: &str) -> bool {
-    let details = handoff.checks.iter().filter_map(|check| check.detail.as_deref());
-    handoff.texts().chain(details).any(|text| text.to_ascii_lowercase().contains(query))
+/// The nearest other handoff of the branch that has the text. `query` is in lower case.
+fn next_mention(
+    run: &Run,
+    selected: Option<HandoffId>,
+    query: &str,
+    forward: bool,
+    progress: &Progress,
+) -> Result<Option<HandoffId>> {
+    let order = &run.branch().order;
+    let at = order.iter().position(|id| Some(*id) == selected);
+    let (before, after) = at.map_or((&order[..], &[][..]), |at| (&order[..at], &order[at + 1..]));
+    let mut others = Vec::from_iter(after.iter().chain(before).filter_map(|id| run.handoffs.get(id)));
+    if !forward {
+        others.reverse();
+    }
+    // Prompts share their texts.
+    let mut seen = HashSet::<*const str>::new();
+    for (done, handoff) in others.into_iter().enumerate() {
+        progress.reach(done, order.len())?;
+        let mut texts = handoff.texts().chain(handoff.checks.iter().filter_map(|check| check.detail.as_deref()));
+        if texts.any(|text| seen.insert(text) && text.to_ascii_lowercase().contains(query)) {
+            return Ok(Some(handoff.id));
+        }
+    }
+    Ok(None)
 }

@@ -1,9 +1,12 @@
 //! The parts of the screen, and which of them gets an event. It reads the run and never changes it.
 
+use std::path::PathBuf;
+
 use crossterm::event::{Event, KeyEvent, MouseButton, MouseEvent, MouseEventKind};
 use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Position};
 
+use super::background::{Background, Outcome};
 use super::dialog::Dialog;
 use super::edit::{self, Editing};
 use super::field_keys::plan_for_field;
@@ -20,6 +23,8 @@ use super::{calls, footer, header, reports, status};
 use crate::base::{Error, Result, nested, text};
 use crate::inspect::{Report, TextStyle};
 use crate::ops::Pace;
+use crate::runner;
+use crate::session::Run;
 use crate::tui::chrome::{self, Footer};
 use crate::tui::effect::Effect;
 use crate::tui::keys::{self, Command};
@@ -35,14 +40,16 @@ pub struct View {
     dialog: Option<Dialog>,
     /// One whose answer is being carried out. If that fails it comes back, with its text.
     answered: Option<Dialog>,
+    pub background: Option<Background>,
     /// Shown in place of the status until the next key.
     pub notice: Option<(String, Tone)>,
 }
 
 impl View {
     pub fn new(state: &RunState) -> Self {
-        let (tree, panes, overlay, dialog, answered, notice) = Default::default();
-        let mut view = Self { tree, panes, editing: Editing::new(state), overlay, dialog, answered, notice };
+        let (tree, panes, overlay, dialog, answered, background, notice) = Default::default();
+        let mut view =
+            Self { tree, panes, editing: Editing::new(state), overlay, dialog, answered, background, notice };
         view.tree.follow(None);
         view.refresh(state, true);
         view
@@ -64,7 +71,7 @@ impl View {
     pub fn refresh_overlay(&mut self, state: &RunState, subject: Subject) {
         let here = self.selection(state);
         if let Some(overlay) = self.overlay.as_mut().filter(|overlay| overlay.is_of(&subject))
-            && let Ok(new) = reports::overlay(&here, subject, self.panes.manner.is_exact)
+            && let Ok(reports::Report::Ready(new)) = reports::overlay(&here, subject, self.panes.manner.is_exact)
         {
             overlay.viewer.replace(new.viewer.document);
         }
@@ -111,7 +118,7 @@ impl View {
 
     /// What an event asked for has been carried out, or has failed.
     pub fn finish_input(&mut self, error: Option<&Error>) {
-        let answered = self.answered.take();
+        let answered = self.answered.take_if(|_| self.background.is_none());
         if let Some(error) = error {
             tracing::warn!(kind = ?error.kind, error = error as &dyn std::error::Error);
             (self.notice, self.dialog) = (Some((error.to_string(), Tone::Fail)), answered.or(self.dialog.take()));
@@ -121,10 +128,23 @@ impl View {
     pub fn finish_job(&mut self, state: &RunState, was_comparing: bool, error: Option<&Error>) {
         self.notice.take_if(|(message, _)| message.starts_with(IN_FLIGHT));
         if was_comparing && self.overlay.is_none() && self.dialog.is_none() {
-            self.overlay = reports::overlay(&self.selection(state), Subject::Rates, false).ok();
+            let _ = self.apply(state, Intent::Show(Subject::Rates));
         }
         self.editing.finish(error.is_none()).into_iter().for_each(|field| self.panes.return_to(field));
         self.finish_input(error);
+    }
+
+    pub fn finish_background(&mut self, state: &RunState, outcome: Result<Outcome>) {
+        self.background = None;
+        let result = outcome.and_then(|outcome| {
+            match outcome {
+                Outcome::Overlay(overlay) => self.overlay = Some(*overlay),
+                Outcome::Found { handoff, forward } => self.search(state).go_on_in(handoff, forward)?,
+                Outcome::Notice(message, tone) => self.notice = Some((message, tone)),
+            }
+            Ok(())
+        });
+        self.finish_input(result.as_ref().err());
     }
 
     /// A key goes to the overlay, then to the panes, and what neither takes acts on the run.
@@ -152,7 +172,7 @@ impl View {
                         .map_or_else(|| self.panes.text_to_copy(), |it| it.viewer.document.text().into()),
                 );
             }
-            NextMatch | PreviousMatch => self.search(state).next(command == NextMatch)?,
+            NextMatch | PreviousMatch => self.background = self.search(state).next(command == NextMatch)?,
             Back if state.app.as_ref().is_some_and(|app| !app.is_stepping) => {
                 return Ok(vec![Intent::advance(Pace::Step)]);
             }
@@ -233,13 +253,17 @@ impl View {
                 let (dialog, warning) = Dialog::new(&here, &self.panes, question)?;
                 (self.dialog, self.notice) = (Some(dialog), warning.map(|warning| (warning, Tone::Warn)));
             }
-            Intent::Show(subject) => self.overlay = Some(reports::overlay(&here, subject, self.panes.manner.is_exact)?),
+            Intent::Show(subject) => match reports::overlay(&here, subject, self.panes.manner.is_exact)? {
+                reports::Report::Ready(overlay) => self.overlay = Some(*overlay),
+                reports::Report::UnderWay(background) => self.background = Some(background),
+            },
+            Intent::Save { path, replace } => self.background = Some(save(&state.run, path, replace)?),
             Intent::CloseOverlay => self.overlay = None,
             Intent::Select(id) => _ = self.tree.select(id),
             Intent::MoveSelection(rows) => self.tree.move_by(rows),
             Intent::Search(query) => {
                 self.answered = None;
-                self.search(state).start(query)?;
+                self.background = self.search(state).start(query)?;
             }
             Intent::Edit { outside } => return self.editing.open(state, here.part_to_edit()?, outside),
             Intent::EditField(action) => return self.editing.open_field(state, here.part_to_edit()?, &action),
@@ -338,8 +362,21 @@ impl View {
             None if here.in_flight.is_empty() => footer.message = chrome::sentence(&footer.message),
             None => {}
         }
+        if let Some(message) = self.background.as_ref().and_then(Background::words) {
+            return Footer { message, tone: Tone::Accent, hints: vec![("Esc", "cancel".into())] };
+        }
         footer
     }
+}
+
+fn save(run: &Run, path: PathBuf, replace: bool) -> Result<Background> {
+    Background::start("Saving", run, move |run, progress| {
+        let (name, command) = (path.display(), run.driver().replay_command(&path));
+        Ok(match runner::save(run, &path, replace, &[], progress)? {
+            (_, Some(masked)) => Outcome::Notice(format!("Saved. {masked}"), Tone::Warn),
+            (_, None) => Outcome::Notice(format!("Saved {name}. Replay it with: {command}"), Tone::Accent),
+        })
+    })
 }
 
 fn copy(text: String) -> Result<Vec<Intent>> {
