@@ -79,7 +79,7 @@ pub fn measure() {
         for file in ["log", "f.json"] {
             let paint = |()| -> Duration {
                 let mut terminal = Terminal::open(home.path(), UNUSED_URL, &["open", file]);
-                terminal.until(|text| text.contains("FINISHED")) - terminal.started
+                terminal.until(|text| text.contains("Checklist")) - terminal.started
             };
             println!("  first paint of {file}: {:.0} ms (target: under 300)", ms(quantile(&[(); 7].map(paint), 0.5)));
         }
