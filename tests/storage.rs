@@ -128,3 +128,14 @@ fn long_work_shows_its_progress_and_esc_cancels_it() {
     pty.sees("FINISHED").press("Dslow\r").sees("Comparing… 0.").sees("Esc cancel").press(keys::ESC);
     pty.sees("Comparing was cancelled").press("tmoon\r").sees("Added at h1").press("qq").exits();
 }
+
+#[test]
+fn a_refusal_names_the_limit_that_was_passed() {
+    let sandbox = Sandbox::new(&[]);
+    let choice = json!({"message": {"content": "Hi"}, "finish_reason": "stop"});
+    sandbox.server.queue(Reply::raw(200, &json!({"choices": vec![choice; 200]}).to_string()));
+    sandbox.run("run p.toml").exits(1).reports("limit of 128 choices");
+    sandbox.write("f.json", r#"{"format": "baton-fixture""#);
+    std::fs::File::options().write(true).open(sandbox.path("f.json")).unwrap().set_len(5 << 30).unwrap();
+    sandbox.run("show f.json").exits(2).reports("limit of 1024 MB");
+}

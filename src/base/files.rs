@@ -13,11 +13,12 @@ pub const TYPED_LIMIT: u64 = 32 << 20;
 
 /// Reads UTF-8 text, without the byte-order mark and CRLF line ends that Windows editors add.
 pub fn read_text(path: &Path, limit: u64) -> Result<String> {
-    let mut bytes = Vec::new();
+    let (mut bytes, length) = (Vec::new(), fs::metadata(path).map_or(0, |found| found.len()));
+    // A pipe has no length.
     File::open(path)
-        .and_then(|file| file.take(limit + 1).read_to_end(&mut bytes))
+        .and_then(|file| file.take(if length > limit { 0 } else { limit + 1 }).read_to_end(&mut bytes))
         .map_err(|error| failure("read", path, error))?;
-    if bytes.len() as u64 > limit {
+    if length.max(bytes.len() as u64) > limit {
         let cause = format!("{} is larger than the limit of {} MB", path.display(), limit >> 20);
         return Err(Error::new(cause).hint("Check that it is the file you meant."));
     }

@@ -28,7 +28,34 @@ enum Node {
         whole: OnceLock<String>,
     },
     /// As a file has it, with references. It is this only on its way to the file or from it.
-    Stored(Value),
+    Stored(Stored),
+}
+
+#[derive(Clone, Serialize)]
+#[serde(untagged)]
+pub enum Stored {
+    Json(Box<Value>),
+    List(Vec<Text>),
+    Reference(Box<Reference>),
+}
+
+/// The fields that a reference can have, in a session and then in a fixture. A long session has so many that reading
+/// each as a `Value` would take a fifth of its time.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Reference {
+    pub id: Option<String>,
+    pub text: Option<Text>,
+    #[serde(rename = "ref")]
+    pub target: Option<String>,
+    #[serde(rename = "as")]
+    pub spelling: Option<String>,
+    pub bytes: Option<usize>,
+    #[serde(rename = "$same_as", skip_serializing_if = "Option::is_none")]
+    same_as: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    lines: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    skip: Option<usize>,
 }
 
 /// The most bytes that a text can come to, and how deeply it is made of others.
@@ -83,13 +110,13 @@ impl Text {
     }
 
     pub fn stored(value: Value) -> Self {
-        Self(Arc::new(Node::Stored(value)))
+        Self(Arc::new(Node::Stored(Stored::Json(Box::new(value)))))
     }
 
     /// What a file had in its place, unless that was a plain string.
-    pub fn take_stored(&mut self) -> Option<Value> {
+    pub fn take_stored(&mut self) -> Option<Stored> {
         let Node::Stored(_) = &*self.0 else { return None };
-        if let Node::Stored(value) = Arc::make_mut(&mut self.0) { Some(value.take()) } else { None }
+        if let Node::Stored(stored) = Arc::unwrap_or_clone(std::mem::take(self).0) { Some(stored) } else { None }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -207,11 +234,13 @@ impl<'de> Deserialize<'de> for Text {
             }
 
             fn visit_seq<A: de::SeqAccess<'de>>(self, items: A) -> Result<Text, A::Error> {
-                Value::deserialize(SeqAccessDeserializer::new(items)).map(Text::stored)
+                let list = Stored::List(Vec::deserialize(SeqAccessDeserializer::new(items))?);
+                Ok(Text(Arc::new(Node::Stored(list))))
             }
 
             fn visit_map<A: de::MapAccess<'de>>(self, fields: A) -> Result<Text, A::Error> {
-                Value::deserialize(MapAccessDeserializer::new(fields)).map(Text::stored)
+                let reference = Stored::Reference(Box::deserialize(MapAccessDeserializer::new(fields))?);
+                Ok(Text(Arc::new(Node::Stored(reference))))
             }
         }
 

@@ -133,11 +133,15 @@ impl Phrase {
         tokens.windows(self.tokens.len()).any(|there| there.iter().map(|(token, _)| token).eq(&self.tokens))
     }
 
-    /// Spares splitting a text that lacks one of the tokens.
+    /// Spares splitting a text that does not have the same letters in a row.
     pub fn stands_in_text(&self, text: &str) -> bool {
+        let unspaced = |text: &str| String::from_iter(text.split_whitespace());
+        let letters = unspaced(&self.tokens.concat());
         let stands = |text: &str| {
             let lower = lower_case(text);
-            self.tokens.iter().all(|token| lower.contains(token.as_str())) && self.stands_in(&tokens(text))
+            self.tokens.iter().all(|token| lower.contains(token.as_str()))
+                && unspaced(&lower).contains(&letters)
+                && self.stands_in(&tokens(text))
         };
         stands(text) || matches!(readable(text), Cow::Owned(plain) if stands(&plain))
     }

@@ -28,7 +28,9 @@ pub enum Fault {
     MalformedEvent,
     /// With its text.
     NotAnApiResponse(String),
-    TooLarge,
+    /// With what is too large, and its limit in bytes.
+    TooLarge(&'static str, usize),
+    TooManyChoices,
     EndedEarly,
 }
 
@@ -40,7 +42,8 @@ impl fmt::Display for Fault {
             Self::ServerError(status, body) => write!(f, "the server answered HTTP {status}{}", message(body)),
             Self::MalformedEvent => f.write_str("the server sent a malformed stream event"),
             Self::NotAnApiResponse(excerpt) => write!(f, "this is not an API response: {excerpt}"),
-            Self::TooLarge => write!(f, "the reply is larger than the limit of {} MB", REPLY_LIMIT >> 20),
+            Self::TooLarge(what, limit) => write!(f, "the {what} is larger than the limit of {} MB", limit >> 20),
+            Self::TooManyChoices => write!(f, "the reply has more than the limit of {MOST_CHOICES} choices"),
             Self::EndedEarly => f.write_str(ENDED_EARLY),
         }
     }
@@ -107,8 +110,11 @@ impl ReplyReader {
     fn read_frames(&mut self, frames: Vec<Frame>, unreadable: Fault) {
         let read = frames.into_iter().try_for_each(|frame| self.read_frame(frame, &unreadable));
         // Escapes can make a document larger than the text in it.
-        let is_too_large = self.progress.size().max(self.frames.held() / 2) > REPLY_LIMIT || self.bytes > STREAM_LIMIT;
-        self.fault = read.err().or(is_too_large.then_some(Fault::TooLarge));
+        let size = self.progress.size().max(self.frames.held() / 2);
+        self.fault = read
+            .err()
+            .or((size > REPLY_LIMIT).then_some(Fault::TooLarge("reply", REPLY_LIMIT)))
+            .or((self.bytes > STREAM_LIMIT).then_some(Fault::TooLarge("stream", STREAM_LIMIT)));
     }
 
     fn read_frame(&mut self, frame: Frame, unreadable: &Fault) -> Result<(), Fault> {
@@ -165,7 +171,7 @@ impl ReplyReader {
                 let reader = self.other_choices.entry(index).or_insert_with(|| Self::new(self.protocol, self.status));
                 reader.read_document(json!({"choices": [choice]}))?;
             } else {
-                return Err(Fault::TooLarge);
+                return Err(Fault::TooManyChoices);
             }
         }
         Ok(())

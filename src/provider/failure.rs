@@ -96,7 +96,9 @@ impl Head<'_> {
             Fault::ServerError(_, body) => self.server_error(body),
             Fault::MalformedEvent | Fault::EndedEarly => Failure::passing(cause),
             Fault::NotAnApiResponse(_) => Failure::lasting(cause, format!("Check {url_setting}.")),
-            Fault::TooLarge => Failure::lasting(cause, "The model may be looping. Set the agent's `max_tokens`."),
+            Fault::TooLarge(..) | Fault::TooManyChoices => {
+                Failure::lasting(cause, "The model may be looping. Set the agent's `max_tokens`.")
+            }
         }
     }
 

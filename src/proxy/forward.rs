@@ -141,9 +141,8 @@ impl Exchange {
             left = left.map(|left| left.saturating_sub(piece.len() as u64));
             match flow {
                 Some(flow) if !is_over(&reader, left) => drop(flow.send(piece).await),
-                None if matches!(reader.fault(), Some(Fault::TooLarge)) || kept.len() > MOST_KEPT => {
-                    break Some(Fault::TooLarge.to_string());
-                }
+                None if let Some(fault @ Fault::TooLarge(..)) = reader.fault() => break Some(fault.to_string()),
+                None if kept.len() > MOST_KEPT => break Some(Fault::TooLarge("stream", MOST_KEPT).to_string()),
                 _ => kept.extend(piece),
             }
         };

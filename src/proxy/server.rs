@@ -72,7 +72,11 @@ async fn read_and_answer(State(hub): State<Arc<Hub>>, request: Request) -> Respo
         Some(Err(cause)) if !cause.contains("length limit") => {
             return Reply::refusal(StatusCode::BAD_REQUEST, &format!("the request cannot be read: {cause}")).into();
         }
-        _ => return Reply::refusal(StatusCode::PAYLOAD_TOO_LARGE, &too_large).into(),
+        _ => {
+            // A client that is still sending may never read the refusal.
+            hub.tell(format!("A call was refused: {too_large}."));
+            return Reply::refusal(StatusCode::PAYLOAD_TOO_LARGE, &too_large).into();
+        }
     };
     let document = std::str::from_utf8(&bytes).ok().and_then(|text| json::parse(text).ok()).filter(|it| it.is_object());
     match (protocol_of(&head), document) {

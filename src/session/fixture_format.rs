@@ -130,8 +130,9 @@ pub struct FrozenCall {
     pub continues: bool,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub prompt: Vec<FrozenMessage>,
-    #[serde(default, skip_serializing_if = "Text::is_empty")]
+    #[serde(default, deserialize_with = "lines", skip_serializing_if = "Text::is_empty")]
     pub reasoning: Text,
+    #[serde(deserialize_with = "lines")]
     pub raw: Text,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub tool_calls: Vec<ToolRequest>,
@@ -180,9 +181,9 @@ pub struct FrozenMessage {
     pub repeats: Option<Repeat>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub role: Option<Role>,
-    #[serde(default, skip_serializing_if = "Text::is_empty")]
+    #[serde(default, deserialize_with = "lines", skip_serializing_if = "Text::is_empty")]
     pub text: Text,
-    #[serde(default, skip_serializing_if = "Text::is_empty")]
+    #[serde(default, deserialize_with = "lines", skip_serializing_if = "Text::is_empty")]
     pub added: Text,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub tool_calls: Vec<ToolRequest>,
@@ -194,6 +195,10 @@ pub struct FrozenMessage {
 
 fn json<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Text, D::Error> {
     Exact::deserialize(deserializer).map(|exact| Text::stored(exact.0))
+}
+
+fn lines<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Text, D::Error> {
+    Value::deserialize(deserializer).map(Text::stored)
 }
 
 /// Keeps a value that is `null` apart from no value.

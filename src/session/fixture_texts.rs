@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 
 use serde_json::{Value, json};
 
-use crate::base::shared_text::{Size, Text};
+use crate::base::shared_text::{Size, Stored, Text};
 use crate::base::spelling::Spelling;
 use crate::base::{json, text};
 
@@ -182,7 +182,11 @@ impl Reader {
     }
 
     pub fn add(&mut self, path: String, layout: Layout, text: &mut Text) {
-        let written = text.take_stored().unwrap_or_else(|| (**text).into());
+        let written = match text.take_stored() {
+            Some(Stored::Json(value)) => *value,
+            Some(other) => json!(other),
+            None => (**text).into(),
+        };
         self.fields.insert(path, (layout, written));
     }
 

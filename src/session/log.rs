@@ -260,6 +260,30 @@ mod tests {
     use super::*;
     use crate::session::BranchId;
 
+    fn events(path: &Path) -> Vec<Event> {
+        let mut events = Vec::new();
+        assert_eq!(Loaded::read(path, |_, event| events.push(event.clone())).unwrap().damage, None);
+        events
+    }
+
+    #[test]
+    fn a_session_with_references_that_is_cut_anywhere_goes_on_to_the_same_texts() {
+        let all = events(&Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/frozen/v1-long-session.jsonl"));
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("s.jsonl");
+        Log::unlisted(path.clone()).unwrap().append(&all).unwrap();
+        let whole = fs::read_to_string(&path).unwrap();
+        assert!(whole.contains("{\"ref\":"));
+        let ends = Vec::from_iter(whole.match_indices('\n').map(|(at, _)| at));
+        // Cuts inside one long text are all alike.
+        for cut in (ends[0]..whole.len()).filter(|cut| cut % 29 == 0 || ends.iter().any(|end| end.abs_diff(*cut) < 4)) {
+            fs::remove_file(&path).and_then(|()| fs::write(&path, &whole.as_bytes()[..cut])).unwrap();
+            let (mut log, _) = Log::open(&path).unwrap();
+            log.write(&all[ends.iter().filter(|&&end| end <= cut).count() - 1..]).unwrap();
+            assert_eq!(serde_json::to_string(&events(&path)).unwrap(), serde_json::to_string(&all).unwrap(), "{cut}");
+        }
+    }
+
     #[test]
     fn a_session_cut_at_any_byte_of_its_last_events_keeps_each_whole_one_and_takes_more() {
         let whole = include_str!("../../tests/frozen/v1-session.jsonl");

@@ -7,7 +7,7 @@ use std::collections::HashMap;
 
 use serde_json::{Value, json};
 
-use crate::base::shared_text::{Size, Text};
+use crate::base::shared_text::{Size, Stored, Text};
 use crate::base::spelling::{Spelling, string_length};
 use crate::base::{json, text};
 
@@ -64,43 +64,40 @@ fn is_json(text: &str) -> bool {
 impl Texts {
     /// Puts back what a text that was read refers to.
     pub fn resolve(&mut self, text: &mut Text) -> Result<(), String> {
-        if let Some(stored) = text.take_stored() {
-            *text = self.read(stored)?;
-        }
+        *text = match text.take_stored() {
+            None => return Ok(()),
+            Some(Stored::List(parts)) => {
+                let each = |mut part: Text| part.take_stored().map_or(Ok((part, Spelling::AsItIs)), |it| self.read(it));
+                Text::joined(parts.into_iter().map(each).collect::<Result<_, _>>()?)?
+            }
+            Some(one) => Text::joined(vec![self.read(one)?])?,
+        };
         Ok(())
     }
 
-    fn read(&mut self, stored: Value) -> Result<Text, String> {
-        let parts = if let Value::Array(parts) = stored { parts } else { vec![stored] };
-        Text::joined(parts.into_iter().map(|part| self.read_part(part)).collect::<Result<_, _>>()?)
-    }
-
-    fn read_part(&mut self, mut part: Value) -> Result<(Text, Spelling), String> {
-        if let Value::String(text) = part {
-            return Ok((text.into(), Spelling::AsItIs));
-        }
-        let spelling = match (part.get("as"), part.get("bytes").map(|it| it.as_u64().and_then(|n| n.try_into().ok()))) {
-            (None, None) => Some(Spelling::AsItIs),
-            (None, Some(bytes)) => bytes.map(Spelling::First),
-            (Some(name), _) => SPELLINGS.iter().find(|(known, _)| name == known).map(|(_, spelling)| *spelling),
+    fn read(&mut self, part: Stored) -> Result<(Text, Spelling), String> {
+        let neither = || "a text is neither a string nor a reference".to_owned();
+        let Stored::Reference(reference) = part else { return Err(neither()) };
+        let spelling = match &reference.spelling {
+            None => reference.bytes.map_or(Spelling::AsItIs, Spelling::First),
+            Some(name) => SPELLINGS.iter().find(|(known, _)| name == known).ok_or_else(neither)?.1,
         };
-        let text = match (part.get_mut("text").map(Value::take), part["id"].as_str(), part["ref"].as_str()) {
-            (Some(text), Some(id), None) => {
-                let text = self.read(text)?;
-                if self.known.get(id).is_some_and(|(earlier, _)| *earlier != text) {
-                    return Err(format!("two texts have the id {}", text::excerpt(id, 20)));
+        match (reference.text, reference.id, reference.target) {
+            (Some(mut text), Some(id), None) => {
+                self.resolve(&mut text)?;
+                if self.known.get(&id).is_some_and(|(earlier, _)| *earlier != text) {
+                    return Err(format!("two texts have the id {}", text::excerpt(&id, 20)));
                 }
-                self.define(id.to_owned(), text.clone(), text.size());
-                Some(text)
+                self.define(id, text.clone(), text.size());
+                Ok((text, spelling))
             }
             (None, None, Some(id)) => {
                 let missing =
-                    || format!("it refers to the text {}, which no line before it has", text::excerpt(id, 20));
-                Some(self.known.get(id).ok_or_else(missing)?.0.clone())
+                    || format!("it refers to the text {}, which no line before it has", text::excerpt(&id, 20));
+                Ok((self.known.get(&id).ok_or_else(missing)?.0.clone(), spelling))
             }
-            _ => None,
-        };
-        text.zip(spelling).ok_or_else(|| "a text is neither a string nor a reference".into())
+            _ => Err(neither()),
+        }
     }
 
     fn define(&mut self, id: String, text: Text, size: Size) {
@@ -292,7 +289,7 @@ mod tests {
 
     #[test]
     fn a_reference_that_leads_nowhere_or_grows_without_bound_is_refused() {
-        let read = |texts: &mut Texts, stored: Value| texts.resolve(&mut Text::stored(stored));
+        let read = |texts: &mut Texts, stored: Value| texts.resolve(&mut serde_json::from_value(stored).unwrap());
         let mut texts = Texts::default();
         assert!(
             read(&mut texts, json!({"id": "a", "text": ["x", {"ref": "a"}]}))
