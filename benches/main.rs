@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
 mod conversations;
+mod fixtures;
 mod handoffs;
 mod model;
 mod pingpong;
@@ -14,10 +15,11 @@ const BATON: &str = env!("CARGO_BIN_EXE_baton");
 
 fn main() {
     let wanted: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
-    let all: [(&str, fn()); 8] = [
+    let all: [(&str, fn()); 9] = [
         ("peers", handoffs::against_peers),
         ("growth", handoffs::growth),
         ("conversations", conversations::measure),
+        ("fixtures", fixtures::measure),
         ("session", workbench::long_session),
         ("outputs", workbench::large_outputs),
         ("editor", workbench::editor),

@@ -3,7 +3,7 @@
 use crate::support::*;
 
 /// `sessions/f.json`: two rejected attempts, a hand edit, and the receiver's answer.
-fn saved() -> Sandbox {
+pub fn saved() -> Sandbox {
     let sandbox = Sandbox::new(&[THIN, THIN, "Done."]);
     sandbox.write("fixed.json", r#"{"facts": ["moon", "by hand"]}"#);
     sandbox.run("run p.toml --session s.jsonl").exits(3);
@@ -106,19 +106,6 @@ fn an_update_leaves_a_reply_stale_until_it_is_recorded_again() {
 }
 
 #[test]
-fn a_hand_edit_is_not_applied_to_a_newly_recorded_payload() {
-    let sandbox = saved();
-    sandbox.change("p.toml", "You scout.", "You search.");
-    [GOOD, "Fresh."].iter().for_each(|text| sandbox.server.queue(Reply::text(text)));
-    sandbox.run("test --record --model ollama/m").exits(0).prints("the hand edit is unused");
-    assert_eq!(
-        story(&sandbox.show("sessions/f.json")),
-        ["h1 scout call pass forwarded", "h4 scribe call pass forwarded"]
-    );
-    sandbox.run("test").exits(0);
-}
-
-#[test]
 fn an_update_cannot_make_up_a_missing_reply() {
     let sandbox = saved();
     let stored = sandbox.read("sessions/f.json");
@@ -171,14 +158,6 @@ fn no_fixture_or_a_damaged_one_is_never_a_pass() {
     sandbox.run("test s.jsonl").exits(2).reports("is a session");
     sandbox.write("sessions/deep/cut.json", &sandbox.read("sessions/f.json")[..300]);
     sandbox.run("test").exits(2).prints("1 passed, 1 failed").reports("this fixture is damaged");
-}
-
-#[test]
-fn an_update_that_cuts_the_run_short_says_so_then_and_afterwards() {
-    let sandbox = saved();
-    sandbox.change("p.toml", ">= 2", ">= 3");
-    sandbox.run("test --update").exits(0).prints("1 unused handoff deleted");
-    sandbox.run("test").exits(0).prints("the run does not finish: needs review");
 }
 
 #[test]

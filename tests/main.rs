@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
+mod accepting;
 mod approvals;
 mod audit;
 mod authority;
@@ -37,6 +38,7 @@ mod providers;
 mod proxy;
 mod queue;
 mod receipts;
+mod redacting;
 mod reloading;
 mod replays;
 mod review;
@@ -52,6 +54,7 @@ mod sources;
 mod storage;
 mod stores;
 mod streams;
+mod suites;
 mod support;
 #[cfg(unix)]
 mod terminal;

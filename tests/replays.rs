@@ -60,7 +60,7 @@ fn a_recorded_reply_after_a_live_one_is_flagged_as_stale_or_missing() {
     let sandbox = recorded("");
     sandbox.reply(&[GOOD, GOOD]);
     sandbox.run("replay f.json --live scout").exits(0).prints("! 1 stale reply");
-    sandbox.change("p.toml", "scribe", "writer");
+    sandbox.change("p.toml", "[contracts.notes]", "next = 'writer'\n[agents.writer]\n[contracts.notes]");
     sandbox.run("replay f.json --live scout").exits(1).reports("Add --live writer");
 }
 
@@ -106,7 +106,8 @@ fn no_flag_accepts_or_loses_an_expectation() {
     let sandbox = recorded("");
     sandbox.change("f.json", "\"id\": \"h3\",", r#""id": "h3", "expect": "'moon' in payload.text","#);
     sandbox.change("p.toml", "Write this up", "Sum up");
-    sandbox.run("test f.json --update").exits(0).prints("1 stale reply, 1 expectation").prints("only on a stale reply");
+    sandbox.run("test f.json --update").exits(1).prints("updated, 1 hand edit, 1 stale reply, 1 expectation");
+    sandbox.run("test f.json").exits(1).prints("only on a stale reply").prints("--record");
     let stored = sandbox.read("f.json");
     sandbox.reply(&["The sun did it.", "The moon, again."]);
     sandbox.run("test f.json --record --model openai/m").exits(1).prints("nothing was written");

@@ -139,3 +139,17 @@ fn a_refusal_names_the_limit_that_was_passed() {
     std::fs::File::options().write(true).open(sandbox.path("f.json")).unwrap().set_len(5 << 30).unwrap();
     sandbox.run("show f.json").exits(2).reports("limit of 1024 MB");
 }
+
+#[test]
+fn a_line_that_a_merge_adds_to_a_text_never_shifts_the_lines_that_are_taken_from_it() {
+    let shared = page("shared");
+    let sandbox = Sandbox::with(&format!(
+        "[agents.a]\nprompt = '''{shared}\nA'''\nnext = 'b'\n[agents.b]\nprompt = '''{shared}\nB'''"
+    ));
+    sandbox.report("", 0);
+    let mut fixture: Value = serde_json::from_str(&sandbox.read("replayed.json")).unwrap();
+    let first = fixture.pointer_mut("/handoffs/0/calls/0/prompt/0/text").unwrap();
+    first.as_array_mut().unwrap().insert(0, "Merged in".into());
+    sandbox.write("replayed.json", fixture.to_string());
+    sandbox.run("show replayed.json").exits(2).reports("does not have the lines that are referred to");
+}

@@ -188,6 +188,11 @@ pub fn is_equal(one: &Value, other: &Value) -> bool {
     jsonschema::json::cmp::equal(one, other)
 }
 
+/// With a space for each `\n`, `\r` and `\t`, so that words can be found in JSON text.
+pub fn without_escaped_space(text: &str) -> String {
+    ["\\n", "\\r", "\\t"].iter().fold(text.to_owned(), |text, escape| text.replace(escape, " "))
+}
+
 /// Adds the fields of one object to another.
 pub fn extend(object: &mut Value, more: Value) {
     if let (Value::Object(fields), Value::Object(more)) = (object, more) {

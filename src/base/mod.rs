@@ -1,7 +1,9 @@
 //! What every layer needs: errors, files, exact JSON and text that is safe to show.
 
 pub mod child;
+pub mod clock;
 pub mod error;
+pub mod field_edit;
 pub mod files;
 pub mod folders;
 pub mod http;
@@ -11,6 +13,7 @@ pub mod media;
 mod money;
 pub mod nested;
 mod progress;
+pub mod redaction;
 pub mod secrets;
 pub mod shared_text;
 pub mod signals;

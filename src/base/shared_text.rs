@@ -56,6 +56,8 @@ pub struct Reference {
     lines: Option<usize>,
     #[serde(skip_serializing_if = "Option::is_none")]
     skip: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    last_line: Option<String>,
 }
 
 /// The most bytes that a text can come to, and how deeply it is made of others.

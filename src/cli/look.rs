@@ -32,6 +32,7 @@ pub fn log(path: &Path) -> Result<Exit> {
 
 pub fn show(path: &Path, branch: Option<BranchId>, as_json: bool) -> Result<Exit> {
     let Snapshot { run, damage, .. } = read(path, branch)?;
+    output::warnings(run.history().take_while(|_| as_json).filter_map(|(handoff, _)| handoff.mismatch()));
     output::answer(as_json, || json_report::document(&run, path), || report::whole(&run, path));
     damage.map_or(Ok(Exit::Done), Err)
 }

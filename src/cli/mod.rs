@@ -4,7 +4,7 @@ mod args;
 mod author;
 mod completions;
 mod experiments;
-mod fixtures;
+mod fixture_files;
 mod fork;
 mod json_report;
 mod look;
@@ -15,6 +15,9 @@ mod replay;
 mod report;
 mod review;
 mod run;
+mod save;
+mod test;
+mod test_report;
 mod tools;
 
 use std::process::ExitCode;
@@ -92,11 +95,11 @@ fn dispatch(cli: Cli) -> Result<Exit> {
             screen(&|| Ok(workbench(Runner::read_only(file)?, Some(file.clone()))))
         }
         Some(Command::Open { file, again, .. }) => {
-            screen(&|| Ok(workbench(run::reopen(file, again, false)?, Some(file.clone()))))
+            screen(&|| Ok(workbench(run::reopen(file, again, false, None)?, Some(file.clone()))))
         }
         Some(Command::Run { new, json }) => run::headless(run::start(new)?, *json),
-        Some(Command::Resume { session, again, reload, json }) => {
-            run::resume(run::reopen(session, again, *reload)?, *json)
+        Some(Command::Resume { session, again, reload, pipeline, json }) => {
+            run::resume(run::reopen(session, again, *reload, pipeline.as_deref())?, *json)
         }
         Some(Command::Fork(fork)) => fork::run(fork),
         Some(Command::Diff(diff)) => look::diff(diff),
@@ -118,10 +121,8 @@ fn dispatch(cli: Cli) -> Result<Exit> {
         Some(Command::Show { file, on, json, .. }) => look::show(file, on.branch, *json),
         Some(Command::Review { command: None }) if tui::has_terminal() => screen(&|| Ok(tui::First::Queue)),
         Some(Command::Review { command }) => review::run(command.as_ref()),
-        Some(Command::Save { session, fixture, force, expect, on }) => {
-            fixtures::save(session, on.branch, fixture, *force, expect)
-        }
-        Some(Command::Test(test)) => fixtures::test(test),
+        Some(Command::Save(args)) => save::run(args),
+        Some(Command::Test(args)) => test::run(args),
         Some(Command::New { name, from }) => author::new(name, from),
         Some(Command::Check { pipeline }) => author::check(pipeline),
         Some(Command::Completions { shell }) => Ok(completions::print(*shell)),

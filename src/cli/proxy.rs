@@ -3,7 +3,7 @@
 use super::{Exit, args, output, run};
 use crate::base::signals::Signals;
 use crate::base::{Error, Result};
-use crate::proxy::{self, News, Options, Proxy};
+use crate::proxy::{self, News, Options, Proxy, Renewal};
 use crate::tui;
 
 /// A replay that calls nothing is a test, and needs nobody.
@@ -22,10 +22,12 @@ pub fn start(args: &args::Proxy, is_watched: bool) -> Result<Proxy> {
         session: args.session.clone(),
         contracts: args.contracts.clone(),
         replay: args.replay.clone(),
-        from: args.from,
+        renewal: args.from.map_or(Renewal::None, Renewal::From),
+        ignore: args.ignore.clone(),
         breakpoints: args.breaks.specs.clone(),
         command: args.command.clone(),
         is_watched,
+        keeps_output: is_watched,
     })
 }
 
@@ -60,15 +62,16 @@ pub fn headless(args: &args::Proxy) -> Result<Exit> {
                 }
             }),
         };
+        hub.settle().await;
         let faults = hub.end(ending.clone())?;
-        output::remarks(hub.unused_names());
+        output::remarks(hub.unused_names().iter().filter(|unused| !faults.contains(unused)));
         output::progress(&hub.run().total.summary());
         if faults.is_empty() {
             return Ok(Exit::App(ending.map_or(0, |ending| ending.code)));
         }
         output::result(&format!("FAIL\n{}", faults.join("\n")));
         output::progress(
-            "If the change is meant, record the app again, or add --from ID to go live from that handoff.",
+            "If the change is meant, `baton test FIXTURE --update -- COMMAND` accepts it, and --record asks a model again.",
         );
         Ok(Exit::Failed)
     })

@@ -1,23 +1,23 @@
 //! `replay`: a recording against the same run with some agents live.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::{Exit, args, json_report, look, output, run};
+use super::{Exit, args, fixture_files, json_report, look, output, run};
 use crate::base::{Error, Result, files, text};
-use crate::inspect::{Diff, DiffSide};
+use crate::inspect::{self, Diff, DiffSide, Report, TextStyle};
 use crate::pipeline::Pipeline;
-use crate::runner::{Live, Replay, ReplayPlan, Replayable};
+use crate::runner::{self, ALL_AGENTS, Live, Replay, ReplayPlan, Replayable};
 use crate::session::{self, Fixture, Log, ReplySource, Status, Totals, catalog};
 
-const ALL: &str = "all";
-
 /// The recording and today's pipeline. A session whose pipeline file is gone has a copy of its own.
-fn read(args: &args::Replay) -> Result<(Fixture, Pipeline)> {
-    let run = look::read(&args.file, args.on.branch)?.whole()?;
-    if !session::FileKind::of(&args.file)?.is_session() {
-        return Replayable::of(Fixture::read(&args.file)?).map(|it| (it.fixture, it.pipeline));
+fn read(args: &args::Replay, file: &Path) -> Result<(Fixture, Pipeline)> {
+    let run = look::read(file, args.on.branch)?.whole()?;
+    if !session::FileKind::of(file)?.is_session() {
+        let fixture = Fixture::read(file)?;
+        let pipeline = fixture.load_pipeline()?;
+        return Replayable::new(fixture, pipeline, &runner::own_keys()).map(|it| (it.fixture, it.pipeline));
     }
     let kept = run.current_pipeline()?;
     let today = run.pipeline_file().map(|_| run.pipeline_today()).transpose()?;
@@ -27,41 +27,110 @@ fn read(args: &args::Replay) -> Result<(Fixture, Pipeline)> {
     Ok((Fixture::freeze(&run)?, today.unwrap_or(kept)))
 }
 
-fn live_agents(named: &[String], pipeline: &Pipeline) -> Result<Vec<String>> {
-    let agents = || pipeline.all_agents().filter(|agent| agent.makes_calls()).map(|agent| agent.name.as_str());
-    let mut live = Vec::new();
-    for name in
-        named.iter().flat_map(|names| names.split(|c| c == ',' && pipeline.agent(names).is_err())).map(str::trim)
-    {
-        match pipeline.agent(name) {
-            Ok(agent) => live.push(agent.name.clone()),
-            Err(_) if name == ALL => live.extend(agents().map(String::from)),
-            Err(error) => return Err(error.hint(text::suggest(name, agents().chain([ALL])))),
-        }
-    }
-    Ok(live)
+/// The values of `--live`, of which each is a name or a list of them.
+pub fn names(given: &[String], is_a_name: impl Fn(&str) -> bool) -> Vec<String> {
+    let each =
+        given.iter().flat_map(|names| if is_a_name(names) { vec![&**names] } else { names.split(',').collect() });
+    each.map(|name| name.trim().to_owned()).collect()
+}
+
+/// Those that `--live` names and the pipeline has.
+pub fn live_agents(given: &[String], pipeline: &Pipeline) -> Vec<String> {
+    let named = names(given, |name| pipeline.agent(name).is_ok());
+    let is_all = named.iter().any(|name| name == ALL_AGENTS) && pipeline.agent(ALL_AGENTS).is_err();
+    let live = pipeline.all_agents().filter(|agent| is_all && agent.makes_calls() || named.contains(&agent.name));
+    live.map(|agent| agent.name.clone()).collect()
+}
+
+fn require_agents(given: &[String], pipelines: &[&Pipeline]) -> Result<()> {
+    let is_a_name = |name: &str| name == ALL_AGENTS || pipelines.iter().any(|it| it.agent(name).is_ok());
+    let Some(wrong) = names(given, is_a_name).into_iter().find(|name| !is_a_name(name)) else { return Ok(()) };
+    let agents = pipelines.iter().flat_map(|it| it.all_agents()).filter(|agent| agent.makes_calls());
+    let hint = text::suggest(&wrong, agents.map(|agent| agent.name.as_str()).chain([ALL_AGENTS]));
+    pipelines.first().map_or(Ok(()), |first| first.agent(&wrong).map(drop).map_err(|error| error.hint(hint)))
 }
 
 pub fn run(args: &args::Replay) -> Result<Exit> {
-    let (fixture, pipeline) = read(args)?;
-    let live = live_agents(&args.live, &pipeline)?;
-    // What is paid for is kept.
-    let own_path = || (!live.is_empty()).then(|| catalog::new_path(&pipeline.name)).transpose();
-    let path = args.session.clone().map_or_else(own_path, |path| Ok(Some(path)))?;
-    let (log, model) = (path.clone().map(Log::new).transpose()?, args.model.clone());
-    let replaying = ReplayPlan {
-        fixture: &fixture,
-        pipeline: &pipeline,
-        live: Live::Agents(live),
-        model,
-        log,
-        watcher: run::narrator(),
-    };
-    let replay = run::until_interrupted(async |stop| replaying.run(stop).await)?;
+    if args.file.is_dir() {
+        return run_folder(args);
+    }
+    let (fixture, pipeline) = read(args, &args.file)?;
+    require_agents(&args.live, &[&pipeline])?;
+    let replayed = replay(args, &args.file, &fixture, &pipeline)?;
+    output::answer(args.json, || &replayed.document, || replayed.text.clone());
+    Ok(replayed.exit)
+}
 
-    let Replay { old, run, missing, failure, expectations, not_repeated, .. } = &replay;
+fn run_folder(args: &args::Replay) -> Result<Exit> {
+    if args.session.is_some() {
+        return Err(Error::new("--session names one file, and a folder has several runs").hint("Leave it out."));
+    }
+    let all = Vec::from_iter(
+        fixture_files::find(std::slice::from_ref(&args.file))?.into_iter().map(|file| (read(args, &file), file)),
+    );
+    require_agents(&args.live, &Vec::from_iter(all.iter().filter_map(|(read, _)| Some(&read.as_ref().ok()?.1))))?;
+    let head = ["fixture", "drifted", "first change", "expectations", "result", "session"];
+    let (mut rows, mut documents, mut exits) =
+        (vec![head.map(|it| (TextStyle::Heading, it.to_owned())).to_vec()], Vec::new(), Vec::new());
+    for (read, file) in all {
+        output::progress(&file.display().to_string());
+        let replayed =
+            read.and_then(|(fixture, pipeline)| replay(args, &file, &fixture, &pipeline)).unwrap_or_else(|error| {
+                Replayed {
+                    document: json!({"status": Status::Failed, "error": error.to_string()}),
+                    text: String::new(),
+                    cells: ["", "", "", "error", ""].map(String::from),
+                    exit: Exit::after(&error),
+                    is_interrupted: false,
+                }
+            });
+        let name = file.display().to_string();
+        rows.push([name.clone()].into_iter().chain(replayed.cells).map(|cell| (TextStyle::Plain, cell)).collect());
+        documents.push(crate::base::json::merged(&json!({"fixture": name}), replayed.document));
+        exits.push(replayed.exit);
+        if replayed.is_interrupted {
+            break;
+        }
+    }
+    let mut table = Report::default();
+    table.table(&rows);
+    output::answer(args.json, || json!({"fixtures": documents}), || table.text());
+    let worst = [Exit::BadInput, Exit::Failed, Exit::Waiting].into_iter().find(|exit| exits.contains(exit));
+    Ok(worst.unwrap_or(Exit::Done))
+}
+
+struct Replayed {
+    /// `null` unless it is asked for.
+    document: Value,
+    text: String,
+    /// Of its row in a table.
+    cells: [String; 5],
+    exit: Exit,
+    is_interrupted: bool,
+}
+
+fn replay(args: &args::Replay, file: &Path, fixture: &Fixture, pipeline: &Pipeline) -> Result<Replayed> {
+    let agents = live_agents(&args.live, pipeline);
+    // What is paid for is kept.
+    let own_path = || (!agents.is_empty()).then(|| catalog::new_path(&pipeline.name)).transpose();
+    let path: Option<PathBuf> = args.session.clone().map_or_else(own_path, |path| Ok(Some(path)))?;
+    let (log, model) = (path.clone().map(Log::new).transpose()?, args.model.clone());
+    // An edit that was made again would hide how the live agent has drifted.
+    let (moves_edits, live) = (false, Live { agents, ..Live::default() });
+    let replaying = ReplayPlan { fixture, pipeline, live, moves_edits, model, log, watcher: run::narrator() };
+    let mut is_interrupted = false;
+    let replay = run::until_interrupted(async |stop| {
+        let stop = async {
+            stop.await;
+            is_interrupted = true;
+        };
+        replaying.run(stop).await
+    })?;
+
+    let Replay { old, run, missing, failure, expectations, counterparts, .. } = &replay;
+    let not_repeated = inspect::lost_work(old, run, counterparts);
     let diff = Diff::of_lines(
-        DiffSide::of(Some(&args.file), old, old.branch()),
+        DiffSide::of(Some(file), old, old.branch()),
         DiffSide::of(Some(Path::new("the replay")), run, run.branch()),
     );
     let missing = missing.as_ref().map(|slot| {
@@ -69,16 +138,16 @@ pub fn run(args: &args::Replay) -> Result<Exit> {
             .hint(format!("Add --live {}.", files::quoted(Path::new(&slot.agent))))
     });
     let error = missing.or(failure.clone()).or(run.error());
-    let unmet = expectations.iter().any(|expectation| expectation.objection.is_some());
+    let met = expectations.iter().filter(|expectation| expectation.is_met()).count();
+    let mut document = Value::Null;
     if args.json {
-        let mut document = json_report::document(run, path.as_deref().unwrap_or(&args.file));
+        document = serde_json::to_value(json_report::document(run, path.as_deref().unwrap_or(file)))?;
         if let Some(error) = &error {
-            (document.fields["status"], document.fields["error"]) = (json!(Status::Failed), error.to_string().into());
+            (document["status"], document["error"]) = (json!(Status::Failed), error.to_string().into());
         }
-        document.fields["diff"] = json_report::diff(&diff);
-        document.fields["expect"] = expectations.iter().map(json_report::expectation).collect();
-        document.fields["not_applied"] = json!(not_repeated);
-        output::document(&document);
+        document["diff"] = json_report::diff(&diff);
+        document["expect"] = expectations.iter().map(json_report::expectation).collect();
+        document["not_applied"] = json!(not_repeated);
     }
     if replay.live_calls > 0 {
         let live = run.calls.values().map(AsRef::as_ref).filter(|call| call.reply.source == ReplySource::Live);
@@ -88,16 +157,33 @@ pub fn run(args: &args::Replay) -> Result<Exit> {
     }
     path.iter().for_each(|path| output::progress(&format!("session: {}", path.display())));
     error.iter().for_each(output::error);
-    if !args.json {
-        output::result(&summary(&replay).into_iter().chain([diff.report().text()]).collect::<Vec<_>>().join("\n"));
-    }
-    Ok(if unmet || error.is_some() { Exit::Failed } else { run.status().into() })
+    let text = summary(&replay, &not_repeated).into_iter().chain([diff.report().text()]).collect::<Vec<_>>().join("\n");
+    let drifted = Vec::from_iter(diff.pairs.iter().filter(|pair| pair.differs()));
+    let first = drifted.first().map(|pair| {
+        let parts = pair.changes.iter().filter(|change| change.part != "output" || pair.changes.len() == 1);
+        let parts =
+            text::join(parts.map(|change| format!("{} {}", change.part, change.field).trim_end().to_owned()), ", ");
+        format!(
+            "{}: {}",
+            pair.agent,
+            if parts.is_empty() { "in one run only".into() } else { text::excerpt(&parts, 40) }
+        )
+    });
+    let cells = [
+        format!("{} of {}", drifted.len(), diff.pairs.len()),
+        first.unwrap_or_default(),
+        if expectations.is_empty() { String::new() } else { format!("{met} of {} met", expectations.len()) },
+        if error.is_some() { Status::Failed } else { run.status() }.words().into(),
+        path.as_deref().map(|path| path.display().to_string()).unwrap_or_default(),
+    ];
+    let exit = if met < expectations.len() || error.is_some() { Exit::Failed } else { run.status().into() };
+    Ok(Replayed { document, text, cells, exit, is_interrupted })
 }
 
-fn summary(replay: &Replay) -> Vec<String> {
+fn summary(replay: &Replay, not_repeated: &[String]) -> Vec<String> {
     let stale = replay.run.calls.values().filter(|call| call.stale).count();
     let mut lines: Vec<String> = replay.expectations.iter().map(|expectation| expectation.words()).collect();
-    for what in &replay.not_repeated {
+    for what in not_repeated {
         lines.push(format!("! not applied: {what}, since this run does not have that payload"));
     }
     lines.extend((stale > 0).then(|| format!("! {}: recorded for another prompt", text::count(stale, "stale reply"))));

@@ -76,12 +76,19 @@ pub fn open(path: &Path) -> Result<Runner> {
     Runner::open(path).inspect(|runner| output::remarks(&runner.notice))
 }
 
-pub fn reopen(path: &Path, ResumeArgs { calls, breaks, store, on }: &ResumeArgs, reload: bool) -> Result<Runner> {
-    let mut runner = Runner::open(path)?;
+/// `moved` is a pipeline file to reload in place of the run's own.
+pub fn reopen(
+    path: &Path,
+    ResumeArgs { calls, breaks, store, on }: &ResumeArgs,
+    reload: bool,
+    moved: Option<&Path>,
+) -> Result<Runner> {
+    let moved = moved.map(|file| Pipeline::load(&Origin::named(file)?)).transpose()?;
+    let mut runner = Runner::open_with(path, moved.as_ref())?;
     store.memory.as_deref().map(|address| runner.attach(address)).transpose()?;
     on.branch.map(|branch| runner.select(branch)).transpose()?;
-    if reload {
-        let (old, new) = (runner.pipeline()?, Arc::new(runner.run().pipeline_today()?));
+    if reload || moved.is_some() {
+        let (old, new) = (runner.pipeline()?, Arc::new(moved.map_or_else(|| runner.run().pipeline_today(), Ok)?));
         output::remarks(runner::idle_changes(runner.run(), &old, &new, None));
         runner.revise(Revision { pipeline: Some(new), model: None })?;
     }

@@ -38,6 +38,12 @@ impl Condition {
         }
     }
 
+    /// With no pipeline: why it does not hold.
+    pub fn objection_alone(&self, handoff: &Handoff) -> Option<String> {
+        let raw = handoff.answer.as_ref().map_or("", |call| &call.reply.text);
+        self.0.objection(&about(handoff, raw, Scope::for_checks()))
+    }
+
     pub fn source(&self) -> &str {
         &self.0.source
     }

@@ -3,20 +3,47 @@
 use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
-use similar::TextDiff;
+use similar::{ChangeTag, TextDiff};
+use unicode_segmentation::UnicodeSegmentation;
 
-use crate::base::{Result, json, text};
-use crate::session::{Action, Exact, Fixture, FrozenHandoff, Origin, Output, Run, ToolUse, Write};
+use crate::base::{json, text};
+use crate::session::{
+    Action, Exact, Fixture, FrozenHandoff, HandoffId, Origin, Output, Run, ToolAction, ToolUse, Write,
+};
 
+const PATIENCE: Duration = Duration::from_secs(1);
+
+#[derive(Clone, PartialEq, Eq)]
 pub struct Difference {
     pub what: String,
     /// Diff lines, each starting with `-`, `+` or a space.
     pub lines: Vec<String>,
 }
 
-/// A replayed handoff has the id of the stored one that it was made from.
-pub fn fixture_changes(old: &Fixture, new: &Fixture) -> Result<Vec<Difference>> {
-    let (mut found, (old_run, _), (new_run, _)) = (Differences::default(), old.thaw()?, new.thaw()?);
+impl Difference {
+    pub fn note(what: String) -> Self {
+        Self { what, lines: Vec::new() }
+    }
+
+    /// What one change has in common in every fixture that it fails: the words that went and came, and not the id or
+    /// the data around them.
+    pub fn essence(&self) -> String {
+        let side = |sign: char| text::join(self.lines.iter().filter_map(|line| line.strip_prefix(sign)), "\n");
+        let (old, new) = (side('-'), side('+'));
+        let [old, new] = [&old, &new].map(|it| Vec::from_iter(it.split_word_bounds()));
+        let diff = TextDiff::configure().timeout(PATIENCE).diff_slices(&old, &new);
+        let changed =
+            diff.iter_all_changes().filter(|it| it.tag() != ChangeTag::Equal && !it.value().trim().is_empty());
+        let without_id =
+            self.what.split_once(' ').filter(|(id, _)| id.parse::<HandoffId>().is_ok()).map(|(_, rest)| rest);
+        let words = text::join(changed.map(|it| format!("{}{}", it.tag(), it.value())), " ");
+        format!("{} {words}", without_id.unwrap_or(&self.what))
+    }
+}
+
+/// A replayed handoff has the id of the stored one that it was made from. Each fixture comes with its run.
+pub fn fixture_changes((old, old_run): (&Fixture, &Run), (new, new_run): (&Fixture, &Run)) -> Vec<Difference> {
+    let mut found = Differences::default();
     found.text("the start agent changed", &old.start.join("\n"), &new.start.join("\n"));
     let by_id: HashMap<_, _> = new.handoffs.iter().map(|handoff| (handoff.id, handoff)).collect();
     let mut agents = HashSet::new();
@@ -31,19 +58,27 @@ pub fn fixture_changes(old: &Fixture, new: &Fixture) -> Result<Vec<Difference>> 
             found.note(format!("{place}: the {what} is unused"));
             continue;
         };
+        let known = found.0.len();
         if agents.insert(&stored.from) {
-            let (before, after) = (old.contracts.get(&stored.from), new.contracts.get(&stored.from));
-            if before != after {
-                found.text(&format!("{place}: the contract changed"), &pretty(before), &pretty(after));
+            if stored.from != replayed.from {
+                found.note(format!("{place}: the agent is now {}", replayed.from));
+            }
+            let tools = Some(("tools", &old.tools, &new.tools)).filter(|_| !old.lacks_tools);
+            for (what, before, after) in [("contract", &old.contracts, &new.contracts)].into_iter().chain(tools) {
+                let (before, after) = (before.get(&stored.from), after.get(&replayed.from));
+                if before != after {
+                    found.text(&format!("{place}: the {what} changed"), &pretty(before), &pretty(after));
+                }
             }
         }
-        let (before, after) = (authored_prompts(&old_run, stored), authored_prompts(&new_run, replayed));
+        let (before, after) = (authored_prompts(old_run, stored), authored_prompts(new_run, replayed));
         found.text(&format!("{place}: the prompt changed"), &before, &after);
         found.handoff(&place, stored, replayed);
+        if old.lacks_tools && found.0.len() == known {
+            found.signs_of_other_tools(&place, stored, replayed, new.tools.get(&replayed.from));
+        }
     }
-    for added in
-        new.handoffs.iter().filter(|it| it.calls.is_empty() && old.handoffs.iter().all(|stored| stored.id != it.id))
-    {
+    for added in new.handoffs.iter().filter(|it| it.calls.is_empty() && !old_run.handoffs.contains_key(&it.id)) {
         found.note(format!("{} {}: this step is new", added.id, added.from));
     }
     let [before, after] = [old, new].map(|fixture| match &fixture.output {
@@ -59,13 +94,13 @@ pub fn fixture_changes(old: &Fixture, new: &Fixture) -> Result<Vec<Difference>> 
             Some(stop) => format!("the run now stops: {}", stop.error),
         });
     }
-    Ok(found.0)
+    found.0
 }
 
-/// `run` is the fixture thawed, where each prompt has the messages that it repeats.
+/// In `run`, each prompt has the messages that it repeats.
 fn authored_prompts(run: &Run, handoff: &FrozenHandoff) -> String {
-    let thawed = run.handoffs.get(&handoff.id).into_iter().flat_map(|it| run.calls_of(&it.calls));
-    let calls = handoff.calls.iter().filter(|call| call.check.is_none()).zip(thawed);
+    let whole = run.handoffs.get(&handoff.id).into_iter().flat_map(|it| run.calls_that_count(it));
+    let calls = handoff.calls.iter().filter(|call| call.check.is_none()).zip(whole);
     let messages = calls.filter(|(frozen, _)| !frozen.continues).flat_map(|(_, call)| &call.messages);
     let authored = messages.filter(|message| !message.text.is_empty());
     text::join(authored.map(|message| format!("[{}]\n{}", message.role.word(), message.text)), "\n")
@@ -84,7 +119,25 @@ struct Differences(Vec<Difference>);
 
 impl Differences {
     fn note(&mut self, what: String) {
-        self.0.push(Difference { what, lines: Vec::new() });
+        self.0.push(Difference::note(what));
+    }
+
+    /// For a fixture that does not list its tools. `tools` are the agent's today.
+    fn signs_of_other_tools(&mut self, place: &str, old: &FrozenHandoff, new: &FrozenHandoff, tools: Option<&Exact>) {
+        let is_current =
+            |handoff: &FrozenHandoff| handoff.calls.iter().find(|it| it.tool.is_none()).is_some_and(|it| !it.stale);
+        if is_current(old) && !is_current(new) && self.0.is_empty() {
+            self.note(format!("{place}: the tools changed"));
+        }
+        for tool in old.calls.iter().filter_map(|call| call.tool.as_ref()) {
+            let was_held = tool.decisions.iter().any(|it| matches!(it.action, ToolAction::Approve | ToolAction::Deny));
+            if was_held && tools.is_some_and(|tools| tools.0[&tool.name]["approve"] != true) {
+                self.note(format!(
+                    "{place}: a person decided on {}, and the pipeline does not ask for that",
+                    tool.name
+                ));
+            }
+        }
     }
 
     fn handoff(&mut self, place: &str, old: &FrozenHandoff, new: &FrozenHandoff) {
@@ -153,7 +206,7 @@ impl Differences {
 /// Each starts with `-`, `+` or a space.
 pub fn changed_lines(old: &str, new: &str) -> Vec<String> {
     let (old, new): (Vec<&str>, Vec<&str>) = (old.split('\n').collect(), new.split('\n').collect());
-    let diff = TextDiff::configure().timeout(Duration::from_secs(1)).diff_slices(&old, &new);
+    let diff = TextDiff::configure().timeout(PATIENCE).diff_slices(&old, &new);
     let mut lines = Vec::new();
     for group in diff.grouped_ops(2) {
         lines.extend((!lines.is_empty()).then(|| "  …".to_owned()));

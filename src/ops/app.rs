@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::drive::Drive;
 use super::rules::Rules;
 use super::writer::Writer;
-use crate::base::Result;
+use crate::base::{Result, clock};
 use crate::capture::Checker;
 use crate::session::{Driver, Event, Log, Run, Start};
 
@@ -17,8 +17,8 @@ pub struct AppSession {
 
 impl AppSession {
     pub fn begin(name: String, checker: Checker, log: Log) -> Result<Self> {
-        let start =
-            Start { name, driver: Driver::App, contracts: checker.checklists.source.clone(), ..Start::default() };
+        let (contracts, utc_offset) = (checker.checklists.source.clone(), clock::utc_offset());
+        let start = Start { name, driver: Driver::App, contracts, utc_offset, ..Start::default() };
         let mut writer = Writer::new(Run::default(), Vec::new(), Ok(Some(log)));
         writer.commit(vec![Event::Start(start)])?;
         Ok(Self { writer, checker: Arc::new(checker) })

@@ -30,7 +30,9 @@ impl Checklists {
     pub fn load(path: &Path) -> Result<Self> {
         let origin = Origin::Path(path.to_owned());
         let beside = |name: &str| files::read_text(&origin.beside(name)?, files::TYPED_LIMIT);
-        Self::read(&origin, &files::read_text(path, files::TYPED_LIMIT)?, &beside)
+        let mut checklists = Self::read(&origin, &files::read_text(path, files::TYPED_LIMIT)?, &beside)?;
+        checklists.source.iter_mut().for_each(|source| source.origin = Origin::Path(files::absolute(path)));
+        Ok(checklists)
     }
 
     /// From the copy that a session keeps.

@@ -31,6 +31,7 @@ pub use tools::{Arguments, Receipt, Tool, Tools};
 use crate::base::{Error, Money, Result, text};
 use crate::expr::Expression;
 
+#[derive(Clone)]
 pub struct Pipeline {
     pub source: Source,
     pub name: String,

@@ -65,9 +65,8 @@ impl Origin {
     /// Refuses a stored path at which there is no file.
     pub fn require(&self) -> Result<&Self> {
         match (self, self.file()) {
-            (Self::Path(_), None) => {
-                Err(Error::new(format!("the pipeline, {}, is not there", self.label())).hint("Put it back there."))
-            }
+            (Self::Path(_), None) => Err(Error::new(format!("the pipeline, {}, is not there", self.label()))
+                .hint("Put it back there, or name it with `baton resume --pipeline FILE`.")),
             _ => Ok(self),
         }
     }

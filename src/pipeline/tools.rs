@@ -2,9 +2,11 @@
 
 use std::time::Duration;
 
+use serde_json::{Value, json};
+
 use super::read_values::{expressions, timeout};
 use crate::base::toml_tree::Node;
-use crate::base::{Error, text};
+use crate::base::{Error, json, text};
 use crate::expr::Expression;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
@@ -96,6 +98,17 @@ impl Tools {
 
     pub fn named(&self, name: &str) -> Option<&Tool> {
         self.listed.iter().find(|tool| tool.name == name)
+    }
+
+    /// What they allow, as a fixture keeps it. `None` where there are none.
+    pub fn definition(&self) -> Option<Value> {
+        let listed = self.listed.iter().map(|tool| {
+            let when = tool.when.as_ref().map(|when| &when.source);
+            let terms = json!({"approve": tool.approve.then_some(true), "read_only": tool.read_only, "when": when});
+            (tool.name.as_str(), json::without_nulls(terms))
+        });
+        let receipt = self.receipt.map(|kind| (Receipt::TOOL, json!({"echo": kind == Receipt::Echo})));
+        (!self.is_empty()).then(|| json::sorted(&listed.chain(receipt).collect()))
     }
 
     pub fn is_empty(&self) -> bool {

@@ -160,8 +160,12 @@ impl Protocol for Chat {
         (json!({"object": "chat.completion", "created": 0}), json!({"choices": [choice]}))
     }
 
-    fn write_stream(&self, document: &Value, with_usage: bool) -> String {
-        let chunks = chunks(document, with_usage).into_iter().map(|chunk| format!("data: {chunk}\n\n"));
+    fn events(&self, document: &Value, with_usage: bool) -> Vec<Value> {
+        chunks(document, with_usage)
+    }
+
+    fn write_stream(&self, events: Vec<Value>) -> String {
+        let chunks = events.into_iter().map(|chunk| format!("data: {chunk}\n\n"));
         chunks.chain(["data: [DONE]\n\n".into()]).collect()
     }
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::dialect::{Dialect, Format};
+use super::frames::named_event;
 use super::message::{Message, ToolRequest};
 use super::parts::{Parts, ToolDefinition};
 use super::progress::Progress;
@@ -67,7 +68,10 @@ pub trait Protocol: Sync {
     /// The fields that any whole reply has, and those that make it say what `new` says.
     fn reply_fields(&self, old: &Value, new: &NewReply<'_>) -> (Value, Value);
     /// A whole reply as the events that would have carried it. Each text comes in one piece.
-    fn write_stream(&self, document: &Value, with_usage: bool) -> String;
+    fn events(&self, document: &Value, with_usage: bool) -> Vec<Value>;
+    fn write_stream(&self, events: Vec<Value>) -> String {
+        events.into_iter().map(named_event).collect()
+    }
     /// Bytes that keep the client of a stream waiting, and change nothing that follows them.
     fn keep_alive(&self, model: &str, id: &str) -> String;
 }

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::dialect::{Dialect, Format};
-use super::frames::named_event;
 use super::interface::{Feature, NewReply, Protocol, Settings};
 use super::message::{Message, Role, ToolRequest};
 use super::parts::{self, Parts};
@@ -169,8 +168,8 @@ impl Protocol for Messages {
         (json!({"type": "message", "role": "assistant", "usage": {"input_tokens": 0, "output_tokens": 0}}), fields)
     }
 
-    fn write_stream(&self, document: &Value, _: bool) -> String {
-        events(document).into_iter().map(named_event).collect()
+    fn events(&self, document: &Value, _: bool) -> Vec<Value> {
+        events(document)
     }
 
     fn keep_alive(&self, _: &str, _: &str) -> String {

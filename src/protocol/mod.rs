@@ -2,6 +2,7 @@
 //! message. Pure.
 
 mod chat;
+mod comparable;
 mod credentials;
 mod dialect;
 mod errors;
@@ -15,8 +16,10 @@ mod progress;
 mod reader;
 mod request;
 mod responses;
+mod stream_events;
 
 pub use chat::Chat;
+pub use comparable::{Variable, comparable, ids_in, with_variables};
 pub use credentials::remove_credentials;
 pub use dialect::{DIALECTS, Dialect, format_for};
 pub use errors::{error_body, error_event, error_in, error_message};
@@ -29,6 +32,7 @@ pub use progress::{Answer, Incomplete, StopReason};
 pub use reader::{ENDED_EARLY, Fault, ParsedReply, ReplyReader};
 pub use request::{Outline, call_ids, context_of, with_context};
 pub use responses::Responses;
+pub use stream_events::says_more;
 
 pub const ALL: [&dyn Protocol; 3] = [&Chat, &Responses, &Messages];
 

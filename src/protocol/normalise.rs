@@ -1,4 +1,4 @@
-//! What is the same in two runs of an app that ask the same.
+//! What is the same in two requests of one run that ask the same.
 
 use serde_json::Value;
 
@@ -7,17 +7,11 @@ use super::request::CONTEXT;
 use crate::base::json;
 
 /// These differ from run to run, or say nothing to the model.
-const INCIDENTAL: [&str; 8] = [
-    "stream",
-    "stream_options",
-    "user",
-    "metadata",
-    "safety_identifier",
-    "prompt_cache_key",
-    "previous_response_id",
-    "conversation",
-];
-const IDS: [&str; 4] = ["id", "call_id", "tool_call_id", "tool_use_id"];
+pub(super) const INCIDENTAL: [&str; 6] =
+    ["stream", "stream_options", "user", "metadata", "safety_identifier", "prompt_cache_key"];
+/// These name history that the provider keeps.
+pub(super) const KEPT_HISTORY: [&str; 2] = ["previous_response_id", "conversation"];
+pub(super) const IDS: [&str; 4] = ["id", "call_id", "tool_call_id", "tool_use_id"];
 
 /// With no ids or credentials, and the keys in order.
 pub fn normalised(body: &Value) -> Value {
@@ -36,7 +30,7 @@ pub fn normalised(body: &Value) -> Value {
     let mut body = json::sorted(body);
     remove_credentials(&mut body);
     if let Some(fields) = body.as_object_mut() {
-        fields.retain(|key, _| !INCIDENTAL.contains(&key.as_str()));
+        fields.retain(|key, _| !INCIDENTAL.contains(&key.as_str()) && !KEPT_HISTORY.contains(&key.as_str()));
         fields.iter_mut().for_each(|(key, value)| scrub(value, CONTEXT.contains(&key.as_str())));
     }
     body

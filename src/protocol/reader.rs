@@ -10,6 +10,7 @@ use super::frames::{Frame, Frames};
 use super::interface::Protocol;
 use super::message::Usage;
 use super::progress::{Answer, Incomplete, Progress};
+use super::stream_events::add_event;
 use crate::base::{json, text};
 
 pub const ENDED_EARLY: &str = "the stream ended early";
@@ -18,6 +19,7 @@ const REPLY_LIMIT: usize = 32 << 20;
 const STREAM_LIMIT: usize = 32 * REPLY_LIMIT;
 /// The most that Chat Completions allows.
 const MOST_CHOICES: usize = 128;
+const MOST_EVENTS: usize = 50_000;
 
 /// Why a response holds no reply.
 #[derive(Clone, Debug)]
@@ -63,6 +65,8 @@ pub struct ParsedReply {
     pub carried: Option<Value>,
     /// Those after the first, where the request asked for several.
     pub other_choices: Vec<ParsedReply>,
+    /// Those of a stream, with their pieces of text joined, if the reader was to keep them.
+    pub events: Vec<Value>,
 }
 
 pub struct ReplyReader {
@@ -76,12 +80,28 @@ pub struct ReplyReader {
     bytes: usize,
     /// By their index.
     other_choices: BTreeMap<u64, ReplyReader>,
+    events: Option<Vec<Value>>,
 }
 
 impl ReplyReader {
     pub fn new(protocol: &'static dyn Protocol, status: u16) -> Self {
         let (frames, progress, document, other_choices) = Default::default();
-        Self { protocol, status, frames, progress, document, is_streamed: false, fault: None, bytes: 0, other_choices }
+        Self {
+            protocol,
+            status,
+            frames,
+            progress,
+            document,
+            is_streamed: false,
+            fault: None,
+            bytes: 0,
+            other_choices,
+            events: None,
+        }
+    }
+
+    pub fn keeping_events(self) -> Self {
+        Self { events: Some(Vec::new()), ..self }
     }
 
     pub fn answer(&self) -> &Answer {
@@ -142,6 +162,9 @@ impl ReplyReader {
         if !self.is_streamed {
             (self.document, self.progress.closed) = (document.clone(), true);
         }
+        // A stream that never ends must not fill memory.
+        self.events.take_if(|events| events.len() > MOST_EVENTS);
+        self.events.iter_mut().filter(|_| self.is_streamed).for_each(|events| add_event(events, &document));
         self.pass_on_other_choices(&mut document)?;
         self.protocol.read(&document, !self.is_streamed, &mut self.progress);
         // No prompt is free, so this is a server that does not count.
@@ -210,6 +233,7 @@ impl ReplyReader {
             has_other_content: progress.has_other_content,
             answer: progress.answer,
             document,
+            events: self.events.filter(|_| fault.is_none()).unwrap_or_default(),
             fault,
             other_choices,
         }

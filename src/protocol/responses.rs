@@ -5,7 +5,6 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::dialect::Format;
-use super::frames::named_event;
 use super::interface::{Feature, NewReply, Protocol, Settings};
 use super::message::{Message, ToolRequest};
 use super::parts::{self, Parts};
@@ -151,9 +150,9 @@ impl Protocol for Responses {
         (usual, json!({"status": "completed", "incomplete_details": null, "output": output}))
     }
 
-    fn write_stream(&self, document: &Value, _: bool) -> String {
+    fn events(&self, document: &Value, _: bool) -> Vec<Value> {
         let numbered = |(n, event): (usize, Value)| json::merged(&event, json!({"sequence_number": n}));
-        events(document).into_iter().enumerate().map(numbered).map(named_event).collect()
+        events(document).into_iter().enumerate().map(numbered).collect()
     }
 
     /// A stream may not begin with any event but its own first.

@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::io::{self, IsTerminal, Read};
+use std::path::Path;
 use std::process::{Command, ExitStatus, Stdio};
 
 use tokio::sync::mpsc::Sender;
@@ -33,12 +34,13 @@ impl App {
     pub fn start(
         words: &[OsString],
         port: u16,
+        recording: Option<&Path>,
         is_offline: bool,
         output: Option<Sender<Vec<u8>>>,
     ) -> Result<Option<Self>> {
         let Some((program, arguments)) = words.split_first() else { return Ok(None) };
         let mut command = Command::new(program);
-        command.args(arguments).envs(variables(port));
+        command.args(arguments).envs(variables(port)).envs(recording.map(|path| ("BATON_FIXTURE", path)));
         let bypassed =
             ["no_proxy", "NO_PROXY"].iter().find_map(|name| std::env::var(name).ok()).filter(|it| !it.is_empty());
         if bypassed.as_deref() != Some("*") {

@@ -10,21 +10,18 @@ use axum::response::Response;
 use serde_json::Value;
 
 use super::hub::{Hub, Ruling};
-use super::replay::{RecordedResponse, document_of};
-use super::waiters::{Reply, Waiters};
+use super::replay::{Plan, RecordedResponse, document_of};
+use super::waiters::{PULSE, Reply, Waiters};
 use crate::base::secrets::Secrets;
 use crate::base::{Error, Result, text};
 use crate::capture::{self, Identity, Verdicts};
 use crate::engine::complaints;
 use crate::ops::AppSession;
 use crate::protocol::{self, Outline, ParsedReply, Protocol, ReplyReader};
-use crate::session::{Action, Handoff, HandoffId, Message, Origin, ReplySource, Slot, State, Text};
+use crate::session::{Action, HUNG_UP, Handoff, HandoffId, Message, Origin, ReplySource, Slot, State, Text};
 
-/// Between signs of life to a client that is held.
-pub const PULSE: Duration = Duration::from_millis(200);
 /// How long a client may wait before it tries again.
 const LONGEST_BACKOFF: Duration = Duration::from_secs(120);
-pub const HUNG_UP: &str = "the app hung up";
 const ABORTED: &str = "the run was aborted in Baton";
 
 /// How a call went.
@@ -35,6 +32,7 @@ pub struct Attempt {
     pub status: StatusCode,
     pub source: ReplySource,
     pub latency_ms: Option<u64>,
+    pub is_stale: bool,
 }
 
 pub struct Exchange {
@@ -49,6 +47,8 @@ pub struct Exchange {
     pub own_request: Option<Text>,
     /// Of the app's own request.
     pub fingerprint: String,
+    /// Empty where there is no recording.
+    pub plan: Plan,
 }
 
 pub struct AppRequest {
@@ -82,7 +82,7 @@ impl Exchange {
         let is_retry = head.headers.get("x-stainless-retry-count").is_some_and(|count| count != "0");
         let response = {
             let mut state = hub.state();
-            state.waiting.retain(|(_, waiters)| !waiters.is_over());
+            state.waiting.retain(|(_, waiters)| !waiters.is_over() || Arc::strong_count(waiters) > 1);
             let same = || state.waiting.iter().filter(|(known, _)| *known == digest).map(|(_, waiters)| waiters);
             let joined = same()
                 .find_map(|waiters| waiters.join(false))
@@ -94,7 +94,17 @@ impl Exchange {
                 let fingerprint = text::fingerprint(&protocol::normalised(&body).to_string());
                 let request = AppRequest::new(protocol, bytes, body);
                 tokio::spawn(
-                    Self { hub: hub.clone(), waiters, protocol, head, request, own_request: None, fingerprint }.run(),
+                    Self {
+                        hub: hub.clone(),
+                        waiters,
+                        protocol,
+                        head,
+                        request,
+                        own_request: None,
+                        fingerprint,
+                        plan: Plan::default(),
+                    }
+                    .run(),
                 );
                 response
             })
@@ -103,7 +113,12 @@ impl Exchange {
     }
 
     async fn run(mut self) {
-        if let Err(error) = self.carry_out().await {
+        let result = self.carry_out().await;
+        if let Some(entry) = self.plan.entry {
+            self.hub.state().recording.iter_mut().for_each(|recording| recording.finish(entry, None));
+            self.hub.decided.send_replace(());
+        }
+        if let Err(error) = result {
             let why = error.to_string();
             if why != ABORTED {
                 self.hub.tell(why.clone());
@@ -113,15 +128,22 @@ impl Exchange {
     }
 
     async fn carry_out(&mut self) -> Result<()> {
-        let (identity, mut served) = {
+        let identity = {
             let state = &mut *self.hub.state();
             let AppSession { writer, checker } = &state.session;
             writer.run.branch().aborted.map_or(Ok(()), |_| Err(Error::new(ABORTED)))?;
             let identity = state.recogniser.identify(&writer.run, &checker.checklists, &self.request.messages);
-            let served = state.recording.as_mut().map(|it| it.serve(&identity.slot.agent, &self.request.body));
-            (identity, served.transpose()?.flatten())
+            let plan = state.recording.as_mut().map(|it| it.serve(&identity.slot.agent, &self.request.body));
+            self.plan = plan.transpose()?.unwrap_or_default();
+            identity
         };
-        let mut slot = if served.is_some() { identity.slot.clone() } else { self.hold_request(&identity).await? };
+        let mut served = self.plan.reply.take();
+        let may_be_held = served.is_none() || self.plan.on_request.is_some();
+        let mut slot = if may_be_held { self.hold_request(&identity).await? } else { identity.slot.clone() };
+        let is_served = served.is_some();
+        if is_served {
+            self.wait_for_its_turn().await;
+        }
         let asked = self.request.body.clone();
         loop {
             let reply = match served.take() {
@@ -133,7 +155,7 @@ impl Exchange {
             let Some(note) = again else {
                 let (reply, error) = self.outgoing(&identity, &handoff, reply)?;
                 // What a person has let through, and perhaps edited, goes again without their being asked twice.
-                let takes_retry = reply.is_retryable() && slot.inputs != identity.slot.inputs;
+                let takes_retry = !is_served && reply.is_retryable() && slot.inputs != identity.slot.inputs;
                 // Whoever is there after a hang-up is the retry.
                 if !takes_retry || error.as_deref() != Some(HUNG_UP) {
                     self.waiters.deliver(reply, error.as_deref(), takes_retry).await;
@@ -172,9 +194,13 @@ impl Exchange {
         let Slot { agent, .. } = &identity.slot;
         let held = {
             let mut state = self.hub.state();
-            let ruling @ Ruling::Stop(_) = state.holds_request(agent, identity.is_arrival) else {
-                return Ok(identity.slot.clone());
+            let ruling = match &self.plan.on_request {
+                Some(work) => Ruling::Repeat(work, self.plan.is_same),
+                None => state.holds_request(agent, identity.is_arrival),
             };
+            if matches!(ruling, Ruling::Pass) {
+                return Ok(identity.slot.clone());
+            }
             let context = protocol::context_of(&self.request.body);
             let mut checks = capture::context_checks(&context);
             checks.extend(capture::doubled(&self.request.outline, &self.request.messages));
@@ -227,25 +253,35 @@ impl Exchange {
     }
 
     fn recorded(&self, slot: &Slot, recorded: RecordedResponse) -> Result<(HandoffId, Reply)> {
-        let RecordedResponse { status, document, source } = recorded;
+        let RecordedResponse { status, document, events, source, is_stale } = recorded;
         let mut reader = ReplyReader::new(self.protocol, status.as_u16());
         reader.push(document.to_string().as_bytes());
-        let reply = self.encoded(status, &document);
-        let attempt = Attempt { reply: reader.finish(), error: None, status, source, latency_ms: None };
+        let reply = self.encoded(status, &document, events.clone());
+        let parsed = ParsedReply { events, ..reader.finish() };
+        let attempt = Attempt { reply: parsed, error: None, status, source, latency_ms: Some(0), is_stale };
         self.record(slot, attempt, false).map(|id| (id, reply))
     }
 
-    fn encoded(&self, status: StatusCode, document: &Value) -> Reply {
+    /// A whole reply as the events that this request would have got it in.
+    pub(super) fn events_of(&self, document: &Value) -> Vec<Value> {
+        self.protocol.events(document, self.request.outline["stream_options"]["include_usage"] == true)
+    }
+
+    /// `events` are those that the reply came in, if they are known.
+    fn encoded(&self, status: StatusCode, document: &Value, events: Vec<Value>) -> Reply {
         let is_streamed = status.is_success() && Outline(&self.request.outline).is_streamed();
-        let with_usage = self.request.outline["stream_options"]["include_usage"] == true;
-        let body = if is_streamed { self.protocol.write_stream(document, with_usage) } else { document.to_string() };
-        Reply::new(status, is_streamed, body)
+        let events = || if events.is_empty() { self.events_of(document) } else { events };
+        Reply::new(
+            status,
+            is_streamed,
+            if is_streamed { self.protocol.write_stream(events()) } else { document.to_string() },
+        )
     }
 
     /// What goes to the app for a handoff that is let through, with the error that it is, if it is one.
     fn outgoing(&self, identity: &Identity, handoff: &Handoff, as_it_came: Reply) -> Result<(Reply, Option<String>)> {
         if self.remember_reply(identity, handoff)?.is_some() && handoff.origin == Origin::Edit {
-            return document_of(handoff).map(|(status, document)| (self.encoded(status, &document), None));
+            return document_of(handoff).map(|(status, document)| (self.encoded(status, &document, Vec::new()), None));
         }
         Ok((as_it_came, handoff.answer.as_ref().and_then(|call| Some(call.error()?.to_string()))))
     }

@@ -6,15 +6,15 @@ use axum::body::Bytes;
 use axum::http::header;
 use tokio::time::{Interval, MissedTickBehavior};
 
-use super::exchange::{Attempt, Exchange, HUNG_UP, PULSE};
+use super::exchange::{Attempt, Exchange};
 use super::upstream::{Upstream, end_to_end};
-use super::waiters::{OpenBodies, Reply};
+use super::waiters::{OpenBodies, PULSE, Reply};
 use crate::base::{Error, Result, http};
 use crate::capture::Identity;
 use crate::engine::Prompt;
 use crate::ops::{Update, Work, ms_since};
 use crate::protocol::{self, Fault, Outline, ParsedReply, ReplyReader};
-use crate::session::{HandoffId, ReplySource, Slot};
+use crate::session::{HUNG_UP, HandoffId, ReplySource, Slot};
 
 /// Of a reply that the app has to wait for.
 const MOST_KEPT: usize = 256 << 20;
@@ -47,7 +47,7 @@ impl Exchange {
         let upstream = self.hub.upstreams.as_ref().ok_or_else(|| Error::new("there is no upstream"))?.of(&self.head)?;
         let (outline, is_retry, was_held) =
             (Outline(&self.request.outline), slot.replaces.is_some(), *slot != identity.slot);
-        let may_hold = is_retry || self.hub.state().may_hold(&slot.agent, outline);
+        let may_hold = is_retry || self.plan.on_reply.is_some() || self.hub.state().may_hold(&slot.agent, outline);
         let prompt = Prompt { messages: self.request.messages.clone(), ..Prompt::default() };
         let work = Work::Ask {
             model: self.model(),
@@ -62,7 +62,14 @@ impl Exchange {
         let (started, sending) =
             (Instant::now(), upstream.send(&self.head, headers, Some(self.request.bytes.clone().into())));
         let record = |reply, error, status, can_stop| {
-            let attempt = Attempt { reply, error, status, source: ReplySource::Live, latency_ms: ms_since(started) };
+            let attempt = Attempt {
+                reply,
+                error,
+                status,
+                source: ReplySource::Live,
+                latency_ms: ms_since(started),
+                is_stale: false,
+            };
             self.record(slot, attempt, can_stop)
         };
         let mut ticks = tokio::time::interval_at(tokio::time::Instant::now() + PULSE, PULSE);
@@ -114,7 +121,7 @@ impl Exchange {
         flow: Option<&OpenBodies>,
         mut wait: Wait,
     ) -> Reading {
-        let mut reader = ReplyReader::new(self.protocol, response.status().as_u16());
+        let mut reader = ReplyReader::new(self.protocol, response.status().as_u16()).keeping_events();
         let (mut kept, mut shown, mut left) = (Vec::new(), (0, 0), response.content_length());
         let is_over = |reader: &ReplyReader, left| left == Some(0) || flow.is_some() && reader.is_done();
         let broke = loop {
@@ -147,7 +154,10 @@ impl Exchange {
             }
         };
         let (is_broken, mut reply) = (broke.is_some(), reader.finish());
-        protocol::remove_credentials(&mut reply.document);
+        reply.events.iter_mut().chain([&mut reply.document]).for_each(|it| drop(protocol::remove_credentials(it)));
+        if !reply.events.is_empty() && !protocol::says_more(&reply.events, &self.events_of(&reply.document)) {
+            reply.events.clear();
+        }
         let error = reply.fault.as_ref().map(|fault| {
             let secrets = upstream.with_secrets_of(&self.head, self.request.credentials.clone());
             secrets.redact_json(&mut reply.document);

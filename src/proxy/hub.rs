@@ -3,19 +3,21 @@
 use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Instant;
 
 use tokio::sync::watch;
 
 use super::app::Ending;
-use super::replay::Recording;
+use super::replay::{Recording, Work};
 use super::upstream::Upstreams;
-use super::waiters::Waiters;
+use super::waiters::{PULSE, Waiters};
 use crate::base::{Error, Result, files, text};
 use crate::capture::{Recogniser, slug};
 use crate::engine::{self, Breakpoint, Hit};
-use crate::handoff::Verdict;
+use crate::handoff::{Check, Verdict};
 use crate::ops::{AppSession, Drive, Pace, Watcher};
 use crate::protocol::Outline;
+use crate::runner::Comparison;
 use crate::session::{Action, Decision, Event, Exact, HandoffEvent, HandoffId, Output, Run};
 
 /// What is no part of the session.
@@ -52,9 +54,11 @@ pub(super) struct State {
 }
 
 /// What becomes of a new handoff.
-pub(super) enum Ruling {
+pub(super) enum Ruling<'a> {
     Pass,
     Stop(Option<Hit>),
+    /// See [`State::repeat`].
+    Repeat(&'a Work, bool),
 }
 
 impl State {
@@ -65,7 +69,7 @@ impl State {
             || self.is_watched && (self.is_stepping && can_fail || self.session.checker.has_contract(agent, outline))
     }
 
-    pub fn holds_request(&self, agent: &str, is_arrival: bool) -> Ruling {
+    pub fn holds_request(&self, agent: &str, is_arrival: bool) -> Ruling<'static> {
         match self.breakpoints.iter().find(|it| it.stops_before(agent)) {
             Some(it) => Ruling::Stop(Some(Hit {
                 handoff: self.session.writer.run.next_id(),
@@ -77,7 +81,7 @@ impl State {
         }
     }
 
-    pub fn holds_reply(&self, handoff: &HandoffEvent, raw: &str, outline: Outline<'_>) -> Ruling {
+    pub fn holds_reply(&self, handoff: &HandoffEvent, raw: &str, outline: Outline<'_>) -> Ruling<'static> {
         let hit = Breakpoint::first_hit(&self.breakpoints, handoff, &[], |it| it.holds_alone(handoff, raw));
         let is_rejected = handoff.verdict == Verdict::Fail;
         let is_in_breach =
@@ -87,7 +91,7 @@ impl State {
     }
 
     /// Logs a handoff after `before`, with what becomes of it. With nobody watching, a stop is a hold for review.
-    pub fn add(&mut self, before: Option<Event>, handoff: HandoffEvent, ruling: Ruling) -> Result<HandoffId> {
+    pub fn add(&mut self, before: Option<Event>, handoff: HandoffEvent, ruling: Ruling<'_>) -> Result<HandoffId> {
         let (id, run) = (handoff.id, &self.session.writer.run);
         let is_marked = handoff.slot.replaces.and_then(|old| run.find(old)).is_some_and(|(_, it)| it.hold.is_some());
         let decision = match &ruling {
@@ -98,7 +102,9 @@ impl State {
         let is_stopped = decision.is_none();
         let decision = decision.map(|decision| run.new_decision(id, decision));
         self.session.writer.commit(before.into_iter().chain([handoff.into()]).chain(decision).collect())?;
-        if let (Ruling::Stop(Some(hit)), false) = (&ruling, self.is_watched) {
+        if let Ruling::Repeat(work, is_same) = ruling {
+            self.repeat(id, work, is_same)?;
+        } else if let (Ruling::Stop(Some(hit)), false) = (&ruling, self.is_watched) {
             let (words, file) = (hit.words(), files::quoted(self.session.writer.path()?));
             (self.listener)(News::Notice(format!(
                 "{words}. The app waits for:\n  baton review approve {file} {id} [--payload FILE]"
@@ -193,15 +199,23 @@ impl Hub {
         })
     }
 
+    /// Once the app has ended, gives the calls that it left behind a moment to notice, and to be logged.
+    pub async fn settle(&self) {
+        let is_over = || self.state().waiting.iter().all(|(_, waiters)| Arc::strong_count(waiters) == 1);
+        let deadline = Instant::now() + 2 * PULSE;
+        while !is_over() && Instant::now() < deadline {
+            tokio::time::sleep(PULSE / 40).await;
+        }
+    }
+
     /// Logs the end of the run, and gives why a replay has failed, if it has. `None` is a proxy that had no command.
     pub fn end(&self, ending: Option<Ending>) -> Result<Vec<String>> {
+        let objections = self.objections();
         let mut state = self.state();
-        let mut faults = state.recording.as_ref().map(Recording::faults).unwrap_or_default();
         let run = &state.session.writer.run;
-        for (handoff, _) in run.history().filter(|_| self.upstreams.is_none() && run.start.contracts.is_some()) {
-            let (id, agent) = (handoff.id, &handoff.slot.agent);
-            faults.extend(handoff.failures().map(|check| format!("{id} {agent}: the check `{}` fails", check.name)));
-        }
+        let mut faults =
+            state.recording.as_ref().map(|recording| recording.faults(run)).transpose()?.unwrap_or_default();
+        faults.extend(objections);
         let last = run.history().rfind(|(it, standing)| standing.is_forwarded() && it.answer.is_some());
         let output = match ending.filter(|ending| ending.code != 0) {
             _ if !faults.is_empty() => Output::Error(Error::new("the replay has failed")),
@@ -210,6 +224,32 @@ impl Hub {
         };
         let branch = run.branch().id;
         state.session.writer.commit(vec![Event::Output { branch, output }]).map(|()| faults)
+    }
+
+    /// In a replay, each contract that is broken by what went to the app, or that has checked nothing.
+    fn objections(&self) -> Vec<String> {
+        let (mut objections, unused) = (Vec::new(), self.unused_names());
+        let state = self.state();
+        let (run, Some(recording)) = (&state.session.writer.run, &state.recording) else { return objections };
+        if run.start.contracts.is_none() || !recording.is_a_test() {
+            return objections;
+        }
+        for (handoff, standing) in run.history().filter(|(_, standing)| standing.is_forwarded()) {
+            let is_excused = |name: &String| standing.decisions.iter().any(|decision| decision.excuses.contains(name));
+            let failures = handoff.failures().filter(|check| !is_excused(&check.name));
+            let words =
+                |check: &Check| format!("{} {}: the check `{}` fails", handoff.id, handoff.slot.agent, check.name);
+            objections.extend(failures.map(words));
+        }
+        objections.into_iter().chain(unused.into_iter().filter(|_| !recording.has_refused)).collect()
+    }
+
+    /// How a replay compares with its recording, once the app has ended.
+    pub fn comparison(&self, ending: Ending) -> Result<Comparison> {
+        self.end(Some(ending.clone()))?;
+        let objections = self.objections();
+        let recording = self.state().recording.take().ok_or_else(|| Error::new("there is no recording"))?;
+        recording.comparison(self.run(), (ending.code != 0).then_some(ending.words), objections)
     }
 
     /// The agents and tools that contracts and breakpoints name, and that the app never had.

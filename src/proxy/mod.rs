@@ -6,6 +6,7 @@ mod forward;
 mod hub;
 mod placement;
 mod record;
+mod repeat;
 mod replay;
 mod server;
 mod upstream;
@@ -19,6 +20,7 @@ use std::sync::Arc;
 pub use app::{App, Ending, variables};
 pub use hub::{Hub, News};
 use replay::Recording;
+pub use replay::Renewal;
 use tokio::sync::mpsc;
 use upstream::Upstreams;
 
@@ -27,8 +29,9 @@ use crate::capture::Checker;
 use crate::engine::Breakpoint;
 use crate::ops::AppSession;
 use crate::pipeline::Checklists;
-use crate::session::{HandoffId, Log, catalog};
+use crate::session::{Log, catalog};
 
+#[derive(Default)]
 pub struct Options {
     /// 0 takes any that is free.
     pub port: u16,
@@ -36,18 +39,22 @@ pub struct Options {
     pub session: Option<PathBuf>,
     pub contracts: Option<PathBuf>,
     pub replay: Option<PathBuf>,
-    pub from: Option<HandoffId>,
+    pub renewal: Renewal,
+    /// Patterns for what a replay does not compare.
+    pub ignore: Vec<String>,
     pub breakpoints: Vec<String>,
     pub command: Vec<OsString>,
     /// Whether a person is at the workbench.
     pub is_watched: bool,
+    /// Whether what the app prints is kept from the terminal.
+    pub keeps_output: bool,
 }
 
 /// One that has its port and has started its app, and does not answer yet.
 pub struct Proxy {
     pub hub: Arc<Hub>,
     pub app: Option<App>,
-    /// What the app prints, where a person is at the workbench.
+    /// What the app prints, where that is kept.
     pub printed: mpsc::Receiver<Vec<u8>>,
     listener: TcpListener,
 }
@@ -55,17 +62,30 @@ pub struct Proxy {
 impl Proxy {
     /// Whatever can be known to be wrong is refused before the app starts.
     pub fn bind(options: Options) -> Result<Self> {
-        let Options { port, upstream, session, contracts, replay, from, breakpoints, command, is_watched } = options;
+        let Options {
+            port,
+            upstream,
+            session,
+            contracts,
+            replay,
+            renewal,
+            ignore,
+            breakpoints,
+            command,
+            is_watched,
+            keeps_output,
+        } = options;
+        let is_offline = replay.is_some() && matches!(renewal, Renewal::None | Renewal::Update);
+        let recording = replay.as_ref().map(|path| Recording::read(path, renewal, &ignore)).transpose()?;
+        let contracts = contracts.or_else(|| recording.as_ref()?.fixture.contracts_file.clone());
         let checklists = contracts.as_deref().map(Checklists::load).transpose()?.unwrap_or_default();
         let breakpoints: Vec<_> =
             breakpoints.iter().map(|spec| Breakpoint::parse(spec, None)).collect::<Result<_>>()?;
-        let recording = replay.map(|path| Recording::read(&path, from)).transpose()?;
         let bound = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).and_then(|it| Ok((it.local_addr()?.port(), it)));
         let (port, listener) = bound.map_err(|error| {
             Error::new(format!("cannot listen on port {port}: {error}"))
                 .hint("Name another with --port, or leave that out.")
         })?;
-        let is_offline = recording.is_some() && from.is_none();
         if is_offline && !breakpoints.is_empty() {
             return Err(Error::new("a replay holds nothing, so --break would have no effect")
                 .hint("Add --from ID to go live from a handoff."));
@@ -74,12 +94,13 @@ impl Proxy {
 
         let name = name_of(&command);
         let log = match session {
+            Some(path) if keeps_output && !is_watched => Log::unlisted(path),
             Some(path) => Log::new(path),
             None if is_offline => Log::unlisted(catalog::new_folder(&name)?.join("replay.jsonl")),
             None => Log::new(catalog::new_path(&name)?),
         }?;
         let (output, printed) = mpsc::channel(16);
-        let app = App::start(&command, port, is_offline, is_watched.then_some(output))?;
+        let app = App::start(&command, port, replay.as_deref(), is_offline, keeps_output.then_some(output))?;
         let session = AppSession::begin(name, Checker::new(checklists), log)?;
         let hub = Hub::new(session, port, upstreams, recording, breakpoints, is_watched)?;
         Ok(Self { hub: Arc::new(hub), app, printed, listener })

@@ -1,7 +1,9 @@
 //! Records a call of an exchange in the session, with the handoff that it amounts to.
 
+use serde_json::Value;
+
 use super::exchange::{Attempt, Exchange};
-use super::hub::Ruling;
+use super::hub::{Ruling, State};
 use super::upstream::Upstream;
 use crate::base::{Error, Result, text};
 use crate::capture::{self, AppReply, COMPLETE, Identity, Verdicts};
@@ -31,13 +33,14 @@ impl Exchange {
 
     /// Logs a call and its handoff. Only one that the app has had nothing of `can_stop`.
     pub(super) fn record(&self, slot: &Slot, attempt: Attempt, can_stop: bool) -> Result<HandoffId> {
-        let Attempt { reply, error, status, source, latency_ms } = attempt;
+        let Attempt { reply, error, status, source, latency_ms, is_stale } = attempt;
         let error = error.or_else(|| Some(Error::new(reply.fault.as_ref()?.to_string())));
         let (error, complete) = (error.map(|it| Error::new(text::excerpt(&it.message, 500))), completeness(&reply));
         let ParsedReply {
             answer: Answer { text, reasoning, tool_calls, usage, stop_reason },
             document,
             other_choices,
+            events,
             ..
         } = reply;
         let (mut state, outline, app_reply) =
@@ -46,7 +49,8 @@ impl Exchange {
             None => (Some(app_reply.payload(outline)), state.session.checker.reply(&slot.agent, outline, &app_reply)),
             Some(error) => (None, Verdicts::unreadable(format!("the call failed: {error}"))),
         };
-        let earlier = state.answered.get(&self.fingerprint).copied();
+        // The retry of a call that was given up may be logged before it.
+        let earlier = state.answered.get(&self.fingerprint).copied().filter(|_| error.is_none());
         verdicts.checks.extend(complete.filter(|_| error.is_none()));
         for (number, choice) in (2..).zip(other_choices) {
             let complete = completeness(&choice);
@@ -63,11 +67,15 @@ impl Exchange {
             calls: vec![run.next_call_id()],
             ..verdicts.into_handoff(run, slot.clone(), payload.as_ref())
         };
-        let ruling = if can_stop { state.holds_reply(&handoff, &app_reply.text, outline) } else { Ruling::Pass };
+        let is_live = source == ReplySource::Live;
+        let ruling = match &self.plan.on_reply {
+            Some(work) if !is_live || error.is_none() => Ruling::Repeat(work, !is_live),
+            _ if can_stop => state.holds_reply(&handoff, &app_reply.text, outline),
+            _ => Ruling::Pass,
+        };
         let (cost, answers) = (provider::cost_of(&model, &usage), self.fingerprint.clone());
         let (text, tool_calls, reasoning) = (app_reply.text.into(), app_reply.calls, reasoning.into());
-        let upstream =
-            self.hub.upstreams.as_ref().filter(|_| source == ReplySource::Live).and_then(|all| all.of(&self.head).ok());
+        let upstream = self.hub.upstreams.as_ref().filter(|_| is_live).and_then(|all| all.of(&self.head).ok());
         let provider = upstream.map(Upstream::provider);
         let reply = session::Reply {
             model,
@@ -87,13 +95,23 @@ impl Exchange {
                 protocol: self.protocol.name().into(),
                 body: self.request.outline.to_string().into(),
             }),
-            response: Some(session::Response { status: status.as_u16(), body: document.to_string().into() }),
+            response: Some(session::Response {
+                status: status.as_u16(),
+                body: document.to_string().into(),
+                events: (!events.is_empty()).then(|| Value::from(events).to_string().into()),
+            }),
+            stale: is_stale,
             own_request: self.own_request.clone(),
             latency_ms,
             ..CallEvent::recorded(reply, error)
         };
         let call = run.new_call(slot.clone(), &self.request.messages, call);
-        state.add(Some(Event::Call(Box::new(call))), handoff, ruling)
+        let id = state.add(Some(Event::Call(Box::new(call))), handoff, ruling)?;
+        let State { session, recording, .. } = &mut *state;
+        if let Some((recording, entry)) = recording.as_mut().zip(self.plan.entry) {
+            recording.finish(entry, Some((&session.writer.run, slot)));
+        }
+        Ok(id)
     }
 
     /// Notes what the app is being told, by which its later requests are placed. `None` where the call failed.

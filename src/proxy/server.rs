@@ -78,15 +78,23 @@ async fn read_and_answer(State(hub): State<Arc<Hub>>, request: Request) -> Respo
             return Reply::refusal(StatusCode::PAYLOAD_TOO_LARGE, &too_large).into();
         }
     };
-    let document = std::str::from_utf8(&bytes).ok().and_then(|text| json::parse(text).ok()).filter(|it| it.is_object());
+    let text = std::str::from_utf8(&bytes).map_err(|_| "it is not UTF-8".to_owned());
+    let document = text.and_then(|text| json::parse(text).map_err(|invalid| invalid.reason));
     match (protocol_of(&head), document) {
         (None, _) => take_review(&hub, &head, &bytes).into(),
-        (Some(protocol), Some(document)) => Exchange::receive(hub, protocol, head, bytes, document).await,
-        (Some(_), None) => {
-            hub.tell(format!(
-                "A request to {} is not a JSON object, and is passed on unrecorded.",
-                text::excerpt(head.uri.path(), 60)
-            ));
+        (Some(protocol), Ok(document)) if document.is_object() => {
+            Exchange::receive(hub, protocol, head, bytes, document).await
+        }
+        (Some(_), document) => {
+            let (path, why) = (
+                text::excerpt(head.uri.path(), 60),
+                document.err().unwrap_or_else(|| "it is not a JSON object".into()),
+            );
+            hub.tell(format!("A request to {path} is passed on unrecorded: {why}."));
+            hub.state()
+                .recording
+                .iter_mut()
+                .for_each(|it| it.refuse(format!("a request to {path} cannot be compared: {why}")));
             pass(&hub, &head, bytes.into()).await
         }
     }

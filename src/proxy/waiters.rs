@@ -2,6 +2,7 @@
 
 use std::io;
 use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 use axum::body::{Body, Bytes};
 use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
@@ -11,6 +12,8 @@ use tokio::sync::{mpsc, oneshot};
 use crate::base::Error;
 use crate::protocol;
 
+/// Between signs of life to a client that is held.
+pub const PULSE: Duration = Duration::from_millis(200);
 /// How many pieces may wait for a slow client before the upstream has to.
 const BACKLOG: usize = 16;
 
@@ -207,7 +210,7 @@ impl OpenBodies {
     /// Ends each without the end of a body, so that a client does not take part of a reply for all of it.
     pub async fn break_off(&self) {
         // What was sent must leave first, since an error makes the server drop its buffer.
-        tokio::time::sleep(std::time::Duration::from_millis(20)).await;
+        tokio::time::sleep(Duration::from_millis(20)).await;
         for pieces in &self.0 {
             let _ = pieces.send(Err(io::ErrorKind::ConnectionAborted.into())).await;
         }

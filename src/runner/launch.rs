@@ -104,8 +104,13 @@ impl Runner {
 
     /// Opens a session for writing, or a fixture as the beginning of a new session.
     pub fn open(path: &Path) -> Result<Self> {
+        Self::open_with(path, None)
+    }
+
+    /// A fixture is opened with the pipeline `moved`, in place of the one that it names.
+    pub fn open_with(path: &Path, moved: Option<&Pipeline>) -> Result<Self> {
         if !FileKind::of(path)?.is_session() {
-            return Self::open_fixture(path);
+            return Self::open_fixture(path, moved);
         }
         let (writer, notice) = Writer::open(path)?;
         let pipeline = writer.path().and_then(|_| writer.run.current_pipeline()).map(Arc::new);
@@ -124,8 +129,9 @@ impl Runner {
     }
 
     /// Until a model is chosen, the fixture's own replies answer: opening a file never starts spending.
-    fn open_fixture(path: &Path) -> Result<Self> {
-        let fixture = Fixture::read(path)?;
+    fn open_fixture(path: &Path, moved: Option<&Pipeline>) -> Result<Self> {
+        let mut fixture = Fixture::read(path)?;
+        fixture.pipeline = fixture.pipeline.map(|own| moved.map_or(own, |moved| moved.source.origin.clone()));
         let (run, opening) = fixture.thaw()?;
         let log = catalog::new_path(&fixture.name).and_then(Log::new);
         let pipeline = fixture.load_pipeline().and_then(|it| log.as_ref().map(|_| Arc::new(it)).map_err(Error::clone));

@@ -3,8 +3,9 @@
 mod advance;
 mod cache;
 mod caller;
+mod comparison;
 mod dispatch;
-mod expect;
+pub mod expect;
 mod experiment;
 #[cfg(test)]
 mod guarantees;
@@ -17,6 +18,7 @@ mod probe;
 mod recorded;
 mod redo;
 mod replay;
+mod replayable;
 mod replayer;
 mod sides;
 mod stored;
@@ -25,6 +27,7 @@ mod toolbox;
 use std::path::Path;
 use std::sync::Arc;
 
+pub use comparison::{Accept, Comparison, TestResult};
 use dispatch::Dispatch;
 pub use expect::Expectation;
 pub use experiment::{Experiment, RunOptions};
@@ -32,8 +35,9 @@ pub use keys::own_keys;
 pub use launch::{Launch, answers_from_recording};
 pub use probe::ProbePlan;
 pub use redo::{Redo, Revision, idle_changes};
-pub use replay::{Live, Replay, ReplayPlan};
-pub use stored::{Replayable, save};
+pub use replay::{ALL_AGENTS, Live, Replay, ReplayPlan};
+pub use replayable::Replayable;
+pub use stored::{Saving, save};
 
 use crate::base::Result;
 use crate::engine::{Breakpoint, Engine};

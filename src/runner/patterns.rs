@@ -111,10 +111,10 @@ proptest! {
 
         for _ in ["as it stands", "once it has gone as far as it can"] {
             let (fixture, pipeline) = (Fixture::freeze(harness.runner.run()).unwrap(), harness.runner.pipeline().unwrap());
-            let (live, watcher) = (Live::None, Arc::new(drop));
-            let replaying = ReplayPlan { fixture: &fixture, pipeline: &pipeline, live, model: None, log: None, watcher };
+            let (live, watcher) = (Live::default(), Arc::new(drop));
+            let replaying = ReplayPlan { fixture: &fixture, pipeline: &pipeline, live, moves_edits: true, model: None, log: None, watcher };
             let replay = replaying.run(std::future::pending()).now_or_never().unwrap().unwrap();
-            let changes = inspect::fixture_changes(&fixture, &Fixture::freeze(&replay.run).unwrap()).unwrap();
+            let changes = inspect::fixture_changes((&fixture, &replay.old), (&Fixture::freeze(&replay.run).unwrap(), &replay.run));
             prop_assert_eq!(Vec::from_iter(changes.iter().map(|it| format!("{} {:?}", it.what, it.lines))), [""; 0]);
             prop_assert_eq!((replay.missing, replay.run.output()), (None, harness.runner.run().output()));
             harness.advance(Pace::Continue).unwrap();

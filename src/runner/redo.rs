@@ -83,7 +83,8 @@ impl Draft {
     /// Gives the pipeline that the branch then runs with.
     fn revise(&mut self, Revision { pipeline, model }: Revision) -> Result<Arc<Pipeline>> {
         let (branch, old) = (self.run.branch().id, Arc::new(self.run.current_pipeline()?));
-        let new = pipeline.filter(|new| !new.source.says_the_same(&old.source));
+        let has_moved = |new: &Pipeline| new.source.origin != old.source.origin && new.source.origin.file().is_some();
+        let new = pipeline.filter(|new| !new.source.says_the_same(&old.source) || has_moved(new));
         // A pipeline that has just been given a model is meant to call it.
         let goes_live = self.run.replies().is_recording()
             && answers_from_recording(&old)

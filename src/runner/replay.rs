@@ -12,25 +12,36 @@ use crate::engine::{Prompt, Request};
 use crate::ops::{Watcher, Writer};
 use crate::pipeline::Pipeline;
 use crate::session::{
-    Call, CallEvent, Event, Fixture, HandoffId, Log, Purpose, RecordedReply, Replies, ReplySource, Run, Slot, ToolUse,
+    Call, CallEvent, Counterparts, Event, Fixture, HandoffId, Log, Purpose, RecordedReply, Replies, ReplySource, Run,
+    Slot, ToolUse,
 };
 
-/// Which replies come from a model.
-pub enum Live {
-    None,
-    /// Those that are stale or missing.
-    Outdated,
-    Agents(Vec<String>),
+/// Names every agent.
+pub const ALL_AGENTS: &str = "all";
+
+/// What is asked again, and not taken from the recording.
+#[derive(Clone, Default)]
+pub struct Live {
+    pub agents: Vec<String>,
+    /// Each reply or result that is stale or missing. The run is then to take the fixture's place.
+    pub outdated: bool,
+    /// Each tool call that no person has decided.
+    pub tools: bool,
 }
 
 impl Live {
     fn names(&self, agent: &str) -> bool {
-        matches!(self, Self::Agents(agents) if agents.iter().any(|name| name == agent))
+        self.agents.iter().any(|name| name == agent)
+    }
+
+    /// Whether `agent` goes where the recording did not: past the point at which it was saved, or into a failure.
+    fn roams(&self, agent: &str) -> bool {
+        self.names(agent) && !self.outdated
     }
 
     /// Whether it may ask a model or run a tool for `agent` where the recording has nothing that fits.
     fn renews(&self, agent: &str) -> bool {
-        self.names(agent) || matches!(self, Self::Outdated)
+        self.names(agent) || self.outdated
     }
 }
 
@@ -39,6 +50,8 @@ pub struct ReplayPlan<'a> {
     pub fixture: &'a Fixture,
     pub pipeline: &'a Pipeline,
     pub live: Live,
+    /// Whether a hand edit is made again on a payload that has changed.
+    pub moves_edits: bool,
     /// In place of those that the pipeline names.
     pub model: Option<String>,
     /// Where to keep the new run as a session.
@@ -55,31 +68,40 @@ pub struct Replay {
     /// Why a model could not be asked again.
     pub failure: Option<Error>,
     pub expectations: Vec<Expectation>,
-    /// The edits and decisions that were made on payloads which this run does not have.
-    pub not_repeated: Vec<String>,
+    pub counterparts: Counterparts,
+    /// What came of the hand edits whose payloads have changed.
+    pub notes: Vec<String>,
 }
 
 impl ReplayPlan<'_> {
     pub async fn run(self, cancel: impl Future<Output = ()>) -> Result<Replay> {
-        let Self { fixture, pipeline, live, model, log, watcher } = self;
-        let (conditions, (old, _), mut cancel) = (expect::read(fixture, pipeline)?, fixture.thaw()?, pin!(cancel));
+        let Self { fixture, pipeline, live, moves_edits, model, log, watcher } = self;
+        let (conditions, (old, _), mut cancel) =
+            (expect::read(fixture, Some(pipeline))?, fixture.thaw()?, pin!(cancel));
         let mut writer = Writer::new(Run::default(), Vec::new(), Ok(log));
         writer.watcher = watcher;
-        let replayer =
+        let mut replayer =
             Replayer::begin(fixture, &old, pipeline, model.map_or(Replies::Pipeline, Replies::Model), writer)?;
         let mut live_agents = pipeline.agents.iter().filter(|agent| live.names(&agent.name));
         live_agents.try_for_each(|agent| caller::preflight_one(replayer.engine(), agent))?;
 
+        replayer.moves_edits = moves_edits;
+
         let mut recording = old.recording();
+        let is_run_again = |tool: &ToolUse| live.tools && tool.is_from_a_server() && tool.decisions.is_empty();
+        recording.retain(|recorded| recorded.tool.as_ref().is_some_and(|tool| !is_run_again(tool)));
+        let mut stored_turns = Vec::new();
         for recorded in &mut recording {
             recorded.is_overwritten =
                 recorded.tool.as_ref().is_some_and(|it| fixture.written_since.contains(it.server()));
+            stored_turns.push(std::mem::take(&mut recorded.turn_id));
         }
         let mut replay = ReplayInProgress {
             replayer,
             live,
             dispatch: Dispatch::default(),
             recording,
+            stored_turns,
             left: Vec::new(),
             missing: None,
             live_calls: 0,
@@ -93,10 +115,9 @@ impl ReplayPlan<'_> {
         }
         replay.replayer.writer.flush()?;
         let ReplayInProgress { replayer, missing, live_calls, .. } = replay;
-        let expectations = expect::judge(conditions, &old, replayer.engine());
-        let not_repeated = replayer.not_repeated();
-        let run = replayer.writer.run;
-        Ok(Replay { old, run, missing, live_calls, failure, expectations, not_repeated })
+        let Replayer { writer: Writer { run, .. }, counterparts, notes, .. } = replayer;
+        let expectations = expect::judge(conditions, [&old, &run], &counterparts, Some(pipeline));
+        Ok(Replay { old, run, missing, live_calls, failure, expectations, counterparts, notes })
     }
 }
 
@@ -105,7 +126,9 @@ struct ReplayInProgress<'a> {
     replayer: Replayer<'a>,
     live: Live,
     dispatch: Dispatch,
+    /// The tool results. Each gets its turn and its agent once a turn of this run stands for its own.
     recording: Vec<RecordedReply>,
+    stored_turns: Vec<String>,
     /// The attempts that go no further. The other arms do.
     left: Vec<Slot>,
     missing: Option<Slot>,
@@ -147,10 +170,12 @@ impl<'a> ReplayInProgress<'a> {
             match stopped.map_or_else(|| engine.request(slot.clone()), |stop| Request::Stop(slot.clone(), stop.clone()))
             {
                 Request::Judge(slot) if engine.has_reply(&slot) || !was_left => self.replayer.judge(&slot)?,
-                Request::Call(slot, prompt) if self.live.names(&slot.agent) || !was_left => {
+                Request::Call(slot, prompt) if self.live.roams(&slot.agent) || !was_left => {
+                    self.replayer.pair(&slot, Some(&prompt));
                     return Ok(Some(PendingCall::Ask(slot, prompt)));
                 }
-                Request::Tool(slot, tool) if self.live.names(&slot.agent) || !was_left => {
+                Request::Tool(slot, tool) if self.live.roams(&slot.agent) || !was_left => {
+                    self.find_results(&slot);
                     return Ok(Some(PendingCall::Tool(slot, tool)));
                 }
                 Request::Stop(slot, stop) if stopped.is_some() || !was_left => {
@@ -162,6 +187,17 @@ impl<'a> ReplayInProgress<'a> {
                     self.left.push(slot)
                 }
             }
+        }
+    }
+
+    fn find_results(&mut self, slot: &Slot) {
+        self.replayer.pair(slot, None);
+        let turn = self.replayer.writer.run.turn_id(slot);
+        let stored = self.replayer.counterparts.old_turn(&turn);
+        for (recorded, _) in
+            self.recording.iter_mut().zip(&self.stored_turns).filter(|(_, it)| Some(it.as_str()) == stored)
+        {
+            (recorded.turn_id, recorded.agent) = (turn.clone(), slot.agent.clone());
         }
     }
 
@@ -186,7 +222,7 @@ impl<'a> ReplayInProgress<'a> {
         std::mem::take(&mut self.replayer.aborts).into_iter().try_for_each(|abort| self.replayer.apply(abort))?;
         let engine = self.replayer.engine();
         let leads_to_a_live_agent =
-            |id: &HandoffId| engine.run.find(*id).is_some_and(|(it, _)| it.to.iter().any(|to| self.live.names(to)));
+            |id: &HandoffId| engine.run.find(*id).is_some_and(|(it, _)| it.to.iter().any(|to| self.live.roams(to)));
         let undecided = engine.undecided().find(leads_to_a_live_agent).map(|id| engine.policy(id));
         match (engine.final_merge(), undecided.or_else(|| engine.consequence())) {
             (Some(slot), _) => self.replayer.judge(&slot)?,
@@ -205,7 +241,7 @@ impl<'a> ReplayInProgress<'a> {
                 if matches!(action, NextAction::Stop(..)) && !may_run {
                     return Ok(self.lacks_reply(slot));
                 }
-                return self.take_action(action, self.live.names(&slot.agent), cancel).await;
+                return self.take_action(action, self.live.roams(&slot.agent), cancel).await;
             }
             PendingCall::Ask(slot, prompt) => {
                 let calls = self.replayer.stored_reply(&slot).into_iter().flat_map(|it| old.calls_of(&it.calls));
@@ -227,7 +263,7 @@ impl<'a> ReplayInProgress<'a> {
             }
             (None, _) => return Ok(self.lacks_reply(slot)),
         };
-        let may_fail = self.live.names(&owner) || stored.is_some_and(|call| call.error().is_some());
+        let may_fail = self.live.roams(&owner) || stored.is_some_and(|call| call.error().is_some());
         self.take_action(action, may_fail, cancel).await
     }
 
@@ -279,14 +315,5 @@ impl<'a> ReplayInProgress<'a> {
             AfterCall::Hold => Err(call.judged.map(|judged| Error::new(judged.check.to_string()))),
             AfterCall::Report | AfterCall::GiveUp => Err(None),
         })
-    }
-}
-
-impl Replay {
-    /// What `stored` would be if it were saved today.
-    pub fn replacement_for(&self, stored: &Fixture) -> Result<Fixture> {
-        let mut fixture = Fixture::freeze(&self.run)?;
-        fixture.written_since.extend(stored.written_since.iter().cloned());
-        expect::carry_over(stored, &mut fixture).map(|()| fixture)
     }
 }

@@ -1,13 +1,16 @@
 //! Builds a run from a stored one: finds the reply that answers each attempt, and repeats what people did.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
-use crate::base::Result;
-use crate::engine::{self, Engine};
+use serde_json::json;
+
+use crate::base::{Result, field_edit};
+use crate::engine::{self, Engine, Prompt, Request};
 use crate::ops::Writer;
 use crate::pipeline::Pipeline;
 use crate::session::{
-    Action, Decision, Event, Fixture, Handoff, HandoffEvent, HandoffId, Origin, Replies, Run, Slot, Start, Stop,
+    Action, Counterparts, Decision, Event, Fixture, Handoff, HandoffEvent, HandoffId, Message, Origin, Replies, Run,
+    Slot, Start, Stop,
 };
 
 pub struct Replayer<'a> {
@@ -19,6 +22,15 @@ pub struct Replayer<'a> {
     pub aborts: Vec<Event>,
     /// The handoff that has been added and not yet decided, while its judges answer.
     pub fresh: Option<NewHandoff<'a>>,
+    pub counterparts: Counterparts,
+    /// Whether an edit is made again on a payload that has changed.
+    pub moves_edits: bool,
+    /// What came of that.
+    pub notes: Vec<String>,
+    /// The turns whose requests have been looked for ahead of their time.
+    looked_for: HashSet<String>,
+    /// The edit that each stored turn ended on, until the turn has had one.
+    last_edits: HashMap<&'a str, &'a Handoff>,
     /// By turn id and attempt, never by order or id.
     stored_replies: HashMap<(String, u32), &'a Handoff>,
     /// By the handoff that each replaces. One that replaces nothing was supplied to start the run.
@@ -41,15 +53,32 @@ impl<'a> Replayer<'a> {
         replies: Replies,
         writer: Writer,
     ) -> Result<Self> {
-        let (mut stored_replies, mut edits) = (HashMap::new(), HashMap::new());
-        for (handoff, _) in old.history() {
+        let (mut stored_replies, mut edits, mut last_edits) = (HashMap::new(), HashMap::new(), HashMap::new());
+        for (handoff, standing) in old.history() {
             match handoff.origin {
                 Origin::Edit => edits.insert(handoff.slot.replaces, handoff),
                 _ => stored_replies.insert((handoff.turn_id.clone(), handoff.slot.attempt), handoff),
             };
+            if handoff.origin == Origin::Edit && !standing.is_replaced() {
+                last_edits.insert(handoff.turn_id.as_str(), handoff);
+            }
         }
         let supplied = edits.get(&None).copied();
-        let mut this = Self { fixture, old, pipeline, writer, aborts: Vec::new(), fresh: None, stored_replies, edits };
+        let mut this = Self {
+            fixture,
+            old,
+            pipeline,
+            writer,
+            aborts: Vec::new(),
+            fresh: None,
+            counterparts: Counterparts::new(old, |agent| pipeline.agent(agent).is_ok()),
+            moves_edits: false,
+            notes: Vec::new(),
+            looked_for: HashSet::new(),
+            last_edits,
+            stored_replies,
+            edits,
+        };
         let mut input = pipeline.input.clone();
         input.extend(fixture.input.clone());
         let start = match supplied {
@@ -60,7 +89,8 @@ impl<'a> Replayer<'a> {
         this.apply(Event::Pipeline(pipeline.source.clone()))?;
         this.apply(Event::Replies(replies))?;
         if let Some(stored) = supplied {
-            this.add(this.retype(stored)?, supplied)?;
+            this.counterparts.set(&stored.turn_id, &stored.turn_id);
+            this.add(this.retype(stored, stored.slot.clone())?, supplied)?;
         }
         Ok(this)
     }
@@ -87,34 +117,42 @@ impl<'a> Replayer<'a> {
         self.engine().stop(slot, stop).map_or(Ok(()), |event| self.apply(event))
     }
 
-    /// What people did in the stored run that has no place in this one.
-    pub fn not_repeated(&self) -> Vec<String> {
-        let mut lost = Vec::new();
-        for (stored, standing) in self.old.history() {
-            let (id, now) = (stored.id, self.writer.run.find(stored.id).map(|(_, now)| now.decisions.as_slice()));
-            if let (Origin::Edit, Some(old), None) = (stored.origin, stored.slot.replaces, now) {
-                lost.push(format!("the hand edit of {old}"));
-                continue;
-            }
-            let gone = standing.decisions.iter().filter(|decision| !now.unwrap_or_default().contains(decision));
-            lost.extend(gone.filter(|decision| decision.by.is_some()).filter_map(|decision| match decision.action {
-                Action::Approve => Some(format!("the approval of {id}")),
-                Action::Override => Some(format!("the override of {id}")),
-                Action::Abort => Some(format!("the abort of {id}")),
-                Action::Retry => Some(format!("the retry of {id}")),
-                _ => None,
-            }));
+    /// Settles which stored turn that of an attempt stands for. `prompt` is what it asks a model, if it does.
+    pub fn pair(&mut self, slot: &Slot, prompt: Option<&Prompt>) {
+        let (engine, counterparts) =
+            (Engine { run: &self.writer.run, pipeline: self.pipeline }, &mut self.counterparts);
+        if counterparts.is_settled(&engine.run.turn_id(slot)) {
+            return;
         }
-        lost
+        let request = prompt.map(|prompt| request_of(prompt, counterparts));
+        if request.as_ref().is_some_and(|request| !counterparts.pair_by_request(engine.run, slot, request)) {
+            // It must not take the reply of an arm that has only moved.
+            for other in engine.ready().into_iter().filter(|it| self.looked_for.insert(engine.run.turn_id(it))) {
+                if let Request::Call(other, prompt) = engine.request(other) {
+                    counterparts.pair_by_request(engine.run, &other, &request_of(&prompt, counterparts));
+                }
+            }
+        }
+        counterparts.pair(engine.run, slot, request.as_deref());
     }
 
     pub fn stored_reply(&self, slot: &Slot) -> Option<&'a Handoff> {
-        self.stored_replies.get(&(self.writer.run.turn_id(slot), slot.attempt)).copied()
+        let turn = self.counterparts.old_turn(&self.writer.run.turn_id(slot))?;
+        self.stored_replies.get(&(turn.to_owned(), slot.attempt)).copied()
     }
 
     /// Whether the fixture was saved while this attempt had yet to be made.
     pub fn was_left_at(&self, slot: &Slot) -> bool {
-        self.old.branch().due_for(slot).is_some_and(|due| due.stop.is_none())
+        let (branch, run) = (self.old.branch(), &self.writer.run);
+        let is_it = |due: &Slot| {
+            let is_its = due.agent == *slot.turn_of() || self.pipeline.agent(&due.agent).is_err();
+            let inputs = self.old.inputs_of(due).map(|input| input.turn_id.clone());
+            is_its && due.attempt == slot.attempt && self.counterparts.sources(run, slot) == inputs.collect()
+        };
+        let has_no_turn = || slot.attempt > 1 || self.counterparts.in_its_place(run, slot, None).is_none();
+        let moved =
+            || branch.due.iter().find(|due| is_it(&due.slot) && self.stored_reply(slot).is_none() && has_no_turn());
+        branch.due_for(slot).or_else(moved).is_some_and(|due| due.stop.is_none())
     }
 
     /// See [`Fixture::stop_among_arms`].
@@ -122,20 +160,26 @@ impl<'a> Replayer<'a> {
         self.fixture.stop_among_arms().filter(|_| self.old.branch().due_for(slot).is_some())
     }
 
-    fn retype(&self, stored: &Handoff) -> Result<HandoffEvent> {
+    fn retype(&self, stored: &Handoff, slot: Slot) -> Result<HandoffEvent> {
         let (payload, by) = (stored.value().unwrap_or_default(), stored.by.as_deref().unwrap_or_default());
-        self.engine().judge_typed(stored.slot.clone(), stored.id, payload, by)
+        self.engine().judge_typed(slot, stored.id, payload, by)
     }
 
     /// Gives an attempt what the stored one read from a store, so that a replay needs none.
     pub fn repeat_read(&mut self, slot: &Slot) -> Result<()> {
-        let (branch, turn_id) = (self.writer.run.branch(), self.writer.run.turn_id(slot));
+        if self.fixture.memory.is_empty() {
+            return Ok(());
+        }
+        let (run, branch) = (&self.writer.run, self.writer.run.branch());
+        let turn_id = run.turn_id(slot);
+        let paired = self.counterparts.old_turn(&turn_id).or_else(|| self.counterparts.in_its_place(run, slot, None));
         let is_it = |stored: &&Handoff| {
-            let own = Slot { agent: stored.slot.turn_of().clone(), ..stored.slot.clone() };
-            !stored.memory.read.is_empty() && stored.slot.attempt == slot.attempt && self.old.turn_id(&own) == turn_id
+            let own = self.old.turn_id(&Slot { agent: stored.slot.turn_of().clone(), ..stored.slot.clone() });
+            !stored.memory.read.is_empty()
+                && stored.slot.attempt == slot.attempt
+                && (own == turn_id || Some(&*own) == paired)
         };
-        let stored =
-            self.old.history().map(|(stored, _)| stored).take_while(|_| !self.fixture.memory.is_empty()).find(is_it);
+        let stored = self.old.history().map(|(stored, _)| stored).find(is_it);
         match stored.filter(|_| branch.due_for(slot).is_some_and(|due| due.read.is_none())) {
             Some(stored) => {
                 self.apply(Event::Read { branch: branch.id, slot: slot.clone(), entries: stored.memory.read.clone() })
@@ -146,6 +190,7 @@ impl<'a> Replayer<'a> {
 
     /// Makes the handoff of an attempt, under the id of the stored one that it repeats.
     pub fn judge(&mut self, slot: &Slot) -> Result<()> {
+        self.pair(slot, None);
         let stored = self.stored_reply(slot);
         let last = self.writer.run.handoffs.keys().next_back().max(self.old.handoffs.keys().next_back());
         self.add(self.engine().judge(slot, stored.map_or_else(|| HandoffId::after(last), |stored| stored.id))?, stored)
@@ -164,10 +209,55 @@ impl<'a> Replayer<'a> {
     pub fn settle(&mut self) -> Result<()> {
         let Some(NewHandoff { id, is_same, .. }) = self.fresh.take() else { return Ok(()) };
         let edit = self.edits.get(&Some(id)).copied().filter(|_| is_same);
-        if !is_same || !self.repeat_decisions(id, edit.is_some())? {
+        if edit.is_none() && self.move_edit(id, is_same)? {
+            return Ok(());
+        } else if !is_same || !self.repeat_decisions(id, edit.is_some())? {
             return self.decide(id, self.engine().ruling(id));
         }
-        edit.map_or(Ok(()), |edit| self.add(self.retype(edit)?, Some(edit)))
+        let Some(edit) = edit else { return Ok(()) };
+        self.last_edits.remove(edit.turn_id.as_str());
+        self.add(self.retype(edit, self.slot_of_edit(id))?, Some(edit))
+    }
+
+    fn slot_of_edit(&self, id: HandoffId) -> Slot {
+        let edited = self.writer.run.handoffs.get(&id).map(|it| it.slot.clone());
+        Slot { replaces: Some(id), ..edited.unwrap_or_default() }
+    }
+
+    /// Where a turn that was edited now ends on another payload, makes the same changes to that. Gives whether it did.
+    fn move_edit(&mut self, id: HandoffId, is_same: bool) -> Result<bool> {
+        let (old, Some(fresh)) = (self.old, self.writer.run.handoffs.get(&id).cloned()) else { return Ok(false) };
+        let turn = self.counterparts.old_turn(&fresh.turn_id).filter(|_| self.moves_edits);
+        let Some(edit) = turn.and_then(|turn| self.last_edits.get(turn)).copied() else { return Ok(false) };
+        let was_retried = old.find(id).and_then(|(_, it)| it.asked_again()).is_some_and(|again| again.by.is_some());
+        let goes_on = is_same && was_retried || self.engine().ruling(id).action == Action::Retry;
+        // An answer is no answer to another question.
+        let Some(original) = old.original_of(edit).filter(|_| !goes_on && !fresh.is_question()) else {
+            return Ok(false);
+        };
+        self.last_edits.remove(edit.turn_id.as_str());
+        let [before, after, onto] = [original, edit, &fresh].map(|it| it.value().unwrap_or_else(|| json!({})));
+        let name = format!("the hand edit of {} {}", original.id, original.slot.agent);
+        let by = edit.by.as_deref().unwrap_or_default();
+        let made = match field_edit::repeat(&before, &after, onto) {
+            Ok(payload) => self.engine().judge_typed(self.slot_of_edit(id), edit.id, payload, by)?,
+            Err(field) => {
+                self.notes.push(format!("{name} no longer fits: the new payload has no such `{field}`"));
+                return Ok(false);
+            }
+        };
+        if let Some(check) = made.failures().find(|check| edit.failures().all(|then| then.name != check.name)) {
+            self.notes.push(format!("{name} no longer fits: with it, the check `{}` fails", check.name));
+            return Ok(false);
+        }
+        self.notes.push(format!("{name} was applied again, to the new payload"));
+        let edited = old.attempts_up_to(edit).skip(1).take_while(|it| it.slot.attempt == edit.slot.attempt);
+        let marks = edited.filter_map(|it| old.find(it.id)).flat_map(|(_, standing)| &standing.decisions);
+        for mark in marks.filter(|it| it.action == Action::Review && it.by.is_some()) {
+            self.decide(id, mark.clone())?;
+        }
+        self.fresh = Some(NewHandoff { id: edit.id, stored: Some(edit), is_same: true });
+        self.apply(Event::from(made)).map(|()| true)
     }
 
     fn is_same_output(&self, handoff: &HandoffEvent, stored: &Handoff) -> bool {
@@ -181,7 +271,12 @@ impl<'a> Replayer<'a> {
     /// with. Otherwise a new Baton's wording would change the author's prompt.
     fn keep_wording(&self, handoff: &mut HandoffEvent, stored: &Handoff) {
         let agent = &stored.slot.agent;
-        let today = self.pipeline.agent(agent).ok().map(|agent| &agent.contract.definition).filter(|it| !it.is_null());
+        let today = self
+            .pipeline
+            .agent(&handoff.slot.agent)
+            .ok()
+            .map(|agent| &agent.contract.definition)
+            .filter(|it| !it.is_null());
         let received =
             |run: &Run, slot: &Slot| run.inputs_of(slot).map(|input| input.payload.clone()).collect::<Vec<_>>();
         let same_contract = today == self.fixture.contracts.get(agent).map(|contract| &contract.0);
@@ -224,4 +319,10 @@ impl<'a> Replayer<'a> {
         });
         engine::allows(&self.writer.run, id, decision.action).is_ok() && (is_excused || !decision.action.forwards())
     }
+}
+
+/// The fingerprint under which a stored run would have it.
+fn request_of(prompt: &Prompt, counterparts: &Counterparts) -> String {
+    let is_known = counterparts.has_request(&prompt.fingerprint);
+    if is_known { prompt.fingerprint.clone() } else { Message::fingerprint_of(&prompt.messages) }
 }

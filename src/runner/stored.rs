@@ -1,63 +1,122 @@
-//! Saving a run as a fixture, and getting a fixture ready to replay.
+//! Saving a run as a fixture.
 
 use std::path::Path;
 
-use super::{expect, own_keys};
+use super::replayable::Replayable;
+use super::{Live, expect, own_keys};
 use crate::base::files::Existing;
-use crate::base::secrets::Key;
-use crate::base::{Error, Progress, Result, files};
-use crate::pipeline::Pipeline;
-use crate::session::{FileKind, Fixture, HandoffId, Run};
+use crate::base::redaction::pattern;
+use crate::base::{Error, ErrorKind, Progress, Result, files};
+use crate::session::{Call, Counterparts, Due, FileKind, Fixture, Run, Stop};
 
-/// A fixture with today's version of its pipeline.
-pub struct Replayable {
-    /// It has those keys again that are written in the pipeline.
-    pub fixture: Fixture,
-    pub pipeline: Pipeline,
-    /// What must be masked in anything that is written or printed of it.
-    pub keys: Vec<Key>,
+#[derive(Default)]
+pub struct Saving {
+    /// Whether another fixture may be overwritten. No other file ever is.
+    pub replace: bool,
+    /// Whether a run may be saved that failed for want of a server.
+    pub even_if_down: bool,
+    /// Expressions, each after the id or the agent that it is about.
+    pub expect: Vec<(String, String)>,
+    pub ignore: Vec<String>,
+    pub redact: Vec<String>,
 }
 
-impl Replayable {
-    pub fn of(fixture: Fixture) -> Result<Self> {
-        let (pipeline, own) = (fixture.load_pipeline()?, own_keys());
-        let (fixture, put_back) = fixture.with_keys_of(&pipeline.source, &own)?;
-        Ok(Self { fixture, pipeline, keys: [own, put_back].concat() })
+/// Why a run failed, where that was a server that did not do its work. One that refused the request has done it.
+fn outage(run: &Run) -> Option<Error> {
+    let is_one = |call: &Call| {
+        let is_refusal = |error: &Error| ["HTTP 400", "HTTP 422"].iter().any(|status| error.message.contains(status));
+        call.error().is_some_and(|error| !is_refusal(error))
+            && call.reply.stop_reason.as_ref().is_none_or(|it| it == "server_error")
+    };
+    let is_down = |due: &&Due| {
+        due.stop.as_ref().map_or_else(|| run.last_try(due).is_some_and(is_one), |stop| stop.rule == Stop::TOOLS)
+    };
+    let of_an_app = || {
+        let last = run.calls.values().next_back().filter(|call| call.response.is_some() && is_one(call))?;
+        last.error().filter(|_| !last.was_abandoned()).cloned()
+    };
+    run.branch().due.iter().filter(is_down).find_map(|due| run.failure_of(due)).or_else(of_an_app)
+}
+
+/// The fixture that saving at `path` would replace, if there is one that can be read.
+fn existing(path: &Path, replace: bool) -> Result<Option<Fixture>> {
+    let (name, word) = (path.display(), files::quoted(path));
+    if !path.metadata().is_ok_and(|found| found.len() > 0) {
+        Ok(None)
+    } else if FileKind::of(path)? != FileKind::Fixture {
+        Err(Error::new(format!("{name} exists and is not a fixture")).hint("Name another file."))
+    } else if !replace {
+        Err(Error::new(format!("{name} already exists"))
+            .hint(format!("Name another file, or pass --force to replace {word}.")))
+    } else {
+        Ok(Fixture::read(path).ok())
     }
 }
 
-/// Freezes the current branch. `replace` allows another fixture to be overwritten, and never any other file.
-/// What that fixture expected is kept. Also says where keys were masked.
-pub fn save(
-    run: &Run,
-    path: &Path,
-    replace: bool,
-    expect: &[(HandoffId, String)],
-    progress: &Progress,
-) -> Result<(Fixture, Option<String>)> {
-    let mut fixture = Fixture::freeze(run)?;
-    if fixture.handoffs.is_empty() {
-        return Err(Error::new("there is no handoff to save yet").hint("Run a step first."));
-    }
-    if path.metadata().is_ok_and(|found| found.len() > 0) {
-        let (name, word) = (path.display(), files::quoted(path));
-        if FileKind::of(path)? != FileKind::Fixture {
-            return Err(Error::new(format!("{name} exists and is not a fixture")).hint("Name another file."));
-        } else if !replace {
-            return Err(Error::new(format!("{name} already exists"))
-                .hint(format!("Name another file, or pass --force to replace {word}.")));
-        } else if let Ok(old) = Fixture::read(path) {
-            expect::carry_over(&old, &mut fixture)?;
+/// Refuses a pattern that masks nothing, and masks that a replay would trip over.
+fn check_redaction(fixture: &Fixture, patterns: &[String]) -> Result<()> {
+    for pattern in patterns {
+        let mut alone = fixture.clone();
+        alone.redact = vec![pattern.clone()];
+        if alone.with_redaction()?.redacted.is_empty() {
+            let hint = "A pattern is matched within a line, and minds case unless it begins with (?i).";
+            return Err(Error::new(format!("`{pattern}` matches nothing in this run, so nothing was saved")).hint(hint));
         }
     }
-    let kept = fixture
-        .handoffs
-        .iter_mut()
-        .flat_map(|frozen| std::mem::take(&mut frozen.expect).into_iter().map(|source| (frozen.id, source)));
-    for (id, source) in kept.collect::<Vec<_>>().iter().chain(expect) {
-        expect::add(&mut fixture, run, *id, source)?;
+    let Some(pipeline) = (!patterns.is_empty()).then(|| fixture.load_pipeline().ok()).flatten() else { return Ok(()) };
+    let first_fault = |fixture: Fixture| -> Result<Option<String>> {
+        let replayable = Replayable::new(fixture, pipeline.clone(), &[])?;
+        let replay = crate::base::runtime()?.block_on(replayable.compare(Live::default(), None))?;
+        let unmet = replay.expectations.iter().filter(|it| it.objection.is_some()).map(|it| it.words());
+        Ok(replay.differences.iter().map(|it| it.what.clone()).chain(unmet).next())
+    };
+    match (first_fault(fixture.clone())?, first_fault(fixture.clone().with_redaction()?)?) {
+        (None, Some(fault)) => {
+            Err(Error::new(format!("with those masks the run would not replay, so nothing was saved: {fault}"))
+                .hint("Leave out of the pattern what the pipeline computes with, such as numbers or part of a word."))
+        }
+        _ => Ok(()),
     }
+}
+
+/// Freezes the current branch. What a fixture that it replaces expected or set is kept. Also says where keys were masked.
+pub fn save(run: &Run, path: &Path, saving: &Saving, progress: &Progress) -> Result<(Fixture, Option<String>)> {
+    let (mut fixture, mut expected) = (Fixture::freeze(run)?, Vec::new());
+    if fixture.handoffs.is_empty() {
+        return Err(Error::new("there is no handoff to save yet").hint("Run a step first."));
+    } else if let Some(error) = outage(run).filter(|_| !saving.even_if_down) {
+        let hint =
+            "A fixture of it would pass and check nothing from there on. Finish the run, or use `baton save --force`.";
+        return Err(error
+            .prefixed("nothing was saved, since the run ended on a failed call: ")
+            .hint(hint)
+            .of_kind(ErrorKind::Failed));
+    } else if fixture.driver.follows_a_pipeline() && !saving.ignore.is_empty() {
+        return Err(
+            Error::new("--ignore is for the requests of an app").hint("A pipeline's prompts follow from its fixture.")
+        );
+    }
+    if let Some(stored) = existing(path, saving.replace)? {
+        fixture.keep_settings_of(&stored);
+        if let Ok(old) = stored.run() {
+            expected = expect::carried_over(&stored, [&old, run], &Counterparts::between(&old, run))?;
+        }
+    }
+    let kept = expected.len();
+    for (name, source) in &saving.expect {
+        expected.push((expect::named(&fixture, name)?, source.clone()));
+    }
+    // One that was kept may have masks in it, and is checked by the next test.
+    let checked = if fixture.redacted.is_empty() { &expected[..] } else { &expected[kept..] };
+    checked.iter().try_for_each(|(id, source)| expect::require(run, *id, source))?;
+    expect::add(&mut fixture, expected);
+    for (kept, given) in [(&mut fixture.ignore, &saving.ignore), (&mut fixture.redact, &saving.redact)] {
+        given.iter().try_for_each(|source| pattern(source).map(drop))?;
+        kept.retain(|source| !given.contains(source));
+        kept.extend(given.iter().cloned());
+    }
+    check_redaction(&fixture, &saving.redact)?;
     progress.commit()?;
-    let masked = fixture.write(path, &own_keys(), if replace { Existing::Replace } else { Existing::Refuse })?;
+    let masked = fixture.write(path, &own_keys(), if saving.replace { Existing::Replace } else { Existing::Refuse })?;
     Ok((fixture, masked))
 }

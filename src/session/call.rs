@@ -152,6 +152,9 @@ pub struct Response {
     pub status: u16,
     /// JSON text: the reply as it would be without streaming, or an error.
     pub body: Text,
+    /// JSON text: the events of a stream with their pieces of text joined, where they say more than the body.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub events: Option<Text>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -222,6 +225,9 @@ impl ReplySource {
 /// How the cause of a failure begins where the agent's `timeout` ran out.
 pub const TIMED_OUT: &str = "timed out after";
 
+/// The cause of a failure where an app did not wait for its reply.
+pub const HUNG_UP: &str = "the app hung up";
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum CallOutcome {
@@ -243,11 +249,8 @@ impl CallEvent {
             PromptPart::Message(message) => Some(Arc::make_mut(message)),
             _ => None,
         });
-        let bodies = [
-            self.request.as_mut().map(|it| &mut it.body),
-            self.own_request.as_mut(),
-            self.response.as_mut().map(|it| &mut it.body),
-        ];
+        let (body, events) = self.response.as_mut().map(|it| (&mut it.body, it.events.as_mut())).unzip();
+        let bodies = [self.request.as_mut().map(|it| &mut it.body), self.own_request.as_mut(), body, events.flatten()];
         messages.flat_map(Message::texts_mut).chain(self.reply.texts_mut()).chain(bodies.into_iter().flatten())
     }
 
@@ -269,6 +272,10 @@ impl CallEvent {
         protocol::named(protocol)
             .zip(json::parse(body).ok())
             .ok_or_else(|| Error::new(format!("the request of {} is damaged", self.id)))
+    }
+
+    pub fn was_abandoned(&self) -> bool {
+        self.error().is_some_and(|error| error.message == HUNG_UP)
     }
 
     pub fn error(&self) -> Option<&Error> {

@@ -122,6 +122,9 @@ pub struct Start {
     /// That of the first branch.
     #[serde(default, rename = "proxied", skip_serializing_if = "is_default")]
     pub driver: Driver,
+    /// The seconds that local time was ahead of UTC, by which an app's "today" is known.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub utc_offset: i32,
     /// The checklists that the proxy was given.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub contracts: Option<Source>,

@@ -12,6 +12,11 @@ use crate::pipeline::Pipeline;
 impl Fixture {
     /// What a re-run has set aside is left out. It may have come from a prompt that no longer exists.
     pub fn freeze(run: &Run) -> Result<Self> {
+        Self::freeze_with(run, None)
+    }
+
+    /// `only` is the pipeline of a run that has had no other, where that is at hand.
+    pub fn freeze_with(run: &Run, only: Option<&Pipeline>) -> Result<Self> {
         let aside = run.set_aside();
         let mut kept: Vec<_> = run.history().filter(|(handoff, _)| !aside.contains(&handoff.id)).collect();
         // The order in which parallel calls happened to end is no part of a fixture.
@@ -20,32 +25,42 @@ impl Fixture {
         let stopped = branch.due.iter().find(|due| due.stop.as_ref().is_some_and(Stop::is_repeatable));
         let mut calls = Freezer::default();
         let mut versions = BTreeMap::new();
-        let mut contracts = BTreeMap::new();
+        let (mut contracts, mut tools) = (BTreeMap::new(), BTreeMap::new());
         for (handoff, _) in kept.iter().filter(|_| branch.driver.follows_a_pipeline()) {
-            let pipeline = match versions.entry(handoff.setup.version) {
-                Entry::Occupied(known) => known.into_mut(),
-                Entry::Vacant(new) => new.insert(run.pipeline(handoff.setup.version)?),
+            let pipeline = match (only, versions.entry(handoff.setup.version)) {
+                (Some(pipeline), _) => pipeline,
+                (None, Entry::Occupied(known)) => known.into_mut(),
+                (None, Entry::Vacant(new)) => new.insert(run.pipeline(handoff.setup.version)?),
             };
-            let definition = pipeline.agent(&handoff.slot.agent).map(|agent| &agent.contract.definition);
-            if let Some(definition) = definition.ok().filter(|definition| !definition.is_null()) {
-                contracts.insert(handoff.slot.agent.clone(), Exact(definition.clone()));
-            }
+            let Ok(agent) = pipeline.agent(&handoff.slot.agent) else { continue };
+            let definition = Some(&agent.contract.definition).filter(|definition| !definition.is_null());
+            contracts.extend(definition.map(|it| (handoff.slot.agent.clone(), Exact(it.clone()))));
+            tools.extend(agent.tools.definition().map(|it| (handoff.slot.agent.clone(), Exact(it))));
         }
+        let overtaken = run.overlaps();
         Ok(Self {
             format: FIXTURE.into(),
             version: CURRENT,
             name: run.start.name.clone(),
             pipeline: run.source_of(run.branch().setup.version).map(|source| source.origin.clone()),
             driver: branch.driver,
+            contracts_file: run.start.contracts.as_ref().and_then(|source| Some(source.origin.file()?.to_owned())),
+            ignore: Vec::new(),
+            clock: run.clock_readings(),
+            redact: Vec::new(),
+            redacted: BTreeMap::new(),
             input: run.start.input.clone(),
             start: run.start.to.clone(),
             sends: run.start.sends.clone(),
-            first_values: run.first_values(),
+            first_values: only.map_or_else(|| run.first_values(), |pipeline| pipeline.memory.clone()),
             memory: timeless(&run.start.memory),
             written_since: written_since(run, kept.iter().map(|(handoff, _)| *handoff)),
             handoffs: kept
                 .into_iter()
-                .map(|(handoff, standing)| freeze_handoff(run, handoff, standing, &mut calls))
+                .map(|(handoff, standing)| FrozenHandoff {
+                    finished_after: overtaken.get(&handoff.id).copied(),
+                    ..freeze_handoff(run, handoff, standing, &mut calls)
+                })
                 .collect(),
             stop: stopped.and_then(|due| due.stop.clone()),
             stopped: stopped
@@ -53,19 +68,31 @@ impl Fixture {
                 .map(|due| due.slot.clone()),
             output: branch.output.clone(),
             contracts,
+            tools,
+            lacks_tools: false,
+            masks: Default::default(),
             stray_expect: None,
         })
     }
 
     /// The run that the fixture froze, and the events that it is folded from.
     pub fn thaw(&self) -> Result<(Run, Vec<Event>)> {
-        let (mut run, mut events) = (Run::default(), Vec::new());
+        let mut events = Vec::new();
+        self.thaw_with(|event| events.push(event.clone())).map(|run| (run, events))
+    }
+
+    pub fn run(&self) -> Result<Run> {
+        self.thaw_with(|_| ())
+    }
+
+    fn thaw_with(&self, mut note: impl FnMut(&Event)) -> Result<Run> {
+        let mut run = Run::default();
         let damaged = |why: String| {
             Error::new(format!("the fixture of {} is damaged: {why}", self.name))
                 .hint("Restore it from version control.")
         };
         let mut add = |run: &mut Run, event: Event| {
-            events.push(event.clone());
+            note(&event);
             run.apply(event).map_err(damaged)
         };
         let mut ids = HashMap::new();
@@ -106,7 +133,7 @@ impl Fixture {
             add(&mut run, Event::Stop { branch, slot, stop })?;
         }
         self.output.clone().map(|output| add(&mut run, Event::Output { branch, output })).transpose()?;
-        Ok((run, events))
+        Ok(run)
     }
 
     /// The step limit, where it stopped parallel arms. How far each had got by then was a matter of timing, so a replay
@@ -118,9 +145,13 @@ impl Fixture {
     /// Today's version of the pipeline that the fixture names.
     pub fn load_pipeline(&self) -> Result<Pipeline> {
         let origin = self.pipeline.as_ref().ok_or_else(|| self.driver.why_no_pipeline())?;
-        Pipeline::load(
-            origin.require().map_err(|error| error.hint("If it has moved, correct `pipeline.path` in the fixture."))?,
-        )
+        let hint = "If it has moved, `baton test --pipeline FILE --update` tells the fixture where it is.";
+        Pipeline::load(origin.require().map_err(|error| error.hint(hint))?)
+    }
+
+    /// Takes over what a person has set in the fixture that it replaces.
+    pub fn keep_settings_of(&mut self, old: &Self) {
+        (self.ignore, self.redact, self.redacted) = (old.ignore.clone(), old.redact.clone(), old.redacted.clone());
     }
 
     /// `1 hand edit, 1 stale reply`: what a reader should know before trusting it.
@@ -222,6 +253,7 @@ fn freeze_handoff(run: &Run, handoff: &Handoff, standing: &Standing, calls: &mut
         replaces: replaces.filter(|_| !handoff.is_rerun),
         prepares,
         receiver,
+        finished_after: None,
         onward: handoff.onward.clone(),
         memory: MemoryUse { read: timeless(&handoff.memory.read), writes: handoff.memory.writes.clone() },
         step: handoff.step,

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::value::RawValue;
@@ -17,7 +17,7 @@ use super::{
 };
 use crate::base::files::Existing;
 use crate::base::json::is_default;
-use crate::base::secrets::Key;
+use crate::base::secrets::{Key, Masks};
 use crate::base::{Error, Money, Result, files, json, text};
 use crate::handoff::{Check, Verdict};
 use crate::pipeline;
@@ -33,6 +33,21 @@ pub struct Fixture {
     pub pipeline: Option<pipeline::Origin>,
     #[serde(default, rename = "proxied", skip_serializing_if = "is_default")]
     pub driver: Driver,
+    /// The contracts that an app's run was held to. The path is kept as the pipeline's is.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub contracts_file: Option<PathBuf>,
+    /// Patterns for what is not compared in an app's requests.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub ignore: Vec<String>,
+    /// The dates and times in an app's requests that it read from the clock.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub clock: BTreeSet<String>,
+    /// Patterns for what is masked whenever it is written. One that would give that away is not kept.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub redact: Vec<String>,
+    /// See [`crate::base::redaction::Redaction::masks`].
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub redacted: BTreeMap<String, String>,
     #[serde(default)]
     pub input: Map<String, Value>,
     /// The first agents. Empty where the first handoff was supplied from outside.
@@ -60,6 +75,15 @@ pub struct Fixture {
     /// Each agent's contract as its author wrote it.
     #[serde(default)]
     pub contracts: BTreeMap<String, Exact>,
+    /// The tools of each agent that has any, with what a call of each must meet.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub tools: BTreeMap<String, Exact>,
+    /// Format version 1 does not say which tools there were.
+    #[serde(skip)]
+    pub lacks_tools: bool,
+    /// Those of the keys that its file has masked.
+    #[serde(skip)]
+    pub masks: Masks,
     /// An `expect` that is misspelt or misplaced. A replay refuses it, since ignoring it would pass in silence.
     #[serde(skip)]
     pub stray_expect: Option<Error>,
@@ -84,6 +108,9 @@ pub struct FrozenHandoff {
     pub prepares: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub receiver: Option<String>,
+    /// A call of an app that was under way at the same time as this one, and finished just before it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub finished_after: Option<HandoffId>,
     pub step: u32,
     pub attempt: u32,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -163,6 +190,9 @@ pub struct AppCall {
     pub status: u16,
     #[serde(deserialize_with = "json")]
     pub response: Text,
+    /// See [`super::Response::events`].
+    #[serde(default, deserialize_with = "some_json", skip_serializing_if = "Option::is_none")]
+    pub events: Option<Text>,
 }
 
 /// So many messages of the prompt of an earlier call, which is named by its place among its handoff's.
@@ -228,9 +258,13 @@ impl FrozenHandoff {
             texts.push((format!("{at}/reasoning"), Layout::Lines, &mut call.reasoning));
             texts.push((format!("{at}/raw"), Layout::Lines, &mut call.raw));
             texts.extend(arguments(&at, &mut call.tool_calls));
-            if let Some(AppCall { request, own_request, response, .. }) = &mut call.relayed {
-                let bodies =
-                    [("request", Some(request)), ("own_request", own_request.as_mut()), ("response", Some(response))];
+            if let Some(AppCall { request, own_request, response, events, .. }) = &mut call.relayed {
+                let bodies = [
+                    ("request", Some(request)),
+                    ("own_request", own_request.as_mut()),
+                    ("response", Some(response)),
+                    ("events", events.as_mut()),
+                ];
                 texts.extend(
                     bodies
                         .into_iter()
@@ -268,10 +302,14 @@ fn stray_expect(text: &str) -> Option<Error> {
 impl Fixture {
     pub fn read(path: &Path) -> Result<Self> {
         let mut fixture = Self::parse(&files::read_text(path, SIZE_LIMIT)?, &path.display().to_string())?;
-        if let Some(pipeline::Origin::Path(pipeline)) = &mut fixture.pipeline {
-            *pipeline = files::absolute(&files::folder_of(&files::absolute(path)).join(&pipeline));
-        }
+        let file = files::absolute(path);
+        fixture.paths_mut().for_each(|named| *named = files::absolute(&files::folder_of(&file).join(&named)));
         Ok(fixture)
+    }
+
+    fn paths_mut(&mut self) -> impl Iterator<Item = &mut PathBuf> {
+        let pipeline = if let Some(pipeline::Origin::Path(path)) = &mut self.pipeline { Some(path) } else { None };
+        pipeline.into_iter().chain(&mut self.contracts_file)
     }
 
     pub fn parse(text: &str, file: &str) -> Result<Self> {
@@ -284,8 +322,13 @@ impl Fixture {
             Err(error) if text.contains(FIXTURE) => return Err(damaged(error)),
             header => Header::require(header.ok(), FIXTURE, file)?,
         };
-        let mut fixture =
-            Self { version: CURRENT, stray_expect: stray_expect(text), ..serde_json::from_str(text).map_err(damaged)? };
+        let mut fixture = Self {
+            version: CURRENT,
+            lacks_tools: version == 1,
+            stray_expect: stray_expect(text),
+            ..serde_json::from_str(text).map_err(damaged)?
+        };
+        fixture.masks.add_from(text);
         let mut texts = Vec::from_iter(fixture.handoffs.iter_mut().flat_map(FrozenHandoff::texts_mut));
         let (mut reader, mut resolved) = (fixture_texts::Reader::new(version), Default::default());
         texts.iter_mut().for_each(|(path, layout, text)| reader.add(path.clone(), *layout, text));
@@ -305,13 +348,13 @@ impl Fixture {
         Ok(json::escape_hidden(&serde_json::to_string_pretty(&stored)?) + "\n")
     }
 
-    /// Masks each of `known` and each key of a well-known kind, and says where, if it had any.
+    /// Masks what is to be redacted, each of `known` and each key of a well-known kind. Says where it had keys.
     pub fn write(&self, path: &Path, known: &[Key], existing: Existing) -> Result<Option<String>> {
-        let (mut stored, keys) = self.masked(known)?;
-        if let Some(pipeline::Origin::Path(pipeline)) = &mut stored.pipeline {
-            let file = files::absolute(path);
-            let relative = pathdiff::diff_paths(&pipeline, files::folder_of(&file)).unwrap_or_else(|| pipeline.clone());
-            *pipeline = relative.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/").into();
+        let (stored, keys) = self.masked(known)?;
+        let (mut stored, file) = (stored.with_redaction()?, files::absolute(path));
+        for named in stored.paths_mut() {
+            let relative = pathdiff::diff_paths(&named, files::folder_of(&file)).unwrap_or_else(|| named.clone());
+            *named = relative.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/").into();
         }
         let text = stored.to_json()?;
         files::write_atomic(path, &text, existing)?;

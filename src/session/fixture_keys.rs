@@ -1,9 +1,11 @@
 //! Takes keys out of a fixture, and puts back those that its pipeline has, so that it replays either way.
 
+use serde_json::Value;
+
 use super::fixture_format::FrozenCall;
-use super::{Fixture, FrozenHandoff, Message};
-use crate::base::secrets::{self, Key, Masks};
-use crate::base::{Result, json};
+use super::{Fixture, FrozenHandoff, Message, fixture_texts};
+use crate::base::secrets::{self, Key};
+use crate::base::{Error, Result, json};
 use crate::pipeline::Source;
 
 /// How much of a checksum a receipt quotes.
@@ -20,19 +22,26 @@ impl Fixture {
     /// A key that is written in the pipeline itself would differ from its mask in every replay, so it is put back. One
     /// from anywhere else never is: a stranger's fixture must not get your keys into a prompt. Gives those put back.
     pub fn with_keys_of(self, pipeline: &Source, known: &[Key]) -> Result<(Self, Vec<Key>)> {
-        let mut masks = Masks::default();
-        masks.add_from(&self.to_json()?);
         let texts = std::iter::once(&pipeline.text).chain(pipeline.files.values());
-        let keys: Vec<Key> = texts.flat_map(|text| masks.keys_behind(text, known)).collect();
+        let keys: Vec<Key> = texts.flat_map(|text| self.masks.keys_behind(text, known)).collect();
         let put_back = |text: String, key: &Key| text.replace(&key.mask(), &json::escaped(&key.value));
         let fixture =
             if keys.is_empty() { self } else { self.rewritten(|text| keys.iter().fold(text.into(), put_back))? };
         Ok((fixture, keys))
     }
 
+    /// As its file would have it, for changing its texts.
+    pub(super) fn data(&self) -> Result<Value> {
+        let unreadable =
+            |invalid: json::Invalid| Error::new(format!("nothing can be masked in this run: {}", invalid.reason));
+        let mut data = json::parse(&self.to_json()?).map_err(unreadable)?;
+        fixture_texts::without_line_checks(&mut data);
+        Ok(data)
+    }
+
     /// Changes its JSON. Each checksum and each fingerprint that was right before is right afterwards.
-    fn rewritten(&self, change: impl Fn(&str) -> String) -> Result<Self> {
-        let mut text = change(&self.to_json()?);
+    pub(super) fn rewritten(&self, change: impl FnOnce(&str) -> String) -> Result<Self> {
+        let mut text = change(&self.data()?.to_string());
         for (old, new) in self.handoffs.iter().zip(Self::parse(&text, &self.name)?.handoffs) {
             let [before, after] = [old, &new].map(|it| Some(json::checksum(&json::parse(it.payload.as_ref()?).ok()?)));
             if let Some((before, after)) = before.zip(after).filter(|(before, after)| before != after) {
@@ -40,8 +49,9 @@ impl Fixture {
             }
         }
         let mut new = Self::parse(&text, &self.name)?;
-        (new.pipeline, new.stray_expect) = (self.pipeline.clone(), self.stray_expect.clone());
-        let ((before, _), (after, _)) = (self.thaw()?, new.thaw()?);
+        (new.pipeline, new.contracts_file) = (self.pipeline.clone(), self.contracts_file.clone());
+        (new.lacks_tools, new.stray_expect) = (self.lacks_tools, self.stray_expect.clone());
+        let (before, after) = (self.run()?, new.run()?);
         let calls = new.handoffs.iter_mut().flat_map(in_order_of_thawing);
         for (call, (before, after)) in calls.zip(before.calls.values().zip(after.calls.values())) {
             if call.stale || call.relayed.is_some() {

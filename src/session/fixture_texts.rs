@@ -17,6 +17,23 @@ const OPENING: usize = 64;
 /// A reference is one level deeper than what it stands for.
 const DEEPEST_REFERENCE: usize = 100;
 
+/// Goes with a reference to some lines of a text, which a line more or less before their end would otherwise shift.
+const LAST_LINE: &str = "last_line";
+
+fn last_line(text: &str) -> String {
+    text::fingerprint(text.trim_end().rsplit('\n').next().unwrap_or_default())[..4].to_owned()
+}
+
+/// Takes those out, for a fixture whose lines are being changed one for one.
+pub fn without_line_checks(value: &mut Value) {
+    match value {
+        Value::Object(fields) if fields.contains_key(SAME_AS) => drop(fields.shift_remove(LAST_LINE)),
+        Value::Object(fields) => fields.values_mut().for_each(without_line_checks),
+        Value::Array(items) => items.iter_mut().for_each(without_line_checks),
+        _ => {}
+    }
+}
+
 /// How a field is written.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Layout {
@@ -69,7 +86,7 @@ impl Writer {
         let is_whole_lines = before.chars().next_back().into_iter().chain(after.chars().next()).all(|c| c == '\n');
         let (mut reference, size) = self.reference(false, &self.latest).filter(|_| is_whole_lines)?;
         reference["skip"] = before.matches('\n').count().into();
-        reference["lines"] = text.split('\n').count().into();
+        (reference["lines"], reference[LAST_LINE]) = (text.split('\n').count().into(), last_line(text).into());
         let part = Size::default().with(size, Spelling::First(text.len()));
         Some((reference, Size::default().with(part, Spelling::Escaped)))
     }
@@ -133,7 +150,7 @@ impl Writer {
                 let (count, bytes) = same.fold((0, 0), |(count, bytes), (line, _)| (count + 1, bytes + line.len() + 1));
                 let (mut reference, own) = self.reference(false, known).filter(|_| bytes > SHORTEST)?;
                 if bytes - 1 < known.len() {
-                    reference["lines"] = count.into();
+                    (reference["lines"], reference[LAST_LINE]) = (count.into(), last_line(&here[..bytes - 1]).into());
                 }
                 size =
                     size.beside(Size::default().with(Size::default().with(own, Spelling::First(0)), Spelling::AsItIs));
@@ -282,7 +299,11 @@ fn some_lines(text: Text, reference: &Value) -> Result<Text, String> {
         [0].into_iter().chain(whole.match_indices('\n').map(|(at, _)| at + 1)).chain([whole.len() + 1]).nth(line)
     };
     let lines = number("skip").zip(number("lines").filter(|count| *count > 0));
-    let spelling = match lines.and_then(|(skip, count)| start_of(skip).zip(start_of(skip.checked_add(count)?))) {
+    let place = lines.and_then(|(skip, count)| start_of(skip).zip(start_of(skip.checked_add(count)?)));
+    let is_as_it_was = |(start, next): &(usize, usize)| {
+        reference.get(LAST_LINE).is_none_or(|it| *it == last_line(&whole[*start..next - 1]))
+    };
+    let spelling = match place.filter(is_as_it_was) {
         Some((0, next)) => Spelling::First(next - 1),
         Some((start, next)) => Spelling::Between(start, next - 1),
         None => {

@@ -24,18 +24,27 @@ fn continuation<'a>(calls: impl IntoIterator<Item = &'a Call>) -> Option<Vec<Arc
     Some(plain(asked.chain(added.into_iter().map(Arc::new))))
 }
 
+/// A reply, or the events of its stream, with no time of its making.
+fn timeless(text: &Text) -> Text {
+    let mut value = json::parse(&text.spelled_out()).unwrap_or_default();
+    let documents = if let Some(events) = value.as_array_mut() { events } else { std::slice::from_mut(&mut value) };
+    for document in documents {
+        for pointer in ["/created", "/created_at", "/completed_at", "/response/created_at", "/response/completed_at"] {
+            document.pointer_mut(pointer).filter(|time| !time.is_null()).into_iter().for_each(|time| *time = 0.into());
+        }
+    }
+    value.to_string().into()
+}
+
 fn relayed(call: &Call) -> Option<AppCall> {
     let (request, response) = call.request.as_ref().zip(call.response.as_ref())?;
-    let mut timeless = json::parse(&response.body.spelled_out()).unwrap_or_default();
-    for key in ["created", "created_at", "completed_at"] {
-        timeless.get_mut(key).into_iter().for_each(|time| *time = 0.into());
-    }
     Some(AppCall {
         protocol: request.protocol.clone(),
         request: request.body.clone(),
         own_request: call.own_request.clone(),
         status: response.status,
-        response: timeless.to_string().into(),
+        response: timeless(&response.body),
+        events: response.events.as_ref().map(timeless),
     })
 }
 
@@ -176,9 +185,9 @@ impl FrozenCall {
         let judged = check.map(|check| Judged { handoff: handoff.id, check: check.clone(), verdict: handoff.verdict });
         let mut call =
             CallEvent { purpose: self.purpose, tool, judged, stale: self.stale, ..CallEvent::recorded(reply, error) };
-        if let Some(AppCall { protocol, request, own_request, status, response }) = relayed {
+        if let Some(AppCall { protocol, request, own_request, status, response, events }) = relayed {
             call.request = Some(SentRequest { protocol, body: request });
-            (call.own_request, call.response) = (own_request, Some(Response { status, body: response }));
+            (call.own_request, call.response) = (own_request, Some(Response { status, body: response, events }));
         }
         Ok(CallEvent { prompt, ..run.new_call(slot, &[], call) })
     }

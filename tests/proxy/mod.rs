@@ -1,5 +1,6 @@
 //! `baton proxy`, with the test as the app and a scripted upstream.
 
+mod comparing;
 mod holding;
 mod naming;
 mod passing;
@@ -7,6 +8,7 @@ mod replaying;
 mod retrying;
 mod safety;
 mod stepping;
+mod testing;
 
 use serde_json::{Value, json};
 

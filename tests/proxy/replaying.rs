@@ -3,7 +3,7 @@
 use super::*;
 
 /// `f.json`, in which the transfer was edited (h2) and so was the request after it (h4).
-fn recorded() -> (Sandbox, Value) {
+pub fn recorded() -> (Sandbox, Value) {
     let sandbox = upstream([transfer(), saying("Refunded")]);
     let (proxy, client) = sandbox.proxy("--break from:triage --break to:billing");
     let edit = |id: &str, index: usize, from: &str, to: &str| {
@@ -107,7 +107,7 @@ fn contracts_can_fail_a_replay_and_breakpoints_are_refused() {
         let (proxy, client) = sandbox.proxy("--replay f.json --contracts c.toml");
         client.chat(&triage());
         client.chat(&second);
-        assert_eq!(proxy.end().exits(code).out.contains("h1 triage: the check `why` fails"), code == 1);
+        assert_eq!(proxy.end().exits(code).out.contains("h2 triage: the check `why` fails"), code == 1);
     }
     sandbox.run("proxy --replay f.json --break fail -- true").exits(2).reports("a replay holds nothing");
 }

@@ -70,12 +70,14 @@ fn spellings(value: &str) -> [String; 3] {
 }
 
 /// The masks that some texts hold.
-#[derive(Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Masks(BTreeSet<String>);
 
 impl Masks {
     pub fn add_from(&mut self, text: &str) {
-        self.0.extend(words_in(text).filter(|word| word.contains(MARK)).map(String::from));
+        if text.contains(MARK) {
+            self.0.extend(words_in(text).filter(|word| word.contains(MARK)).map(String::from));
+        }
     }
 
     /// The keys in `text` that they stand for. These need not be `known` here, or have any special look.

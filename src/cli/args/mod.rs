@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use clap::{Parser, Subcommand};
 pub use own::*;
 pub use shared::*;
-use values::{id_and_expression, repeats};
+use values::repeats;
 
 use crate::session::HandoffId;
 
@@ -69,6 +69,9 @@ pub enum Command {
         /// Go on with the pipeline file as it is now
         #[arg(long)]
         reload: bool,
+        /// Go on with this pipeline file, as after it has moved
+        #[arg(long, value_name = "FILE")]
+        pipeline: Option<PathBuf>,
         /// Print the run as one JSON document
         #[arg(long)]
         json: bool,
@@ -198,24 +201,12 @@ pub enum Command {
     },
     /// Freeze a session's current branch as a fixture
     #[command(after_help = "Example:\n  baton save run.jsonl sessions/tides.json")]
-    Save {
-        /// The session file
-        session: PathBuf,
-        /// The fixture to write
-        fixture: PathBuf,
-        /// Replace the fixture if it exists. What it expects is kept
-        #[arg(long)]
-        force: bool,
-        /// What must hold for a handoff in every replay, such as h1='payload.facts | length > 1'. May be repeated
-        #[arg(long, value_name = "ID=EXPRESSION", value_parser = id_and_expression)]
-        expect: Vec<(HandoffId, String)>,
-        #[command(flatten)]
-        on: OnBranch,
-    },
-    /// Replay fixtures offline against the current pipelines
-    #[command(
-        after_help = "Examples:\n  baton test\n  baton test sessions/tides.json --record --model ollama/llama3.2"
-    )]
+    Save(Save),
+    /// Replay fixtures offline, against today's pipelines or an app
+    #[command(after_help = "Examples:
+  baton test
+  baton test sessions/tides.json --record --model ollama/llama3.2
+  baton test sessions/app.json -- python app.py")]
     Test(Test),
     /// Start a pipeline from a built-in, with its recording
     #[command(after_help = "Example:\n  baton new triage && baton step triage.toml")]

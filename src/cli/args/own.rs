@@ -3,8 +3,9 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use clap::{Args, Subcommand};
+use clap::{ArgGroup, Args, Subcommand};
 
+use super::values::name_and_expression;
 use super::{BreakpointArgs, MemoryArgs, OnBranch};
 use crate::session::{CallId, HandoffId, Item};
 
@@ -97,6 +98,9 @@ pub struct Proxy {
     /// Answer from it only before this handoff, and then go live
     #[arg(long, value_name = "ID", requires = "replay")]
     pub from: Option<HandoffId>,
+    /// What a replay does not compare in the texts of a request. May be repeated
+    #[arg(long, value_name = "REGEX", requires = "replay")]
+    pub ignore: Vec<String>,
     /// The app to start. With none, Baton prints the address to point one at
     #[arg(last = true)]
     pub command: Vec<OsString>,
@@ -104,7 +108,7 @@ pub struct Proxy {
 
 #[derive(Args)]
 pub struct Replay {
-    /// A session or a fixture. It is only read
+    /// A session, a fixture or a folder of fixtures. They are only read
     pub file: PathBuf,
     /// An agent to call for real, or `all`. May be repeated
     #[arg(long, value_name = "AGENT")]
@@ -190,17 +194,71 @@ pub struct Target {
 }
 
 #[derive(Args)]
+#[command(group = ArgGroup::new("accept").multiple(true))]
 pub struct Test {
     /// Fixtures, or folders to search for them
     #[arg(default_value = "sessions")]
     pub paths: Vec<PathBuf>,
     /// Accept what changed. A reply that answered another prompt is marked stale
-    #[arg(long)]
+    #[arg(long, group = "accept")]
     pub update: bool,
     /// Ask again for each stale or missing reply, and save the result
-    #[arg(long)]
+    #[arg(long, group = "accept")]
     pub record: bool,
+    /// Accept a change also where it loses an edit, a decision or the end of the run
+    #[arg(long, requires = "accept")]
+    pub force: bool,
+    /// An agent for --record to ask again although nothing is stale, or `all`. May be repeated
+    #[arg(long, value_name = "AGENT", requires = "record")]
+    pub live: Vec<String>,
+    /// With --record, call a pipeline's tools again
+    #[arg(long, requires = "record")]
+    pub run_tools: bool,
     /// The model for --record, in place of those that the pipeline names
     #[arg(long, value_name = "PROVIDER/NAME", requires = "record")]
     pub model: Option<String>,
+    /// Where the pipeline is now. --update keeps it
+    #[arg(long, value_name = "FILE")]
+    pub pipeline: Option<PathBuf>,
+    /// What is not compared in an app's requests. May be repeated, and --update keeps it
+    #[arg(long, value_name = "REGEX", requires = "command")]
+    pub ignore: Vec<String>,
+    /// Checklists for an app, in place of those that it was recorded with. --update keeps them
+    #[arg(long, value_name = "FILE", requires = "command")]
+    pub contracts: Option<PathBuf>,
+    /// The server for --record of an app [default: as for `baton proxy`]
+    #[arg(long, value_name = "URL", requires = "command")]
+    pub upstream: Option<String>,
+    /// Print the results as one JSON document
+    #[arg(long)]
+    pub json: bool,
+    /// Also write the results as JUnit XML
+    #[arg(long, value_name = "FILE")]
+    pub junit: Option<PathBuf>,
+    /// The app to run for each fixture that an app made. BATON_FIXTURE tells it which
+    #[arg(last = true)]
+    pub command: Vec<OsString>,
+}
+
+#[derive(Args)]
+pub struct Save {
+    /// The session file
+    pub session: PathBuf,
+    /// The fixture to write
+    pub fixture: PathBuf,
+    /// Replace the fixture if it exists, keeping what it expects. Also save a run that ended on a failed call
+    #[arg(long)]
+    pub force: bool,
+    /// What must hold in every replay for a handoff, or for an agent's last, such as h1='payload.facts | length > 1'. May
+    /// be repeated
+    #[arg(long, value_name = "ID|AGENT=EXPRESSION", value_parser = name_and_expression)]
+    pub expect: Vec<(String, String)>,
+    /// Mask the words that this matches, such as customers' names. May be repeated
+    #[arg(long, value_name = "REGEX")]
+    pub redact: Vec<String>,
+    /// What a replay does not compare in an app's requests. May be repeated
+    #[arg(long, value_name = "REGEX")]
+    pub ignore: Vec<String>,
+    #[command(flatten)]
+    pub on: OnBranch,
 }

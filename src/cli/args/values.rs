@@ -4,17 +4,18 @@ use clap::builder::RangedU64ValueParser;
 
 use crate::base::Money;
 use crate::runner::RunOptions;
-use crate::session::HandoffId;
 
 pub fn name_and_value(text: &str) -> Result<(String, String), String> {
     let (name, value) = text.split_once('=').ok_or("write NAME=VALUE, such as topic=tides")?;
     Ok((name.trim().to_owned(), value.to_owned()))
 }
 
-pub fn id_and_expression(text: &str) -> Result<(HandoffId, String), String> {
-    let (id, expression) = text.split_once('=').unwrap_or_default();
-    let id = id.trim().parse().map_err(|_| "write ID=EXPRESSION, such as h1='payload.facts | length > 1'")?;
-    Ok((id, expression.to_owned()))
+pub fn name_and_expression(text: &str) -> Result<(String, String), &'static str> {
+    let is_sound = |(name, expression): &(String, String)| !name.is_empty() && !expression.starts_with('=');
+    name_and_value(text)
+        .ok()
+        .filter(is_sound)
+        .ok_or("write ID=EXPRESSION or AGENT=EXPRESSION, such as h1='payload.facts | length > 1'")
 }
 
 pub fn up_to(most: usize) -> RangedU64ValueParser<usize> {

@@ -54,7 +54,11 @@ impl Dialog {
                     "On the same model, or type another: provider/name",
                 )
             }
-            Question::SavePath { .. } => Picker::new("Save as a fixture", "save", &free("sessions", ".json"), "A path"),
+            Question::SavePath { .. } => {
+                let opened = here.opened.as_ref().filter(|path| FileKind::of(path) == Ok(FileKind::Fixture));
+                let path = opened.map_or_else(|| free("sessions", ".json"), |path| path.display().to_string());
+                Picker::new("Save as a fixture", "save", &path, "A path")
+            }
             Question::CopyPath => {
                 Picker::new("Edit a copy of the built-in", "copy and edit", &free("", ".toml"), "A path")
             }

@@ -372,7 +372,7 @@ impl View {
 fn save(run: &Run, path: PathBuf, replace: bool) -> Result<Background> {
     Background::start("Saving", run, move |run, progress| {
         let (name, command) = (path.display(), run.driver().replay_command(&path));
-        Ok(match runner::save(run, &path, replace, &[], progress)? {
+        Ok(match runner::save(run, &path, &runner::Saving { replace, ..Default::default() }, progress)? {
             (_, Some(masked)) => Outcome::Notice(format!("Saved. {masked}"), Tone::Warn),
             (_, None) => Outcome::Notice(format!("Saved {name}. Replay it with: {command}"), Tone::Accent),
         })

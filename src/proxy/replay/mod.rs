@@ -1,0 +1,318 @@
+//! Answers an app from a recording, and says how a request differs from the one that was recorded.
+
+mod outcome;
+mod recorded;
+mod variables;
+
+use std::collections::HashSet;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Instant;
+
+pub use recorded::{RecordedResponse, Work, document_of};
+use regex::Regex;
+use serde_json::Value;
+
+use self::recorded::request_for;
+use self::variables::{Shape, Variables};
+use crate::base::redaction::{self, Redaction};
+use crate::base::secrets::{self, Key, Masks};
+use crate::base::{Error, Result, json, text};
+use crate::inspect::{self, Difference};
+use crate::session::{self, Counterparts, FileKind, Fixture, Handoff, HandoffId, Run, Slot, Snapshot};
+use crate::{protocol, runner};
+
+/// Of the unused requests, the earliest are compared with one that matches none.
+const MOST_COMPARED: usize = 64;
+
+/// What becomes of a request that the recording does not have.
+#[derive(Clone, Default, PartialEq, Eq)]
+pub enum Renewal {
+    /// It is refused.
+    #[default]
+    None,
+    /// It gets the reply to the request that it has taken the place of.
+    Update,
+    /// It goes to the upstream. So does one whose reply is stale, and any of these agents.
+    Record(Vec<String>),
+    /// As `None` before this handoff, and from there on all goes to the upstream.
+    From(HandoffId),
+}
+
+struct Entry {
+    /// The one that went to the app.
+    handoff: Arc<Handoff>,
+    /// The request itself is made when needed, since together they grow with the square of the run.
+    request: Shape,
+    is_used: bool,
+    /// It is to be asked afresh, after `--from`.
+    is_later: bool,
+    /// The app gave up waiting for it, and need not make the request again.
+    was_abandoned: bool,
+    /// The entry whose reply must reach the app first.
+    follows: Option<usize>,
+    finished: Option<Instant>,
+}
+
+impl Entry {
+    fn is_awaited(&self) -> bool {
+        !self.is_used && !self.is_later && !self.was_abandoned
+    }
+}
+
+/// What the recording has for a request.
+#[derive(Default)]
+pub struct Plan {
+    pub entry: Option<usize>,
+    /// `None` is for the upstream.
+    pub reply: Option<RecordedResponse>,
+    pub on_request: Option<Work>,
+    pub on_reply: Option<Work>,
+    /// Whether the request is the recorded one.
+    pub is_same: bool,
+}
+
+/// Where the reply stands that must reach the app before another.
+pub enum Predecessor {
+    NotAsked,
+    UnderWay,
+    Finished(Instant),
+}
+
+pub struct Recording {
+    pub fixture: Fixture,
+    run: Run,
+    renewal: Renewal,
+    entries: Vec<Entry>,
+    /// The fixture's own patterns, and those given for this replay.
+    ignore: Vec<(String, Regex)>,
+    variables: Variables,
+    redaction: Redaction,
+    /// Those in the recorded requests. The app's own have the keys.
+    masks: Masks,
+    own_keys: Vec<Key>,
+    counterparts: Counterparts,
+    differences: Vec<Difference>,
+    pub has_refused: bool,
+    pub notes: Vec<String>,
+    /// Cleared once the app has shown that it does not make its calls side by side as it did.
+    pub keeps_order: bool,
+}
+
+/// Long texts are broken at their line ends, so that a diff shows the line that changed.
+fn lines_of(request: &Value) -> String {
+    json::pretty(request).replace("\\n", "\\n\n")
+}
+
+/// The words of what a model is told.
+fn words_of(request: &Value) -> HashSet<String> {
+    let context = protocol::context_of(request);
+    let texts = json::leaves(&context)
+        .into_iter()
+        .filter(|(pointer, _)| !pointer.ends_with("/role") && !pointer.ends_with("/type"));
+    texts.filter_map(|(_, leaf)| leaf.as_str()).flat_map(str::split_whitespace).map(String::from).collect()
+}
+
+impl Recording {
+    pub fn read(path: &Path, renewal: Renewal, ignore: &[String]) -> Result<Self> {
+        let (fixture, run) = match FileKind::of(path)?.is_session() {
+            true => Snapshot::read(path)?.whole().and_then(|run| Ok((Fixture::freeze(&run)?, run)))?,
+            false => Fixture::read(path).and_then(|fixture| fixture.run().map(|run| (fixture, run)))?,
+        };
+        if run.driver().follows_a_pipeline() {
+            return Err(Error::new(format!("{} was made by a pipeline, and not through the proxy", path.display()))
+                .hint("`baton test` replays it."));
+        }
+        runner::expect::read(&fixture, None)?;
+        let sources = fixture.ignore.iter().chain(ignore.iter().filter(|source| !fixture.ignore.contains(source)));
+        let mut this = Self {
+            ignore: sources.map(|source| Ok((source.clone(), redaction::pattern(source)?))).collect::<Result<_>>()?,
+            variables: Variables::new(fixture.clock.clone()),
+            redaction: Redaction::new(&[], &fixture.redacted)?,
+            counterparts: Counterparts::new(&run, |_| true),
+            own_keys: runner::own_keys(),
+            masks: Masks::default(),
+            entries: Vec::new(),
+            differences: Vec::new(),
+            has_refused: false,
+            notes: Vec::new(),
+            keeps_order: true,
+            fixture,
+            run,
+            renewal,
+        };
+        this.add_entries().map(|()| this)
+    }
+
+    fn add_entries(&mut self) -> Result<()> {
+        let run = &self.run;
+        let from = if let Renewal::From(id) = self.renewal { Some(run.locate(id)?.0) } else { None };
+        let from = from.map(|handoff| {
+            let first = run.attempts_up_to(handoff).last().unwrap_or(handoff);
+            request_for(run, first).map_or(first.id, |(_, id)| id)
+        });
+        let went_on =
+            |it: &&Arc<Handoff>| it.answer.is_some() && run.find(it.id).is_some_and(|(_, it)| it.is_forwarded());
+        for handoff in run.handoffs.values().filter(went_on) {
+            let changed = |why| Err(Error::new(why).hint("To keep that payload, take out its `checksum`."));
+            handoff.mismatch().map_or(Ok(()), changed)?;
+            let (request, first) = request_for(run, handoff)?;
+            self.masks.add_from(&request.to_string());
+            let (request, is_later) = (Shape::of(self.comparable(&request)), from.is_some_and(|from| first >= from));
+            let was_abandoned = handoff.answer.as_ref().is_some_and(|call| call.was_abandoned());
+            if was_abandoned {
+                self.counterparts.set(&handoff.turn_id, "abandoned");
+            }
+            self.variables.hold(&request, document_of(handoff)?.1);
+            self.entries.push(Entry {
+                handoff: handoff.clone(),
+                request,
+                is_used: false,
+                is_later,
+                was_abandoned,
+                follows: None,
+                finished: None,
+            });
+        }
+        for frozen in &self.fixture.handoffs {
+            let index = |id: HandoffId| self.entries.binary_search_by_key(&id, |entry| entry.handoff.id).ok();
+            if let Some((own, earlier)) = index(frozen.id).zip(frozen.finished_after.and_then(index)) {
+                // An order with a circle in it would never be kept.
+                self.entries[own].follows = Some(earlier).filter(|it| *it < own && !self.entries[*it].is_later);
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether all of the run is held to the recording.
+    pub fn is_a_test(&self) -> bool {
+        !matches!(self.renewal, Renewal::From(_))
+    }
+
+    fn comparable(&self, request: &Value) -> Value {
+        protocol::comparable(request, &Vec::from_iter(self.ignore.iter().map(|(_, pattern)| pattern.clone())))
+    }
+
+    /// With the masks that the fixture has.
+    fn masked(&mut self, request: &Value) -> Value {
+        let sent = request.to_string();
+        let keys = self.masks.keys_behind(&sent, &self.own_keys);
+        let masked = if keys.is_empty() { None } else { json::parse(&secrets::masked(&sent, &keys)).ok() };
+        let mut request = masked.unwrap_or_else(|| request.clone());
+        if !self.redaction.is_empty() {
+            session::change_data(&mut request, false, &mut |text| {
+                self.redaction.find_in(text);
+                self.redaction.masked(text)
+            });
+        }
+        request
+    }
+
+    /// Each reply is served once, to the same request, in whatever order they come.
+    pub fn serve(&mut self, agent: &str, request: &Value) -> Result<Plan> {
+        let request = self.masked(request);
+        let request = self.comparable(&request);
+        let shape = Shape::of(request.clone());
+        self.variables.read_clock(&shape);
+        let unused = self.entries.iter().enumerate().filter(|(_, entry)| !entry.is_used);
+        let fitting = unused.filter_map(|(index, entry)| Some((index, self.variables.fit(&entry.request, &shape)?)));
+        if let Some((index, pairs)) = fitting.min_by_key(|(index, pairs)| {
+            (self.entries[*index].is_later, self.entries[*index].was_abandoned, pairs.len())
+        }) {
+            self.variables.keep(pairs);
+            return self.plan(index, agent, true);
+        }
+        let nearest = self.nearest(agent, &request);
+        let difference = match &nearest {
+            None if matches!(self.renewal, Renewal::From(_)) => return Ok(Plan::default()),
+            None => Difference::note(match !self.entries.iter().any(Entry::is_awaited) {
+                true => format!(
+                    "{agent} made a request after the {} that were recorded",
+                    text::count(self.entries.len(), "call")
+                ),
+                false => format!("{agent} made a request that is like none that was recorded"),
+            }),
+            Some((index, recorded)) => {
+                let [old, new] = self.variables.to_show(recorded.clone(), request).map(|it| lines_of(&it));
+                let handoff = &self.entries[*index].handoff;
+                let what = format!("{} {}: the request changed", handoff.id, handoff.slot.agent);
+                Difference { what, lines: inspect::changed_lines(&old, &new) }
+            }
+        };
+        let refusal = Error::new(format!("Baton has no recorded reply. {}", difference.what));
+        self.differences.extend((!self.differences.contains(&difference)).then_some(difference));
+        match (&self.renewal, nearest) {
+            (Renewal::Update | Renewal::Record(_), Some((index, _))) => self.plan(index, agent, false),
+            (Renewal::Record(_), None) => Ok(Plan::default()),
+            _ => {
+                (self.has_refused, self.keeps_order) = (true, false);
+                Err(refusal)
+            }
+        }
+    }
+
+    /// For a model call that no recording can have.
+    pub fn refuse(&mut self, why: String) {
+        self.has_refused |= self.is_a_test();
+        let difference = Difference::note(why);
+        self.differences.extend((self.is_a_test() && !self.differences.contains(&difference)).then_some(difference));
+    }
+
+    fn plan(&mut self, index: usize, agent: &str, is_same: bool) -> Result<Plan> {
+        self.entries[index].is_used = true;
+        let (Entry { handoff, is_later, .. }, run) = (&self.entries[index], &self.run);
+        let for_the_app = |text: String| self.variables.for_this_run(self.redaction.unmasked(&text));
+        if matches!(self.renewal, Renewal::From(_)) {
+            let reply = (!is_later).then(|| RecordedResponse::of(handoff, for_the_app)).transpose()?;
+            return Ok(Plan { entry: Some(index), reply, is_same, ..Plan::default() });
+        }
+        let mut reply = RecordedResponse::of(run.original_of(handoff).unwrap_or(handoff), for_the_app)?;
+        reply.is_stale |= !is_same;
+        let is_named = |names: &[String]| {
+            names.iter().any(|it| [agent, &handoff.slot.agent, runner::ALL_AGENTS].contains(&it.as_str()))
+        };
+        let is_live = matches!(&self.renewal, Renewal::Record(names) if reply.is_stale || is_named(names));
+        Ok(Plan {
+            entry: Some(index),
+            reply: (!is_live).then_some(reply),
+            on_request: run.preparations(&handoff.slot).next().and_then(|held| Work::on(run, held, for_the_app)),
+            on_reply: Work::on(run, handoff, for_the_app),
+            is_same,
+        })
+    }
+
+    /// The unused request that shares most of its words, since an agent may be in several conversations at once.
+    fn nearest(&self, agent: &str, asked: &Value) -> Option<(usize, Value)> {
+        let (asked, is_other) = (words_of(asked), |entry: &Entry| entry.handoff.slot.agent != agent);
+        let mut unused = Vec::from_iter(self.entries.iter().enumerate().filter(|(_, it)| it.is_awaited()));
+        unused.sort_by_key(|(_, entry)| is_other(entry));
+        let compared = unused.into_iter().take(MOST_COMPARED).filter_map(|(index, entry)| {
+            let request = self.comparable(&request_for(&self.run, &entry.handoff).ok()?.0);
+            let words = words_of(&request);
+            let (shared, other) = (words.intersection(&asked).count(), words.symmetric_difference(&asked).count());
+            // A reply is never given to a request that has little to do with it.
+            let is_renewed = matches!(self.renewal, Renewal::Update | Renewal::Record(_));
+            (!is_renewed || !is_other(entry) || shared >= other).then_some(((is_other(entry), other), index, request))
+        });
+        compared.min_by_key(|(distance, ..)| *distance).map(|(_, index, request)| (index, request))
+    }
+
+    pub fn predecessor(&self, entry: usize) -> Option<Predecessor> {
+        let earlier = self.entries.get(self.entries.get(entry)?.follows.filter(|_| self.keeps_order)?)?;
+        let waiting = if earlier.is_used { Predecessor::UnderWay } else { Predecessor::NotAsked };
+        Some(earlier.finished.map_or(waiting, Predecessor::Finished))
+    }
+
+    /// Notes that the exchange of an entry is over, and the attempt of `new` that it came to.
+    pub fn finish(&mut self, entry: usize, made: Option<(&Run, &Slot)>) {
+        let Some(entry) = self.entries.get_mut(entry) else { return };
+        entry.finished.get_or_insert_with(Instant::now);
+        let Some((new, slot)) = made else { return };
+        self.counterparts.set(&entry.handoff.turn_id, &new.turn_id(slot));
+        if let Some(old) = self.run.preparations(&entry.handoff.slot).next() {
+            let held =
+                new.preparations(slot).next().map_or_else(|| format!("not held: {}", old.id), |it| it.turn_id.clone());
+            self.counterparts.set(&old.turn_id, &held);
+        }
+    }
+}

@@ -1,0 +1,85 @@
+//! What a replay of an app comes to, once the app has ended.
+
+use std::collections::HashMap;
+
+use super::{Recording, Renewal};
+use crate::base::{Result, secrets};
+use crate::inspect::Difference;
+use crate::runner::{Comparison, expect};
+use crate::session::{Fixture, HandoffId, Output, ReplySource, Run};
+
+impl Recording {
+    /// Replies that are unused after a request was refused are no news.
+    fn all_differences(&self) -> Vec<Difference> {
+        let unused = self.entries.iter().filter(|entry| entry.is_awaited() && !self.has_refused);
+        let unused =
+            unused.map(|it| format!("{} {}: the app never made this request", it.handoff.id, it.handoff.slot.agent));
+        self.differences.iter().cloned().chain(unused.map(Difference::note)).collect()
+    }
+
+    /// `new` is the run of the replay. Expectations are written in terms of the fixture, so they see its masks.
+    fn expectations(&self, new: &Run) -> Result<Vec<expect::Expectation>> {
+        let mut conditions = expect::read(&self.fixture, None)?;
+        conditions.retain(|_| !self.has_refused && self.is_a_test());
+        let has_masks = !conditions.is_empty() && !self.fixture.redacted.is_empty();
+        let masked = has_masks.then(|| self.today(new)?.with_redaction()?.run()).transpose()?;
+        Ok(expect::judge(conditions, [&self.run, masked.as_ref().unwrap_or(new)], &self.counterparts, None))
+    }
+
+    /// Why the replay has failed, where no change is accepted.
+    pub fn faults(&self, new: &Run) -> Result<Vec<String>> {
+        if matches!(self.renewal, Renewal::Update | Renewal::Record(_)) {
+            return Ok(Vec::new());
+        }
+        let words = |it: Difference| it.lines.iter().fold(it.what.clone(), |all, line| format!("{all}\n  {line}"));
+        let unmet = self.expectations(new)?.into_iter().filter(|it| !it.is_met()).map(|it| it.words());
+        let faults = self.all_differences().into_iter().map(words).chain(unmet);
+        Ok(faults.map(|fault| secrets::masked(&fault, &secrets::keys_in(&fault, &self.own_keys))).collect())
+    }
+
+    fn today(&self, new: &Run) -> Result<Fixture> {
+        let mut today = Fixture::freeze(new)?;
+        today.name.clone_from(&self.fixture.name);
+        today.keep_settings_of(&self.fixture);
+        today.ignore = self.ignore.iter().map(|(source, _)| source.clone()).collect();
+        let now = |id: HandoffId| Some(self.counterparts.handoff(&self.run, id, new)?.id);
+        let pairs = self.fixture.handoffs.iter().filter_map(|it| Some((it.finished_after?, it.id)));
+        let order: HashMap<_, _> = pairs.filter_map(|(earlier, id)| Some((now(id)?, now(earlier)?))).collect();
+        for frozen in today.handoffs.iter_mut().filter(|_| self.keeps_order) {
+            frozen.finished_after = order.get(&frozen.id).copied().or(frozen.finished_after);
+        }
+        Ok(today)
+    }
+
+    /// `ending` says how the app failed, if it did.
+    pub fn comparison(self, new: Run, ending: Option<String>, objections: Vec<String>) -> Result<Comparison> {
+        let mut differences = self.all_differences();
+        let has_failed_before = matches!(self.run.branch().output, Some(Output::Error(_)));
+        let ending = match ending {
+            Some(words) if !has_failed_before => Some(words),
+            None if has_failed_before => Some("the app no longer fails".into()),
+            _ => None,
+        };
+        differences.extend(ending.filter(|_| !self.has_refused).map(Difference::note));
+        let live = || new.calls.values().filter(|call| call.reply.source == ReplySource::Live);
+        let is_last_try =
+            |id| live().all(|later| later.id <= id || later.reply.answers != new.calls[&id].reply.answers);
+        let failure = live().find_map(|call| call.error().filter(|_| is_last_try(call.id)).cloned());
+        Ok(Comparison {
+            today: self.today(&new)?,
+            expectations: self.expectations(&new)?,
+            live_calls: live().count(),
+            lacks_reply: self.has_refused && self.renewal == Renewal::Update,
+            is_cut_off: self.has_refused,
+            stored: self.fixture,
+            old: self.run,
+            counterparts: self.counterparts,
+            notes: self.notes,
+            keys: self.own_keys,
+            new,
+            differences,
+            objections,
+            failure,
+        })
+    }
+}
