@@ -194,3 +194,28 @@ fn saving_a_run_that_was_opened_from_a_fixture_proposes_its_path() {
     let sandbox = saved();
     sandbox.open("open sessions/f.json").sees("FINISHED").press("w\r").sees("sessions/f.json already exists");
 }
+
+#[test]
+fn an_edit_is_not_forgotten_once_the_model_has_agreed_with_it() {
+    let sandbox = saved();
+    for reply in [BY_HAND, GOOD] {
+        sandbox.reply(&[reply]);
+        sandbox.run("test --record --live scout").exits(0).prints("applied again, to `facts`");
+        assert_eq!(of(&sandbox.show(FIXTURE), "scout")["payload"]["facts"][1], "by hand");
+    }
+}
+
+#[test]
+fn what_a_reviewer_is_asked_is_compared_and_an_override_outlives_its_check() {
+    let sandbox = Sandbox::new(&[THIN, r#"{"facts": ["moon"], "n": 1}"#, "Done."]);
+    sandbox.change("p.toml", "next = \"scribe\"", "next = [{ to = 'scribe', review = 'Refund it?' }]");
+    sandbox.run("run p.toml --session s.jsonl").exits(3);
+    sandbox.run("review approve s.jsonl h2 --force --note mine").exits(0);
+    sandbox.run("resume s.jsonl").exits(0);
+    sandbox.run("save s.jsonl f.json").exits(0);
+    sandbox.change("p.toml", "Refund it?", "Charge it?");
+    sandbox.run("test f.json").exits(1).prints("+ Charge it?");
+    sandbox.change("p.toml", "payload.facts | length >= 2", "payload.facts | length >= 2 or payload.n is defined");
+    sandbox.run("test f.json --update").exits(0);
+    assert_eq!(of(&sandbox.show("f.json"), "scout")["decisions"][1]["note"], "mine");
+}

@@ -44,7 +44,7 @@ fn show_log_and_test_say_of_each_file_what_its_release_said() {
     let documents = |text: &str| -> Value {
         serde_json::Deserializer::from_str(text).into_iter::<Value>().map(Result::unwrap).collect()
     };
-    assert_eq!(expected.len(), 29);
+    assert_eq!(expected.len(), 38);
     for (name, then) in &expected {
         let (stem, kind) = name.split_once('.').unwrap();
         let file = format!("{stem}.{}", if stem.ends_with("session") { "jsonl" } else { "json" });
@@ -158,4 +158,26 @@ fn a_conflict_of_format_version_1_is_shown_again_before_it_is_overwritten() {
     approve("v1-memory.json").exits(3).prints("Scripted: fast");
     approve("v1-memory.json").exits(0);
     assert!(sandbox.read("v1-memory.json").contains("Scripted: slow"));
+}
+
+#[test]
+fn a_fixture_of_format_version_2_keeps_its_masks_and_its_first_edit_and_an_apps_is_served() {
+    let sandbox = with_every_frozen_file();
+    sandbox.reply(&[r#"{"body": "For Ines Okoro", "amount": 50}"#, "Done."]);
+    sandbox.run("test v2-fixture.json --record --live clerk").exits(0);
+    assert_eq!(
+        of(&sandbox.show("v2-fixture.json"), "clerk")["payload"],
+        json!({"body": "For Vwvw Eabto", "amount": 20})
+    );
+
+    let (proxy, client) = sandbox.proxy("--replay v2-proxy-fixture.json");
+    let replies = ["h1", "h2", "h3"].map(|id| {
+        let request = sandbox.run(&format!("show v2-proxy-session.jsonl --request {id}")).exits(0).out;
+        let today = jiff::Timestamp::now().strftime("%F").to_string();
+        client
+            .chat(&serde_json::from_str(&request.replace("2026-12-29", &today).replace("12 ms", "9 ms")).unwrap())
+            .body
+    });
+    assert!(replies[2].contains("https://example.test"));
+    proxy.end().exits(0);
 }

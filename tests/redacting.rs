@@ -5,8 +5,10 @@ use serde_json::json;
 use crate::support::*;
 
 fn about_a_customer() -> Sandbox {
-    let sandbox =
-        Sandbox::new(&[r#"{"facts": ["Dear\nJos\u00e9 Abara", "jose@mail.test"], "n": 4412}"#, "Sorry, JOSÉ ABARA."]);
+    let sandbox = Sandbox::new(&[
+        r#"{"facts": ["Dear\nJos\u00e9 Abara", "jose@mail.test"], "n": 4412}"#,
+        "Sorry, Mr Abara. For josé\nabara.",
+    ]);
     sandbox.change("p.toml", "input.topic }}.", "input.topic | upper }} for Ines Okoro.");
     sandbox.run("run p.toml --session s.jsonl --input 'topic=José Abara'").exits(0);
     sandbox

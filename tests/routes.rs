@@ -93,7 +93,7 @@ fn a_person_answers_a_question_and_the_answer_goes_on() {
     sandbox.run("resume s.jsonl").exits(0).prints("\"text\": \"March\"");
     sandbox.replays("s.jsonl");
     sandbox.change("p.toml", "then = 'b'", "then = 'b', ask = 'Delete it all?'");
-    sandbox.run("test replayed.json").exits(1).prints("+ Delete it all?").prints("the hand edit is unused");
+    sandbox.run("test replayed.json").exits(1).prints("+ Delete it all?").prints("the answer is unused");
 
     let sandbox = asking();
     let mut pty = sandbox.open("step p.toml");

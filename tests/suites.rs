@@ -65,7 +65,7 @@ fn a_live_replay_of_a_folder_ends_with_one_table_of_what_drifted() {
     sandbox.reply(&["Done.", "Drifted.", "Done.", "Done."]);
     let ran = sandbox.run("replay sessions --live scribe").exits(0);
     let rows = Vec::from_iter(ran.out.lines().map(|row| Vec::from_iter(row.split_whitespace().take(6)).join(" ")));
-    assert!(rows.len() == 3 && rows[1].starts_with("sessions/a.json 0 of 2 finished"), "{}", ran.out);
+    assert!(rows.len() == 3 && rows[1].starts_with("sessions/a.json 0 of 2 - -"), "{}", ran.out);
     assert_eq!(rows[2], "sessions/b.json 1 of 2 scribe: payload");
     assert_eq!(
         sandbox.run("replay sessions --live scribe --json").exits(0).json()["fixtures"][1]["fixture"],

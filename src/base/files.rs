@@ -23,7 +23,8 @@ pub fn read_text(path: &Path, limit: u64) -> Result<String> {
         return Err(Error::new(cause).hint("Check that it is the file you meant."));
     }
     let text = String::from_utf8(bytes).map_err(|_| not_utf8(path))?;
-    Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n"))
+    let is_clean = !text.starts_with('\u{feff}') && !text.contains('\r');
+    Ok(if is_clean { text } else { text.trim_start_matches('\u{feff}').replace("\r\n", "\n") })
 }
 
 /// A JSON file that a person wrote.

@@ -6,13 +6,13 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::Range;
 
-use regex::Regex;
+use regex::{Regex, RegexBuilder};
 
 use super::{Error, Result, text};
 
 /// A regular expression that a person has given.
 pub fn pattern(source: &str) -> Result<Regex> {
-    Regex::new(source).map_err(|error| {
+    RegexBuilder::new(source).multi_line(true).build().map_err(|error| {
         let why = error.to_string().lines().last().unwrap_or_default().trim_start_matches("error: ").to_owned();
         Error::new(format!("`{}` is not a regular expression: {why}", text::excerpt(source, 80)))
             .hint("Put a backslash before a sign that is meant as itself.")
@@ -74,19 +74,39 @@ fn mask_of(word: &str) -> String {
     word.chars().zip(digests).filter_map(mask).collect()
 }
 
+fn with_capital(mask: &str) -> String {
+    mask.chars().take(1).flat_map(char::to_uppercase).chain(mask.chars().skip(1)).collect()
+}
+
 fn check_of(value: &[impl AsRef<str>]) -> String {
     text::digest(&text::join(value.iter().map(AsRef::as_ref), " "))[..6].to_owned()
 }
 
-/// Replaces each run of words that is a key with the words of its value, in the same case.
-fn replace(text: &str, by_first_word: &HashMap<String, Vec<[Vec<String>; 2]>>) -> String {
+/// Words in lower case, and those that take their place.
+struct Replacement {
+    from: Vec<String>,
+    to: Vec<String>,
+    /// It is one word of a longer name, and without a capital it is an ordinary word.
+    needs_capital: bool,
+}
+
+impl Word {
+    fn has_capital(&self) -> bool {
+        self.written.starts_with(char::is_uppercase)
+    }
+}
+
+/// The new words get the case of the old.
+fn replace(text: &str, by_first_word: &HashMap<String, Vec<Replacement>>) -> String {
     let (words, mut replaced, mut done) = (words(text), String::new(), 0);
     for (index, first) in words.iter().enumerate() {
-        let is_here =
-            |[from, _]: &&[Vec<String>; 2]| words[index..].iter().take(from.len()).map(|it| &it.lower).eq(from);
+        let is_here = |it: &&Replacement| {
+            words[index..].iter().take(it.from.len()).map(|word| &word.lower).eq(&it.from)
+                && (!it.needs_capital || first.has_capital())
+        };
         let found =
-            by_first_word.get(&first.lower).into_iter().flatten().filter(is_here).max_by_key(|[from, _]| from.len());
-        for (word, new) in words[index..].iter().zip(found.into_iter().flat_map(|[_, to]| to)) {
+            by_first_word.get(&first.lower).into_iter().flatten().filter(is_here).max_by_key(|it| it.from.len());
+        for (word, new) in words[index..].iter().zip(found.into_iter().flat_map(|it| &it.to)) {
             let Some(between) = text.get(done..word.place.start) else { continue };
             replaced.push_str(between);
             for (new, is_upper) in
@@ -103,12 +123,13 @@ fn replace(text: &str, by_first_word: &HashMap<String, Vec<[Vec<String>; 2]>>) -
 #[derive(Default)]
 pub struct Redaction {
     patterns: Vec<Regex>,
-    /// The words of each mask, with a few digits of the digest of what it stands for.
+    /// The words of each mask, with a few digits of the digest of what it stands for. One that is only for a word
+    /// with a capital has one too.
     pub masks: BTreeMap<String, String>,
     /// What has been found, as words in lower case.
-    values: BTreeSet<Vec<String>>,
-    to_masks: HashMap<String, Vec<[Vec<String>; 2]>>,
-    to_values: HashMap<String, Vec<[Vec<String>; 2]>>,
+    values: BTreeSet<(Vec<String>, bool)>,
+    to_masks: HashMap<String, Vec<Replacement>>,
+    to_values: HashMap<String, Vec<Replacement>>,
 }
 
 impl Redaction {
@@ -128,7 +149,7 @@ impl Redaction {
     /// Whether a text, such as a pattern, gives away a word that has been found.
     pub fn is_told_by(&self, text: &str) -> bool {
         let text = text.to_lowercase();
-        self.values.iter().flatten().any(|word| word.len() > 2 && text.contains(word))
+        self.values.iter().flat_map(|(words, _)| words).any(|word| word.len() > 2 && text.contains(word))
     }
 
     /// Notes each word that a pattern touches, and whatever stands behind a mask.
@@ -136,26 +157,38 @@ impl Redaction {
         let plain = String::from_iter(characters(text).map(|(character, _)| character));
         let (all, mut found) = (words(&plain), Vec::new());
         let lower = Vec::from_iter(all.iter().map(|word| word.lower.clone()));
+        let is_a_mask = |value: &[String]| {
+            let is_masked_name = |word: &String| self.masks.contains_key(&with_capital(word));
+            self.masks.contains_key(&value.join(" ")) || value.iter().any(is_masked_name)
+        };
         for place in self.patterns.iter().flat_map(|pattern| pattern.find_iter(&plain)).filter(|it| !it.is_empty()) {
-            let [start, end] = [
-                all.partition_point(|it| it.place.end <= place.start()),
-                all.partition_point(|it| it.place.start < place.end()),
-            ];
-            found.extend(
-                lower.get(start..end).filter(|value| !value.is_empty() && !self.masks.contains_key(&value.join(" "))),
-            );
+            let touched = all.partition_point(|it| it.place.end <= place.start())
+                ..all.partition_point(|it| it.place.start < place.end());
+            let Some(value) = lower.get(touched.clone()).filter(|value| !value.is_empty() && !is_a_mask(value)) else {
+                continue;
+            };
+            let names = touched.filter(|at| value.len() > 1 && all[*at].has_capital() && lower[*at].len() > 2);
+            found.extend(names.map(|at| (&lower[at..=at], true)).chain([(value, false)]));
         }
         for (mask, check) in &self.masks {
             let lengths = Vec::from_iter(mask.split(' ').map(|word| word.chars().count()));
             let has_its_form =
                 |there: &&[String]| there.iter().map(|word| word.chars().count()).eq(lengths.iter().copied());
-            found.extend(lower.windows(lengths.len()).filter(has_its_form).find(|there| check_of(there) == *check));
+            let behind = lower.windows(lengths.len()).filter(has_its_form).find(|there| check_of(there) == *check);
+            found.extend(behind.map(|value| (value, mask.starts_with(char::is_uppercase))));
         }
-        for value in found.into_iter().filter(|value| self.values.insert(value.to_vec())) {
-            let mask = Vec::from_iter(value.iter().map(|word| mask_of(word)));
-            self.masks.insert(mask.join(" "), check_of(value));
-            self.to_masks.entry(value[0].clone()).or_default().push([value.to_vec(), mask.clone()]);
-            self.to_values.entry(mask[0].clone()).or_default().push([mask, value.to_vec()]);
+        for (value, needs_capital) in
+            found.into_iter().filter(|(value, flag)| self.values.insert((value.to_vec(), *flag)))
+        {
+            let (value, mask) = (value.to_vec(), Vec::from_iter(value.iter().map(|word| mask_of(word))));
+            self.masks.insert(if needs_capital { with_capital(&mask[0]) } else { mask.join(" ") }, check_of(&value));
+            for (all, from, to) in [(&mut self.to_masks, &value, &mask), (&mut self.to_values, &mask, &value)] {
+                all.entry(from[0].clone()).or_default().push(Replacement {
+                    from: from.clone(),
+                    to: to.clone(),
+                    needs_capital,
+                });
+            }
         }
     }
 
@@ -178,10 +211,10 @@ mod tests {
     fn a_value_is_masked_in_any_spelling_and_known_again_by_its_mask() {
         let mut first = Redaction::new(&[r"\bJosé \w+|\d{4}$|王芳".into()], &BTreeMap::new()).unwrap();
         first.find_in(r"Dear\nJos\u00e9 Abara, 请王芳看 card 4412");
-        let text = "JOSÉ ABARA, José  Abara, Abara Street, 请王芳看 4412 and 44120";
+        let text = "JOSÉ ABARA, José  Abara, Ms Abara, an abara, 请王芳看 4412 and 44120";
         let masked = first.masked(text);
-        assert!(!["JOS", "Jos", "王", "4412 "].iter().any(|it| masked.contains(it)), "{masked}");
-        assert!(masked.contains(", Abara Street, 请") && masked.ends_with(" and 44120"), "{masked}");
+        assert!(!["JOS", "Jos", "Abara", "王", "4412 "].iter().any(|it| masked.contains(it)), "{masked}");
+        assert!(masked.contains(", an abara, 请") && masked.ends_with(" and 44120"), "{masked}");
         assert_eq!(first.masked(r"\nJos\u00e9 Abara"), format!(r"\n{}", first.masked("José Abara")));
 
         let mut later = Redaction::new(&[], &first.masks).unwrap();

@@ -85,7 +85,13 @@ fn run_folder(args: &args::Replay) -> Result<Exit> {
                 }
             });
         let name = file.display().to_string();
-        rows.push([name.clone()].into_iter().chain(replayed.cells).map(|cell| (TextStyle::Plain, cell)).collect());
+        rows.push(
+            [name.clone()]
+                .into_iter()
+                .chain(replayed.cells)
+                .map(|cell| (TextStyle::Plain, if cell.is_empty() { "-".into() } else { cell }))
+                .collect(),
+        );
         documents.push(crate::base::json::merged(&json!({"fixture": name}), replayed.document));
         exits.push(replayed.exit);
         if replayed.is_interrupted {

@@ -7,6 +7,7 @@ use similar::{ChangeTag, TextDiff};
 use unicode_segmentation::UnicodeSegmentation;
 
 use crate::base::{json, text};
+use crate::pipeline::route::HUMAN;
 use crate::session::{
     Action, Exact, Fixture, FrozenHandoff, HandoffId, Origin, Output, Run, ToolAction, ToolUse, Write,
 };
@@ -51,6 +52,7 @@ pub fn fixture_changes((old, old_run): (&Fixture, &Run), (new, new_run): (&Fixtu
         let place = format!("{} {}", stored.id, stored.from);
         let Some(replayed) = by_id.get(&stored.id) else {
             let what = match stored.origin {
+                Origin::Edit if stored.from == HUMAN => "answer",
                 Origin::Edit => "hand edit",
                 _ if stored.calls.is_empty() => "recorded step",
                 _ => "recorded reply",
@@ -165,6 +167,9 @@ impl Differences {
                 if handoff.to.is_empty() { abort.unwrap_or_else(|| "end".into()) } else { handoff.to.join("\n") };
             format!("{receivers}{}", if handoff.onward.review.is_some() { "\nafter a review" } else { "" })
         });
+        if old.onward.review.is_some() && new.onward.review.is_some() && old.from != HUMAN && old.payload.is_some() {
+            part("review's question", &|handoff| handoff.onward.review.clone().unwrap_or_default());
+        }
         part("question", &|handoff| {
             text::join(handoff.onward.sends.iter().filter_map(|send| Some(&send.question.as_ref()?.text)), "\n")
         });

@@ -16,7 +16,8 @@ fn work(run: &Run, handoff: &Handoff, standing: &Standing) -> Vec<(String, Strin
             Action::Review => "review mark",
             _ => continue,
         };
-        work.push((format!("{noun} {:?}", decision.note), format!("the {noun} of {id}")));
+        let kind = if decision.action.forwards() { "approval" } else { noun };
+        work.push((format!("{kind} {:?}", decision.note), format!("the {noun} of {id}")));
     }
     for tool in run.calls_of(&handoff.calls).filter_map(|call| call.tool.as_ref()) {
         for decision in &tool.decisions {
@@ -46,7 +47,8 @@ pub fn lost_work(old: &Run, new: &Run, counterparts: &Counterparts) -> Vec<Strin
         let (is_edited, done) =
             counterparts.new_turn(&stored.turn_id).and_then(|turn| now.get_mut(turn)).unwrap_or(&mut nothing);
         if let (Origin::Edit, Some(edited), false) = (stored.origin, stored.slot.replaces, *is_edited) {
-            lost.push(format!("the hand edit of {edited}"));
+            let is_answer = old.find(edited).is_some_and(|(it, _)| it.is_question());
+            lost.push(format!("the {} {edited}", if is_answer { "answer to" } else { "hand edit of" }));
             continue;
         }
         for (same, name) in work(old, stored, standing) {

@@ -20,7 +20,7 @@ static MAYBE_AN_ID: LazyLock<Option<Regex>> =
     LazyLock::new(|| Regex::new("[[:xdigit:]]{8}(?:-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}|[[:alnum:]]{16,}").ok());
 
 /// A part of a request that may differ between two runs that do the same.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Variable {
     /// Such as that of a tool call, in the protocol's own field.
     IdField,

@@ -246,9 +246,9 @@ impl Hub {
 
     /// How a replay compares with its recording, once the app has ended.
     pub fn comparison(&self, ending: Ending) -> Result<Comparison> {
-        self.end(Some(ending.clone()))?;
         let objections = self.objections();
         let recording = self.state().recording.take().ok_or_else(|| Error::new("there is no recording"))?;
+        self.end(Some(ending.clone()))?;
         recording.comparison(self.run(), (ending.code != 0).then_some(ending.words), objections)
     }
 

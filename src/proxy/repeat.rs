@@ -8,10 +8,11 @@ use super::exchange::Exchange;
 use super::hub::State;
 use super::replay::{Predecessor, Work};
 use super::waiters::PULSE;
-use crate::base::{Result, field_edit};
+use crate::base::Result;
+use crate::base::field_edit::Overlap;
 use crate::engine;
 use crate::ops::Drive;
-use crate::session::{Action, Decision, HandoffId};
+use crate::session::{Action, Decision, HandoffEvent, HandoffId};
 
 /// For a call that the app made beside this one when it was recorded.
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -41,28 +42,22 @@ impl State {
     /// payload is the one that the person saw. If not, only an edit is made again.
     pub(super) fn repeat(&mut self, mut id: HandoffId, work: &Work, is_same: bool) -> Result<()> {
         let mut holds = is_same;
-        if let Some([before, after]) = &work.edit {
+        if let Some((changes, recorded)) = &work.edit {
             let run = self.session.run();
             let (fresh, _) = engine::find(run, id)?;
-            let onto = fresh.value().unwrap_or_else(|| json!({}));
-            // A list of messages that was made longer or shorter would bring the old ones back whole.
-            let resized = before.as_object().into_iter().flatten().find(|(key, old)| {
-                let length = |it: &serde_json::Value| it.as_array().map(Vec::len);
-                fresh.slot.prepares.is_some() && length(old) != length(&after[key])
-            });
-            let made = match (is_same, resized) {
-                (true, _) => field_edit::repeat(before, after, onto).or_else(|_| Ok(after.clone())),
-                (false, Some((key, _))) => Err(key.clone()),
-                (false, None) => field_edit::repeat(before, after, onto),
-            };
+            let overlap = if fresh.slot.prepares.is_some() { Overlap::Merge } else { Overlap::Replace };
+            let made = changes.apply(fresh.value().unwrap_or_else(|| json!({})), overlap);
             let note = match &made {
-                Ok(_) => format!("{} was applied again, to the new payload", work.name),
+                Ok(_) => changes.applied_again(&work.name),
                 Err(field) => format!("{} no longer fits the new payload, at `{field}`", work.name),
             };
             self.recording.iter_mut().filter(|_| !is_same).for_each(|recording| recording.notes.push(note.clone()));
-            if let Ok(payload) = made {
+            if let Some(payload) = made.ok().or_else(|| is_same.then(|| recorded.clone())) {
                 let by = work.decisions.iter().find_map(|it| it.by.as_deref()).unwrap_or("operator");
-                (id, holds) = (self.session.edit(id, payload, by)?, true);
+                let first_edit = (work.was_moved || !is_same).then(|| changes.to_json().into());
+                let edit = HandoffEvent { first_edit, ..self.session.rules()?.judge_edit(run, fresh, payload, by)? };
+                (id, holds) = (edit.id, true);
+                self.session.writer.commit(vec![edit.into()])?;
             }
         }
         let mut decisions = Vec::from_iter(work.decisions.iter().filter(|_| holds).cloned());

@@ -61,7 +61,8 @@ pub struct TestResult {
 const UPDATE: &str = "--update accepts this: it marks replies to changed prompts as stale, and deletes unused ones.";
 const RECORD: &str = "--record asks a model again for each stale or missing reply.";
 const FORCE: &str = "Nothing was written. --force, with --update or --record, accepts the loss.";
-const MISSED: &str = "No flag accepts a missed expectation or a broken contract, and nothing was written.";
+const MISSED: &str = "No flag accepts a missed expectation or a broken contract, and nothing was written. Correct the cause, \
+    or the `expect` in the fixture.";
 
 impl Comparison {
     pub fn conclude(mut self, path: &Path, accept: Accept) -> Result<TestResult> {

@@ -4,7 +4,8 @@ use std::collections::{HashMap, HashSet};
 
 use serde_json::json;
 
-use crate::base::{Result, field_edit};
+use crate::base::Result;
+use crate::base::field_edit::Overlap;
 use crate::engine::{self, Engine, Prompt, Request};
 use crate::ops::Writer;
 use crate::pipeline::Pipeline;
@@ -162,7 +163,10 @@ impl<'a> Replayer<'a> {
 
     fn retype(&self, stored: &Handoff, slot: Slot) -> Result<HandoffEvent> {
         let (payload, by) = (stored.value().unwrap_or_default(), stored.by.as_deref().unwrap_or_default());
-        self.engine().judge_typed(slot, stored.id, payload, by)
+        Ok(HandoffEvent {
+            first_edit: stored.first_edit.clone(),
+            ..self.engine().judge_typed(slot, stored.id, payload, by)?
+        })
     }
 
     /// Gives an attempt what the stored one read from a store, so that a replay needs none.
@@ -232,14 +236,15 @@ impl<'a> Replayer<'a> {
         let was_retried = old.find(id).and_then(|(_, it)| it.asked_again()).is_some_and(|again| again.by.is_some());
         let goes_on = is_same && was_retried || self.engine().ruling(id).action == Action::Retry;
         // An answer is no answer to another question.
-        let Some(original) = old.original_of(edit).filter(|_| !goes_on && !fresh.is_question()) else {
+        let Some((original, changes)) =
+            old.original_of(edit).zip(old.field_edit(edit)).filter(|_| !goes_on && !fresh.is_question())
+        else {
             return Ok(false);
         };
         self.last_edits.remove(edit.turn_id.as_str());
-        let [before, after, onto] = [original, edit, &fresh].map(|it| it.value().unwrap_or_else(|| json!({})));
         let name = format!("the hand edit of {} {}", original.id, original.slot.agent);
         let by = edit.by.as_deref().unwrap_or_default();
-        let made = match field_edit::repeat(&before, &after, onto) {
+        let made = match changes.apply(fresh.value().unwrap_or_else(|| json!({})), Overlap::Replace) {
             Ok(payload) => self.engine().judge_typed(self.slot_of_edit(id), edit.id, payload, by)?,
             Err(field) => {
                 self.notes.push(format!("{name} no longer fits: the new payload has no such `{field}`"));
@@ -250,19 +255,19 @@ impl<'a> Replayer<'a> {
             self.notes.push(format!("{name} no longer fits: with it, the check `{}` fails", check.name));
             return Ok(false);
         }
-        self.notes.push(format!("{name} was applied again, to the new payload"));
+        self.notes.push(changes.applied_again(&name));
         let edited = old.attempts_up_to(edit).skip(1).take_while(|it| it.slot.attempt == edit.slot.attempt);
         let marks = edited.filter_map(|it| old.find(it.id)).flat_map(|(_, standing)| &standing.decisions);
         for mark in marks.filter(|it| it.action == Action::Review && it.by.is_some()) {
             self.decide(id, mark.clone())?;
         }
         self.fresh = Some(NewHandoff { id: edit.id, stored: Some(edit), is_same: true });
-        self.apply(Event::from(made)).map(|()| true)
+        self.apply(Event::from(HandoffEvent { first_edit: Some(changes.to_json().into()), ..made })).map(|()| true)
     }
 
     fn is_same_output(&self, handoff: &HandoffEvent, stored: &Handoff) -> bool {
         let raw = self.writer.run.calls_of(&handoff.calls).next_back().map(|call| &call.reply.text);
-        handoff.value() == stored.value()
+        (handoff.payload == stored.payload || handoff.value() == stored.value())
             && (!handoff.is_question() || handoff.onward.review == stored.onward.review)
             && (handoff.payload.is_some() || raw == stored.answer.as_ref().map(|call| &call.reply.text))
     }
@@ -301,6 +306,10 @@ impl<'a> Replayer<'a> {
                 None if decision.action == Action::Review => decision.clone(),
                 None => self.engine().ruling(id),
                 Some(_) if self.still_applies(id, decision) => decision.clone(),
+                // What it let through now passes, and the person has still agreed to it.
+                Some(_) if decision.action == Action::Override && self.still_applies(id, &approval(decision)) => {
+                    approval(decision)
+                }
                 Some(_) => return Ok(false),
             };
             // Baton once held what now passes. The person who then stepped in still has the last word.
@@ -325,4 +334,8 @@ impl<'a> Replayer<'a> {
 fn request_of(prompt: &Prompt, counterparts: &Counterparts) -> String {
     let is_known = counterparts.has_request(&prompt.fingerprint);
     if is_known { prompt.fingerprint.clone() } else { Message::fingerprint_of(&prompt.messages) }
+}
+
+fn approval(overriding: &Decision) -> Decision {
+    Decision { action: Action::Approve, excuses: Vec::new(), ..overriding.clone() }
 }

@@ -59,7 +59,7 @@ fn check_redaction(fixture: &Fixture, patterns: &[String]) -> Result<()> {
         let mut alone = fixture.clone();
         alone.redact = vec![pattern.clone()];
         if alone.with_redaction()?.redacted.is_empty() {
-            let hint = "A pattern is matched within a line, and minds case unless it begins with (?i).";
+            let hint = "A pattern minds case unless it begins with (?i).";
             return Err(Error::new(format!("`{pattern}` matches nothing in this run, so nothing was saved")).hint(hint));
         }
     }

@@ -87,7 +87,7 @@ impl Event {
     pub(super) fn texts_mut(&mut self) -> Vec<&mut Text> {
         match self {
             Self::Call(call) => call.texts_mut().collect(),
-            Self::Handoff(handoff) => handoff.payload.iter_mut().collect(),
+            Self::Handoff(handoff) => handoff.payload.iter_mut().chain(&mut handoff.first_edit).collect(),
             Self::Replies(Replies::Recording(recording))
             | Self::Setup { replies: Some(Replies::Recording(recording)), .. } => {
                 recording.iter_mut().flat_map(|recorded| recorded.reply.texts_mut()).collect()
@@ -160,6 +160,9 @@ pub struct HandoffEvent {
     /// Only in format version 1, in place of a payload that is the whole reply.
     #[serde(default, skip_serializing)]
     pub payload_is_reply: bool,
+    /// JSON text, for an edit that was applied again: the payload that the person saw, and what they made of it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub first_edit: Option<Text>,
     /// Of the payload, when it was made.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub checksum: Option<String>,

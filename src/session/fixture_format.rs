@@ -118,6 +118,9 @@ pub struct FrozenHandoff {
     /// Absent where none could be read.
     #[serde(default, deserialize_with = "some_json", skip_serializing_if = "Option::is_none")]
     pub payload: Option<Text>,
+    /// See [`super::HandoffEvent::first_edit`].
+    #[serde(default, deserialize_with = "some_json", skip_serializing_if = "Option::is_none")]
+    pub first_edit: Option<Text>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub checksum: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -273,6 +276,7 @@ impl FrozenHandoff {
             }
         }
         texts.extend(self.payload.as_mut().map(|payload| (format!("{}/payload", self.id), Layout::Json, payload)));
+        texts.extend(self.first_edit.as_mut().map(|edit| (format!("{}/first_edit", self.id), Layout::Json, edit)));
         texts.retain(|(.., text)| !text.is_empty());
         texts
     }
@@ -285,17 +289,22 @@ fn one_or_more<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>
     texts.ok_or_else(|| serde::de::Error::custom("`expect` takes an expression in quotes, or a list of them"))
 }
 
-fn stray_expect(text: &str) -> Option<Error> {
-    type Keys<'a> = BTreeMap<String, &'a RawValue>;
-    let is_alike =
-        |key: &&String| key.starts_with("expe") || text::nearest(key, &["expect"]).is_some_and(|(_, edits)| edits <= 2);
-    let top: Keys<'_> = serde_json::from_str(text).ok()?;
+/// The fields of an object, unread.
+type Keys<'a> = BTreeMap<String, &'a RawValue>;
+
+fn stray_expect(top: &Keys<'_>) -> Option<Error> {
+    let is_near =
+        |key: &str| key.len().abs_diff(6) <= 2 && text::nearest(key, &["expect"]).is_some_and(|(_, edits)| edits <= 2);
+    let is_alike = |key: &&String| key.starts_with("expe") || is_near(key);
     if let Some(key) = top.keys().find(is_alike) {
         let cause = format!("`{key}` stands at the top of the fixture, where it would check nothing");
         return Some(Error::new(cause).hint("Move it into the handoff that it is about, as `expect`."));
     }
     let handoffs: Vec<Keys<'_>> = serde_json::from_str(top.get("handoffs")?.get()).ok()?;
-    let key = handoffs.iter().flat_map(Keys::keys).filter(|key| *key != "expect").find(is_alike)?;
+    let key = BTreeSet::from_iter(handoffs.iter().flat_map(Keys::keys))
+        .into_iter()
+        .filter(|key| *key != "expect")
+        .find(is_alike)?;
     Some(Error::new(format!("a handoff of the fixture has the unknown key `{key}`")).hint("Did you mean `expect`?"))
 }
 
@@ -318,14 +327,19 @@ impl Fixture {
             let cause = cause.split(" at line ").next().unwrap_or_default();
             Error::new(format!("{file}:{}: this fixture is damaged: {cause}", error.line())).hint(RESTORE)
         };
-        let version = match serde_json::from_str(text) {
+        let top: Keys<'_> = match serde_json::from_str(text) {
             Err(error) if text.contains(FIXTURE) => return Err(damaged(error)),
-            header => Header::require(header.ok(), FIXTURE, file)?,
+            top => top.unwrap_or_default(),
         };
+        let header = |format: &RawValue, version: &RawValue| {
+            Some(Header { format: serde_json::from_str(format.get()).ok()?, version: version.get().parse().ok()? })
+        };
+        let header = top.get("format").zip(top.get("version")).and_then(|(format, version)| header(format, version));
+        let version = Header::require(header, FIXTURE, file)?;
         let mut fixture = Self {
             version: CURRENT,
             lacks_tools: version == 1,
-            stray_expect: stray_expect(text),
+            stray_expect: stray_expect(&top),
             ..serde_json::from_str(text).map_err(damaged)?
         };
         fixture.masks.add_from(text);

@@ -13,7 +13,22 @@ const STRUCTURE: &str = "format pipeline contracts_file ignore clock redact reda
     handoff role type object protocol checksum verdict result status action then by agent excuses stop_reason \
     finish_reason provider key repairs call_id tool_call_id tool_use_id item_id previous_response_id";
 /// Those in which all is the run's own data, whatever it is called.
-const DATA: &str = "payload input first_values value item json";
+const DATA: &str = "payload first_edit input first_values value item json";
+
+/// Those that a fixture has as lists of lines.
+const LINES: &str = "text added raw reasoning";
+
+/// A name may run over the end of a line. `change` keeps the line ends.
+fn change_lines(lines: &mut [Value], change: &mut impl FnMut(&str) -> String) {
+    for lines in lines.chunk_by_mut(|one, next| one.is_string() && next.is_string()) {
+        if lines.iter().all(|line| line.as_str().is_some_and(|line| !line.contains('\n'))) {
+            let changed = change(&text::join(lines.iter().filter_map(Value::as_str), "\n"));
+            lines.iter_mut().zip(changed.split('\n')).for_each(|(line, new)| *line = new.into());
+        } else {
+            lines.iter_mut().for_each(|line| change_data(line, false, change));
+        }
+    }
+}
 
 /// Changes each text of `value` that is not its structure. `is_data` is whether all of it is data.
 pub fn change_data(value: &mut Value, is_data: bool, change: &mut impl FnMut(&str) -> String) {
@@ -28,7 +43,10 @@ pub fn change_data(value: &mut Value, is_data: bool, change: &mut impl FnMut(&st
                 // The `input` of Responses is a list of messages.
                 let holds_data = text::is_among(DATA, &key) && (key != "input" || !value.is_array());
                 if is_data || !text::is_among(STRUCTURE, &key) && (key != "name" || is_a_message) {
-                    change_data(&mut value, is_data || holds_data, change);
+                    match value.as_array_mut().filter(|_| !is_data && text::is_among(LINES, &key)) {
+                        Some(lines) => change_lines(lines, change),
+                        None => change_data(&mut value, is_data || holds_data, change),
+                    }
                 }
                 fields.insert(if is_data { change(&key) } else { key }, value);
             }

@@ -3,7 +3,10 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use serde_json::Map;
+
 use super::{Action, Branch, Decision, Handoff, HandoffId, Origin, Run, Setup, Standing};
+use crate::base::field_edit::{FieldEdit, Overlap};
 use crate::base::{Error, Result};
 use crate::pipeline::Pipeline;
 
@@ -26,6 +29,17 @@ impl Run {
     /// The handoff that a model made, past any edits of it.
     pub fn original_of<'a>(&'a self, handoff: &'a Handoff) -> Option<&'a Handoff> {
         self.attempts_up_to(handoff).find(|earlier| earlier.origin != Origin::Edit)
+    }
+
+    /// What a person did to get from a model's payload to `edit`. Where that was done again to a later payload, it is
+    /// still what they did first, since the model may have come to agree with a part of it.
+    pub fn field_edit(&self, edit: &Handoff) -> Option<FieldEdit> {
+        let [before, after] = [self.original_of(edit)?, edit].map(|it| it.value().unwrap_or_else(|| Map::new().into()));
+        let explains_it = |first: &FieldEdit| {
+            [Overlap::Replace, Overlap::Merge].iter().any(|it| first.apply(before.clone(), *it).as_ref() == Ok(&after))
+        };
+        let first = edit.first_edit.as_deref().and_then(FieldEdit::from_json).filter(explains_it);
+        Some(first.unwrap_or(FieldEdit { before, after }))
     }
 
     /// The last attempt or edit of a turn.

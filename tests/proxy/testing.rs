@@ -104,3 +104,22 @@ fn a_fixture_keeps_its_contracts_and_one_that_is_broken_or_unused_is_red() {
     app("", "")(&client);
     proxy.end().exits(1).prints("`biling` was never used");
 }
+
+#[test]
+fn a_fresh_id_in_a_request_that_changed_leaves_the_later_ones_fresh() {
+    let (old, new) = ("11111111-2222-4333-8444-555555555555", "99999999-8888-4777-8666-000000000000");
+    let ticket = |verb: &'static str, id: &'static str| {
+        move |client: &Client| {
+            let said =
+                client.chat(&asking(&format!("You are Triage. {verb} {id}"), &[], &[])).json()["choices"][0]["message"]
+                    .take();
+            client.chat(&asking(&format!("You are Billing, on {id}"), &[], &[said]));
+        }
+    };
+    let sandbox = upstream([saying(&format!("It is {old}")), saying("Refunded")]);
+    let (proxy, client) = sandbox.proxy("");
+    ticket("Open", old)(&client);
+    proxy.end().exits(0);
+    sandbox.run("save s.jsonl f.json").exits(0);
+    test_with(&sandbox, "--update", 0, ticket("Begin", new)).exits(0).prints("updated, 1 stale reply");
+}

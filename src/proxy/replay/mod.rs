@@ -94,6 +94,8 @@ pub struct Recording {
     counterparts: Counterparts,
     differences: Vec<Difference>,
     pub has_refused: bool,
+    /// Whether a request has come that no recorded reply can be given to.
+    lacks_reply: bool,
     pub notes: Vec<String>,
     /// Cleared once the app has shown that it does not make its calls side by side as it did.
     pub keeps_order: bool,
@@ -135,6 +137,7 @@ impl Recording {
             entries: Vec::new(),
             differences: Vec::new(),
             has_refused: false,
+            lacks_reply: false,
             notes: Vec::new(),
             keeps_order: true,
             fixture,
@@ -223,9 +226,24 @@ impl Recording {
             return self.plan(index, agent, true);
         }
         let nearest = self.nearest(agent, &request);
+        let is_past_the_recording = !self.entries.iter().any(Entry::is_awaited);
+        self.lacks_reply |= nearest.is_none() && !matches!(self.renewal, Renewal::Record(_));
         let difference = match &nearest {
-            None if matches!(self.renewal, Renewal::From(_)) => return Ok(Plan::default()),
-            None => Difference::note(match !self.entries.iter().any(Entry::is_awaited) {
+            None if is_past_the_recording && matches!(self.renewal, Renewal::From(_)) => return Ok(Plan::default()),
+            None if let Some(next) =
+                self.entries.iter().find(|entry| entry.is_awaited() && self.renewal == Renewal::None) =>
+            {
+                let [old, new] = self
+                    .variables
+                    .to_show(self.comparable(&request_for(&self.run, &next.handoff)?.0), request)
+                    .map(|it| lines_of(&it));
+                let what = format!(
+                    "{} {}: the request changed, or {agent} has made a new one",
+                    next.handoff.id, next.handoff.slot.agent
+                );
+                Difference { what, lines: inspect::changed_lines(&old, &new) }
+            }
+            None => Difference::note(match is_past_the_recording {
                 true => format!(
                     "{agent} made a request after the {} that were recorded",
                     text::count(self.entries.len(), "call")
@@ -242,7 +260,10 @@ impl Recording {
         let refusal = Error::new(format!("Baton has no recorded reply. {}", difference.what));
         self.differences.extend((!self.differences.contains(&difference)).then_some(difference));
         match (&self.renewal, nearest) {
-            (Renewal::Update | Renewal::Record(_), Some((index, _))) => self.plan(index, agent, false),
+            (Renewal::Update | Renewal::Record(_), Some((index, _))) => {
+                self.variables.pair_loosely(&self.entries[index].request, &shape);
+                self.plan(index, agent, false)
+            }
             (Renewal::Record(_), None) => Ok(Plan::default()),
             _ => {
                 (self.has_refused, self.keeps_order) = (true, false);
@@ -291,8 +312,7 @@ impl Recording {
             let words = words_of(&request);
             let (shared, other) = (words.intersection(&asked).count(), words.symmetric_difference(&asked).count());
             // A reply is never given to a request that has little to do with it.
-            let is_renewed = matches!(self.renewal, Renewal::Update | Renewal::Record(_));
-            (!is_renewed || !is_other(entry) || shared >= other).then_some(((is_other(entry), other), index, request))
+            (!is_other(entry) || shared >= other).then_some(((is_other(entry), other), index, request))
         });
         compared.min_by_key(|(distance, ..)| *distance).map(|(_, index, request)| (index, request))
     }

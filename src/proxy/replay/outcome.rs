@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::{Recording, Renewal};
+use super::Recording;
 use crate::base::{Result, secrets};
 use crate::inspect::Difference;
 use crate::runner::{Comparison, expect};
@@ -28,9 +28,6 @@ impl Recording {
 
     /// Why the replay has failed, where no change is accepted.
     pub fn faults(&self, new: &Run) -> Result<Vec<String>> {
-        if matches!(self.renewal, Renewal::Update | Renewal::Record(_)) {
-            return Ok(Vec::new());
-        }
         let words = |it: Difference| it.lines.iter().fold(it.what.clone(), |all, line| format!("{all}\n  {line}"));
         let unmet = self.expectations(new)?.into_iter().filter(|it| !it.is_met()).map(|it| it.words());
         let faults = self.all_differences().into_iter().map(words).chain(unmet);
@@ -69,7 +66,7 @@ impl Recording {
             today: self.today(&new)?,
             expectations: self.expectations(&new)?,
             live_calls: live().count(),
-            lacks_reply: self.has_refused && self.renewal == Renewal::Update,
+            lacks_reply: self.lacks_reply,
             is_cut_off: self.has_refused,
             stored: self.fixture,
             old: self.run,

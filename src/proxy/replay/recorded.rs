@@ -1,8 +1,9 @@
 //! One exchange of a recording: what the app asked, what it got, and what a person did between the two.
 
 use axum::http::StatusCode;
-use serde_json::{Value, json};
+use serde_json::Value;
 
+use crate::base::field_edit::FieldEdit;
 use crate::base::{Error, Result, json};
 use crate::capture::AppReply;
 use crate::protocol::{self, NewReply, Outline};
@@ -22,8 +23,10 @@ pub struct RecordedResponse {
 pub struct Work {
     /// `the hand edit of h2 triage`
     pub name: String,
-    /// The payload as it came, and as it was let through, if they edited it.
-    pub edit: Option<[Value; 2]>,
+    /// If they edited it: their changes, and the payload that was let through.
+    pub edit: Option<(FieldEdit, Value)>,
+    /// Whether those changes were first made to another payload than the recorded one.
+    pub was_moved: bool,
     pub decisions: Vec<Decision>,
 }
 
@@ -90,13 +93,20 @@ impl Work {
         let counts = |it: &&Decision| {
             it.by.is_some() && matches!(it.action, Action::Approve | Action::Override | Action::Review)
         };
-        let payload = |it: &Handoff| it.payload.as_ref().and_then(|it| json::parse(&change(it.spelled_out())).ok());
-        let edit =
-            (original.id != last.id).then(|| [original, last].map(|it| payload(it).unwrap_or_else(|| json!({}))));
+        let changes = run
+            .field_edit(last)
+            .filter(|_| original.id != last.id)
+            .and_then(|it| FieldEdit::from_json(&change(it.to_json())));
+        let edit = changes.zip(last.payload.as_ref().and_then(|it| json::parse(&change(it.spelled_out())).ok()));
         let (name, decisions) = (
             format!("the hand edit of {} {}", original.id, original.slot.agent),
             Vec::from_iter(decisions.filter(counts).cloned()),
         );
-        (edit.is_some() || !decisions.is_empty()).then_some(Self { name, edit, decisions })
+        (edit.is_some() || !decisions.is_empty()).then_some(Self {
+            name,
+            edit,
+            was_moved: last.first_edit.is_some(),
+            decisions,
+        })
     }
 }

@@ -117,6 +117,25 @@ impl Variables {
         matches.into_iter().all(|it| it).then_some(pairs)
     }
 
+    /// For a request that has changed: pairs the ids that are new on each side, in order, if there are as many.
+    pub fn pair_loosely(&mut self, recorded: &Shape, now: &Shape) {
+        let new_ids = |shape: &'_ Shape, other: &Shape, paired: &HashMap<String, String>| {
+            let mut seen = HashSet::<&(Variable, String)>::from_iter(&other.variables);
+            let ids = shape
+                .variables
+                .iter()
+                .filter(|it| it.0 != Variable::Moment && !paired.contains_key(&it.1) && seen.insert(it));
+            Vec::from_iter(ids.cloned())
+        };
+        let (old, new) =
+            (new_ids(recorded, now, &self.pairs.by_recorded), new_ids(now, recorded, &self.pairs.by_fresh));
+        let mut pairs = Pairs::default();
+        for ((kind, recorded), (_, now)) in old.iter().zip(&new).filter(|_| old.len() == new.len()) {
+            self.pair(*kind, recorded, now, &mut pairs);
+        }
+        self.keep(pairs);
+    }
+
     pub fn keep(&mut self, pairs: Pairs) {
         self.pairs.by_recorded.extend(pairs.by_recorded);
         self.pairs.by_fresh.extend(pairs.by_fresh);
