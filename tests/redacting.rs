@@ -63,3 +63,15 @@ fn an_app_that_sends_the_real_name_matches_and_gets_it_back_and_another_name_fai
         proxy.end().exits(code);
     }
 }
+
+#[test]
+fn a_name_that_a_stream_has_in_pieces_is_not_left_in_its_events() {
+    let sandbox = Sandbox::new(&[]);
+    let piece = |text: &str| json!({"choices": [{"delta": {"content": text}, "x_first": text.starts_with('D'), "finish_reason": "stop"}]});
+    sandbox.server.queue(Reply::events(&[piece("Dear Jos"), piece("é Abara")]));
+    let (proxy, client) = sandbox.proxy("");
+    client.chat(&json!({"model": "test", "stream": true, "messages": []}));
+    proxy.end().exits(0);
+    sandbox.run("save s.jsonl f.json --redact 'José Abara'").exits(0);
+    assert_tells_nothing(&sandbox.read("f.json"));
+}

@@ -1,5 +1,6 @@
 //! Keeps a run and its session file in step. Nothing is reported as done before it is on disk.
 
+use std::collections::VecDeque;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -7,7 +8,9 @@ use jiff::Timestamp;
 
 use super::update::{Update, Watcher};
 use crate::base::{Error, Result};
-use crate::session::{Event, Loaded, Log, Prompts, Run, Slot};
+use crate::session::{Event, Loaded, Log, Prompts, Run, Slot, Text};
+
+const MOST_RECENT: usize = 32;
 
 pub struct Writer {
     pub run: Run,
@@ -19,12 +22,22 @@ pub struct Writer {
     /// Applied to the run, and waiting for the next sync.
     staged: Vec<Event>,
     prompts: Prompts,
+    /// The latest long texts. A reply is often the payload too, and then the next prompt.
+    recent: VecDeque<Text>,
 }
 
 impl Writer {
     /// `run` is what the file holds already, or what `opening` amounts to.
     pub fn new(run: Run, opening: Vec<Event>, log: Result<Option<Log>>) -> Self {
-        Self { run, watcher: Arc::new(drop), log, opening, staged: Vec::new(), prompts: Prompts::default() }
+        Self {
+            run,
+            watcher: Arc::new(drop),
+            log,
+            opening,
+            staged: Vec::new(),
+            prompts: Prompts::default(),
+            recent: VecDeque::new(),
+        }
     }
 
     /// Takes the lock of a session. Also gives what to tell the person about the file, such as a torn last line.
@@ -72,13 +85,23 @@ impl Writer {
     }
 
     /// Gives a call that has just ended its start time, and has it refer to the messages that the run holds already.
+    /// Any event shares the texts that have just come.
     fn complete(&mut self, event: &mut Event) -> Result<()> {
-        if let (Event::Call(call), Ok(Some(_))) = (event, &self.log) {
+        if !matches!(self.log, Ok(Some(_))) {
+            return Ok(());
+        } else if let Event::Call(call) = event {
             let started =
                 |ms| Timestamp::from_millisecond(Timestamp::now().as_millisecond().checked_sub_unsigned(ms)?).ok();
             call.started = call.latency_ms.and_then(started);
             self.prompts.catch_up(&self.run);
             call.prompt = self.prompts.share(&self.run.expand(&call.prompt).map_err(Error::new)?);
+        }
+        for text in event.texts_mut().into_iter().filter(|text| text.len() > 256) {
+            match self.recent.iter().find(|known| *known == text) {
+                Some(known) => *text = known.clone(),
+                None => self.recent.push_front(text.clone()),
+            }
+            self.recent.truncate(MOST_RECENT);
         }
         Ok(())
     }

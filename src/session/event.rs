@@ -84,7 +84,7 @@ pub enum Event {
 
 impl Event {
     /// Those that a file may hold as references.
-    pub(super) fn texts_mut(&mut self) -> Vec<&mut Text> {
+    pub fn texts_mut(&mut self) -> Vec<&mut Text> {
         match self {
             Self::Call(call) => call.texts_mut().collect(),
             Self::Handoff(handoff) => handoff.payload.iter_mut().chain(&mut handoff.first_edit).collect(),

@@ -85,7 +85,7 @@ impl Fixture {
         self.thaw_with(|_| ())
     }
 
-    fn thaw_with(&self, mut note: impl FnMut(&Event)) -> Result<Run> {
+    pub(super) fn thaw_with(&self, mut note: impl FnMut(&Event)) -> Result<Run> {
         let mut run = Run::default();
         let damaged = |why: String| {
             Error::new(format!("the fixture of {} is damaged: {why}", self.name))

@@ -54,6 +54,9 @@ impl Fixture {
         let (before, after) = (self.run()?, new.run()?);
         let calls = new.handoffs.iter_mut().flat_map(in_order_of_thawing);
         for (call, (before, after)) in calls.zip(before.calls.values().zip(after.calls.values())) {
+            let [was, is] = [before, after].map(|it| it.response.as_ref().map(|response| &response.body));
+            // A stream may have what was masked in pieces, where no search finds it.
+            call.relayed.iter_mut().filter(|_| was != is).for_each(|relayed| relayed.events = None);
             if call.stale || call.relayed.is_some() {
                 continue;
             } else if let Some(tool) = call.tool.as_ref().filter(|tool| tool.is_from_a_server()) {

@@ -7,6 +7,7 @@ use std::time::SystemTime;
 
 use jiff::Timestamp;
 
+use super::backup::Backup;
 use super::loaded::{Entry, Loaded};
 use super::lock::{Holder, in_use, is_locked, lock};
 use super::texts::Texts;
@@ -19,9 +20,9 @@ pub struct Log {
     path: PathBuf,
     /// `None` until the first write, so that a run in which nothing happened leaves no file.
     file: Option<File>,
-    /// All that is known to be on disk, in pieces. It is kept, since another program may delete or overwrite the file.
-    synced: Vec<Vec<u8>>,
-    /// Of those. Anything past them is cut off before the next write.
+    /// All that is known to be on disk.
+    synced: Backup,
+    /// Of that. Anything past it is cut off before the next write.
     length: u64,
     dirty: bool,
     /// The bytes after those that have been written and wait for a sync.
@@ -93,7 +94,7 @@ impl Log {
         for mut piece in std::mem::take(&mut loaded.bytes) {
             piece.truncate(left);
             left -= piece.len();
-            log.synced.push(piece);
+            log.synced.opened.push(piece);
         }
         log.lead.extend((!loaded.sound.1).then_some('\n'));
         Ok((log, loaded))
@@ -131,7 +132,7 @@ impl Log {
         let (Some(file), Some(written)) = (&self.file, self.unsynced.take()) else { return Ok(()) };
         file.sync_data().map_err(|error| self.take_back(error))?;
         (self.length, self.dirty) = (self.length + written.len() as u64, false);
-        self.synced.push(written);
+        self.synced.add(&written);
         self.lead.clear();
         self.texts.confirm();
         Ok(())
@@ -153,7 +154,6 @@ impl Log {
                 .map_err(|error| Error::cannot("log an event", error))?;
             bytes.push(b'\n');
         }
-        bytes.shrink_to_fit();
         if self.file.is_some() && self.stamp != Stamp::of(fs::metadata(&self.path)) {
             self.recover()?;
         }
@@ -167,7 +167,7 @@ impl Log {
         let mut write = || -> io::Result<()> {
             if std::mem::replace(&mut self.dirty, true) {
                 // An older Baton must refuse the file from here on, and not misread it.
-                if let Some(header) = self.synced.first_mut().and_then(|first| version::raise(first)) {
+                if let Some(header) = self.synced.opened.first_mut().and_then(|first| version::raise(first)) {
                     file.seek(SeekFrom::Start(0)).and_then(|_| file.write_all(header))?;
                 }
                 file.set_len(self.length)?;
@@ -183,7 +183,8 @@ impl Log {
 
     /// Another program has deleted, replaced or changed the file. Whatever that has put there stays as it is.
     fn recover(&mut self) -> Result<()> {
-        let (ours, name) = (self.synced.concat(), self.path.display().to_string());
+        let name = self.path.display().to_string();
+        let ours = self.synced.whole().map_err(|error| Error::cannot(&format!("write {name} again"), error))?;
         let found = fs::metadata(&self.path)
             .ok()
             .map(|it| it.len() == self.length && fs::read(&self.path).is_ok_and(|it| it == ours));

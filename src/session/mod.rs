@@ -1,5 +1,6 @@
 //! Events, the log file that holds them, the run folded from them, and fixtures.
 
+mod backup;
 mod branch;
 mod call;
 pub mod catalog;

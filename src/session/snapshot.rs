@@ -21,8 +21,7 @@ impl Snapshot {
     /// Shows `note` each event, with its time where it has one.
     pub fn read_with(path: &Path, mut note: impl FnMut(Option<Timestamp>, &Event)) -> Result<Self> {
         if !FileKind::of(path)?.is_session() {
-            let (run, events) = Fixture::read(path)?.thaw()?;
-            events.iter().for_each(|event| note(None, event));
+            let run = Fixture::read(path)?.thaw_with(|event| note(None, event))?;
             return Ok(Self { run, notice: None, damage: None });
         }
         let Loaded { mut run, notice, damage, .. } = Loaded::read(path, |at, event| note(Some(at), event))?;

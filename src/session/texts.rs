@@ -4,6 +4,7 @@
 //! `as` what it stands there, or how many `bytes` of it do.
 
 use std::collections::HashMap;
+use std::hash::BuildHasher;
 
 use serde_json::{Value, json};
 
@@ -32,7 +33,8 @@ pub struct Texts {
     /// How many of them are safely on disk, and how many are in `by_opening`.
     confirmed: usize,
     indexed: usize,
-    by_opening: HashMap<[u8; OPENING], Vec<(String, Spelling)>>,
+    /// By the hash of an opening: places in `order`. What is found there is compared before it is used.
+    by_opening: HashMap<u64, Box<[(usize, Spelling)]>>,
 }
 
 /// A text as it is written, with what a reader will work out for its size.
@@ -199,8 +201,9 @@ impl Texts {
 
     /// The longest known text that `rest` opens with. Outside JSON, the start of one will do.
     fn known_at(&self, rest: &str, is_json: bool, misses: &mut usize) -> Option<(usize, usize, Part)> {
-        let alike = self.by_opening.get(rest.as_bytes().first_chunk()?)?;
-        let found = alike.iter().filter_map(|(id, spelling)| {
+        let alike = self.by_opening.get(&self.opening_of(rest)?)?;
+        let found = alike.iter().filter_map(|(place, spelling)| {
+            let id = self.order.get(*place)?;
             let (known, size) = self.known.get(id)?;
             let spelled = spelling.of(known);
             let (length, spelling) = match spelling {
@@ -221,9 +224,13 @@ impl Texts {
         longest
     }
 
+    fn opening_of(&self, text: &str) -> Option<u64> {
+        text.as_bytes().get(..OPENING).map(|opening| self.by_opening.hasher().hash_one(opening))
+    }
+
     fn index(&mut self) {
         let first = if self.indexed == 0 { self.confirmed.saturating_sub(MOST_RECALLED) } else { self.indexed };
-        for id in &self.order[first..] {
+        for (place, id) in self.order.iter().enumerate().skip(first) {
             let Some((text, _)) = self.known.get(id) else { continue };
             let head = Spelling::First(8 * OPENING).of(text);
             let spellings: &[Spelling] = match head.trim_start().starts_with(['{', '[']) {
@@ -231,10 +238,9 @@ impl Texts {
                 false => &[Spelling::AsItIs, Spelling::Escaped],
             };
             for spelling in spellings {
-                let Some(opening) = spelling.of(&head).as_bytes().first_chunk().copied() else { continue };
+                let Some(opening) = self.opening_of(&spelling.of(&head)) else { continue };
                 let alike = self.by_opening.entry(opening).or_default();
-                alike.push((id.clone(), *spelling));
-                alike.drain(..alike.len().saturating_sub(MOST_ALIKE));
+                *alike = [&alike[alike.len().saturating_sub(MOST_ALIKE - 1)..], &[(place, *spelling)]].concat().into();
             }
         }
         self.indexed = self.order.len();
