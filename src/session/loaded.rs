@@ -54,21 +54,19 @@ struct Parsers<R> {
     reader: R,
     /// Oldest first. Each gives its buffer back, since fresh memory costs as much as reading into it.
     at_work: VecDeque<JoinHandle<(Vec<Line>, Vec<u8>)>>,
-    /// The last one. For a writer, all are kept.
-    buffers: Vec<Vec<u8>>,
-    keeps_all: bool,
+    spare: Vec<u8>,
     most: usize,
 }
 
 impl<R: BufRead> Parsers<R> {
-    fn new(reader: R, keeps_all: bool) -> Self {
+    fn new(reader: R) -> Self {
         let cores = thread::available_parallelism().map_or(1, |cores| cores.get().min(8));
-        Self { reader, at_work: VecDeque::new(), buffers: Vec::new(), keeps_all, most: 2 * cores }
+        Self { reader, at_work: VecDeque::new(), spare: Vec::new(), most: 2 * cores }
     }
 
     fn next_lines(&mut self) -> io::Result<Option<Vec<Line>>> {
         while self.at_work.len() < self.most {
-            let (reader, mut batch) = (&mut self.reader, self.buffers.pop_if(|_| !self.keeps_all).unwrap_or_default());
+            let (reader, mut batch) = (&mut self.reader, std::mem::take(&mut self.spare));
             batch.clear();
             batch.reserve(BATCH as usize + (BATCH >> 4) as usize);
             let first = reader.take(BATCH).read_to_end(&mut batch)?;
@@ -81,7 +79,7 @@ impl<R: BufRead> Parsers<R> {
         }
         let Some(parser) = self.at_work.pop_front() else { return Ok(None) };
         let (lines, batch) = parser.join().map_err(|_| io::Error::other("parsing has failed"))?;
-        self.buffers.push(batch);
+        self.spare = batch;
         Ok(Some(lines))
     }
 }
@@ -95,22 +93,16 @@ pub struct Loaded {
     /// The length of the lines that were taken, and whether the last of them has its line end.
     pub(super) sound: (u64, bool),
     pub(super) texts: Texts,
-    /// For a writer: what the file held, in pieces, the header first.
-    pub(super) bytes: Vec<Vec<u8>>,
+    pub(super) header: Vec<u8>,
 }
 
 impl Loaded {
     /// Shows `note` each event with its time.
     pub fn read(path: &Path, note: impl FnMut(Timestamp, &Event)) -> Result<Self> {
-        Self::read_from(&File::open(path).map_err(|error| files::failure("read", path, error))?, path, false, note)
+        Self::read_from(&File::open(path).map_err(|error| files::failure("read", path, error))?, path, note)
     }
 
-    pub(super) fn read_from(
-        file: &File,
-        path: &Path,
-        is_for_a_writer: bool,
-        mut note: impl FnMut(Timestamp, &Event),
-    ) -> Result<Self> {
+    pub(super) fn read_from(file: &File, path: &Path, mut note: impl FnMut(Timestamp, &Event)) -> Result<Self> {
         let (name, failed) = (path.display().to_string(), |error| files::failure("read", path, error));
         let (mut reader, mut header) = (BufReader::new(file), Vec::new());
         let mut length = (&mut reader).take(BATCH).read_until(b'\n', &mut header).map_err(failed)? as u64;
@@ -120,10 +112,10 @@ impl Loaded {
         let header = std::str::from_utf8(&header).map_err(|_| files::not_utf8(path))?;
         Header::require(serde_json::from_str(header.trim_start_matches('\u{feff}')).ok(), SESSION, &name)?;
 
-        let (sound, bytes) = ((length, header.ends_with('\n')), vec![header.into()]);
+        let (sound, header) = ((length, header.ends_with('\n')), header.into());
         let mut loaded =
-            Self { run: Run::default(), notice: None, damage: None, sound, texts: Texts::default(), bytes };
-        let (mut parsers, mut number, mut act) = (Parsers::new(reader, is_for_a_writer), 1, Vec::new());
+            Self { run: Run::default(), notice: None, damage: None, sound, texts: Texts::default(), header };
+        let (mut parsers, mut number, mut act) = (Parsers::new(reader), 1, Vec::new());
         let damaged = |number: usize, why: String| {
             let hint = "What precedes that line can be read and saved. To go on, copy those lines to a new file.";
             Error::new(format!("{name}:{number}: this line is damaged: {why}")).hint(hint)
@@ -158,7 +150,6 @@ impl Loaded {
             }
         }
         loaded.texts.confirm();
-        loaded.bytes.append(&mut parsers.buffers);
         let first = act.first().map_or(number, |(first, _)| *first);
         loaded.notice =
             (length > loaded.sound.0).then(|| format!("{name}:{first}: the last write was cut short, and is left out"));

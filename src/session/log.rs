@@ -88,14 +88,11 @@ impl Log {
         lock(&file, path)?;
         let mut log = Self::at(path.to_owned());
         (log.dirty, log.stamp) = (true, Stamp::of(file.metadata()));
-        let mut loaded = Loaded::read_from(log.file.insert(file), path, true, |_, _| ())?;
+        let file = log.file.insert(file);
+        let mut loaded = Loaded::read_from(file, path, |_, _| ())?;
+        let backup = Backup::of(file, std::mem::take(&mut loaded.header), loaded.sound.0);
+        log.synced = backup.map_err(|error| files::failure("read", path, error))?;
         (log.length, log.texts) = (loaded.sound.0, std::mem::take(&mut loaded.texts));
-        let mut left = usize::try_from(log.length).unwrap_or(usize::MAX);
-        for mut piece in std::mem::take(&mut loaded.bytes) {
-            piece.truncate(left);
-            left -= piece.len();
-            log.synced.opened.push(piece);
-        }
         log.lead.extend((!loaded.sound.1).then_some('\n'));
         Ok((log, loaded))
     }
@@ -148,6 +145,7 @@ impl Log {
     fn put(&mut self, events: &[Event], as_one: bool) -> Result<()> {
         let (at, mut bytes) = (Timestamp::now(), self.lead.clone().into_bytes());
         self.texts.take_back();
+        self.synced.wait();
         for (mut event, count) in events.iter().cloned().zip(1..) {
             event.texts_mut().into_iter().for_each(|text| self.texts.store(text));
             serde_json::to_writer(&mut bytes, &Entry { at, event, more: as_one && count < events.len() })
@@ -167,7 +165,7 @@ impl Log {
         let mut write = || -> io::Result<()> {
             if std::mem::replace(&mut self.dirty, true) {
                 // An older Baton must refuse the file from here on, and not misread it.
-                if let Some(header) = self.synced.opened.first_mut().and_then(|first| version::raise(first)) {
+                if let Some(header) = version::raise(&mut self.synced.header) {
                     file.seek(SeekFrom::Start(0)).and_then(|_| file.write_all(header))?;
                 }
                 file.set_len(self.length)?;
@@ -184,7 +182,8 @@ impl Log {
     /// Another program has deleted, replaced or changed the file. Whatever that has put there stays as it is.
     fn recover(&mut self) -> Result<()> {
         let name = self.path.display().to_string();
-        let ours = self.synced.whole().map_err(|error| Error::cannot(&format!("write {name} again"), error))?;
+        let ours =
+            self.synced.whole(self.length).map_err(|error| Error::cannot(&format!("write {name} again"), error))?;
         let found = fs::metadata(&self.path)
             .ok()
             .map(|it| it.len() == self.length && fs::read(&self.path).is_ok_and(|it| it == ours));
@@ -226,6 +225,8 @@ impl Log {
 
 impl Drop for Log {
     fn drop(&mut self) {
+        // The copy holds the lock too.
+        self.synced.wait();
         if self.file.is_some() {
             Holder::withdraw(&self.path);
         }
