@@ -42,12 +42,16 @@ impl FieldEdit {
 
     /// Says that `name`, which is this edit, was applied to a new payload, and to what.
     pub fn applied_again(&self, name: &str) -> String {
-        let keys = [&self.after, &self.before].into_iter().filter_map(Value::as_object).flat_map(Map::keys);
-        let mut seen = HashSet::new();
-        let touched = keys.filter(|key| self.before.get(key) != self.after.get(key) && seen.insert(*key));
-        let fields = text::join(touched.map(|key| format!("`{key}`")), ", ");
+        let fields = text::join(touched(&self.before, &self.after).map(|key| format!("`{key}`")), ", ");
         format!("{name} was applied again, to {}", if fields.is_empty() { "the new payload" } else { &fields })
     }
+}
+
+/// The fields that are new or changed in `after`, and then those that are gone.
+pub fn touched<'a>(before: &'a Value, after: &'a Value) -> impl Iterator<Item = &'a String> {
+    let keys = |object: &'a Value| object.as_object().into_iter().flat_map(Map::keys);
+    let gone = keys(before).filter(|key| after.get(key).is_none());
+    keys(after).filter(|key| before.get(key) != after.get(key)).chain(gone)
 }
 
 /// Both sides' changes to `base`, unless they meet.

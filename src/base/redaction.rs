@@ -98,6 +98,9 @@ impl Word {
 
 /// The new words get the case of the old.
 fn replace(text: &str, by_first_word: &HashMap<String, Vec<Replacement>>) -> String {
+    if by_first_word.is_empty() {
+        return text.to_owned();
+    }
     let (words, mut replaced, mut done) = (words(text), String::new(), 0);
     for (index, first) in words.iter().enumerate() {
         let is_here = |it: &&Replacement| {

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::base::{json, media, text};
+use crate::base::{field_edit, json, media, text};
 use crate::handoff::Check;
 use crate::session::{Handoff, Origin, Run};
 
@@ -32,9 +32,9 @@ pub fn first_words(handoff: &Handoff) -> String {
 pub fn changed_fields(run: &Run, edit: &Handoff) -> Option<String> {
     let is_small = edit.origin == Origin::Edit && edit.payload.as_ref()?.len() < 16 * HEAD;
     let [old, new] = [&**run.handoffs.get(&edit.slot.replaces.filter(|_| is_small)?)?, edit].map(|it| it.value());
-    let (old, new) = (old.as_ref()?.as_object()?, new.as_ref()?.as_object().filter(|fields| fields.len() > 1)?);
-    let gone = old.keys().filter(|name| !new.contains_key(*name));
-    let changed = new.keys().filter(|name| old.get(*name) != new.get(*name)).chain(gone);
+    let old = old.filter(Value::is_object)?;
+    let new = new.filter(|new| new.as_object().is_some_and(|fields| fields.len() > 1))?;
+    let changed = field_edit::touched(&old, &new);
     Some(text::excerpt(&format!("changed {}", text::join(changed, ", ")), LONGEST))
 }
 

@@ -95,6 +95,11 @@ impl Source {
         self.files.get(name).cloned().ok_or_else(|| Error::new(format!("`{name}` was not stored")))
     }
 
+    /// Its own text, and that of each file that it names.
+    pub fn texts(&self) -> impl Iterator<Item = &String> {
+        std::iter::once(&self.text).chain(self.files.values())
+    }
+
     /// Whether the two are one version, wherever each is kept.
     pub fn says_the_same(&self, other: &Self) -> bool {
         (&self.text, &self.files) == (&other.text, &other.files)

@@ -228,8 +228,7 @@ impl Hub {
 
     /// In a replay, each contract that is broken by what went to the app, or that has checked nothing.
     fn objections(&self) -> Vec<String> {
-        let (mut objections, unused) = (Vec::new(), self.unused_names());
-        let state = self.state();
+        let (mut objections, state) = (Vec::new(), self.state());
         let (run, Some(recording)) = (&state.session.writer.run, &state.recording) else { return objections };
         if run.start.contracts.is_none() || !recording.is_a_test() {
             return objections;
@@ -241,7 +240,11 @@ impl Hub {
                 |check: &Check| format!("{} {}: the check `{}` fails", handoff.id, handoff.slot.agent, check.name);
             objections.extend(failures.map(words));
         }
-        objections.into_iter().chain(unused.into_iter().filter(|_| !recording.has_refused)).collect()
+        if !recording.has_refused {
+            drop(state);
+            objections.extend(self.unused_names());
+        }
+        objections
     }
 
     /// How a replay compares with its recording, once the app has ended.

@@ -12,7 +12,7 @@ use crate::base::Result;
 use crate::base::field_edit::Overlap;
 use crate::engine;
 use crate::ops::Drive;
-use crate::session::{Action, Decision, HandoffEvent, HandoffId};
+use crate::session::{Action, Decision, HandoffEvent, HandoffId, OPERATOR};
 
 /// For a call that the app made beside this one when it was recorded.
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -53,7 +53,7 @@ impl State {
             };
             self.recording.iter_mut().filter(|_| !is_same).for_each(|recording| recording.notes.push(note.clone()));
             if let Some(payload) = made.ok().or_else(|| is_same.then(|| recorded.clone())) {
-                let by = work.decisions.iter().find_map(|it| it.by.as_deref()).unwrap_or("operator");
+                let by = work.decisions.iter().find_map(|it| it.by.as_deref()).unwrap_or(OPERATOR);
                 let first_edit = (work.was_moved || !is_same).then(|| changes.to_json().into());
                 let edit = HandoffEvent { first_edit, ..self.session.rules()?.judge_edit(run, fresh, payload, by)? };
                 (id, holds) = (edit.id, true);

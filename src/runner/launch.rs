@@ -56,7 +56,7 @@ impl Runner {
                         .hint(CHOOSE_A_MODEL));
                 }
                 input.extend(fixture.input.clone());
-                Replies::Recording(fixture.thaw()?.0.recording())
+                Replies::Recording(fixture.run()?.recording())
             }
             None => Replies::Pipeline,
         };

@@ -76,8 +76,7 @@ pub struct Replay {
 impl ReplayPlan<'_> {
     pub async fn run(self, cancel: impl Future<Output = ()>) -> Result<Replay> {
         let Self { fixture, pipeline, live, moves_edits, model, log, watcher } = self;
-        let (conditions, (old, _), mut cancel) =
-            (expect::read(fixture, Some(pipeline))?, fixture.thaw()?, pin!(cancel));
+        let (conditions, old, mut cancel) = (expect::read(fixture, Some(pipeline))?, fixture.run()?, pin!(cancel));
         let mut writer = Writer::new(Run::default(), Vec::new(), Ok(log));
         writer.watcher = watcher;
         let mut replayer =

@@ -3,7 +3,7 @@
 use std::collections::btree_map::{BTreeMap, Entry};
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use super::frozen_call::{Freezer, OPERATOR};
+use super::frozen_call::Freezer;
 use super::version::{CURRENT, FIXTURE};
 use super::*;
 use crate::base::{Error, Result, json, text};

@@ -15,18 +15,21 @@ impl Fixture {
     /// With a mask for each of `known` and for each key of a well-known kind. Gives the keys that it had.
     pub fn masked(&self, known: &[Key]) -> Result<(Self, Vec<Key>)> {
         let keys = secrets::keys_in(&self.to_json()?, known);
-        let masked = if keys.is_empty() { self.clone() } else { self.rewritten(|text| secrets::masked(text, &keys))? };
+        let masked = if keys.is_empty() {
+            self.clone()
+        } else {
+            self.rewritten(secrets::masked(&self.data()?.to_string(), &keys))?
+        };
         Ok((masked, keys))
     }
 
     /// A key that is written in the pipeline itself would differ from its mask in every replay, so it is put back. One
     /// from anywhere else never is: a stranger's fixture must not get your keys into a prompt. Gives those put back.
     pub fn with_keys_of(self, pipeline: &Source, known: &[Key]) -> Result<(Self, Vec<Key>)> {
-        let texts = std::iter::once(&pipeline.text).chain(pipeline.files.values());
-        let keys: Vec<Key> = texts.flat_map(|text| self.masks.keys_behind(text, known)).collect();
+        let keys: Vec<Key> = pipeline.texts().flat_map(|text| self.masks.keys_behind(text, known)).collect();
         let put_back = |text: String, key: &Key| text.replace(&key.mask(), &json::escaped(&key.value));
         let fixture =
-            if keys.is_empty() { self } else { self.rewritten(|text| keys.iter().fold(text.into(), put_back))? };
+            if keys.is_empty() { self } else { self.rewritten(keys.iter().fold(self.data()?.to_string(), put_back))? };
         Ok((fixture, keys))
     }
 
@@ -39,9 +42,8 @@ impl Fixture {
         Ok(data)
     }
 
-    /// Changes its JSON. Each checksum and each fingerprint that was right before is right afterwards.
-    pub(super) fn rewritten(&self, change: impl FnOnce(&str) -> String) -> Result<Self> {
-        let mut text = change(&self.data()?.to_string());
+    /// From `text`, which is its changed [`Self::data`]. Each checksum and each fingerprint that was right before is right afterwards.
+    pub(super) fn rewritten(&self, mut text: String) -> Result<Self> {
         for (old, new) in self.handoffs.iter().zip(Self::parse(&text, &self.name)?.handoffs) {
             let [before, after] = [old, &new].map(|it| Some(json::checksum(&json::parse(it.payload.as_ref()?).ok()?)));
             if let Some((before, after)) = before.zip(after).filter(|(before, after)| before != after) {

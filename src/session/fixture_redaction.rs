@@ -58,7 +58,7 @@ pub fn change_data(value: &mut Value, is_data: bool, change: &mut impl FnMut(&st
 impl Fixture {
     fn with_data(&self, mut data: Value, mut change: impl FnMut(&str) -> String) -> Result<Self> {
         change_data(&mut data, false, &mut change);
-        self.rewritten(|_| data.to_string())
+        self.rewritten(data.to_string())
     }
 
     /// With masks for all that its patterns find, and for all that it has had masks for.
@@ -79,9 +79,11 @@ impl Fixture {
 
     /// What is written in the pipeline itself would differ from its mask in every replay, so it is put back.
     pub fn with_words_of(self, pipeline: &Source) -> Result<Self> {
+        if self.redacted.is_empty() {
+            return Ok(self);
+        }
         let mut redaction = Redaction::new(&[], &self.redacted)?;
-        let texts = std::iter::once(&pipeline.text).chain(pipeline.files.values());
-        texts.take_while(|_| !self.redacted.is_empty()).for_each(|text| redaction.find_in(text));
+        pipeline.texts().for_each(|text| redaction.find_in(text));
         if redaction.has_found_any() { self.with_data(self.data()?, |text| redaction.unmasked(text)) } else { Ok(self) }
     }
 }

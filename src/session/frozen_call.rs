@@ -8,7 +8,7 @@ use super::*;
 use crate::base::{Money, json};
 
 /// Stands in for a person's name, which a file in version control has no use for.
-pub(super) const OPERATOR: &str = "operator";
+pub const OPERATOR: &str = "operator";
 
 /// What a server wants back is left out: it is opaque, and no frozen attempt is gone on with.
 fn plain(messages: impl IntoIterator<Item = Arc<Message>>) -> Vec<Arc<Message>> {

@@ -49,6 +49,7 @@ pub use exact::Exact;
 pub use fixture_format::{Fixture, FrozenHandoff};
 pub use fixture_keys::SHORT_CHECKSUM;
 pub use fixture_redaction::change_data;
+pub use frozen_call::OPERATOR;
 pub use ids::{BranchId, CallId, HandoffId, Item};
 pub use kind::FileKind;
 pub use loaded::Loaded;

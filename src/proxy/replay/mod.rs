@@ -85,7 +85,7 @@ pub struct Recording {
     renewal: Renewal,
     entries: Vec<Entry>,
     /// The fixture's own patterns, and those given for this replay.
-    ignore: Vec<(String, Regex)>,
+    ignore: Vec<Regex>,
     variables: Variables,
     redaction: Redaction,
     /// Those in the recorded requests. The app's own have the keys.
@@ -128,7 +128,7 @@ impl Recording {
         runner::expect::read(&fixture, None)?;
         let sources = fixture.ignore.iter().chain(ignore.iter().filter(|source| !fixture.ignore.contains(source)));
         let mut this = Self {
-            ignore: sources.map(|source| Ok((source.clone(), redaction::pattern(source)?))).collect::<Result<_>>()?,
+            ignore: sources.map(|source| redaction::pattern(source)).collect::<Result<_>>()?,
             variables: Variables::new(fixture.clock.clone()),
             redaction: Redaction::new(&[], &fixture.redacted)?,
             counterparts: Counterparts::new(&run, |_| true),
@@ -193,7 +193,7 @@ impl Recording {
     }
 
     fn comparable(&self, request: &Value) -> Value {
-        protocol::comparable(request, &Vec::from_iter(self.ignore.iter().map(|(_, pattern)| pattern.clone())))
+        protocol::comparable(request, &self.ignore)
     }
 
     /// With the masks that the fixture has.
@@ -233,15 +233,8 @@ impl Recording {
             None if let Some(next) =
                 self.entries.iter().find(|entry| entry.is_awaited() && self.renewal == Renewal::None) =>
             {
-                let [old, new] = self
-                    .variables
-                    .to_show(self.comparable(&request_for(&self.run, &next.handoff)?.0), request)
-                    .map(|it| lines_of(&it));
-                let what = format!(
-                    "{} {}: the request changed, or {agent} has made a new one",
-                    next.handoff.id, next.handoff.slot.agent
-                );
-                Difference { what, lines: inspect::changed_lines(&old, &new) }
+                let recorded = self.comparable(&request_for(&self.run, &next.handoff)?.0);
+                self.difference(next, recorded, request, &format!(", or {agent} has made a new one"))
             }
             None => Difference::note(match is_past_the_recording {
                 true => format!(
@@ -250,12 +243,7 @@ impl Recording {
                 ),
                 false => format!("{agent} made a request that is like none that was recorded"),
             }),
-            Some((index, recorded)) => {
-                let [old, new] = self.variables.to_show(recorded.clone(), request).map(|it| lines_of(&it));
-                let handoff = &self.entries[*index].handoff;
-                let what = format!("{} {}: the request changed", handoff.id, handoff.slot.agent);
-                Difference { what, lines: inspect::changed_lines(&old, &new) }
-            }
+            Some((index, recorded)) => self.difference(&self.entries[*index], recorded.clone(), request, ""),
         };
         let refusal = Error::new(format!("Baton has no recorded reply. {}", difference.what));
         self.differences.extend((!self.differences.contains(&difference)).then_some(difference));
@@ -270,6 +258,13 @@ impl Recording {
                 Err(refusal)
             }
         }
+    }
+
+    /// Between the request of an entry and another, both comparable. `doubt` follows the heading.
+    fn difference(&self, entry: &Entry, recorded: Value, asked: Value, doubt: &str) -> Difference {
+        let [old, new] = self.variables.to_show(recorded, asked).map(|it| lines_of(&it));
+        let what = format!("{} {}: the request changed{doubt}", entry.handoff.id, entry.handoff.slot.agent);
+        Difference { what, lines: inspect::changed_lines(&old, &new) }
     }
 
     /// For a model call that no recording can have.

@@ -6,7 +6,7 @@ use super::Recording;
 use crate::base::{Result, secrets};
 use crate::inspect::Difference;
 use crate::runner::{Comparison, expect};
-use crate::session::{Fixture, HandoffId, Output, ReplySource, Run};
+use crate::session::{Call, Fixture, HandoffId, Output, ReplySource, Run};
 
 impl Recording {
     /// Replies that are unused after a request was refused are no news.
@@ -38,7 +38,7 @@ impl Recording {
         let mut today = Fixture::freeze(new)?;
         today.name.clone_from(&self.fixture.name);
         today.keep_settings_of(&self.fixture);
-        today.ignore = self.ignore.iter().map(|(source, _)| source.clone()).collect();
+        today.ignore = self.ignore.iter().map(|pattern| pattern.as_str().to_owned()).collect();
         let now = |id: HandoffId| Some(self.counterparts.handoff(&self.run, id, new)?.id);
         let pairs = self.fixture.handoffs.iter().filter_map(|it| Some((it.finished_after?, it.id)));
         let order: HashMap<_, _> = pairs.filter_map(|(earlier, id)| Some((now(id)?, now(earlier)?))).collect();
@@ -60,8 +60,8 @@ impl Recording {
         differences.extend(ending.filter(|_| !self.has_refused).map(Difference::note));
         let live = || new.calls.values().filter(|call| call.reply.source == ReplySource::Live);
         let is_last_try =
-            |id| live().all(|later| later.id <= id || later.reply.answers != new.calls[&id].reply.answers);
-        let failure = live().find_map(|call| call.error().filter(|_| is_last_try(call.id)).cloned());
+            |call: &Call| live().all(|later| later.id <= call.id || later.reply.answers != call.reply.answers);
+        let failure = live().find_map(|call| call.error().filter(|_| is_last_try(call)).cloned());
         Ok(Comparison {
             today: self.today(&new)?,
             expectations: self.expectations(&new)?,
