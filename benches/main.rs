@@ -7,6 +7,7 @@ mod handoffs;
 mod model;
 mod pingpong;
 mod proxy;
+mod queue;
 mod terminal;
 mod timing;
 mod workbench;
@@ -15,7 +16,7 @@ const BATON: &str = env!("CARGO_BIN_EXE_baton");
 
 fn main() {
     let wanted: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
-    let all: [(&str, fn()); 9] = [
+    let all: [(&str, fn()); 10] = [
         ("peers", handoffs::against_peers),
         ("growth", handoffs::growth),
         ("conversations", conversations::measure),
@@ -24,6 +25,7 @@ fn main() {
         ("outputs", workbench::large_outputs),
         ("editor", workbench::editor),
         ("streaming", workbench::streaming),
+        ("queue", queue::measure),
         ("proxy", proxy::measure),
     ];
     for (name, measure) in all {

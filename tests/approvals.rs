@@ -124,11 +124,11 @@ fn the_queue_approves_a_call() {
     let sandbox = held();
     let mut pty = sandbox.open("review");
     pty.sees("c3 a calls box/write")
-        .sees("\"n\": 1")
+        .sees("n: 1")
         .sees("x deny")
         .press("a")
         .press(ENTER)
-        .sees("c3 of p is approved");
+        .sees("s.jsonl: c3 is approved");
     pty.press("q").exits().sees("baton resume");
     sandbox.run("resume s.jsonl").exits(0).prints("write #2");
 }

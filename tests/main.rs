@@ -41,6 +41,7 @@ mod receipts;
 mod redacting;
 mod reloading;
 mod replays;
+mod resuming;
 mod review;
 #[cfg(unix)]
 mod rewriting;
@@ -56,6 +57,8 @@ mod stores;
 mod streams;
 mod suites;
 mod support;
+#[cfg(unix)]
+mod team;
 #[cfg(unix)]
 mod terminal;
 mod tool_reuse;

@@ -135,7 +135,7 @@ fn in_the_workbench_arms_stream_at_once_and_each_is_held_or_edited_alone() {
         .retype(r#"{"text": "mine"}"#)
         .press(KEEP)
         .sees("REVIEW h4")
-        .press("a")
+        .press("a\r")
         .sees("READY")
         .press("c")
         .sees("FINISHED")

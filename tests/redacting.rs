@@ -44,6 +44,8 @@ fn a_pattern_that_is_wrong_finds_nothing_or_breaks_the_run_saves_nothing() {
         sandbox.run(&format!("save s.jsonl f.json --redact '{pattern}'")).exits(2).reports(why);
         assert!(!sandbox.path("f.json").exists());
     }
+    sandbox.run("save s.jsonl f.json --redact Abara").exits(0);
+    sandbox.run("save s.jsonl f.json --force --redact Smith").exits(2).reports("matches nothing");
 }
 
 #[test]

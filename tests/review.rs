@@ -5,13 +5,6 @@ use serde_json::json;
 
 use crate::support::*;
 
-/// A session in which h2 is held.
-fn held() -> Sandbox {
-    let sandbox = Sandbox::new(&[THIN, THIN, "Done."]);
-    sandbox.run("run p.toml --session s.jsonl").exits(3);
-    sandbox
-}
-
 #[test]
 fn the_list_finds_held_handoffs_wherever_their_sessions_are() {
     let sandbox = Sandbox::new(&[THIN; 4]);
@@ -25,7 +18,7 @@ fn the_list_finds_held_handoffs_wherever_their_sessions_are() {
 
 #[test]
 fn an_approved_edit_reaches_the_receiver_on_resume() {
-    let sandbox = held();
+    let sandbox = Sandbox::held(&["s.jsonl"]);
     sandbox.write("fixed.json", r#"{"facts": ["moon", "by hand"]}"#);
     sandbox.run("review approve s.jsonl h2 --payload fixed.json").exits(0).prints("h3, your edit of h2, is approved");
     assert_eq!((sandbox.show("s.jsonl")["status"].as_str(), sandbox.server.requests().len()), (Some("paused"), 2));
@@ -41,7 +34,7 @@ fn an_approved_edit_reaches_the_receiver_on_resume() {
 
 #[test]
 fn what_is_rejected_needs_force_and_the_override_is_recorded() {
-    let sandbox = held();
+    let sandbox = Sandbox::held(&["s.jsonl"]);
     let (before, began) = (sandbox.read("s.jsonl"), Timestamp::now());
     sandbox.write("thin.json", r#"{"facts": ["sun"]}"#);
     sandbox.run("review approve s.jsonl h2").exits(2).reports("enough facts").reports("--force");
@@ -71,7 +64,7 @@ fn nothing_can_be_forced_through_without_a_payload() {
 
 #[test]
 fn an_aborted_run_has_failed_and_stays_so() {
-    let sandbox = held();
+    let sandbox = Sandbox::held(&["s.jsonl"]);
     sandbox.run("review abort s.jsonl h2").exits(0);
     let report = sandbox.run("resume s.jsonl --json").exits(1).json();
     assert_eq!((&report["status"], &report["error"]), (&json!("failed"), &json!("aborted at h2")));

@@ -9,11 +9,7 @@ use crate::support::*;
 #[track_caller]
 fn assert_screen(name: &str, pty: &mut Pty) {
     for (cols, rows) in [(80, 24), (160, 45)] {
-        let mut lines = Vec::from_iter(pty.repainted(cols, rows).lines().map(steady));
-        if let Some(row) = lines.iter().position(|line| line.contains("input topic:")) {
-            lines[row + 1..row + 5].fill("(the path of the session, which varies)".into());
-        }
-        let screen = lines.join("\n");
+        let screen = Vec::from_iter(pty.repainted(cols, rows).lines().map(steady)).join("\n");
         insta::with_settings!({ prepend_module_to_snapshot => false, omit_expression => true }, {
             insta::assert_snapshot!(format!("{name}-{cols}x{rows}"), screen);
         });
@@ -73,5 +69,5 @@ fn a_held_call_of_an_app() {
 fn the_review_queue() {
     let sandbox = Sandbox::new(&[THIN, THIN]);
     sandbox.run("run p.toml --session held.jsonl").exits(3);
-    assert_screen("queue", sandbox.open("review").sees("Waiting · 1"));
+    assert_screen("queue", sandbox.open("review held.jsonl").sees("Waiting · 1"));
 }

@@ -107,7 +107,7 @@ fn a_second_writer_is_told_who_holds_the_session_and_a_reader_is_let_in() {
     let sandbox = Sandbox::new(&[GOOD, "Done."]);
     let mut pty = sandbox.open("step p.toml --session s.jsonl");
     pty.sees("READY").press(" ").sees("PASSED h1");
-    for line in ["resume s.jsonl", "review abort s.jsonl h1", "run p.toml --session s.jsonl"] {
+    for line in ["resume s.jsonl", "fork s.jsonl h1", "run p.toml --session s.jsonl"] {
         sandbox.run(line).exits(2).reports("in use by `baton step`, process ");
     }
     assert_eq!(story(&sandbox.show("s.jsonl")), ["h1 scout call pass -"]);

@@ -189,7 +189,9 @@ fn a_review_survives_an_edit_a_resume_and_a_restart() {
     sandbox.run("review list").prints("note: check the spin");
 
     let mut pty = sandbox.open("open s.jsonl");
-    pty.sees("h2 waits for review: check the spin").press("a").sees("Space runs scribe").press("c").sees("FINISHED");
+    pty.sees("h2 waits for review: check the spin").press("a").sees("Why, for the record");
+    pty.press("it spins\r").sees("Space runs scribe").press("c").sees("FINISHED");
+    sandbox.run("log s.jsonl").prints(r#""action":"approve","by":"tester","note":"it spins""#);
     pty.press("w").press(ENTER).sees("Saved");
     sandbox.run("test").exits(0);
     assert_eq!(sandbox.server.requests().len(), 2);

@@ -52,6 +52,15 @@ pub fn utc_offset() -> i32 {
     TimeZone::system().to_offset(Timestamp::now()).seconds()
 }
 
+/// `5m`, `2h` or `3d`.
+pub fn age(since: Timestamp) -> String {
+    match Timestamp::now().duration_since(since).as_mins() {
+        minutes @ ..60 => format!("{}m", minutes.max(0)),
+        minutes @ ..1440 => format!("{}h", minutes / 60),
+        minutes => format!("{}d", minutes / 1440),
+    }
+}
+
 /// A point in time, in some place.
 #[derive(Clone, Copy)]
 pub struct Clock {

@@ -15,6 +15,8 @@ pub enum ErrorKind {
     BadInput,
     /// The disk, the network or the system refused.
     System,
+    /// Another process writes the session.
+    InUse,
     /// The input was good, and the work on it failed.
     Failed,
 }

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use super::args::Fork;
 use super::{Exit, json_report, output, report, run};
 use crate::base::{Error, Result, files};
-use crate::engine::{self, ToolLocation};
+use crate::engine::{self, Attribution, ToolLocation};
+use crate::ops::{now, operator};
 use crate::runner::{self, Redo, Revision};
 use crate::session::{CallId, HandoffId, Item, Run};
 
@@ -24,10 +25,10 @@ pub fn run(fork: &Fork) -> Result<Exit> {
     let pipeline = fork.reload.then(|| runner.run().pipeline_today().map(Arc::new)).transpose()?;
     let (revision, note) = (Revision { pipeline, model: fork.model.clone() }, fork.note.clone());
     match (fork.id, &fork.payload) {
-        (Item::Tool(call), arguments) => runner.amend(
+        (Item::Tool(call), arguments) => runner.amend_as(
             call,
             run::read_amendments(arguments.as_deref(), fork.result.as_deref())?,
-            note,
+            Attribution { by: operator(), at: now(), note },
             Some(revision),
         ),
         (_, Some(path)) => {

@@ -9,7 +9,7 @@ use crate::base::Money;
 use crate::handoff::Check;
 use crate::inspect::{Change, Diff, Match, MemoryView, Probe, Rate, Rates, Trace};
 use crate::runner::Expectation;
-use crate::session::{Branch, Call, CallOutcome, Handoff, PendingTool, Run, Standing, ToolUse, Totals, Usage};
+use crate::session::{Branch, Call, CallOutcome, Handoff, Item, PendingTool, Run, Standing, ToolUse, Totals, Usage};
 
 /// Each handoff has its whole prompt, so they are made one at a time, as they are written.
 pub struct RunDocument<'a> {
@@ -71,7 +71,7 @@ fn branch_entry(run: &Run, branch: &Branch) -> Value {
     })
 }
 
-fn totals_entry(totals: &Totals) -> Value {
+pub fn totals_entry(totals: &Totals) -> Value {
     let mut entry = json!({
         "calls": totals.calls, "usage": totals.usage, "cost_usd": totals.cost().map(Money::dollars),
         "latency_ms": totals.latency_ms,
@@ -183,6 +183,13 @@ fn handoff_entry(run: &Run, handoff: &Handoff, standing: &Standing) -> Value {
     // `json!` would pass the payload through serde, which reads some keys as its own.
     entry["payload"] = handoff.value().into();
     entry["tool_calls"] = run.tool_calls_of(&handoff.calls).map(|(call, tool)| tool_entry(call, tool)).collect();
+    if handoff.is_rejudged {
+        entry["rejudged"] = true.into();
+    }
+    let comments = Vec::from_iter(run.comments.iter().filter(|it| it.on == Item::Handoff(handoff.id)));
+    if !comments.is_empty() {
+        entry["comments"] = json!(comments);
+    }
     for write in &handoff.memory.writes {
         entry[if write.append { "appends" } else { "writes" }][&write.key] = write.value.0.clone();
     }

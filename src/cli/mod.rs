@@ -13,7 +13,9 @@ mod probe;
 mod proxy;
 mod replay;
 mod report;
+mod resume_many;
 mod review;
+mod review_list;
 mod run;
 mod save;
 mod test;
@@ -26,7 +28,7 @@ use args::{Cli, Command};
 use clap::Parser;
 
 use crate::base::{Error, ErrorKind, Result, log};
-use crate::runner::Runner;
+use crate::ops::Scanner;
 use crate::session::Status;
 use crate::tui;
 
@@ -46,7 +48,7 @@ impl Exit {
         tracing::error!(kind = ?error.kind, error = error as &dyn std::error::Error);
         output::error(error);
         match error.kind {
-            ErrorKind::BadInput | ErrorKind::System => Self::BadInput,
+            ErrorKind::BadInput | ErrorKind::System | ErrorKind::InUse => Self::BadInput,
             ErrorKind::Failed => Self::Failed,
         }
     }
@@ -87,20 +89,23 @@ fn dispatch(cli: Cli) -> Result<Exit> {
         output::remarks(&tui::run(theme, first()?)?);
         Ok(Exit::Done)
     };
-    let workbench = |runner, file| tui::First::Workbench(Box::new(tui::Opened { runner, file }));
+    let workbench = |runner, file| tui::First::Workbench(tui::Opened::Run { runner: Box::new(runner), file });
     match &cli.command {
         None => screen(&|| Ok(tui::First::Start)),
         Some(Command::Step(new)) => screen(&|| Ok(workbench(run::start(new)?, None))),
         Some(Command::Open { file, read_only: true, .. }) => {
-            screen(&|| Ok(workbench(Runner::read_only(file)?, Some(file.clone()))))
+            screen(&|| Ok(tui::First::Workbench(tui::Opened::read_only(file)?)))
         }
         Some(Command::Open { file, again, .. }) => {
             screen(&|| Ok(workbench(run::reopen(file, again, false, None)?, Some(file.clone()))))
         }
         Some(Command::Run { new, json }) => run::headless(run::start(new)?, *json),
-        Some(Command::Resume { session, again, reload, pipeline, json }) => {
-            run::resume(run::reopen(session, again, *reload, pipeline.as_deref())?, *json)
-        }
+        Some(Command::Resume(args)) => match &args.sessions[..] {
+            [one] if !one.is_dir() => {
+                run::resume(run::reopen(one, &args.again, args.reload, args.pipeline.as_deref())?, args.json)
+            }
+            _ => resume_many::run(args),
+        },
         Some(Command::Fork(fork)) => fork::run(fork),
         Some(Command::Diff(diff)) => look::diff(diff),
         Some(Command::Trace { file, text, field, on, json }) => look::trace(file, text, *field, on.branch, *json),
@@ -119,8 +124,11 @@ fn dispatch(cli: Cli) -> Result<Exit> {
         Some(Command::Replay(replay)) => replay::run(replay),
         Some(Command::Show { file, request: Some(id), curl, .. }) => look::request(file, id, *curl),
         Some(Command::Show { file, on, json, .. }) => look::show(file, on.branch, *json),
-        Some(Command::Review { command: None }) if tui::has_terminal() => screen(&|| Ok(tui::First::Queue)),
-        Some(Command::Review { command }) => review::run(command.as_ref()),
+        Some(Command::Review { command: Some(command), .. }) => review::run(command),
+        Some(Command::Review { places, store, .. }) if tui::has_terminal() => {
+            screen(&|| Ok(tui::First::Queue { scanner: Scanner::new(places)?, memory: store.memory.clone() }))
+        }
+        Some(Command::Review { places, .. }) => review_list::run(places, false),
         Some(Command::Save(args)) => save::run(args),
         Some(Command::Test(args)) => test::run(args),
         Some(Command::New { name, from }) => author::new(name, from),

@@ -7,8 +7,8 @@ use serde_json::Value;
 use crate::base::{files, json, text};
 use crate::handoff::{Check, Verdict};
 use crate::session::{
-    self, Action, Call, CallEvent, CallOutcome, Event, HandoffEvent, Judged, PendingTool, ReplySource, Run, Status,
-    ToolState, ToolUse, Totals,
+    self, Action, Call, CallEvent, CallOutcome, Event, HandoffEvent, Item, Judged, PendingTool, ReplySource, Run,
+    Status, ToolState, ToolUse, Totals,
 };
 use crate::{inspect, ops};
 
@@ -118,12 +118,17 @@ pub fn whole(run: &Run, path: &Path) -> String {
     if run.branches().len() > 1 {
         title.push_str(&format!("  (branch {} of {})", run.branch().id, run.branches().len()));
     }
+    let comments = |items: Vec<Item>| {
+        let own = run.comments.iter().filter(move |comment| items.contains(&comment.on));
+        own.map(|comment| format!("    {}", inspect::comment_words(comment)))
+    };
     let mut lines = vec![title, String::new()];
     for (handoff, standing) in run.history() {
+        let own_calls = handoff.calls.iter().copied().filter(|_| !handoff.is_rejudged);
         let version =
             handoff.pipeline.filter(|_| run.pipelines.len() > 1).map(|n| format!("  version {n}")).unwrap_or_default();
         lines.push(format!("{}  {}{version}", headline(handoff), standing.word().unwrap_or("not decided")));
-        lines.extend(run.calls_of(&handoff.calls).flat_map(call_lines));
+        lines.extend(run.calls_of(&handoff.calls).filter(|_| !handoff.is_rejudged).flat_map(call_lines));
         lines.extend((!handoff.repairs.is_empty()).then(|| format!("    repaired: {}", handoff.repairs.join(", "))));
         let notable = handoff.checks.iter().filter(|check| {
             let is_told = Check::OCCASIONAL.contains(&check.name.as_str()) || check.judged && !check.is_pending();
@@ -135,10 +140,14 @@ pub fn whole(run: &Run, path: &Path) -> String {
         lines.extend(handoff.mismatch().map(|mismatch| format!("    ✗ {mismatch}")));
         lines.extend(standing.review_note().map(|note| format!("    review: {note}")));
         lines.extend(standing.decisions.iter().filter_map(inspect::decision_words).map(|words| format!("    {words}")));
+        lines.extend(comments(Vec::from_iter(own_calls.map(Item::Tool).chain([Item::Handoff(handoff.id)]))));
     }
     for due in run.branch().due.iter().filter(|due| !due.calls.is_empty() || due.tool.is_some()) {
         lines.push(format!("○ {}", due.slot.agent));
         lines.extend(run.calls_of(&due.calls).flat_map(call_lines).chain(due.tool.as_ref().map(pending_line)));
+        lines.extend(comments(
+            due.calls.iter().chain(due.tool.iter().map(|it| &it.id)).copied().map(Item::Tool).collect(),
+        ));
     }
     if run.branches().len() > 1 {
         lines.push(String::new());
@@ -192,6 +201,7 @@ pub fn next_steps(run: &Run, path: &Path) -> Vec<String> {
                     }
                     false => format!("  baton review approve {file} {id}{store} [--payload FILE] [--force]"),
                 });
+                how.extend(handoff.can_be_sent_back().then(|| format!("  baton review retry {file} {id} --note TEXT")));
             }
             for (due, call) in branch.held_tools().take(MOST_HELD) {
                 let (id, hold) = (call.id, call.hold().unwrap_or_default());

@@ -77,19 +77,28 @@ pub fn open(path: &Path) -> Result<Runner> {
 }
 
 /// `moved` is a pipeline file to reload in place of the run's own.
-pub fn reopen(
-    path: &Path,
-    ResumeArgs { calls, breaks, store, on }: &ResumeArgs,
-    reload: bool,
-    moved: Option<&Path>,
-) -> Result<Runner> {
+pub fn reopen(path: &Path, again: &ResumeArgs, reload: bool, moved: Option<&Path>) -> Result<Runner> {
     let moved = moved.map(|file| Pipeline::load(&Origin::named(file)?)).transpose()?;
     let mut runner = Runner::open_with(path, moved.as_ref())?;
-    store.memory.as_deref().map(|address| runner.attach(address)).transpose()?;
+    let idle = set_up(&mut runner, again, again.store.memory.as_deref(), reload, moved)?;
+    output::remarks(idle);
+    Ok(runner)
+}
+
+/// Gives a stored run what the command line says, and gives what a reload changes to no effect.
+pub fn set_up(
+    runner: &mut Runner,
+    ResumeArgs { calls, breaks, on, .. }: &ResumeArgs,
+    memory: Option<&str>,
+    reload: bool,
+    moved: Option<Pipeline>,
+) -> Result<Vec<String>> {
+    memory.map(|address| runner.attach(address)).transpose()?;
     on.branch.map(|branch| runner.select(branch)).transpose()?;
+    let mut idle = Vec::new();
     if reload || moved.is_some() {
         let (old, new) = (runner.pipeline()?, Arc::new(moved.map_or_else(|| runner.run().pipeline_today(), Ok)?));
-        output::remarks(runner::idle_changes(runner.run(), &old, &new, None));
+        idle = runner::idle_changes(runner.run(), &old, &new, None);
         runner.revise(Revision { pipeline: Some(new), model: None })?;
     }
     if !breaks.specs.is_empty() {
@@ -99,7 +108,7 @@ pub fn reopen(
     if calls.budget() != Budget::default() {
         runner.set_budget(calls.budget())?;
     }
-    Ok(runner)
+    Ok(idle)
 }
 
 /// A branch keeps its version of the pipeline, which surprises anyone who has just edited the file.
@@ -121,10 +130,7 @@ pub fn point_out_changes(runner: &Runner) -> Result<()> {
 pub fn resume(runner: Runner, as_json: bool) -> Result<Exit> {
     output::remarks(&runner.notice);
     point_out_changes(&runner)?;
-    runner.preflight()?;
-    if runner.run().status() != Status::Finished {
-        runner.require_store(runner.run().branch().id)?;
-    }
+    runner.require_ready()?;
     headless(runner, as_json)
 }
 
@@ -142,7 +148,9 @@ pub fn narrator() -> Watcher {
             };
             output::progress(&format!("… {} {doing}", slot.agent));
         }
-        Update::Notice(notice) | Update::Moved { notice, .. } => output::progress(&notice),
+        Update::Notice(notice) | Update::Moved { notice, .. } | Update::Reviewed { notice, .. } => {
+            output::progress(&notice)
+        }
         Update::Streamed { .. } | Update::Pipeline(_) => {}
     })
 }
@@ -153,6 +161,7 @@ pub fn until_interrupted<T>(work: impl AsyncFnOnce(LocalBoxFuture<'_, ()>) -> Re
 }
 
 pub fn headless(mut runner: Runner, as_json: bool) -> Result<Exit> {
+    runner.listen();
     runner.flush()?;
     output::progress(&format!("session: {}", runner.path()?.display()));
     if runner.run().replies().is_recording() {

@@ -1,6 +1,7 @@
 //! What a person may do with a tool call, and the events that record it.
 
 use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
 
 use super::tools::{own, tool_call, tool_state};
 use super::{Choice, decide};
@@ -10,7 +11,7 @@ use crate::session::{
     Action, CallId, Event, Handoff, Run, Slot, ToolAction, ToolDecision, ToolState, ToolStatus, ToolUse,
 };
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Amendment {
     /// A call that has its result is made again.
     Approve,

@@ -79,7 +79,7 @@ impl Engine<'_> {
         Some(checks.into_iter().filter_map(answered).collect())
     }
 
-    fn handoff(
+    pub(super) fn handoff(
         &self,
         id: HandoffId,
         agent: &Agent,

@@ -10,6 +10,7 @@ mod context;
 mod decide;
 mod ending;
 mod handoff;
+mod judge_again;
 mod judges;
 mod limits;
 mod loops;

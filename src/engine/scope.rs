@@ -75,11 +75,16 @@ impl Engine<'_> {
     /// The agent, and its scope for judging the handoff `id`. That has no `errors`, so that a payload gets the same
     /// verdict however it came about.
     pub(super) fn setting(&self, slot: &Slot, id: HandoffId) -> Result<(&Agent, Scope)> {
+        self.setting_as(slot, id, id)
+    }
+
+    /// The same, for a handoff that is to have the id `new`.
+    pub(super) fn setting_as(&self, slot: &Slot, id: HandoffId, new: HandoffId) -> Result<(&Agent, Scope)> {
         let agent = self.pipeline.agent(&slot.agent)?;
         let made = self.run.handoffs.get(&id).filter(|made| made.slot == *slot);
         let memory =
             made.map_or_else(|| self.memory(slot), |made| self.run.memory_of(made, false, &self.pipeline.memory));
-        let scope = self.scope(Scope::for_checks(), agent, slot, Some(id), memory);
+        let scope = self.scope(Scope::for_checks(), agent, slot, Some(new), memory);
         Ok((agent, scope.with("errors", &json!([])).with("tools", &self.tools_seen(slot, id))))
     }
 

@@ -95,7 +95,7 @@ impl Form {
 }
 
 /// The file that `--payload` names. Its form is known only once the handoff is.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct PayloadFile {
     name: String,
     text: String,

@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 use crate::base::{Money, json};
 use crate::pipeline::Receipt;
 use crate::session::{
-    Action, BranchId, CallId, Decision, Event, Handoff, HandoffId, Item, PendingTool, Run, Slot, ToolState, ToolStatus,
-    Totals,
+    Action, BranchId, Call, CallId, Decision, Event, Handoff, HandoffId, Item, PendingTool, Run, Slot, ToolState,
+    ToolStatus, Totals,
 };
 
 /// What a folded run does not keep: when things happened, and in which order across branches.
@@ -54,6 +54,11 @@ impl Audit {
                 Item::Tool(id) => self.of_tool(run, id)?,
             };
             json::extend(&mut line, rest);
+            let comments = run.comments.iter().filter(|comment| comment.on == item);
+            let comments = Vec::from_iter(comments.map(|it| json!({"time": it.at, "by": it.by, "text": it.text})));
+            if !comments.is_empty() {
+                line["comments"] = comments.into();
+            }
             Some(line)
         })
     }
@@ -68,6 +73,7 @@ impl Audit {
         let decided_by = match standing.and_then(|standing| standing.word()) {
             None => None,
             Some("edited") => editor(),
+            Some("rejudged") => Some(who(None)),
             Some(_) => last.map(|decision| who(decision.by.as_ref())),
         };
         let decisions = self.decisions.get(&handoff.id).into_iter().flatten().map(|(at, branch, decision)| {
@@ -76,8 +82,9 @@ impl Audit {
                 "note": decision.note, "excuses": decision.excuses,
             })
         });
+        let is_its_judge = |call: &Call| call.judged.as_ref().is_some_and(|it| it.handoff == handoff.id);
         // The calls that a changed tool call has kept were paid for by the attempt that made them.
-        let own = run.calls_of(&handoff.calls).filter(|call| call.slot == handoff.slot || call.judged.is_some());
+        let own = run.calls_of(&handoff.calls).filter(|call| call.slot == handoff.slot || is_its_judge(call));
         let totals = Totals::of(own);
         let tokens = |count: Option<u64>| count.or((totals.calls == 0).then_some(0));
         json!({

@@ -3,6 +3,7 @@
 
 mod audit;
 mod costs;
+mod decisions;
 mod diff;
 mod diff_report;
 mod edits;
@@ -15,12 +16,12 @@ mod probe;
 mod rates;
 mod rates_report;
 mod report;
-mod summary;
 mod trace;
 mod trace_report;
 
 pub use audit::Audit;
 pub use costs::cost_report;
+pub use decisions::{comment_words, decision_words, tool_decision_words};
 pub use diff::{Change, Diff, DiffSide};
 pub use edits::Edits;
 pub use first_words::{changed_fields, first_words, first_words_of_text, first_words_of_value};
@@ -31,5 +32,4 @@ pub use memory::{MemoryView, memory_report};
 pub use probe::{Point, Probe, ProbeResult};
 pub use rates::{Measure, Rate, Rates, Side, Trial};
 pub use report::{Report, TextStyle};
-pub use summary::{decision_words, summary, tool_decision_words};
 pub use trace::Trace;

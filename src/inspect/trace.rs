@@ -90,7 +90,7 @@ impl PromptSearch<'_> {
     /// In the author's words and an operator's note. A schema that lists a value does not tell the agent that value.
     fn in_prompt(&mut self, handoff: &Handoff, given: &Match) -> Match {
         let run = self.run;
-        let retried = run.original_of(handoff).and_then(|original| run.find(original.slot.replaces?));
+        let retried = run.original_of(handoff).and_then(|original| run.find(run.first_judged(original).slot.replaces?));
         let retry = retried.and_then(|(_, standing)| standing.asked_again()).filter(|it| it.action == Action::Retry);
         let messages = handoff.answer.iter().flat_map(|call| &call.messages);
         let authored = messages.flat_map(|it| {

@@ -16,8 +16,7 @@ use rmcp::service::{ClientInitializeError, ClientLifecycleMode, ClientServiceExt
 use rmcp::transport::StreamableHttpClientTransport;
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
 use serde_json::{Map, Value};
-use settings::Transport;
-pub use settings::{Settings, enabled, place};
+pub use settings::{Settings, Transport, enabled, place};
 
 use crate::base::{Error, Result, http, text};
 use crate::protocol::ToolDefinition;

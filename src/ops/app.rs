@@ -33,8 +33,8 @@ impl AppSession {
 }
 
 impl Drive for AppSession {
-    fn run(&self) -> &Run {
-        &self.writer.run
+    fn writer(&self) -> &Writer {
+        &self.writer
     }
 
     fn rules(&self) -> Result<Rules> {

@@ -6,16 +6,22 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::rules::Rules;
+use super::writer::Writer;
 use crate::base::{Error, Result};
-use crate::engine::{self, Choice};
-use crate::session::{Action, Event, HandoffEvent, HandoffId, Run};
+use crate::engine::{self, Amendment, Choice};
+use crate::session::{Action, CallId, Event, HandoffEvent, HandoffId, Run};
 
 /// Between tries for the lock of a memory store. To wait in the system instead would be to wait deaf to Ctrl-C.
 pub const LOCK_PAUSE: Duration = Duration::from_millis(5);
 
 /// Who is deciding, for the record.
 pub fn operator() -> String {
-    ["USER", "USERNAME"].iter().find_map(|name| std::env::var(name).ok()).unwrap_or_else(|| "operator".into())
+    let named = |variable| std::env::var(variable).ok().filter(|name: &String| !name.is_empty());
+    #[cfg(unix)]
+    let unnamed = || format!("user {}", rustix::process::getuid().as_raw());
+    #[cfg(not(unix))]
+    let unnamed = || "operator".to_owned();
+    ["USER", "USERNAME", "LOGNAME"].into_iter().find_map(named).unwrap_or_else(unnamed)
 }
 
 /// The time of a decision, to the second.
@@ -30,7 +36,10 @@ pub fn ms_since(started: Instant) -> Option<u64> {
 
 /// A session that this process writes, with what drives it.
 pub trait Drive {
-    fn run(&self) -> &Run;
+    fn writer(&self) -> &Writer;
+    fn run(&self) -> &Run {
+        &self.writer().run
+    }
     /// An error says why the run can only be looked at.
     fn rules(&self) -> Result<Rules>;
     /// Logs what a person did, and whatever follows from it at once. Gives `false`, and does nothing, while another
@@ -46,12 +55,9 @@ pub trait Drive {
         self.try_commit(engine::decide(self.run(), choice, by, now())?)
     }
 
-    /// For a caller that does not take signals itself, so that one ends its wait for a lock.
-    fn decide(&mut self, choice: Choice, by: &str) -> Result<()> {
-        while !self.try_to_decide(choice.clone(), by)? {
-            std::thread::sleep(LOCK_PAUSE);
-        }
-        Ok(())
+    /// Decides or changes a tool call. Nothing is run yet.
+    fn amend(&mut self, _id: CallId, _amendments: Vec<Amendment>, _note: Option<String>, _by: &str) -> Result<()> {
+        Err(self.run().driver().why_no_pipeline())
     }
 
     /// Gives the id of the edit. One of a handoff that is no longer open starts a branch, where the driver can go back.
@@ -73,6 +79,7 @@ pub trait Drive {
             return Err(Error::new("an answer needs some words").hint("To end the run instead, abort it."));
         }
         let handoff = self.edit(id, json!({"text": text.trim()}), by)?;
-        self.decide(Choice { handoff, action: Action::Approve, note: None }, by)
+        // An answer writes no memory, so it waits for no lock.
+        self.try_to_decide(Choice { handoff, action: Action::Approve, note: None }, by).map(drop)
     }
 }

@@ -2,18 +2,22 @@
 
 mod app;
 mod drive;
+mod inbox;
 mod queue;
 mod remote;
 mod review;
 mod rules;
+mod scanner;
+mod seen;
 mod update;
 mod writer;
 
 pub use app::AppSession;
 pub use drive::{Drive, LOCK_PAUSE, ms_since, now, operator};
-pub use queue::{Held, Waiting};
-pub use remote::{REVIEW_ROUTE, TOKEN_HEADER, submit};
-pub use review::{Review, Reviewed, objections};
+pub use queue::{Held, Listing, Outlook, Settled, Waiting};
+pub use remote::{IncomingReview, LoggedBy, Reviews, submit};
+pub use review::{Review, Reviewed, Verb, objections};
 pub use rules::Rules;
+pub use scanner::Scanner;
 pub use update::{Pace, Update, Watcher, Work};
 pub use writer::Writer;

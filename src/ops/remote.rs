@@ -1,44 +1,103 @@
 //! Gets a review to whoever may write its session: this process, or the one that has the lock.
 
 use std::path::Path;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::app::AppSession;
 use super::drive::Drive;
-use super::review::{Review, Reviewed};
-use crate::base::{self, Error, Result, http};
-use crate::session::{FileKind, Holder};
+use super::inbox::{self, Inbox, ReturnPath};
+use super::review::{Review, Reviewed, Verb};
+use super::update::Update;
+use super::writer::Writer;
+use crate::base::{Error, ErrorKind, Result};
+use crate::session::{Contact, FileKind, Holder};
 
-pub const REVIEW_ROUTE: &str = "/baton/review";
-pub const TOKEN_HEADER: &str = "x-baton-token";
+/// For a writer that takes no reviews to end, as another reviewer's does at once.
 const PATIENCE: Duration = Duration::from_secs(10);
+const PAUSE: Duration = Duration::from_millis(10);
 
-/// `open` opens a run that follows a pipeline. Where it was used, that run is given back.
-pub fn submit<D: Drive>(
-    session: &Path,
-    review: Review,
-    open: impl FnOnce() -> Result<D>,
-) -> Result<(Reviewed, Option<D>)> {
-    if let Some((port, token)) = Holder::of(session).and_then(|holder| holder.contact) {
-        return send(port, &token, &review).map(|reviewed| (reviewed, None));
-    }
-    if matches!(FileKind::of(session)?, FileKind::Session(driver) if !driver.follows_a_pipeline()) {
-        let mut reviewed = review.apply(&mut AppSession::open(session)?)?;
-        reviewed.message.push_str(" Its app has ended, so only `baton proxy --replay` will act on that.");
-        return Ok((reviewed, None));
-    }
-    let mut driver = open()?;
-    Ok((review.apply(&mut driver)?, Some(driver)))
+/// Who has logged a review.
+pub enum LoggedBy<D> {
+    /// This process, which still has the run open.
+    ThisProcess(D),
+    /// The process that writes the session, in these words.
+    Writer(String),
+    /// This process, for an app that has ended.
+    NoApp,
 }
 
-fn send(port: u16, token: &str, review: &Review) -> Result<Reviewed> {
-    let ask = async {
-        let url = http::address(&format!("http://127.0.0.1:{port}{REVIEW_ROUTE}"))?;
-        let request = http::client_for(&url).ok()?.post(url).header(TOKEN_HEADER, token).timeout(PATIENCE);
-        let response = request.body(serde_json::to_vec(review).ok()?).send().await.ok()?;
-        serde_json::from_slice(&response.bytes().await.ok()?).ok()
-    };
-    // The queue calls this from inside a runtime.
-    let answer = std::thread::scope(|scope| scope.spawn(|| base::runtime().ok()?.block_on(ask)).join().ok().flatten());
-    answer.unwrap_or_else(|| Err(Error::new("the proxy that writes this session does not answer").hint("Try again.")))
+/// `open` opens a run that follows a pipeline.
+pub fn submit<D: Drive>(
+    session: &Path,
+    review: &Review,
+    open: impl Fn() -> Result<D>,
+) -> Result<(Reviewed, LoggedBy<D>)> {
+    let deadline = Instant::now() + PATIENCE;
+    loop {
+        if let Some(Holder { words, contact: Some(contact) }) = Holder::of(session)
+            && let Some(answer) = inbox::send(&contact, review)
+        {
+            return answer.map(|reviewed| (reviewed, LoggedBy::Writer(words)));
+        }
+        match log_here(session, review, &open) {
+            Err(error) if error.kind == ErrorKind::InUse && Instant::now() < deadline => std::thread::sleep(PAUSE),
+            Err(error) if error.kind == ErrorKind::InUse => {
+                let hint = "It may be suspended, or on another machine. Try again there, or once it has ended.";
+                return Err(error.suffixed(", which does not answer").hint(hint));
+            }
+            result => return result,
+        }
+    }
+}
+
+fn log_here<D: Drive>(
+    session: &Path,
+    review: &Review,
+    open: impl Fn() -> Result<D>,
+) -> Result<(Reviewed, LoggedBy<D>)> {
+    if !matches!(FileKind::of(session)?, FileKind::Session(driver) if !driver.follows_a_pipeline()) {
+        let mut driver = open()?;
+        return Ok((review.apply(&mut driver, None)?, LoggedBy::ThisProcess(driver)));
+    }
+    let mut app = AppSession::open(session)?;
+    if matches!(review.verb, Verb::Retry) {
+        return Err(Error::new(format!("the app of {} has ended, so it cannot ask again", session.display()))
+            .hint("Edit the handoff, or abort it."));
+    }
+    Ok((review.apply(&mut app, None)?, LoggedBy::NoApp))
+}
+
+/// The reviews that other processes send to the writer of a session. By default it takes none.
+#[derive(Default)]
+pub struct Reviews(Option<Inbox<Review>>);
+
+pub struct IncomingReview(Review, ReturnPath);
+
+impl Reviews {
+    /// Where no port can be had, the run goes on, and others find its session in use. `serves` is a proxy's port.
+    pub fn listen(writer: &mut Writer, serves: Option<u16>) -> Self {
+        let inbox = writer.path().ok().and_then(|_| Inbox::open().ok());
+        inbox.iter().for_each(|inbox| writer.announce(Contact { serves, ..inbox.contact.clone() }));
+        Self(inbox)
+    }
+
+    /// `None` where it takes none.
+    pub async fn next(&mut self) -> Option<IncomingReview> {
+        self.0.as_mut()?.next().await.map(|(review, way_back)| IncomingReview(review, way_back))
+    }
+}
+
+impl IncomingReview {
+    /// Logs it or refuses it, and tells its sender and the run's watcher. While the run `is_going_on`, only what waits
+    /// for a person can be changed.
+    pub fn answer(self, driver: &mut dyn Drive, is_going_on: bool) {
+        let Self(review, way_back) = self;
+        let allowed = if is_going_on { review.require_waiting(driver.run()) } else { Ok(()) };
+        let result = allowed.and_then(|()| review.apply(driver, Some(PATIENCE)));
+        if result.is_ok() {
+            let (item, is_a_comment) = (review.item, matches!(review.verb, Verb::Comment));
+            (driver.writer().watcher)(Update::Reviewed { item, is_a_comment, notice: review.words() });
+        }
+        way_back.answer(&result);
+    }
 }

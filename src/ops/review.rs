@@ -1,34 +1,43 @@
-//! A reviewer's decision on a handoff. It may come from another process, and one that is refused changes nothing.
+//! What a reviewer does with a handoff or a tool call. It may come from another process, and one that is refused
+//! changes nothing.
+
+use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
-use super::drive::{Drive, operator};
-use crate::base::{Error, Result, text};
-use crate::engine::{self, Choice};
+use super::drive::{Drive, LOCK_PAUSE, now, operator};
+use super::seen::Seen;
+use crate::base::{Error, Result, json};
+use crate::engine::{self, Amendment, Choice, ToolLocation};
 use crate::handoff::{PayloadFile, Verdict, Written};
 use crate::inspect;
-use crate::session::{Action, BranchId, Handoff, HandoffEvent, HandoffId, Run, Standing};
+use crate::session::{Action, CallId, Comment, Event, HandoffEvent, HandoffId, Item, Run, ToolState};
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Review {
-    pub handoff: HandoffId,
-    /// An approval, an override or an abort. An override of a handoff that is not rejected is an approval.
-    pub action: Action,
-    /// To put in its place first.
-    pub payload: Option<PayloadFile>,
+    pub item: Item,
+    pub verb: Verb,
+    /// The reason. It is also the text of an answer or a comment, and what the sender is told in a retry.
     pub note: Option<String>,
     pub by: String,
-    /// Where it is given, nothing is decided if the handoff has changed since.
+    /// Where it is given, nothing is decided if the item has changed since.
     pub seen: Option<Seen>,
 }
 
-/// A handoff as a reviewer was shown it.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Seen {
-    branch: BranchId,
-    /// Of its payload and its checks.
-    fingerprint: String,
-    decisions: usize,
+pub enum Verb {
+    /// A payload is put in its place first. To force one that is not rejected is to approve it.
+    Approve {
+        payload: Option<PayloadFile>,
+        is_forced: bool,
+    },
+    Abort,
+    Retry,
+    Answer,
+    /// With the payload as JSON text. The edit waits in its turn.
+    Edit(String),
+    Amend(Vec<Amendment>),
+    Comment,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -45,75 +54,179 @@ pub fn objections(handoff: &HandoffEvent) -> impl Iterator<Item = String> {
     open.filter(|_| !handoff.is_question()).map(|check| format!("    {} {check}", check.result.sign()))
 }
 
-impl Seen {
-    pub fn of(run: &Run, handoff: &Handoff, standing: &Standing) -> Self {
-        let fingerprint = text::fingerprint(&format!("{:?}", (&handoff.payload, &handoff.checks)));
-        Self { branch: run.branch().id, fingerprint, decisions: standing.decisions.len() }
+impl Verb {
+    /// Whether the run has something to go on with after it.
+    pub fn lets_the_run_go_on(&self) -> bool {
+        match self {
+            Self::Approve { .. } | Self::Retry | Self::Answer => true,
+            Self::Amend(all) => !matches!(all.last(), Some(Amendment::Arguments(_))),
+            Self::Abort | Self::Edit(_) | Self::Comment => false,
+        }
     }
+}
 
-    pub fn require_unchanged(&self, run: &Run, id: HandoffId) -> Result<()> {
-        let now = run.find(id).map(|(handoff, standing)| (Self::of(run, handoff, standing), standing));
-        let change = match now.filter(|(now, _)| (now.branch, &now.fingerprint) == (self.branch, &self.fingerprint)) {
-            None => "the session has moved to another branch or run".into(),
-            Some((now, standing)) if now.decisions == self.decisions && standing.waiting().is_some() => return Ok(()),
-            Some((_, standing)) => {
-                match standing.decisions.iter().skip(self.decisions).next_back().and_then(inspect::decision_words) {
-                    Some(words) => format!("{id} has changed meanwhile: {words}"),
-                    None => format!("{id} was {} meanwhile", standing.word().unwrap_or("changed")),
-                }
-            }
-        };
-        Err(Error::new(format!("Nothing was decided, because {change}")))
+impl Reviewed {
+    fn plain(message: String) -> Self {
+        Self { message, is_overruled: false, awaits_judges: false }
     }
 }
 
 impl Review {
     /// By whoever runs this process.
-    pub fn new(handoff: HandoffId, action: Action, note: Option<String>) -> Self {
-        Self { handoff, action, payload: None, note, by: operator(), seen: None }
+    pub fn new(item: Item, verb: Verb, note: Option<String>) -> Self {
+        let note = note.map(|note| note.trim().to_owned()).filter(|note| !note.is_empty());
+        Self { item, verb, note, by: operator(), seen: None }
     }
 
-    pub fn apply(self, driver: &mut dyn Drive) -> Result<Reviewed> {
-        let (action, edit) = self.allowed(driver)?;
-        let Self { handoff: asked, note, by, .. } = self;
-        let left_out = edit.as_ref().and_then(|edit| edit.left_out).map(|what| format!(" {what}")).unwrap_or_default();
-        let id = edit.map_or(Ok(asked), |edit| driver.edit(asked, edit.payload, &by))?;
-        driver.decide(Choice { handoff: id, action, note }, &by)?;
-
-        let (_, standing) = engine::find(driver.run(), id)?;
-        let awaits_judges = standing.awaits_judges().is_some();
-        let is_overruled = action.forwards() && !standing.is_forwarded() && !awaits_judges;
-        let subject = if id == asked { id.to_string() } else { format!("{id}, your edit of {asked},") };
-        let message = match action {
-            _ if is_overruled => standing.decisions.last().and_then(inspect::decision_words).unwrap_or_default(),
-            Action::Abort => format!("{subject} is aborted."),
-            Action::Override => format!("{subject} is approved over its failed checks. It is marked overridden."),
-            _ => format!("{subject} is approved."),
+    /// `bob approved h2: it is fine`
+    pub fn words(&self) -> String {
+        let did = match &self.verb {
+            Verb::Approve { payload: Some(_), .. } => "edited and approved",
+            Verb::Amend(all) if matches!(all[..], [Amendment::Deny]) => "denied",
+            Verb::Amend(all) if matches!(all[..], [Amendment::Result(_)]) => "typed the result of",
+            Verb::Approve { .. } | Verb::Amend(_) if self.verb.lets_the_run_go_on() => "approved",
+            Verb::Approve { .. } | Verb::Amend(_) | Verb::Edit(_) => "edited",
+            Verb::Abort => "aborted",
+            Verb::Retry => "sent back",
+            Verb::Answer => "answered",
+            Verb::Comment => "commented on",
         };
-        Ok(Reviewed { message: message + &left_out, is_overruled, awaits_judges })
+        let note = self.note.as_ref().map(|note| format!(": {note}")).unwrap_or_default();
+        format!("{} {did} {}{note}", self.by, self.item)
+    }
+
+    /// `patience` is for the lock of a memory store. A caller that leaves signals to the system needs none.
+    pub fn apply(&self, driver: &mut dyn Drive, patience: Option<Duration>) -> Result<Reviewed> {
+        if matches!(self.verb, Verb::Comment) {
+            return self.comment(driver);
+        }
+        driver.rules()?;
+        self.seen.iter().try_for_each(|seen| seen.require_unchanged(driver.run(), self.item))?;
+        if !matches!(self.verb, Verb::Answer) {
+            require_undecided(driver.run(), self.item)?;
+        }
+        let (id, by) = match (self.item, &self.verb) {
+            (Item::Tool(id), Verb::Amend(amendments)) => return self.amend(driver, id, amendments),
+            (Item::Tool(id), _) => {
+                return Err(Error::new(format!("{id} is a tool call, not a handoff"))
+                    .hint("`baton review deny` refuses it, and tells its agent why."));
+            }
+            (Item::Handoff(id), _) => (id, &self.by),
+        };
+        let decide = |driver: &mut dyn Drive, handoff, action| {
+            let (choice, began) = (Choice { handoff, action, note: self.note.clone() }, Instant::now());
+            while !driver.try_to_decide(choice.clone(), by)? {
+                if patience.is_some_and(|patience| began.elapsed() > patience) {
+                    return Err(Error::new(format!("the memory store is locked, so {handoff} is not decided"))
+                        .hint("Try again."));
+                }
+                std::thread::sleep(LOCK_PAUSE);
+            }
+            Ok(())
+        };
+        let message = match &self.verb {
+            Verb::Approve { payload, is_forced } => {
+                let (action, edit) = self.approval(driver, id, payload.as_ref(), *is_forced)?;
+                let left_out = edit.as_ref().and_then(|edit| edit.left_out);
+                let new = edit.map_or(Ok(id), |edit| driver.edit(id, edit.payload, by))?;
+                decide(driver, new, action)?;
+                return approved(driver.run(), [id, new], action, left_out);
+            }
+            Verb::Abort => decide(driver, id, Action::Abort).map(|()| format!("{id} is aborted."))?,
+            Verb::Retry => {
+                let handoff = engine::find(driver.run(), id)?.0;
+                if !handoff.can_be_sent_back() {
+                    return Err(Error::new(format!("no model made {id}, so it cannot be sent back"))
+                        .hint("Edit it, answer it or abort it."));
+                }
+                let message = format!("{id} is sent back to {}.", handoff.slot.agent);
+                decide(driver, id, Action::Retry).map(|()| message)?
+            }
+            Verb::Answer => driver
+                .answer(id, self.note.as_deref().unwrap_or_default(), by)
+                .map(|()| format!("{id} is answered."))?,
+            Verb::Edit(payload) => self.edit(driver, id, payload)?,
+            Verb::Amend(_) | Verb::Comment => return Err(Error::new(format!("{id} is a handoff, not a tool call"))),
+        };
+        Ok(Reviewed::plain(message))
+    }
+
+    /// Fails unless it is a comment, or its item waits for a person.
+    pub(super) fn require_waiting(&self, run: &Run) -> Result<()> {
+        let (branch, item) = (run.branch(), self.item);
+        let handoffs = branch.held().map(|(id, _)| Item::Handoff(id));
+        let mut waiting = handoffs.chain(branch.held_tools().map(|(_, call)| Item::Tool(call.id)));
+        if matches!(self.verb, Verb::Comment) || waiting.any(|it| it == item) {
+            return Ok(());
+        }
+        require_undecided(run, item)?;
+        Err(Error::new(format!("{item} does not wait for a person, and its run is going on"))
+            .hint("Try again once that has stopped."))
+    }
+
+    fn comment(&self, driver: &mut dyn Drive) -> Result<Reviewed> {
+        let on = self.item;
+        match on {
+            Item::Handoff(id) => driver.run().locate(id).map(drop),
+            Item::Tool(id) => engine::find_tool(driver.run(), id).map(drop),
+        }?;
+        let text = self.note.clone().ok_or_else(|| Error::new("a comment needs some words").hint("Type them."))?;
+        driver.try_commit(vec![Event::Comment(Comment { on, by: self.by.clone(), at: now(), text })])?;
+        Ok(Reviewed::plain(format!("Your comment is on {on}.")))
+    }
+
+    /// Editing is not forwarding, so an edit that nothing else holds is marked for review.
+    fn edit(&self, driver: &mut dyn Drive, id: HandoffId, payload: &str) -> Result<String> {
+        let payload = json::parse(payload).map_err(|invalid| Error::new(invalid.reason))?;
+        let new = driver.edit(id, payload, &self.by)?;
+        if engine::find(driver.run(), new)?.1.waiting().is_none() {
+            let note = Some(format!("an edit of {id}, not yet approved"));
+            driver.try_to_decide(Choice { handoff: new, action: Action::Review, note }, &self.by)?;
+        }
+        Ok(format!("{new} is your edit of {id}, and waits for a decision."))
+    }
+
+    fn amend(&self, driver: &mut dyn Drive, id: CallId, amendments: &[Amendment]) -> Result<Reviewed> {
+        let done = match (engine::find_tool(driver.run(), id)?.1, amendments.last()) {
+            (ToolLocation::InHandoff(handoff), _) => {
+                let cause = format!("{id} has its result, and is part of {}", handoff.id);
+                return Err(Error::new(cause).hint("`baton fork` goes back to it."));
+            }
+            (_, Some(Amendment::Result(_))) => "has your result",
+            (ToolLocation::InAttempt(_), _) => {
+                return Err(Error::new(format!("{id} has its result already")).hint("--result replaces that."));
+            }
+            (_, Some(Amendment::Deny)) => "is denied",
+            (_, Some(Amendment::Arguments(_))) => "has your arguments, and waits for a decision",
+            _ => "is approved",
+        };
+        driver.amend(id, amendments.to_vec(), self.note.clone(), &self.by)?;
+        Ok(Reviewed::plain(format!("{id} {done}.")))
     }
 
     /// Judges any payload before anything is written. Gives the action to take, and the edit to make first.
-    fn allowed(&self, driver: &dyn Drive) -> Result<(Action, Option<Written>)> {
-        let (rules, run, id) = (driver.rules()?, driver.run(), self.handoff);
-        self.seen.iter().try_for_each(|seen| seen.require_unchanged(run, id))?;
-        engine::allows(run, id, Action::Review).map_err(|error| with_what_waits(error, run, id))?;
+    fn approval(
+        &self,
+        driver: &dyn Drive,
+        id: HandoffId,
+        payload: Option<&PayloadFile>,
+        is_forced: bool,
+    ) -> Result<(Action, Option<Written>)> {
+        let (rules, run) = (driver.rules()?, driver.run());
         let (old, _) = engine::find(run, id)?;
-        if !self.action.forwards() {
-            return Ok((self.action, None));
-        } else if self.payload.is_none() && old.payload.is_none() {
+        if payload.is_none() && old.payload.is_none() {
             let hint = if old.is_question() {
                 "It is a question: use `baton review answer`."
             } else {
                 "Give it one with --payload FILE."
             };
             return Err(Error::new(format!("{id} has no payload to forward")).hint(hint));
-        } else if let Some(mismatch) = old.mismatch().filter(|_| self.payload.is_none()) {
+        } else if let Some(mismatch) = old.mismatch().filter(|_| payload.is_none()) {
             return Err(Error::new(mismatch).hint("Restore the file, or give it a payload with --payload FILE."));
         }
-        let written = self.payload.as_ref().map(|file| file.parse(&rules.form_of(old))).transpose()?;
+        let written = payload.map(|file| file.parse(&rules.form_of(old))).transpose()?;
         let edit = written.as_ref().map(|it| rules.judge_edit(run, old, it.payload.clone(), &self.by)).transpose()?;
-        let (judged, is_forced) = (edit.as_ref().unwrap_or(old), self.action == Action::Override);
+        let judged = edit.as_ref().unwrap_or(old);
         driver.can_forward(judged)?;
         let is_rejected = judged.verdict == Verdict::Fail;
         if is_rejected && (!is_forced || judged.onward.unknown) {
@@ -129,6 +242,46 @@ impl Review {
         let has_a_failed_judge = edit.is_none() && engine::allows(run, id, Action::Override).is_ok();
         Ok((if is_rejected || is_forced && has_a_failed_judge { Action::Override } else { Action::Approve }, written))
     }
+}
+
+/// What came of approving `asked`, or its edit `id`.
+fn approved(run: &Run, [asked, id]: [HandoffId; 2], action: Action, left_out: Option<&str>) -> Result<Reviewed> {
+    let (_, standing) = engine::find(run, id)?;
+    let awaits_judges = standing.awaits_judges().is_some();
+    let is_overruled = !standing.is_forwarded() && !awaits_judges;
+    let subject = if id == asked { id.to_string() } else { format!("{id}, your edit of {asked},") };
+    let mut message = match action {
+        _ if is_overruled => standing.decisions.last().and_then(inspect::decision_words).unwrap_or_default(),
+        Action::Override => format!("{subject} is approved over its failed checks. It is marked overridden."),
+        _ => format!("{subject} is approved."),
+    };
+    message.extend(left_out.map(|what| format!(" {what}")));
+    Ok(Reviewed { message, is_overruled, awaits_judges })
+}
+
+/// Of two reviewers, the first decides, also where the run has yet to act on that. Only the workbench takes it back.
+fn require_undecided(run: &Run, item: Item) -> Result<()> {
+    let earlier = match item {
+        Item::Handoff(id) => {
+            let (_, standing) = engine::find(run, id).map_err(|error| with_what_waits(error, run, id))?;
+            let last = standing.decisions.last().filter(|decision| decision.by.is_some());
+            let who = last.filter(|_| !standing.is_replaced()).and_then(inspect::decision_words);
+            engine::allows(run, id, Action::Review).map_err(|error| {
+                with_what_waits(error.suffixed(&who.map(|who| format!(": {who}")).unwrap_or_default()), run, id)
+            })?;
+            match (last.and(standing.asked_again()), standing.awaits_judges().filter(|asked| asked.then.is_some())) {
+                (Some(again), _) => again.by.as_ref().map(|by| format!("sent back by {by}")),
+                (_, asked) => asked.and_then(|it| it.by.as_ref()).map(|by| format!("approved by {by}")),
+            }
+        }
+        Item::Tool(id) => {
+            let mut pending = run.branch().due.iter().filter_map(|due| due.tool.as_ref());
+            let approved = pending.find(|call| call.id == id && call.state == ToolState::Approved);
+            approved.and_then(|call| call.tool.decisions.last()).map(|last| format!("approved by {}", last.by))
+        }
+    };
+    let hint = "`baton resume` acts on that, and the workbench can still change it.";
+    earlier.map_or(Ok(()), |earlier| Err(Error::new(format!("{item} is already {earlier}")).hint(hint)))
 }
 
 fn with_what_waits(error: Error, run: &Run, id: HandoffId) -> Error {

@@ -7,7 +7,7 @@ use std::time::Duration;
 use crate::base::Result;
 use crate::engine::Prompt;
 use crate::pipeline::Pipeline;
-use crate::session::{Event, Slot, Text, ToolUse};
+use crate::session::{Event, Item, Slot, Text, ToolUse};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Pace {
@@ -24,6 +24,8 @@ pub enum Update {
     Moved { session: PathBuf, notice: String },
     /// These events are now on disk.
     Logged(Vec<Event>),
+    /// What has just been logged came from another process, and did this.
+    Reviewed { item: Item, is_a_comment: bool, notice: String },
     /// The current branch now runs with this version.
     Pipeline(Result<Arc<Pipeline>>),
     /// A call begins, once `wait` is over.

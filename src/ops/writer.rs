@@ -8,7 +8,7 @@ use jiff::Timestamp;
 
 use super::update::{Update, Watcher};
 use crate::base::{Error, Result};
-use crate::session::{Event, Loaded, Log, Prompts, Run, Slot, Text};
+use crate::session::{Contact, Event, Loaded, Log, Prompts, Run, Slot, Text};
 
 const MOST_RECENT: usize = 32;
 
@@ -80,8 +80,8 @@ impl Writer {
     }
 
     /// See [`Log::announce`].
-    pub fn announce(&mut self, port: u16, token: &str) {
-        self.log.iter_mut().flatten().for_each(|log| log.announce(port, token));
+    pub fn announce(&mut self, contact: Contact) {
+        self.log.iter_mut().flatten().for_each(|log| log.announce(contact.clone()));
     }
 
     /// Gives a call that has just ended its start time, and has it refer to the messages that the run holds already.

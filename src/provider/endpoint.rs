@@ -149,7 +149,7 @@ impl Endpoint {
     }
 
     /// Scheme, host and port: the part of the address that cannot hold a secret.
-    pub(super) fn origin(&self) -> String {
+    pub fn origin(&self) -> String {
         self.base.origin().ascii_serialization()
     }
 

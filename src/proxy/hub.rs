@@ -15,7 +15,7 @@ use crate::base::{Error, Result, files, text};
 use crate::capture::{Recogniser, slug};
 use crate::engine::{self, Breakpoint, Hit};
 use crate::handoff::{Check, Verdict};
-use crate::ops::{AppSession, Drive, Pace, Watcher};
+use crate::ops::{AppSession, Drive, Pace, Reviews, Watcher};
 use crate::protocol::Outline;
 use crate::runner::Comparison;
 use crate::session::{Action, Decision, Event, Exact, HandoffEvent, HandoffId, Output, Run};
@@ -33,7 +33,6 @@ pub struct Hub {
     pub path: PathBuf,
     /// `None` in a replay that must call nothing.
     pub(super) upstreams: Option<Upstreams>,
-    pub(super) token: String,
     state: Mutex<State>,
     /// Wakes the exchanges that are held.
     pub(super) decided: watch::Sender<()>,
@@ -126,14 +125,12 @@ impl Hub {
         breakpoints: Vec<Breakpoint>,
         is_watched: bool,
     ) -> Result<Self> {
-        let random =
-            || getrandom::u64().map_err(|error| Error::new(format!("the system gives no random bytes: {error}")));
-        let (token, path) = (format!("{:016x}{:016x}", random()?, random()?), session.writer.path()?.to_owned());
+        let path = session.writer.path()?.to_owned();
         let (recogniser, waiting, answered) = Default::default();
         let (listener, is_stepping) = (Arc::new(drop), is_watched && breakpoints.is_empty());
         let state =
             State { session, recogniser, recording, waiting, answered, listener, breakpoints, is_watched, is_stepping };
-        Ok(Self { port, upstreams, path, token, state: Mutex::new(state), decided: watch::Sender::new(()) })
+        Ok(Self { port, upstreams, path, state: Mutex::new(state), decided: watch::Sender::new(()) })
     }
 
     pub(super) fn state(&self) -> MutexGuard<'_, State> {
@@ -163,6 +160,17 @@ impl Hub {
     /// Has something done to the session, and lets the held exchanges look at it.
     pub fn drive<T>(&self, work: impl FnOnce(&mut dyn Drive) -> Result<T>) -> Result<T> {
         self.change(|state| work(&mut state.session))
+    }
+
+    /// Logs the reviews that other processes send, for as long as it is awaited.
+    pub(super) fn take_reviews(self: Arc<Self>) -> impl Future<Output = ()> {
+        let mut reviews = Reviews::listen(&mut self.state().session.writer, Some(self.port));
+        async move {
+            while let Some(review) = reviews.next().await {
+                review.answer(&mut self.state().session, false);
+                self.decided.send_replace(());
+            }
+        }
     }
 
     pub fn breakpoints(&self) -> Vec<Breakpoint> {

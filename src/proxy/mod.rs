@@ -114,7 +114,7 @@ impl Proxy {
         });
         let listener = listener.map_err(|error| Error::cannot("listen", error))?;
         tokio::spawn(server::serve(listener, self.hub.clone()));
-        self.hub.state().session.writer.announce(self.hub.port, &self.hub.token);
+        tokio::spawn(self.hub.clone().take_reviews());
         Ok(())
     }
 }

@@ -17,7 +17,6 @@ use super::hub::Hub;
 use super::upstream::end_to_end;
 use super::waiters::Reply;
 use crate::base::{Error, http, json, text};
-use crate::ops::{REVIEW_ROUTE, Review, TOKEN_HEADER};
 use crate::protocol::{self, Protocol};
 
 const REQUEST_LIMIT: usize = 64 << 20;
@@ -49,7 +48,7 @@ async fn answer(State(hub): State<Arc<Hub>>, request: Request) -> Response {
     }
     let route = protocol_of(&head);
     tracing::debug!(method = %head.method, protocol = route.map(|it| it.name()), "request from the app");
-    if head.method != Method::POST || route.is_none() && head.uri.path() != REVIEW_ROUTE {
+    if head.method != Method::POST || route.is_none() {
         return pass(&hub, &head, body).await;
     }
     let decompressing = RequestDecompressionLayer::new().pass_through_unaccepted(true);
@@ -81,11 +80,10 @@ async fn read_and_answer(State(hub): State<Arc<Hub>>, request: Request) -> Respo
     let text = std::str::from_utf8(&bytes).map_err(|_| "it is not UTF-8".to_owned());
     let document = text.and_then(|text| json::parse(text).map_err(|invalid| invalid.reason));
     match (protocol_of(&head), document) {
-        (None, _) => take_review(&hub, &head, &bytes).into(),
         (Some(protocol), Ok(document)) if document.is_object() => {
             Exchange::receive(hub, protocol, head, bytes, document).await
         }
-        (Some(_), document) => {
+        (_, document) => {
             let (path, why) = (
                 text::excerpt(head.uri.path(), 60),
                 document.err().unwrap_or_else(|| "it is not a JSON object".into()),
@@ -98,15 +96,6 @@ async fn read_and_answer(State(hub): State<Arc<Hub>>, request: Request) -> Respo
             pass(&hub, &head, bytes.into()).await
         }
     }
-}
-
-fn take_review(hub: &Hub, head: &Parts, body: &[u8]) -> Reply {
-    let is_owner = head.headers.get(TOKEN_HEADER).is_some_and(|token| *token == *hub.token);
-    let Some(review) = serde_json::from_slice::<Review>(body).ok().filter(|_| is_owner) else {
-        return Reply::refusal(StatusCode::FORBIDDEN, "this route is for `baton review`");
-    };
-    let result = hub.drive(|driver| review.apply(driver));
-    Reply::new(StatusCode::OK, false, serde_json::to_string(&result).unwrap_or_default())
 }
 
 async fn pass(hub: &Hub, head: &Parts, body: Body) -> Response {

@@ -77,13 +77,16 @@ impl Runner {
             }
             result = result.and(written.and_then(|()| self.writer.sync()));
             notices.into_iter().for_each(&*self.writer.watcher);
-            if is_store_busy && finished.is_none() {
+            if finished.is_none() && (is_store_busy || !running.is_empty()) {
                 tokio::select! {
                     Some(task) = running.next() => finished = Some(task),
-                    () = tokio::time::sleep(LOCK_PAUSE) => continue,
+                    Some(review) = self.reviews.next() => {
+                        review.answer(self, true);
+                        continue;
+                    }
+                    () = async { tokio::time::sleep(LOCK_PAUSE).await }, if is_store_busy => continue,
                 }
             }
-            let finished = if finished.is_some() { finished } else { running.next().await };
             let Some(task) = finished else { return result.map(|()| advancing.hit) };
             result = result.and(self.finish_task(&mut advancing, task));
         }

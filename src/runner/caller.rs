@@ -11,7 +11,7 @@ use crate::base::{Error, Result, text};
 use crate::engine::{Engine, Prompt};
 use crate::mcp::Settings;
 use crate::ops::{Update, Watcher, Work, ms_since};
-use crate::pipeline::{Agent, HelperStep};
+use crate::pipeline::{Agent, HelperStep, Pipeline};
 use crate::protocol::{Answer, ToolDefinition};
 use crate::provider::{Client, Endpoint, Failure, Remedy, Request, Sent};
 use crate::session::{CallEvent, CallOutcome, Replies, Reply, ReplySource, Run, Slot};
@@ -21,7 +21,7 @@ const BACKOFF: [Duration; 3] = [Duration::from_millis(500), Duration::from_secs(
 const LONGEST_WAIT: Duration = Duration::from_secs(120);
 
 /// The models to try for `agent`, in order. Empty where a recording answers.
-fn models_for<'a>(replies: &'a Replies, agent: &'a Agent) -> Result<Vec<&'a String>> {
+pub fn models_for<'a>(replies: &'a Replies, agent: &'a Agent) -> Result<Vec<&'a String>> {
     match (replies, &agent.model) {
         _ if !agent.calls_a_model() => Ok(Vec::new()),
         (Replies::Recording(_), _) => Ok(Vec::new()),
@@ -37,12 +37,17 @@ pub fn preflight(engine: Engine<'_>, first: Vec<&str>) -> Result<()> {
     engine.pipeline.reach(first).into_iter().try_for_each(|agent| preflight_one(engine, agent))
 }
 
+/// The agent, and those that Baton asks on its account.
+pub fn callers_for<'a>(pipeline: &'a Pipeline, agent: &'a Agent) -> impl Iterator<Item = &'a Agent> {
+    let judges = pipeline.judges_of(&agent.name).map(|(judge, _)| judge);
+    std::iter::once(agent).chain(pipeline.helper(&agent.name, HelperStep::Summary)).chain(judges)
+}
+
 pub fn preflight_one(engine: Engine<'_>, agent: &Agent) -> Result<()> {
-    let (replies, judges) = (engine.run.replies(), engine.pipeline.judges_of(&agent.name).map(|(judge, _)| judge));
+    let (replies, callers) = (engine.run.replies(), callers_for(engine.pipeline, agent));
     for tool in agent.tools.listed.iter().filter(|_| !replies.is_recording()) {
         Settings::of(tool.parts().0)?;
     }
-    let callers = std::iter::once(agent).chain(engine.pipeline.helper(&agent.name, HelperStep::Summary)).chain(judges);
     for model in callers.map(|caller| models_for(replies, caller)).collect::<Result<Vec<_>>>()?.concat() {
         if !Endpoint::resolve(model)?.has_price() && engine.budget().usd.is_some() {
             return Err(Error::new(format!("the run has a money budget, and the price of {model} is unknown"))

@@ -37,7 +37,6 @@ pub struct RunOptions {
 }
 
 impl RunOptions {
-    pub const JOBS: usize = 4;
     pub const MOST_REPEATS: usize = 1000;
 }
 

@@ -144,13 +144,15 @@ impl Harness {
         match *op {
             Op::Step => {
                 if let Some(&handoff) = run.branch().open.first().filter(|_| run.branch().due.is_empty()) {
-                    self.runner.decide(Choice { handoff, action: Action::Forward, note: None }, "tester")?;
+                    self.runner.try_to_decide(Choice { handoff, action: Action::Forward, note: None }, "tester")?;
                 }
                 self.advance(Pace::Step)
             }
             Op::Continue => self.advance(Pace::Continue),
             Op::Edit(at, kind) => self.runner.edit(here(at), payload(format!("hand{turn}"), kind), "tester").map(drop),
-            Op::Decide(at, action) => self.runner.decide(Choice { handoff: here(at), action, note: None }, "tester"),
+            Op::Decide(at, action) => {
+                self.runner.try_to_decide(Choice { handoff: here(at), action, note: None }, "tester").map(drop)
+            }
             Op::Rerun(at, second) => self.runner.redo(here(at), Redo::Rerun(None), revision(second)),
             Op::Fork(at, edit, second) => {
                 let redo = edit.map_or(Redo::Rerun(None), |kind| Redo::Edit(payload(format!("hand{turn}"), kind)));

@@ -12,7 +12,7 @@ use crate::base::{Error, Result, text};
 use crate::engine::{self, Engine};
 use crate::ops::{Writer, operator};
 use crate::pipeline::{Budget, Origin, Pipeline, builtin};
-use crate::session::{Event, FileKind, Fixture, Log, Replies, Run, Snapshot, Start, catalog};
+use crate::session::{Event, FileKind, Fixture, Log, Replies, Run, Start, catalog};
 use crate::store::Store;
 
 /// What a new run is made from.
@@ -120,14 +120,6 @@ impl Runner {
         Ok(runner)
     }
 
-    /// As it stands now, with no lock.
-    pub fn read_only(path: &Path) -> Result<Self> {
-        let Snapshot { run, notice, damage } = Snapshot::read(path)?;
-        let why =
-            damage.unwrap_or_else(|| Error::new("this is the run as it was when it was opened, with --read-only"));
-        Ok(Self { notice, ..Self::new(Writer::new(run, Vec::new(), Ok(None)), Err(why)) })
-    }
-
     /// Until a model is chosen, the fixture's own replies answer: opening a file never starts spending.
     fn open_fixture(path: &Path, moved: Option<&Pipeline>) -> Result<Self> {
         let mut fixture = Fixture::read(path)?;
@@ -147,7 +139,7 @@ impl Runner {
         if let Err(why) = &pipeline {
             writer.close(why.clone());
         }
-        let (dispatch, breakpoints) = Default::default();
-        Self { writer, pipeline, dispatch, store: None, tries_for_lock: 0, breakpoints, notice: None }
+        let (dispatch, breakpoints, reviews) = Default::default();
+        Self { writer, pipeline, dispatch, store: None, reviews, tries_for_lock: 0, breakpoints, notice: None }
     }
 }

@@ -41,7 +41,7 @@ impl Runner {
     pub fn require_store(&self, branch: BranchId) -> Result<bool> {
         match (&self.store, self.writer.run.uses_store(branch)) {
             (None, true) => Err(Error::new("this run keeps its memory in a store")
-                .hint("Give the same --memory again to `resume`, `open` or `review approve`.")),
+                .hint("Give the same --memory again to `resume`, `open` or `review`.")),
             (_, uses_one) => Ok(uses_one),
         }
     }

@@ -1,6 +1,7 @@
 //! Carries out the engine's requests and logs the results.
 
 mod advance;
+mod batch;
 mod cache;
 mod caller;
 mod comparison;
@@ -12,6 +13,7 @@ mod guarantees;
 mod keys;
 mod launch;
 mod memory;
+mod needs;
 #[cfg(test)]
 mod patterns;
 mod probe;
@@ -27,12 +29,14 @@ mod toolbox;
 use std::path::Path;
 use std::sync::Arc;
 
+pub use batch::{JOBS, resume_all};
 pub use comparison::{Accept, Comparison, TestResult};
 use dispatch::Dispatch;
 pub use expect::Expectation;
 pub use experiment::{Experiment, RunOptions};
 pub use keys::own_keys;
 pub use launch::{Launch, answers_from_recording};
+pub use needs::Needs;
 pub use probe::ProbePlan;
 pub use redo::{Redo, Revision, idle_changes};
 pub use replay::{ALL_AGENTS, Live, Replay, ReplayPlan};
@@ -40,11 +44,11 @@ pub use replayable::Replayable;
 pub use stored::{Saving, save};
 
 use crate::base::Result;
-use crate::engine::{Breakpoint, Engine};
-use crate::ops::{Drive, Rules, Update, Watcher, Writer};
+use crate::engine::{Amendment, Attribution, Breakpoint, Engine};
+use crate::ops::{Drive, IncomingReview, Reviews, Rules, Update, Watcher, Writer, now};
 use crate::pipeline::{Budget, Pipeline};
 use crate::provider::Endpoint;
-use crate::session::{BranchId, Event, HandoffEvent, Replies, Run};
+use crate::session::{BranchId, CallId, Event, HandoffEvent, Replies, Run};
 use crate::store::Store;
 
 pub struct Runner {
@@ -53,6 +57,7 @@ pub struct Runner {
     pipeline: Result<Arc<Pipeline>>,
     dispatch: Dispatch,
     store: Option<Store>,
+    reviews: Reviews,
     /// How often in a row another process has had the store's lock.
     tries_for_lock: u32,
     /// They last as long as the process, and are no part of the session.
@@ -62,8 +67,8 @@ pub struct Runner {
 }
 
 impl Drive for Runner {
-    fn run(&self) -> &Run {
-        &self.writer.run
+    fn writer(&self) -> &Writer {
+        &self.writer
     }
 
     fn rules(&self) -> Result<Rules> {
@@ -74,6 +79,10 @@ impl Drive for Runner {
         let published: Option<Vec<Event>> =
             events.into_iter().map(|event| self.publish(event)).collect::<Result<_>>()?;
         published.map_or(Ok(false), |events| self.commit(events).map(|()| true))
+    }
+
+    fn amend(&mut self, id: CallId, amendments: Vec<Amendment>, note: Option<String>, by: &str) -> Result<()> {
+        self.amend_as(id, amendments, Attribution { by: by.to_owned(), at: now(), note }, None)
     }
 
     fn can_forward(&self, handoff: &HandoffEvent) -> Result<()> {
@@ -96,6 +105,16 @@ impl Runner {
 
     pub fn watch(&mut self, watcher: Watcher) {
         self.writer.watcher = watcher;
+    }
+
+    /// From here on, other processes can decide what waits. [`Self::advance`] takes their reviews while it runs.
+    pub fn listen(&mut self) {
+        self.reviews = Reviews::listen(&mut self.writer, None);
+    }
+
+    /// `None` where it does not listen.
+    pub async fn next_review(&mut self) -> Option<IncomingReview> {
+        self.reviews.next().await
     }
 
     pub fn flush(&mut self) -> Result<()> {

@@ -43,7 +43,7 @@ fn perform(harness: &mut Harness, op: &Op) -> Result<()> {
         Op::Step => {
             let can_go = |id: &HandoffId| engine::allows(run, *id, Action::Forward).is_ok();
             if let Some(handoff) = run.branch().open.iter().copied().rfind(can_go) {
-                harness.runner.decide(Choice { handoff, action: Action::Forward, note: None }, "tester")?;
+                harness.runner.try_to_decide(Choice { handoff, action: Action::Forward, note: None }, "tester")?;
             }
             harness.advance(Pace::Step)
         }
@@ -51,7 +51,9 @@ fn perform(harness: &mut Harness, op: &Op) -> Result<()> {
         Op::Edit(at, kind) | Op::Fork(at, Some(kind), _) => {
             harness.runner.edit(here(at), edited(here(at), kind), "tester").map(drop)
         }
-        Op::Decide(at, action) => harness.runner.decide(Choice { handoff: here(at), action, note: None }, "tester"),
+        Op::Decide(at, action) => {
+            harness.runner.try_to_decide(Choice { handoff: here(at), action, note: None }, "tester").map(drop)
+        }
         Op::Rerun(at, _) => harness.runner.redo(here(at), Redo::Rerun(None), Revision::default()),
         Op::Fork(at, None, _) => harness.runner.fork(here(at), Redo::Rerun(None), Revision::default()),
         Op::Select(at) => harness.runner.select(run.branches()[at % run.branches().len()].id),

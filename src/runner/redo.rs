@@ -155,15 +155,15 @@ impl Runner {
 
     /// Decides a tool call, or goes back to one that has its result. Where `forks`, that is always on a new branch.
     /// Nothing is run yet.
-    pub fn amend(
+    pub fn amend_as(
         &mut self,
         id: CallId,
         amendments: Vec<Amendment>,
-        note: Option<String>,
+        signed: Attribution,
         forks: Option<Revision>,
     ) -> Result<()> {
         self.pipeline()?;
-        let (mut draft, signed) = (Draft::of(&self.writer.run), Attribution { by: operator(), at: now(), note });
+        let mut draft = Draft::of(&self.writer.run);
         let (tool, location) = engine::find_tool(&self.writer.run, id)?;
         let mut tool = tool.clone();
         if let (ToolLocation::InHandoff(handoff), Some(_)) = (location, &forks) {
@@ -188,11 +188,16 @@ impl Runner {
         self.commit(draft.events)
     }
 
-    /// Changes what the current branch runs with from here on. What is there already stays as it was judged.
+    /// Changes what the current branch runs with from here on. What is held is judged again by a pipeline that is
+    /// given, and all else stays as it was judged.
     pub fn revise(&mut self, revision: Revision) -> Result<()> {
-        let mut draft = Draft::of(&self.writer.run);
+        let (mut draft, is_reloaded) = (Draft::of(&self.writer.run), revision.pipeline.is_some());
         let pipeline = draft.revise(revision)?;
+        let held = Vec::from_iter(draft.run.branch().held().map(|(id, _)| id).filter(|_| is_reloaded));
+        for id in held {
+            draft.add(Engine { run: &draft.run, pipeline: &pipeline }.judge_again(id)?)?;
+        }
         draft.require_agents(&pipeline)?;
-        self.commit(draft.events)
+        if draft.events.is_empty() { Ok(()) } else { self.commit(draft.events) }
     }
 }

@@ -57,7 +57,7 @@ fn existing(path: &Path, replace: bool) -> Result<Option<Fixture>> {
 fn check_redaction(fixture: &Fixture, patterns: &[String]) -> Result<()> {
     for pattern in patterns {
         let mut alone = fixture.clone();
-        alone.redact = vec![pattern.clone()];
+        (alone.redact, alone.redacted) = (vec![pattern.clone()], Default::default());
         if alone.with_redaction()?.redacted.is_empty() {
             let hint = "A pattern minds case unless it begins with (?i).";
             return Err(Error::new(format!("`{pattern}` matches nothing in this run, so nothing was saved")).hint(hint));

@@ -43,6 +43,7 @@ pub enum State {
     Aborted,
     Edited,
     Retried,
+    Rejudged,
     Rerouted,
 }
 
@@ -83,7 +84,7 @@ impl Standing {
     }
 
     pub fn is_replaced(&self) -> bool {
-        matches!(self.state, State::Edited | State::Retried)
+        matches!(self.state, State::Edited | State::Retried | State::Rejudged)
     }
 
     /// The retry or re-run that has replaced the handoff, or is about to.
@@ -120,6 +121,7 @@ impl Standing {
             State::Aborted => "aborted",
             State::Edited => "edited",
             State::Retried => "retried",
+            State::Rejudged => "rejudged",
             State::Rerouted => "rerouted",
         })
     }
@@ -215,7 +217,11 @@ impl Branch {
         let mut hold = None;
         if let Some(old) = slot.replaces {
             let standing = self.reopen(old)?;
-            standing.state = if is_edit { State::Edited } else { State::Retried };
+            standing.state = match is_edit {
+                _ if handoff.is_rejudged => State::Rejudged,
+                true => State::Edited,
+                false => State::Retried,
+            };
             hold = standing.hold.clone().filter(|hold| match hold {
                 Hold::Marked(_) => true,
                 Hold::Rejected => is_edit && handoff.verdict == Verdict::Fail,
@@ -224,7 +230,7 @@ impl Branch {
             self.open.remove(&old);
         }
         self.due.retain(|due| !slot.stands_for(&due.slot));
-        self.turns += u32::from(!is_edit);
+        self.turns += u32::from(!is_edit && !handoff.is_rejudged);
         self.order.push(handoff.id);
         self.open.insert(handoff.id);
         self.standings.insert(handoff.id, Standing { hold, ..Standing::default() });

@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::{
-    BranchId, CallEvent, CallId, Decision, Delivery, Driver, Exact, HandoffId, MemoryUse, Onward, PendingTool, Reads,
-    Replies, Slot, Stop, Text,
+    BranchId, CallEvent, CallId, Comment, Decision, Delivery, Driver, Exact, HandoffId, MemoryUse, Onward, PendingTool,
+    Reads, Replies, Slot, Stop, Text,
 };
 use crate::base::Error;
 use crate::base::json::is_default;
@@ -42,6 +42,7 @@ pub enum Event {
         handoff: HandoffId,
         decision: Decision,
     },
+    Comment(Comment),
     /// A slot could not be called.
     Stop {
         branch: BranchId,
@@ -150,6 +151,9 @@ pub struct HandoffEvent {
     /// Whether it is a retry that was asked afresh, with nothing of what it replaces.
     #[serde(default, rename = "rerun", skip_serializing_if = "is_default")]
     pub is_rerun: bool,
+    /// Whether it is what it replaces, judged by another version of the pipeline. It has the same calls.
+    #[serde(default, rename = "rejudged", skip_serializing_if = "is_default")]
+    pub is_rejudged: bool,
     /// Who made an edit.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub by: Option<String>,

@@ -226,7 +226,9 @@ fn timeless(reads: &Reads) -> Reads {
 }
 
 fn freeze_handoff(run: &Run, handoff: &Handoff, standing: &Standing, calls: &mut Freezer) -> FrozenHandoff {
-    let Slot { agent, inputs, position, attempt, replaces, prepares, receiver } = handoff.slot.clone();
+    // One that was judged again stands where it first stood.
+    let first = run.first_judged(handoff);
+    let Slot { agent, inputs, position, attempt, replaces, prepares, receiver } = first.slot.clone();
     let anonymous = |decision: &Decision| Decision {
         by: decision.by.as_ref().map(|_| OPERATOR.into()),
         at: None,
@@ -234,7 +236,8 @@ fn freeze_handoff(run: &Run, handoff: &Handoff, standing: &Standing, calls: &mut
         ..decision.clone()
     };
     // A re-run stands as the first attempt, and keeps the mark that passed to it.
-    let replaced = replaces.filter(|_| handoff.is_rerun).and_then(|old| run.find(old));
+    let replaced =
+        handoff.slot.replaces.filter(|_| first.is_rerun || handoff.is_rejudged).and_then(|old| run.find(old));
     let mark = replaced.and_then(|(old, _)| run.review_mark(old));
     // What came of asking the judges is in the checks and the decisions after it.
     let decisions = standing
@@ -246,11 +249,11 @@ fn freeze_handoff(run: &Run, handoff: &Handoff, standing: &Standing, calls: &mut
         id: handoff.id,
         from: agent,
         to: handoff.to.clone(),
-        origin: if handoff.is_rerun { Origin::Call } else { handoff.origin },
+        origin: if first.is_rerun { Origin::Call } else { handoff.origin },
         expect: Vec::new(),
         inputs,
         position,
-        replaces: replaces.filter(|_| !handoff.is_rerun),
+        replaces: replaces.filter(|_| !first.is_rerun),
         prepares,
         receiver,
         finished_after: None,

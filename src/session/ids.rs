@@ -58,7 +58,7 @@ impl<const LETTER: char> From<Id<LETTER>> for String {
 }
 
 /// What a person can decide or change.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(untagged)]
 pub enum Item {
     Handoff(HandoffId),

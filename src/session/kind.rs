@@ -4,11 +4,12 @@ use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 
+use super::access;
 use super::driver::Driver;
 use super::event::Event;
 use super::loaded::Entry;
-use super::version::{FIXTURE, SESSION};
-use crate::base::{Result, files};
+use super::version::{FIXTURE, Header, SESSION};
+use crate::base::Result;
 
 /// The most that a fixture may hold.
 pub(super) const SIZE_LIMIT: u64 = 1 << 30;
@@ -25,7 +26,7 @@ pub enum FileKind {
 impl FileKind {
     /// By its content. The extension decides only for a file that names neither format.
     pub fn of(path: &Path) -> Result<Self> {
-        let failed = |error| files::failure("read", path, error);
+        let failed = |error| access::failure(path, error);
         let (mut reader, mut start) = (BufReader::new(File::open(path).map_err(failed)?), Vec::new());
         reader.by_ref().take(4096).read_until(b'\n', &mut start).map_err(failed)?;
         let first_line = String::from_utf8_lossy(&start).into_owned();
@@ -44,6 +45,16 @@ impl FileKind {
         }
         let is_named_so = path.extension().is_some_and(|found| found == "jsonl") && first_line.trim() != "{";
         Ok(if is_named_so { Self::Session(Driver::Engine) } else { Self::Other })
+    }
+
+    /// Whether it says that it is a session, which most files of a folder need not be.
+    pub fn has_a_session_header(path: &Path) -> Result<bool> {
+        let mut start = Vec::new();
+        let read = File::open(path).and_then(|file| file.take(256).read_to_end(&mut start));
+        read.map_err(|error| access::failure(path, error))?;
+        let start = String::from_utf8_lossy(&start);
+        let first_line = start.trim_start_matches('\u{feff}').lines().next().unwrap_or_default();
+        Ok(serde_json::from_str::<Header>(first_line).is_ok_and(|header| header.format == SESSION))
     }
 
     /// Any other kind is read as a fixture, which says what is wrong with it.

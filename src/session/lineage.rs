@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde_json::Map;
 
-use super::{Action, Branch, Decision, Handoff, HandoffId, Origin, Run, Setup, Standing};
+use super::{Action, Branch, Decision, Handoff, HandoffId, Origin, Run, Setup, Standing, State};
 use crate::base::field_edit::{FieldEdit, Overlap};
 use crate::base::{Error, Result};
 use crate::pipeline::Pipeline;
@@ -24,6 +24,11 @@ impl Run {
     /// A handoff, then the one that it replaces, and so on back to the first attempt.
     pub fn attempts_up_to<'a>(&'a self, handoff: &'a Handoff) -> impl Iterator<Item = &'a Handoff> {
         std::iter::successors(Some(handoff), |later| self.handoffs.get(&later.slot.replaces?).map(Arc::as_ref))
+    }
+
+    /// A handoff as it was judged first.
+    pub fn first_judged<'a>(&'a self, handoff: &'a Handoff) -> &'a Handoff {
+        self.attempts_up_to(handoff).find(|earlier| !earlier.is_rejudged).unwrap_or(handoff)
     }
 
     /// The handoff that a model made, past any edits of it.
@@ -47,7 +52,7 @@ impl Run {
         self.history_of(branch).map(|(handoff, _)| handoff).rfind(|handoff| handoff.turn_id == turn_id)
     }
 
-    /// The handoffs of the current branch that a re-run has set aside. Nothing after it owes them anything.
+    /// The handoffs of the current branch that a re-run or a new judgement has set aside. Nothing owes them anything.
     pub fn set_aside(&self) -> HashSet<HandoffId> {
         let mut aside = HashSet::new();
         for (handoff, standing) in self.history().rev() {
@@ -55,6 +60,7 @@ impl Run {
                 aside.extend(handoff.slot.replaces.into_iter().chain([handoff.id]));
             }
         }
+        aside.extend(self.history().filter(|(_, it)| it.state == State::Rejudged).map(|(handoff, _)| handoff.id));
         aside
     }
 
@@ -68,7 +74,7 @@ impl Run {
 
     /// The handoff that a person last replaced on the way to this one, on the current branch.
     pub fn before_the_change<'a>(&'a self, handoff: &'a Handoff) -> Option<&'a Handoff> {
-        let mut earlier = self.attempts_up_to(handoff).skip(1);
+        let mut earlier = self.attempts_up_to(self.first_judged(handoff)).skip(1);
         if handoff.origin == Origin::Edit {
             return earlier.find(|old| old.origin != Origin::Edit || old.slot.replaces.is_none());
         }

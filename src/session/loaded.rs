@@ -2,8 +2,9 @@
 
 use std::collections::VecDeque;
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read};
-use std::path::Path;
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 use std::thread::{self, JoinHandle};
 
 use jiff::Timestamp;
@@ -17,6 +18,8 @@ use crate::base::{Error, Result, files, json};
 
 /// The bytes that one thread parses at a time.
 const BATCH: u64 = 1 << 20;
+/// Asking the system takes as long as reading a small session.
+static CORES: LazyLock<usize> = LazyLock::new(|| thread::available_parallelism().map_or(1, |it| it.get().min(8)));
 const LONGEST_LINE: u64 = 512 << 20;
 
 fn too_long() -> io::Error {
@@ -55,23 +58,23 @@ struct Parsers<R> {
     /// Oldest first. Each gives its buffer back, since fresh memory costs as much as reading into it.
     at_work: VecDeque<JoinHandle<(Vec<Line>, Vec<u8>)>>,
     spare: Vec<u8>,
-    most: usize,
 }
 
 impl<R: BufRead> Parsers<R> {
     fn new(reader: R) -> Self {
-        let cores = thread::available_parallelism().map_or(1, |cores| cores.get().min(8));
-        Self { reader, at_work: VecDeque::new(), spare: Vec::new(), most: 2 * cores }
+        Self { reader, at_work: VecDeque::new(), spare: Vec::new() }
     }
 
     fn next_lines(&mut self) -> io::Result<Option<Vec<Line>>> {
-        while self.at_work.len() < self.most {
+        while self.at_work.is_empty() || self.at_work.len() < 2 * *CORES {
             let (reader, mut batch) = (&mut self.reader, std::mem::take(&mut self.spare));
             batch.clear();
-            batch.reserve(BATCH as usize + (BATCH >> 4) as usize);
+            batch.reserve(if self.at_work.is_empty() { 0 } else { BATCH as usize + (BATCH >> 4) as usize });
             let first = reader.take(BATCH).read_to_end(&mut batch)?;
             match reader.take(LONGEST_LINE).read_until(b'\n', &mut batch)? {
                 0 if first == 0 => break,
+                // Most sessions are this short, and not worth a thread.
+                0 if self.at_work.is_empty() => return Ok(Some(parse(&batch))),
                 rest if rest as u64 == LONGEST_LINE => return Err(too_long()),
                 _ => {}
             }
@@ -94,6 +97,9 @@ pub struct Loaded {
     pub(super) sound: (u64, bool),
     pub(super) texts: Texts,
     pub(super) header: Vec<u8>,
+    path: PathBuf,
+    /// How many lines were taken.
+    lines: usize,
 }
 
 impl Loaded {
@@ -102,20 +108,31 @@ impl Loaded {
         Self::read_from(&File::open(path).map_err(|error| files::failure("read", path, error))?, path, note)
     }
 
-    pub(super) fn read_from(file: &File, path: &Path, mut note: impl FnMut(Timestamp, &Event)) -> Result<Self> {
+    pub(super) fn read_from(file: &File, path: &Path, note: impl FnMut(Timestamp, &Event)) -> Result<Self> {
         let (name, failed) = (path.display().to_string(), |error| files::failure("read", path, error));
         let (mut reader, mut header) = (BufReader::new(file), Vec::new());
-        let mut length = (&mut reader).take(BATCH).read_until(b'\n', &mut header).map_err(failed)? as u64;
+        let length = (&mut reader).take(BATCH).read_until(b'\n', &mut header).map_err(failed)? as u64;
         if header.is_empty() {
             return Err(Error::new(format!("{name} is empty, so no run began in it")).hint("Start the run again."));
         }
         let header = std::str::from_utf8(&header).map_err(|_| files::not_utf8(path))?;
         Header::require(serde_json::from_str(header.trim_start_matches('\u{feff}')).ok(), SESSION, &name)?;
 
-        let (sound, header) = ((length, header.ends_with('\n')), header.into());
-        let mut loaded =
-            Self { run: Run::default(), notice: None, damage: None, sound, texts: Texts::default(), header };
-        let (mut parsers, mut number, mut act) = (Parsers::new(reader), 1, Vec::new());
+        let (sound, header, (run, texts)) = ((length, header.ends_with('\n')), header.into(), Default::default());
+        let mut loaded = Self { run, notice: None, damage: None, sound, texts, header, path: path.into(), lines: 1 };
+        loaded.take_lines(reader, note).map(|()| loaded)
+    }
+
+    /// Takes in what has been added to the file since it was read.
+    pub(super) fn read_on(&mut self, mut file: &File, note: impl FnMut(Timestamp, &Event)) -> Result<()> {
+        file.seek(SeekFrom::Start(self.sound.0)).map_err(|error| files::failure("read", &self.path, error))?;
+        self.take_lines(BufReader::new(file), note)
+    }
+
+    fn take_lines(&mut self, reader: impl BufRead, mut note: impl FnMut(Timestamp, &Event)) -> Result<()> {
+        let (path, mut length) = (self.path.clone(), self.sound.0);
+        let (name, failed) = (path.display(), |error| files::failure("read", &path, error));
+        let (mut parsers, mut number, mut act) = (Parsers::new(reader), self.lines, Vec::new());
         let damaged = |number: usize, why: String| {
             let hint = "What precedes that line can be read and saved. To go on, copy those lines to a new file.";
             Error::new(format!("{name}:{number}: this line is damaged: {why}")).hint(hint)
@@ -126,33 +143,33 @@ impl Loaded {
                 match line.entry {
                     Some(Err(error)) if !line.is_ended && !error.is_data() => break 'file,
                     Some(Err(error)) => {
-                        loaded.damage = Some(damaged(number, error.to_string().replace(" at line 1 ", " at ")))
+                        self.damage = Some(damaged(number, error.to_string().replace(" at line 1 ", " at ")))
                     }
                     Some(Ok(entry)) => act.push((number, entry)),
                     None => {}
                 }
-                if loaded.damage.is_none() && act.last().is_none_or(|(_, last)| !last.more) {
+                if self.damage.is_none() && act.last().is_none_or(|(_, last)| !last.more) {
                     let applied = act.drain(..).try_for_each(|(number, Entry { at, mut event, .. })| {
-                        let resolved = event.texts_mut().into_iter().try_for_each(|text| loaded.texts.resolve(text));
+                        let resolved = event.texts_mut().into_iter().try_for_each(|text| self.texts.resolve(text));
                         resolved.map_err(|why| damaged(number, why))?;
-                        upgrade::event(&mut event, &loaded.run);
+                        upgrade::event(&mut event, &self.run);
                         note(at, &event);
-                        loaded.run.apply(event).map_err(|why| damaged(number, why))
+                        self.run.apply(event).map_err(|why| damaged(number, why))
                     });
-                    (loaded.damage, loaded.sound) = (applied.err(), (length, line.is_ended));
+                    (self.damage, self.sound, self.lines) = (applied.err(), (length, line.is_ended), number);
                 }
-                if loaded.damage.is_some() {
-                    return Ok(loaded);
+                if self.damage.is_some() {
+                    return Ok(());
                 } else if !line.is_ended {
                     // A writer may finish this line meanwhile, and its rest must not pass for another.
                     break 'file;
                 }
             }
         }
-        loaded.texts.confirm();
+        self.texts.confirm();
         let first = act.first().map_or(number, |(first, _)| *first);
-        loaded.notice =
-            (length > loaded.sound.0).then(|| format!("{name}:{first}: the last write was cut short, and is left out"));
-        Ok(loaded)
+        self.notice =
+            (length > self.sound.0).then(|| format!("{name}:{first}: the last write was cut short, and is left out"));
+        Ok(())
     }
 }

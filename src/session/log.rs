@@ -3,16 +3,15 @@
 use std::fs::{self, File};
 use std::io::{self, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
 
 use jiff::Timestamp;
 
 use super::backup::Backup;
 use super::loaded::{Entry, Loaded};
-use super::lock::{Holder, in_use, is_locked, lock};
+use super::lock::{Contact, Holder, in_use, is_locked, lock};
 use super::texts::Texts;
 use super::version::{self, Header, SESSION};
-use super::{Event, FileKind, catalog};
+use super::{Event, FileKind, Stamp, access, catalog};
 use crate::base::{Error, Result, files};
 
 #[derive(Default)]
@@ -34,25 +33,9 @@ pub struct Log {
     lead: String,
     /// Whether a new file is added to the user's list of sessions.
     listed: bool,
-    /// Where this process takes decisions from others.
-    contact: Option<(u16, String)>,
+    contact: Option<Contact>,
     /// Says where the events are, after the file was lost.
     pub notice: Option<String>,
-}
-
-/// Which file it is, its length and its last change.
-#[derive(PartialEq, Eq)]
-struct Stamp(u64, u64, Option<SystemTime>);
-
-impl Stamp {
-    fn of(metadata: io::Result<fs::Metadata>) -> Option<Self> {
-        let metadata = metadata.ok()?;
-        #[cfg(unix)]
-        let inode = std::os::unix::fs::MetadataExt::ino(&metadata);
-        #[cfg(not(unix))]
-        let inode = 0;
-        Some(Self(inode, metadata.len(), metadata.modified().ok()))
-    }
 }
 
 impl Log {
@@ -82,10 +65,12 @@ impl Log {
     pub fn open(path: &Path) -> Result<(Self, Loaded)> {
         let file = File::options().read(true).write(true).open(path).map_err(|error| {
             let hint = "Work on a copy, or look with `baton show` or `baton open --read-only`.";
-            let error = files::failure("write", path, error);
-            if File::open(path).is_ok() { error.hint(hint) } else { error }
+            match File::open(path) {
+                Ok(_) => files::failure("write", path, error).hint(hint),
+                Err(error) => access::failure(path, error),
+            }
         })?;
-        lock(&file, path)?;
+        lock(&file, path, None)?;
         let mut log = Self::at(path.to_owned());
         (log.dirty, log.stamp) = (true, Stamp::of(file.metadata()));
         let file = log.file.insert(file);
@@ -101,10 +86,10 @@ impl Log {
         &self.path
     }
 
-    /// Tells other processes the port at which this one takes their decisions, and the token that it wants.
-    pub fn announce(&mut self, port: u16, token: &str) {
-        self.contact = Some((port, token.to_owned()));
-        Holder::announce(&self.path, self.contact.as_ref());
+    /// Tells other processes where this one takes their reviews.
+    pub fn announce(&mut self, contact: Contact) {
+        let contact = self.contact.insert(contact);
+        self.file.iter().for_each(|_| Holder::announce(&self.path, Some(contact)));
     }
 
     /// Returns once the events are on disk. After a failure, the same events can be appended again.
@@ -157,7 +142,7 @@ impl Log {
         }
         let mut file = match &self.file {
             Some(file) => file,
-            None => &*self.file.insert(create(&self.path)?),
+            None => &*self.file.insert(create(&self.path, self.contact.as_ref())?),
         };
         if std::mem::take(&mut self.listed) {
             catalog::remember(&self.path);
@@ -191,16 +176,20 @@ impl Log {
         self.file.iter().for_each(|file| _ = file.unlock());
         let stem = format!("{}-recovered", self.path.file_stem().unwrap_or_default().to_string_lossy());
         let beside = catalog::free_path(files::folder_of(&self.path), &stem, ".jsonl");
+        let contact = self.contact.as_ref();
         let rewrite = |path: PathBuf| {
-            let mut file = create(&path)?;
+            let mut file = create(&path, contact)?;
             file.write_all(&ours)
                 .and_then(|()| file.sync_data())
                 .map_err(|error| files::failure("write", &path, error))?;
             Ok((path, file))
         };
         let reopen = || {
-            let file =
-                File::options().write(true).open(&self.path).ok().filter(|file| lock(file, &self.path).is_ok())?;
+            let file = File::options()
+                .write(true)
+                .open(&self.path)
+                .ok()
+                .filter(|file| lock(file, &self.path, contact).is_ok())?;
             Some((self.path.clone(), file))
         };
         let (path, file) = match found {
@@ -218,7 +207,6 @@ impl Log {
         };
         (self.listed, self.dirty) = (path != self.path, true);
         (self.path, self.file) = (path, Some(file));
-        Holder::announce(&self.path, self.contact.as_ref());
         Ok(())
     }
 }
@@ -233,16 +221,18 @@ impl Drop for Log {
     }
 }
 
-fn create(path: &Path) -> Result<File> {
-    let folder = files::folder_of(path);
-    let opened = fs::create_dir_all(folder).and_then(|()| files::private().write(true).open(path));
-    let file = opened.map_err(|error| files::failure("create", path, error))?;
-    lock(&file, path)?;
-    if file.metadata().is_ok_and(|found| found.len() > 0) {
+fn create(path: &Path, contact: Option<&Contact>) -> Result<File> {
+    let file = access::create(path).map_err(|error| files::failure("create", path, error))?;
+    let is_used = || file.metadata().is_ok_and(|found| found.len() > 0);
+    if !is_used() {
+        access::share(path);
+    }
+    lock(&file, path, contact)?;
+    if is_used() {
         return Err(taken(path));
     }
     // The file's name must survive a crash too. Not every platform can sync a folder.
-    let _ = File::open(folder).and_then(|folder| folder.sync_all());
+    let _ = File::open(files::folder_of(path)).and_then(|folder| folder.sync_all());
     Ok(file)
 }
 

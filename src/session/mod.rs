@@ -1,9 +1,11 @@
 //! Events, the log file that holds them, the run folded from them, and fixtures.
 
+mod access;
 mod backup;
 mod branch;
 mod call;
 pub mod catalog;
+mod comment;
 mod counterparts;
 mod decision;
 mod driver;
@@ -15,6 +17,7 @@ mod fixture_keys;
 mod fixture_redaction;
 mod fixture_texts;
 mod flow;
+mod follower;
 mod frozen_call;
 mod ids;
 mod kind;
@@ -32,6 +35,7 @@ mod rounds;
 mod run;
 mod slot;
 mod snapshot;
+mod stamp;
 mod texts;
 mod timing;
 mod tool;
@@ -41,6 +45,7 @@ mod version;
 
 pub use branch::{Branch, Due, Hold, Setup, Standing, State, Status};
 pub use call::*;
+pub use comment::Comment;
 pub use counterparts::Counterparts;
 pub use decision::{Action, Decision};
 pub use driver::Driver;
@@ -49,11 +54,12 @@ pub use exact::Exact;
 pub use fixture_format::{Fixture, FrozenHandoff};
 pub use fixture_keys::SHORT_CHECKSUM;
 pub use fixture_redaction::change_data;
+pub use follower::{Follower, Growth};
 pub use frozen_call::OPERATOR;
 pub use ids::{BranchId, CallId, HandoffId, Item};
 pub use kind::FileKind;
 pub use loaded::Loaded;
-pub use lock::{Holder, is_locked};
+pub use lock::{Contact, Holder, is_locked};
 pub use log::Log;
 pub use memory::{Memory, MemoryUse, Provenance, Reads, Stored, Write, appended};
 pub use onward::{Delivery, Onward, Question, Stop};
@@ -63,6 +69,7 @@ pub use rounds::{Round, add_rounds, rounds};
 pub use run::Run;
 pub use slot::Slot;
 pub use snapshot::Snapshot;
+pub use stamp::Stamp;
 pub use tool::*;
 pub use totals::Totals;
 

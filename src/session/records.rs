@@ -67,6 +67,11 @@ impl Handoff {
         prompt.chain(self.answer.iter().map(|call| &call.reply.text)).chain(&self.payload).map(Deref::deref)
     }
 
+    /// Whether there is a model to ask again.
+    pub fn can_be_sent_back(&self) -> bool {
+        self.answer.as_ref().is_some_and(|call| call.tool.is_none())
+    }
+
     /// The one that was logged. Where a file has none, the payload is taken as it is.
     pub fn shown_checksum(&self) -> Option<&str> {
         self.checksum.as_deref().or_else(|| self.actual_checksum())
@@ -83,6 +88,7 @@ impl HandoffEvent {
     /// `edit of h1`, for one that is no plain first attempt.
     pub fn lineage(&self) -> Option<String> {
         Some(match (self.origin, self.slot.replaces) {
+            (_, Some(old)) if self.is_rejudged => format!("{old} judged again"),
             (Origin::Edit, None) => "supplied by hand".into(),
             (Origin::Edit, Some(old)) => format!("edit of {old}"),
             (_, old) => format!("{} of {}", if self.is_rerun { "re-run" } else { "retry" }, old?),

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::{
     Action, Call, CallEvent, CallId, CallOutcome, Due, Event, Handoff, Message, PendingTool, Purpose, ReplySource,
-    Role, Run, Slot, ToolRequest, ToolResult, ToolState, ToolStatus, ToolUse,
+    Role, Run, Slot, State, ToolRequest, ToolResult, ToolState, ToolStatus, ToolUse,
 };
 use crate::handoff::Outcome;
 
@@ -129,7 +129,8 @@ impl Run {
             let (old, standing) = self.find(slot.replaces?)?;
             standing.asked_again().is_none_or(|it| it.action != Action::Rerun).then_some(old)
         };
-        let attempts: Vec<&Handoff> = std::iter::successors(followed(slot), |old| followed(&old.slot)).collect();
+        let mut attempts: Vec<&Handoff> = std::iter::successors(followed(slot), |old| followed(&old.slot)).collect();
+        attempts.retain(|old| self.branch().standing(old.id).is_none_or(|it| it.state != State::Rejudged));
         attempts.into_iter().rev().flat_map(|old| self.calls_of(&old.calls)).collect()
     }
 

@@ -24,6 +24,7 @@ pub struct Run {
     pub spent: Totals,
     pub calls: BTreeMap<CallId, Arc<Call>>,
     pub handoffs: BTreeMap<HandoffId, Arc<Handoff>>,
+    pub comments: Vec<Comment>,
     pub(super) revisions: Revisions,
     branches: Branches,
     /// A tool call has its id before it is made.
@@ -109,6 +110,7 @@ impl Run {
                 let handoff = self.known(handoff)?.clone();
                 self.branch_mut(branch)?.decide(&handoff, decision)?;
             }
+            Event::Comment(comment) => self.comments.push(comment),
             Event::Stop { branch, slot, stop } => self.awaited(branch, &slot, "a stop")?.stop = Some(stop),
             Event::Tool { branch, slot, call } => {
                 self.last_call_id = self.last_call_id.max(Some(call.id));

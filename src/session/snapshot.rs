@@ -24,7 +24,11 @@ impl Snapshot {
             let run = Fixture::read(path)?.thaw_with(|event| note(None, event))?;
             return Ok(Self { run, notice: None, damage: None });
         }
-        let Loaded { mut run, notice, damage, .. } = Loaded::read(path, |at, event| note(Some(at), event))?;
+        let Loaded { run, notice, damage, .. } = Loaded::read(path, |at, event| note(Some(at), event))?;
+        Self::of_session(path, run, notice, damage)
+    }
+
+    pub(super) fn of_session(path: &Path, mut run: Run, notice: Option<String>, damage: Option<Error>) -> Result<Self> {
         let mut holds = run.interruptions().into_iter().filter(|_| !is_locked(path));
         holds.try_for_each(|hold| run.apply(hold)).map_err(Error::new)?;
         Ok(Self { run, notice, damage })

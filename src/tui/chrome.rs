@@ -1,6 +1,5 @@
 //! The parts that every screen shares: frames, the footer, and text that is safe to draw.
 
-use jiff::Timestamp;
 use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Margin, Rect};
 use ratatui::text::{Line, Span};
@@ -92,15 +91,6 @@ pub fn message(frame: &mut Frame<'_>, area: Rect, message: &str, tone: Tone, the
     let [rest, place] = Layout::vertical([Constraint::Fill(1), Constraint::Length(rows)]).areas(area);
     Viewer::new(document).draw(frame, place.inner(Margin::new(1, 0)), "", theme);
     rest
-}
-
-/// `5m`, `2h` or `3d`.
-pub fn age(since: Timestamp) -> String {
-    match Timestamp::now().duration_since(since).as_mins() {
-        minutes @ ..60 => format!("{}m", minutes.max(0)),
-        minutes @ ..1440 => format!("{}h", minutes / 60),
-        minutes => format!("{}d", minutes / 1440),
-    }
 }
 
 impl Footer {

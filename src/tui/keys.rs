@@ -64,6 +64,10 @@ pub enum Command {
     MoveOutside,
     Open,
     Refresh,
+    Select,
+    Filter,
+    Comment,
+    ContinueAll,
     Exact,
     AddField,
     RemoveField,
@@ -183,16 +187,67 @@ const EDITOR: &[Binding] = &[
 
 #[rustfmt::skip]
 const QUEUE: &[Binding] = &[
-    bind(Open, &["Enter", "e"], "open", "Open the run in the workbench. Quitting that comes back here"),
-    bind(Refresh, &["r"], "look again", "Look for what waits now"),
+    bind(Approve, &["a"], "approve", "Approve, with a reason, or answer a question"),
+    bind(Override, &["F"], "override", "Approve over the failed checks"),
+    bind(Retry, &["s"], "send back", "Send it back to its sender, with a note for the model"),
+    bind(Abort, &["x"], "abort", "Abort the run, or deny a tool call"),
+    bind(Comment, &["m"], "comment", "Leave a comment, and decide nothing"),
+    bind(Continue, &["c"], "go on", "Approve if it waits, and go on with the run"),
+    bind(ContinueAll, &["C"], "go on with all", "Go on with every run that you have decided here"),
+    bind(Select, &["Space"], "select", "Select or unselect. A decision is for all that are selected"),
+    bind(SelectAll, &["*"], "select all", "Select all that are shown, or none"),
+    bind(Filter, &["/", "f"], "filter", "Filter by text, pipeline, agent or failed check. In a pane, / searches it"),
+    bind(Back, &["Esc"], "back", "Go back to the list, then unselect, then clear the filter"),
+    bind(Down, &["j", "Down", "]"], "next", "Go to the next. In a pane, only ] does"),
+    bind(Up, &["k", "Up", "["], "previous", "Go to the previous. In a pane, only [ does"),
+    bind(Open, &["Enter"], "open", "Open the run in the workbench. Quitting that comes back here"),
+    bind(Refresh, &["r"], "look again", "Look at once for what is new"),
+    bind(Quit, &["q", "Ctrl-C"], "quit", "Quit, and pause the runs that are going on"),
 ];
 
+/// The workbench's keys that the queue's panes take wherever the focus is.
+pub const SHARED_WITH_THE_QUEUE: [Command; 19] = [
+    Edit,
+    EditOutside,
+    AddField,
+    RemoveField,
+    NextPane,
+    PreviousPane,
+    FocusPane,
+    Zoom,
+    Exact,
+    NextMatch,
+    PreviousMatch,
+    Copy,
+    Request,
+    Curl,
+    Preview,
+    Trace,
+    Diff,
+    Memory,
+    Costs,
+];
+
+/// Titled lists of keys, for the help.
+pub type Sections = Vec<(&'static str, Vec<&'static Binding>)>;
+
+pub fn of_the_workbench() -> Sections {
+    SECTIONS.map(|(title, bindings)| (title, Vec::from_iter(bindings))).into()
+}
+
+pub fn of_the_queue() -> Sections {
+    let is_shared =
+        |it: &&Binding| SHARED_WITH_THE_QUEUE.contains(&it.command) || [Enter, PageDown, PageUp].contains(&it.command);
+    let shared = RUN.iter().chain(LOOK).chain(FIX).filter(is_shared).collect();
+    vec![("Reviewing", Vec::from_iter(QUEUE)), ("The panes", shared), ("Editing", Vec::from_iter(EDITOR))]
+}
+
 /// Those of the workbench.
-pub const SECTIONS: [(&str, &[Binding]); 4] =
+const SECTIONS: [(&str, &[Binding]); 4] =
     [("Running", RUN), ("Finding and fixing", FIX), ("Looking", LOOK), ("Editing", EDITOR)];
 
 fn all() -> impl Iterator<Item = &'static Binding> {
-    SECTIONS.iter().flat_map(|(_, bindings)| *bindings).chain(QUEUE)
+    SECTIONS.iter().flat_map(|(_, bindings)| *bindings)
 }
 
 /// A key as the table spells it.
@@ -219,9 +274,9 @@ pub fn browsing(key: KeyEvent) -> Option<Command> {
     lookup(RUN.iter().chain(FIX).chain(LOOK), key)
 }
 
-/// The queue shares the workbench's keys for deciding and moving.
+/// The queue shares the workbench's keys for looking.
 pub fn queueing(key: KeyEvent) -> Option<Command> {
-    lookup(QUEUE.iter(), key).or_else(|| browsing(key))
+    lookup(QUEUE.iter().chain(LOOK), key)
 }
 
 pub fn editing(key: KeyEvent) -> Option<Command> {
@@ -230,7 +285,15 @@ pub fn editing(key: KeyEvent) -> Option<Command> {
 
 /// A command's first key and short name.
 pub fn hint(command: Command) -> (&'static str, String) {
-    let binding = all().find(|binding| binding.command == command);
+    hint_among(all(), command)
+}
+
+pub fn queue_hint(command: Command) -> (&'static str, String) {
+    hint_among(QUEUE.iter().chain(all()), command)
+}
+
+fn hint_among(mut bindings: impl Iterator<Item = &'static Binding>, command: Command) -> (&'static str, String) {
+    let binding = bindings.find(|binding| binding.command == command);
     binding.map(|binding| (binding.keys.first().copied().unwrap_or_default(), binding.short.into())).unwrap_or_default()
 }
 
@@ -259,7 +322,9 @@ mod tests {
 
     #[test]
     fn no_key_has_two_meanings_in_one_mode() {
-        for mode in [RUN.iter().chain(FIX).chain(LOOK).collect::<Vec<_>>(), EDITOR.iter().collect()] {
+        for mode in
+            [RUN.iter().chain(FIX).chain(LOOK).collect::<Vec<_>>(), EDITOR.iter().collect(), QUEUE.iter().collect()]
+        {
             let keys: Vec<&str> = mode.iter().flat_map(|binding| binding.keys).copied().collect();
             assert_eq!(keys.iter().collect::<std::collections::HashSet<_>>().len(), keys.len());
         }
@@ -267,10 +332,15 @@ mod tests {
 
     #[test]
     fn the_manual_lists_every_key() {
-        let manual = include_str!("../../docs/workbench.md");
-        for binding in all() {
-            let row = format!("| `{}` | {} |", binding.keys.join("` `"), binding.help);
-            assert!(manual.contains(&row), "docs/workbench.md lacks {row}");
+        let pages = [
+            (include_str!("../../docs/workbench.md"), Vec::from_iter(all())),
+            (include_str!("../../docs/review.md"), Vec::from_iter(QUEUE)),
+        ];
+        for (manual, bindings) in pages {
+            for binding in bindings {
+                let row = format!("| `{}` | {} |", binding.keys.join("` `"), binding.help);
+                assert!(manual.contains(&row), "the manual lacks {row}");
+            }
         }
     }
 }

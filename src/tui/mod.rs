@@ -18,7 +18,7 @@ use std::time::{Duration, Instant};
 
 use crossterm::event::Event;
 pub use effect::Opened;
-use effect::{Effect, Menu};
+use effect::{Effect, LiveScreen};
 use queue::Queue;
 use start::Start;
 use terminal::Screen;
@@ -28,6 +28,7 @@ use workbench::Workbench;
 
 use crate::base::signals::Signals;
 use crate::base::{Error, Result};
+use crate::ops::Scanner;
 use crate::proxy::Proxy;
 
 /// The longest that a flood of input or output may put off a repaint.
@@ -37,8 +38,12 @@ const SPINNER: Duration = Duration::from_millis(100);
 /// The screen to begin on.
 pub enum First {
     Start,
-    Queue,
-    Workbench(Box<Opened>),
+    /// `memory` is the store of the runs that have one.
+    Queue {
+        scanner: Scanner,
+        memory: Option<String>,
+    },
+    Workbench(Opened),
     Proxy(Box<Proxy>),
 }
 
@@ -60,19 +65,19 @@ pub fn run(theme: Theme, first: First) -> Result<Vec<String>> {
     crate::base::runtime()?.block_on(async {
         let mut event_loop = EventLoop { signals: Signals::new()?, screen: Screen::enter()?, theme, must_stop: false };
         match first {
-            First::Workbench(opened) => event_loop.work(Workbench::open(*opened)?).await,
+            First::Workbench(opened) => event_loop.work(Workbench::open(opened)?).await,
             First::Proxy(proxy) => event_loop.work(Workbench::for_app(*proxy)?).await,
-            First::Start => match event_loop.choose(&mut Start::new()).await? {
+            First::Start => match event_loop.show(&mut Start::new()).await? {
                 Some(opened) => event_loop.work(Workbench::open(opened)?).await,
                 None => Ok(Vec::new()),
             },
-            First::Queue => {
-                let (mut queue, mut lines) = (Queue::new(), Vec::new());
-                while let Some(opened) = event_loop.choose(&mut queue).await? {
+            First::Queue { scanner, memory } => {
+                let (mut queue, mut lines) = (Queue::new(scanner, memory)?, Vec::new());
+                while let Some(opened) = event_loop.show(&mut queue).await? {
                     lines = event_loop.work(Workbench::open(opened)?).await?;
                     queue.look_again();
                 }
-                Ok([lines, queue.closing_lines()].concat())
+                Ok([lines, queue.close()].concat())
             }
         }
     })
@@ -88,61 +93,51 @@ struct EventLoop {
 }
 
 impl EventLoop {
-    async fn choose(&mut self, menu: &mut impl Menu) -> Result<Option<Opened>> {
-        while !self.must_stop {
-            self.screen.draw(|frame| menu.draw(frame, &self.theme))?;
-            let event = tokio::select! {
-                event = self.screen.event() => event,
-                _ = self.signals.next() => None,
-            };
-            match event.map_or(Some(Effect::Quit), |event| menu.input(event)) {
-                Some(Effect::Quit) => break,
-                Some(Effect::Open(opened)) => return Ok(Some(*opened)),
-                Some(Effect::Suspend) => self.screen.suspend()?,
-                _ => {}
-            }
-        }
-        Ok(None)
+    async fn work(&mut self, mut workbench: Workbench) -> Result<Vec<String>> {
+        self.show(&mut workbench).await?;
+        Ok(workbench.close())
     }
 
-    async fn work(&mut self, mut workbench: Workbench) -> Result<Vec<String>> {
+    /// Until it is quit, or opens a run.
+    async fn show(&mut self, shown: &mut impl LiveScreen) -> Result<Option<Opened>> {
         let Self { screen, signals, theme, must_stop } = self;
         let (mut changed, mut painted) = (true, Instant::now());
         while !*must_stop {
-            let (listening, is_at_work) = (workbench.takes_input(), workbench.is_at_work());
-            let mut event: Option<Event> = workbench.typed_ahead();
+            let (listening, is_at_work) = (shown.takes_input(), shown.is_at_work());
+            let mut event: Option<Event> = shown.typed_ahead();
             let mut paint = painted.elapsed() > FRAME;
             tokio::select! {
                 biased;
                 _ = signals.next() => *must_stop = true,
                 () = std::future::ready(()), if event.is_some() => {}
                 next = screen.event(), if listening => (*must_stop, event) = (next.is_none(), next),
-                report = workbench.next_report() => report?,
+                report = shown.next_report() => report?,
                 () = std::future::ready(()), if changed => paint = true,
                 () = tokio::time::sleep(SPINNER), if is_at_work => {}
             }
-            match event.and_then(|event| workbench.input(event)) {
+            match event.and_then(|event| shown.input(event)) {
                 Some(Effect::Quit) => break,
                 Some(Effect::Suspend) => screen.suspend()?,
                 Some(Effect::Copy(text)) => screen.copy(&text)?,
                 Some(Effect::EditOutside { text, extension }) => {
                     let edited = screen.edit_outside(&text, extension, signals).await?;
                     *must_stop = edited.terminated;
-                    workbench.back_from_editor(edited);
+                    shown.back_from_editor(edited);
                 }
                 Some(Effect::EditFile(path)) => {
                     let edited = screen.edit_file(&path, signals).await?;
                     *must_stop = edited.terminated;
-                    workbench.back_from_pipeline(edited.trouble);
+                    shown.back_from_file(edited.trouble);
                 }
-                Some(Effect::Open(_)) | None => {}
+                Some(Effect::Open(opened)) => return Ok(Some(opened)),
+                None => {}
             }
             changed = !paint;
             if paint && !*must_stop {
-                screen.draw(|frame| workbench.draw(frame, theme))?;
+                screen.draw(|frame| shown.draw(frame, theme))?;
                 painted = Instant::now();
             }
         }
-        Ok(workbench.close())
+        Ok(None)
     }
 }

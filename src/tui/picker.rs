@@ -7,6 +7,7 @@ use ratatui::widgets::{List, ListState};
 
 use super::line_input::LineInput;
 use super::theme::{Theme, Tone};
+use super::view::{Document, Viewer};
 use super::{chrome, keys};
 
 const MOST_ROWS: usize = 10;
@@ -32,16 +33,22 @@ pub struct Picker {
     offers: Vec<Offer>,
     /// Among the offers that match the text. With none selected, the text is the answer.
     list: ListState,
+    /// What to read before answering.
+    preface: Option<Viewer>,
 }
 
 impl Picker {
     pub fn new(title: impl Into<String>, verb: &'static str, text: &str, placeholder: &str) -> Self {
         let input = LineInput::new(text, placeholder);
-        Self { title: title.into(), verb, input, offers: Vec::new(), list: ListState::default() }
+        Self { title: title.into(), verb, input, offers: Vec::new(), list: ListState::default(), preface: None }
     }
 
     pub fn offering(self, offers: Vec<Offer>, selected: Option<usize>) -> Self {
         Self { offers, list: self.list.with_selected(selected), ..self }
+    }
+
+    pub fn set_preface(&mut self, preface: impl Into<Document>) {
+        self.preface = Some(Viewer::new(preface.into()));
     }
 
     fn matching(&self) -> Vec<&Offer> {
@@ -79,10 +86,15 @@ impl Picker {
 
     pub fn draw(&mut self, frame: &mut Frame<'_>, within: Rect, theme: &Theme) {
         let rows = u16::try_from(self.offers.len().min(MOST_ROWS)).unwrap_or(0);
-        let area = within.centered(Constraint::Max(76), Constraint::Max(3 + rows));
+        let (width, most) = (within.width.min(76).saturating_sub(4), usize::from(within.height.saturating_sub(4)));
+        let above = self.preface.as_ref().map_or(0, |preface| preface.document.height(width, most) + 1);
+        let above = u16::try_from(above).unwrap_or(0);
+        let area = within.centered(Constraint::Max(76), Constraint::Max(3 + above + rows));
         chrome::clear(frame, area, theme);
         let inner = chrome::pane(frame, area, &self.title, ("", Tone::Muted), true, theme);
-        let [line, list] = Layout::vertical([Constraint::Length(1), Constraint::Fill(1)]).areas(inner);
+        let [preface, line, list] =
+            Layout::vertical([Constraint::Max(above), Constraint::Length(1), Constraint::Fill(1)]).areas(inner);
+        self.preface.iter_mut().for_each(|viewer| viewer.draw(frame, preface, "", theme));
         self.input.draw(frame, line, true, theme);
         let row = |(index, offer): (usize, &Offer)| {
             let pointer = if self.list.selected() == Some(index) { "▶" } else { " " };

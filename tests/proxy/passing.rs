@@ -77,13 +77,6 @@ fn a_web_page_and_a_foreign_host_are_refused() {
             assert_eq!(client.send(line, &[header], &triage().to_string()).answer().status, 403, "{header}");
         }
     }
-    assert_eq!(
-        client
-            .send("POST /baton/review", &["x-baton-token: guess"], r#"{"handoff":"h1","action":"abort","by":"x"}"#)
-            .answer()
-            .status,
-        403
-    );
     assert!(sandbox.server.requests().is_empty());
     assert_eq!(
         client.send("POST /v1/chat/completions", &["host: localhost:1"], &triage().to_string()).answer().status,

@@ -36,8 +36,12 @@ impl Sandbox {
 
     /// Of the proxy that writes `s.jsonl`.
     pub fn client(&self) -> Client {
-        eventually("the proxy", || self.lines(".s.jsonl.holder").get(1).is_some_and(|note| note.contains(' ')));
-        Client(self.lines(".s.jsonl.holder")[1].split(' ').next().unwrap().parse().unwrap())
+        let port = || {
+            let note = self.lines(".s.jsonl.holder");
+            note.first()?.split_once("on port ")?.1.split_once(',')?.0.parse().ok()
+        };
+        eventually("the proxy", || port().is_some());
+        Client(port().unwrap())
     }
 
     #[track_caller]

@@ -153,6 +153,17 @@ impl Sandbox {
         sandbox
     }
 
+    /// Makes these sessions, each held at a rejected h2, on `topic 0`, `topic 1` and so on. Later calls get `Done.`
+    pub fn held(sessions: &[&str]) -> Self {
+        let sandbox = Self::new(&[]);
+        for (number, session) in sessions.iter().enumerate() {
+            sandbox.reply(&[THIN, THIN]);
+            sandbox.run(&format!("run p.toml --session {session} --input 'topic=topic {number}'")).exits(3);
+        }
+        sandbox.server.answer_with(|_| Reply::text("Done."));
+        sandbox
+    }
+
     /// Holds this pipeline, with a model named. Once the queued replies are used up, the server repeats each prompt.
     pub fn with(pipeline: &str) -> Self {
         let sandbox = Self::new(&[]);

@@ -46,7 +46,7 @@ pub enum Command {
         file: PathBuf,
         #[command(flatten)]
         again: ResumeArgs,
-        /// Only look, also at a session that another process is writing
+        /// Only look, and follow a run that another process is writing
         #[arg(long, conflicts_with_all = ["model", "token_budget", "usd_budget", "specs", "memory", "branch"])]
         read_only: bool,
     },
@@ -59,23 +59,12 @@ pub enum Command {
         #[arg(long)]
         json: bool,
     },
-    /// Go on from where a session stopped
-    #[command(after_help = "Example:\n  baton resume run.jsonl")]
-    Resume {
-        /// The session file
-        session: PathBuf,
-        #[command(flatten)]
-        again: ResumeArgs,
-        /// Go on with the pipeline file as it is now
-        #[arg(long)]
-        reload: bool,
-        /// Go on with this pipeline file, as after it has moved
-        #[arg(long, value_name = "FILE")]
-        pipeline: Option<PathBuf>,
-        /// Print the run as one JSON document
-        #[arg(long)]
-        json: bool,
-    },
+    /// Go on from where a session stopped, or with every run of a folder that has been decided
+    #[command(after_help = "Examples:
+  baton resume run.jsonl
+  baton resume held/           # all that has been decided, a few at a time
+  baton resume held/ --reload  # judge what is held by today's contracts")]
+    Resume(Resume),
     /// Do a handoff over on a new branch. `baton resume` then goes on
     #[command(after_help = "Examples:
   baton fork run.jsonl h1 --payload fixed.json  # edit its payload
@@ -194,10 +183,18 @@ pub enum Command {
         json: bool,
     },
     /// Decide the handoffs and tool calls that wait for a person. With no command, opens the queue
-    #[command(after_help = "Examples:\n  baton review\n  baton review list")]
+    #[command(
+        after_help = "Examples:\n  baton review\n  baton review held/\n  baton review list held/",
+        args_conflicts_with_subcommands = true
+    )]
     Review {
         #[command(subcommand)]
         command: Option<Review>,
+        /// Sessions, or folders to search for them [default: all that you have started]
+        #[arg(value_name = "DIR|FILE")]
+        places: Vec<PathBuf>,
+        #[command(flatten)]
+        store: MemoryArgs,
     },
     /// Freeze a session's current branch as a fixture
     #[command(after_help = "Example:\n  baton save run.jsonl sessions/tides.json")]

@@ -5,9 +5,31 @@ use std::path::PathBuf;
 
 use clap::{ArgGroup, Args, Subcommand};
 
-use super::values::name_and_expression;
-use super::{BreakpointArgs, MemoryArgs, OnBranch};
+use super::values::{name_and_expression, up_to};
+use super::{BreakpointArgs, MemoryArgs, OnBranch, ResumeArgs};
+use crate::runner::JOBS;
 use crate::session::{CallId, HandoffId, Item};
+
+#[derive(Args)]
+pub struct Resume {
+    /// Sessions, or folders to search for them
+    #[arg(value_name = "DIR|SESSION", required = true)]
+    pub sessions: Vec<PathBuf>,
+    #[command(flatten)]
+    pub again: ResumeArgs,
+    /// Go on with the pipeline file as it is now, and judge what is held again by it
+    #[arg(long)]
+    pub reload: bool,
+    /// The same with this pipeline file, as after it has moved
+    #[arg(long, value_name = "FILE")]
+    pub pipeline: Option<PathBuf>,
+    /// The most runs in flight
+    #[arg(long, short, value_name = "N", default_value_t = JOBS, value_parser = up_to(64))]
+    pub jobs: usize,
+    /// Print the run, or the table of runs, as one JSON document
+    #[arg(long)]
+    pub json: bool,
+}
 
 #[derive(Args)]
 pub struct Fork {
@@ -131,8 +153,9 @@ pub enum Review {
     /// List what waits, with its note and failed checks
     #[command(after_help = "Example:\n  baton review list --json")]
     List {
-        /// The sessions to look in [default: all that you have started]
-        sessions: Vec<PathBuf>,
+        /// Sessions, or folders to search for them [default: all that you have started]
+        #[arg(value_name = "DIR|FILE")]
+        places: Vec<PathBuf>,
         /// Print the list as one JSON document
         #[arg(long)]
         json: bool,
@@ -154,7 +177,16 @@ pub enum Review {
         #[arg(long)]
         force: bool,
         #[command(flatten)]
-        store: MemoryArgs,
+        then: GoOn,
+    },
+    /// Send a handoff back to its sender, which tries again at `baton resume`
+    #[command(after_help = "Example:\n  baton review retry run.jsonl h2 --note 'Quote the order number'")]
+    #[command(mut_arg("note", |note| note.help("What to tell the model, beside the failed checks")))]
+    Retry {
+        #[command(flatten)]
+        target: Target,
+        #[command(flatten)]
+        then: GoOn,
     },
     /// Answer a question that an agent has put to a person. `baton resume` then goes on
     #[command(after_help = "Example:\n  baton review answer run.jsonl h2 'The March figures'")]
@@ -165,6 +197,8 @@ pub enum Review {
         id: HandoffId,
         /// The answer
         text: String,
+        #[command(flatten)]
+        then: GoOn,
     },
     /// Refuse a tool call. Its agent is told, and goes on at `baton resume`
     #[command(after_help = "Example:\n  baton review deny run.jsonl c3 --note 'not that file'")]
@@ -176,10 +210,32 @@ pub enum Review {
         /// Why, for the agent and the record
         #[arg(long, value_name = "TEXT")]
         note: Option<String>,
+        #[command(flatten)]
+        then: GoOn,
     },
     /// End the branch at a handoff
     #[command(after_help = "Example:\n  baton review abort run.jsonl h2 --note 'wrong topic'")]
     Abort(Target),
+    /// Leave a comment on a handoff or a tool call, and decide nothing
+    #[command(after_help = "Example:\n  baton review comment run.jsonl h2 'Asked legal'")]
+    Comment {
+        /// The session file
+        session: PathBuf,
+        /// What it is about, such as h2
+        id: Item,
+        /// The comment
+        text: String,
+    },
+}
+
+/// What follows a decision.
+#[derive(Args, Default)]
+pub struct GoOn {
+    /// Go on with the run at once, on your own models and tool servers
+    #[arg(long)]
+    pub resume: bool,
+    #[command(flatten)]
+    pub store: MemoryArgs,
 }
 
 #[derive(Args)]

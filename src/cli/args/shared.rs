@@ -7,7 +7,7 @@ use clap::Args;
 use super::values::{dollars, name_and_value, up_to};
 use crate::base::Money;
 use crate::pipeline::Budget;
-use crate::runner::RunOptions;
+use crate::runner::{JOBS, RunOptions};
 use crate::session::BranchId;
 
 #[derive(Args)]
@@ -44,7 +44,7 @@ pub struct OnBranch {
     pub branch: Option<BranchId>,
 }
 
-#[derive(Args)]
+#[derive(Args, Default)]
 pub struct MemoryArgs {
     /// Keep shared memory beyond the run, in a JSON file or at redis://HOST:PORT
     #[arg(long, value_name = "FILE|URL")]
@@ -92,7 +92,7 @@ pub struct NewRun {
 #[derive(Args)]
 pub struct ExperimentArgs {
     /// The most runs in flight
-    #[arg(long, short, value_name = "N", default_value_t = RunOptions::JOBS, value_parser = up_to(64))]
+    #[arg(long, short, value_name = "N", default_value_t = JOBS, value_parser = up_to(64))]
     jobs: usize,
     /// Also count the runs whose last handoff meets this, such as "'refund' in payload.text". May be repeated
     #[arg(long, value_name = "EXPRESSION")]

@@ -1,218 +1,286 @@
-//! The review queue: everything that waits for a person, across sessions.
+//! The review queue: everything that waits for a person, across sessions. It holds no session's lock but to write.
 
+mod decision;
 mod draw;
+mod filter;
+mod input;
+mod list;
+mod rows;
+mod worker;
 
-use crossterm::event::{Event, KeyEvent, MouseButton, MouseEventKind};
-use jiff::Timestamp;
+use std::collections::BTreeSet;
+
+use crossterm::event::Event;
+use decision::Decision;
+use list::ListPlace;
 use ratatui::Frame;
-use ratatui::layout::{Position, Rect};
-use ratatui::widgets::ListState;
+use rows::{Key, Row, Rows};
+use worker::{Done, Job, News, Worker};
 
-use super::effect::{Effect, Menu, Opened};
-use super::keys::{self, Command};
-use super::picker::{Picker, Reply};
+use super::effect::{Effect, LiveScreen};
+use super::picker::Picker;
+use super::terminal::Edited;
 use super::theme::{Theme, Tone};
-use super::view::Viewer;
+use super::workbench::{ItemView, Overlay, Request};
 use crate::base::{Error, Result, files, text};
-use crate::ops::{Held, Waiting};
-use crate::runner::Runner;
-use crate::session::{Action, Snapshot, Status, catalog};
+use crate::ops::{Listing, Outlook, Reviewed, Scanner, Waiting};
+use crate::session::Snapshot;
 
-struct Item {
-    waiting: Waiting,
-    /// When its session last changed.
-    since: Timestamp,
-    /// What was decided since the queue was opened. It stays in the list, as the way to its run.
-    decided: Option<Action>,
-}
-
-#[derive(Default)]
 pub struct Queue {
-    /// The longest wait first.
-    items: Vec<Item>,
-    list: ListState,
-    list_area: Rect,
-    details: Viewer,
-    /// The decision whose reason is being typed.
-    asking: Option<(Action, Picker)>,
+    /// The files and folders that it shows, in words.
+    places: String,
+    memory: Option<String>,
+    worker: Worker,
+    rows: Rows,
+    list: ListPlace,
+    detail: Option<Detail>,
+    prompt: Option<Prompt>,
+    /// What the worker is doing. Keys wait meanwhile, so that typing ahead acts on its result.
+    task: Option<Task>,
+    /// Shown until the next key.
     flash: Option<(String, Tone)>,
+    /// Whether the last key was a quit that would pause runs.
+    is_leaving: bool,
+    drafts: BTreeSet<String>,
 }
 
-impl Item {
-    /// The decisions that it allows.
-    fn actions(&self) -> &[Action] {
-        if self.decided.is_some() { &[] } else { &self.waiting.actions }
-    }
+/// The row at the cursor, in the workbench's panes.
+struct Detail {
+    key: Key,
+    view: ItemView,
+    /// As the view shows it. `None` once it is decided.
+    waiting: Option<Waiting>,
+    is_outdated: bool,
+}
 
-    fn is_tool(&self) -> bool {
-        matches!(self.waiting.held, Held::Tool { .. })
-    }
+/// What lies over the queue, and takes the keys.
+enum Prompt {
+    Filter(Picker),
+    Reason(Decision),
+    Help(Overlay),
+}
 
-    fn outcome(&self, action: Action) -> &'static str {
-        match action {
-            Action::Abort if self.is_tool() => "denied",
-            Action::Abort => "aborted",
-            Action::Override => "overridden",
-            _ => "approved",
-        }
-    }
-
-    fn is(&self, other: &Waiting) -> bool {
-        (&self.waiting.session, self.waiting.id()) == (&other.session, other.id())
-    }
+enum Task {
+    Looking,
+    FindingNeeds(Decision),
+    /// With how many are done.
+    Deciding(Decision, usize),
+    KeepingAnEdit,
 }
 
 impl Queue {
-    pub fn new() -> Self {
-        let mut queue = Self::default();
+    pub fn new(scanner: Scanner, memory: Option<String>) -> Result<Self> {
+        let (places, worker) = (scanner.words(), Worker::start(scanner, memory.clone())?);
+        let (rows, list, detail, prompt, task, flash, drafts) = Default::default();
+        let mut queue =
+            Self { places, memory, worker, rows, list, detail, prompt, task, flash, is_leaving: false, drafts };
         queue.look_again();
-        queue
+        Ok(queue)
     }
 
-    fn selected(&self) -> Option<&Item> {
-        self.items.get(self.list.selected()?)
-    }
-
-    fn select(&mut self, index: usize) {
-        self.list.select(Some(index.min(self.items.len().saturating_sub(1))));
-        self.details = Viewer::new(self.selected().map(Item::details).unwrap_or_default());
-    }
-
-    /// Reads every session anew, and keeps the selection where it can.
     pub fn look_again(&mut self) {
-        let was = self.selected().map(|item| item.waiting.clone());
-        self.items.retain(|item| item.decided.is_some());
-        let mut unread = Vec::new();
-        for (since, path) in catalog::all().unwrap_or_default() {
-            let found = Waiting::in_session(&path).map_err(|error| unread.push(error)).unwrap_or_default();
-            self.items.extend(found.into_iter().map(|waiting| Item { waiting, since, decided: None }));
-        }
-        self.items.sort_by_key(|item| item.since);
-        self.flash = unread.first().map(|first| {
-            (format!("{} could not be read: {}", text::count(unread.len(), "session"), first.message), Tone::Warn)
-        });
-        let same = was.and_then(|was| self.items.iter().position(|item| item.is(&was)));
-        self.select(same.or(self.list.selected()).unwrap_or(0));
+        self.begin(Task::Looking, Job::Look);
     }
 
-    /// The commands that take the approved runs further.
-    pub fn closing_lines(&self) -> Vec<String> {
-        let approved =
-            self.items.iter().filter(|item| item.decided.is_some_and(|action| action.forwards() || item.is_tool()));
-        let paused = approved.map(|item| &item.waiting.session).filter(|path| {
-            Snapshot::read(path).is_ok_and(|it| it.run.status() == Status::Paused && it.run.driver().can_go_back())
-        });
-        paused.map(|path| format!("To go on: baton resume {}", files::quoted(path))).collect()
+    fn begin(&mut self, task: Task, job: Job) {
+        self.task = Some(task);
+        self.worker.send(job);
     }
 
-    fn key(&mut self, key: KeyEvent) -> Result<Option<Effect>> {
-        let (index, page) = (self.list.selected().unwrap_or(0), self.details.page());
-        match keys::queueing(key) {
-            Some(Command::Quit) => return Ok(Some(Effect::Quit)),
-            Some(Command::Suspend) => return Ok(Some(Effect::Suspend)),
-            Some(Command::Down) => self.select(index + 1),
-            Some(Command::Up) => self.select(index.saturating_sub(1)),
-            Some(Command::Top) => self.select(0),
-            Some(Command::Bottom) => self.select(usize::MAX),
-            Some(Command::PageDown) => self.details.scroll(page),
-            Some(Command::PageUp) => self.details.scroll(-page),
-            Some(Command::Refresh) => self.look_again(),
-            Some(Command::Approve) => self.ask(Action::Approve, "Approve", "approve")?,
-            Some(Command::Override) => self.ask(Action::Override, "Override the failed checks of", "override")?,
-            Some(Command::Abort) => self.ask(Action::Abort, "Abort", "abort")?,
-            Some(Command::Open) if let Some(Item { waiting, .. }) = self.selected() => {
-                let opened = Opened { runner: Runner::open(&waiting.session)?, file: Some(waiting.session.clone()) };
-                return Ok(Some(Effect::Open(Box::new(opened))));
+    fn fail(&mut self, error: &Error) {
+        self.flash = Some((error.to_string(), Tone::Fail));
+    }
+
+    /// Reads the session of the row at the cursor, unless it is in view as it stands. Nothing changes under an edit.
+    fn update_detail(&mut self) {
+        while !self.detail.as_ref().is_some_and(|it| it.view.is_typing()) {
+            let Some(key) = self.rows.current().map(Row::key) else { return self.show_detail(None) };
+            if self.detail.as_ref().is_some_and(|it| it.key == key && !it.is_outdated) {
+                return;
             }
-            _ => {}
+            // The row is brought up to date too, so that a decision is about what the panes show.
+            let (listing, run) = match Listing::read(&key.0, self.rows.turns_in(&key.0)) {
+                Ok((listing, run)) => (Ok(listing), Some(run)),
+                Err(error) => (Err(error), None),
+            };
+            self.rows.update(vec![(key.0.clone(), listing)]);
+            let Some((row, run)) = self.rows.current().filter(|row| row.key() == key).zip(run) else { continue };
+            let (item, waiting) = (row.item(), row.waits().then(|| row.waiting.clone()));
+            let view = match self.detail.take_if(|it| it.key == key) {
+                Some(Detail { mut view, .. }) => {
+                    view.update(run, item);
+                    view
+                }
+                None => ItemView::new(run, key.0.clone(), item, self.detail.as_ref().map(|it| &it.view)),
+            };
+            self.show_detail(Some(Detail { key, view, waiting, is_outdated: false }));
         }
-        Ok(None)
     }
 
-    fn ask(&mut self, action: Action, title: &str, verb: &'static str) -> Result<()> {
-        let Some(item) = self.selected() else { return Ok(()) };
-        let id = item.waiting.id();
-        let (title, verb) = if action == Action::Abort && item.is_tool() { ("Deny", "deny") } else { (title, verb) };
-        let (cause, hint) = match item.actions() {
-            [Action::Approve, ..] if action == Action::Approve && item.waiting.is_question() => {
-                self.asking = Some((action, Picker::new(format!("Answer {id}"), "answer", "", "Your answer")));
-                return Ok(());
-            }
-            allowed if allowed.contains(&action) => {
-                self.asking = Some((action, Picker::new(format!("{title} {id}"), verb, "", "Why, for the record")));
-                return Ok(());
-            }
-            [] => ("is decided", "Enter opens its run."),
-            [Action::Abort] => ("cannot be forwarded as it is", "Enter opens it for editing."),
-            [Action::Override, ..] => ("is rejected", "Enter opens it for editing, and F overrides."),
-            _ => ("has no failed check to override", "a approves it."),
-        };
-        Err(Error::new(format!("{id} {cause}")).hint(hint))
+    fn show_detail(&mut self, detail: Option<Detail>) {
+        let old = std::mem::replace(&mut self.detail, detail);
+        self.drafts.extend(old.into_iter().flat_map(|mut old| old.view.leave()));
     }
 
-    /// If the session is only busy, the reason stays typed for another try.
-    fn decide(&mut self, action: Action, note: String) -> Result<()> {
-        let Some(index) = self.list.selected().filter(|&index| index < self.items.len()) else { return Ok(()) };
-        let (waiting, outcome) = (self.items[index].waiting.clone(), self.items[index].outcome(action));
-        let note = Some(note.trim().to_owned());
-        let amend = |runner: &mut Runner, id, amendment, note| runner.amend(id, vec![amendment], note, None);
-        let result = waiting.decide(action, note, Runner::open, amend);
-        self.items[index].decided = result.is_ok().then_some(action);
-        self.look_again();
-        let unchanged = |item: &Item| item.is(&waiting) && item.waiting.decisions() == waiting.decisions();
-        if result.is_ok() || !self.selected().is_some_and(unchanged) {
-            self.asking = None;
+    fn grant(&mut self, requests: Vec<Request>) -> Option<Effect> {
+        let mut effect = None;
+        for request in requests {
+            match (request, &mut self.detail) {
+                (Request::Effect(asked), _) => effect = Some(asked),
+                (Request::Keep(verb), Some(Detail { waiting: Some(item), .. })) => {
+                    let review = (item.session.clone(), item.review(verb, None));
+                    self.begin(Task::KeepingAnEdit, Job::Decide(vec![review]));
+                }
+                (Request::Keep(_), detail) => {
+                    let error = Error::new("this is decided").hint("Enter in the list opens its run.");
+                    detail.iter_mut().for_each(|it| it.view.finish_edit(Some(&error)));
+                }
+            }
         }
-        result?;
-        self.flash = Some((format!("{} of {} is {outcome}.", waiting.id(), waiting.pipeline), Tone::Accent));
-        let next = self
-            .items
-            .iter()
-            .enumerate()
-            .cycle()
-            .skip(index)
-            .take(self.items.len())
-            .find(|(_, it)| it.decided.is_none());
-        self.select(next.map_or(index, |(next, _)| next));
-        Ok(())
+        effect
     }
 
-    fn route(&mut self, event: Event) -> Result<Option<Effect>> {
-        match (event, &mut self.asking) {
-            (event, Some((action, picker))) => match (*action, picker.input(&event)) {
-                (action, Some(Reply::Typed(note) | Reply::Picked(note))) => self.decide(action, note)?,
-                (_, Some(Reply::Cancelled)) => self.asking = None,
-                (_, None) => {}
-            },
-            (Event::Key(key), None) => return self.key(key),
-            (Event::Mouse(mouse), None) => match mouse.kind {
-                MouseEventKind::ScrollDown => self.details.scroll(3),
-                MouseEventKind::ScrollUp => self.details.scroll(-3),
-                MouseEventKind::Down(MouseButton::Left)
-                    if self.list_area.contains(Position::new(mouse.column, mouse.row)) =>
-                {
-                    self.select(self.list.offset() + usize::from(mouse.row - self.list_area.y) / 2);
+    fn take_in(&mut self, news: News) {
+        match news {
+            News::Sessions(sessions) => {
+                let changed = |detail: &&mut Detail| sessions.iter().any(|(path, _)| *path == detail.key.0);
+                self.detail.iter_mut().filter(changed).for_each(|detail| detail.is_outdated = true);
+                self.rows.update(sessions);
+            }
+            News::Progress(count) if let Some(Task::Deciding(_, done)) = &mut self.task => *done = count,
+            News::Progress(_) => {}
+            News::Stopped(session, error) => {
+                error.iter().for_each(|error| self.fail(&error.clone().prefixed(&format!("{}: ", session.display()))));
+                let listing = Listing::read(&session, self.rows.turns_in(&session)).map(|(listing, _)| listing);
+                self.take_in(News::Sessions(vec![(session.clone(), listing)]));
+                let run = self.rows.runs.entry(session).or_default();
+                (run.is_running, run.error) = (false, error.map(|error| error.message).or(run.error.take()));
+            }
+            News::Done(done) => match (self.task.take(), done) {
+                (Some(Task::FindingNeeds(mut decision)), Done::Needs(Ok(needs))) => {
+                    decision.picker.set_preface(needs.report());
+                    decision.needs = Some(needs);
+                    self.prompt = Some(Prompt::Reason(decision));
+                }
+                (_, Done::Needs(Err(error))) => self.fail(&error),
+                (Some(Task::Deciding(decision, _)), Done::Decided(results)) => self.finish(decision, results),
+                (Some(Task::KeepingAnEdit), Done::Decided(results)) => {
+                    for (detail, result) in self.detail.iter_mut().zip(results) {
+                        detail.view.finish_edit(result.as_ref().err());
+                        self.flash = result.ok().map(|reviewed| (reviewed.message, Tone::Accent));
+                    }
                 }
                 _ => {}
             },
-            _ => {}
         }
-        Ok(None)
+    }
+
+    /// Goes on with the runs whose items were all decided. A reason that could not be logged stays typed for another try.
+    fn finish(&mut self, mut decision: Decision, results: Vec<Result<Reviewed>>) {
+        let (mut done, mut failed, mut messages) = (Vec::new(), Vec::new(), Vec::new());
+        for (item, result) in std::mem::take(&mut decision.items).into_iter().zip(results) {
+            match result {
+                Ok(reviewed) if reviewed.is_overruled => failed.push((item, Error::new(reviewed.message))),
+                Ok(reviewed) => {
+                    self.rows.runs.entry(item.session.clone()).or_default().is_decided_here |= !decision.is_a_comment();
+                    let name = item.session.file_name().unwrap_or_default().to_string_lossy();
+                    messages.push(format!("{name}: {}", reviewed.message));
+                    done.push(item);
+                }
+                Err(error) => failed.push((item, error)),
+            }
+        }
+        self.rows.forget_news();
+        let is_ready = |run: &_| failed.iter().all(|(item, _)| item.session != *run);
+        for session in Vec::from_iter(decision.runs.extract_if(.., is_ready)) {
+            let run = self.rows.runs.entry(session.clone()).or_default();
+            if let Some(needs) = decision.needs.clone().filter(|_| !run.is_running) {
+                (run.is_running, run.error) = (true, None);
+                self.worker.go_on(session, needs);
+            }
+        }
+        let summary = match &messages[..] {
+            [] => String::new(),
+            [one] => format!("{one} "),
+            _ => format!("{} {}. ", decision::subject(&done), decision.past_tense()),
+        };
+        if !decision.is_a_comment() && !done.is_empty() {
+            self.rows.go_to_what_waits();
+        }
+        let Some((first, error)) = failed.first() else {
+            self.flash = Some((summary, Tone::Accent)).filter(|(summary, _)| !summary.is_empty());
+            return;
+        };
+        let which = match failed.len() + done.len() {
+            1 => String::new(),
+            _ => format!("Not {}, such as {}: ", failed.len(), first.session.display()),
+        };
+        self.flash = Some((format!("{summary}{which}{error}"), Tone::Fail));
+        let is_as_it_was = |(item, _): &(Waiting, Error)| {
+            self.rows
+                .all()
+                .any(|row| row.waits() && (&row.waiting.session, &row.waiting.seen) == (&item.session, &item.seen))
+        };
+        if done.is_empty() && failed.iter().all(is_as_it_was) {
+            decision.items = failed.into_iter().map(|(item, _)| item).collect();
+            self.prompt = Some(Prompt::Reason(decision));
+        }
+    }
+
+    /// Pauses the runs that are going on, and gives the command that takes the decided ones further.
+    pub fn close(mut self) -> Vec<String> {
+        self.show_detail(None);
+        self.worker.stop();
+        let own = self.rows.runs.iter().filter(|(_, run)| run.is_decided_here || run.is_running).map(|(path, _)| path);
+        let goes_on = |path: &&_| Snapshot::read(path).is_ok_and(|it| Outlook::of(&it.run) == Outlook::GoesOn);
+        let paused = BTreeSet::from_iter(own.map(|path| path.as_path()).filter(goes_on).map(files::quoted));
+        let store = if self.memory.is_some() { " --memory STORE" } else { "" };
+        let resume = (!paused.is_empty()).then(|| format!("To go on: baton resume {}{store}", text::join(paused, " ")));
+        std::mem::take(&mut self.drafts).into_iter().chain(resume).collect()
     }
 }
 
-impl Menu for Queue {
+impl LiveScreen for Queue {
     fn draw(&mut self, frame: &mut Frame<'_>, theme: &Theme) {
-        self.draw_panes(frame, theme);
+        self.update_detail();
+        self.draw_all(frame, theme);
+    }
+
+    fn takes_input(&self) -> bool {
+        self.task.is_none() && !self.detail.as_ref().is_some_and(|detail| detail.view.is_at_work())
+    }
+
+    fn is_at_work(&self) -> bool {
+        self.detail.as_ref().is_some_and(|detail| detail.view.is_at_work())
     }
 
     fn input(&mut self, event: Event) -> Option<Effect> {
-        if matches!(event, Event::Key(_)) {
-            self.flash = None;
-        }
+        self.flash.take_if(|_| matches!(event, Event::Key(_) | Event::Paste(_)));
         self.route(event).unwrap_or_else(|error| {
-            self.flash = Some((error.to_string(), Tone::Fail));
+            self.fail(&error);
             None
         })
+    }
+
+    async fn next_report(&mut self) -> Result<()> {
+        let Self { worker, detail, .. } = self;
+        tokio::select! {
+            news = worker.news() => self.take_in(news?),
+            Some(()) = async { detail.as_mut()?.view.finish_work().await } => {}
+        }
+        Ok(())
+    }
+
+    fn back_from_editor(&mut self, edited: Edited) {
+        let requests = self.detail.as_mut().map(|detail| detail.view.back_from_editor(edited));
+        self.grant(requests.unwrap_or_default());
+    }
+}
+
+impl Drop for Queue {
+    /// Also reached by a panic or a lost terminal.
+    fn drop(&mut self) {
+        self.show_detail(None);
+        self.worker.stop();
     }
 }

@@ -5,10 +5,9 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use crate::base::{Result, files, text};
+use crate::base::{Result, clock, files, text};
 use crate::pipeline::{Origin, Pipeline, builtin};
 use crate::session::{Snapshot, catalog};
-use crate::tui::chrome;
 
 /// Each is read to learn its status, so older ones are left to `baton open`.
 const RECENT_SESSIONS: usize = 30;
@@ -36,7 +35,7 @@ pub fn sessions() -> impl Iterator<Item = Entry> {
 
 fn session((changed, path): (Timestamp, PathBuf)) -> Option<Entry> {
     let Snapshot { run, damage, .. } = Snapshot::read(&path).ok()?;
-    let age = chrome::age(changed);
+    let age = clock::age(changed);
     let status = if damage.is_some() { "damaged" } else { run.status().words() };
     let mut about =
         vec![format!("{} · {status} · {age} ago", run.start.name), path.display().to_string(), String::new()];

@@ -11,7 +11,7 @@ use ratatui::Frame;
 use ratatui::layout::{Position, Rect};
 use ratatui::widgets::ListState;
 
-use super::effect::{Effect, Menu, Opened};
+use super::effect::{Effect, LiveScreen, Opened};
 use super::keys::{self, Command};
 use super::line_input::LineInput;
 use super::theme::Theme;
@@ -97,7 +97,7 @@ impl Start {
         self.error = None;
         match (keys::name(key).as_str(), self.focus) {
             ("Enter", _) | ("Space", None) => match self.open() {
-                Ok(opened) => return Some(Effect::Open(Box::new(opened?))),
+                Ok(opened) => return Some(Effect::Open(opened?)),
                 Err(error) => self.error = Some(error.to_string()),
             },
             ("Ctrl-C", _) => return Some(Effect::Quit),
@@ -135,7 +135,9 @@ impl Start {
     fn open(&self) -> Result<Option<Opened>> {
         Ok(match self.entries.get(self.selected) {
             None => None,
-            Some(Entry::Session { path, .. }) => Some(Opened { runner: Runner::open(path)?, file: Some(path.clone()) }),
+            Some(Entry::Session { path, .. }) => {
+                Some(Opened::Run { runner: Runner::open(path)?.into(), file: Some(path.clone()) })
+            }
             Some(Entry::Pipeline(_, pipeline)) => {
                 let changed = self.fields.iter().skip(1).filter(|field| field.input.text() != field.default);
                 let inputs = changed
@@ -151,13 +153,13 @@ impl Start {
                     memory: None,
                     from: None,
                 };
-                Some(Opened { runner: Runner::start(launch)?, file: None })
+                Some(Opened::Run { runner: Runner::start(launch)?.into(), file: None })
             }
         })
     }
 }
 
-impl Menu for Start {
+impl LiveScreen for Start {
     fn draw(&mut self, frame: &mut Frame<'_>, theme: &Theme) {
         self.draw_lists(frame, theme);
     }

@@ -16,7 +16,7 @@ use crate::engine::{Amendment, Choice};
 use crate::ops::Pace;
 use crate::provider::Endpoint;
 use crate::runner::{Redo, Revision, RunOptions};
-use crate::session::{Action, FileKind, catalog};
+use crate::session::{Action, FileKind, Item, catalog};
 use crate::tui::effect::Effect;
 use crate::tui::picker::{Picker, Reply};
 
@@ -35,6 +35,14 @@ impl Dialog {
         let picker = match &question {
             Question::ReviewNote(id) => {
                 Picker::new(format!("Mark {id} for review"), "mark", "", "A note for the reviewer")
+            }
+            Question::Reason(id, action, _) => {
+                let (title, verb) = match action {
+                    Action::Override => ("Override the failed checks of", "override"),
+                    Action::Abort => ("Abort", "abort"),
+                    _ => ("Approve", "approve"),
+                };
+                Picker::new(format!("{title} {id}"), verb, "", "Why, for the record")
             }
             Question::DenyNote(id) => Picker::new(format!("Deny {id}"), "deny", "", "An optional reason for the model"),
             Question::RetryNote(id) => {
@@ -80,6 +88,16 @@ impl Dialog {
         Ok((Self { question, picker }, warning))
     }
 
+    /// What its answer would decide.
+    pub fn item(&self) -> Option<Item> {
+        use Question::*;
+        match self.question {
+            ReviewNote(id) | Reason(id, ..) | Answer(id) | RetryNote(id) | RerunModel(id) => Some(Item::Handoff(id)),
+            DenyNote(id) => Some(Item::Tool(id)),
+            _ => None,
+        }
+    }
+
     /// `None` while it is neither answered nor cancelled.
     pub fn input(&mut self, here: &Selection<'_>, event: &Event) -> Option<Result<Vec<Intent>>> {
         Some(match self.picker.input(event)? {
@@ -98,6 +116,7 @@ impl Dialog {
             Question::Answer(id) => Intent::change(Change::Answer(*id, typed), None),
             Question::DenyNote(id) => Intent::change(Change::Amend(*id, Amendment::Deny, note), None),
             Question::ReviewNote(id) => Intent::change(decide(*id, Action::Review), None),
+            Question::Reason(id, action, pace) => Intent::change(decide(*id, *action), *pace),
             Question::RetryNote(id) => Intent::change(decide(*id, Action::Retry), Some(Pace::Step)),
             Question::RerunModel(id) => {
                 let model = note.filter(|model| !model.is_empty());

@@ -58,6 +58,8 @@ impl Intent {
 #[derive(Clone, PartialEq, Eq)]
 pub enum Question {
     ReviewNote(HandoffId),
+    /// For a decision on a handoff that is marked for review, and how far to run after it.
+    Reason(HandoffId, Action, Option<Pace>),
     Answer(HandoffId),
     DenyNote(CallId),
     RetryNote(HandoffId),

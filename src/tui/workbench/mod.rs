@@ -10,6 +10,7 @@ mod field_keys;
 mod footer;
 mod header;
 mod intent;
+mod item_view;
 mod offers;
 mod overlay;
 mod panes;
@@ -28,18 +29,22 @@ mod watch;
 mod worker;
 
 use std::collections::VecDeque;
+use std::path::PathBuf;
 
 use app::App;
 use background::{Background, Outcome};
 use crossterm::event::Event;
 use intent::{Intent, Subject};
-use overlay::Overlay;
+pub use item_view::{ItemView, Request};
+pub use overlay::Overlay;
 use ratatui::Frame;
+pub use reports::help;
 use state::RunState;
 use view::View;
 use worker::{AppNews, Change, Job, Source, Worker, WorkerMessage};
 
-use super::effect::{Effect, Opened};
+use super::chrome;
+use super::effect::{Effect, LiveScreen, Opened};
 use super::keys::{self, Command};
 use super::terminal::Edited;
 use super::theme::{Theme, Tone};
@@ -47,7 +52,7 @@ use crate::base::{Error, Result, files};
 use crate::ops::{Rules, Update};
 use crate::proxy::{News, Proxy};
 use crate::runner::ProbePlan;
-use crate::session::Status;
+use crate::session::{Snapshot, Status};
 
 pub struct Workbench {
     state: RunState,
@@ -55,20 +60,31 @@ pub struct Workbench {
     worker: Worker,
     /// Whether the worker has a job.
     busy: bool,
+    /// How many reviews from other processes the screen has shown.
+    reviews_seen: usize,
     /// What came during work in the background, and is to act on its result.
     typed_ahead: VecDeque<Event>,
 }
 
 impl Workbench {
-    pub fn open(Opened { runner, file }: Opened) -> Result<Self> {
+    pub fn open(opened: Opened) -> Result<Self> {
+        let (runner, file) = match opened {
+            Opened::Run { runner, file } => (runner, file),
+            Opened::ReadOnly(opened) => {
+                let (follower, snapshot) = *opened;
+                let (state, view) = read_only(snapshot, Some(follower.path.clone()), follower.is_following());
+                return Self::start(state, view, Source::File(follower.into()));
+            }
+        };
         let (rules, session) = (runner.pipeline().map(Rules::Pipeline), runner.path().ok().map(Into::into));
-        let state = RunState {
+        let mut state = RunState {
             opened: file,
             ..RunState::new(runner.run().clone(), rules, runner.breakpoints.clone(), session)
         };
+        state.watch_the_pipeline_file();
         let mut view = View::new(&state);
         view.notice = runner.notice.clone().map(|notice| (notice, Tone::Warn));
-        Self::start(state, view, Source::Pipeline(Box::new(runner)))
+        Self::start(state, view, Source::Pipeline(runner))
     }
 
     pub fn for_app(proxy: Proxy) -> Result<Self> {
@@ -82,56 +98,14 @@ impl Workbench {
     }
 
     fn start(state: RunState, view: View, source: Source) -> Result<Self> {
-        Ok(Self { state, view, worker: Worker::start(source)?, busy: false, typed_ahead: VecDeque::new() })
-    }
-
-    /// Whether the screen changes with the time.
-    pub fn is_at_work(&self) -> bool {
-        !self.state.in_flight.is_empty() || self.view.background.is_some()
-    }
-
-    /// An event that has had to wait. An `Esc` among them cancels work that has turned out to be long.
-    pub fn typed_ahead(&mut self) -> Option<Event> {
-        let is_listening = self.takes_input();
-        let Some(background) = &self.view.background else { return self.typed_ahead.pop_front_if(|_| is_listening) };
-        let is_a_stop = |key| keys::browsing(key) == Some(Command::Back) || keys::name(key) == "Ctrl-C";
-        let stop = self.typed_ahead.iter().position(|event| event.as_key_event().is_some_and(is_a_stop))?;
-        if background.words().is_some() && background.cancel() {
-            let notice = Outcome::Notice(format!("{} was cancelled.", background.doing), Tone::Accent);
-            self.view.finish_background(&self.state, Ok(notice));
-            self.typed_ahead.drain(..=stop);
-            // It changes nothing, and has the screen painted.
-            return Some(Event::FocusGained);
-        }
-        None
-    }
-
-    /// Keys wait while a decision is being written, so that typing ahead acts on its result.
-    pub fn takes_input(&self) -> bool {
-        !self.busy || self.state.is_waiting_for_a_call() || self.state.comparing
-    }
-
-    pub fn draw(&mut self, frame: &mut Frame<'_>, theme: &Theme) {
-        self.view.draw(&self.state, frame, theme);
-    }
-
-    pub fn input(&mut self, event: Event) -> Option<Effect> {
-        if self.view.background.is_some() {
-            self.typed_ahead.push_back(event);
-            return None;
-        }
-        let intents = self.view.input(&self.state, event);
-        self.carry_out(intents)
-    }
-
-    pub fn back_from_editor(&mut self, edited: Edited) {
-        let intent = self.view.editing.back_from_outside(&self.state, edited);
-        self.carry_out(intent.map(Vec::from_iter));
-    }
-
-    pub fn back_from_pipeline(&mut self, trouble: Option<Error>) {
-        self.state.pipeline_file.read_again();
-        self.view.back_from_pipeline(&self.state, trouble);
+        Ok(Self {
+            state,
+            view,
+            worker: Worker::start(source)?,
+            busy: false,
+            reviews_seen: 0,
+            typed_ahead: VecDeque::new(),
+        })
     }
 
     /// The first that fails ends them, and is shown.
@@ -179,37 +153,31 @@ impl Workbench {
             self.view.tree.follow(reworked.map(|handoff| handoff.turn_id.clone()));
         }
         self.busy = true;
-        self.worker.send(job);
+        self.worker.send(job, self.reviews_seen);
     }
 
-    /// Waits for the worker's next report, a change of the pipeline file or work on another thread, and takes it in.
-    pub async fn next_report(&mut self) -> Result<()> {
-        let Self { state, view, worker, .. } = self;
-        let report = tokio::select! {
-            report = worker.report() => report?,
-            Some(()) = state.pipeline_file.changed() => return Ok(()),
-            Some(outcome) = async { Some(view.background.as_mut()?.finished().await) } => {
-                view.finish_background(state, outcome);
-                return Ok(());
-            }
-            Some(()) = view.panes.take_built() => {
-                view.panes_were_built(state);
-                return Ok(());
-            }
-            Some(()) = async { view.editing.editor.as_mut()?.judge.finished().await } => return Ok(()),
-        };
+    fn take_in(&mut self, report: WorkerMessage) -> Result<()> {
+        let Self { state, view, .. } = self;
         match report {
             WorkerMessage::Update(Update::Pipeline(pipeline)) => state.rules = pipeline.map(Rules::Pipeline),
             WorkerMessage::Update(Update::Notice(notice)) | WorkerMessage::App(AppNews::Hub(News::Notice(notice))) => {
                 view.notice = Some((notice, Tone::Warn));
             }
+            WorkerMessage::Update(Update::Reviewed { item, is_a_comment, notice }) => {
+                self.reviews_seen += usize::from(!is_a_comment);
+                let yours = (!is_a_comment).then(|| view.give_way(state, item)).flatten().unwrap_or_default();
+                view.notice = Some((format!("{} {yours}", chrome::sentence(&notice)), Tone::Warn));
+            }
+            WorkerMessage::Replaced(snapshot) => (*state, *view) = read_only(*snapshot, state.opened.take(), true),
             WorkerMessage::Update(Update::Moved { session, notice }) => {
                 (state.session, view.notice) = (Some(session), Some((notice, Tone::Warn)));
             }
             WorkerMessage::Update(Update::Logged(events)) => {
                 let branch = state.run.branch().id;
                 events.into_iter().try_for_each(|event| state.apply(event))?;
-                view.refresh(state, view.tree.following || branch != state.run.branch().id);
+                // What another person does must not pull the selection from under a text that is being typed.
+                let follows = view.tree.following && (self.busy || !view.is_working());
+                view.refresh(state, follows || branch != state.run.branch().id);
             }
             WorkerMessage::Update(Update::Calling { slot, work, wait }) => {
                 state.begin_call(slot, work, wait);
@@ -273,6 +241,80 @@ impl Workbench {
         self.view.background.take().into_iter().for_each(Background::stop);
         self.worker.stop();
     }
+}
+
+impl LiveScreen for Workbench {
+    fn is_at_work(&self) -> bool {
+        !self.state.in_flight.is_empty() || self.view.background.is_some()
+    }
+
+    /// An event that has had to wait. An `Esc` among them cancels work that has turned out to be long.
+    fn typed_ahead(&mut self) -> Option<Event> {
+        let is_listening = self.takes_input();
+        let Some(background) = &self.view.background else { return self.typed_ahead.pop_front_if(|_| is_listening) };
+        let is_a_stop = |key| keys::browsing(key) == Some(Command::Back) || keys::name(key) == "Ctrl-C";
+        let stop = self.typed_ahead.iter().position(|event| event.as_key_event().is_some_and(is_a_stop))?;
+        if background.words().is_some() && background.cancel() {
+            let notice = Outcome::Notice(format!("{} was cancelled.", background.doing), Tone::Accent);
+            self.view.finish_background(&self.state, Ok(notice));
+            self.typed_ahead.drain(..=stop);
+            // It changes nothing, and has the screen painted.
+            return Some(Event::FocusGained);
+        }
+        None
+    }
+
+    /// Keys wait while a decision is being written, so that typing ahead acts on its result.
+    fn takes_input(&self) -> bool {
+        !self.busy || self.state.is_waiting_for_a_call() || self.state.comparing
+    }
+
+    fn draw(&mut self, frame: &mut Frame<'_>, theme: &Theme) {
+        self.view.draw(&self.state, frame, theme);
+    }
+
+    fn input(&mut self, event: Event) -> Option<Effect> {
+        if self.view.background.is_some() {
+            self.typed_ahead.push_back(event);
+            return None;
+        }
+        let intents = self.view.input(&self.state, event);
+        self.carry_out(intents)
+    }
+
+    fn back_from_editor(&mut self, edited: Edited) {
+        let intent = self.view.editing.back_from_outside(&self.state, edited);
+        self.carry_out(intent.map(Vec::from_iter));
+    }
+
+    fn back_from_file(&mut self, trouble: Option<Error>) {
+        self.state.pipeline_file.read_again();
+        self.view.back_from_pipeline(&self.state, trouble);
+    }
+
+    async fn next_report(&mut self) -> Result<()> {
+        let Self { state, view, worker, .. } = self;
+        tokio::select! {
+            report = worker.report() => self.take_in(report?)?,
+            Some(()) = state.pipeline_file.changed() => {}
+            Some(work) = view.next_work() => view.take_in(state, work),
+        }
+        Ok(())
+    }
+}
+
+fn read_only(Snapshot { run, notice, damage }: Snapshot, file: Option<PathBuf>, is_followed: bool) -> (RunState, View) {
+    let why = if is_followed {
+        "With --read-only, Baton follows it and changes nothing"
+    } else {
+        "this is opened with --read-only"
+    };
+    let is_followed = is_followed && damage.is_none();
+    let rules = Err(damage.unwrap_or_else(|| Error::new(why)));
+    let state = RunState { opened: file, is_followed, ..RunState::new(run, rules, Vec::new(), None) };
+    let mut view = View::new(&state);
+    view.notice = notice.map(|notice| (notice, Tone::Warn));
+    (state, view)
 }
 
 impl Drop for Workbench {

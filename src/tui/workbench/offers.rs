@@ -7,7 +7,7 @@ use super::row::{Pane, Row};
 use super::selection::Selection;
 use crate::base::{Result, json, text};
 use crate::engine::Breakpoint;
-use crate::runner::{Experiment, RunOptions};
+use crate::runner::{Experiment, JOBS, RunOptions};
 use crate::session::HandoffId;
 use crate::tui::picker::{Offer, Picker};
 
@@ -71,7 +71,7 @@ pub fn experiment(here: &Selection<'_>, id: HandoffId, repeat: usize) -> Result<
     Experiment::from_handoff(
         &here.run,
         id,
-        RunOptions { repeat, jobs: RunOptions::JOBS, model: None, budget, expect: Vec::new(), folder: None },
+        RunOptions { repeat, jobs: JOBS, model: None, budget, expect: Vec::new(), folder: None },
     )
 }
 

@@ -72,6 +72,11 @@ impl Overlay {
         own.into_iter().chain([Command::Down, Command::Search, Command::Copy].map(hint)).chain([leave]).collect()
     }
 
+    /// For one that takes no key but those that scroll.
+    pub fn closing_hints(&self) -> Vec<(&'static str, String)> {
+        vec![hint(Command::Down), ("Esc", "close".into())]
+    }
+
     pub fn draw(&mut self, frame: &mut Frame<'_>, within: Rect, query: &str, theme: &Theme) {
         let room = if within.width > 110 { within.inner(Margin::new(0, 1)) } else { within };
         let width = room.width.min(104);

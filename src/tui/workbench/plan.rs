@@ -11,7 +11,7 @@ use crate::handoff::Verdict;
 use crate::ops::Pace;
 use crate::pipeline::Origin;
 use crate::runner::Revision;
-use crate::session::{Action, HandoffId};
+use crate::session::{Action, HandoffId, Hold};
 use crate::tui::effect::Effect;
 use crate::tui::keys::Command;
 
@@ -64,14 +64,14 @@ pub fn plan(here: &Selection<'_>, command: Command) -> Result<Intent> {
         Rerun if driver.follows_a_pipeline() => Intent::Ask(Question::RerunModel(allowed(here, Action::Rerun)?)),
         Rerun => Intent::decide(allowed(here, Action::Rerun)?, Action::Rerun, Some(Pace::Step)),
         Mark => Intent::Ask(Question::ReviewNote(allowed(here, Action::Review)?)),
-        Override => Intent::decide(allowed(here, Action::Override)?, Action::Override, then(Pace::Step)),
+        Override => decide(here, Action::Override, then(Pace::Step))?,
         Approve => match here.target() {
             Ok((handoff, standing)) if handoff.is_question() && standing.is_open() => {
                 idle().map(|()| Intent::Ask(Question::Answer(handoff.id)))?
             }
-            _ => Intent::decide(allowed(here, Action::Approve)?, Action::Approve, then(Pace::Judges)),
+            _ => decide(here, Action::Approve, then(Pace::Judges))?,
         },
-        Abort => Intent::decide(allowed(here, Action::Abort)?, Action::Abort, None),
+        Abort => decide(here, Action::Abort, None)?,
         Breakpoint if driver.runs_by_itself() => here.rules().map(|_| Intent::Ask(Question::Breakpoint))?,
         Breakpoint => idle().map(|()| Intent::Ask(Question::Breakpoint))?,
 
@@ -111,9 +111,18 @@ pub fn plan(here: &Selection<'_>, command: Command) -> Result<Intent> {
         Back | Enter | NextPane | PreviousPane | FocusPane | Zoom | Earlier | Later | Down | Up | PageDown | PageUp
         | Top | Bottom | Curl | Copy | NextMatch | PreviousMatch | Keep | Leave | NextProblem | Undo | Redo
         | SelectAll | ClearLine | TypeTab | SetNull | Exact | AddField | RemoveField | Revert | MoveOutside | Open
-        | Refresh => {
+        | Refresh | Select | Filter | Comment | ContinueAll => {
             return Err(Error::new("that key does nothing here"));
         }
+    })
+}
+
+/// Whoever marked a handoff for review is owed a reason.
+fn decide(here: &Selection<'_>, action: Action, pace: Option<Pace>) -> Result<Intent> {
+    let id = allowed(here, action)?;
+    Ok(match here.run.branch().standing(id).and_then(|standing| standing.hold.as_ref()) {
+        Some(Hold::Marked(_)) => Intent::Ask(Question::Reason(id, action, pace)),
+        _ => Intent::decide(id, action, pace),
     })
 }
 

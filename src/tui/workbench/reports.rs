@@ -34,7 +34,7 @@ fn in_background(
 pub fn overlay(here: &Selection<'_>, subject: Subject, is_exact: bool) -> Result<Report> {
     let run = &here.run;
     let mut overlay = match subject.clone() {
-        Subject::Help => help(),
+        Subject::Help => help(&keys::of_the_workbench()),
         Subject::Costs => Overlay::new("Costs", inspect::cost_report(run)),
         Subject::Request => calls::request_in_flight(here).map_or_else(|| calls::overlay(here, None), Ok)?,
         Subject::Call(id) => calls::overlay(here, Some(id))?,
@@ -80,10 +80,10 @@ pub fn overlay(here: &Selection<'_>, subject: Subject, is_exact: bool) -> Result
     Ok(Report::Ready(overlay.into()))
 }
 
-fn help() -> Overlay {
+pub fn help(sections: &keys::Sections) -> Overlay {
     let mut document = Document::default();
     document.hang = KEYS_WIDTH;
-    for (index, (section, bindings)) in keys::SECTIONS.into_iter().enumerate() {
+    for (index, (section, bindings)) in sections.iter().enumerate() {
         document.push(&format!("{}{section}", if index == 0 { "" } else { "\n" }), Tone::Focus);
         for binding in bindings {
             document.push(&format!("{:<KEYS_WIDTH$}", binding.keys.join(" ")), Tone::Accent);

@@ -53,6 +53,7 @@ pub fn row_text(row: &Row, state: &RunState, waiting: &[Slot]) -> Option<RowText
         Row::Handoff(id) => {
             let (handoff, standing) = run.find(*id)?;
             let origin = match (handoff.origin, handoff.slot.replaces) {
+                _ if handoff.is_rejudged => handoff.lineage(),
                 (Origin::Call, _)
                     if handoff.answer.as_ref().is_some_and(|call| call.reply.source == ReplySource::Cached) =>
                 {

@@ -56,7 +56,7 @@ impl Search<'_> {
     }
 
     fn look_elsewhere(&mut self, forward: bool) -> Result<Option<Background>> {
-        if self.overlay.is_some() {
+        if self.overlay.is_some() || self.tree.is_pinned {
             return self.go_on_in(None, forward).map(|()| None);
         }
         let (query, selected) =
@@ -78,7 +78,7 @@ impl Search<'_> {
             return Ok(());
         }
         self.panes.focus = focus;
-        let place = if self.overlay.is_some() { "here" } else { "on this branch" };
+        let place = if self.overlay.is_some() || self.tree.is_pinned { "here" } else { "on this branch" };
         // A large handoff has no panes yet.
         if has_moved {
             Ok(())

@@ -50,6 +50,8 @@ pub struct RunState {
     /// The latest comparison, and whether it is still running.
     pub rates: Option<Rates>,
     pub comparing: bool,
+    /// Whether another process may write more of it.
+    pub is_followed: bool,
     pub session: Option<PathBuf>,
     /// The file that was opened, which for a fixture is not the session.
     pub opened: Option<PathBuf>,
@@ -57,11 +59,27 @@ pub struct RunState {
 
 impl RunState {
     pub fn new(run: Run, rules: Result<Rules>, breakpoints: Vec<Breakpoint>, session: Option<PathBuf>) -> Self {
-        let (mut pipeline_file, app, in_flight, hit, rates, opened): (PipelineFile, _, _, _, _, _) = Default::default();
-        if let (Some(file), Ok(_)) = (run.pipeline_file(), &rules) {
-            pipeline_file.watch(file.to_owned());
+        let (pipeline_file, app, in_flight, hit, rates, opened) = Default::default();
+        Self {
+            run,
+            rules,
+            pipeline_file,
+            app,
+            in_flight,
+            breakpoints,
+            hit,
+            rates,
+            comparing: false,
+            is_followed: false,
+            session,
+            opened,
         }
-        Self { run, rules, pipeline_file, app, in_flight, breakpoints, hit, rates, comparing: false, session, opened }
+    }
+
+    pub fn watch_the_pipeline_file(&mut self) {
+        if let (Some(file), Ok(_)) = (self.run.pipeline_file(), &self.rules) {
+            self.pipeline_file.watch(file.to_owned());
+        }
     }
 
     pub fn apply(&mut self, event: Event) -> Result<()> {

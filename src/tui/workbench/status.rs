@@ -56,7 +56,13 @@ pub fn of(here: &Selection<'_>, drafts: &Drafts) -> Situation {
         return situation("COMPARING", Tone::Accent, message, &[Back]);
     }
     if let Err(error) = &here.rules {
-        return situation("READ-ONLY", Tone::Warn, error.to_string(), &[Earlier, Later, NextPane, Trace, Diff, Quit]);
+        let stands = if here.is_followed { format!("The run is {}. ", followed_status(here)) } else { String::new() };
+        return situation(
+            "READ-ONLY",
+            Tone::Warn,
+            format!("{stands}{}", chrome::sentence(&error.to_string())),
+            &[Earlier, Later, NextPane, Trace, Diff, Quit],
+        );
     }
     if let Some(situation) = at_a_tool(here) {
         return situation;
@@ -95,6 +101,16 @@ pub fn of(here: &Selection<'_>, drafts: &Drafts) -> Situation {
             situation("FAILED", Tone::Fail, error.to_string(), &[EditPipeline, Rerun, Quit])
         }
         _ => situation("EMPTY", Tone::Muted, "Nothing has happened in this session.", &[Quit]),
+    }
+}
+
+fn followed_status(here: &Selection<'_>) -> String {
+    match (here.run.status(), here.run.branch().due.first()) {
+        (Status::Finished, _) => "finished".into(),
+        (Status::Failed, _) => "over, and has failed".into(),
+        (Status::NeedsReview, _) => "waiting for a review".into(),
+        (Status::Paused, Some(due)) => format!("at {}", due.slot.agent),
+        (Status::Paused, None) => "not over".into(),
     }
 }
 

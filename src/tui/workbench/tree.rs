@@ -13,7 +13,7 @@ use super::row_text::{RowText, row_text};
 use super::state::RunState;
 use crate::engine::Engine;
 use crate::inspect;
-use crate::session::{BranchId, Call, Handoff, HandoffId, Output, Run, Slot, State, Status};
+use crate::session::{BranchId, Call, Handoff, HandoffId, Item, Output, Run, Slot, State, Status};
 use crate::tui::chrome::{self, fit, span};
 use crate::tui::keys::Command;
 use crate::tui::theme::{Theme, Tone};
@@ -38,6 +38,8 @@ pub struct Tree {
     turn: Option<String>,
     /// The first words of the handoffs that have been in view.
     words: HashMap<HandoffId, String>,
+    /// Whether the selection stays where it is, whatever asks to move it.
+    pub is_pinned: bool,
     top: usize,
     area: Rect,
     /// The screen row below each row that was drawn.
@@ -180,6 +182,9 @@ impl Tree {
     }
 
     pub fn move_by(&mut self, rows: isize) {
+        if self.is_pinned {
+            return;
+        }
         self.branches.selected = None;
         self.index = self.index.saturating_add_signed(rows).min(self.len().saturating_sub(1));
         self.following = self.index == self.past.len();
@@ -187,10 +192,20 @@ impl Tree {
 
     /// Gives `false` for a handoff that is not on the branch.
     pub fn select(&mut self, id: HandoffId) -> bool {
-        let Some(index) = self.past.iter().position(|row| *row == Row::Handoff(id)) else { return false };
+        let found = self.past.iter().position(|row| *row == Row::Handoff(id));
+        let Some(index) = found.filter(|_| !self.is_pinned) else { return false };
         self.index = index;
         self.move_by(0);
         true
+    }
+
+    pub fn pin(&mut self, item: Item) {
+        let wanted = match item {
+            Item::Handoff(id) => Row::Handoff(id),
+            Item::Tool(id) => Row::Tool(id),
+        };
+        self.index = self.past.iter().chain(&self.ahead).position(|row| *row == wanted).unwrap_or(self.index);
+        (self.is_pinned, self.following) = (true, false);
     }
 
     pub fn click(&mut self, run: &Run, y: u16) {

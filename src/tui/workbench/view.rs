@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use crossterm::event::{Event, KeyEvent, MouseButton, MouseEvent, MouseEventKind};
 use ratatui::Frame;
-use ratatui::layout::{Constraint, Layout, Position};
+use ratatui::layout::{Constraint, Layout, Position, Rect};
 
 use super::background::{Background, Outcome};
 use super::dialog::Dialog;
@@ -24,13 +24,22 @@ use crate::base::{Error, Result, nested, text};
 use crate::inspect::{Report, TextStyle};
 use crate::ops::Pace;
 use crate::runner;
-use crate::session::Run;
+use crate::session::{Item, Run};
 use crate::tui::chrome::{self, Footer};
 use crate::tui::effect::Effect;
 use crate::tui::keys::{self, Command};
 use crate::tui::theme::{Theme, Tone};
 
 const WHEEL_ROWS: isize = 3;
+
+type Side<'a> = &'a mut dyn FnMut(&mut Frame<'_>, Rect, bool);
+
+/// What another thread has finished.
+pub enum Work {
+    Background(Result<Outcome>),
+    Panes,
+    Verdict,
+}
 
 pub struct View {
     pub tree: Tree,
@@ -59,12 +68,49 @@ impl View {
         Selection::of(state, &self.tree, self.panes.focus)
     }
 
+    pub fn has_a_dialog(&self) -> bool {
+        self.dialog.is_some()
+    }
+
+    /// Whether the person is typing, and the selection should stay.
+    pub fn is_working(&self) -> bool {
+        self.dialog.is_some() || self.editing.editor.as_ref().is_some_and(|it| !it.keeping)
+    }
+
     /// The run has changed.
     pub fn refresh(&mut self, state: &RunState, follow: bool) {
         // An app's other calls go on while one is being worked on.
-        let is_working = self.dialog.is_some() || self.editing.editor.as_ref().is_some_and(|it| !it.keeping);
-        self.tree.refresh(state, follow && !(is_working && state.run.driver().runs_by_itself()));
+        self.tree.refresh(state, follow && !(self.is_working() && state.run.driver().runs_by_itself()));
         self.panes.outdated = true;
+    }
+
+    /// Another person has decided or changed `item`, so what was being typed about it no longer applies.
+    pub fn give_way(&mut self, state: &RunState, item: Item) -> Option<&'static str> {
+        let was_asking = self.dialog.take_if(|dialog| dialog.item() == Some(item)).is_some();
+        let was_editing = self.editing.editor.as_ref().is_some_and(|editor| editor.part.item() == item);
+        let has_a_draft = was_editing && self.editing.leave(state).is_some();
+        if was_asking || was_editing {
+            self.refresh(state, self.tree.following);
+        }
+        has_a_draft.then_some("Your text stays as a draft.").or(was_asking.then_some("Yours was not made."))
+    }
+
+    /// Waits for what another thread does for it. `None` where there is nothing to wait for.
+    pub async fn next_work(&mut self) -> Option<Work> {
+        tokio::select! {
+            Some(outcome) = async { Some(self.background.as_mut()?.finished().await) } => Some(Work::Background(outcome)),
+            Some(()) = self.panes.take_built() => Some(Work::Panes),
+            Some(()) = async { self.editing.editor.as_mut()?.judge.finished().await } => Some(Work::Verdict),
+            else => None,
+        }
+    }
+
+    pub fn take_in(&mut self, state: &RunState, work: Work) {
+        match work {
+            Work::Background(outcome) => self.finish_background(state, outcome),
+            Work::Panes => self.panes_were_built(state),
+            Work::Verdict => {}
+        }
     }
 
     /// Makes the overlay again if it shows `subject`, and keeps the place in it.
@@ -88,7 +134,7 @@ impl View {
         self.editing.editor.iter_mut().for_each(|editor| editor.judge = Default::default());
     }
 
-    pub fn panes_were_built(&mut self, state: &RunState) {
+    fn panes_were_built(&mut self, state: &RunState) {
         self.judge_afresh();
         if !self.panes.outdated {
             self.search(state).resume();
@@ -210,7 +256,8 @@ impl View {
 
     fn mouse(&mut self, state: &RunState, mouse: MouseEvent) -> Result<Option<Intent>> {
         let at = Position::new(mouse.column, mouse.row);
-        let Some(pane) = self.panes.pane_at(at) else { return Ok(None) };
+        let is_its_own = |pane: &Pane| *pane != Pane::Run || !self.tree.is_pinned || self.overlay.is_some();
+        let Some(pane) = self.panes.pane_at(at).filter(is_its_own) else { return Ok(None) };
         let wheel = match mouse.kind {
             MouseEventKind::ScrollDown => WHEEL_ROWS,
             MouseEventKind::ScrollUp => -WHEEL_ROWS,
@@ -309,7 +356,8 @@ impl View {
         }
     }
 
-    pub fn draw(&mut self, state: &RunState, frame: &mut Frame<'_>, theme: &Theme) {
+    /// Brings the panes and the editor's verdict up to date, before any part is drawn.
+    pub fn prepare(&mut self, state: &RunState) {
         self.update_panes(state);
         if let Some(editor) = &mut self.editing.editor {
             editor.judge(state, false);
@@ -317,23 +365,41 @@ impl View {
             let news = editor.judge.news().filter(|_| is_a_payload);
             news.into_iter().for_each(|judged| self.panes.show_checks(&judged.checks, &judged.receivers));
         }
+    }
 
+    pub fn draw(&mut self, state: &RunState, frame: &mut Frame<'_>, theme: &Theme) {
+        self.prepare(state);
         let (here, is_editing) = (self.selection(state), self.editing.editor.is_some());
         let situation = status::of(&here, &self.editing.drafts);
         let [top, rest] = Layout::vertical([Constraint::Length(1), Constraint::Fill(1)]).areas(frame.area());
         chrome::clear(frame, frame.area(), theme);
         header::draw(state, frame, top, &situation, theme);
-        let mut body = self.footer(&here, situation).draw(frame, rest, theme);
+        let tone = if situation.tone == Tone::Fail { Tone::Fail } else { Tone::Text };
+        let hints = footer::hints(&here, self.panes.hints(), situation.offers);
+        let mut body = self.footer(&here, Footer { message: situation.message, tone, hints }).draw(frame, rest, theme);
         let news = footer::news(&here).or_else(|| Some((state.run.left_store()?, Tone::Warn)));
         if let Some((news, tone)) = news.filter(|_| !is_editing) {
             body = chrome::message(frame, body, &news, tone, theme);
         }
+        self.draw_body(state, frame, body, theme, None);
+    }
 
+    /// `side` draws in the place of the Run pane, and is told whether that has the focus.
+    pub fn draw_body(
+        &mut self,
+        state: &RunState,
+        frame: &mut Frame<'_>,
+        body: Rect,
+        theme: &Theme,
+        mut side: Option<Side<'_>>,
+    ) {
+        let (here, is_editing) = (self.selection(state), self.editing.editor.is_some());
         let has_draft = here.selected_handoff().is_some_and(|id| self.editing.drafts.on(&state.run, id).is_some());
         let is_checking = self.editing.editor.as_ref().is_some_and(|editor| editor.judged().is_none());
         for (pane, area) in self.panes.lay_out(body, is_editing) {
             let focused = pane == self.panes.focus && !is_editing && self.overlay.is_none() && self.dialog.is_none();
             match (pane, &mut self.editing.editor) {
+                (Pane::Run, _) if let Some(side) = &mut side => side(frame, area, focused),
                 (Pane::Run, _) => self.tree.draw(frame, area, state, focused, theme),
                 (Pane::Payload, Some(editor)) => editor.draw(frame, area, theme),
                 (Pane::Payload, None) if has_draft => self.panes.draw(frame, pane, focused, Some("draft left"), theme),
@@ -345,21 +411,22 @@ impl View {
         self.dialog.iter_mut().for_each(|dialog| dialog.picker.draw(frame, body, theme));
     }
 
-    /// Its keys are those of the part that would get the next one.
-    fn footer(&self, here: &Selection<'_>, situation: status::Situation) -> Footer {
-        let (message, tone) = (situation.message, if situation.tone == Tone::Fail { Tone::Fail } else { Tone::Text });
+    /// Its keys are those of the part that would get the next one, and else those of `plain`.
+    pub fn footer(&self, here: &Selection<'_>, Footer { message, tone, hints }: Footer) -> Footer {
         let mut footer = match (&self.dialog, &self.editing.editor, &self.overlay) {
             (Some(dialog), ..) => Footer { message, tone, hints: dialog.picker.hints() },
             (_, Some(editor), _) => edit::footer(here, editor),
             (.., Some(overlay)) => {
                 Footer { message, tone, hints: overlay.hints(here.comparing && overlay.is_of(&Subject::Rates)) }
             }
-            _ => Footer { message, tone, hints: footer::hints(here, self.panes.hints(), situation.offers) },
+            _ => Footer { message, tone, hints },
         };
         match self.notice.clone() {
             Some((message, Tone::Fail)) => (footer.message, footer.tone) = (chrome::sentence(&message), Tone::Fail),
             Some(notice) => (footer.message, footer.tone) = notice,
-            None if here.in_flight.is_empty() => footer.message = chrome::sentence(&footer.message),
+            None if here.in_flight.is_empty() && !footer.message.is_empty() => {
+                footer.message = chrome::sentence(&footer.message)
+            }
             None => {}
         }
         if let Some(message) = self.background.as_ref().and_then(Background::words) {

@@ -1,7 +1,9 @@
-//! The thread that owns the runner or the proxy, so that the screen never waits on the disk or a model.
+//! The thread that owns the runner or the proxy, or follows a file, so that the screen never waits on the disk or a model.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread::JoinHandle;
+use std::time::Duration;
 
 use futures_util::FutureExt;
 use serde_json::Value;
@@ -13,7 +15,10 @@ use crate::inspect::{Probe, Rates};
 use crate::ops::{Drive, LOCK_PAUSE, Pace, Update, Watcher, operator};
 use crate::proxy::{Ending, News, Proxy};
 use crate::runner::{Experiment, ProbePlan, Redo, Revision, Runner};
-use crate::session::{BranchId, CallId, HandoffId};
+use crate::session::{BranchId, CallId, Follower, Growth, HandoffId, Snapshot};
+
+/// Between looks at a file that another process writes, perhaps on another machine.
+const FOLLOWING_PAUSE: Duration = Duration::from_millis(200);
 
 pub enum Change {
     Decide(Choice),
@@ -31,6 +36,10 @@ pub enum Change {
 }
 
 impl Change {
+    fn decides(&self) -> bool {
+        matches!(self, Self::Decide(_) | Self::Edit(..) | Self::Answer(..) | Self::Redo(..) | Self::Amend(..))
+    }
+
     /// The handoff that it works on, without letting that go.
     pub fn reworks(&self) -> Option<HandoffId> {
         match self {
@@ -58,6 +67,8 @@ pub enum WorkerMessage {
     Rates(Box<Rates>),
     Probe(Box<Probe>),
     App(AppNews),
+    /// The file that is followed holds another run now.
+    Replaced(Box<Snapshot>),
     Done(Result<Option<Hit>>),
 }
 
@@ -71,13 +82,15 @@ pub enum AppNews {
 pub enum Source {
     Pipeline(Box<Runner>),
     App(Box<Proxy>),
+    File(Box<Follower>),
 }
 
-type Inbox = mpsc::UnboundedReceiver<(Job, oneshot::Receiver<()>)>;
+/// A job, what cancels it, and how many reviews from other processes the person had been shown.
+type Order = (Job, oneshot::Receiver<()>, usize);
 type Outbox = mpsc::UnboundedSender<WorkerMessage>;
 
 pub struct Worker {
-    jobs: Option<mpsc::UnboundedSender<(Job, oneshot::Receiver<()>)>>,
+    jobs: Option<mpsc::UnboundedSender<Order>>,
     reports: mpsc::UnboundedReceiver<WorkerMessage>,
     /// Dropping this cancels the job in progress.
     carry_on: Option<oneshot::Sender<()>>,
@@ -96,12 +109,12 @@ impl Worker {
         Ok(Self { jobs: Some(jobs), reports, carry_on: None, thread: Some(thread) })
     }
 
-    pub fn send(&mut self, job: Job) {
+    pub fn send(&mut self, job: Job, reviews_seen: usize) {
         let (carry_on, cancel) = oneshot::channel();
         self.carry_on = Some(carry_on);
         // A worker that has gone is noticed by `report`.
         if let Some(jobs) = &self.jobs {
-            let _ = jobs.send((job, cancel));
+            let _ = jobs.send((job, cancel, reviews_seen));
         }
     }
 
@@ -129,30 +142,52 @@ fn watcher(outbox: &Outbox) -> Watcher {
 }
 
 impl Source {
-    /// Carries out jobs until there are no more. An app is served between them.
-    async fn serve(mut self, mut inbox: Inbox, outbox: Outbox) {
-        let has_no_command = matches!(&self, Self::App(proxy) if proxy.app.is_none());
-        self.connect(&outbox);
+    /// Carries out jobs until there are no more. An app and other processes' reviews are served between them.
+    async fn serve(mut self, mut inbox: mpsc::UnboundedReceiver<Order>, outbox: Outbox) {
+        let (has_no_command, reviews) = (matches!(&self, Self::App(proxy) if proxy.app.is_none()), Arc::default());
+        self.connect(&outbox, Arc::clone(&reviews));
         loop {
-            tokio::select! {
-                job = inbox.recv() => match job {
-                    Some((job, cancel)) => drop(outbox.send(WorkerMessage::Done(self.carry_out(job, cancel, &outbox).await))),
+            let (job, cancel, reviews_seen) = tokio::select! {
+                order = inbox.recv() => match order {
+                    Some(order) => order,
                     None => break,
                 },
-                Some(reports) = self.news() => reports.into_iter().for_each(|report| drop(outbox.send(report))),
-            }
+                Some(reports) = self.news() => {
+                    reports.into_iter().for_each(|report| drop(outbox.send(report)));
+                    continue;
+                }
+            };
+            // Of two decisions at once, the first stands.
+            let is_overtaken =
+                reviews_seen != reviews.load(Ordering::SeqCst) && job.change.as_ref().is_some_and(Change::decides);
+            let result = match is_overtaken {
+                true => Err(Error::new("nothing was done, because someone else has just decided").hint("Look again.")),
+                false => self.carry_out(job, cancel, &outbox).await,
+            };
+            let _ = outbox.send(WorkerMessage::Done(result));
         }
         if let (Self::App(proxy), true) = (self, has_no_command) {
             let _ = proxy.hub.end(None);
         }
     }
 
-    fn connect(&mut self, outbox: &Outbox) {
+    /// `reviews` counts the decisions and edits that come from other processes.
+    fn connect(&mut self, outbox: &Outbox, reviews: Arc<AtomicUsize>) {
+        let tell = watcher(outbox);
+        let counting: Watcher = Arc::new(move |update| {
+            let is_a_review = matches!(update, Update::Reviewed { is_a_comment: false, .. });
+            reviews.fetch_add(usize::from(is_a_review), Ordering::SeqCst);
+            tell(update);
+        });
         match self {
-            Self::Pipeline(runner) => runner.watch(watcher(outbox)),
+            Self::File(_) => {}
+            Self::Pipeline(runner) => {
+                runner.watch(counting);
+                runner.listen();
+            }
             Self::App(proxy) => {
                 let news = outbox.clone();
-                proxy.hub.watch(watcher(outbox), move |it| drop(news.send(WorkerMessage::App(AppNews::Hub(it)))));
+                proxy.hub.watch(counting, move |it| drop(news.send(WorkerMessage::App(AppNews::Hub(it)))));
                 if let Err(error) = proxy.serve() {
                     let _ = outbox.send(WorkerMessage::Update(Update::Notice(error.to_string())));
                 }
@@ -160,9 +195,22 @@ impl Source {
         }
     }
 
-    /// Waits for an app to print something, or to end.
+    /// Waits for a review, for a file to grow, or for an app to print something or to end.
     async fn news(&mut self) -> Option<Vec<WorkerMessage>> {
-        let Self::App(proxy) = self else { return None };
+        let proxy = match self {
+            Self::App(proxy) => proxy,
+            Self::Pipeline(runner) => {
+                runner.next_review().await?.answer(&mut **runner, false);
+                return Some(Vec::new());
+            }
+            Self::File(follower) => {
+                follower.is_following().then(|| tokio::time::sleep(FOLLOWING_PAUSE))?.await;
+                return Some(Vec::from_iter(follower.look().map(|growth| match growth {
+                    Growth::Events(events) => WorkerMessage::Update(Update::Logged(events)),
+                    Growth::Replaced(snapshot) => WorkerMessage::Replaced(snapshot),
+                })));
+            }
+        };
         let Proxy { hub, app, printed, .. } = &mut **proxy;
         tokio::select! {
             Some(bytes) = printed.recv() => Some(vec![WorkerMessage::App(AppNews::Printed(bytes))]),
@@ -182,11 +230,23 @@ impl Source {
         match self {
             Self::Pipeline(runner) => work(&mut **runner),
             Self::App(proxy) => proxy.hub.drive(work),
+            Self::File(_) => Err(Error::new("this only looks")),
         }
     }
 
     fn runner(&mut self) -> Result<&mut Runner> {
         if let Self::Pipeline(runner) = self { Ok(runner) } else { Err(Error::new("that needs a pipeline")) }
+    }
+
+    /// Takes reviews during work that leaves a pipeline's session alone.
+    async fn meanwhile<T>(&mut self, work: impl Future<Output = T>) -> T {
+        let mut work = std::pin::pin!(work);
+        loop {
+            tokio::select! {
+                result = &mut work => return result,
+                Some(_) = self.news() => {}
+            }
+        }
     }
 
     async fn carry_out(&mut self, job: Job, cancel: oneshot::Receiver<()>, outbox: &Outbox) -> Result<Option<Hit>> {
@@ -204,20 +264,22 @@ impl Source {
             Some(Change::Edit(id, payload)) => self.drive(|driver| driver.edit(id, payload, &by).map(drop))?,
             Some(Change::Answer(id, text)) => self.drive(|driver| driver.answer(id, &text, &by))?,
             Some(Change::Breakpoints(breakpoints)) => match self {
-                Self::Pipeline(runner) => runner.breakpoints = breakpoints,
                 Self::App(proxy) => proxy.hub.set_breakpoints(breakpoints),
+                _ => self.runner()?.breakpoints = breakpoints,
             },
             Some(Change::Model(model)) => self.runner()?.use_model(&model)?,
             Some(Change::Select(branch)) => self.runner()?.select(branch)?,
             Some(Change::Redo(id, redo, revision)) => self.runner()?.redo(id, redo, revision)?,
             Some(Change::Revise(revision)) => self.runner()?.revise(revision)?,
-            Some(Change::Amend(id, amendment, note)) => self.runner()?.amend(id, vec![amendment], note, None)?,
+            Some(Change::Amend(id, amendment, note)) => {
+                self.drive(|driver| driver.amend(id, vec![amendment], note, &by))?
+            }
             Some(Change::Compare(experiment)) => {
                 let report = |rates: &Rates| drop(outbox.send(WorkerMessage::Rates(Box::new(rates.clone()))));
-                report(&experiment.run(report, cancel.clone()).await);
+                report(&self.meanwhile(experiment.run(report, cancel.clone())).await);
             }
             Some(Change::Probe(plan)) => {
-                let probe = plan.run(watcher(outbox), cancel.clone()).await?;
+                let probe = self.meanwhile(plan.run(watcher(outbox), cancel.clone())).await?;
                 let _ = outbox.send(WorkerMessage::Probe(Box::new(probe)));
             }
             None => {}
@@ -225,7 +287,7 @@ impl Source {
         match (self, job.pace) {
             (Self::Pipeline(runner), Some(pace)) => runner.advance(pace, cancel).await,
             (Self::App(proxy), Some(pace)) => proxy.hub.set_pace(pace).map(|()| None),
-            (_, None) => Ok(None),
+            _ => Ok(None),
         }
     }
 }

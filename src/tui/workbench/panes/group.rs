@@ -24,6 +24,8 @@ const LARGE: usize = 256 << 10;
 pub struct Panes {
     pub focus: Pane,
     pub zoomed: bool,
+    /// Whether the queue's list takes the place of the Run pane, and needs more room than that.
+    pub is_beside_a_list: bool,
     pub manner: Manner,
     /// They are rebuilt when next needed, so a burst of events costs one rebuild.
     pub outdated: bool,
@@ -252,7 +254,8 @@ impl Panes {
             _ => (Mode::Browsing, self.focus),
         };
         let has_no_payload = self.contents[2].items.is_empty() && self.contents[1].short.is_none();
-        self.areas = layout::areas(body, mode, focus, |pane, width| {
+        let side = if self.is_beside_a_list { (body.width / 3).clamp(30, 48) } else { (body.width / 4).clamp(25, 42) };
+        self.areas = layout::areas(body, side, mode, focus, |pane, width| {
             let content = &mut self.contents[pane as usize - 1];
             let has_objections = content.note.as_ref().is_some_and(|(_, tone)| *tone != Tone::Pass);
             let document = &content.viewer(pane == focus).document;

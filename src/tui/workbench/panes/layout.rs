@@ -27,15 +27,16 @@ pub struct Need {
     pub weight: u16,
 }
 
-/// The areas of the panes, in the order of their numbers. A hidden pane's is empty. `need` is given a pane's width.
-pub fn areas(body: Rect, mode: Mode, focus: Pane, mut need: impl FnMut(Pane, u16) -> Need) -> [Rect; 5] {
+/// The areas of the panes, in the order of their numbers. A hidden pane's is empty. `side` is the width of the Run
+/// pane, and `need` is given that of another.
+pub fn areas(body: Rect, side: u16, mode: Mode, focus: Pane, mut need: impl FnMut(Pane, u16) -> Need) -> [Rect; 5] {
     use Pane::*;
     let mut areas = [Rect::default(); 5];
     if body.width < SMALLEST_GRID.0 || body.height < SMALLEST_GRID.1 || mode == Mode::Zoomed {
         areas[focus as usize] = body;
         return areas;
     }
-    let run_width = if mode == Mode::Editing && body.width < 140 { 0 } else { (body.width / 4).clamp(25, 42) };
+    let run_width = if mode == Mode::Editing && body.width < 140 { 0 } else { side };
     let [run, rest] = Layout::horizontal([Constraint::Length(run_width), Constraint::Fill(1)]).areas(body);
     let columns: &[(&[Pane], u16)] = match (mode, rest.width >= TWO_COLUMNS) {
         (Mode::PayloadAlone, _) => &[(&[Payload], 1)],

@@ -8,7 +8,7 @@ use crate::engine::ToolLocation;
 use crate::inspect::{self, Edits};
 use crate::ops::Work;
 use crate::protocol;
-use crate::session::{Action, Handoff, Hold, Origin, Run, Slot, Standing, ToolState, Totals};
+use crate::session::{Action, Handoff, Hold, Item, Origin, Run, Slot, Standing, ToolState, Totals};
 use crate::tui::theme::Tone;
 use crate::tui::view::Document;
 use crate::tui::workbench::row::Row;
@@ -104,13 +104,17 @@ pub fn of_handoff(run: &Run, (handoff, standing): (&Handoff, &Standing), manner:
         remarks.push(format!("Review: {}", standing.review_note().unwrap_or("asked for, with no note")));
     }
     let decided = standing.decisions.iter().filter(|decision| {
-        decision.action.forwards() || matches!(decision.action, Action::Abort | Action::Reroute | Action::Rerun)
+        decision.action.forwards()
+            || matches!(decision.action, Action::Abort | Action::Reroute | Action::Rerun)
+            || decision.action == Action::Retry && decision.note.is_some()
     });
     remarks.extend(decided.filter_map(inspect::decision_words));
-    let checklist = match handoff.is_question() {
+    let comments = Vec::from_iter(run.comments_on(Item::Handoff(handoff.id)).map(inspect::comment_words));
+    let mut checklist = match handoff.is_question() {
         true => Content::remark("There is nothing to check until it is answered.", Tone::Muted),
         false => checklist::content(&handoff.checks, &handoff.receivers(), &remarks),
     };
+    comments.iter().for_each(|comment| _ = checklist.viewer.document.push(comment, Tone::Accent));
     [prompt, raw, payload(run, handoff, manner), checklist]
 }
 
@@ -206,6 +210,7 @@ fn tool_panes(here: &Selection<'_>, manner: &Manner) -> Option<Contents> {
         }
     };
     tool.decisions.iter().for_each(|it| _ = account.push(&inspect::tool_decision_words(it), Tone::Warn));
+    here.run.comments_on(Item::Tool(id)).for_each(|it| _ = account.push(&inspect::comment_words(it), Tone::Accent));
     tool.asked.iter().for_each(|asked| _ = account.push(&format!("{} asked for {asked}", slot.agent), Tone::Muted));
     Some([prompt, result, Content { note: edited, ..arguments }, Content::new(account, Some(state))])
 }
