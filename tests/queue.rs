@@ -167,8 +167,8 @@ fn it_decides_and_follows_a_run_that_is_open_elsewhere() {
     let sandbox = Sandbox::held(&["s.jsonl"]);
     let (mut owner, mut pty) = (sandbox.open("open s.jsonl"), sandbox.open("review ."));
     owner.sees("HELD h2");
-    pty.sees("Waiting · 1").press("e").retype(BY_HAND).press(KEEP).sees("h3 is your edit").press("afine\r");
-    pty.sees("Waiting · 0").press(ENTER).sees("READ-ONLY");
+    pty.sees("Waiting · 1").press("e").retype(BY_HAND).press(KEEP).sees("h3 is your edit").press("cfine\r");
+    pty.sees("and goes on from there").sees("Waiting · 0").press(ENTER).sees("READ-ONLY");
     owner.sees("tester approved h3: fine").press("c").sees("FINISHED");
     pty.sees("The run is finished").press("q").sees("finished · approved by tester").press("q").exits();
 }

@@ -88,7 +88,7 @@ fn a_reload_judges_what_is_held_again_and_asks_its_sender_nothing() {
 
 #[test]
 fn a_run_that_was_judged_again_is_kept_as_a_test() {
-    let sandbox = Sandbox::new(&[THIN, "Done.", "{}", THIN, "Done."]);
+    let sandbox = Sandbox::new(&[THIN, "Done.", "No JSON.", THIN, "Done."]);
     sandbox.tune("retries = 0");
     sandbox.run("run p.toml --session s.jsonl").exits(3);
     sandbox.change("p.toml", ">= 2", ">= 1");
@@ -99,15 +99,9 @@ fn a_run_that_was_judged_again_is_kept_as_a_test() {
         ["h2 scout call pass forwarded", "h3 scribe call pass forwarded"]
     );
 
-    sandbox.write(
-        "p.toml",
-        PIPELINE.replace(
-            "payload.facts | length >= 2",
-            "'facts' in payload and 'sun' in payload.facts\", message = \"no sun",
-        ),
-    );
+    sandbox.write("p.toml", PIPELINE);
     sandbox.run("run p.toml --session t.jsonl").exits(3);
-    sandbox.change("p.toml", "'sun'", "'moon'");
+    sandbox.change("p.toml", ">= 2", ">= 1");
     sandbox.run("resume t.jsonl --reload").exits(0);
     sandbox.replays("t.jsonl");
 }

@@ -60,6 +60,9 @@ impl Row {
             text::excerpt(&format!("{}{}", item.id(), why.unwrap_or_default()), 100)
         });
         match (self.error(), self.listing.outlook) {
+            _ if let Some(Error { message, .. }) = self.trouble.as_ref().filter(|it| it.kind == ErrorKind::InUse) => {
+                message.replacen(&format!("{} is ", self.session.display()), "", 1)
+            }
             (Some(error), _) => text::excerpt(&error, 300),
             (_, Outlook::Undecided(id)) => format!("nobody has decided {id}; name this session to go on"),
             (_, Outlook::App) if self.listing.waiting.is_empty() => "only its app takes it further".into(),

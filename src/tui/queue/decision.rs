@@ -59,7 +59,7 @@ fn refusal(command: Command, targets: &[&Row]) -> Error {
         [] => return Error::new("nothing waits here"),
         [row] => (row, |action| row.waiting.actions.contains(&action)),
         _ => {
-            return Error::new("that key applies to none of those that are selected")
+            return Error::new("this key applies to none of those that are selected")
                 .hint("The footer has those that do.");
         }
     };

@@ -22,7 +22,7 @@ use super::picker::Picker;
 use super::terminal::Edited;
 use super::theme::{Theme, Tone};
 use super::workbench::{ItemView, Overlay, Request};
-use crate::base::{Error, Result, files, text};
+use crate::base::{Error, ErrorKind, Result, files, text};
 use crate::ops::{Listing, Outlook, Reviewed, Scanner, Waiting};
 use crate::session::Snapshot;
 
@@ -149,8 +149,12 @@ impl Queue {
             }
             News::Progress(count) if let Some(Task::Deciding(_, done)) = &mut self.task => *done = count,
             News::Progress(_) => {}
-            News::Stopped(session, error) => {
-                error.iter().for_each(|error| self.fail(&error.clone().prefixed(&format!("{}: ", session.display()))));
+            News::Stopped(session, mut error) => {
+                match error.take_if(|error| error.kind == ErrorKind::InUse).ok_or(&error) {
+                    Ok(open) => self.flash = Some((format!("{}, and goes on from there.", open.message), Tone::Warn)),
+                    Err(Some(error)) => self.fail(&error.clone().prefixed(&format!("{}: ", session.display()))),
+                    Err(None) => {}
+                }
                 let listing = Listing::read(&session, self.rows.turns_in(&session)).map(|(listing, _)| listing);
                 self.take_in(News::Sessions(vec![(session.clone(), listing)]));
                 let run = self.rows.runs.entry(session).or_default();

@@ -118,6 +118,7 @@ impl Rows {
         change(&mut self.filter);
         self.cursor = 0;
         self.show(was_on);
+        self.go_to_what_waits();
     }
 
     /// What is out of sight is not selected, so that no key decides it.
