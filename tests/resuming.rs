@@ -8,6 +8,13 @@ fn statuses(ran: &Ran) -> Vec<String> {
     ran.json()["runs"].as_array().unwrap().iter().map(|run| run["status"].as_str().unwrap().to_owned()).collect()
 }
 
+/// The replies that answered the old contract count as stale.
+#[track_caller]
+fn passes_as_a_test(sandbox: &Sandbox, session: &str) {
+    sandbox.run(&format!("save {session} replayed.json --force")).exits(0);
+    sandbox.run("test replayed.json").exits(0);
+}
+
 #[test]
 fn a_folder_goes_on_where_it_is_decided_and_the_status_tells_the_worst() {
     let sandbox = Sandbox::held(&["held/a.jsonl", "held/b.jsonl", "held/c.jsonl"]);
@@ -93,7 +100,7 @@ fn a_run_that_was_judged_again_is_kept_as_a_test() {
     sandbox.run("run p.toml --session s.jsonl").exits(3);
     sandbox.change("p.toml", ">= 2", ">= 1");
     sandbox.run("resume s.jsonl --reload").exits(0);
-    sandbox.replays("s.jsonl");
+    passes_as_a_test(&sandbox, "s.jsonl");
     assert_eq!(
         story(&sandbox.show("replayed.json")),
         ["h2 scout call pass forwarded", "h3 scribe call pass forwarded"]
@@ -103,7 +110,7 @@ fn a_run_that_was_judged_again_is_kept_as_a_test() {
     sandbox.run("run p.toml --session t.jsonl").exits(3);
     sandbox.change("p.toml", ">= 2", ">= 1");
     sandbox.run("resume t.jsonl --reload").exits(0);
-    sandbox.replays("t.jsonl");
+    passes_as_a_test(&sandbox, "t.jsonl");
 }
 
 #[test]
@@ -134,8 +141,7 @@ fn a_judge_is_asked_again_only_where_its_question_has_changed() {
     sandbox.change("p.toml", "name = 'good'", "name = 'good', level = 'warn'");
     let report = sandbox.run("resume a.jsonl --reload --json").exits(0).json();
     assert_eq!(check(of(&report, "scout"), "good"), "warn: It gives no cause.");
-    sandbox.run("save a.jsonl a.json").exits(0);
-    sandbox.run("test a.json").exits(0);
+    passes_as_a_test(&sandbox, "a.jsonl");
     sandbox.change("p.toml", "explained", "short");
     sandbox.run("resume b.jsonl --reload").exits(0);
     assert_eq!(sandbox.models()[4..], ["test", "cheap", "test"]);
