@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::json;
 
-use crate::pingpong::model;
+use crate::model::{chunk, respond, serve};
 use crate::terminal::Terminal;
 use crate::timing::{baton, folder, ms, quantile};
 
@@ -13,11 +13,14 @@ const PIPELINE: &str = include_str!("../tests/cases/post-mortem/pipeline.toml");
 const BODY: &str = include_str!("../tests/cases/post-mortem/body.md");
 
 pub fn measure() {
-    let draft = |n: u64| {
-        let (body, actions) = (format!("Draft {n}\n\n{BODY}"), ["Refuse unknown settings", "Alert on the pool"]);
-        json!({"title": "Checkout outage", "severity": "major", "minutes": 47, "body": body, "actions": actions})
-    };
-    let (home, url) = (folder(), model(draft));
+    let port = serve(|_, stream| {
+        let actions = ["Refuse unknown settings", "Alert on the pool"];
+        let draft =
+            json!({"title": "Checkout outage", "severity": "major", "minutes": 47, "body": BODY, "actions": actions});
+        let said = chunk(json!({"role": "assistant", "content": draft.to_string()}), Some("stop"));
+        respond(stream, &(said + "data: [DONE]\n\n"))
+    });
+    let (home, url) = (folder(), format!("http://127.0.0.1:{port}/v1"));
     fs::write(home.path().join("p.toml"), PIPELINE.replace("## Takeaways", "## Lessons for everyone")).unwrap();
     let session = |number: usize| format!("held/{number}.jsonl");
     for number in 0..RUNS {

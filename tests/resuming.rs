@@ -156,7 +156,8 @@ fn a_pipeline_that_has_moved_stands_only_for_the_runs_of_its_name() {
     std::fs::remove_file(sandbox.path("p.toml")).unwrap();
     sandbox.run("resume held --reload").exits(1).prints("p.toml");
     ["mine/p.toml", "mine/r.toml"].iter().for_each(|it| sandbox.write(it, PIPELINE.replace(">= 2", ">= 1")));
-    sandbox.run("resume held --pipeline mine/r.toml").exits(2).reports("several pipelines");
+    sandbox.run("resume held --pipeline mine/r.toml").exits(2).reports("and none of `r`");
+    sandbox.run("resume held/a.jsonl held/a.jsonl --pipeline mine/r.toml").exits(2).reports("and none of `r`");
     assert_eq!(
         statuses(&sandbox.run("resume held --pipeline mine/p.toml --json").exits(3)),
         ["finished", "needs_review"]

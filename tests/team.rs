@@ -38,6 +38,19 @@ fn a_folder_is_searched_for_sessions_whatever_else_is_in_it() {
     assert_eq!(ran.err.lines().count(), 1, "{}", ran.err);
     let sessions = Vec::from_iter(ran.json().as_array().unwrap().iter().map(|entry| entry["session"].clone()));
     assert_eq!(sessions, ["held/a.jsonl", "held/night/b.log"]);
+    let session = sandbox.read("held/a.jsonl");
+    sandbox.write("spoiled/empty.jsonl", "");
+    sandbox.write("spoiled/header.jsonl", &session[..9]);
+    sandbox.write(
+        "spoiled/wide.jsonl",
+        Vec::from_iter(format!("\u{feff}{session}").encode_utf16().flat_map(u16::to_le_bytes)),
+    );
+    sandbox.write("spoiled/cut.jsonl", &session[..session.len() - 40]);
+    let ran = sandbox.run("review list spoiled").reports("3 sessions could not be read").reports("not UTF-8");
+    ran.reports("cut.jsonl:").reports("cut short");
+    let calls = sandbox.asked().len();
+    sandbox.run("resume spoiled").exits(1).prints("4 runs");
+    assert_eq!(sandbox.asked().len(), calls);
     sandbox.run("review held").exits(0).prints("held/night/b.log h2");
     sandbox.run("review list held/torn.jsonl").exits(2).reports("damaged");
     sandbox.run("review list hold").exits(2).reports("no such file");
@@ -81,6 +94,11 @@ fn a_session_is_private_except_in_a_setgid_folder_whatever_the_umask() {
     }
     let modes = ["own/s.jsonl", "team/night", "team/night/s.jsonl"].map(|name| mode(&sandbox, name));
     assert_eq!(modes, [0o600, 0o770, 0o660]);
+    sandbox.write("m.toml", "agents.a = { emit = '1', writes = { note = '2' } }");
+    for folder in ["own", "team/boards"] {
+        sandbox.run(&format!("run m.toml --memory {folder}/m.json")).exits(0);
+    }
+    assert_eq!(["own/m.json", "team/boards/m.json"].map(|name| mode(&sandbox, name)), [0o600, 0o660]);
     for (folder, note) in [("own", 0o600), ("team/night", 0o640)] {
         let mut pty = sandbox.open(&format!("open {folder}/s.jsonl"));
         pty.sees("HELD h2");

@@ -16,6 +16,7 @@ mod progress;
 pub mod redaction;
 pub mod secrets;
 pub mod shared_text;
+pub mod sharing;
 pub mod signals;
 pub mod spelling;
 pub mod text;

@@ -40,11 +40,10 @@ impl Row {
         }
     }
 
-    /// An app's run is none of this command's doing.
     fn exit(&self) -> Exit {
         match self.listing.outlook {
-            Outlook::App if self.listing.waiting.is_empty() => Exit::Done,
-            Outlook::App => Exit::Waiting,
+            Outlook::App if !self.listing.waiting.is_empty() => Exit::Waiting,
+            Outlook::App if self.status() != Status::Failed => Exit::Done,
             _ => self.status().into(),
         }
     }
@@ -64,6 +63,9 @@ impl Row {
                 message.replacen(&format!("{} is ", self.session.display()), "", 1)
             }
             (Some(error), _) => text::excerpt(&error, 300),
+            (_, Outlook::GoesOn) if self.listing.notice.is_some() => {
+                "its last write was cut short; name this session to go on".into()
+            }
             (_, Outlook::Undecided(id)) => format!("nobody has decided {id}; name this session to go on"),
             (_, Outlook::App) if self.listing.waiting.is_empty() => "only its app takes it further".into(),
             _ => text::join(waiting, "; "),
@@ -91,7 +93,7 @@ pub fn run(args: &Resume) -> Result<Exit> {
     let moved = args.pipeline.as_deref().map(|file| Pipeline::load(&Origin::named(file)?)).transpose()?;
     let reloads = reloaded(&rows, args.reload, moved.as_ref())?;
     let goes_on = |row: &&Row| match row.listing.outlook {
-        Outlook::GoesOn => true,
+        Outlook::GoesOn => row.listing.notice.is_none() || scanner.is_named(&row.session),
         Outlook::Undecided(_) => scanner.is_named(&row.session),
         Outlook::Nothing => reloads.contains(&row.listing.pipeline) && !row.listing.waiting.is_empty(),
         Outlook::App => false,
@@ -101,8 +103,7 @@ pub fn run(args: &Resume) -> Result<Exit> {
     let open = |session: &&PathBuf| {
         let mut runner = run::open(session)?;
         let name = &runner.run().start.name;
-        let moved = moved.as_ref().filter(|moved| !args.reload || moved.name == *name || is_one_pipeline(&rows));
-        let (moved, reload) = (moved.filter(|_| reloads.contains(name)).cloned(), reloads.contains(name));
+        let (moved, reload) = (moved.clone().filter(|moved| moved.name == *name), reloads.contains(name));
         let memory = args.again.store.memory.as_deref().filter(|_| runner.run().start.writer.is_some());
         run::set_up(&mut runner, &args.again, memory, reload, moved)?;
         watch(&mut runner, session);
@@ -127,26 +128,18 @@ pub fn run(args: &Resume) -> Result<Exit> {
     Ok([Exit::Failed, Exit::Waiting].into_iter().find(any).unwrap_or(Exit::Done))
 }
 
-fn names(rows: &[Row]) -> BTreeSet<String> {
-    let own = rows.iter().filter(|row| row.trouble.is_none() && row.listing.outlook != Outlook::App);
-    own.map(|row| row.listing.pipeline.clone()).collect()
-}
-
-fn is_one_pipeline(rows: &[Row]) -> bool {
-    names(rows).len() == 1
-}
-
-/// The names of the pipelines that are read again. Among several, `--pipeline` stands for the one that has its name.
+/// The names of the pipelines that are read again. `--pipeline` stands only for the one that has its name, or a wrong
+/// file would release all that is held.
 fn reloaded(rows: &[Row], reload: bool, moved: Option<&Pipeline>) -> Result<BTreeSet<String>> {
-    let all = names(rows);
+    let own = rows.iter().filter(|row| row.trouble.is_none() && row.listing.outlook != Outlook::App);
+    let all = BTreeSet::from_iter(own.map(|row| row.listing.pipeline.clone()));
     match moved {
-        Some(moved) if all.len() > 1 && !all.contains(&moved.name) => {
-            Err(Error::new(format!("these are runs of several pipelines, and none of `{}`", moved.name))
-                .hint(format!("Name the sessions of one of them: {}.", text::join(&all, ", "))))
+        Some(moved) if !all.is_empty() && !all.contains(&moved.name) => {
+            Err(Error::new(format!("these are runs of {}, and none of `{}`", text::join(&all, ", "), moved.name))
+                .hint("Check that it is the file you meant. If so, set its `name` to that of the runs."))
         }
-        Some(moved) if all.len() > 1 && !reload => Ok([moved.name.clone()].into()),
-        None if !reload => Ok(BTreeSet::new()),
-        _ => Ok(all),
+        _ if reload => Ok(all),
+        _ => Ok(moved.map(|moved| moved.name.clone()).into_iter().collect()),
     }
 }
 

@@ -8,14 +8,18 @@ use serde_json::{Value, json};
 use super::{Exit, json_report, output};
 use crate::base::{Result, clock, files, json, text};
 use crate::inspect;
-use crate::ops::{self, Held, Scanner, Waiting};
-use crate::session::Action;
+use crate::ops::{self, Held, Outlook, Scanner, Waiting};
+use crate::session::{self, Action};
 
 pub fn run(places: &[PathBuf], as_json: bool) -> Result<Exit> {
-    let (mut scanner, mut all, mut skipped) = (Scanner::new(places)?, Vec::new(), 0);
+    let (mut scanner, mut all, mut skipped, mut decided) = (Scanner::new(places)?, Vec::new(), 0, 0);
     for (path, listing) in scanner.look() {
         match listing {
-            Ok(listing) => all.extend(listing.waiting),
+            Ok(listing) => {
+                output::remarks(listing.notice.as_ref());
+                decided += usize::from(listing.outlook == Outlook::GoesOn && !session::is_locked(&path));
+                all.extend(listing.waiting);
+            }
             Err(error) if scanner.is_named(&path) => return Err(error),
             Err(error) => {
                 output::progress(&format!("skipped: {error}"));
@@ -36,6 +40,9 @@ pub fn run(places: &[PathBuf], as_json: bool) -> Result<Exit> {
             text::count(skipped, "session")
         ));
     }
+    if decided > 0 && !as_json && !places.is_empty() {
+        output::progress(&format!("{} can go on with `baton resume`.", text::count(decided, "run")));
+    }
     Ok(Exit::Done)
 }
 
@@ -43,9 +50,8 @@ fn lines(item: &Waiting) -> Vec<String> {
     let age = item.since.map(|since| format!("  {}", clock::age(since))).unwrap_or_default();
     let mut lines =
         vec![format!("{} {}  {}  {}{age}", files::quoted(&item.session), item.id(), item.pipeline, item.route())];
-    lines.extend(
-        item.note().map(|note| format!("    {}: {note}", if item.is_question() { "question" } else { "note" })),
-    );
+    let label = if item.is_question() { "question" } else { "note" };
+    lines.extend(item.note().map(|note| format!("    {label}: {}", text::excerpt(note, 500))));
     match &item.held {
         Held::Tool { call, .. } => lines.push(format!("    arguments: {}", text::excerpt(&call.tool.arguments, 2000))),
         Held::Handoff { handoff, .. } => {

@@ -49,6 +49,8 @@ pub struct Listing {
     pub outlook: Outlook,
     /// What has become of those that waited at an earlier look.
     pub settled: Vec<Settled>,
+    /// Says that its end is cut off, as by a crash or a copy that did not finish.
+    pub notice: Option<String>,
     /// Whether it has a writer, where that bears on what waits.
     pub(super) is_locked: Option<bool>,
 }
@@ -107,8 +109,8 @@ impl Listing {
     /// `turns` are those to tell of if they no longer wait.
     pub fn read(path: &Path, turns: &[String]) -> Result<(Self, Run)> {
         let mut times = Times::default();
-        let run =
-            Snapshot::read_with(path, |at, event| at.into_iter().for_each(|at| times.note(at, event)))?.whole()?;
+        let snapshot = Snapshot::read_with(path, |at, event| at.into_iter().for_each(|at| times.note(at, event)))?;
+        let (notice, run) = (snapshot.notice.clone().filter(|_| !session::is_locked(path)), snapshot.whole()?);
         let (branch, input) = (run.branch(), Arc::new(run.start.input.clone()));
         let is_under_way = run.driver().runs_by_itself() && branch.output.is_none() || !run.interruptions().is_empty();
         let is_locked = (is_under_way || run.driver().runs_by_itself() && branch.held().next().is_some())
@@ -149,6 +151,7 @@ impl Listing {
                 output: run.output(),
                 outlook: Outlook::of(&run),
                 settled,
+                notice,
                 is_locked,
             },
             run,

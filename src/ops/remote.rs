@@ -42,7 +42,12 @@ pub fn submit<D: Drive>(
         match log_here(session, review, &open) {
             Err(error) if error.kind == ErrorKind::InUse && Instant::now() < deadline => std::thread::sleep(PAUSE),
             Err(error) if error.kind == ErrorKind::InUse => {
-                let hint = "It may be suspended, or on another machine. Try again there, or once it has ended.";
+                let hint = match Holder::of(session) {
+                    Some(_) => "It may be suspended, or on another machine. Try again there, or once it has ended.",
+                    None => {
+                        "It takes decisions only if it may write in the session's folder. Try again once it has ended."
+                    }
+                };
                 return Err(error.suffixed(", which does not answer").hint(hint));
             }
             result => return result,

@@ -251,7 +251,10 @@ fn approved(run: &Run, [asked, id]: [HandoffId; 2], action: Action, left_out: Op
     let is_overruled = !standing.is_forwarded() && !awaits_judges;
     let subject = if id == asked { id.to_string() } else { format!("{id}, your edit of {asked},") };
     let mut message = match action {
-        _ if is_overruled => standing.decisions.last().and_then(inspect::decision_words).unwrap_or_default(),
+        _ if is_overruled => {
+            let why = standing.decisions.last().and_then(inspect::decision_words).unwrap_or_default();
+            format!("{subject} is still held. {why}")
+        }
         Action::Override => format!("{subject} is approved over its failed checks. It is marked overridden."),
         _ => format!("{subject} is approved."),
     };

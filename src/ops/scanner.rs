@@ -101,7 +101,7 @@ impl Scanner {
     /// `None` for a file of another kind.
     fn read(&self, path: &Path) -> Option<Result<Listing>> {
         if !self.places.is_empty() && !self.is_named(path) {
-            match FileKind::has_a_session_header(path) {
+            match FileKind::may_be_a_session(path) {
                 Ok(is_a_session) => is_a_session.then_some(())?,
                 Err(error) => return path.extension().filter(|it| *it == "jsonl").map(|_| Err(error)),
             }

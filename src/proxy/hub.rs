@@ -267,7 +267,8 @@ impl Hub {
     pub fn unused_names(&self) -> Vec<String> {
         let state = self.state();
         let (run, lists) = (&state.session.writer.run, &state.session.checker.checklists);
-        let agents = BTreeSet::from_iter(run.by_agent.iter().map(|(agent, _)| agent.as_str()));
+        let mut agents = BTreeSet::from_iter(run.by_agent.iter().map(|(agent, _)| agent.as_str()));
+        agents.extend(run.handoffs.values().flat_map(|handoff| &handoff.to).map(String::as_str));
         let tools = run.calls.values().flat_map(|call| &call.reply.tool_calls).map(|it| it.name.as_str()).collect();
         let unused = |what: &str, name: &str, seen: &BTreeSet<&str>| {
             let hint = if seen.is_empty() { String::new() } else { text::suggest(name, seen.iter().copied()) };

@@ -47,14 +47,20 @@ impl FileKind {
         Ok(if is_named_so { Self::Session(Driver::Engine) } else { Self::Other })
     }
 
-    /// Whether it says that it is a session, which most files of a folder need not be.
-    pub fn has_a_session_header(path: &Path) -> Result<bool> {
+    /// Whether a file that was found in a folder is a session, or may be a spoiled one. Most need be neither.
+    pub fn may_be_a_session(path: &Path) -> Result<bool> {
+        const START: usize = 256;
         let mut start = Vec::new();
-        let read = File::open(path).and_then(|file| file.take(256).read_to_end(&mut start));
+        let read = File::open(path).and_then(|file| file.take(START as u64).read_to_end(&mut start));
         read.map_err(|error| access::failure(path, error))?;
-        let start = String::from_utf8_lossy(&start);
-        let first_line = start.trim_start_matches('\u{feff}').lines().next().unwrap_or_default();
-        Ok(serde_json::from_str::<Header>(first_line).is_ok_and(|header| header.format == SESSION))
+        let text = String::from_utf8_lossy(&start);
+        let first_line = text.trim_start_matches('\u{feff}').lines().next().unwrap_or_default();
+        Ok(match serde_json::from_str::<Header>(first_line) {
+            Ok(header) => header.format == SESSION,
+            Err(_) if path.extension().is_none_or(|it| it != "jsonl") => false,
+            Err(error) if error.is_eof() => start.len() < START,
+            Err(error) => error.is_syntax(),
+        })
     }
 
     /// Any other kind is read as a fixture, which says what is wrong with it.

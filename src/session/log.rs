@@ -12,7 +12,7 @@ use super::lock::{Contact, Holder, in_use, is_locked, lock};
 use super::texts::Texts;
 use super::version::{self, Header, SESSION};
 use super::{Event, FileKind, Stamp, access, catalog};
-use crate::base::{Error, Result, files};
+use crate::base::{Error, Result, files, sharing};
 
 #[derive(Default)]
 pub struct Log {
@@ -222,10 +222,11 @@ impl Drop for Log {
 }
 
 fn create(path: &Path, contact: Option<&Contact>) -> Result<File> {
-    let file = access::create(path).map_err(|error| files::failure("create", path, error))?;
+    let file = sharing::make_folder_of(path).and_then(|()| files::private().write(true).open(path));
+    let file = file.map_err(|error| files::failure("create", path, error))?;
     let is_used = || file.metadata().is_ok_and(|found| found.len() > 0);
     if !is_used() {
-        access::share(path);
+        sharing::share(path);
     }
     lock(&file, path, contact)?;
     if is_used() {

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::Entries;
-use crate::base::{Error, Result, files, json};
+use crate::base::{Error, Result, files, json, sharing};
 
 const FORMAT: &str = "baton-memory";
 const VERSION: u32 = 1;
@@ -58,8 +58,9 @@ impl File {
     pub(super) fn update(&self, mut change: impl FnMut(&mut Entries) -> bool) -> Result<bool> {
         let (beside, cannot_lock) =
             (files::hidden_beside(&self.0, "lock"), |error| files::failure("lock", &self.0, error));
-        let lock = std::fs::create_dir_all(files::folder_of(&beside))
-            .and_then(|()| if beside.exists() { std::fs::File::open(&beside) } else { std::fs::File::create(&beside) })
+        let create = || std::fs::File::create(&beside).inspect(|_| sharing::share(&beside));
+        let lock = sharing::make_folder_of(&beside)
+            .and_then(|()| if beside.exists() { std::fs::File::open(&beside) } else { create() })
             .map_err(cannot_lock)?;
         match lock.try_lock() {
             Ok(()) => {}
@@ -76,6 +77,11 @@ impl File {
             return Err(Error::new(format!("{} would pass the limit of 32 MB", self.0.display()))
                 .hint("Take old entries out of it."));
         }
-        files::write_private(&self.0, &text).map(|()| true)
+        let is_new = !self.0.exists();
+        files::write_private(&self.0, &text)?;
+        if is_new {
+            sharing::share(&self.0);
+        }
+        Ok(true)
     }
 }

@@ -51,8 +51,8 @@ fn summary(row: &Row, run: Option<&Standing>) -> (&'static str, String, Tone) {
     let Some(settled) = &row.settled else {
         return match waiting.note() {
             _ if waiting.handoff().is_none() => ("?", waiting.route(), Tone::Warn),
-            note if waiting.is_question() => ("?", note.unwrap_or_default().into(), Tone::Warn),
-            note if failed.is_empty() => ("!", note.unwrap_or("marked for review").into(), Tone::Warn),
+            note if waiting.is_question() => ("?", text::excerpt(note.unwrap_or_default(), 200), Tone::Warn),
+            note if failed.is_empty() => ("!", text::excerpt(note.unwrap_or("marked for review"), 200), Tone::Warn),
             _ => ("✗", failed, Tone::Fail),
         };
     };

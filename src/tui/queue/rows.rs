@@ -91,6 +91,9 @@ impl Rows {
         for (path, listing) in sessions {
             self.unreadable.remove(&path);
             let listing = listing.map_err(|error| self.unreadable.insert(path.clone(), error)).unwrap_or_default();
+            if let Some(notice) = listing.notice.as_ref().filter(|_| listing.waiting.is_empty()) {
+                self.unreadable.insert(path.clone(), Error::new(notice));
+            }
             if !listing.waiting.is_empty() || self.runs.contains_key(&path) {
                 let run = self.runs.entry(path.clone()).or_default();
                 let has_moved = (run.status, run.outlook) != (listing.status, listing.outlook);

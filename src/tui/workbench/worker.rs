@@ -161,7 +161,8 @@ impl Source {
             let is_overtaken =
                 reviews_seen != reviews.load(Ordering::SeqCst) && job.change.as_ref().is_some_and(Change::decides);
             let result = match is_overtaken {
-                true => Err(Error::new("nothing was done, because someone else has just decided").hint("Look again.")),
+                true => Err(Error::new("nothing was done, because someone else has just decided")
+                    .hint("Look again. An edit stays as a draft.")),
                 false => self.carry_out(job, cancel, &outbox).await,
             };
             let _ = outbox.send(WorkerMessage::Done(result));
