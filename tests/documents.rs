@@ -61,7 +61,7 @@ fn a_prompt_names_the_sender_of_each_part() {
     sandbox.run("run p.toml --session s.jsonl").exits(0);
     let mut pty = sandbox.open("open s.jsonl");
     let mut row = |text| pty.locate(text).0;
-    assert_eq!(row("┌ from summary h4") + 1, row("▎The cause is misstated."));
+    assert_eq!(row("┌ from summary h") + 1, row("▎The cause is misstated."));
     assert_eq!(row("┌ from tone h") + 1, row("▎The tone is fine."));
 }
 

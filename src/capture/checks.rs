@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use serde_json::{Value, json};
 
-use super::frameworks::{receiver, slug};
+use super::frameworks::{calls_in, receiver, slug};
 use super::warnings::{HISTORY, REPEAT};
 use crate::base::{Error, Result, json, text};
 use crate::expr::Scope;
@@ -161,6 +161,11 @@ impl Checker {
         Ok(Self::new(run.start.contracts.as_ref().map(Checklists::restore).transpose()?.unwrap_or_default()))
     }
 
+    /// Of the names that an agent goes by, the first that has a contract.
+    pub fn name_with_a_contract<'a>(&self, names: &'a [String]) -> Option<&'a String> {
+        names.iter().find(|name| contract_in(&self.checklists.agents, name).is_some())
+    }
+
     /// Whether a contract of the user's could reject a reply to this request.
     pub fn has_contract(&self, agent: &str, outline: Outline<'_>) -> bool {
         contract_in(&self.checklists.agents, agent).is_some()
@@ -205,7 +210,7 @@ impl Checker {
                 }
                 (Err(error), _) => parsed.push(of_call(failed(error.message, String::new()), index, name)),
                 (Ok(arguments), Some(declared)) => {
-                    fits.extend(declared.schema.map(|schema| of_call(self.against(schema, &arguments), index, name)));
+                    fits.extend(declared.schema.map(|schema| of_call(self.against(&schema, &arguments), index, name)));
                     if let Some(contract) = contract_in(&self.checklists.tools, name) {
                         hold_to(contract, contract.judge_payload(arguments, &scope).checks, &|it| {
                             of_call(it, index, name)
@@ -214,7 +219,7 @@ impl Checker {
                 }
             }
         }
-        let to: Vec<String> = app_reply.calls.iter().filter_map(receiver).collect();
+        let to: Vec<String> = calls_in(&app_reply.text, &app_reply.calls).iter().filter_map(receiver).collect();
         if let Some(contract) = contract_in(&self.checklists.agents, agent) {
             // A form is for the text of an answer. A bare checklist is also for a handoff, and neither for other calls.
             let checks = match has_form(contract) {
@@ -236,13 +241,13 @@ impl Checker {
     }
 
     /// An edit is judged in full. What was odd in the request still is.
-    pub fn edit(&self, old: &Handoff, payload: &Value) -> Result<Verdicts> {
+    pub fn edit(&self, run: &Run, old: &Handoff, payload: &Value) -> Result<Verdicts> {
         let Some(call) = &old.answer else {
             return Ok(Verdicts { checks: context_checks(payload), to: old.to.clone() });
         };
         let (_, outline) = call.outline()?;
         let mut verdicts = match AppReply::of_edit(call, Outline(&outline), payload) {
-            Ok(app_reply) => self.reply(&old.slot.agent, Outline(&outline), &app_reply),
+            Ok(app_reply) => self.reply(run.logged_agent(old), Outline(&outline), &app_reply),
             Err(why) => Verdicts::unreadable(why),
         };
         let is_of_the_request =
@@ -267,7 +272,7 @@ impl Checker {
             ["tool_calls", _, "name"] => (json!({"enum": Vec::from_iter(outline.tools().map(|it| it.name))}), &[][..]),
             ["tool_calls", index, "arguments", inner @ ..] => {
                 let name = old.value()?.pointer(&json::pointer(["tool_calls", index, "name"]))?.clone();
-                (outline.tools().find(|tool| name == tool.name)?.schema?.clone(), inner)
+                (outline.tools().find(|tool| name == tool.name)?.schema?.into_owned(), inner)
             }
             _ => return None,
         };
@@ -285,10 +290,10 @@ impl Checker {
 
 /// For the context of a request that is held.
 pub fn context_checks(context: &Value) -> Vec<Check> {
-    let turns = context.get("messages").or(context.get("input")).unwrap_or(&Value::Null);
+    let turns = protocol::conversation_in(context).unwrap_or(&Value::Null);
     let is_a_list = turns.as_array().is_some_and(|turns| !turns.is_empty() && turns.iter().all(Value::is_object));
     if !is_a_list && !context["input"].is_string() {
-        return vec![Check::fail(Check::PARSED, "`messages` or `input` must be a list of messages")];
+        return vec![Check::fail(Check::PARSED, "`messages`, `input` or `contents` must be a list of messages")];
     }
     let (asked, answered): (HashSet<String>, HashSet<String>) = protocol::call_ids(turns);
     let alone = asked.symmetric_difference(&answered).min();

@@ -3,10 +3,10 @@
 
 mod checks;
 mod frameworks;
-mod recognise;
+mod graph;
 mod warnings;
 
 pub use checks::{AppReply, COMPLETE, Checker, Verdicts, context_checks};
 pub use frameworks::slug;
-pub use recognise::{Identity, Recogniser};
+pub use graph::{Arrival, Graph, caller_of, known_by};
 pub use warnings::{doubled, repeated};

@@ -9,7 +9,9 @@ use crate::base::Money;
 use crate::handoff::Check;
 use crate::inspect::{Change, Diff, Match, MemoryView, Probe, Rate, Rates, Trace};
 use crate::runner::Expectation;
-use crate::session::{Branch, Call, CallOutcome, Handoff, Item, PendingTool, Run, Standing, ToolUse, Totals, Usage};
+use crate::session::{
+    Branch, Call, CallOutcome, Handoff, Item, Link, PendingTool, Run, Standing, ToolUse, Totals, Usage,
+};
 
 /// Each handoff has its whole prompt, so they are made one at a time, as they are written.
 pub struct RunDocument<'a> {
@@ -55,6 +57,13 @@ pub fn document<'a>(run: &'a Run, file: &Path) -> RunDocument<'a> {
     let memory = run.memory_now(&first);
     document["memory"] = memory.values(memory.keys()).into();
     document["branches"] = run.branches().iter().map(|branch| branch_entry(run, branch)).collect();
+    if !run.driver().follows_a_pipeline() {
+        let entries = run.conversations().into_iter().map(|it| {
+            let ids = Vec::from_iter(it.handoffs.iter().map(|handoff| handoff.id));
+            json!({"id": it.name, "opening": it.opening(), "agents": it.agents(), "handoffs": ids})
+        });
+        document["conversations"] = entries.collect();
+    }
     document["totals"] = totals_entry(&run.total);
     document["agents"] = run.by_agent.iter().map(|(agent, totals)| (agent.clone(), totals_entry(totals))).collect();
     let waiting = run.branch().held_tools().map(|(due, call)| held_tool(&due.slot.agent, call));
@@ -183,6 +192,9 @@ fn handoff_entry(run: &Run, handoff: &Handoff, standing: &Standing) -> Value {
     // `json!` would pass the payload through serde, which reads some keys as its own.
     entry["payload"] = handoff.value().into();
     entry["tool_calls"] = run.tool_calls_of(&handoff.calls).map(|(call, tool)| tool_entry(call, tool)).collect();
+    let link = |it: Link| json!({"from": it.from, "kind": it.evidence.kind(), "why": it.evidence.words()});
+    entry["links"] = handoff.all_links().map(link).collect();
+    handoff.conversation.iter().for_each(|name| entry["conversation"] = (**name).into());
     if handoff.is_rejudged {
         entry["rejudged"] = true.into();
     }

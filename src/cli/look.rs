@@ -5,9 +5,10 @@ use std::path::Path;
 use super::{Exit, args, json_report, output, report};
 use crate::base::{Error, Progress, Result, json, text};
 use crate::inspect::{self, Audit, Diff, DiffSide, MemoryView, Trace};
+use crate::ops::Snapshot;
 use crate::provider;
 use crate::runner::Runner;
-use crate::session::{BranchId, FileKind, HandoffId, Run, Snapshot};
+use crate::session::{BranchId, FileKind, HandoffId, Run};
 
 /// Reads a file, and says so if its last write was torn.
 pub fn read(path: &Path, branch: Option<BranchId>) -> Result<Snapshot> {
@@ -30,8 +31,8 @@ pub fn log(path: &Path) -> Result<Exit> {
     damage.map_or(Ok(Exit::Done), Err)
 }
 
-pub fn show(path: &Path, branch: Option<BranchId>, as_json: bool) -> Result<Exit> {
-    let Snapshot { run, damage, .. } = read(path, branch)?;
+pub fn show(path: &Path, branch: Option<BranchId>, conversation: Option<&str>, as_json: bool) -> Result<Exit> {
+    let Snapshot { run, damage, .. } = read(path, branch)?.within(conversation)?;
     output::warnings(run.history().take_while(|_| as_json).filter_map(|(handoff, _)| handoff.mismatch()));
     output::answer(as_json, || json_report::document(&run, path), || report::whole(&run, path));
     damage.map_or(Ok(Exit::Done), Err)

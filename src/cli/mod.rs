@@ -123,7 +123,9 @@ fn dispatch(cli: Cli) -> Result<Exit> {
         Some(Command::Proxy(args)) => screen(&|| Ok(tui::First::Proxy(Box::new(proxy::start(args, true)?)))),
         Some(Command::Replay(replay)) => replay::run(replay),
         Some(Command::Show { file, request: Some(id), curl, .. }) => look::request(file, id, *curl),
-        Some(Command::Show { file, on, json, .. }) => look::show(file, on.branch, *json),
+        Some(Command::Show { file, on, conversation, json, .. }) => {
+            look::show(file, on.branch, conversation.as_deref(), *json)
+        }
         Some(Command::Review { command: Some(command), .. }) => review::run(command),
         Some(Command::Review { places, store, .. }) if tui::has_terminal() => {
             screen(&|| Ok(tui::First::Queue { scanner: Scanner::new(places)?, memory: store.memory.clone() }))

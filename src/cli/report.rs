@@ -122,12 +122,22 @@ pub fn whole(run: &Run, path: &Path) -> String {
         let own = run.comments.iter().filter(move |comment| items.contains(&comment.on));
         own.map(|comment| format!("    {}", inspect::comment_words(comment)))
     };
-    let mut lines = vec![title, String::new()];
+    let (mut lines, conversations) = (vec![title, String::new()], run.conversations());
     for (handoff, standing) in run.history() {
         let own_calls = handoff.calls.iter().copied().filter(|_| !handoff.is_rejudged);
         let version =
             handoff.pipeline.filter(|_| run.pipelines.len() > 1).map(|n| format!("  version {n}")).unwrap_or_default();
-        lines.push(format!("{}  {}{version}", headline(handoff), standing.word().unwrap_or("not decided")));
+        let conversation = handoff.conversation.as_ref().filter(|_| conversations.len() > 1);
+        let conversation = conversation.map(|name| format!("  conversation {name}")).unwrap_or_default();
+        lines.push(format!(
+            "{}  {}{version}{conversation}",
+            headline(handoff),
+            standing.word().unwrap_or("not decided")
+        ));
+        let links = inspect::link_lines(run, handoff)
+            .into_iter()
+            .filter(|_| handoff.slot.replaces.is_none() && !handoff.links.is_empty());
+        lines.extend(links.map(|line| format!("    {line}")));
         lines.extend(run.calls_of(&handoff.calls).filter(|_| !handoff.is_rejudged).flat_map(call_lines));
         lines.extend((!handoff.repairs.is_empty()).then(|| format!("    repaired: {}", handoff.repairs.join(", "))));
         let notable = handoff.checks.iter().filter(|check| {
@@ -156,6 +166,10 @@ pub fn whole(run: &Run, path: &Path) -> String {
             let facts = run.cause_of(branch).into_iter().chain([run.status_of(branch).words().into()]);
             format!("{indent}{mark} {}  {}", branch.id, facts.collect::<Vec<_>>().join(", "))
         }));
+    }
+    if conversations.len() > 1 {
+        lines.push(format!("\n{} conversations. --conversation picks one, here and in `save`.", conversations.len()));
+        lines.extend(conversations.iter().map(|it| format!("  {}", it.summary())));
     }
     if run.total.calls > 0 {
         lines.push(String::new());

@@ -2,8 +2,9 @@
 
 use super::{Exit, args, look, output};
 use crate::base::{Error, Progress, Result, text};
+use crate::ops::Snapshot;
 use crate::runner::{self, Saving};
-use crate::session::{FileKind, Fixture, Snapshot};
+use crate::session::{FileKind, Fixture};
 
 pub fn run(args: &args::Save) -> Result<Exit> {
     let (session, path) = (&args.session, &args.fixture);
@@ -12,7 +13,7 @@ pub fn run(args: &args::Save) -> Result<Exit> {
         return Err(Error::new(format!("{} is a fixture already", session.display()))
             .hint("Name the session first, then the fixture."));
     }
-    let Snapshot { run, damage, .. } = look::read(session, args.on.branch)?;
+    let Snapshot { run, damage, .. } = look::read(session, args.on.branch)?.within(args.conversation.as_deref())?;
     damage.iter().for_each(|damage| output::progress(&damage.message));
     output::warnings(run.history().filter_map(|(handoff, _)| handoff.mismatch()));
     let saving = Saving {

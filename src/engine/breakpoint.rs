@@ -87,18 +87,17 @@ impl Breakpoint {
         !matches!(self.on, On::Agent { after, .. } if !after || !self.names(agent))
     }
 
-    /// The first that a handoff meets. `receivers` are those that a stop here would come before.
+    /// The first that a handoff meets. `senders` are the names of its agent, and `receivers` are those that a stop here would come before.
     pub fn first_hit(
         breakpoints: &[Self],
         handoff: &HandoffEvent,
-        receivers: &[String],
+        [senders, receivers]: [&[String]; 2],
         holds: impl Fn(&Condition) -> Result<bool, String>,
     ) -> Option<Hit> {
         breakpoints.iter().find_map(|it| {
             let met = match &it.on {
-                On::Agent { .. } => {
-                    Ok(it.may_stop_after(&handoff.slot.agent) || receivers.iter().any(|name| it.stops_before(name)))
-                }
+                On::Agent { .. } => Ok(senders.iter().any(|name| it.may_stop_after(name))
+                    || receivers.iter().any(|name| it.stops_before(name))),
                 On::Check(result) => Ok(handoff.checks.iter().any(|check| check.result == *result)),
                 On::Condition(condition) => holds(condition),
             };
@@ -138,6 +137,11 @@ impl Engine<'_> {
         let ruling = self.ruling(id);
         let handoff = self.run.handoffs.get(&id).filter(|_| ruling.action != Action::Hold)?;
         let receivers = if handoff.verdict == Verdict::Fail { ruling.to.as_slice() } else { &handoff.to };
-        Breakpoint::first_hit(breakpoints, handoff, receivers, |condition| self.holds(condition, handoff))
+        Breakpoint::first_hit(
+            breakpoints,
+            handoff,
+            [std::slice::from_ref(&handoff.slot.agent), receivers],
+            |condition| self.holds(condition, handoff),
+        )
     }
 }

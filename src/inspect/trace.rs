@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::matching::{Phrase, field_in};
 use super::{Match, Presence};
 use crate::base::{Error, Progress, Result, json};
-use crate::session::{Action, Handoff, HandoffId, Origin, Run};
+use crate::session::{Action, Evidence, Handoff, HandoffId, Origin, Run};
 
 /// A prompt that has some changed form is searched for the one that was given only in so many of its last texts, since
 /// each hop may give another.
@@ -124,6 +124,31 @@ fn from_a_tool(hop: Hop, handoff: &Handoff, phrase: &Phrase) -> Hop {
     if was_told { Hop { stage: Stage::Tool, ..hop } } else { hop }
 }
 
+impl Step<'_> {
+    /// What its receivers may have from it.
+    fn had(&self, run: &Run) -> &Match {
+        let is_in_history = run.driver().passes_history_on() && self.prompt.presence > self.payload.presence;
+        if is_in_history { &self.prompt } else { &self.payload }
+    }
+}
+
+/// What the app should have put into a request that lacks the phrase. Where the request was to get only a sender's
+/// words, and they lack it too, that sender's model has dropped it.
+fn owed(run: &Run, steps: &mut [Step<'_>], senders: &[(usize, Evidence)], is_replaced: bool) -> Match {
+    let sent = senders
+        .iter()
+        .filter(|(_, evidence)| *evidence != Evidence::Choice)
+        .map(|(at, evidence)| if evidence.passes_history_on() { steps[*at].had(run) } else { &steps[*at].payload });
+    let owed = sent.max_by_key(|finding| finding.presence).cloned().unwrap_or_default();
+    let in_words = senders.iter().filter(|(_, it)| matches!(it, Evidence::Quote | Evidence::Task | Evidence::Answer));
+    for (at, _) in in_words.filter(|_| owed.presence == Presence::Absent && !is_replaced) {
+        let Step { prompt, payload, hops, .. } = &mut steps[*at];
+        let is_told = hops.iter().any(|hop| hop.stage != Stage::App && hop.fate == Fate::Dropped);
+        hops.extend(hop(Stage::Model, prompt, payload).filter(|_| !is_told && prompt.presence == Presence::Present));
+    }
+    owed
+}
+
 impl<'a> Trace<'a> {
     /// Follows the value of a field: the one of `from`, or else the first of that name in the inputs or a payload.
     pub fn of_field(run: &'a Run, field: &str, from: Option<&Value>, progress: &Progress) -> Result<Self> {
@@ -145,11 +170,13 @@ impl<'a> Trace<'a> {
         let phrase = Phrase::new(text)
             .ok_or_else(|| Error::new("there is nothing to trace").hint("Give a word, a number or a phrase."))?;
         let input = phrase.in_payload(&Value::Object(run.start.input.clone()));
-        let (mut steps, mut payloads) = (Vec::new(), HashMap::<HandoffId, Match>::new());
+        let (mut steps, mut places) = (Vec::<Step<'_>>::new(), HashMap::<HandoffId, usize>::new());
         let mut search = PromptSearch { run, phrase: &phrase, found: HashMap::new(), changed: None };
         for (handoff, standing) in run.history() {
             progress.reach(steps.len(), run.branch().order.len())?;
-            let received = handoff.slot.inputs.iter().filter_map(|id| payloads.get(id));
+            let senders =
+                Vec::from_iter(handoff.all_links().filter_map(|it| Some((*places.get(&it.from)?, it.evidence))));
+            let received = senders.iter().map(|(at, _)| steps[*at].had(run));
             let mut given = received.max_by_key(|finding| finding.presence).unwrap_or(&input).clone();
             if let Some(item) = run.item_for(&handoff.slot) {
                 given = phrase.in_payload(item);
@@ -167,8 +194,13 @@ impl<'a> Trace<'a> {
             if read.is_whole || read.presence >= output.presence {
                 output = Match { field: None, ..read.clone() };
             }
+            let is_a_request = run.driver().holds_requests() && handoff.answer.is_none();
+            let arrived = if is_a_request { &read } else { &prompt };
+            if run.driver().passes_history_on() && arrived.presence == Presence::Absent {
+                given = owed(run, &mut steps, &senders, standing.is_replaced());
+            }
             let hops = match original {
-                Some(original) if run.driver().holds_requests() && original.answer.is_none() => {
+                Some(_) if is_a_request => {
                     vec![hop(Stage::App, &given, &read), hop(Stage::Edit, &read, &payload)]
                 }
                 // The app may pass its history on, so a reply drops nothing by leaving it out.
@@ -189,8 +221,7 @@ impl<'a> Trace<'a> {
                 ],
                 None => vec![hop(Stage::Edit, &given, &payload)],
             };
-            let is_in_history = run.driver().passes_history_on() && prompt.presence > payload.presence;
-            payloads.insert(handoff.id, if is_in_history { &prompt } else { &payload }.clone());
+            places.insert(handoff.id, steps.len());
             let hops = hops.into_iter().flatten().filter(|_| !standing.is_replaced()).collect();
             steps.push(Step { handoff, replaced: standing.is_replaced(), prompt, output, payload, hops });
         }

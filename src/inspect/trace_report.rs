@@ -4,7 +4,7 @@ use super::report::Piece;
 use super::trace::{Fate, Hop, Stage};
 use super::{Match, Presence, Report, TextStyle, Trace};
 use crate::base::text;
-use crate::session::Handoff;
+use crate::session::{Evidence, Handoff};
 
 /// This many rows between two that read the same are left out.
 const FOLDED_FROM: usize = 6;
@@ -35,7 +35,9 @@ impl Hop {
             }
             (Stage::Template, _) => format!("by the template, in the prompt of {agent}."),
             (Stage::App, Fate::Dropped) => {
-                format!("by the app: it is in the call before, and the request of {agent} leaves it out.")
+                let is_a_guess = handoff.links.iter().any(|link| link.evidence == Evidence::Order);
+                let doubt = if is_a_guess { " That the one was meant for the other is a guess." } else { "" };
+                format!("by the app: it is in the call before, and the request of {agent} leaves it out.{doubt}")
             }
             (Stage::App, _) => format!("by the app, in the request of {agent}."),
             (Stage::Model, Fate::Dropped) => format!("by the model: {agent} was told it, and did not pass it on."),

@@ -2,22 +2,28 @@
 
 mod app;
 mod drive;
+mod follower;
 mod inbox;
+mod naming;
 mod queue;
 mod remote;
 mod review;
 mod rules;
 mod scanner;
 mod seen;
+mod snapshot;
 mod update;
 mod writer;
 
 pub use app::AppSession;
 pub use drive::{Drive, LOCK_PAUSE, ms_since, now, operator};
+pub use follower::{Follower, Growth};
+pub use naming::keep_name;
 pub use queue::{Held, Listing, Outlook, Settled, Waiting};
 pub use remote::{IncomingReview, LoggedBy, Reviews, submit};
 pub use review::{Review, Reviewed, Verb, objections};
 pub use rules::Rules;
 pub use scanner::Scanner;
+pub use snapshot::Snapshot;
 pub use update::{Pace, Update, Watcher, Work};
 pub use writer::Writer;

@@ -9,12 +9,12 @@ use serde_json::{Map, Value};
 
 use super::review::{Review, Verb};
 use super::seen::Seen;
+use super::snapshot::Snapshot;
 use crate::base::Result;
 use crate::engine;
 use crate::handoff::Check;
 use crate::session::{
-    self, Action, Comment, Event, Handoff, HandoffId, Hold, Item, Origin, PendingTool, Run, Snapshot, Standing, State,
-    Status,
+    self, Action, Comment, Event, Handoff, HandoffId, Hold, Item, Origin, PendingTool, Run, Standing, State, Status,
 };
 
 #[derive(Clone)]

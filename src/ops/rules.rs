@@ -31,7 +31,7 @@ impl Rules {
             Self::Requests(checker) => checker,
         };
         let slot = Slot { replaces: Some(old.id), ..old.slot.clone() };
-        let edit = checker.edit(old, &payload)?.into_handoff(run, slot, Some(&payload));
+        let edit = checker.edit(run, old, &payload)?.into_handoff(run, slot, Some(&payload));
         let onward = Onward { unknown: Checker::unsendable(old, &payload), ..edit.onward };
         Ok(HandoffEvent { origin: Origin::Edit, is_rerun: false, by: Some(by.to_owned()), onward, ..edit })
     }

@@ -8,12 +8,15 @@ use jiff::Timestamp;
 
 use super::update::{Update, Watcher};
 use crate::base::{Error, Result};
+use crate::capture::Graph;
 use crate::session::{Contact, Event, Loaded, Log, Prompts, Run, Slot, Text};
 
 const MOST_RECENT: usize = 32;
 
 pub struct Writer {
     pub run: Run,
+    /// Keeps the names and links of an app's run up to date.
+    pub graph: Graph,
     pub watcher: Watcher,
     /// `None` for a run that is kept nowhere. An error says why this one can only be looked at.
     log: Result<Option<Log>>,
@@ -28,9 +31,12 @@ pub struct Writer {
 
 impl Writer {
     /// `run` is what the file holds already, or what `opening` amounts to.
-    pub fn new(run: Run, opening: Vec<Event>, log: Result<Option<Log>>) -> Self {
+    pub fn new(mut run: Run, opening: Vec<Event>, log: Result<Option<Log>>) -> Self {
+        let mut graph = Graph::default();
+        graph.catch_up(&mut run);
         Self {
             run,
+            graph,
             watcher: Arc::new(drop),
             log,
             opening,
@@ -119,6 +125,7 @@ impl Writer {
         events.iter_mut().try_for_each(|event| self.complete(event))?;
         self.log.iter_mut().flatten().try_for_each(|log| log.append_as_one(&events))?;
         events.iter().try_for_each(|event| self.apply(event))?;
+        self.graph.catch_up(&mut self.run);
         self.report(events);
         Ok(())
     }

@@ -28,9 +28,14 @@ pub struct Entry {
 
 impl Checklists {
     pub fn load(path: &Path) -> Result<Self> {
+        Self::of_text(path, &files::read_text(path, files::TYPED_LIMIT)?)
+    }
+
+    /// As they would be if the file had this text.
+    pub fn of_text(path: &Path, text: &str) -> Result<Self> {
         let origin = Origin::Path(path.to_owned());
         let beside = |name: &str| files::read_text(&origin.beside(name)?, files::TYPED_LIMIT);
-        let mut checklists = Self::read(&origin, &files::read_text(path, files::TYPED_LIMIT)?, &beside)?;
+        let mut checklists = Self::read(&origin, text, &beside)?;
         checklists.source.iter_mut().for_each(|source| source.origin = Origin::Path(files::absolute(path)));
         Ok(checklists)
     }

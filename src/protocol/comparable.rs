@@ -7,7 +7,7 @@ use regex::Regex;
 use serde_json::{Map, Value, json};
 
 use super::credentials::remove_credentials;
-use super::normalise::{IDS, INCIDENTAL, KEPT_HISTORY};
+use super::normalise::{IDS, INCIDENTAL, KEPT_HISTORY, TOOL_DATA};
 use super::request::CONTEXT;
 use crate::base::{clock, json};
 
@@ -127,7 +127,7 @@ fn tidy_message(value: &mut Value, is_in_result: bool) {
     // An item's own id says nothing where it has its content, and clients differ in sending it back.
     let has_no_use_for_id = fields.contains_key("call_id") || fields.contains_key("role");
     fields.retain(|key, value| !(value.is_null() || key == "id" && has_no_use_for_id));
-    for (key, value) in fields.iter_mut().filter(|(key, _)| *key != "input") {
+    for (key, value) in fields.iter_mut().filter(|(key, _)| !TOOL_DATA.contains(&key.as_str())) {
         let may_be_json = key == "arguments" || is_in_result && ["content", "output", "text"].contains(&key.as_str());
         let text = value.as_str().filter(|text| may_be_json && text.trim_start().starts_with(['{', '[']));
         match text.and_then(|text| json::parse(text).ok()) {
@@ -190,7 +190,7 @@ fn map_fields(fields: &mut Map<String, Value>, place: Place, change: &mut dyn Fn
             Place::Top if CONTEXT.contains(&key) || KEPT_HISTORY.contains(&key) => {
                 (KEPT_HISTORY.contains(&key), Place::Turns)
             }
-            Place::Turns if key != "input" && key != INNER_JSON => (IDS.contains(&key), Place::Turns),
+            Place::Turns if !TOOL_DATA.contains(&key) && key != INNER_JSON => (IDS.contains(&key), Place::Turns),
             _ => (false, Place::Data),
         };
         match value {

@@ -8,8 +8,19 @@ use crate::base::secrets::{Secrets, is_secret_name};
 use crate::base::{http, json};
 
 /// These hold what the model wrote or what it is to write, where a field named `token` is data.
-const CONTENT: [&str; 9] =
-    ["choices", "output", "content", "prediction", "prompt", "logit_bias", "schema", "input_schema", "input_examples"];
+const CONTENT: [&str; 11] = [
+    "candidates",
+    "usageMetadata",
+    "choices",
+    "output",
+    "content",
+    "prediction",
+    "prompt",
+    "logit_bias",
+    "schema",
+    "input_schema",
+    "input_examples",
+];
 
 /// Takes them out of a request, or out of a reply that repeats a part of its request, and gives their values.
 pub fn remove_credentials(body: &mut Value) -> Secrets {

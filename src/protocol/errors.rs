@@ -26,12 +26,7 @@ pub fn error_message(error: &Value) -> String {
     words.map(|words| format!(": {}", text::excerpt(&words, 4000))).unwrap_or_default()
 }
 
-/// In a shape that the clients of all three protocols read.
+/// In a shape that the clients of every protocol read.
 pub fn error_body(message: &str) -> Value {
     json!({"type": "error", "error": {"type": "invalid_request_error", "code": "baton", "message": message}})
-}
-
-/// For a stream that has begun.
-pub fn error_event(message: &str) -> String {
-    format!("event: error\ndata: {}\n\n", error_body(message))
 }

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::dialect::{Dialect, Format};
+use super::errors::error_body;
 use super::frames::named_event;
-use super::message::{Message, ToolRequest};
+use super::message::{Message, Role, ToolRequest};
 use super::parts::{Parts, ToolDefinition};
 use super::progress::Progress;
 use crate::base::json;
@@ -20,9 +21,25 @@ pub trait Protocol: Sync {
     fn provider(&self) -> &'static str {
         "openai"
     }
-    /// `base` is the path of a server's base address, with no slash at its end.
-    fn path(&self, base: &str) -> String {
+    /// With its query. `base` is the path of a server's base address, with no slash at its end.
+    fn path(&self, base: &str, _model: &str, _is_streamed: bool) -> String {
         format!("{base}{}", self.route())
+    }
+    /// What an address says of its request, if it is that of a call. Azure's have `/openai` in them.
+    fn fields_in_address(&self, path: &str, _query: &str) -> Option<Value> {
+        let before = path.strip_suffix(self.route())?;
+        let (before, deployment) =
+            before.split_once("/openai/deployments/").map_or((before, None), |(it, name)| (it, Some(name)));
+        let is_a_base = before.split('/').all(|part| ["", "v1", "v1beta", "openai"].contains(&part));
+        is_a_base.then(|| json::without_nulls(json!({"model": deployment})))
+    }
+    /// The path of the same call of another model, where a path names the model.
+    fn path_for_model(&self, _path: &str, _model: &str) -> Option<String> {
+        None
+    }
+    /// Without the fields that only its address has.
+    fn as_sent(&self, body: Value) -> Value {
+        body
     }
     /// The name of the header with the key, and what stands before the key in it.
     fn key_header(&self) -> (&'static str, &'static str) {
@@ -39,23 +56,37 @@ pub trait Protocol: Sync {
     fn conversation_key(&self) -> &'static str {
         "messages"
     }
-    /// The field that holds the instructions, where they stand apart from the conversation.
-    fn system_key(&self) -> Option<&'static str> {
-        None
+    /// The field that holds the instructions, in each spelling, where they stand apart from the conversation.
+    fn system_keys(&self) -> &'static [&'static str] {
+        &[]
+    }
+    /// The field of a reply that holds its alternatives.
+    fn choices_key(&self) -> &'static str {
+        "choices"
     }
     /// A request with `null` where its messages go.
     fn outline(&self, settings: &Settings<'_>, messages: &[Arc<Message>]) -> Value;
+    fn set_temperature(&self, outline: &mut Value, temperature: f64) {
+        outline["temperature"] = temperature.into();
+    }
     /// The parts of that outline, apart from structured output, that a server may refuse.
     fn optional_features(&self, settings: &Settings<'_>) -> Vec<Feature>;
     /// Puts the system prompt in its own place, if the outline has one, and gives the other messages.
     fn fill_system<'a>(&self, _outline: &mut Value, messages: &'a [Arc<Message>]) -> &'a [Arc<Message>] {
         messages
     }
+    fn text_message(&self, role: Role, text: &str) -> Value {
+        json!({"role": role, "content": text})
+    }
     /// Adds a message that asks for tools, or gives a result.
     fn write_tool_message(&self, message: &Message, carried: &Value, model: &str, written: &mut Vec<Value>);
 
     /// Whether a document is a reply that was not streamed.
     fn is_whole_reply(&self, document: &Value) -> bool;
+    /// Whether each event of a stream has that shape too.
+    fn streams_whole_replies(&self) -> bool {
+        false
+    }
     /// Takes in a whole reply, or one event of a stream.
     fn read(&self, document: &Value, is_whole: bool, progress: &mut Progress);
     /// What the server wants back with the results of a reply's tool calls.
@@ -67,10 +98,22 @@ pub trait Protocol: Sync {
 
     /// The fields that any whole reply has, and those that make it say what `new` says.
     fn reply_fields(&self, old: &Value, new: &NewReply<'_>) -> (Value, Value);
+    /// What a reply that is made from nothing begins with.
+    fn blank_reply(&self, new: &NewReply<'_>) -> Value {
+        json!({"id": format!("baton_{}", new.id), "model": new.model})
+    }
+    /// The body of a response that is no stream of events.
+    fn write_whole(&self, _outline: &Value, document: &Value) -> String {
+        document.to_string()
+    }
     /// A whole reply as the events that would have carried it. Each text comes in one piece.
     fn events(&self, document: &Value, with_usage: bool) -> Vec<Value>;
     fn write_stream(&self, events: Vec<Value>) -> String {
         events.into_iter().map(named_event).collect()
+    }
+    /// For a stream that has begun.
+    fn error_event(&self, message: &str) -> String {
+        named_event(error_body(message))
     }
     /// Bytes that keep the client of a stream waiting, and change nothing that follows them.
     fn keep_alive(&self, model: &str, id: &str) -> String;
@@ -147,7 +190,7 @@ impl dyn Protocol {
             let carried = message.carried.as_ref().filter(|it| it.protocol == self.name() && it.model == model);
             let carried = carried.and_then(|carried| json::parse(&carried.parts).ok()).unwrap_or_default();
             if message.tool_calls.is_empty() && message.result.is_none() {
-                written.push(json!({"role": message.role, "content": message.content()}));
+                written.push(self.text_message(message.role, &message.content()));
             } else {
                 self.write_tool_message(message, &carried, &model, &mut written);
             }
@@ -161,7 +204,7 @@ impl dyn Protocol {
     /// All else in `old` stays, such as ids, usage and signed reasoning. It is `null` where no reply came.
     pub fn rewrite_reply(&self, old: &Value, new: &NewReply<'_>) -> Value {
         let (usual, content) = self.reply_fields(old, new);
-        let blank = json::merged(&json!({"id": format!("baton_{}", new.id), "model": new.model}), usual);
+        let blank = json::merged(&self.blank_reply(new), usual);
         json::merged(&json::merged(&blank, old.clone()), content)
     }
 }

@@ -32,7 +32,7 @@ impl Protocol for Messages {
     }
 
     /// Anthropic's base addresses do not end in their version.
-    fn path(&self, base: &str) -> String {
+    fn path(&self, base: &str, _: &str, _: bool) -> String {
         format!("{}/v1/messages", base.trim_end_matches("/v1"))
     }
 
@@ -49,8 +49,8 @@ impl Protocol for Messages {
         Dialect::Anthropic
     }
 
-    fn system_key(&self) -> Option<&'static str> {
-        Some("system")
+    fn system_keys(&self) -> &'static [&'static str] {
+        &["system"]
     }
 
     fn outline(&self, settings: &Settings<'_>, messages: &[Arc<Message>]) -> Value {

@@ -7,6 +7,8 @@ mod credentials;
 mod dialect;
 mod errors;
 mod frames;
+mod gemini;
+mod google_schema;
 mod interface;
 mod message;
 mod messages;
@@ -22,7 +24,8 @@ pub use chat::Chat;
 pub use comparable::{Variable, comparable, ids_in, with_variables};
 pub use credentials::remove_credentials;
 pub use dialect::{DIALECTS, Dialect, format_for};
-pub use errors::{error_body, error_event, error_in, error_message};
+pub use errors::{error_body, error_in, error_message};
+pub use gemini::Gemini;
 pub use interface::{Feature, NewReply, Protocol, Settings};
 pub use message::*;
 pub use messages::Messages;
@@ -34,14 +37,19 @@ pub use request::{Outline, call_ids, context_of, with_context};
 pub use responses::Responses;
 pub use stream_events::says_more;
 
-pub const ALL: [&dyn Protocol; 3] = [&Chat, &Responses, &Messages];
+pub const ALL: [&dyn Protocol; 4] = [&Chat, &Responses, &Messages, &Gemini];
 
 pub fn named(name: &str) -> Option<&'static dyn Protocol> {
     ALL.into_iter().find(|protocol| protocol.name() == name)
 }
 
+/// The list of messages in a request's context, or the text that Responses takes in its place.
+pub fn conversation_in(context: &serde_json::Value) -> Option<&serde_json::Value> {
+    ALL.iter().find_map(|protocol| context.get(protocol.conversation_key()))
+}
+
 /// The messages of a request's context alone, whose keys tell its protocol well enough.
 pub fn messages_in(context: serde_json::Value) -> Vec<std::sync::Arc<Message>> {
-    let protocol: &dyn Protocol = if context.get("input").is_some() { &Responses } else { &Messages };
+    let protocol = ALL.into_iter().rfind(|it| context.get(it.conversation_key()).is_some()).unwrap_or(&Messages);
     protocol.split(context).1
 }

@@ -11,6 +11,8 @@ pub(super) const INCIDENTAL: [&str; 6] =
     ["stream", "stream_options", "user", "metadata", "safety_identifier", "prompt_cache_key"];
 /// These name history that the provider keeps.
 pub(super) const KEPT_HISTORY: [&str; 2] = ["previous_response_id", "conversation"];
+/// What a tool is given or gives is the app's own data.
+pub(super) const TOOL_DATA: [&str; 3] = ["input", "args", "response"];
 pub(super) const IDS: [&str; 4] = ["id", "call_id", "tool_call_id", "tool_use_id"];
 
 /// With no ids or credentials, and the keys in order.
@@ -21,8 +23,7 @@ pub fn normalised(body: &Value) -> Value {
             Value::Array(list) => list.iter_mut().for_each(|item| scrub(item, has_ids)),
             Value::Object(fields) => {
                 fields.retain(|key, value| !(has_ids && (IDS.contains(&key.as_str()) || value.is_null())));
-                // What a tool is given is the app's own data.
-                fields.iter_mut().for_each(|(key, value)| scrub(value, has_ids && key != "input"));
+                fields.iter_mut().for_each(|(key, value)| scrub(value, has_ids && !TOOL_DATA.contains(&key.as_str())));
             }
             _ => {}
         }

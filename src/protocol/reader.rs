@@ -147,18 +147,24 @@ impl ReplyReader {
                 return Err(Fault::ServerError(self.status, body.unwrap_or(as_text().trim().into())));
             }
             Ok(body) if error_in(&body).is_some() => {
-                self.read_document(body.clone())?;
+                self.read_document(body.clone(), is_event)?;
                 return Err(Fault::ServerError(self.status, body));
             }
-            Ok(document) if is_event || self.protocol.is_whole_reply(&document) => self.read_document(document)?,
+            Ok(document) if is_event || self.protocol.is_whole_reply(&document) => {
+                self.read_document(document, is_event)?
+            }
+            Ok(Value::Array(events)) if self.protocol.streams_whole_replies() && !events.is_empty() => events
+                .iter()
+                .try_for_each(|event| self.read_frame(Frame::Data(event.to_string().into()), unreadable))?,
             Err(error) if is_event || error.is_eof() => return Err(unreadable.clone()),
             _ => return Err(Fault::NotAnApiResponse(text::excerpt(&as_text(), 4000))),
         }
         Ok(())
     }
 
-    fn read_document(&mut self, mut document: Value) -> Result<(), Fault> {
-        self.is_streamed = !self.protocol.is_whole_reply(&document);
+    fn read_document(&mut self, mut document: Value, is_event: bool) -> Result<(), Fault> {
+        self.is_streamed =
+            is_event && self.protocol.streams_whole_replies() || !self.protocol.is_whole_reply(&document);
         if !self.is_streamed {
             (self.document, self.progress.closed) = (document.clone(), true);
         }
@@ -184,7 +190,8 @@ impl ReplyReader {
 
     /// Leaves only the first. In a stream they come in turns, and only `index` tells them apart.
     fn pass_on_other_choices(&mut self, document: &mut Value) -> Result<(), Fault> {
-        let Some(choices) = document.get_mut("choices").and_then(Value::as_array_mut) else { return Ok(()) };
+        let key = self.protocol.choices_key();
+        let Some(choices) = document.get_mut(key).and_then(Value::as_array_mut) else { return Ok(()) };
         for (position, mut choice) in (0..).zip(std::mem::take(choices)) {
             let index = choice["index"].as_u64().filter(|_| self.is_streamed).unwrap_or(position);
             if index == 0 || !choice.is_object() {
@@ -192,7 +199,7 @@ impl ReplyReader {
             } else if self.other_choices.len() < MOST_CHOICES {
                 choice["index"] = 0.into();
                 let reader = self.other_choices.entry(index).or_insert_with(|| Self::new(self.protocol, self.status));
-                reader.read_document(json!({"choices": [choice]}))?;
+                reader.read_document(json!({key: [choice]}), self.is_streamed)?;
             } else {
                 return Err(Fault::TooManyChoices);
             }
@@ -222,8 +229,8 @@ impl ReplyReader {
         for (index, mut reader) in self.other_choices.into_iter().filter(|_| fault.is_none()) {
             reader.progress.closed = progress.closed;
             let choice = reader.finish();
-            if let Some(Value::Array(all)) = document.get_mut("choices").filter(|_| is_streamed) {
-                all.push(json::merged(&choice.document["choices"][0], json!({"index": index})));
+            if let Some(Value::Array(all)) = document.get_mut(protocol.choices_key()).filter(|_| is_streamed) {
+                all.push(json::merged(&choice.document[protocol.choices_key()][0], json!({"index": index})));
             }
             other_choices.push(choice);
         }

@@ -1,10 +1,12 @@
 //! Another program's request: its messages, what it declares, and changes to it.
 
+use std::borrow::Cow;
 use std::collections::HashSet;
 use std::sync::Arc;
 
 use serde_json::{Map, Value, json};
 
+use super::google_schema::as_json_schema;
 use super::interface::Protocol;
 use super::message::{Message, Role, ToolRequest, ToolResult};
 use super::parts;
@@ -12,7 +14,8 @@ use crate::base::json::items;
 use crate::base::{json, media, text};
 
 /// The fields that hold what a model is told: the instructions where they stand apart, and the conversation.
-pub(super) const CONTEXT: [&str; 4] = ["instructions", "system", "input", "messages"];
+pub(super) const CONTEXT: [&str; 7] =
+    ["instructions", "system", "systemInstruction", "system_instruction", "input", "messages", "contents"];
 
 /// The text of some content, with a word for each part that is not text.
 fn words(content: &Value) -> String {
@@ -23,6 +26,38 @@ fn words(content: &Value) -> String {
         (_, kind) => Some(format!("[{}]", kind.unwrap_or("content"))),
     };
     content.as_str().map_or_else(|| items(content).filter_map(part).collect::<Vec<_>>().join("\n"), String::from)
+}
+
+/// A field of Gemini's, which takes both spellings.
+fn either<'a>(object: &'a Value, [camel, snake]: [&str; 2]) -> Option<&'a Value> {
+    object.get(camel).or(object.get(snake)).filter(|value| !value.is_null())
+}
+
+/// The results in a message of Gemini's, each with the id of its call, or else with the name of its function.
+fn function_responses(item: &Value) -> impl Iterator<Item = (&str, &Value)> {
+    let responses =
+        json::one_or_more(&item["parts"]).iter().filter_map(|it| either(it, ["functionResponse", "function_response"]));
+    responses.map(|it| (it["id"].as_str().or(it["name"].as_str()).unwrap_or_default(), &it["response"]))
+}
+
+fn message_of_parts(item: &Value) -> Message {
+    let parts = || json::one_or_more(&item["parts"]).iter();
+    let calls = parts().filter_map(|part| either(part, ["functionCall", "function_call"]));
+    let tool_calls = calls.map(|it| parts::request(&it["id"], &it["name"], parts::arguments(&it["args"]))).collect();
+    let said = parts().filter(|part| part["thought"] != true).filter_map(|part| {
+        let is_a_file =
+            [["inlineData", "inline_data"], ["fileData", "file_data"]].into_iter().any(|it| either(part, it).is_some());
+        part["text"].as_str().or(is_a_file.then_some("[file]")).map(String::from)
+    });
+    let told = function_responses(item).map(|(_, it)| json::text_of(it).map_or_else(|| json::plain(it), String::from));
+    let result = function_responses(item).next().map(|(id, _)| ToolResult { id: id.to_owned(), is_error: false });
+    let role = match item["role"].as_str() {
+        Some("model" | "assistant") => Role::Assistant,
+        _ if result.is_some() => Role::Tool,
+        _ => Role::User,
+    };
+    let text = Vec::from_iter(said.chain(told)).join("\n");
+    Message { tool_calls, result, raw: Some(item.to_string().into()), ..Message::authored(role, text) }
 }
 
 impl Message {
@@ -50,6 +85,9 @@ impl Message {
 }
 
 fn message(item: &Value) -> Message {
+    if item.get("parts").is_some() && item.get("content").is_none() {
+        return message_of_parts(item);
+    }
     let request = |id: &Value, name: &Value, arguments: &Value| parts::request(id, name, json::plain(arguments));
     let blocks = |kind: &'static str| items(&item["content"]).filter(move |block| block["type"] == kind);
     let of_chat =
@@ -76,7 +114,8 @@ fn message(item: &Value) -> Message {
 impl dyn Protocol {
     /// The messages that stay in the outline, since they are not items of its conversation.
     fn standing_apart(&self, outline: &Value) -> Vec<Message> {
-        let system = self.system_key().map(|key| &outline[key]).filter(|system| !system.is_null());
+        let system = self.system_keys().iter().map(|key| &outline[key]).find(|system| !system.is_null());
+        let system = system.map(|system| system.get("parts").unwrap_or(system));
         let only = outline[self.conversation_key()].as_str().map(|text| Message::authored(Role::User, text));
         system.map(|system| Message::authored(Role::System, words(system))).into_iter().chain(only).collect()
     }
@@ -104,7 +143,7 @@ impl dyn Protocol {
 
     /// With one more message from the user.
     pub fn with_note(&self, mut body: Value, note: &str) -> Value {
-        let from_the_user = |text: &str| json!({"role": "user", "content": text});
+        let from_the_user = |text: &str| self.text_message(Role::User, text);
         match body.get_mut(self.conversation_key()) {
             Some(Value::Array(turns)) => turns.push(from_the_user(note)),
             Some(only) => *only = only.as_str().into_iter().chain([note]).map(from_the_user).collect(),
@@ -116,8 +155,10 @@ impl dyn Protocol {
 
 /// The ids of the calls in a conversation, and those of the results.
 pub fn call_ids(turns: &Value) -> (HashSet<String>, HashSet<String>) {
-    let asked = items(turns).flat_map(|item| message(item).tool_calls).map(|call| call.id);
+    let asked =
+        items(turns).flat_map(|item| message(item).tool_calls).map(|it| if it.id.is_empty() { it.name } else { it.id });
     let in_blocks = items(turns).flat_map(|item| items(&item["content"])).filter_map(|it| it["tool_use_id"].as_str());
+    let in_blocks = in_blocks.chain(items(turns).flat_map(function_responses).map(|(id, _)| id));
     let answered = items(turns).filter_map(|item| Some(message(item).result?.id)).chain(in_blocks.map(String::from));
     (asked.collect(), answered.collect())
 }
@@ -144,7 +185,7 @@ pub struct Outline<'a>(pub &'a Value);
 pub struct Declared<'a> {
     pub name: &'a str,
     pub description: &'a str,
-    pub schema: Option<&'a Value>,
+    pub schema: Option<Cow<'a, Value>>,
 }
 
 impl<'a> Outline<'a> {
@@ -158,10 +199,16 @@ impl<'a> Outline<'a> {
 
     /// With those inside a namespace.
     pub fn tools(self) -> impl Iterator<Item = Declared<'a>> {
-        let all = items(&self.0["tools"]).flat_map(|tool| std::iter::once(tool).chain(items(&tool["tools"])));
-        all.map(|tool| tool.get("function").unwrap_or(tool)).filter_map(|tool| {
-            let schema =
-                ["parameters", "input_schema"].iter().find_map(|key| tool.get(key).filter(|it| it.is_object()));
+        let inner = |tool| either(tool, ["functionDeclarations", "function_declarations"]).into_iter().flat_map(items);
+        let all =
+            items(&self.0["tools"]).flat_map(move |it| std::iter::once(it).chain(items(&it["tools"])).chain(inner(it)));
+        let is_googles = self.0.get("contents").is_some();
+        all.map(|tool| tool.get("function").unwrap_or(tool)).filter_map(move |tool| {
+            let keys = ["parameters", "input_schema", "parametersJsonSchema", "parameters_json_schema"];
+            let schema = keys.into_iter().find(|key| tool[key].is_object()).map(|key| match key {
+                "parameters" if is_googles => Cow::Owned(as_json_schema(&tool[key])),
+                _ => Cow::Borrowed(&tool[key]),
+            });
             Some(Declared {
                 name: tool["name"].as_str()?,
                 description: tool["description"].as_str().unwrap_or_default(),
@@ -172,6 +219,12 @@ impl<'a> Outline<'a> {
 
     /// The schema of the output, where it asks for JSON.
     pub fn format(self) -> Option<Value> {
+        if let Some(config) = either(self.0, ["generationConfig", "generation_config"]) {
+            let plain = either(config, ["responseJsonSchema", "response_json_schema"]).cloned();
+            let schema = plain.or_else(|| either(config, ["responseSchema", "response_schema"]).map(as_json_schema));
+            let is_json = either(config, ["responseMimeType", "response_mime_type"])? == "application/json";
+            return is_json.then(|| schema.unwrap_or_else(|| Map::new().into()));
+        }
         let places = ["/response_format", "/text/format", "/output_config/format", "/output_format"];
         let format = places.iter().find_map(|place| self.0.pointer(place).filter(|it| it.is_object()))?;
         let schema = format.pointer("/json_schema/schema").or(format.get("schema")).cloned();

@@ -26,8 +26,8 @@ impl Protocol for Responses {
         "input"
     }
 
-    fn system_key(&self) -> Option<&'static str> {
-        Some("instructions")
+    fn system_keys(&self) -> &'static [&'static str] {
+        &["instructions"]
     }
 
     fn outline(&self, settings: &Settings<'_>, _: &[Arc<Message>]) -> Value {

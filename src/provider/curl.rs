@@ -3,7 +3,7 @@
 use super::endpoint::Endpoint;
 use crate::base::secrets::{is_secret_parameter, opening_of_key, tokens_in_path};
 use crate::base::{Error, Result, json};
-use crate::protocol::Protocol;
+use crate::protocol::{Outline, Protocol};
 use crate::session::Call;
 
 fn sent(call: &Call) -> Result<(&'static dyn Protocol, serde_json::Value)> {
@@ -16,13 +16,13 @@ fn sent(call: &Call) -> Result<(&'static dyn Protocol, serde_json::Value)> {
 }
 
 pub fn request_body(call: &Call) -> Result<serde_json::Value> {
-    sent(call).map(|(_, body)| body)
+    sent(call).map(|(protocol, body)| protocol.as_sent(body))
 }
 
 /// The address is that of today's config. A key appears only as the name of its variable, or as `KEY`.
 pub fn curl(call: &Call) -> Result<String> {
     let ((protocol, body), endpoint) = (sent(call)?, Endpoint::locate(&call.reply.model)?);
-    let mut url = endpoint.url(protocol);
+    let mut url = endpoint.url(protocol, Outline(&body).is_streamed());
     let _ = (url.set_username(""), url.set_password(None));
     let tokens: Vec<&str> = tokens_in_path(&endpoint.base).collect();
     let parts: Vec<&str> =
@@ -42,7 +42,7 @@ pub fn curl(call: &Call) -> Result<String> {
         let variable = header.variable.as_ref().map(|name| format!("\"${name}\"")).unwrap_or_default();
         lines.push(format!("--header {}{variable}", quoted(&format!("{}: {text}", header.name))));
     }
-    lines.push(format!("--data-raw {}", quoted(&json::safe_line(&body))));
+    lines.push(format!("--data-raw {}", quoted(&json::safe_line(&protocol.as_sent(body)))));
     Ok(lines.join(" \\\n  "))
 }
 

@@ -142,9 +142,13 @@ impl Endpoint {
         prices::cost(self.price.as_ref()?, usage)
     }
 
-    pub(super) fn url(&self, protocol: &dyn Protocol) -> Url {
-        let mut url = self.base.clone();
-        url.set_path(&protocol.path(self.base.path().trim_end_matches('/')));
+    pub(super) fn url(&self, protocol: &dyn Protocol, is_streamed: bool) -> Url {
+        let (mut url, path) =
+            (self.base.clone(), protocol.path(self.base.path().trim_end_matches('/'), &self.model, is_streamed));
+        let (path, query) = path.split_once('?').map_or((path.as_str(), None), |(path, query)| (path, Some(query)));
+        url.set_path(path);
+        let query = Vec::from_iter(self.base.query().into_iter().chain(query));
+        url.set_query(Some(query.join("&")).filter(|query| !query.is_empty()).as_deref());
         url
     }
 

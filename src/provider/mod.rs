@@ -84,12 +84,12 @@ impl Client {
         adaptable.retain(|feature| !refused(*feature));
         let mut outline = protocol.outline(&settings, messages);
         if let Some(temperature) = agent.temperature {
-            outline["temperature"] = temperature.into();
+            protocol.set_temperature(&mut outline, temperature);
         }
         Ok(Request {
             sent: SentRequest { protocol: protocol.name().to_owned(), body: outline.to_string().into() },
             notes: shortfall.map(|why| format!("{why}, so the schema is in the prompt only")).into_iter().collect(),
-            body: protocol.fill(outline, messages).to_string().into(),
+            body: protocol.as_sent(protocol.fill(outline, messages)).to_string().into(),
             adaptable,
             headers: endpoint.header_map()?,
             http,
@@ -117,7 +117,7 @@ impl Client {
 impl Request {
     /// Stands for the server and all that is sent to it, and gives away neither.
     pub fn digest(&self) -> String {
-        text::digest(&format!("{}\n{}", self.endpoint.url(self.endpoint.protocol), self.body))
+        text::digest(&format!("{}\n{}", self.endpoint.url(self.endpoint.protocol, true), self.body))
     }
 
     /// Calls `grew` each time that more has arrived, until the reply ends or `cancel` completes.
@@ -168,8 +168,10 @@ impl Request {
     ) -> Result<(Head<'_>, Option<Failure>), Failure> {
         let (endpoint, http) = (&self.endpoint, self.http.as_ref());
         let http = http.map_err(|error| Failure { error: error.clone(), remedy: Remedy::None })?;
-        let post =
-            http.post(endpoint.url(endpoint.protocol)).headers(self.headers.clone()).body(String::from(&*self.body));
+        let post = http
+            .post(endpoint.url(endpoint.protocol, true))
+            .headers(self.headers.clone())
+            .body(String::from(&*self.body));
         let server = endpoint.base.origin().ascii_serialization();
         tracing::debug!(server, protocol = endpoint.protocol.name(), bytes = self.body.len(), "request");
         let mut response = post.send().await.map_err(|error| Failure::of_transport(&error, endpoint))?;

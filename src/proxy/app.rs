@@ -7,10 +7,12 @@ use std::process::{Command, ExitStatus, Stdio};
 
 use tokio::sync::mpsc::Sender;
 
-use super::upstream::{ANTHROPIC, OPENAI};
+use super::placement::Api;
+use super::upstream::{APIS, setting};
 use crate::base::child::ChildProcess;
 use crate::base::signals::Signal;
 use crate::base::{Error, Result};
+use crate::session::Fixture;
 
 pub struct App(ChildProcess);
 
@@ -23,10 +25,26 @@ pub struct Ending {
 
 /// What sends a client to the proxy. The last keeps LangChain from giving up on a stream that is held.
 pub fn variables(port: u16) -> Vec<(&'static str, String)> {
-    let address = format!("http://127.0.0.1:{port}");
-    let (openai, anthropic) =
-        (OPENAI.0.map(|name| (name, format!("{address}/v1"))), ANTHROPIC.0.map(|name| (name, address.clone())));
-    openai.into_iter().chain(anthropic).chain([("LANGCHAIN_OPENAI_STREAM_CHUNK_TIMEOUT_S", "0".into())]).collect()
+    // Some frameworks turn to Azure when they see its variables, and LangChain's client for it refuses OPENAI_API_BASE.
+    let uses_azure =
+        APIS.iter().any(|(api, names, _)| *api == Api::Azure && names.iter().any(|it| setting(it).is_some()));
+    let of_api = |(api, names, _): (Api, &'static [&'static str], _)| {
+        let is_optional = move |name: &str| api == Api::Azure || uses_azure && name == "OPENAI_API_BASE";
+        let address = format!("http://127.0.0.1:{port}{}", if api == Api::OpenAi { "/v1" } else { "" });
+        names
+            .iter()
+            .filter(move |name| !is_optional(name) || setting(name).is_some())
+            .map(move |name| (*name, address.clone()))
+    };
+    APIS.into_iter().flat_map(of_api).chain([("LANGCHAIN_OPENAI_STREAM_CHUNK_TIMEOUT_S", "0".into())]).collect()
+}
+
+/// The variables that an offline replay sets. An app may choose its provider by them, so the rarer need a reason.
+pub fn stand_in_keys(recorded: &Fixture) -> Vec<&'static str> {
+    let mut calls = recorded.handoffs.iter().flat_map(|it| &it.calls).filter_map(|call| call.relayed.as_ref());
+    let gemini = calls.any(|call| call.protocol == "gemini").then_some("GEMINI_API_KEY");
+    let azure = setting("AZURE_OPENAI_ENDPOINT").map(|_| "AZURE_OPENAI_API_KEY");
+    ["OPENAI_API_KEY", "ANTHROPIC_API_KEY"].into_iter().chain(gemini).chain(azure).collect()
 }
 
 impl App {
@@ -35,7 +53,7 @@ impl App {
         words: &[OsString],
         port: u16,
         recording: Option<&Path>,
-        is_offline: bool,
+        stand_in_keys: &[&str],
         output: Option<Sender<Vec<u8>>>,
     ) -> Result<Option<Self>> {
         let Some((program, arguments)) = words.split_first() else { return Ok(None) };
@@ -48,11 +66,7 @@ impl App {
             command.env("no_proxy", &hosts).env("NO_PROXY", hosts);
         }
         // Clients refuse to start without a key, and a replay needs none.
-        for key in
-            ["OPENAI_API_KEY", "ANTHROPIC_API_KEY"].iter().filter(|key| is_offline && std::env::var_os(key).is_none())
-        {
-            command.env(key, "replay");
-        }
+        command.envs(stand_in_keys.iter().filter(|key| std::env::var_os(key).is_none()).map(|key| (key, "replay")));
         Self::spawn(command, output).map(Some).map_err(|error| {
             Error::new(format!("cannot run `{}`: {error}", program.to_string_lossy()))
                 .hint("Check the command after --.")

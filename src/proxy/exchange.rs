@@ -10,15 +10,17 @@ use axum::response::Response;
 use serde_json::Value;
 
 use super::hub::{Hub, Ruling};
+use super::identity::Identity;
 use super::replay::{Plan, RecordedResponse, document_of};
 use super::waiters::{PULSE, Reply, Waiters};
 use crate::base::secrets::Secrets;
 use crate::base::{Error, Result, text};
-use crate::capture::{self, Identity, Verdicts};
+use crate::capture::{self, AppReply, Verdicts};
 use crate::engine::complaints;
-use crate::ops::AppSession;
 use crate::protocol::{self, Outline, ParsedReply, Protocol, ReplyReader};
-use crate::session::{Action, HUNG_UP, Handoff, HandoffId, Message, Origin, ReplySource, Slot, State, Text};
+use crate::session::{
+    Action, HUNG_UP, Handoff, HandoffEvent, HandoffId, Message, Origin, ReplySource, Slot, State, Text,
+};
 
 /// How long a client may wait before it tries again.
 const LONGEST_BACKOFF: Duration = Duration::from_secs(120);
@@ -88,7 +90,7 @@ impl Exchange {
                 .find_map(|waiters| waiters.join(false))
                 .or_else(|| same().find_map(|waiters| waiters.join(is_retry)));
             joined.unwrap_or_else(|| {
-                let (waiters, response) = Waiters::new(Outline(&body).is_streamed());
+                let (waiters, response) = Waiters::new(protocol, Outline(&body).is_streamed());
                 let waiters = Arc::new(waiters);
                 state.waiting.push((digest, waiters.clone()));
                 let fingerprint = text::fingerprint(&protocol::normalised(&body).to_string());
@@ -130,11 +132,14 @@ impl Exchange {
     async fn carry_out(&mut self) -> Result<()> {
         let identity = {
             let state = &mut *self.hub.state();
-            let AppSession { writer, checker } = &state.session;
-            writer.run.branch().aborted.map_or(Ok(()), |_| Err(Error::new(ABORTED)))?;
-            let identity = state.recogniser.identify(&writer.run, &checker.checklists, &self.request.messages);
-            let plan = state.recording.as_mut().map(|it| it.serve(&identity.slot.agent, &self.request.body));
+            state.session.writer.run.branch().aborted.map_or(Ok(()), |_| Err(Error::new(ABORTED)))?;
+            let mut identity =
+                state.identify(&self.head.headers, Outline(&self.request.outline), &self.request.messages);
+            let plan = state.recording.as_mut().map(|it| it.serve(&identity.names, &self.request.body));
             self.plan = plan.transpose()?.unwrap_or_default();
+            // The recording knows a name that the traffic may state only later.
+            identity.names.extend(self.plan.agent.clone());
+            state.choose_name(&mut identity);
             identity
         };
         let mut served = self.plan.reply.take();
@@ -147,13 +152,13 @@ impl Exchange {
         let asked = self.request.body.clone();
         loop {
             let reply = match served.take() {
-                Some(served) => Some(self.recorded(&slot, served)?),
+                Some(served) => Some(self.recorded(&slot, &identity, served)?),
                 None => self.call(&slot, &identity).await?,
             };
             let Some((id, reply)) = reply else { return Ok(()) };
             let (handoff, again) = self.decision(id).await?;
             let Some(note) = again else {
-                let (reply, error) = self.outgoing(&identity, &handoff, reply)?;
+                let (reply, error) = self.outgoing(&handoff, reply)?;
                 // What a person has let through, and perhaps edited, goes again without their being asked twice.
                 let takes_retry = !is_served && reply.is_retryable() && slot.inputs != identity.slot.inputs;
                 // Whoever is there after a hang-up is the retry.
@@ -186,7 +191,12 @@ impl Exchange {
             let own = || self.protocol.join(self.request.outline.clone(), &self.request.messages).to_string().into();
             self.own_request.get_or_insert_with(own);
         }
-        self.request = AppRequest::new(self.protocol, body.to_string().into(), body);
+        let (model, uri) = (Outline(&body).model(), &self.head.uri);
+        let path =
+            self.protocol.path_for_model(uri.path(), model).filter(|_| model != Outline(&self.request.body).model());
+        let query = uri.query().map(|query| format!("?{query}")).unwrap_or_default();
+        path.and_then(|path| (path + &query).parse().ok()).into_iter().for_each(|uri| self.head.uri = uri);
+        self.request = AppRequest::new(self.protocol, self.protocol.as_sent(body.clone()).to_string().into(), body);
     }
 
     /// A request that is held is a step of Baton's own, whose payload is its context. Gives the slot of the call.
@@ -196,7 +206,7 @@ impl Exchange {
             let mut state = self.hub.state();
             let ruling = match &self.plan.on_request {
                 Some(work) => Ruling::Repeat(work, self.plan.is_same),
-                None => state.holds_request(agent, identity.is_arrival),
+                None => state.holds_request(&identity.names, identity.is_handed_over),
             };
             if matches!(ruling, Ruling::Pass) {
                 return Ok(identity.slot.clone());
@@ -208,7 +218,7 @@ impl Exchange {
                 Slot { agent: format!("{agent}:request"), prepares: Some(agent.clone()), ..identity.slot.clone() };
             let verdicts = Verdicts { checks, to: vec![agent.clone()] };
             let handoff = verdicts.into_handoff(&state.session.writer.run, slot, Some(&context));
-            state.add(None, handoff, ruling)?
+            state.add(None, HandoffEvent { caller: Some(identity.caller.clone().into()), ..handoff }, ruling)?
         };
         self.waiters.hold();
         let (handoff, _) = self.decision(held).await?;
@@ -252,14 +262,14 @@ impl Exchange {
         self.waiters.keep_alive(&if outline.is_streamed() { in_a_stream() } else { " ".into() });
     }
 
-    fn recorded(&self, slot: &Slot, recorded: RecordedResponse) -> Result<(HandoffId, Reply)> {
+    fn recorded(&self, slot: &Slot, identity: &Identity, recorded: RecordedResponse) -> Result<(HandoffId, Reply)> {
         let RecordedResponse { status, document, events, source, is_stale } = recorded;
         let mut reader = ReplyReader::new(self.protocol, status.as_u16());
         reader.push(document.to_string().as_bytes());
         let reply = self.encoded(status, &document, events.clone());
         let parsed = ParsedReply { events, ..reader.finish() };
         let attempt = Attempt { reply: parsed, error: None, status, source, latency_ms: Some(0), is_stale };
-        self.record(slot, attempt, false).map(|id| (id, reply))
+        self.record(slot, identity, attempt, false).map(|id| (id, reply))
     }
 
     /// A whole reply as the events that this request would have got it in.
@@ -271,16 +281,16 @@ impl Exchange {
     fn encoded(&self, status: StatusCode, document: &Value, events: Vec<Value>) -> Reply {
         let is_streamed = status.is_success() && Outline(&self.request.outline).is_streamed();
         let events = || if events.is_empty() { self.events_of(document) } else { events };
-        Reply::new(
-            status,
-            is_streamed,
-            if is_streamed { self.protocol.write_stream(events()) } else { document.to_string() },
-        )
+        let body = match is_streamed {
+            true => self.protocol.write_stream(events()),
+            false => self.protocol.write_whole(&self.request.outline, document),
+        };
+        Reply::new(status, is_streamed, body)
     }
 
     /// What goes to the app for a handoff that is let through, with the error that it is, if it is one.
-    fn outgoing(&self, identity: &Identity, handoff: &Handoff, as_it_came: Reply) -> Result<(Reply, Option<String>)> {
-        if self.remember_reply(identity, handoff)?.is_some() && handoff.origin == Origin::Edit {
+    fn outgoing(&self, handoff: &Handoff, as_it_came: Reply) -> Result<(Reply, Option<String>)> {
+        if AppReply::of(handoff)?.is_some() && handoff.origin == Origin::Edit {
             return document_of(handoff).map(|(status, document)| (self.encoded(status, &document, Vec::new()), None));
         }
         Ok((as_it_came, handoff.answer.as_ref().and_then(|call| Some(call.error()?.to_string()))))

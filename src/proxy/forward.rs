@@ -7,10 +7,10 @@ use axum::http::header;
 use tokio::time::{Interval, MissedTickBehavior};
 
 use super::exchange::{Attempt, Exchange};
+use super::identity::Identity;
 use super::upstream::{Upstream, end_to_end};
 use super::waiters::{OpenBodies, PULSE, Reply};
 use crate::base::{Error, Result, http};
-use crate::capture::Identity;
 use crate::engine::Prompt;
 use crate::ops::{Update, Work, ms_since};
 use crate::protocol::{self, Fault, Outline, ParsedReply, ReplyReader};
@@ -47,12 +47,16 @@ impl Exchange {
         let upstream = self.hub.upstreams.as_ref().ok_or_else(|| Error::new("there is no upstream"))?.of(&self.head)?;
         let (outline, is_retry, was_held) =
             (Outline(&self.request.outline), slot.replaces.is_some(), *slot != identity.slot);
-        let may_hold = is_retry || self.plan.on_reply.is_some() || self.hub.state().may_hold(&slot.agent, outline);
+        let may_hold = is_retry || self.plan.on_reply.is_some() || self.hub.state().may_hold(&identity.names, outline);
         let prompt = Prompt { messages: self.request.messages.clone(), ..Prompt::default() };
         let work = Work::Ask {
             model: self.model(),
             prompt,
-            body: self.protocol.join(self.request.outline.clone(), &self.request.messages).to_string().into(),
+            body: self
+                .protocol
+                .as_sent(self.protocol.join(self.request.outline.clone(), &self.request.messages))
+                .to_string()
+                .into(),
             notes: Vec::new(),
         };
         self.show(Update::Calling { slot: slot.clone(), work, wait: Duration::ZERO });
@@ -70,7 +74,7 @@ impl Exchange {
                 latency_ms: ms_since(started),
                 is_stale: false,
             };
-            self.record(slot, attempt, can_stop)
+            self.record(slot, identity, attempt, can_stop)
         };
         let mut ticks = tokio::time::interval_at(tokio::time::Instant::now() + PULSE, PULSE);
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
@@ -96,10 +100,7 @@ impl Exchange {
             return Ok(Some((record(parsed, error, status, can_stop)?, lost.unwrap_or(reply))));
         };
 
-        let recorded = record(parsed, error, status, false);
-        let handoff = recorded.map(|id| self.hub.state().session.writer.run.handoffs.get(&id).cloned());
-        if let Err(error) = handoff.and_then(|handoff| handoff.map(|it| self.remember_reply(identity, &it)).transpose())
-        {
+        if let Err(error) = record(parsed, error, status, false) {
             self.hub.tell(format!("A call was not recorded: {error}"));
         }
         let mut rest = Ok(Some(Bytes::from(kept)));

@@ -1,6 +1,6 @@
 //! What every exchange shares with the others and with the operator: the session, the pace, and the breakpoints.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
@@ -12,7 +12,7 @@ use super::replay::{Recording, Work};
 use super::upstream::Upstreams;
 use super::waiters::{PULSE, Waiters};
 use crate::base::{Error, Result, files, text};
-use crate::capture::{Recogniser, slug};
+use crate::capture::slug;
 use crate::engine::{self, Breakpoint, Hit};
 use crate::handoff::{Check, Verdict};
 use crate::ops::{AppSession, Drive, Pace, Reviews, Watcher};
@@ -40,12 +40,11 @@ pub struct Hub {
 
 pub(super) struct State {
     pub session: AppSession,
-    pub recogniser: Recogniser,
+    /// How many have come.
+    pub requests: usize,
     pub recording: Option<Recording>,
     /// By the digest of their request.
     pub waiting: Vec<(String, Arc<Waiters>)>,
-    /// The handoff that answered each request, by its fingerprint.
-    pub answered: HashMap<String, HandoffId>,
     pub listener: Arc<dyn Fn(News) + Send + Sync>,
     breakpoints: Vec<Breakpoint>,
     is_watched: bool,
@@ -62,26 +61,33 @@ pub(super) enum Ruling<'a> {
 
 impl State {
     /// Whether a reply must be seen whole before any of it goes on.
-    pub fn may_hold(&self, agent: &str, outline: Outline<'_>) -> bool {
+    pub fn may_hold(&self, names: &[String], outline: Outline<'_>) -> bool {
+        let has_contract = || names.iter().any(|name| self.session.checker.has_contract(name, outline));
         let can_fail = outline.tools().next().is_some() || outline.format().is_some();
-        self.breakpoints.iter().any(|it| it.may_stop_after(agent))
-            || self.is_watched && (self.is_stepping && can_fail || self.session.checker.has_contract(agent, outline))
+        self.breakpoints.iter().any(|it| names.iter().any(|name| it.may_stop_after(name)))
+            || self.is_watched && (self.is_stepping && can_fail || has_contract())
     }
 
-    pub fn holds_request(&self, agent: &str, is_arrival: bool) -> Ruling<'static> {
-        match self.breakpoints.iter().find(|it| it.stops_before(agent)) {
+    pub fn holds_request(&self, names: &[String], is_handed_over: bool) -> Ruling<'static> {
+        match self.breakpoints.iter().find(|it| names.iter().any(|name| it.stops_before(name))) {
             Some(it) => Ruling::Stop(Some(Hit {
                 handoff: self.session.writer.run.next_id(),
                 spec: it.spec.clone(),
                 fault: None,
             })),
-            None if self.is_stepping && is_arrival => Ruling::Stop(None),
+            None if self.is_stepping && is_handed_over => Ruling::Stop(None),
             None => Ruling::Pass,
         }
     }
 
-    pub fn holds_reply(&self, handoff: &HandoffEvent, raw: &str, outline: Outline<'_>) -> Ruling<'static> {
-        let hit = Breakpoint::first_hit(&self.breakpoints, handoff, &[], |it| it.holds_alone(handoff, raw));
+    pub fn holds_reply(
+        &self,
+        handoff: &HandoffEvent,
+        names: &[String],
+        raw: &str,
+        outline: Outline<'_>,
+    ) -> Ruling<'static> {
+        let hit = Breakpoint::first_hit(&self.breakpoints, handoff, [names, &[]], |it| it.holds_alone(handoff, raw));
         let is_rejected = handoff.verdict == Verdict::Fail;
         let is_in_breach =
             is_rejected && self.is_watched && self.session.checker.has_contract(&handoff.slot.agent, outline);
@@ -126,10 +132,9 @@ impl Hub {
         is_watched: bool,
     ) -> Result<Self> {
         let path = session.writer.path()?.to_owned();
-        let (recogniser, waiting, answered) = Default::default();
+        let (requests, waiting) = Default::default();
         let (listener, is_stepping) = (Arc::new(drop), is_watched && breakpoints.is_empty());
-        let state =
-            State { session, recogniser, recording, waiting, answered, listener, breakpoints, is_watched, is_stepping };
+        let state = State { session, requests, recording, waiting, listener, breakpoints, is_watched, is_stepping };
         Ok(Self { port, upstreams, path, state: Mutex::new(state), decided: watch::Sender::new(()) })
     }
 
@@ -268,15 +273,17 @@ impl Hub {
         let state = self.state();
         let (run, lists) = (&state.session.writer.run, &state.session.checker.checklists);
         let mut agents = BTreeSet::from_iter(run.by_agent.iter().map(|(agent, _)| agent.as_str()));
+        agents.extend(state.session.writer.graph.names().chain(run.handoffs.values().map(|it| run.logged_agent(it))));
         agents.extend(run.handoffs.values().flat_map(|handoff| &handoff.to).map(String::as_str));
         let tools = run.calls.values().flat_map(|call| &call.reply.tool_calls).map(|it| it.name.as_str()).collect();
-        let unused = |what: &str, name: &str, seen: &BTreeSet<&str>| {
-            let hint = if seen.is_empty() { String::new() } else { text::suggest(name, seen.iter().copied()) };
+        let shown = BTreeSet::from_iter(run.by_agent.iter().map(|(agent, _)| agent.as_str()));
+        let unused = |what: &str, name: &str, [seen, shown]: [&BTreeSet<&str>; 2]| {
+            let hint = if shown.is_empty() { String::new() } else { text::suggest(name, shown.iter().copied()) };
             seen.iter().all(|it| slug(it) != slug(name)).then(|| format!("The {what} `{name}` was never used. {hint}"))
         };
-        let of_agents = lists.agents.iter().map(|it| unused("contract of the agent", &it.name, &agents));
-        let of_tools = lists.tools.iter().map(|it| unused("contract of the tool", &it.name, &tools));
-        let breakpoints = state.breakpoints.iter().map(|it| unused("breakpoint on", it.agent()?, &agents));
+        let of_agents = lists.agents.iter().map(|it| unused("contract of the agent", &it.name, [&agents, &shown]));
+        let of_tools = lists.tools.iter().map(|it| unused("contract of the tool", &it.name, [&tools, &tools]));
+        let breakpoints = state.breakpoints.iter().map(|it| unused("breakpoint on", it.agent()?, [&agents, &shown]));
         of_agents.chain(of_tools).chain(breakpoints).flatten().collect()
     }
 }

@@ -4,6 +4,7 @@ mod app;
 mod exchange;
 mod forward;
 mod hub;
+mod identity;
 mod placement;
 mod record;
 mod repeat;
@@ -100,7 +101,9 @@ impl Proxy {
             None => Log::new(catalog::new_path(&name)?),
         }?;
         let (output, printed) = mpsc::channel(16);
-        let app = App::start(&command, port, replay.as_deref(), is_offline, keeps_output.then_some(output))?;
+        let keys =
+            recording.as_ref().filter(|_| is_offline).map(|it| app::stand_in_keys(&it.fixture)).unwrap_or_default();
+        let app = App::start(&command, port, replay.as_deref(), &keys, keeps_output.then_some(output))?;
         let session = AppSession::begin(name, Checker::new(checklists), log)?;
         let hub = Hub::new(session, port, upstreams, recording, breakpoints, is_watched)?;
         Ok(Self { hub: Arc::new(hub), app, printed, listener })

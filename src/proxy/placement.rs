@@ -2,11 +2,12 @@
 
 use axum::http::request::Parts;
 
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Api {
     OpenAi,
     Anthropic,
     Gemini,
+    Azure,
     Unknown,
 }
 
@@ -16,7 +17,7 @@ const OPENAI_ROUTES: [&str; 6] = ["chat", "responses", "completions", "embedding
 const KEYS: [(&str, &str, &str); 7] = [
     ("sk-proj-", "OpenAI", "api.openai.com"),
     ("sk-ant-", "Anthropic", "api.anthropic.com"),
-    ("AIza", "Google", ""),
+    ("AIza", "Google", "generativelanguage.googleapis.com"),
     ("sk-or-", "OpenRouter", ""),
     ("gsk_", "Groq", ""),
     ("xai-", "xAI", ""),
@@ -37,6 +38,8 @@ pub fn api_of(head: &Parts) -> Api {
             || has_google_key && !["chat", "responses", "messages"].contains(&resource);
     if is_googles {
         Api::Gemini
+    } else if resource == "openai" {
+        Api::Azure
     } else if head.headers.contains_key("anthropic-version") || resource == "messages" {
         Api::Anthropic
     } else if path.starts_with("/v1/") || OPENAI_ROUTES.contains(&resource) {
@@ -77,6 +80,7 @@ mod tests {
             ("/v1/v1beta/files", plain, Api::Gemini),
             ("/v1/models", ("x-goog-api-key", "k"), Api::Gemini),
             ("/v1/models?key=k", plain, Api::Gemini),
+            ("/openai/deployments/mine/chat/completions?api-version=1", plain, Api::Azure),
             ("/v2/chat", plain, Api::Unknown),
             ("/model/m/converse", plain, Api::Unknown),
         ] {

@@ -3,14 +3,15 @@
 use serde_json::Value;
 
 use super::exchange::{Attempt, Exchange};
-use super::hub::{Ruling, State};
+use super::hub::Ruling;
+use super::identity::Identity;
 use super::upstream::Upstream;
 use crate::base::{Error, Result, text};
-use crate::capture::{self, AppReply, COMPLETE, Identity, Verdicts};
+use crate::capture::{self, AppReply, COMPLETE, Verdicts};
 use crate::handoff::{Check, Outcome};
 use crate::protocol::{Answer, Incomplete, Outline, ParsedReply, StopReason};
 use crate::provider;
-use crate::session::{self, CallEvent, Event, Handoff, HandoffEvent, HandoffId, ReplySource, SentRequest, Slot};
+use crate::session::{self, CallEvent, Event, HandoffEvent, HandoffId, ReplySource, SentRequest, Slot};
 
 /// An app may do something with a reply that was cut off or refused, and nothing with one that is empty.
 fn completeness(reply: &ParsedReply) -> Option<Check> {
@@ -32,7 +33,13 @@ impl Exchange {
     }
 
     /// Logs a call and its handoff. Only one that the app has had nothing of `can_stop`.
-    pub(super) fn record(&self, slot: &Slot, attempt: Attempt, can_stop: bool) -> Result<HandoffId> {
+    pub(super) fn record(
+        &self,
+        slot: &Slot,
+        identity: &Identity,
+        attempt: Attempt,
+        can_stop: bool,
+    ) -> Result<HandoffId> {
         let Attempt { reply, error, status, source, latency_ms, is_stale } = attempt;
         let error = error.or_else(|| Some(Error::new(reply.fault.as_ref()?.to_string())));
         let (error, complete) = (error.map(|it| Error::new(text::excerpt(&it.message, 500))), completeness(&reply));
@@ -49,8 +56,6 @@ impl Exchange {
             None => (Some(app_reply.payload(outline)), state.session.checker.reply(&slot.agent, outline, &app_reply)),
             Some(error) => (None, Verdicts::unreadable(format!("the call failed: {error}"))),
         };
-        // The retry of a call that was given up may be logged before it.
-        let earlier = state.answered.get(&self.fingerprint).copied().filter(|_| error.is_none());
         verdicts.checks.extend(complete.filter(|_| error.is_none()));
         for (number, choice) in (2..).zip(other_choices) {
             let complete = completeness(&choice);
@@ -59,18 +64,19 @@ impl Exchange {
             checks.extend(complete);
             verdicts.add_choice(number, checks);
         }
-        verdicts.checks.extend(capture::repeated(earlier, &self.request.messages, &app_reply.calls));
+        verdicts.checks.extend(capture::repeated(&self.request.messages, &app_reply.calls));
         verdicts.checks.extend(capture::doubled(&self.request.outline, &self.request.messages));
 
         let (run, model) = (&state.session.writer.run, self.model());
         let handoff = HandoffEvent {
             calls: vec![run.next_call_id()],
+            caller: identity.headers(),
             ..verdicts.into_handoff(run, slot.clone(), payload.as_ref())
         };
         let is_live = source == ReplySource::Live;
         let ruling = match &self.plan.on_reply {
             Some(work) if !is_live || error.is_none() => Ruling::Repeat(work, !is_live),
-            _ if can_stop => state.holds_reply(&handoff, &app_reply.text, outline),
+            _ if can_stop => state.holds_reply(&handoff, &identity.names, &app_reply.text, outline),
             _ => Ruling::Pass,
         };
         let (cost, answers) = (provider::cost_of(&model, &usage), self.fingerprint.clone());
@@ -107,19 +113,9 @@ impl Exchange {
         };
         let call = run.new_call(slot.clone(), &self.request.messages, call);
         let id = state.add(Some(Event::Call(Box::new(call))), handoff, ruling)?;
-        let State { session, recording, .. } = &mut *state;
-        if let Some((recording, entry)) = recording.as_mut().zip(self.plan.entry) {
-            recording.finish(entry, Some((&session.writer.run, slot)));
+        if let Some((recording, entry)) = state.recording.as_mut().zip(self.plan.entry) {
+            recording.finish(entry, Some(id));
         }
         Ok(id)
-    }
-
-    /// Notes what the app is being told, by which its later requests are placed. `None` where the call failed.
-    pub(super) fn remember_reply(&self, identity: &Identity, handoff: &Handoff) -> Result<Option<AppReply>> {
-        let Some(app_reply) = AppReply::of(handoff)? else { return Ok(None) };
-        let mut state = self.hub.state();
-        state.recogniser.remember(identity, handoff.id, &app_reply.text, &app_reply.calls);
-        state.answered.insert(self.fingerprint.clone(), handoff.id);
-        Ok(Some(app_reply))
     }
 }

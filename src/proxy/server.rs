@@ -9,6 +9,7 @@ use axum::http::request::Parts;
 use axum::http::{Method, StatusCode, header};
 use axum::response::Response;
 use axum::serve::ListenerExt;
+use serde_json::Value;
 use tokio::net::TcpListener;
 use tower_http::decompression::RequestDecompressionLayer;
 
@@ -47,7 +48,7 @@ async fn answer(State(hub): State<Arc<Hub>>, request: Request) -> Response {
         return Reply::refusal(StatusCode::FORBIDDEN, why).into();
     }
     let route = protocol_of(&head);
-    tracing::debug!(method = %head.method, protocol = route.map(|it| it.name()), "request from the app");
+    tracing::debug!(method = %head.method, protocol = route.as_ref().map(|(it, _)| it.name()), "request from the app");
     if head.method != Method::POST || route.is_none() {
         return pass(&hub, &head, body).await;
     }
@@ -55,9 +56,10 @@ async fn answer(State(hub): State<Arc<Hub>>, request: Request) -> Response {
     read_and_answer.layer(decompressing).call(Request::from_parts(head, body), hub).await
 }
 
-fn protocol_of(head: &Parts) -> Option<&'static dyn Protocol> {
-    let path = head.uri.path().trim_end_matches('/');
-    protocol::ALL.into_iter().find(|it| path.strip_prefix("/v1").unwrap_or(path) == it.route())
+/// With what the address says of the request.
+fn protocol_of(head: &Parts) -> Option<(&'static dyn Protocol, Value)> {
+    let (path, query) = (head.uri.path().trim_end_matches('/'), head.uri.query().unwrap_or_default());
+    protocol::ALL.into_iter().find_map(|it| Some((it, it.fields_in_address(path, query)?)))
 }
 
 /// The limit is on what a compressed body comes to.
@@ -80,8 +82,9 @@ async fn read_and_answer(State(hub): State<Arc<Hub>>, request: Request) -> Respo
     let text = std::str::from_utf8(&bytes).map_err(|_| "it is not UTF-8".to_owned());
     let document = text.and_then(|text| json::parse(text).map_err(|invalid| invalid.reason));
     match (protocol_of(&head), document) {
-        (Some(protocol), Ok(document)) if document.is_object() => {
-            Exchange::receive(hub, protocol, head, bytes, document).await
+        (Some((protocol, Value::Object(in_address))), Ok(Value::Object(mut body))) => {
+            in_address.into_iter().for_each(|(key, value)| _ = body.entry(key).or_insert(value));
+            Exchange::receive(hub, protocol, head, bytes, body.into()).await
         }
         (_, document) => {
             let (path, why) = (

@@ -9,9 +9,16 @@ use crate::base::secrets::Secrets;
 use crate::base::{Error, Result, http, text};
 use crate::provider;
 
-/// The variables that name each, in the order in which clients prefer them, and where clients go with none set.
-pub const OPENAI: ([&str; 2], &str) = (["OPENAI_API_BASE", "OPENAI_BASE_URL"], "https://api.openai.com/v1");
-pub const ANTHROPIC: ([&str; 2], &str) = (["ANTHROPIC_API_URL", "ANTHROPIC_BASE_URL"], "https://api.anthropic.com");
+/// Each with the variables that name its server, in the order in which clients prefer them, and where they go with none.
+pub const APIS: [(Api, &[&str], Option<&str>); 4] = [
+    (Api::OpenAi, &["OPENAI_API_BASE", "OPENAI_BASE_URL"], Some("https://api.openai.com/v1")),
+    (Api::Anthropic, &["ANTHROPIC_API_URL", "ANTHROPIC_BASE_URL"], Some("https://api.anthropic.com")),
+    (Api::Gemini, &["GOOGLE_GEMINI_BASE_URL"], Some("https://generativelanguage.googleapis.com")),
+    (Api::Azure, &["AZURE_OPENAI_ENDPOINT", "AZURE_API_BASE"], None),
+];
+
+pub const AGENT_HEADER: &str = "x-baton-agent";
+pub const CONVERSATION_HEADER: &str = "x-baton-conversation";
 
 /// These are about one connection, and not about the request.
 const HOP_BY_HOP: [HeaderName; 7] = [
@@ -25,25 +32,36 @@ const HOP_BY_HOP: [HeaderName; 7] = [
 ];
 
 pub struct Upstreams {
-    openai: Upstream,
-    anthropic: Upstream,
+    all: Vec<Upstream>,
     /// Whether the user has named one server for everything.
     is_named: bool,
 }
 
 pub struct Upstream {
     base: Url,
-    is_anthropic: bool,
+    api: Api,
     /// Made when first needed, since loading certificates takes time.
     client: std::sync::OnceLock<Result<Client>>,
 }
 
+pub fn setting(variable: &str) -> Option<String> {
+    std::env::var(variable).ok().filter(|value| !value.trim().is_empty())
+}
+
 impl Upstreams {
     pub fn new(given: Option<&str>, own_port: u16) -> Result<Self> {
-        let upstream = |(variables, default): ([&'static str; 2], &str), is_anthropic| {
-            let set = |name| Some((name, std::env::var(name).ok().filter(|it| !it.trim().is_empty())?));
-            let named = given.map(|url| ("--upstream", url.to_owned())).or_else(|| variables.into_iter().find_map(set));
-            let (setting, address) = named.unwrap_or_else(|| ("", default.into()));
+        let named_provider = given.and_then(|url| provider::at_host(http::address(url.trim())?.host_str()?));
+        let mut all = Vec::new();
+        for (api, variables, default) in APIS {
+            // Another provider's own service has no use for these routes, and must not get their keys.
+            let takes_it = match api {
+                Api::Gemini => named_provider.is_none_or(|name| name == "gemini"),
+                Api::Azure => named_provider.is_none(),
+                _ => true,
+            };
+            let named = given.filter(|_| takes_it).map(|url| ("--upstream", url.to_owned()));
+            let named = named.or_else(|| variables.iter().find_map(|name| Some((*name, setting(name)?))));
+            let Some((setting, address)) = named.or(default.map(|url| ("", url.into()))) else { continue };
             let base = http::address(address.trim()).ok_or_else(|| {
                 Error::new(format!("{setting} is not an HTTP address")).hint("Write it like https://HOST/v1.")
             })?;
@@ -51,31 +69,21 @@ impl Upstreams {
                 return Err(Error::new(format!("{setting} names the proxy itself"))
                     .hint("Name the real server with --upstream."));
             }
-            Ok(Upstream { base, is_anthropic, client: Default::default() })
-        };
-        Ok(Self { openai: upstream(OPENAI, false)?, anthropic: upstream(ANTHROPIC, true)?, is_named: given.is_some() })
+            all.push(Upstream { base, api, client: Default::default() });
+        }
+        Ok(Self { all, is_named: given.is_some() })
     }
 
-    /// Fails for a request that may be meant for another provider than either.
+    /// Fails for a request that may be meant for another provider than these.
     pub fn of(&self, head: &Parts) -> Result<&Upstream> {
-        let route = text::excerpt(head.uri.path(), 80);
-        let is_at_google = self.openai.base.host_str().is_some_and(|host| host.ends_with(".googleapis.com"));
-        let upstream = match placement::api_of(head) {
-            Api::OpenAi => &self.openai,
-            Api::Anthropic => &self.anthropic,
-            Api::Unknown if self.is_named => &self.openai,
-            Api::Gemini if self.is_named && is_at_google => &self.openai,
-            Api::Gemini => {
-                let cause = format!("{route} is a route of Gemini's own API, so Baton has sent it nowhere");
-                let hint = "Use Gemini's OpenAI-compatible address, or point that client past the proxy.";
-                return Err(Error::new(cause).hint(hint));
-            }
-            Api::Unknown => {
-                return Err(Error::new(format!(
-                    "Baton cannot tell which provider {route} is for, and has sent it nowhere"
-                ))
-                .hint("Name its server with --upstream, or point that client past the proxy."));
-            }
+        let api =
+            Some(placement::api_of(head)).filter(|api| *api != Api::Unknown || !self.is_named).unwrap_or(Api::OpenAi);
+        let Some(upstream) = self.all.iter().find(|upstream| upstream.api == api) else {
+            let route = text::excerpt(head.uri.path(), 80);
+            return Err(Error::new(format!(
+                "Baton cannot tell which provider {route} is for, and has sent it nowhere"
+            ))
+            .hint("Name its server with --upstream, or point that client past the proxy."));
         };
         let host = upstream.base.host_str().unwrap_or_default();
         let Some(owner) = placement::foreign_key(head, host) else { return Ok(upstream) };
@@ -83,10 +91,17 @@ impl Upstreams {
             .hint("Name its server with --upstream."))
     }
 
-    /// Scheme, host and port: the parts that cannot hold a secret.
+    /// Scheme, host and port: the parts that cannot hold a secret. Google's goes without saying, to keep a header short.
     pub fn origins(&self) -> Vec<String> {
-        let mut origins = Vec::from([&self.openai, &self.anthropic].map(|it| it.base.origin().ascii_serialization()));
-        origins.dedup();
+        let mut origins = Vec::new();
+        for origin in self
+            .all
+            .iter()
+            .filter(|it| it.api != Api::Gemini || it.provider() != "gemini")
+            .map(|it| it.base.origin().ascii_serialization())
+        {
+            origins.extend((!origins.contains(&origin)).then_some(origin));
+        }
         origins
     }
 }
@@ -94,7 +109,7 @@ impl Upstreams {
 pub fn end_to_end(headers: &HeaderMap) -> HeaderMap {
     let mut kept = headers.clone();
     HOP_BY_HOP.iter().for_each(|name| drop(kept.remove(name)));
-    kept.remove("keep-alive");
+    ["keep-alive", AGENT_HEADER, CONVERSATION_HEADER].iter().for_each(|name| drop(kept.remove(*name)));
     kept
 }
 
@@ -105,13 +120,18 @@ impl Upstream {
         provider::at_host(host).unwrap_or(host).to_owned()
     }
 
-    /// The address that the client would have made of this base. OpenAI's bases end in their version, and
-    /// Anthropic's do not.
+    /// The address that the client would have made of this base. OpenAI's bases end in their version, and the others'
+    /// do not, though the Vercel AI SDK takes Anthropic's to.
     fn url(&self, head: &Parts) -> Url {
         let (mut url, base, path) = (self.base.clone(), self.base.path().trim_end_matches('/'), head.uri.path());
-        url.set_path(&match path.strip_prefix("/v1/") {
-            Some(rest) if !base.is_empty() && !self.is_anthropic => format!("{base}/{rest}"),
-            _ => format!("{}{path}", base.trim_end_matches("/v1")),
+        let root = base.trim_end_matches("/v1");
+        url.set_path(&match (self.api, path.strip_prefix("/v1/")) {
+            (Api::OpenAi, Some(rest)) if !base.is_empty() => format!("{base}/{rest}"),
+            (Api::Anthropic, None) => format!("{root}/v1{path}"),
+            (Api::Gemini | Api::Azure, _) => {
+                format!("{}{path}", root.trim_end_matches("/openai").trim_end_matches("/v1beta"))
+            }
+            _ => format!("{root}{path}"),
         });
         let query: Vec<&str> = self.base.query().into_iter().chain(head.uri.query()).collect();
         url.set_query(Some(query.join("&")).filter(|query| !query.is_empty()).as_deref());

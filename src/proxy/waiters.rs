@@ -10,7 +10,7 @@ use axum::response::Response;
 use tokio::sync::{mpsc, oneshot};
 
 use crate::base::Error;
-use crate::protocol;
+use crate::protocol::{self, Protocol};
 
 /// Between signs of life to a client that is held.
 pub const PULSE: Duration = Duration::from_millis(200);
@@ -83,6 +83,7 @@ struct Clients {
 }
 
 pub struct Waiters {
+    protocol: &'static dyn Protocol,
     is_streamed: bool,
     clients: Mutex<Clients>,
 }
@@ -103,9 +104,16 @@ impl Clients {
 }
 
 impl Waiters {
-    pub fn new(is_streamed: bool) -> (Self, oneshot::Receiver<Response>) {
+    pub fn new(protocol: &'static dyn Protocol, is_streamed: bool) -> (Self, oneshot::Receiver<Response>) {
         let (client, response) = oneshot::channel();
-        (Self { is_streamed, clients: Mutex::new(Clients { waiting: vec![client], ..Clients::default() }) }, response)
+        (
+            Self {
+                protocol,
+                is_streamed,
+                clients: Mutex::new(Clients { waiting: vec![client], ..Clients::default() }),
+            },
+            response,
+        )
     }
 
     fn clients(&self) -> MutexGuard<'_, Clients> {
@@ -182,7 +190,7 @@ impl Waiters {
         };
         match error.filter(|_| !reply.status.is_success()) {
             _ if is_cut_off => reading.break_off().await,
-            Some(why) => drop(reading.send(protocol::error_event(why).into()).await),
+            Some(why) => drop(reading.send(self.protocol.error_event(why).into()).await),
             None => drop(reading.send(reply.body).await),
         }
     }

@@ -4,13 +4,14 @@
 //! reinterpret one. Enums are externally tagged, since exact numbers do not survive serde's other taggings.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::{
-    BranchId, CallEvent, CallId, Comment, Decision, Delivery, Driver, Exact, HandoffId, MemoryUse, Onward, PendingTool,
-    Reads, Replies, Slot, Stop, Text,
+    BranchId, CallEvent, CallId, Caller, Comment, Decision, Delivery, Driver, Exact, HandoffId, Link, MemoryUse,
+    Onward, PendingTool, Reads, Rename, Replies, Slot, Stop, Text,
 };
 use crate::base::Error;
 use crate::base::json::is_default;
@@ -43,6 +44,7 @@ pub enum Event {
         decision: Decision,
     },
     Comment(Comment),
+    Rename(Rename),
     /// A slot could not be called.
     Stop {
         branch: BranchId,
@@ -123,6 +125,9 @@ pub struct Start {
     /// That of the first branch.
     #[serde(default, rename = "proxied", skip_serializing_if = "is_default")]
     pub driver: Driver,
+    /// Set where an app's names and links are as its handoffs give them, and are not worked out from its calls.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub keeps_labels: bool,
     /// The seconds that local time was ahead of UTC, by which an app's "today" is known.
     #[serde(default, skip_serializing_if = "is_default")]
     pub utc_offset: i32,
@@ -183,6 +188,13 @@ pub struct HandoffEvent {
     pub onward: Onward,
     #[serde(default, skip_serializing_if = "is_default")]
     pub memory: MemoryUse,
+    /// For the inputs that were not declared.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub links: Vec<Link>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub conversation: Option<Arc<str>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub caller: Option<Box<Caller>>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

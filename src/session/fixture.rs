@@ -19,9 +19,11 @@ impl Fixture {
     pub fn freeze_with(run: &Run, only: Option<&Pipeline>) -> Result<Self> {
         let aside = run.set_aside();
         let mut kept: Vec<_> = run.history().filter(|(handoff, _)| !aside.contains(&handoff.id)).collect();
-        // The order in which parallel calls happened to end is no part of a fixture.
-        kept.sort_by_key(|(handoff, _)| (handoff.step, &handoff.place, &handoff.turn_id));
         let branch = run.branch();
+        // The order in which a pipeline's parallel calls happened to end is no part of a fixture.
+        if branch.driver.follows_a_pipeline() {
+            kept.sort_by_key(|(handoff, _)| (handoff.step, &handoff.place, &handoff.turn_id));
+        }
         let stopped = branch.due.iter().find(|due| due.stop.as_ref().is_some_and(Stop::is_repeatable));
         let mut calls = Freezer::default();
         let mut versions = BTreeMap::new();
@@ -85,7 +87,7 @@ impl Fixture {
         self.thaw_with(|_| ())
     }
 
-    pub(super) fn thaw_with(&self, mut note: impl FnMut(&Event)) -> Result<Run> {
+    pub fn thaw_with(&self, mut note: impl FnMut(&Event)) -> Result<Run> {
         let mut run = Run::default();
         let damaged = |why: String| {
             Error::new(format!("the fixture of {} is damaged: {why}", self.name))
@@ -105,6 +107,7 @@ impl Fixture {
             first_values: self.first_values.clone(),
             memory: self.memory.clone(),
             driver: self.driver,
+            keeps_labels: !self.driver.follows_a_pipeline(),
             ..Start::default()
         };
         add(&mut run, Event::Start(start))?;
@@ -252,6 +255,8 @@ fn freeze_handoff(run: &Run, handoff: &Handoff, standing: &Standing, calls: &mut
         origin: if first.is_rerun { Origin::Call } else { handoff.origin },
         expect: Vec::new(),
         inputs,
+        links: handoff.links.clone(),
+        conversation: handoff.conversation.clone(),
         position,
         replaces: replaces.filter(|_| !first.is_rerun),
         prepares,
@@ -298,6 +303,8 @@ impl FrozenHandoff {
             to: self.to.clone(),
             onward: self.onward.clone(),
             memory: self.memory.clone(),
+            links: self.links.clone(),
+            conversation: self.conversation.clone(),
             ..HandoffEvent::default()
         }
     }

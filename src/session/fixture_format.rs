@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::value::RawValue;
@@ -12,8 +13,8 @@ use super::fixture_texts::{self, Layout};
 use super::kind::SIZE_LIMIT;
 use super::version::{CURRENT, FIXTURE, Header};
 use super::{
-    Decision, Delivery, Driver, Exact, HandoffId, MemoryUse, Onward, Origin, Output, Purpose, Reads, Role, Slot, Stop,
-    Text, ToolRequest, ToolResult, ToolUse, Usage,
+    Decision, Delivery, Driver, Exact, HandoffId, Link, MemoryUse, Onward, Origin, Output, Purpose, Reads, Role, Slot,
+    Stop, Text, ToolRequest, ToolResult, ToolUse, Usage,
 };
 use crate::base::files::Existing;
 use crate::base::json::is_default;
@@ -100,6 +101,10 @@ pub struct FrozenHandoff {
     pub expect: Vec<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub inputs: Vec<HandoffId>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub links: Vec<Link>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub conversation: Option<Arc<str>>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub position: usize,
     #[serde(default, skip_serializing_if = "Option::is_none")]

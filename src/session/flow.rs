@@ -67,6 +67,11 @@ impl Run {
     }
 
     pub fn turn_id(&self, slot: &Slot) -> String {
+        // An app's turn may have got another name or other inputs since it began.
+        let replaced = slot.replaces.filter(|_| !self.driver().follows_a_pipeline());
+        if let Some(old) = replaced.and_then(|id| self.handoffs.get(&id)) {
+            return old.turn_id.clone();
+        }
         let inputs: Vec<&str> = self.inputs_of(slot).map(|input| input.turn_id.as_str()).collect();
         text::fingerprint(&json!([slot.agent, slot.position, inputs]).to_string())
     }

@@ -124,7 +124,7 @@ impl Loaded {
     }
 
     /// Takes in what has been added to the file since it was read.
-    pub(super) fn read_on(&mut self, mut file: &File, note: impl FnMut(Timestamp, &Event)) -> Result<()> {
+    pub fn read_on(&mut self, mut file: &File, note: impl FnMut(Timestamp, &Event)) -> Result<()> {
         file.seek(SeekFrom::Start(self.sound.0)).map_err(|error| files::failure("read", &self.path, error))?;
         self.take_lines(BufReader::new(file), note)
     }

@@ -13,7 +13,7 @@ use crate::base::{json, text};
 use crate::handoff::Check;
 use crate::pipeline::route::{END, HUMAN};
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Call {
     pub(super) event: CallEvent,
     /// The prompt with its references resolved.
@@ -41,6 +41,8 @@ pub struct Handoff {
     pub setup: Setup,
     /// See [`super::Run::place`].
     pub place: Vec<usize>,
+    /// The name that was logged, where its agent has another now.
+    pub(super) logged_agent: Option<String>,
     /// Memory without its own writes, and with them.
     pub(super) seen: Heads,
     pub(super) left: Heads,
@@ -117,10 +119,12 @@ impl HandoffEvent {
         format!("{}→{}", self.slot.agent, self.receivers())
     }
 
-    /// `legal, worker ×3`
+    /// `legal, worker ×3`. One that is a guess ends in `?`.
     pub fn receivers(&self) -> String {
-        let named =
-            |same: &[String]| if same.len() > 1 { format!("{} ×{}", same[0], same.len()) } else { same.concat() };
+        let named = |same: &[String]| {
+            let doubt = if self.onward.guessed.contains(&same[0]) { "?" } else { "" };
+            if same.len() > 1 { format!("{} ×{}{doubt}", same[0], same.len()) } else { same.concat() + doubt }
+        };
         match self.to.chunk_by(String::eq).map(named).collect::<Vec<_>>().join(", ") {
             _ if self.onward.unknown => "?".into(),
             _ if self.onward.abort.is_some() => "abort".into(),

@@ -25,6 +25,7 @@ pub struct Run {
     pub calls: BTreeMap<CallId, Arc<Call>>,
     pub handoffs: BTreeMap<HandoffId, Arc<Handoff>>,
     pub comments: Vec<Comment>,
+    pub renames: Vec<Rename>,
     pub(super) revisions: Revisions,
     branches: Branches,
     /// A tool call has its id before it is made.
@@ -111,6 +112,7 @@ impl Run {
                 self.branch_mut(branch)?.decide(&handoff, decision)?;
             }
             Event::Comment(comment) => self.comments.push(comment),
+            Event::Rename(rename) => self.known(rename.handoff).map(drop).map(|()| self.renames.push(rename))?,
             Event::Stop { branch, slot, stop } => self.awaited(branch, &slot, "a stop")?.stop = Some(stop),
             Event::Tool { branch, slot, call } => {
                 self.last_call_id = self.last_call_id.max(Some(call.id));
@@ -194,8 +196,18 @@ impl Run {
         let (setup, heads) = (branch.setup.clone(), self.heads_before(branch, slot));
         let (seen, left) = self.revisions.add(heads, event.id, &event.memory);
         let (turn_id, place, visits) = (self.turn_id(slot), self.place(slot), Arc::new(self.visits(slot)));
-        let handoff =
-            Handoff { turn_id, visits, answer, setup, place, seen, left, event, actual_checksum: Default::default() };
+        let handoff = Handoff {
+            turn_id,
+            visits,
+            answer,
+            setup,
+            place,
+            seen,
+            left,
+            event,
+            logged_agent: None,
+            actual_checksum: Default::default(),
+        };
         self.handoffs.insert(handoff.id, Arc::new(handoff));
         Ok(())
     }
@@ -234,6 +246,10 @@ impl Run {
     fn branch_mut(&mut self, id: BranchId) -> Result<&mut Branch, String> {
         let index = self.index_of(id)?;
         Ok(&mut self.branches.all[index])
+    }
+
+    pub(super) fn current_branch_mut(&mut self) -> &mut Branch {
+        &mut self.branches.all[self.branches.current]
     }
 
     pub fn branch(&self) -> &Branch {

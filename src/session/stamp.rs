@@ -20,4 +20,9 @@ impl Stamp {
         let inode = 0;
         Some(Self { inode, length: metadata.len(), changed: metadata.modified().ok() })
     }
+
+    /// Whether it is the same file, and longer.
+    pub fn has_grown_from(self, before: Self) -> bool {
+        self.inode == before.inode && self.length > before.length
+    }
 }

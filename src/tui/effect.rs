@@ -8,8 +8,8 @@ use ratatui::Frame;
 use super::terminal::Edited;
 use super::theme::Theme;
 use crate::base::{Error, Result};
+use crate::ops::{Follower, Snapshot};
 use crate::runner::Runner;
-use crate::session::{Follower, Snapshot};
 
 pub enum Opened {
     Run {

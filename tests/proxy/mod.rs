@@ -1,6 +1,9 @@
 //! `baton proxy`, with the test as the app and a scripted upstream.
 
 mod comparing;
+mod conversations;
+mod gemini;
+mod graphs;
 mod holding;
 mod naming;
 mod passing;
@@ -73,4 +76,76 @@ fn upstream(replies: impl IntoIterator<Item = Reply>) -> Sandbox {
 fn routes(report: &Value) -> Vec<String> {
     let route = |it: &Value| format!("{}→{}", it["from"].as_str().unwrap(), it["to"][0].as_str().unwrap_or_default());
     report["handoffs"].as_array().unwrap().iter().map(route).collect()
+}
+
+/// Plays an app, and the scripted model that answers it.
+struct Play {
+    sandbox: Sandbox,
+    proxy: Headless,
+    client: Client,
+    headers: Vec<String>,
+}
+
+fn message(role: &str, text: &str) -> Value {
+    json!({"role": role, "content": text})
+}
+
+/// An assistant's message that calls these tools.
+fn calls(id: &str, calls: &[(&str, Value)]) -> Value {
+    let call = |(index, (name, arguments)): (usize, &(&str, Value))| json!({"id": format!("{id}{index}"), "type": "function", "function": {"name": name, "arguments": arguments.to_string()}});
+    json!({"role": "assistant", "tool_calls": Value::from_iter(calls.iter().enumerate().map(call))})
+}
+
+fn result(id: &str, text: &str) -> Value {
+    json!({"role": "tool", "tool_call_id": id, "content": text})
+}
+
+fn request(system: &str, messages: &[Value], tools: &[&str]) -> Value {
+    let system = (!system.is_empty()).then(|| message("system", system));
+    let tools = Value::from_iter(tools.iter().map(|name| json!({"type": "function", "function": {"name": name}})));
+    json!({"model": "test", "messages": Value::from_iter(system.into_iter().chain(messages.iter().cloned())), "tools": tools})
+}
+
+impl Play {
+    fn new() -> Self {
+        Self::with(upstream([]), "")
+    }
+
+    fn with(sandbox: Sandbox, flags: &str) -> Self {
+        let (proxy, client) = sandbox.proxy(flags);
+        Self { sandbox, proxy, client, headers: Vec::new() }
+    }
+
+    fn call(&self, system: &str, messages: &[Value], tools: &[&str], reply: &Value) {
+        self.sandbox.server.queue(whole(reply.clone()));
+        let (headers, body) =
+            (Vec::from_iter(self.headers.iter().map(String::as_str)), request(system, messages, tools));
+        assert_eq!(self.client.send("POST /v1/chat/completions", &headers, &body.to_string()).answer().status, 200);
+    }
+
+    /// One text in, and one out.
+    fn ask(&self, system: &str, prompt: &str, reply: &str) {
+        self.call(system, &[message("user", prompt)], &[], &message("assistant", reply));
+    }
+
+    fn end(self) -> Sandbox {
+        self.proxy.end().exits(0);
+        self.sandbox
+    }
+}
+
+/// Each handoff as its agent, then the numbers of its inputs, with `?` after a guess. Each link is in its sender's `to`.
+fn graph(report: &Value) -> String {
+    let all = report["handoffs"].as_array().unwrap();
+    let line = |handoff: &Value| {
+        let links = handoff["links"].as_array().unwrap().iter().map(|link| {
+            let sender = all.iter().find(|it| it["id"] == link["from"]).unwrap();
+            assert_eq!(sender["conversation"], handoff["conversation"]);
+            let name = handoff["from"].as_str().unwrap().trim_end_matches(":request");
+            assert!(sender["from"] == name || sender["to"].as_array().unwrap().contains(&name.into()), "{sender}");
+            format!(" {}{}", &link["from"].as_str().unwrap()[1..], if link["kind"] == "guessed" { "?" } else { "" })
+        });
+        format!("{}{}", handoff["from"].as_str().unwrap(), String::from_iter(links))
+    };
+    Vec::from_iter(all.iter().map(line)).join(", ")
 }

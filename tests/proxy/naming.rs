@@ -52,7 +52,7 @@ fn each_framework_has_its_way_of_saying_who_is_next() {
                 (asking("You are Senior Researcher. You dig.", &[], &[]), saying("a")),
                 (manager(&[delegated]), saying("b")),
             ],
-            &["crew_manager→senior_researcher", "senior_researcher→", "crew_manager→"][..],
+            &["crew_manager→senior_researcher", "senior_researcher→crew_manager", "crew_manager→"][..],
         ),
         (
             vec![
@@ -70,11 +70,11 @@ fn each_framework_has_its_way_of_saying_who_is_next() {
                 (asking("Do sums.", &[], &[signed]), saying("4")),
                 (asking("Manage them.", &[], &[]), saying("b")),
             ],
-            &["manage_them→", "do_sums→", "supervisor→"],
+            &["supervisor→do_sums", "do_sums→", "supervisor→"],
         ),
         (
             vec![(asking("Do sums.", &[], &[]), saying("4")), (asking("Lead.", &[], &[back]), saying("b"))],
-            &["do_sums→", "boss→"],
+            &["do_sums→boss", "boss→"],
         ),
     ] {
         assert_eq!(routes(&recorded(&upstream([]), "", exchanges)), expected);
@@ -116,17 +116,39 @@ fn a_reply_is_held_to_what_its_request_declared() {
 }
 
 #[test]
-fn repeated_calls_and_history_that_is_sent_twice_are_warned_of() {
-    let (mut looping, mut doubled) = (after_a_transfer(), asking("You are Clerk.", &[], &[]));
-    looping["tools"] = triage()["tools"].clone();
-    let turn = [json!({"role": "user", "content": "hi"}), json!({"role": "assistant", "content": "hello"})];
-    doubled["messages"] = [turn.clone(), turn].concat().into();
-    let exchanges = vec![(triage(), transfer()), (triage(), transfer()), (looping, transfer()), (doubled, saying("a"))];
-    let handoffs = &recorded(&upstream([]), "", exchanges)["handoffs"];
-    assert_eq!(handoffs[0]["verdict"], "pass");
-    assert_eq!(check(&handoffs[1], "repeat"), "warn: this is the same request as that of h1");
-    assert_eq!(check(&handoffs[2], "repeat"), "warn: transfer_to_billing was called with the same arguments before");
-    assert_eq!(check(&handoffs[3], "history"), "warn: the message \"hi\" is sent twice");
+fn only_a_loop_and_a_history_that_is_added_to_itself_are_warned_of() {
+    let round = |number: usize, name: &str, result: &str| {
+        let call = json!({"id": format!("id-{number}"), "function": {"name": name, "arguments": "{\"why\": \"x\"}"}});
+        vec![
+            json!({"role": "assistant", "tool_calls": [call]}),
+            json!({"role": "tool", "tool_call_id": call["id"], "content": result}),
+        ]
+    };
+    let said = |role: &str, text: &str| vec![json!({"role": role, "content": text})];
+    let (there, back, go_on) = ("transfer_to_a", "transfer_to_b", "Please go on with the next part of it.");
+    for (history, call, warning) in [
+        (vec![], "test", ""),
+        (vec![round(1, "test", "red")], "test", ""),
+        (vec![round(1, "test", "red"), round(2, "test", "red")], "test", "test is called a third time"),
+        (vec![round(1, "test", "10%"), round(2, "test", "60%")], "test", ""),
+        (vec![round(1, "test", "red"), round(2, "edit", "ok"), round(3, "test", "red")], "test", ""),
+        (vec![round(1, there, "ok"), round(2, back, "ok")], there, "only passed the work around"),
+        (vec![round(1, there, "ok"), said("assistant", "A draft"), round(2, back, "ok")], there, ""),
+        (vec![said("assistant", "1"), said("user", go_on), said("assistant", "2"), said("user", go_on)], "test", ""),
+        (vec![said("assistant", "When?"), said("user", QUESTION), said("assistant", "When?")], "test", "is sent twice"),
+        (vec![said("user", go_on), said("user", go_on)], "test", "is sent twice"),
+    ] {
+        let exchange =
+            || (asking("You are Clerk.", &["test", there], &history.concat()), calling(call, r#"{"why":"x"}"#));
+        let report = recorded(&upstream([]), "", vec![exchange(), exchange()]);
+        let checks = report["handoffs"][1]["checks"].as_array().unwrap();
+        let warned =
+            Vec::from_iter(checks.iter().filter(|it| it["result"] != "pass").map(|it| it["detail"].to_string()));
+        assert!(
+            warned.len() == usize::from(!warning.is_empty()) && warned.concat().contains(warning),
+            "{history:?}: {warned:?}"
+        );
+    }
 }
 
 #[test]
@@ -153,21 +175,6 @@ fn contracts_add_checklists_by_agent_and_by_tool() {
         .run("proxy --headless --contracts c.toml -- true")
         .exits(2)
         .reports("c.toml:8: unknown variable `received`");
-}
-
-#[test]
-fn a_trace_follows_the_history_and_blames_the_app_for_what_that_loses() {
-    let sandbox = upstream([]);
-    let forgetful = json!({"model": "test", "messages": [{"role": "user", "content": "Sum up"}]});
-    recorded(
-        &sandbox,
-        "",
-        vec![(triage(), transfer()), (after_a_transfer(), saying("Refunded")), (forgetful, saying("Done"))],
-    );
-    let hops = sandbox.run("trace s.jsonl twice").exits(0).out;
-    let hops =
-        Vec::from_iter(hops.lines().filter_map(|line| line.split([',', ':']).next().filter(|it| it.contains(" at h"))));
-    assert_eq!(hops, ["Added at h1 by the app", "Dropped at h3 by the app"]);
 }
 
 #[test]

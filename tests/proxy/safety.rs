@@ -76,15 +76,35 @@ fn credentials_in_a_body_are_sent_on_and_not_stored_or_compared() {
 #[test]
 fn a_route_of_another_provider_is_sent_nowhere() {
     let sandbox = upstream([saying("pong"), saying("pong")]);
-    let gemini = "POST /v1beta/models/gemini:generateContent";
-    for (flags, own_route) in [(String::new(), 404), (format!("--upstream {}", sandbox.server.url()), 200)] {
+    for (flags, status) in [(String::new(), 404), (format!("--upstream {}", sandbox.server.url()), 200)] {
         let (proxy, client) = sandbox.proxy(&flags);
-        let refused = client.send(gemini, &["x-goog-api-key: AIza-0123456789"], "{}").answer();
-        assert!(refused.status == 404 && refused.body.contains("Gemini's own API"), "{refused:?}");
-        assert_eq!(client.send("POST /api/chat", &[], "{}").answer().status, own_route);
-        proxy.end().exits(0).reports("has sent it nowhere");
+        for route in ["POST /api/chat", "POST /openai/files"] {
+            assert_eq!(client.send(route, &[], "{}").answer().status, status);
+        }
+        assert_eq!(proxy.end().exits(0).err.contains("has sent it nowhere"), status == 404);
     }
-    assert_eq!(Vec::from_iter(sandbox.server.requests().into_iter().map(|request| request.path)), ["/api/chat"]);
+    let paths = Vec::from_iter(sandbox.server.requests().into_iter().map(|request| request.path));
+    assert_eq!(paths, ["/api/chat", "/openai/files"]);
+}
+
+#[test]
+fn the_routes_of_azure_and_of_the_vercel_sdk_are_recorded_and_reach_their_own_servers() {
+    let answer = json!({"content": [{"type": "text", "text": "pong"}], "stop_reason": "end_turn"});
+    let (mut sandbox, azure) = (upstream([Reply::raw(200, &answer.to_string())]), upstream([saying("pong")]));
+    sandbox.set("AZURE_OPENAI_ENDPOINT", &azure.server.url());
+    let (proxy, client) = sandbox.proxy("");
+    let (route, body) =
+        ("/openai/deployments/mine/chat/completions?api-version=1", json!({"messages": triage()["messages"]}));
+    assert_eq!(client.send(&format!("POST {route}"), &["api-key: k"], &body.to_string()).answer().status, 200);
+    assert_eq!(client.send("POST /messages", &[], &triage().to_string()).answer().json(), answer);
+    proxy.end().exits(0);
+    let sent = azure.server.requests().remove(0);
+    assert_eq!(
+        (sent.path.as_str(), sent.body, sandbox.server.requests()[0].path.as_str()),
+        (route, body, "/v1/messages")
+    );
+    let models = Vec::from_iter((0..2).map(|index| sandbox.show("s.jsonl")["handoffs"][index]["model"].clone()));
+    assert_eq!(models, ["openai/mine", "anthropic/test"]);
 }
 
 #[test]

@@ -90,6 +90,7 @@ impl Sandbox {
             ("OPENAI_BASE_URL", format!("{base}/v1")),
             ("OPENAI_API_KEY", KEY.into()),
             ("ANTHROPIC_BASE_URL", base.clone()),
+            ("GOOGLE_GEMINI_BASE_URL", base.clone()),
             ("ANTHROPIC_API_KEY", KEY.into()),
             ("OLLAMA_HOST", base),
         ];

@@ -1,5 +1,11 @@
-//! AutoGen.
+//! AutoGen. The agent that picks the next speaker has no name of its own.
 
 use super::habits::Habits;
 
-pub const HABITS: Habits = Habits { handoff_tools: &[], sender_field: Some("name") };
+const SELECTOR: &str = "You are in a role play game";
+
+pub const HABITS: Habits = Habits {
+    sender_field: Some("name"),
+    own_name: |system, opening| [system, opening].iter().any(|text| text.starts_with(SELECTOR)).then_some("selector"),
+    ..Habits::NONE
+};

@@ -8,5 +8,5 @@ pub const HABITS: Habits = Habits {
         HandoffTool::prefixed("handoff_to_"),
         HandoffTool::prefixed("delegate_to_"),
     ],
-    sender_field: None,
+    ..Habits::NONE
 };

@@ -6,14 +6,16 @@ mod crewai;
 mod habits;
 mod langgraph;
 mod openai_agents;
+mod smolagents;
 
 use habits::{Habits, HandoffTool, Receiver};
 
 use crate::base::json;
-use crate::session::{Message, ToolRequest};
+use crate::session::{Message, Role, ToolRequest};
 
 /// The first that knows a tool decides, so one with a whole name goes before one with a prefix.
-const ALL: [Habits; 5] = [adk::HABITS, crewai::HABITS, langgraph::HABITS, openai_agents::HABITS, autogen::HABITS];
+const ALL: [Habits; 6] =
+    [adk::HABITS, crewai::HABITS, langgraph::HABITS, openai_agents::HABITS, autogen::HABITS, smolagents::HABITS];
 
 /// `Billing Specialist` and `billing_specialist` are one agent.
 pub fn slug(name: &str) -> String {
@@ -43,8 +45,31 @@ pub fn handed_over_to(call: &ToolRequest) -> Option<String> {
     handoff_in(call).filter(|(tool, _)| !tool.sender_goes_on).map(|(_, name)| name)
 }
 
-/// The agent whose name is on a message.
+/// The agent whose name is on a message. On a tool's result, that field names the tool.
 pub fn sender_of(message: &Message) -> Option<String> {
-    let sent = json::parse(message.raw.as_deref()?).ok()?;
-    ALL.iter().find_map(|habits| sent[habits.sender_field?].as_str()).map(slug)
+    let sent = message.raw.as_ref().filter(|_| message.role != Role::Tool)?.spelled_out();
+    let mut fields =
+        ALL.iter().filter_map(|habits| habits.sender_field).filter(|field| sent.contains(field)).peekable();
+    let sent = fields.peek().and_then(|_| json::parse(&sent).ok()).filter(|sent| sent.get("role").is_some())?;
+    fields.find_map(|field| sent[field].as_str()).map(slug).filter(|name| !name.is_empty() && name != "user")
+}
+
+/// The name that a framework has put in the prompt of an agent.
+pub fn own_name(system: &str, opening: &str) -> Option<String> {
+    ALL.iter().find_map(|habits| (habits.own_name)(system, opening)).map(slug).filter(|name| !name.is_empty())
+}
+
+pub fn own_instructions(system: &str) -> &str {
+    ALL.iter().find_map(|habits| (habits.own_instructions)(system)).unwrap_or(system).trim()
+}
+
+/// The calls that a reply makes, also those that are only written in its text.
+pub fn calls_in(text: &str, calls: &[ToolRequest]) -> Vec<ToolRequest> {
+    if calls.is_empty() { ALL.iter().flat_map(|habits| (habits.calls_in_text)(text)).collect() } else { calls.to_vec() }
+}
+
+/// Whether a message is a part of the conversation so far, and not one that the app has composed for this agent.
+pub fn is_history(message: &Message) -> bool {
+    let mut openings = ALL.iter().filter_map(|habits| habits.history_opening);
+    message.role == Role::Assistant || openings.any(|it| message.text.starts_with(it)) || sender_of(message).is_some()
 }

@@ -176,6 +176,9 @@ pub enum Command {
         /// Print that request as a curl command, without the key
         #[arg(long, requires = "request")]
         curl: bool,
+        /// Only this conversation of an app's run, by the number or the name that `show` lists
+        #[arg(long, value_name = "ID")]
+        conversation: Option<String>,
         #[command(flatten)]
         on: OnBranch,
         /// Print the run as one JSON document

@@ -315,6 +315,9 @@ pub struct Save {
     /// What a replay does not compare in an app's requests. May be repeated
     #[arg(long, value_name = "REGEX")]
     pub ignore: Vec<String>,
+    /// Only this conversation of an app's run, by the number or the name that `show` lists
+    #[arg(long, value_name = "ID")]
+    pub conversation: Option<String>,
     #[command(flatten)]
     pub on: OnBranch,
 }

@@ -19,7 +19,8 @@ use crate::base::redaction::{self, Redaction};
 use crate::base::secrets::{self, Key, Masks};
 use crate::base::{Error, Result, json, text};
 use crate::inspect::{self, Difference};
-use crate::session::{self, Counterparts, FileKind, Fixture, Handoff, HandoffId, Run, Slot, Snapshot};
+use crate::ops::Snapshot;
+use crate::session::{self, FileKind, Fixture, Handoff, HandoffId, Run};
 use crate::{protocol, runner};
 
 /// Of the unused requests, the earliest are compared with one that matches none.
@@ -52,6 +53,8 @@ struct Entry {
     /// The entry whose reply must reach the app first.
     follows: Option<usize>,
     finished: Option<Instant>,
+    /// What it has come to in the replay.
+    made: Option<HandoffId>,
 }
 
 impl Entry {
@@ -64,6 +67,8 @@ impl Entry {
 #[derive(Default)]
 pub struct Plan {
     pub entry: Option<usize>,
+    /// The name that the agent has in the recording.
+    pub agent: Option<String>,
     /// `None` is for the upstream.
     pub reply: Option<RecordedResponse>,
     pub on_request: Option<Work>,
@@ -91,7 +96,6 @@ pub struct Recording {
     /// Those in the recorded requests. The app's own have the keys.
     masks: Masks,
     own_keys: Vec<Key>,
-    counterparts: Counterparts,
     differences: Vec<Difference>,
     pub has_refused: bool,
     /// Whether a request has come that no recorded reply can be given to.
@@ -131,7 +135,6 @@ impl Recording {
             ignore: sources.map(|source| redaction::pattern(source)).collect::<Result<_>>()?,
             variables: Variables::new(fixture.clock.clone()),
             redaction: Redaction::new(&[], &fixture.redacted)?,
-            counterparts: Counterparts::new(&run, |_| true),
             own_keys: runner::own_keys(),
             masks: Masks::default(),
             entries: Vec::new(),
@@ -163,9 +166,6 @@ impl Recording {
             self.masks.add_from(&request.to_string());
             let (request, is_later) = (Shape::of(self.comparable(&request)), from.is_some_and(|from| first >= from));
             let was_abandoned = handoff.answer.as_ref().is_some_and(|call| call.was_abandoned());
-            if was_abandoned {
-                self.counterparts.set(&handoff.turn_id, "abandoned");
-            }
             self.variables.hold(&request, document_of(handoff)?.1);
             self.entries.push(Entry {
                 handoff: handoff.clone(),
@@ -175,6 +175,7 @@ impl Recording {
                 was_abandoned,
                 follows: None,
                 finished: None,
+                made: None,
             });
         }
         for frozen in &self.fixture.handoffs {
@@ -212,7 +213,8 @@ impl Recording {
     }
 
     /// Each reply is served once, to the same request, in whatever order they come.
-    pub fn serve(&mut self, agent: &str, request: &Value) -> Result<Plan> {
+    pub fn serve(&mut self, names: &[String], request: &Value) -> Result<Plan> {
+        let agent = names.first().map_or("", String::as_str);
         let request = self.masked(request);
         let request = self.comparable(&request);
         let shape = Shape::of(request.clone());
@@ -225,7 +227,7 @@ impl Recording {
             self.variables.keep(pairs);
             return self.plan(index, agent, true);
         }
-        let nearest = self.nearest(agent, &request);
+        let nearest = self.nearest(names, &request);
         let is_past_the_recording = !self.entries.iter().any(Entry::is_awaited);
         self.lacks_reply |= nearest.is_none() && !matches!(self.renewal, Renewal::Record(_));
         let difference = match &nearest {
@@ -280,7 +282,13 @@ impl Recording {
         let for_the_app = |text: String| self.variables.for_this_run(self.redaction.unmasked(&text));
         if matches!(self.renewal, Renewal::From(_)) {
             let reply = (!is_later).then(|| RecordedResponse::of(handoff, for_the_app)).transpose()?;
-            return Ok(Plan { entry: Some(index), reply, is_same, ..Plan::default() });
+            return Ok(Plan {
+                entry: Some(index),
+                agent: Some(handoff.slot.agent.clone()),
+                reply,
+                is_same,
+                ..Plan::default()
+            });
         }
         let mut reply = RecordedResponse::of(run.original_of(handoff).unwrap_or(handoff), for_the_app)?;
         reply.is_stale |= !is_same;
@@ -290,6 +298,7 @@ impl Recording {
         let is_live = matches!(&self.renewal, Renewal::Record(names) if reply.is_stale || is_named(names));
         Ok(Plan {
             entry: Some(index),
+            agent: Some(handoff.slot.agent.clone()),
             reply: (!is_live).then_some(reply),
             on_request: run.preparations(&handoff.slot).next().and_then(|held| Work::on(run, held, for_the_app)),
             on_reply: Work::on(run, handoff, for_the_app),
@@ -298,8 +307,8 @@ impl Recording {
     }
 
     /// The unused request that shares most of its words, since an agent may be in several conversations at once.
-    fn nearest(&self, agent: &str, asked: &Value) -> Option<(usize, Value)> {
-        let (asked, is_other) = (words_of(asked), |entry: &Entry| entry.handoff.slot.agent != agent);
+    fn nearest(&self, names: &[String], asked: &Value) -> Option<(usize, Value)> {
+        let (asked, is_other) = (words_of(asked), |entry: &Entry| !names.contains(&entry.handoff.slot.agent));
         let mut unused = Vec::from_iter(self.entries.iter().enumerate().filter(|(_, it)| it.is_awaited()));
         unused.sort_by_key(|(_, entry)| is_other(entry));
         let compared = unused.into_iter().take(MOST_COMPARED).filter_map(|(index, entry)| {
@@ -318,16 +327,11 @@ impl Recording {
         Some(earlier.finished.map_or(waiting, Predecessor::Finished))
     }
 
-    /// Notes that the exchange of an entry is over, and the attempt of `new` that it came to.
-    pub fn finish(&mut self, entry: usize, made: Option<(&Run, &Slot)>) {
-        let Some(entry) = self.entries.get_mut(entry) else { return };
-        entry.finished.get_or_insert_with(Instant::now);
-        let Some((new, slot)) = made else { return };
-        self.counterparts.set(&entry.handoff.turn_id, &new.turn_id(slot));
-        if let Some(old) = self.run.preparations(&entry.handoff.slot).next() {
-            let held =
-                new.preparations(slot).next().map_or_else(|| format!("not held: {}", old.id), |it| it.turn_id.clone());
-            self.counterparts.set(&old.turn_id, &held);
+    /// Notes that the exchange of an entry is over, and the handoff that it came to.
+    pub fn finish(&mut self, entry: usize, made: Option<HandoffId>) {
+        if let Some(entry) = self.entries.get_mut(entry) {
+            entry.finished.get_or_insert_with(Instant::now);
+            entry.made = made.or(entry.made);
         }
     }
 }

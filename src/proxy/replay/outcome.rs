@@ -2,13 +2,30 @@
 
 use std::collections::HashMap;
 
-use super::Recording;
+use super::{Entry, Recording};
 use crate::base::{Result, secrets};
 use crate::inspect::Difference;
 use crate::runner::{Comparison, expect};
-use crate::session::{Call, Fixture, HandoffId, Output, ReplySource, Run};
+use crate::session::{Call, Counterparts, Fixture, HandoffId, Output, ReplySource, Run};
 
 impl Recording {
+    /// Only at the end, since a later call may change what a turn is known by.
+    fn counterparts(&self, new: &Run) -> Counterparts {
+        let mut counterparts = Counterparts::new(&self.run, |_| true);
+        for Entry { handoff, made, was_abandoned, .. } in &self.entries {
+            let Some(made) = made.and_then(|id| new.handoffs.get(&id)) else {
+                was_abandoned.then(|| counterparts.set(&handoff.turn_id, "abandoned"));
+                continue;
+            };
+            counterparts.set(&handoff.turn_id, &made.turn_id);
+            if let Some(old) = self.run.preparations(&handoff.slot).next() {
+                let held = new.preparations(&made.slot).next().map(|it| it.turn_id.clone());
+                counterparts.set(&old.turn_id, &held.unwrap_or_else(|| format!("not held: {}", old.id)));
+            }
+        }
+        counterparts
+    }
+
     /// Replies that are unused after a request was refused are no news.
     fn all_differences(&self) -> Vec<Difference> {
         let unused = self.entries.iter().filter(|entry| entry.is_awaited() && !self.has_refused);
@@ -23,7 +40,8 @@ impl Recording {
         conditions.retain(|_| !self.has_refused && self.is_a_test());
         let has_masks = !conditions.is_empty() && !self.fixture.redacted.is_empty();
         let masked = has_masks.then(|| self.today(new)?.with_redaction()?.run()).transpose()?;
-        Ok(expect::judge(conditions, [&self.run, masked.as_ref().unwrap_or(new)], &self.counterparts, None))
+        let new = masked.as_ref().unwrap_or(new);
+        Ok(expect::judge(conditions, [&self.run, new], &self.counterparts(new), None))
     }
 
     /// Why the replay has failed, where no change is accepted.
@@ -39,7 +57,8 @@ impl Recording {
         today.name.clone_from(&self.fixture.name);
         today.keep_settings_of(&self.fixture);
         today.ignore = self.ignore.iter().map(|pattern| pattern.as_str().to_owned()).collect();
-        let now = |id: HandoffId| Some(self.counterparts.handoff(&self.run, id, new)?.id);
+        let counterparts = self.counterparts(new);
+        let now = |id: HandoffId| Some(counterparts.handoff(&self.run, id, new)?.id);
         let pairs = self.fixture.handoffs.iter().filter_map(|it| Some((it.finished_after?, it.id)));
         let order: HashMap<_, _> = pairs.filter_map(|(earlier, id)| Some((now(id)?, now(earlier)?))).collect();
         for frozen in today.handoffs.iter_mut().filter(|_| self.keeps_order) {
@@ -65,12 +84,12 @@ impl Recording {
         Ok(Comparison {
             today: self.today(&new)?,
             expectations: self.expectations(&new)?,
+            counterparts: self.counterparts(&new),
             live_calls: live().count(),
             lacks_reply: self.lacks_reply,
             is_cut_off: self.has_refused,
             stored: self.fixture,
             old: self.run,
-            counterparts: self.counterparts,
             notes: self.notes,
             keys: self.own_keys,
             new,

@@ -23,8 +23,7 @@ use super::terminal::Edited;
 use super::theme::{Theme, Tone};
 use super::workbench::{ItemView, Overlay, Request};
 use crate::base::{Error, ErrorKind, Result, files, text};
-use crate::ops::{Listing, Outlook, Reviewed, Scanner, Waiting};
-use crate::session::Snapshot;
+use crate::ops::{Listing, Outlook, Reviewed, Scanner, Snapshot, Waiting};
 
 pub struct Queue {
     /// The files and folders that it shows, in words.

@@ -9,9 +9,9 @@ use futures_util::{FutureExt, stream};
 use tokio::sync::{mpsc, oneshot};
 
 use crate::base::{self, Error, Result, json};
-use crate::ops::{self, Listing, Review, Reviewed, Scanner};
+use crate::ops::{self, Listing, Review, Reviewed, Scanner, Snapshot};
 use crate::runner::{self, Needs, Runner};
-use crate::session::{HandoffId, Snapshot};
+use crate::session::HandoffId;
 
 /// Between looks. It asks the files and not the system, which tells nothing of a folder that another machine writes.
 const PAUSE: Duration = Duration::from_millis(500);

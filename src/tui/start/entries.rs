@@ -6,8 +6,9 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use crate::base::{Result, clock, files, text};
+use crate::ops::Snapshot;
 use crate::pipeline::{Origin, Pipeline, builtin};
-use crate::session::{Snapshot, catalog};
+use crate::session::catalog;
 
 /// Each is read to learn its status, so older ones are left to `baton open`.
 const RECENT_SESSIONS: usize = 30;

@@ -12,8 +12,9 @@ use super::selection::Selection;
 use super::worker::Change;
 use crate::base::files::{self, Existing};
 use crate::base::{Error, Result, json};
+use crate::capture;
 use crate::engine::{Amendment, Choice};
-use crate::ops::Pace;
+use crate::ops::{self, Pace};
 use crate::provider::Endpoint;
 use crate::runner::{Redo, Revision, RunOptions};
 use crate::session::{Action, FileKind, Item, catalog};
@@ -65,10 +66,21 @@ impl Dialog {
             Question::SavePath { .. } => {
                 let opened = here.opened.as_ref().filter(|path| FileKind::of(path) == Ok(FileKind::Fixture));
                 let path = opened.map_or_else(|| free("sessions", ".json"), |path| path.display().to_string());
-                Picker::new("Save as a fixture", "save", &path, "A path")
+                let what = here.conversation.map(|name| format!("conversation {name} ")).unwrap_or_default();
+                Picker::new(format!("Save {what}as a fixture"), "save", &path, "A path")
             }
             Question::CopyPath => {
                 Picker::new("Edit a copy of the built-in", "copy and edit", &free("", ".toml"), "A path")
+            }
+            Question::Conversation => offers::which_conversation(here),
+            Question::Name(id) => {
+                let title = format!("Rename {}", here.run.locate(*id)?.0.slot.turn_of());
+                Picker::new(title, "rename", "", "Its name in this session")
+            }
+            Question::KeepName(_, name) => {
+                let own = here.run.start.contracts.as_ref().and_then(|source| source.origin.file());
+                let path = own.map_or("contracts.toml".into(), |path| path.display().to_string());
+                Picker::new(format!("Keep {name} for later runs, in a contracts file?"), "keep it", &path, "A path")
             }
             Question::DiffPath => Picker::new("Diff against a file", "diff", "", "A session or a fixture"),
             Question::Model => {
@@ -134,6 +146,18 @@ impl Dialog {
             Question::NewField(object) => Intent::EditField(FieldAction::Edit(json::child(object, text), None)),
             Question::SavePath { replacing } => save(text, replacing)?,
             Question::CopyPath => copy_built_in(here, &typed_path(text)?)?,
+            Question::Conversation => Intent::ShowConversation(offers::conversation_named(here, text)?),
+            Question::Name(id) => {
+                let name = Some(capture::slug(text)).filter(|name| !name.is_empty());
+                let name = name.ok_or_else(|| Error::new("a name needs a letter or a digit"))?;
+                let rename = Intent::change(Change::Rename(*id, name.clone(), here.file()), None);
+                return Ok(vec![rename, Intent::Ask(Question::KeepName(*id, name))]);
+            }
+            Question::KeepName(id, name) => {
+                let path = typed_path(text)?;
+                ops::keep_name(&here.run, *id, name, &path)?;
+                Intent::tell(format!("Kept. A run with --contracts {} calls it {name}.", files::quoted(&path)))
+            }
             Question::DiffPath => Intent::Show(Subject::DiffAgainst(typed_path(text)?)),
             Question::Trace => Intent::Show(Subject::Trace(text.to_owned())),
             Question::Breakpoint => return toggle_breakpoint(here, text),

@@ -22,6 +22,8 @@ pub fn hints(
         |command: &Command| [Back, NextPane, Zoom, Earlier, Later].contains(command) || plan(here, *command).is_ok();
     let mut commands: Vec<Command> = offers.iter().copied().filter(can_be_used).collect();
     commands.splice(commands.len().min(3)..commands.len().min(3), has_memory.then_some(Memory));
+    commands
+        .splice(commands.len().min(2)..commands.len().min(2), here.has_several_conversations.then_some(Conversations));
     let at = match here.target() {
         _ if here.selected_tool().is_some() => At::Tool,
         Ok((handoff, _)) if handoff.is_question() => At::Question,

@@ -19,6 +19,8 @@ pub enum Intent {
     Show(Subject),
     CloseOverlay,
     Select(HandoffId),
+    /// That of this handoff, or else all.
+    ShowConversation(Option<HandoffId>),
     /// By so many rows of the Run pane.
     MoveSelection(isize),
     Search(String),
@@ -69,6 +71,11 @@ pub enum Question {
         replacing: Option<PathBuf>,
     },
     CopyPath,
+    Conversation,
+    /// For the agent of a handoff.
+    Name(HandoffId),
+    /// The contracts file that is to keep that name.
+    KeepName(HandoffId, String),
     DiffPath,
     Model,
     Search,

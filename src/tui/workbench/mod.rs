@@ -49,10 +49,10 @@ use super::keys::{self, Command};
 use super::terminal::Edited;
 use super::theme::{Theme, Tone};
 use crate::base::{Error, Result, files};
-use crate::ops::{Rules, Update};
+use crate::ops::{Rules, Snapshot, Update};
 use crate::proxy::{News, Proxy};
 use crate::runner::ProbePlan;
-use crate::session::{Snapshot, Status};
+use crate::session::Status;
 
 pub struct Workbench {
     state: RunState,
@@ -147,7 +147,7 @@ impl Workbench {
             }
             _ => {}
         }
-        if !matches!(job.change, Some(Change::Compare(_) | Change::Probe(_))) {
+        if !matches!(job.change, Some(Change::Compare(_) | Change::Probe(_) | Change::Rename(..))) {
             let reworked =
                 job.change.as_ref().and_then(Change::reworks).and_then(|id| self.state.run.handoffs.get(&id));
             self.view.tree.follow(reworked.map(|handoff| handoff.turn_id.clone()));
@@ -174,7 +174,7 @@ impl Workbench {
             }
             WorkerMessage::Update(Update::Logged(events)) => {
                 let branch = state.run.branch().id;
-                events.into_iter().try_for_each(|event| state.apply(event))?;
+                state.apply_all(events)?;
                 // What another person does must not pull the selection from under a text that is being typed.
                 let follows = view.tree.following && (self.busy || !view.is_working());
                 view.refresh(state, follows || branch != state.run.branch().id);

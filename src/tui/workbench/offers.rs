@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::panes::Panes;
 use super::row::{Pane, Row};
 use super::selection::Selection;
-use crate::base::{Result, json, text};
+use crate::base::{Error, Result, json, text};
 use crate::engine::Breakpoint;
 use crate::runner::{Experiment, JOBS, RunOptions};
 use crate::session::HandoffId;
@@ -89,4 +89,29 @@ pub fn how_many_runs(here: &Selection<'_>, id: HandoffId) -> Result<(Picker, Opt
     );
     let picker = Picker::new(title, "run", "", "How many runs? Each one calls the model");
     Ok((picker.offering(offers, Some(1)), warning))
+}
+
+const ALL_CONVERSATIONS: &str = "*";
+
+/// Offers them all together, and each alone, starting on that of the selected handoff.
+pub fn which_conversation(here: &Selection<'_>) -> Picker {
+    let (all, own) = (here.run.conversations(), here.target().ok().and_then(|(it, _)| it.conversation.as_deref()));
+    let together = Offer { label: format!("All {} conversations", all.len()), answer: ALL_CONVERSATIONS.into() };
+    let offers = all.iter().map(|it| Offer { label: it.summary(), answer: it.name.into() });
+    let selected = all.iter().position(|it| Some(it.name) == own).filter(|_| here.conversation.is_none());
+    let picker = Picker::new("Conversations", "show", "", "Type some of its first words, or choose one");
+    picker.offering(std::iter::once(together).chain(offers).collect(), Some(selected.map_or(0, |at| at + 1)))
+}
+
+/// Its first handoff. `None` is all of them.
+pub fn conversation_named(here: &Selection<'_>, typed: &str) -> Result<Option<HandoffId>> {
+    if typed.is_empty() || typed == ALL_CONVERSATIONS {
+        return Ok(None);
+    }
+    let all = here.run.conversations();
+    let found = all.iter().find(|it| it.name == typed);
+    let found = found.or_else(|| all.iter().find(|it| it.summary().to_lowercase().contains(&typed.to_lowercase())));
+    found
+        .map(|it| it.handoffs.first().map(|first| first.id))
+        .ok_or_else(|| Error::new("no conversation has those words"))
 }

@@ -38,6 +38,13 @@ pub fn plan(here: &Selection<'_>, command: Command) -> Result<Intent> {
         Costs => Intent::Show(Subject::Costs),
         Request => Intent::Show(Subject::Request),
         Output => Intent::Show(Subject::Output),
+        Conversations if here.has_several_conversations => Intent::Ask(Question::Conversation),
+        Conversations => return Err(Error::new("this run is one conversation")),
+        Rename if !here.run.is_labelled_by_its_calls() => {
+            return Err(Error::new("the agents of a pipeline or a fixture have their names from its file"));
+        }
+        Rename if here.is_followed => return Err(Error::new("with --read-only, Baton changes nothing")),
+        Rename => Intent::Ask(Question::Name(here.target()?.0.id)),
         Help => Intent::Show(Subject::Help),
         Search => Intent::Ask(Question::Search),
         Quit => Intent::Effect(Effect::Quit),

@@ -66,7 +66,7 @@ pub fn row_text(row: &Row, state: &RunState, waiting: &[Slot]) -> Option<RowText
                 (Origin::Retry, _) => Some(format!("try {}", handoff.slot.attempt)),
             };
             let outcome = handoff.verdict.outcome();
-            let (state, tone) = match (standing.waiting(), standing.state) {
+            let (word, tone) = match (standing.waiting(), standing.state) {
                 _ if handoff.pending().next().is_some() && in_flight.iter().any(|it| it.slot.inputs == [*id]) => {
                     ("being judged", Tone::Accent)
                 }
@@ -85,9 +85,11 @@ pub fn row_text(row: &Row, state: &RunState, waiting: &[Slot]) -> Option<RowText
                 (format!("{id} {}", handoff.route()), if standing.is_replaced() { Tone::Muted } else { Tone::Text });
             let version = handoff.pipeline.filter(|_| run.pipelines.len() > 1).map(|n| format!("v{n}"));
             // Most are forwarded, so that goes without saying.
-            let state = (state != "forwarded").then(|| state.to_owned());
+            let word = (word != "forwarded").then(|| word.to_owned());
             let arms = (handoff.to.len() > 1).then(|| format!("{} arms", handoff.to.len()));
-            let note = Vec::from_iter([version, origin, state, arms].into_iter().flatten()).join(" · ");
+            let conversation = handoff.conversation.as_ref().filter(|_| state.has_several_conversations);
+            let conversation = conversation.map(|name| format!("#{name}"));
+            let note = Vec::from_iter([conversation, version, origin, word, arms].into_iter().flatten()).join(" · ");
             RowText {
                 sign: if handoff.is_question() { ("?", Tone::Warn) } else { (outcome.sign(), outcome.into()) },
                 title,

@@ -22,7 +22,7 @@ pub struct Search<'a> {
 impl Search<'_> {
     /// An id selects its handoff. A text is looked for in all of the selected row first.
     pub fn start(&mut self, query: String) -> Result<Option<Background>> {
-        if self.overlay.is_none() && query.trim().parse().is_ok_and(|id| self.tree.select(id)) {
+        if self.overlay.is_none() && query.trim().parse().is_ok_and(|id| self.tree.select(&self.state.run, id)) {
             return Ok(None);
         }
         self.panes.manner.query = query.to_ascii_lowercase();
@@ -69,7 +69,7 @@ impl Search<'_> {
 
     /// In another handoff, or else from the other end of what is shown.
     pub fn go_on_in(&mut self, other: Option<HandoffId>, forward: bool) -> Result<()> {
-        let (focus, has_moved) = (self.panes.focus, other.is_some_and(|id| self.tree.select(id)));
+        let (focus, has_moved) = (self.panes.focus, other.is_some_and(|id| self.tree.select(&self.state.run, id)));
         if self.overlay.is_none() {
             self.panes.focus = if forward { Pane::Prompt } else { Pane::Checklist };
         }

@@ -13,6 +13,8 @@ pub struct Selection<'a> {
     state: &'a RunState,
     pub row: Option<Row>,
     pub focus: Pane,
+    /// The one that is shown, if not all are.
+    pub conversation: Option<&'a str>,
 }
 
 impl Deref for Selection<'_> {
@@ -25,7 +27,7 @@ impl Deref for Selection<'_> {
 
 impl<'a> Selection<'a> {
     pub fn of(state: &'a RunState, tree: &Tree, focus: Pane) -> Self {
-        Self { state, row: tree.selected(), focus }
+        Self { state, row: tree.selected(), focus, conversation: tree.conversation(&state.run) }
     }
 
     pub fn selected_handoff(&self) -> Option<HandoffId> {

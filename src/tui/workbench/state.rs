@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use super::app::App;
 use super::pipeline_file::PipelineFile;
 use crate::base::{Error, Result};
+use crate::capture::Graph;
 use crate::engine::{Breakpoint, Engine, Hit};
 use crate::inspect::Rates;
 use crate::ops::{Rules, Work};
@@ -39,6 +40,8 @@ impl CallInFlight {
 pub struct RunState {
     /// Folded only from events that are on disk.
     pub run: Run,
+    pub(super) graph: Graph,
+    pub has_several_conversations: bool,
     /// The error says why the run can only be looked at.
     pub rules: Result<Rules>,
     pub pipeline_file: PipelineFile,
@@ -61,7 +64,9 @@ impl RunState {
     pub fn new(run: Run, rules: Result<Rules>, breakpoints: Vec<Breakpoint>, session: Option<PathBuf>) -> Self {
         let (pipeline_file, app, in_flight, hit, rates, opened) = Default::default();
         Self {
+            has_several_conversations: run.has_several_conversations(),
             run,
+            graph: Graph::default(),
             rules,
             pipeline_file,
             app,
@@ -82,7 +87,14 @@ impl RunState {
         }
     }
 
-    pub fn apply(&mut self, event: Event) -> Result<()> {
+    pub fn apply_all(&mut self, events: Vec<Event>) -> Result<()> {
+        events.into_iter().try_for_each(|event| self.apply(event))?;
+        self.graph.catch_up(&mut self.run);
+        self.has_several_conversations = self.run.has_several_conversations();
+        Ok(())
+    }
+
+    fn apply(&mut self, event: Event) -> Result<()> {
         let ended = match &event {
             Event::Call(call) => Some(&call.slot),
             Event::Tool { slot, .. } | Event::Stop { slot, .. } => Some(slot),

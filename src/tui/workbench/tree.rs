@@ -1,6 +1,7 @@
 //! The Run pane: the branches, the handoffs of the current one, and what comes next.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
 use ratatui::Frame;
 use ratatui::layout::Rect;
@@ -29,6 +30,8 @@ pub struct Tree {
     /// The handoffs and their tool calls, with the branch and how many of its handoffs that covers.
     past: Vec<Row>,
     covered: Option<(BranchId, usize)>,
+    /// A handoff of the one conversation that is shown. Its name may change, when two turn out to be one.
+    conversation: Option<HandoffId>,
     /// The joins that other work can still reach.
     waiting: Vec<Slot>,
     index: usize,
@@ -59,6 +62,8 @@ impl Tree {
         let was_on = self.past.get(self.index).cloned();
         (self.ahead, self.waiting) = (Vec::new(), Vec::new());
         self.extend_past(run);
+        let moved = self.conversation.and_then(|_| self.past.iter().position(|row| Some(row) == was_on.as_ref()));
+        self.index = moved.unwrap_or(self.index);
         let mut stepped_in = None;
         if let Some(engine) = engine {
             let mut joins = HashSet::new();
@@ -136,14 +141,30 @@ impl Tree {
         self.index = if follow { current } else { stayed.unwrap_or(self.index).min(self.len().saturating_sub(1)) };
     }
 
-    /// A branch only grows, so the rows that are there stay.
+    pub fn conversation<'a>(&self, run: &'a Run) -> Option<&'a str> {
+        run.handoffs.get(&self.conversation?)?.conversation.as_deref()
+    }
+
+    /// That of this handoff, or else all.
+    pub fn show_conversation(&mut self, state: &RunState, of: Option<HandoffId>) {
+        let was_on = self.selected();
+        (self.conversation, self.covered) = (of, None);
+        self.refresh(state, false);
+        self.index = self.past.iter().position(|row| Some(row) == was_on.as_ref()).unwrap_or(0);
+        self.move_by(0);
+    }
+
+    /// A branch only grows, so the rows that are there stay. What waits for a decision shows in any conversation.
     fn extend_past(&mut self, run: &Run) {
-        let branch = run.branch();
-        let covered = self.covered.filter(|(id, _)| *id == branch.id).map(|(_, count)| count);
+        let (branch, only) = (run.branch(), self.conversation(run));
+        let covered = self.covered.filter(|(id, _)| *id == branch.id && only.is_none()).map(|(_, count)| count);
         if covered.is_none() {
             self.past.clear();
         }
-        for handoff in branch.order.iter().skip(covered.unwrap_or(0)).filter_map(|id| run.handoffs.get(id)) {
+        let is_shown =
+            |it: &&Arc<Handoff>| only.is_none() || it.conversation.as_deref() == only || branch.open.contains(&it.id);
+        let new = branch.order.iter().skip(covered.unwrap_or(0)).filter_map(|id| run.handoffs.get(id));
+        for handoff in new.filter(is_shown) {
             self.past.push(Row::Handoff(handoff.id));
             self.past.extend(run.tool_calls_of(&handoff.calls).map(|(call, _)| Row::Tool(call.id)));
         }
@@ -190,8 +211,12 @@ impl Tree {
         self.following = self.index == self.past.len();
     }
 
-    /// Gives `false` for a handoff that is not on the branch.
-    pub fn select(&mut self, id: HandoffId) -> bool {
+    /// Gives `false` for a handoff that is not on the branch. One of another conversation has that shown.
+    pub fn select(&mut self, run: &Run, id: HandoffId) -> bool {
+        if self.conversation.is_some() && run.find(id).is_some() && !self.past.contains(&Row::Handoff(id)) {
+            self.conversation = Some(id);
+            self.extend_past(run);
+        }
         let found = self.past.iter().position(|row| *row == Row::Handoff(id));
         let Some(index) = found.filter(|_| !self.is_pinned) else { return false };
         self.index = index;
@@ -223,6 +248,7 @@ impl Tree {
         let (branch, count) = (run.branch(), run.branches().len());
         let from = branch.forked.map(|(_, at)| format!(" at {at}")).unwrap_or_default();
         let note = if count > 1 { format!("{} of {count}{from}", branch.id) } else { String::new() };
+        let note = self.conversation(run).map_or(note, |name| format!("only #{name}"));
         let area = chrome::pane(frame, area, Pane::Run.title(None), (&note, Tone::Accent), focused, theme);
         self.area = self.branches.draw(frame, area, run, theme);
         let height = usize::from(self.area.height);

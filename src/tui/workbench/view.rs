@@ -304,9 +304,17 @@ impl View {
                 reports::Report::Ready(overlay) => self.overlay = Some(*overlay),
                 reports::Report::UnderWay(background) => self.background = Some(background),
             },
-            Intent::Save { path, replace } => self.background = Some(save(&state.run, path, replace)?),
+            Intent::Save { path, replace } => {
+                let only =
+                    self.tree.conversation(&state.run).map(|name| state.run.only_conversation(name)).transpose()?;
+                self.background = Some(save(only.as_ref().unwrap_or(&state.run), path, replace)?)
+            }
+            Intent::ShowConversation(of) => {
+                self.tree.show_conversation(state, of);
+                self.panes.outdated = true;
+            }
             Intent::CloseOverlay => self.overlay = None,
-            Intent::Select(id) => _ = self.tree.select(id),
+            Intent::Select(id) => _ = self.tree.select(&state.run, id),
             Intent::MoveSelection(rows) => self.tree.move_by(rows),
             Intent::Search(query) => {
                 self.answered = None;

@@ -1,5 +1,6 @@
 //! The thread that owns the runner or the proxy, or follows a file, so that the screen never waits on the disk or a model.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread::JoinHandle;
@@ -12,10 +13,10 @@ use tokio::sync::{mpsc, oneshot};
 use crate::base::{self, Error, Result, json};
 use crate::engine::{Amendment, Breakpoint, Choice, Hit};
 use crate::inspect::{Probe, Rates};
-use crate::ops::{Drive, LOCK_PAUSE, Pace, Update, Watcher, operator};
+use crate::ops::{AppSession, Drive, Follower, Growth, LOCK_PAUSE, Pace, Snapshot, Update, Watcher, operator};
 use crate::proxy::{Ending, News, Proxy};
 use crate::runner::{Experiment, ProbePlan, Redo, Revision, Runner};
-use crate::session::{BranchId, CallId, Follower, Growth, HandoffId, Snapshot};
+use crate::session::{BranchId, CallId, Event, HandoffId, Rename};
 
 /// Between looks at a file that another process writes, perhaps on another machine.
 const FOLLOWING_PAUSE: Duration = Duration::from_millis(200);
@@ -24,6 +25,8 @@ pub enum Change {
     Decide(Choice),
     Edit(HandoffId, Value),
     Answer(HandoffId, String),
+    /// With the session, which is not kept open once its app has ended.
+    Rename(HandoffId, String, Option<PathBuf>),
     Model(String),
     Select(BranchId),
     Redo(HandoffId, Redo, Revision),
@@ -264,6 +267,17 @@ impl Source {
             }
             Some(Change::Edit(id, payload)) => self.drive(|driver| driver.edit(id, payload, &by).map(drop))?,
             Some(Change::Answer(id, text)) => self.drive(|driver| driver.answer(id, &text, &by))?,
+            Some(Change::Rename(handoff, name, session)) => {
+                let events = vec![Event::Rename(Rename { handoff, name, by })];
+                match (&*self, session) {
+                    (Self::Pipeline(_), Some(session)) => {
+                        let mut ended = AppSession::open(&session)?;
+                        ended.writer.watcher = watcher(outbox);
+                        ended.writer.commit(events)?
+                    }
+                    _ => self.drive(|driver| driver.try_commit(events).map(drop))?,
+                }
+            }
             Some(Change::Breakpoints(breakpoints)) => match self {
                 Self::App(proxy) => proxy.hub.set_breakpoints(breakpoints),
                 _ => self.runner()?.breakpoints = breakpoints,

@@ -174,7 +174,8 @@ impl Writer<'_> {
             && self.heading("tools", &text::count(tools.len(), "tool"), &text::excerpt(&names, 200), false)
         {
             for tool in tools {
-                let parameters = tool.schema.and_then(|schema| schema["properties"].as_object()).into_iter().flatten();
+                let parameters =
+                    tool.schema.as_deref().and_then(|schema| schema["properties"].as_object()).into_iter().flatten();
                 let parameters = Vec::from_iter(parameters.map(|(name, _)| name.as_str())).join(", ");
                 self.document.push(&format!("{}({parameters})", tool.name), Tone::Key);
                 self.document.append(&format!(" {}", tool.description), Tone::Muted);

@@ -114,6 +114,9 @@ pub fn of_handoff(run: &Run, (handoff, standing): (&Handoff, &Standing), manner:
         true => Content::remark("There is nothing to check until it is answered.", Tone::Muted),
         false => checklist::content(&handoff.checks, &handoff.receivers(), &remarks),
     };
+    for line in inspect::link_lines(run, handoff) {
+        checklist.viewer.document.push(&format!("← {line}"), Tone::Muted);
+    }
     comments.iter().for_each(|comment| _ = checklist.viewer.document.push(comment, Tone::Accent));
     [prompt, raw, payload(run, handoff, manner), checklist]
 }

@@ -3,8 +3,9 @@
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
-use super::{Event, FileKind, Loaded, Run, Snapshot, Stamp};
+use super::snapshot::Snapshot;
 use crate::base::Result;
+use crate::session::{Event, FileKind, Loaded, Run, Stamp};
 
 pub struct Follower {
     pub path: PathBuf,
@@ -42,7 +43,7 @@ impl Follower {
         let now = Stamp::of(file.metadata()).filter(|now| self.stamp != Some(*now))?;
         let before = self.stamp.replace(now)?;
         let mut events = Vec::new();
-        let has_grown = now.inode == before.inode && now.length > before.length && loaded.damage.is_none();
+        let has_grown = now.has_grown_from(before) && loaded.damage.is_none();
         if has_grown && loaded.read_on(&file, |_, event| events.push(event.clone())).is_ok() && loaded.damage.is_none()
         {
             return (!events.is_empty()).then_some(Growth::Events(events));

@@ -4,8 +4,9 @@ use std::path::Path;
 
 use jiff::Timestamp;
 
-use super::{BranchId, Event, FileKind, Fixture, Loaded, Run, is_locked};
 use crate::base::{Error, Result};
+use crate::capture::Graph;
+use crate::session::{BranchId, Event, FileKind, Fixture, Loaded, Run, is_locked};
 
 pub struct Snapshot {
     pub run: Run,
@@ -31,6 +32,7 @@ impl Snapshot {
     pub(super) fn of_session(path: &Path, mut run: Run, notice: Option<String>, damage: Option<Error>) -> Result<Self> {
         let mut holds = run.interruptions().into_iter().filter(|_| !is_locked(path));
         holds.try_for_each(|hold| run.apply(hold)).map_err(Error::new)?;
+        Graph::default().catch_up(&mut run);
         Ok(Self { run, notice, damage })
     }
 
@@ -41,6 +43,12 @@ impl Snapshot {
             self.run.apply(Event::Select { branch }).map_err(Error::new)?;
         }
         Ok(self)
+    }
+
+    /// Looks at one conversation alone.
+    pub fn within(self, conversation: Option<&str>) -> Result<Self> {
+        let Some(name) = conversation else { return Ok(self) };
+        Ok(Self { run: self.run.only_conversation(name)?, ..self })
     }
 
     /// The run, unless a part of it is lost.

@@ -1,0 +1,181 @@
+//! No request names its agent, its senders or its conversation, so they are worked out from the calls that a run has.
+//! The same calls always give the same graph, and a later call may correct what an earlier one had suggested.
+
+mod agents;
+mod history;
+mod instructions;
+mod known;
+mod labels;
+mod learning;
+mod quotes;
+mod reading;
+mod senders;
+mod turn;
+mod words;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use agents::{Agent, Source, settle_names};
+use known::Known;
+use labels::Labels;
+use learning::Changes;
+use turn::{Asked, Request};
+use words::{ByHash, hash};
+
+use super::checks::AppReply;
+use crate::base::json;
+use crate::pipeline::Checklists;
+use crate::protocol::{self, Outline};
+use crate::session::{Call, Caller, Handoff, HandoffId, Message, Run};
+
+#[derive(Default)]
+pub struct Graph {
+    known: Known,
+    labels: Labels,
+    /// The turn of each handoff that has been taken in.
+    turns: HashMap<HandoffId, usize>,
+    last: Option<HandoffId>,
+    /// The turns whose reply has not gone to the app.
+    open: Vec<usize>,
+    renames: usize,
+    /// By the hash of a request without its messages, since most are the same.
+    callers: ByHash<Caller>,
+}
+
+/// Who a request is from, as far as is known when it arrives.
+pub struct Arrival {
+    /// Its name first, then the others that it goes by.
+    pub names: Vec<String>,
+    pub inputs: Vec<HandoffId>,
+    /// Whether the work has just come from another agent.
+    pub is_handed_over: bool,
+}
+
+/// What a request says of who made it, apart from its headers.
+pub fn caller_of(outline: Outline<'_>) -> Caller {
+    let mut tools = Vec::from_iter(outline.tools().map(|tool| tool.name.to_owned()));
+    tools.sort();
+    Caller {
+        tools,
+        previous_response: outline.0["previous_response_id"].as_str().map(String::from),
+        ..Caller::default()
+    }
+}
+
+/// The text in which a contracts file's `system` is looked for.
+pub fn known_by(messages: &[Arc<Message>]) -> String {
+    let asked = Asked::of(&Request { messages, caller: &Caller::default(), started: None });
+    instructions::known_by(&asked.system, asked.opening()).into_owned()
+}
+
+impl Graph {
+    /// Takes in what a run has gained, and labels its handoffs.
+    pub fn catch_up(&mut self, run: &mut Run) {
+        if !run.is_labelled_by_its_calls() {
+            return;
+        } else if self.last.is_none() {
+            let lists = run.start.contracts.as_ref().and_then(|source| Checklists::restore(source).ok());
+            let entries = lists.into_iter().flat_map(|lists| lists.agents);
+            self.known.listed = entries.filter_map(|entry| Some((entry.name, entry.system?))).collect();
+        }
+        let mut changes = Changes::default();
+        for (_, handoff) in run.handoffs.range(HandoffId::after(self.last.as_ref())..) {
+            self.add_replies(run, &mut changes);
+            self.add_handoff(run, handoff, &mut changes);
+        }
+        self.add_replies(run, &mut changes);
+        for rename in run.renames.iter().skip(std::mem::replace(&mut self.renames, run.renames.len())) {
+            let name = (Source::Person, rename.name.clone());
+            self.turns
+                .get(&rename.handoff)
+                .into_iter()
+                .for_each(|turn| self.known.add_name(*turn, name.clone(), &mut changes));
+        }
+        let labels = self.labels.of(&self.known, run, changes);
+        run.relabel(labels);
+    }
+
+    fn add_handoff(&mut self, run: &Run, handoff: &Handoff, changes: &mut Changes) {
+        let held = run.preparations(&handoff.slot).next().map(|held| held.id);
+        let turn = match handoff.slot.replaces.or(held).and_then(|earlier| self.turns.get(&earlier)) {
+            Some(turn) => *turn,
+            None => self.add_request(handoff, changes),
+        };
+        let ended = |call: &Arc<Call>| Some(call.started?.as_millisecond().saturating_add_unsigned(call.latency_ms?));
+        let own = &mut self.known.turns[turn];
+        (own.ended, own.has_failed) = (handoff.answer.as_ref().and_then(ended), false);
+        own.handoffs.push(handoff.id);
+        self.open.extend((!self.open.contains(&turn)).then_some(turn));
+        self.turns.insert(handoff.id, turn);
+        self.last = Some(handoff.id);
+        changes.turns.insert(turn);
+    }
+
+    fn add_request(&mut self, handoff: &Handoff, changes: &mut Changes) -> usize {
+        let logged = handoff.caller.as_deref().cloned().unwrap_or_default();
+        let Some(call) = &handoff.answer else {
+            let messages = protocol::messages_in(handoff.value().unwrap_or_default());
+            return self.known.add_request(&Request { messages: &messages, caller: &logged, started: None }, changes);
+        };
+        let outline = call.request.as_ref().map(|request| request.body.spelled_out()).unwrap_or_default();
+        let read = || caller_of(Outline(&json::parse(&outline).unwrap_or_default()));
+        let sent = self.callers.entry(hash(&outline)).or_insert_with(read).clone();
+        let caller = Caller { agent: logged.agent, conversation: logged.conversation, ..sent };
+        let started = call.started.map(|time| time.as_millisecond());
+        self.known.add_request(&Request { messages: &call.messages, caller: &caller, started }, changes)
+    }
+
+    /// Those that have gone to the app.
+    fn add_replies(&mut self, run: &Run, changes: &mut Changes) {
+        let known = &mut self.known;
+        self.open.retain(|&turn| {
+            let last = known.turns[turn].handoffs.last().and_then(|id| run.find(*id));
+            let Some((handoff, _)) = last.filter(|(_, standing)| standing.is_forwarded()) else { return true };
+            match AppReply::of(handoff) {
+                Ok(Some(reply)) => known.add_reply(turn, handoff.id, reply),
+                _ => known.turns[turn].has_failed = handoff.answer.is_some(),
+            }
+            known.by_response_id.extend(handoff.answer.as_deref().and_then(response_id).map(|id| (id, turn)));
+            changes.turns.insert(turn);
+            false
+        });
+    }
+
+    pub fn arrival(&self, messages: &[Arc<Message>], caller: &Caller) -> Arrival {
+        let known = &self.known;
+        let reading = known.read(&Request { messages, caller, started: None });
+        let (index, mut agent) = match reading.agent {
+            Some(index) => (index, Agent { names: known.agents[index].names.clone(), ..Agent::default() }),
+            None => (known.agents.len(), Agent::default()),
+        };
+        let news = reading.names.into_iter().filter(|name| agent.add_name(name.clone())).count();
+        let (before, after) = (known.agents.iter().take(index), known.agents.iter().skip(index + 1));
+        let settled = (news > 0).then(|| settle_names(before.chain([&agent]).chain(after)));
+        let all = settled.as_ref().unwrap_or(&self.labels.names);
+        let others = agent.names.into_iter().map(|(_, name)| name).filter(|name| !all.contains(name));
+        let links = &reading.senders.links;
+        Arrival {
+            names: all.get(index).cloned().into_iter().chain(others).collect(),
+            inputs: links.iter().filter_map(|(turn, _)| Some(known.turns[*turn].said.as_ref()?.handoff)).collect(),
+            is_handed_over: links.iter().any(|(turn, _)| known.turns[*turn].agent != index),
+        }
+    }
+
+    /// All that any agent goes by.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        let others = self.known.agents.iter().flat_map(|agent| &agent.names).map(|(_, name)| name);
+        self.labels.names.iter().chain(others).map(String::as_str)
+    }
+}
+
+/// By which a later request can go on from it, where the server keeps the history.
+fn response_id(call: &Call) -> Option<String> {
+    let response =
+        call.response.as_ref().filter(|_| call.request.as_ref().is_some_and(|it| it.protocol == "responses"))?;
+    #[derive(serde::Deserialize)]
+    struct Reply {
+        id: String,
+    }
+    serde_json::from_str::<Reply>(&response.body.spelled_out()).ok().map(|reply| reply.id)
+}

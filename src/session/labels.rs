@@ -1,0 +1,127 @@
+//! Who made each handoff of an app's run, from whom, and in which conversation. That is worked out from the calls
+//! whenever a session is read, and takes the place of what was logged.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use super::{Call, Evidence, Exact, Handoff, HandoffId, Link, Output, Run, Slot, Totals};
+use crate::base::{Error, Result, text};
+
+#[derive(PartialEq)]
+pub struct Label {
+    pub slot: Slot,
+    pub links: Vec<Link>,
+    pub to: Vec<String>,
+    /// Those of `to` that are only guessed.
+    pub guessed: Vec<String>,
+    pub conversation: Option<Arc<str>>,
+}
+
+pub struct Conversation<'a> {
+    pub name: &'a str,
+    pub handoffs: Vec<&'a Handoff>,
+}
+
+impl Handoff {
+    /// One for each input.
+    pub fn all_links(&self) -> impl Iterator<Item = Link> {
+        let link = |&from| self.links.iter().copied().find(|link| link.from == from);
+        self.slot
+            .inputs
+            .iter()
+            .map(move |from| link(from).unwrap_or(Link { from: *from, evidence: Evidence::Declared }))
+    }
+}
+
+impl Run {
+    /// Whether names and links are worked out from its calls. A fixture keeps those that it was saved with.
+    pub fn is_labelled_by_its_calls(&self) -> bool {
+        !self.driver().follows_a_pipeline() && !self.start.keeps_labels
+    }
+
+    /// The agent as it was known when the turn of a handoff was made, and checked.
+    pub fn logged_agent<'a>(&'a self, handoff: &'a Handoff) -> &'a str {
+        let first = self.attempts_up_to(handoff).last().unwrap_or(handoff);
+        first.logged_agent.as_ref().unwrap_or(&first.slot.agent)
+    }
+
+    /// Inputs must come before what they are inputs of.
+    pub fn relabel(&mut self, labels: Vec<(HandoffId, Label)>) {
+        let mut is_renamed = false;
+        for (id, Label { slot, links, to, guessed, conversation }) in labels {
+            let (step, turn_id) = (self.step(&slot), self.turn_id(&slot));
+            let Some(handoff) = self.handoffs.get_mut(&id).map(Arc::make_mut) else { continue };
+            if handoff.slot.agent != slot.agent {
+                handoff.logged_agent.get_or_insert_with(|| handoff.event.slot.agent.clone());
+                is_renamed = true;
+            }
+            for id in &handoff.event.calls {
+                if let Some(call) = self.calls.get_mut(id).filter(|call| call.slot != slot) {
+                    Arc::<Call>::make_mut(call).event.slot = slot.clone();
+                }
+            }
+            handoff.answer = handoff.answer.as_ref().and_then(|call| self.calls.get(&call.id)).cloned();
+            handoff.turn_id = turn_id;
+            let event = &mut handoff.event;
+            (event.slot, event.step, event.links, event.conversation) = (slot, step, links, conversation);
+            (event.to, event.onward.guessed) = (to, guessed);
+        }
+        if is_renamed {
+            self.add_up_again();
+        }
+    }
+
+    fn add_up_again(&mut self) {
+        let (mut places, mut by_agent) = (HashMap::new(), Vec::<(String, Totals)>::new());
+        for call in self.calls.values() {
+            let place = *places.entry(&call.slot.agent).or_insert(by_agent.len());
+            by_agent.extend((place == by_agent.len()).then(|| (call.slot.agent.clone(), Totals::default())));
+            by_agent[place].1.add(call);
+        }
+        (self.total, self.by_agent) = (Totals::of(self.calls.values().map(Arc::as_ref)), by_agent);
+    }
+
+    pub fn has_several_conversations(&self) -> bool {
+        let mut names = self.handoffs.values().map_while(|handoff| handoff.conversation.as_ref());
+        names.next().is_some_and(|first| names.any(|name| name != first))
+    }
+
+    /// In the order of their first handoffs. A pipeline's run has none.
+    pub fn conversations(&self) -> Vec<Conversation<'_>> {
+        let (mut places, mut all) = (HashMap::new(), Vec::<Conversation<'_>>::new());
+        for (handoff, name) in self.history().filter_map(|(it, _)| Some((it, it.conversation.as_deref()?))) {
+            let place = *places.entry(name).or_insert(all.len());
+            all.extend((place == all.len()).then_some(Conversation { name, handoffs: Vec::new() }));
+            all[place].handoffs.push(handoff);
+        }
+        all
+    }
+
+    /// A run that has only that conversation.
+    pub fn only_conversation(&self, name: &str) -> Result<Self> {
+        let all = self.conversations();
+        let Some(conversation) = all.iter().find(|it| it.name == name) else {
+            let hint = match all.is_empty() {
+                true => "Only an app's run has conversations.".into(),
+                false => text::suggest(name, all.iter().map(|it| it.name)),
+            };
+            return Err(Error::new(format!("there is no conversation `{}`", text::excerpt(name, 80))).hint(hint));
+        };
+        let handoffs = HashSet::<_>::from_iter(conversation.handoffs.iter().map(|it| it.id));
+        let calls = HashSet::<_>::from_iter(conversation.handoffs.iter().flat_map(|it| &it.calls));
+        let last = conversation.handoffs.iter().rfind(|it| it.answer.is_some() && self.branch().has_forwarded(it.id));
+        let mut run = self.clone();
+        run.handoffs.retain(|id, _| handoffs.contains(id));
+        run.calls.retain(|id, _| calls.contains(id));
+        run.add_up_again();
+        let branch = run.current_branch_mut();
+        branch.order.retain(|id| handoffs.contains(id));
+        branch.open.retain(|id| handoffs.contains(id));
+        branch.due.retain(|due| due.slot.replaces.is_some_and(|id| handoffs.contains(&id)));
+        branch.aborted.take_if(|id| !handoffs.contains(id));
+        if let Some(Output::Value(value)) = &mut branch.output {
+            *value = Exact(last.and_then(|it| it.value()).unwrap_or_default());
+        }
+        Ok(run)
+    }
+}
