@@ -17,6 +17,7 @@ fn a_payload_is_a_document_with_its_json_a_key_away() {
     pty.press("/action 11")
         .press(ENTER)
         .sees("▎  - Action 11 ")
+        .sees("next match")
         .press(ESC)
         .no_longer_sees("next match")
         .sees("Action 12");
