@@ -131,7 +131,8 @@ CASES = [
                 "shipping_agent",
                 "logistics assistant",
                 call=("freight_quote", {"units": 100, "city": "Lyon"}),
-                after="s2",
+                # Workers get the whole history, so it has the last speaker's words as well as the transfer.
+                after="i2 s2",
             ),
             Step(
                 "h2",
