@@ -49,8 +49,15 @@ pub fn request(path: &Path, id: &str, as_curl: bool) -> Result<Exit> {
     Ok(Exit::Done)
 }
 
-pub fn trace(path: &Path, text: &str, is_field: bool, branch: Option<BranchId>, as_json: bool) -> Result<Exit> {
-    let Snapshot { run, damage, .. } = read(path, branch)?;
+pub fn trace(
+    path: &Path,
+    text: &str,
+    is_field: bool,
+    branch: Option<BranchId>,
+    conversation: Option<&str>,
+    as_json: bool,
+) -> Result<Exit> {
+    let Snapshot { run, damage, .. } = read(path, branch)?.within(conversation)?;
     let progress = Progress::default();
     let trace = if is_field { Trace::of_field(&run, text, None, &progress) } else { Trace::of(&run, text, &progress) }?;
     output::answer(as_json, || json_report::trace(&trace), || trace.report().text());

@@ -108,7 +108,9 @@ fn dispatch(cli: Cli) -> Result<Exit> {
         },
         Some(Command::Fork(fork)) => fork::run(fork),
         Some(Command::Diff(diff)) => look::diff(diff),
-        Some(Command::Trace { file, text, field, on, json }) => look::trace(file, text, *field, on.branch, *json),
+        Some(Command::Trace { file, text, field, on, conversation, json }) => {
+            look::trace(file, text, *field, on.branch, conversation.as_deref(), *json)
+        }
         Some(Command::Memory { file, id, on, json }) => look::memory(file, *id, on.branch, *json),
         Some(Command::Compare { file, id, repeat, many }) => {
             experiments::compare(file, *id, many.options(*repeat), many.json)

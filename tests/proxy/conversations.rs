@@ -87,3 +87,39 @@ fn the_headers_settle_name_and_conversation_and_are_not_sent_on() {
     assert_eq!(graph(&sandbox.run("show s.jsonl --conversation ann --json").json()), "greeter, clerk 1");
     assert!(sandbox.server.requests().iter().flat_map(|it| it.headers.keys()).all(|name| !name.contains("baton")));
 }
+
+#[test]
+fn users_who_open_alike_or_come_one_after_another_are_not_joined() {
+    let play = Play::new();
+    for name in ["Ann Lee", "Bob Roy"] {
+        let system = format!("You are talking to {name} from York. Greet people warmly.");
+        play.call(&system, &[message("user", "Hi")], &["look_up"], &message("assistant", GREETING));
+    }
+    assert_eq!(graph(&play.end().show("s.jsonl")), "greet_people, greet_people");
+    let play = Play::new();
+    play.ask("You are the help desk.", "How long is the warranty?", "Three years from the day that you bought it.");
+    play.ask("You are the returns desk.", "Can I send back an opened plug?", "Yes");
+    assert_eq!(graph(&play.end().show("s.jsonl")), "help_desk, returns_desk");
+}
+
+#[test]
+fn a_router_or_a_rewriter_that_sees_one_message_stays_with_its_user() {
+    let (play, router) = (Play::new(), "Answer support or sales.");
+    let turns =
+        [message("user", "Do you ship to Cork?"), message("assistant", GREETING), message("user", "At what cost?")];
+    for length in [1, 3] {
+        play.call(router, &turns[length - 1..length], &[], &message("assistant", "support"));
+        play.call("Help them.", &turns[..length], &[], &turns[1]);
+    }
+    let sandbox = play.end();
+    assert_eq!(graph(&sandbox.show("s.jsonl")), "answer_support, support 1, answer_support, support 2 3");
+
+    let (play, question) = (Play::new(), "What does shipping to Cork cost?");
+    let answerer = |passage: &str| format!("You are the answerer. Use the retrieved context.\n\n{passage}");
+    play.ask(&answerer("We deliver in Ireland."), "Do you ship to Cork?", GREETING);
+    play.ask("You are the rewriter.", &format!("{GREETING}\nAt what cost?"), question);
+    play.ask(&answerer("Parcels are nine euros."), question, "Nine euros");
+    let sandbox = play.end();
+    assert_eq!(graph(&sandbox.show("s.jsonl")), "answerer, rewriter 1, answerer 2");
+    sandbox.run("trace s.jsonl euros --conversation 1").exits(0).prints("Added at h3");
+}

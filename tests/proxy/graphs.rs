@@ -55,7 +55,7 @@ fn a_loop_links_only_what_is_new_and_a_text_that_is_passed_on_comes_from_its_las
     play.ask(&format!("You are the writer. Use these notes:\n{NOTES}\n{DRAFT}\n{remark}"), "Go", second);
     play.ask("You are the proofreader.", &format!("Correct: {second}"), second);
     play.ask("You are the publisher.", &format!("Print: {second}"), "Printed");
-    assert_graph(play, "researcher, writer 1, critic 2, writer 3, proofreader 4, publisher 5");
+    assert_graph(play, "researcher, writer 1, critic 2, writer 2 3, proofreader 4, publisher 5");
 }
 
 #[test]
@@ -226,4 +226,74 @@ fn an_edit_is_held_to_its_contract_after_its_agent_has_got_a_better_name() {
     play.sandbox.write("e.json", r#"{"text": "Long ago"}"#);
     play.sandbox.run("review list s.jsonl").prints("historian→app");
     play.sandbox.run("review approve s.jsonl h3 --payload e.json").exits(2).reports("has a year");
+}
+
+#[test]
+fn agents_that_begin_alike_are_named_by_what_differs_and_a_judge_has_every_speech() {
+    let (play, reply) = (Play::new(), "A lamp that nobody sees is a waste of good oil.");
+    play.ask("You are a debater. Argue FOR it.", "Keep the lamp", DRAFT);
+    play.ask("You are a debater. Argue AGAINST it.", &format!("Keep the lamp\n{DRAFT}"), reply);
+    play.ask("You are a debater. Argue FOR it.", &format!("Keep the lamp\n{reply}"), NOTES);
+    play.ask("You are the judge.", &[DRAFT, reply, NOTES].join("\n"), "For");
+    assert_graph(play, "argue_it, argue_against 1, argue_it 2, judge 1 2 3");
+}
+
+#[test]
+fn a_tool_that_only_carries_structured_output_starts_no_agent() {
+    let play = Play::new();
+    let output = calls("a", &[("final_result", json!({"summary": NOTES}))]);
+    play.call("You are the planner.", &[message("user", "A leaflet")], &["final_result"], &output);
+    play.ask("Your job is to write leaflets.", &json!({"summary": NOTES}).to_string(), DRAFT);
+    assert_graph(play, "planner, write_leaflets 1");
+}
+
+/// Whatever the graph of such traffic is, it is sound, and the same in a fixture.
+#[test]
+fn seeded_traffic_with_every_kind_of_evidence_gives_a_sound_graph() {
+    let systems = [
+        "",
+        "You are Ann.",
+        "You are Ann. Notes:\n",
+        "Sort it.",
+        "Sort it. Then stop.",
+        "# System context\n",
+        "é: \\u12",
+    ];
+    let texts = [
+        "",
+        "yes",
+        "sales",
+        r#"{"next": ["a", "b"]}"#,
+        NOTES,
+        DRAFT,
+        QUESTION,
+        "x(task=",
+        "Action: a\nAction Input: }{",
+    ];
+    let tools = ["transfer_to_a", "transfer_to_b", "search", "final_result"];
+    for mut seed in [1_u64, 2, 3] {
+        let mut pick = |count: usize| {
+            seed = seed.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
+            (seed >> 33) as usize % count
+        };
+        let (mut play, mut histories) = (Play::new(), vec![Vec::new(); 4]);
+        for _ in 0..60 {
+            let history = &mut histories[pick(4)];
+            history.truncate(if pick(3) == 0 { pick(2) } else { usize::MAX });
+            let text = format!("{} {}", texts[pick(texts.len())], texts[pick(texts.len())]);
+            history.push([message("user", &text), signed("a", &text), result("c0", &text)][pick(3)].clone());
+            let reply = match pick(3) {
+                0 => calls(
+                    "c",
+                    &[(tools[pick(4)], json!({"input": texts[pick(texts.len())]})), (tools[pick(4)], json!({}))],
+                ),
+                _ => message("assistant", texts[pick(texts.len())]),
+            };
+            play.headers = Vec::from_iter((pick(6) == 0).then(|| format!("x-baton-conversation: {}", pick(3))));
+            play.call(systems[pick(systems.len())], history, &tools[..pick(5)], &reply);
+            history.push(reply);
+        }
+        let expected = graph(&play.sandbox.show("s.jsonl"));
+        assert_graph(play, &expected).run("trace s.jsonl colza").exits(0);
+    }
 }

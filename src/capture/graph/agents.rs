@@ -18,6 +18,8 @@ pub enum Source {
     /// It is the one agent that its receiver could transfer to, and that it could not itself.
     Elimination,
     Tool,
+    /// The first sentence that another agent's instructions lack, where both begin alike.
+    Difference,
     /// `You are NAME.`
     Prompt,
     FirstWords,
@@ -36,7 +38,8 @@ pub type Name = (Source, String);
 pub struct Agent {
     /// The surest first.
     pub names: Vec<Name>,
-    /// Those of its first request.
+    /// These two are those of its first request.
+    pub instructions: Arc<str>,
     pub tools: Arc<[String]>,
     pub turns: Vec<usize>,
     /// Whether a conversation has begun with it.
@@ -72,23 +75,27 @@ impl Agent {
     }
 }
 
-/// A name for each. It goes to the surest claim, and then to the earliest. Only the user can give two the same.
+/// A name for each. It goes to the surest claim, and then to the earliest. The user's names take the place of those
+/// afterwards, so that naming one agent renames no other, and two can be given the same.
 pub fn settle_names<'a>(agents: impl Iterator<Item = &'a Agent>) -> Vec<String> {
     let agents = Vec::from_iter(agents);
     let claims = agents.iter().enumerate().flat_map(|(index, it)| it.usable_names().map(move |name| (index, name)));
-    let mut claims = Vec::from_iter(claims);
+    let mut claims = Vec::from_iter(claims.filter(|(_, (source, _))| *source != Source::Person));
     claims.sort_by_key(|(_, (source, _))| *source);
     let (mut names, mut taken) = (vec![String::new(); agents.len()], HashSet::new());
     for (index, (source, name)) in claims {
-        if names[index].is_empty() && (taken.insert(name.clone()) || *source <= Source::Contract) {
+        if names[index].is_empty() && taken.insert(name.clone()) && *source > Source::Contract {
             names[index].clone_from(name);
         }
     }
-    for (index, (name, agent)) in names.iter_mut().zip(agents).enumerate().filter(|(_, (name, _))| name.is_empty()) {
+    for (index, (name, agent)) in names.iter_mut().zip(&agents).enumerate().filter(|(_, (name, _))| name.is_empty()) {
         let stem = agent.usable_names().next().map_or("agent", |(_, name)| name);
         // Trying every number for each of thousands of agents would take long.
         let mut numbered = (2..10).chain(index.max(10)..).map(|number| format!("{stem}_{number}"));
         *name = numbered.find(|name| taken.insert(name.clone())).unwrap_or_default();
+    }
+    for (name, agent) in names.iter_mut().zip(agents) {
+        agent.names.first().filter(|it| it.0 <= Source::Contract).into_iter().for_each(|it| name.clone_from(&it.1));
     }
     names
 }

@@ -6,7 +6,7 @@ use super::agents::{Name, Source};
 use super::known::Known;
 use super::quotes::Quote;
 use super::turn::{Asked, Request, key_of_call, key_of_message};
-use super::words::{contains, hash, words};
+use super::words::{PHRASE, contains, hash, words};
 use crate::capture::frameworks::{is_history, sender_of};
 use crate::session::{Evidence, Message, Role};
 
@@ -176,7 +176,13 @@ impl Reader<'_> {
         if !known.own_texts.contains(&key) {
             let quotes = known.quotes.find(&words, rank, |quote| is_its_own(quote) || is_passed_on(quote));
             for quote in &quotes {
-                let certainty = if own(quote) >= TELLING_PHRASES { Certainty::Telling } else { Certainty::Weak };
+                let is_awaited = known.turns[quote.turn].receivers.is_empty() && !self.is_own(quote.turn);
+                let is_all_of_it = quote.is_whole && quote.phrases.len() + PHRASE > words.len();
+                let certainty = if own(quote) >= TELLING_PHRASES || is_awaited && is_all_of_it {
+                    Certainty::Telling
+                } else {
+                    Certainty::Weak
+                };
                 history.found.push(Found { turn: quote.turn, evidence: Evidence::Quote, certainty, is_history });
             }
             let signature = message.filter(|_| quotes.len() == 1 && quotes[0].is_whole).and_then(sender_of);

@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 
 use super::agents::{Agent, Name, Source};
-use super::known::{Conversation, Known};
+use super::instructions;
+use super::known::{Conversation, Known, RECENT_TURNS};
 use super::reading::Reading;
 use super::turn::{Request, Said, Turn};
 use crate::capture::checks::AppReply;
@@ -25,7 +26,13 @@ impl Known {
         let Reading { mut asked, agent, keys: (text, keys), names, senders } = self.read(request);
         let (index, agent, links) = (self.turns.len(), agent.unwrap_or(self.agents.len()), senders.links);
         if agent == self.agents.len() {
-            self.agents.push(Agent { tools: asked.tools.clone(), ..Agent::default() });
+            let own = instructions::instructions(&asked.system, asked.opening());
+            let unset = |other: &&mut Agent| other.names.iter().all(|(source, _)| *source != Source::Difference);
+            for other in self.agents.iter_mut().rev().take(RECENT_TURNS).filter(unset) {
+                let apart = instructions::name_apart(&other.instructions, own);
+                changes.names |= apart.is_some_and(|name| other.add_name((Source::Difference, name)));
+            }
+            self.agents.push(Agent { instructions: own.into(), tools: asked.tools.clone(), ..Agent::default() });
         }
         // Most of an agent's requests have the same, which need be kept only once.
         if let Some(last) = self.agents[agent].turns.last().map(|turn| &self.turns[*turn].asked) {

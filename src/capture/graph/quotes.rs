@@ -81,6 +81,8 @@ impl Quotes {
         for (at, phrase) in text.iter().enumerate() {
             self.parts_with(*phrase).for_each(|part| hits.entry(self.parts[part].turn).or_default().push((at, part)));
         }
+        // Most replies that have a phrase of a long text have only that one, by chance.
+        hits.retain(|turn, hits| hits.len() > 1 || self.parts[hits[0].1].size == 1 || self.sizes.get(turn) == Some(&1));
         let distinct = |hits: &[(usize, usize)]| Hashes::from_iter(hits.iter().map(|(at, _)| text[*at])).len();
         let mut hits = Vec::from_iter(hits.into_iter().filter_map(|(turn, hits)| Some((rank(turn)?, turn, hits))));
         hits.sort_by(|one, other| (&other.0, other.1).cmp(&(&one.0, one.1)));

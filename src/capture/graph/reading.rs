@@ -1,12 +1,12 @@
 //! Which agent a request is from, and all else that it shows.
 
-use super::agents::{Name, Source};
+use super::agents::{Agent, Name, Source};
 use super::history::Reader;
 use super::instructions::{self, Keys};
-use super::known::Known;
+use super::known::{Known, RECENT_TURNS};
 use super::senders::Senders;
 use super::turn::{Asked, Request};
-use super::words::hash;
+use super::words::{PHRASE, hash, words};
 use crate::capture::frameworks::{own_name, sender_of};
 use crate::session::{Evidence, Role};
 
@@ -30,16 +30,20 @@ impl Known {
         let instructions = instructions::instructions(&asked.system, asked.opening());
         let text = hash(instructions);
         let keys = self.keys.get(&text).copied().unwrap_or_else(|| instructions::keys(instructions, &self.quotes));
-        let mut names = self.own_names(request, &asked, instructions);
+        let mut names = self.stated_names(request, &asked);
         let reader = |agent| Reader { known: self, request, asked: &asked, agent };
 
-        let stated = names.first().filter(|(source, _)| source.is_firm());
+        let stated = names.first();
         let mut agent = match stated {
             Some(name) => self.agents.iter().position(|agent| agent.names.contains(name)),
             None => self.by_its_request(&reader(None), keys),
         };
+        let is_stated = stated.is_some();
+        if agent.is_none() {
+            names.extend(self.names_from(instructions));
+        }
         let mut senders = self.as_it_failed(request, &asked, agent).unwrap_or_else(|| reader(agent).senders(&names));
-        if stated.is_none() {
+        if !is_stated {
             let corrected = self.by_its_senders(&reader(agent), keys, &senders);
             if corrected != agent {
                 (agent, senders) = (corrected, reader(corrected).senders(&names));
@@ -47,24 +51,37 @@ impl Known {
         }
         if agent.is_some() {
             names.retain(|(source, _)| source.is_firm());
+        } else if names.iter().all(|(source, _)| source.is_firm()) {
+            names.extend(self.names_from(instructions));
         }
         names.append(&mut senders.names);
         Reading { asked, agent, keys: (text, keys), names, senders }
     }
 
     /// The surest first.
-    fn own_names(&self, request: &Request<'_>, asked: &Asked, instructions: &str) -> Vec<Name> {
-        let prompt = instructions::known_by(&asked.system, asked.opening());
-        let listed = self.listed.iter().find(|(_, words)| prompt.contains(words)).map(|(name, _)| name.clone());
-        let (stated, first_words) = instructions::names(instructions);
+    fn stated_names(&self, request: &Request<'_>, asked: &Asked) -> Vec<Name> {
+        let prompt = (!self.listed.is_empty()).then(|| instructions::known_by(&asked.system, asked.opening()));
+        let listed = self.listed.iter().find(|(_, words)| prompt.as_ref().is_some_and(|it| it.contains(words)));
         let sources = [
             (Source::Header, request.caller.agent.clone()),
-            (Source::Contract, listed),
+            (Source::Contract, listed.map(|(name, _)| name.clone())),
             (Source::Framework, own_name(&asked.system, asked.opening())),
-            (Source::Prompt, stated),
         ];
-        let named = sources.into_iter().filter_map(|(source, name)| Some((source, name?)));
-        named.chain(first_words.into_iter().map(|name| (Source::FirstWords, name))).collect()
+        sources.into_iter().filter_map(|(source, name)| Some((source, name?))).collect()
+    }
+
+    fn names_from(&self, instructions: &str) -> impl Iterator<Item = Name> {
+        let (stated, first_words) = instructions::names(instructions);
+        let mut others = self.agents.iter().rev().take(RECENT_TURNS);
+        let apart = others.find_map(|other| instructions::name_apart(instructions, &other.instructions));
+        let named = apart.map(|it| (Source::Difference, it)).into_iter().chain(stated.map(|it| (Source::Prompt, it)));
+        named.chain(first_words.into_iter().map(|name| (Source::FirstWords, name)))
+    }
+
+    /// Whether the agent has just had the same work, so that one with nearly its instructions is another beside it.
+    fn works_beside(&self, agent: &Agent, asked: &Asked) -> bool {
+        let has_the_same_input = agent.turns.last().is_some_and(|turn| self.turns[*turn].asked.first == asked.first);
+        has_the_same_input && asked.tools.is_empty() && words(asked.opening()).len() >= PHRASE
     }
 
     fn by_its_request(&self, reader: &Reader<'_>, keys: Keys) -> Option<usize> {
@@ -92,8 +109,8 @@ impl Known {
         // The agent that meets each user first is often told their name.
         let mut loosely = self.by_instructions.get(&keys.loose).into_iter().flatten().copied().filter(|&index| {
             let agent = &self.agents[index];
-            let is_beside_it = agent.turns.last().is_some_and(|it| self.turns[*it].asked.first == asked.first);
-            agent.is_entry && agent.tools == asked.tools && !is_beside_it && !others.contains(&index)
+            let is_first = last.is_none() && others.is_empty() && !self.quotes.has_most_of(&words(asked.opening()));
+            agent.is_entry && agent.tools == asked.tools && is_first && !self.works_beside(agent, asked)
         });
         at_work.map(|turn| turn.agent).or(by_instructions).or_else(|| loosely.next())
     }
@@ -105,7 +122,7 @@ impl Known {
             let mut alike = self.by_instructions.get(&keys.loose).into_iter().flatten().copied().filter(|&agent| {
                 let (known, other) = (&self.agents[agent], Reader { agent: Some(agent), ..*reader });
                 let is_beside_it = senders.conversation.is_some_and(|it| other.has_been_in(it))
-                    || known.turns.last().is_some_and(|it| self.turns[*it].asked.first == reader.asked.first);
+                    || self.works_beside(known, reader.asked);
                 known.tools == reader.asked.tools
                     && !is_beside_it
                     && senders.names.iter().all(|(_, it)| known.has_name(it))

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use super::agents::{Name, Source};
 use super::history::{Certainty, Found, History, Reader};
+use super::instructions::is_from_a_person;
 use super::known::RECENT_TURNS;
 use super::turn::{Said, ToolCall};
 use super::words::{contains, words};
@@ -104,11 +105,22 @@ impl Reader<'_> {
         may_be_one && (one.name.is_none() || other.name.is_none())
     }
 
+    /// As a router does that is given each new message alone.
+    fn has_seen_only_the_last_message(&self, turn: usize) -> bool {
+        let (theirs, last) = (&self.known.turns[turn], self.request.messages.last().filter(|it| it.role == Role::User));
+        let has_it = |text: &str| {
+            theirs.asked.first == self.asked.last || text.len() >= 12 && theirs.asked.opening().contains(text)
+        };
+        theirs.links.is_empty() && theirs.receivers.is_empty() && last.is_some_and(|last| has_it(last.text.trim()))
+    }
+
     /// The recent replies that may be meant for this request, the likeliest first.
     fn open_replies(&self, conversation: Option<usize>) -> impl Iterator<Item = (usize, &Said)> {
         let others = self.known.recent().filter(|turn| !self.is_own(*turn) && !self.known.has_gone_on(*turn));
         let is_near = move |turn: &usize| match conversation {
-            Some(conversation) => self.known.conversation_of(*turn) == conversation,
+            Some(conversation) => {
+                self.known.conversation_of(*turn) == conversation || self.has_seen_only_the_last_message(*turn)
+            }
             None => self.known.turns[*turn].asked.has_the_input_of(self.asked),
         };
         let is_its_like =
@@ -292,6 +304,7 @@ impl Reader<'_> {
             let has_content = self.said(turn).is_some_and(Said::has_content);
             let has_spoken_since = links.iter().any(|(later, _)| known.turns[*later].agent == known.turns[turn].agent);
             let is_past = before_any.contains(&turn)
+                && (is_history || !has_content)
                 && (has_spoken_since || self.is_own(turn) || is_history && !has_content)
                 || is_history && before_content.contains(&turn)
                 || had.contains(&turn);
@@ -331,10 +344,12 @@ impl Reader<'_> {
         } else if self.is_entry() || self.request.caller.conversation.is_some() {
             return None;
         }
+        let is_a_new_user = is_from_a_person(self.asked.opening());
         let is_the_only_one = known.recent().all(|turn| known.conversation_of(turn) == 0);
         let last = self.agent.and_then(|agent| known.agents[agent].turns.first());
         let usual =
             Vec::from_iter(last.iter().flat_map(|it| &known.turns[**it].links).map(|(it, _)| known.turns[*it].agent));
-        loose.find(|turn| is_the_only_one || usual.contains(&known.turns[*turn].agent))
+        let may_lead_here = |turn: &usize| is_the_only_one || usual.contains(&known.turns[*turn].agent);
+        loose.find(|turn| may_lead_here(turn) && (!is_a_new_user || self.awaits_results(*turn)))
     }
 }

@@ -190,6 +190,15 @@ impl Said {
         let is_structured = !fields.is_empty();
         for call in calls_in(&reply.text, &reply.calls) {
             let strings = strings_in(&call.arguments);
+            // Structured output by way of a tool, which is then named for the result or for its class.
+            if call.name.starts_with("final_")
+                || asked.tools.len() == 1
+                    && call.name.starts_with(char::is_uppercase)
+                    && handed_over_to(&call).is_none()
+            {
+                fields.extend(strings);
+                continue;
+            }
             calls.push(ToolCall {
                 receiver: receiver(&call).or_else(|| strings.iter().find_map(|it| named_in(AGENT_FIELDS, it))),
                 is_transfer: handed_over_to(&call).is_some(),
@@ -229,7 +238,7 @@ impl Said {
 
     /// Whether it says something, and does not only pass the work on.
     pub fn has_content(&self) -> bool {
-        !self.reply.text.trim().is_empty() && self.choices.is_empty()
+        (!self.reply.text.trim().is_empty() || self.calls.len() < self.reply.calls.len()) && self.choices.is_empty()
     }
 
     pub fn transfers(&self) -> impl Iterator<Item = (&ToolCall, &String)> {
