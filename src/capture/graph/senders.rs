@@ -11,6 +11,9 @@ use super::words::{contains, words};
 use crate::capture::frameworks::{handed_over_to, slug};
 use crate::session::{Evidence, Role};
 
+/// The prompts of so many turns are searched for a request's first message.
+const SEARCHED_TURNS: usize = 16;
+
 #[derive(Default)]
 pub struct Senders {
     pub history: History,
@@ -72,12 +75,18 @@ impl Reader<'_> {
         self.said(turn).is_some_and(Said::awaits_results)
     }
 
+    fn has_the_input_of(&self, turn: usize) -> bool {
+        let (theirs, is_near) = (&self.known.turns[turn].asked, turn + SEARCHED_TURNS >= self.known.turns.len());
+        theirs.first == self.asked.first
+            || is_near && (theirs.has_opening_of(self.asked) || self.asked.has_opening_of(theirs))
+    }
+
     /// An agent that begins conversations is more likely beginning another.
     fn turn_with_the_same_input(&self) -> Option<usize> {
         let has_history = self.request.conversation().iter().any(|it| it.role == Role::Assistant);
         let mut turns = self.known.recent().filter(|&turn| self.known.may_share_a_conversation(turn, self.request));
         turns.find(|&turn| {
-            let is_the_same = self.known.turns[turn].asked.has_the_input_of(self.asked);
+            let is_the_same = self.has_the_input_of(turn);
             is_the_same && (has_history || !self.is_entry() || !self.has_been_in(self.known.conversation_of(turn)))
         })
     }
@@ -121,7 +130,7 @@ impl Reader<'_> {
             Some(conversation) => {
                 self.known.conversation_of(*turn) == conversation || self.has_seen_only_the_last_message(*turn)
             }
-            None => self.known.turns[*turn].asked.has_the_input_of(self.asked),
+            None => self.has_the_input_of(*turn),
         };
         let is_its_like =
             |turn: &usize| !self.asked.tools.is_empty() && self.known.turns[*turn].asked.tools == self.asked.tools;

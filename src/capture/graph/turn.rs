@@ -130,13 +130,10 @@ impl Asked {
         self.texts().any(|text| contains(&words(text), part))
     }
 
-    /// Whether the two begin with the same message, or one has the other's in its prompt.
-    pub fn has_the_input_of(&self, other: &Self) -> bool {
-        let has = |one: &Self, other: &Self| {
-            let input = other.opening().trim();
-            input.len() >= 12 && (one.system.contains(input) || one.opening().contains(input))
-        };
-        self.first == other.first || has(self, other) || has(other, self)
+    /// Whether its prompt has the other's first message.
+    pub fn has_opening_of(&self, other: &Self) -> bool {
+        let input = other.opening().trim();
+        input.len() >= 12 && (self.system.contains(input) || self.opening().contains(input))
     }
 }
 
