@@ -2,6 +2,7 @@
 //! The same calls always give the same graph, and a later call may correct what an earlier one had suggested.
 
 mod agents;
+mod handovers;
 mod history;
 mod instructions;
 mod known;
