@@ -157,7 +157,9 @@ fn of_racing_decisions_exactly_one_wins_whoever_writes_the_session() {
         let racers = Vec::from_iter(verbs.iter().enumerate().map(start));
         let ends = Vec::from_iter(racers.into_iter().map(|racer| racer.wait_with_output().unwrap()));
         let losers = Vec::from_iter(ends.iter().filter(|end| !end.status.success()));
-        assert_eq!((losers.len(), sandbox.read("s.jsonl").matches("racer").count()), (5, 1), "{writer}: {ends:?}");
+        // Where a retry wins, the app's next call has its note in the prompt too.
+        let decisions = sandbox.read("s.jsonl").matches(r#""note":"racer"#).count();
+        assert_eq!((losers.len(), decisions), (5, 1), "{writer}: {ends:?}");
         assert!(losers.iter().all(|end| String::from_utf8_lossy(&end.stderr).contains("is already")), "{ends:?}");
     }
 }
