@@ -45,3 +45,11 @@ pub fn is_loopback(url: &Url) -> bool {
 pub fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
     std::iter::successors(Some(error), |error| error.source()).last().map(ToString::to_string).unwrap_or_default()
 }
+
+/// `base` with another path, and with `query` after its own.
+pub fn below(base: &Url, path: &str, query: Option<&str>) -> Url {
+    let (mut url, query) = (base.clone(), Vec::from_iter(base.query().into_iter().chain(query)).join("&"));
+    url.set_path(path);
+    url.set_query(Some(query.as_str()).filter(|query| !query.is_empty()));
+    url
+}

@@ -29,3 +29,8 @@ pub use progress::Progress;
 pub fn runtime() -> Result<tokio::runtime::Runtime> {
     tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(|error| Error::cannot("start", error))
 }
+
+/// An environment variable, trimmed. One that is blank counts as not set.
+pub fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
+}

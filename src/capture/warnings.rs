@@ -38,8 +38,8 @@ pub fn repeated(messages: &[Arc<Message>], calls: &[ToolRequest]) -> Option<Chec
         is_back.then(|| format!("{name} was called before, and the agents have only passed the work around since"))
     } else {
         let is_the_same_round = |round: &&[Arc<Message>]| {
-            made(round).len() == calls.len()
-                && made(round).iter().zip(calls).all(|(one, other)| is_the_same(one, other))
+            let made = made(round);
+            made.len() == calls.len() && made.iter().zip(calls).all(|(one, other)| is_the_same(one, other))
         };
         let last = Vec::from_iter(rounds.take(2).take_while(is_the_same_round).map(results));
         matches!(&last[..], [one, other] if one == other).then(|| {

@@ -108,8 +108,8 @@ fn dispatch(cli: Cli) -> Result<Exit> {
         },
         Some(Command::Fork(fork)) => fork::run(fork),
         Some(Command::Diff(diff)) => look::diff(diff),
-        Some(Command::Trace { file, text, field, on, conversation, json }) => {
-            look::trace(file, text, *field, on.branch, conversation.as_deref(), *json)
+        Some(Command::Trace { file, text, field, on, within, json }) => {
+            look::trace(file, text, *field, on.branch, within.conversation.as_deref(), *json)
         }
         Some(Command::Memory { file, id, on, json }) => look::memory(file, *id, on.branch, *json),
         Some(Command::Compare { file, id, repeat, many }) => {
@@ -125,8 +125,8 @@ fn dispatch(cli: Cli) -> Result<Exit> {
         Some(Command::Proxy(args)) => screen(&|| Ok(tui::First::Proxy(Box::new(proxy::start(args, true)?)))),
         Some(Command::Replay(replay)) => replay::run(replay),
         Some(Command::Show { file, request: Some(id), curl, .. }) => look::request(file, id, *curl),
-        Some(Command::Show { file, on, conversation, json, .. }) => {
-            look::show(file, on.branch, conversation.as_deref(), *json)
+        Some(Command::Show { file, on, within, json, .. }) => {
+            look::show(file, on.branch, within.conversation.as_deref(), *json)
         }
         Some(Command::Review { command: Some(command), .. }) => review::run(command),
         Some(Command::Review { places, store, .. }) if tui::has_terminal() => {

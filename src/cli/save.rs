@@ -13,7 +13,8 @@ pub fn run(args: &args::Save) -> Result<Exit> {
         return Err(Error::new(format!("{} is a fixture already", session.display()))
             .hint("Name the session first, then the fixture."));
     }
-    let Snapshot { run, damage, .. } = look::read(session, args.on.branch)?.within(args.conversation.as_deref())?;
+    let Snapshot { run, damage, .. } =
+        look::read(session, args.on.branch)?.within(args.within.conversation.as_deref())?;
     damage.iter().for_each(|damage| output::progress(&damage.message));
     output::warnings(run.history().filter_map(|(handoff, _)| handoff.mismatch()));
     let saving = Saving {

@@ -40,10 +40,9 @@ pub fn keep_name(run: &Run, id: HandoffId, name: &str, path: &Path) -> Result<()
         Error::new("no words of this agent's instructions tell it from the others")
             .hint("Have the app send the header x-baton-agent.")
     })?;
-    let (old, mut text) = match path.metadata().is_ok_and(|it| it.len() > 0) {
-        true => (Checklists::load(path)?, files::read_text(path, files::TYPED_LIMIT)?),
-        false => Default::default(),
-    };
+    let has_text = path.metadata().is_ok_and(|it| it.len() > 0);
+    let mut text = if has_text { files::read_text(path, files::TYPED_LIMIT)? } else { String::new() };
+    let old = if has_text { Checklists::of_text(path, &text)? } else { Checklists::default() };
     let prompt = instructions(handoff).unwrap_or_default();
     let is_for_it = |system: &Option<String>| system.as_ref().is_some_and(|words| prompt.contains(words));
     let table = |name: &str| if name.is_ascii() { format!("[agents.{name}") } else { format!("[agents.\"{name}\"") };

@@ -105,6 +105,11 @@ impl Message {
         text::fingerprint(&Value::from_iter(messages.iter().map(identity)).to_string())
     }
 
+    /// How many of a prompt's messages are its system prompt.
+    pub fn count_system(messages: &[Arc<Self>]) -> usize {
+        messages.iter().take_while(|message| message.role == Role::System).count()
+    }
+
     pub fn authored(role: Role, text: impl Into<Text>) -> Self {
         Self { role, text: text.into(), ..Self::default() }
     }

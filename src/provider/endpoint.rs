@@ -6,7 +6,7 @@ use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 
 use super::{presets, prices};
 use crate::base::secrets::{Secrets, is_secret_name};
-use crate::base::{Error, Money, Result, http, text};
+use crate::base::{Error, Money, Result, http, text, variable};
 use crate::config::{Config, Gateway, Price, split_model};
 use crate::protocol::{Chat, Dialect, Protocol};
 use crate::session::Usage;
@@ -51,10 +51,6 @@ impl Header {
         inside.add_setting(&self.name, &self.text);
         self.variable.is_none() && (is_secret_name(&self.name) || inside.values().next().is_some())
     }
-}
-
-fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
 }
 
 impl Endpoint {
@@ -143,13 +139,9 @@ impl Endpoint {
     }
 
     pub(super) fn url(&self, protocol: &dyn Protocol, is_streamed: bool) -> Url {
-        let (mut url, path) =
-            (self.base.clone(), protocol.path(self.base.path().trim_end_matches('/'), &self.model, is_streamed));
+        let path = protocol.path(self.base.path().trim_end_matches('/'), &self.model, is_streamed);
         let (path, query) = path.split_once('?').map_or((path.as_str(), None), |(path, query)| (path, Some(query)));
-        url.set_path(path);
-        let query = Vec::from_iter(self.base.query().into_iter().chain(query));
-        url.set_query(Some(query.join("&")).filter(|query| !query.is_empty()).as_deref());
-        url
+        http::below(&self.base, path, query)
     }
 
     /// Scheme, host and port: the part of the address that cannot hold a secret.

@@ -8,10 +8,10 @@ use std::process::{Command, ExitStatus, Stdio};
 use tokio::sync::mpsc::Sender;
 
 use super::placement::Api;
-use super::upstream::{APIS, setting};
+use super::upstream::APIS;
 use crate::base::child::ChildProcess;
 use crate::base::signals::Signal;
-use crate::base::{Error, Result};
+use crate::base::{Error, Result, variable};
 use crate::session::Fixture;
 
 pub struct App(ChildProcess);
@@ -27,13 +27,13 @@ pub struct Ending {
 pub fn variables(port: u16) -> Vec<(&'static str, String)> {
     // Some frameworks turn to Azure when they see its variables, and LangChain's client for it refuses OPENAI_API_BASE.
     let uses_azure =
-        APIS.iter().any(|(api, names, _)| *api == Api::Azure && names.iter().any(|it| setting(it).is_some()));
+        APIS.iter().any(|(api, names, _)| *api == Api::Azure && names.iter().any(|it| variable(it).is_some()));
     let of_api = |(api, names, _): (Api, &'static [&'static str], _)| {
         let is_optional = move |name: &str| api == Api::Azure || uses_azure && name == "OPENAI_API_BASE";
         let address = format!("http://127.0.0.1:{port}{}", if api == Api::OpenAi { "/v1" } else { "" });
         names
             .iter()
-            .filter(move |name| !is_optional(name) || setting(name).is_some())
+            .filter(move |name| !is_optional(name) || variable(name).is_some())
             .map(move |name| (*name, address.clone()))
     };
     APIS.into_iter().flat_map(of_api).chain([("LANGCHAIN_OPENAI_STREAM_CHUNK_TIMEOUT_S", "0".into())]).collect()
@@ -43,7 +43,7 @@ pub fn variables(port: u16) -> Vec<(&'static str, String)> {
 pub fn stand_in_keys(recorded: &Fixture) -> Vec<&'static str> {
     let mut calls = recorded.handoffs.iter().flat_map(|it| &it.calls).filter_map(|call| call.relayed.as_ref());
     let gemini = calls.any(|call| call.protocol == "gemini").then_some("GEMINI_API_KEY");
-    let azure = setting("AZURE_OPENAI_ENDPOINT").map(|_| "AZURE_OPENAI_API_KEY");
+    let azure = variable("AZURE_OPENAI_ENDPOINT").map(|_| "AZURE_OPENAI_API_KEY");
     ["OPENAI_API_KEY", "ANTHROPIC_API_KEY"].into_iter().chain(gemini).chain(azure).collect()
 }
 

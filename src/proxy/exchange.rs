@@ -214,8 +214,7 @@ impl Exchange {
             let context = protocol::context_of(&self.request.body);
             let mut checks = capture::context_checks(&context);
             checks.extend(capture::doubled(&self.request.outline, &self.request.messages));
-            let slot =
-                Slot { agent: format!("{agent}:request"), prepares: Some(agent.clone()), ..identity.slot.clone() };
+            let slot = identity.slot.clone().held_request();
             let verdicts = Verdicts { checks, to: vec![agent.clone()] };
             let handoff = verdicts.into_handoff(&state.session.writer.run, slot, Some(&context));
             state.add(None, HandoffEvent { caller: Some(identity.caller.clone().into()), ..handoff }, ruling)?
@@ -290,7 +289,7 @@ impl Exchange {
 
     /// What goes to the app for a handoff that is let through, with the error that it is, if it is one.
     fn outgoing(&self, handoff: &Handoff, as_it_came: Reply) -> Result<(Reply, Option<String>)> {
-        if AppReply::of(handoff)?.is_some() && handoff.origin == Origin::Edit {
+        if handoff.origin == Origin::Edit && AppReply::of(handoff)?.is_some() {
             return document_of(handoff).map(|(status, document)| (self.encoded(status, &document, Vec::new()), None));
         }
         Ok((as_it_came, handoff.answer.as_ref().and_then(|call| Some(call.error()?.to_string()))))

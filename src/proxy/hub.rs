@@ -272,11 +272,11 @@ impl Hub {
     pub fn unused_names(&self) -> Vec<String> {
         let state = self.state();
         let (run, lists) = (&state.session.writer.run, &state.session.checker.checklists);
-        let mut agents = BTreeSet::from_iter(run.by_agent.iter().map(|(agent, _)| agent.as_str()));
+        let shown = BTreeSet::from_iter(run.by_agent.iter().map(|(agent, _)| agent.as_str()));
+        let mut agents = shown.clone();
         agents.extend(state.session.writer.graph.names().chain(run.handoffs.values().map(|it| run.logged_agent(it))));
         agents.extend(run.handoffs.values().flat_map(|handoff| &handoff.to).map(String::as_str));
         let tools = run.calls.values().flat_map(|call| &call.reply.tool_calls).map(|it| it.name.as_str()).collect();
-        let shown = BTreeSet::from_iter(run.by_agent.iter().map(|(agent, _)| agent.as_str()));
         let unused = |what: &str, name: &str, [seen, shown]: [&BTreeSet<&str>; 2]| {
             let hint = if shown.is_empty() { String::new() } else { text::suggest(name, shown.iter().copied()) };
             seen.iter().all(|it| slug(it) != slug(name)).then(|| format!("The {what} `{name}` was never used. {hint}"))

@@ -6,7 +6,7 @@ use reqwest::{Client, Url};
 
 use super::placement::{self, Api};
 use crate::base::secrets::Secrets;
-use crate::base::{Error, Result, http, text};
+use crate::base::{Error, Result, http, text, variable};
 use crate::provider;
 
 /// Each with the variables that name its server, in the order in which clients prefer them, and where they go with none.
@@ -44,10 +44,6 @@ pub struct Upstream {
     client: std::sync::OnceLock<Result<Client>>,
 }
 
-pub fn setting(variable: &str) -> Option<String> {
-    std::env::var(variable).ok().filter(|value| !value.trim().is_empty())
-}
-
 impl Upstreams {
     pub fn new(given: Option<&str>, own_port: u16) -> Result<Self> {
         let named_provider = given.and_then(|url| provider::at_host(http::address(url.trim())?.host_str()?));
@@ -60,7 +56,7 @@ impl Upstreams {
                 _ => true,
             };
             let named = given.filter(|_| takes_it).map(|url| ("--upstream", url.to_owned()));
-            let named = named.or_else(|| variables.iter().find_map(|name| Some((*name, setting(name)?))));
+            let named = named.or_else(|| variables.iter().find_map(|name| Some((*name, variable(name)?))));
             let Some((setting, address)) = named.or(default.map(|url| ("", url.into()))) else { continue };
             let base = http::address(address.trim()).ok_or_else(|| {
                 Error::new(format!("{setting} is not an HTTP address")).hint("Write it like https://HOST/v1.")
@@ -123,19 +119,17 @@ impl Upstream {
     /// The address that the client would have made of this base. OpenAI's bases end in their version, and the others'
     /// do not, though the Vercel AI SDK takes Anthropic's to.
     fn url(&self, head: &Parts) -> Url {
-        let (mut url, base, path) = (self.base.clone(), self.base.path().trim_end_matches('/'), head.uri.path());
+        let (base, path) = (self.base.path().trim_end_matches('/'), head.uri.path());
         let root = base.trim_end_matches("/v1");
-        url.set_path(&match (self.api, path.strip_prefix("/v1/")) {
+        let path = match (self.api, path.strip_prefix("/v1/")) {
             (Api::OpenAi, Some(rest)) if !base.is_empty() => format!("{base}/{rest}"),
             (Api::Anthropic, None) => format!("{root}/v1{path}"),
             (Api::Gemini | Api::Azure, _) => {
                 format!("{}{path}", root.trim_end_matches("/openai").trim_end_matches("/v1beta"))
             }
             _ => format!("{root}{path}"),
-        });
-        let query: Vec<&str> = self.base.query().into_iter().chain(head.uri.query()).collect();
-        url.set_query(Some(query.join("&")).filter(|query| !query.is_empty()).as_deref());
-        url
+        };
+        http::below(&self.base, &path, head.uri.query())
     }
 
     pub async fn send(

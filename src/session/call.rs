@@ -274,6 +274,12 @@ impl CallEvent {
             .ok_or_else(|| Error::new(format!("the request of {} is damaged", self.id)))
     }
 
+    /// When it began and ended, in milliseconds. A fixture has no times.
+    pub fn span(&self) -> Option<(i64, i64)> {
+        let start = self.started?.as_millisecond();
+        Some((start, start.saturating_add_unsigned(self.latency_ms?)))
+    }
+
     pub fn was_abandoned(&self) -> bool {
         self.error().is_some_and(|error| error.message == HUNG_UP)
     }

@@ -4,10 +4,9 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use super::{Call, Evidence, Exact, Handoff, HandoffId, Link, Output, Run, Slot, Totals};
+use super::{Call, Evidence, Exact, Handoff, HandoffId, Link, Output, Run, Slot};
 use crate::base::{Error, Result, text};
 
-#[derive(PartialEq)]
 pub struct Label {
     pub slot: Slot,
     pub links: Vec<Link>,
@@ -72,13 +71,8 @@ impl Run {
     }
 
     fn add_up_again(&mut self) {
-        let (mut places, mut by_agent) = (HashMap::new(), Vec::<(String, Totals)>::new());
-        for call in self.calls.values() {
-            let place = *places.entry(&call.slot.agent).or_insert(by_agent.len());
-            by_agent.extend((place == by_agent.len()).then(|| (call.slot.agent.clone(), Totals::default())));
-            by_agent[place].1.add(call);
-        }
-        (self.total, self.by_agent) = (Totals::of(self.calls.values().map(Arc::as_ref)), by_agent);
+        (self.total, self.by_agent) = Default::default();
+        Vec::from_iter(self.calls.values().cloned()).iter().for_each(|call| self.count(call));
     }
 
     pub fn has_several_conversations(&self) -> bool {

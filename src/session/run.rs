@@ -155,11 +155,7 @@ impl Run {
             self.tool_runs.entry(turn_id).or_default().push(event.id);
             self.tool_order.push(event.id);
         }
-        self.total.add(&event);
-        match self.by_agent.iter_mut().find(|(agent, _)| *agent == event.slot.agent) {
-            Some((_, totals)) => totals.add(&event),
-            None => self.by_agent.push((event.slot.agent.clone(), Totals::of_one(&event))),
-        }
+        self.count(&event);
         if event.reply.source == ReplySource::Live
             && (event.outcome == CallOutcome::Done || event.reply.usage.output_tokens.is_some())
         {
@@ -168,6 +164,14 @@ impl Run {
         let call = Arc::new(Call { event, messages });
         self.calls.insert(call.id, call);
         Ok(())
+    }
+
+    pub(super) fn count(&mut self, call: &CallEvent) {
+        self.total.add(call);
+        match self.by_agent.iter_mut().find(|(agent, _)| *agent == call.slot.agent) {
+            Some((_, totals)) => totals.add(call),
+            None => self.by_agent.push((call.slot.agent.clone(), Totals::of_one(call))),
+        }
     }
 
     /// The answer holds on every branch that has the handoff, since the payload is the same.

@@ -45,6 +45,11 @@ impl Slot {
         Self { attempt, ..Self::first_attempt(judge, vec![handoff], 0) }
     }
 
+    /// For the request of its agent, where that is held before it is sent.
+    pub fn held_request(self) -> Self {
+        Self { agent: format!("{}:request", self.agent), prepares: Some(self.agent.clone()), ..self }
+    }
+
     /// What it replaces, or else its first input.
     pub fn parent(&self) -> Option<HandoffId> {
         self.replaces.or(self.inputs.first().copied())

@@ -28,8 +28,7 @@ impl Run {
     pub(super) fn overlaps(&self) -> HashMap<HandoffId, HandoffId> {
         let span = |(handoff, _): (&super::Handoff, _)| {
             let call = handoff.answer.as_ref().filter(|call| call.response.is_some() && !call.was_abandoned())?;
-            let start = call.started?.as_millisecond();
-            Some((call.id, handoff.id, start, start.saturating_add_unsigned(call.latency_ms?)))
+            call.span().map(|(start, end)| (call.id, handoff.id, start, end))
         };
         let mut spans = Vec::from_iter(self.history().filter(|(_, it)| it.is_forwarded()).filter_map(span));
         spans.sort_unstable();

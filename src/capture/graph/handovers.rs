@@ -1,5 +1,7 @@
 //! The replies that send work on by name or by a call: transfers, tasks and their answers, and a router's choices.
 
+use std::cell::LazyCell;
+
 use super::agents::{Name, Source};
 use super::history::{Certainty, Found, Reader};
 use super::senders::Senders;
@@ -97,12 +99,12 @@ impl Reader<'_> {
         transfers: impl Iterator<Item = (&'a ToolCall, &'a String)>,
         own_names: &[Name],
     ) -> Option<(usize, String)> {
+        let system = LazyCell::new(|| words(&self.asked.system));
         let fit = |(call, name): &(&ToolCall, &String)| {
             let mut messages = self.request.messages.iter().rev();
             let result = messages.find(|it| it.result.as_ref().is_some_and(|result| result.id == call.id));
             let is_confirmed = result.is_some_and(|result| slug(&result.text).contains(*name));
-            let subject = words(name.trim_end_matches("_agent"));
-            let is_about_it = contains(&words(&self.asked.system), &subject);
+            let is_about_it = contains(&system, &words(name.trim_end_matches("_agent")));
             (self.has_name(name, own_names), !self.has_reached(turn, name), is_confirmed, result.is_some(), is_about_it)
         };
         let mut transfers = Vec::from_iter(transfers);
@@ -167,8 +169,8 @@ impl Reader<'_> {
         let (known, previous) = (self.known, senders.history.previous);
         let helpers = known.recent().take_while(|turn| Some(*turn) > previous).filter(|turn| {
             let is_quoted = senders.history.found.iter().any(|it| it.turn == *turn && it.certainty > Certainty::Weak);
-            let is_last = known.turns[*turn].works_for == previous && known.turns[*turn].receivers.is_empty();
-            (is_last || is_quoted && known.turns[*turn].receivers.is_empty()) && self.said(*turn).is_some()
+            let theirs = &known.turns[*turn];
+            (theirs.works_for == previous || is_quoted) && theirs.receivers.is_empty() && self.said(*turn).is_some()
         });
         for turn in Vec::from_iter(helpers) {
             let certainty = if known.turns[turn].works_for == previous { Certainty::Sure } else { Certainty::Telling };

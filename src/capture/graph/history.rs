@@ -152,8 +152,8 @@ impl Reader<'_> {
     /// `message` is the one that has the text, unless that is the system prompt.
     fn add_quotes(&self, text: &str, message: Option<&Message>, history: &mut History) {
         let (known, key) = (self.known, hash(text));
-        if message.is_none() && known.own_texts.contains(&key) {
-            return;
+        if known.own_texts.contains(&key) {
+            return history.new_texts.extend(message.map(|_| words(text)));
         }
         let (words, is_history) = (words(text), message.is_some_and(is_history));
         let likely = history.found.first().map(|found| known.conversation_of(found.turn));
@@ -173,24 +173,22 @@ impl Reader<'_> {
         let is_its_own =
             |quote: &Quote| if quote.is_whole { own(quote) > 0 } else { 2 * own(quote) > quote.phrases.len().min(16) };
         let before = history.found.len();
-        if !known.own_texts.contains(&key) {
-            let quotes = known.quotes.find(&words, rank, |quote| is_its_own(quote) || is_passed_on(quote));
-            for quote in &quotes {
-                let is_awaited = known.turns[quote.turn].receivers.is_empty() && !self.is_own(quote.turn);
-                let is_all_of_it = quote.is_whole && quote.phrases.len() + PHRASE > words.len();
-                let certainty = if own(quote) >= TELLING_PHRASES || is_awaited && is_all_of_it {
-                    Certainty::Telling
-                } else {
-                    Certainty::Weak
-                };
-                history.found.push(Found { turn: quote.turn, evidence: Evidence::Quote, certainty, is_history });
-            }
-            let signature = message.filter(|_| quotes.len() == 1 && quotes[0].is_whole).and_then(sender_of);
-            history.signatures.extend(signature.map(|name| (quotes[0].turn, (Source::Signature, name))));
-            let short = self.short_quotes(&words, message).filter(|turn| quotes.iter().all(|it| it.turn != *turn));
-            let found = |turn| Found { turn, evidence: Evidence::Quote, certainty: Certainty::Weak, is_history };
-            history.found.extend(short.map(found));
+        let quotes = known.quotes.find(&words, rank, |quote| is_its_own(quote) || is_passed_on(quote));
+        for quote in &quotes {
+            let is_awaited = known.turns[quote.turn].receivers.is_empty() && !self.is_own(quote.turn);
+            let is_all_of_it = quote.is_whole && quote.phrases.len() + PHRASE > words.len();
+            let certainty = if own(quote) >= TELLING_PHRASES || is_awaited && is_all_of_it {
+                Certainty::Telling
+            } else {
+                Certainty::Weak
+            };
+            history.found.push(Found { turn: quote.turn, evidence: Evidence::Quote, certainty, is_history });
         }
+        let signature = message.filter(|_| quotes.len() == 1 && quotes[0].is_whole).and_then(sender_of);
+        history.signatures.extend(signature.map(|name| (quotes[0].turn, (Source::Signature, name))));
+        let short = self.short_quotes(&words, message).filter(|turn| quotes.iter().all(|it| it.turn != *turn));
+        let found = |turn| Found { turn, evidence: Evidence::Quote, certainty: Certainty::Weak, is_history };
+        history.found.extend(short.map(found));
         history.own_texts.extend((history.found.len() == before && !known.quotes.has_any_of(&words)).then_some(key));
         history.new_texts.push(words);
     }

@@ -53,8 +53,9 @@ impl Labels {
     }
 
     fn label(&self, known: &Known, run: &Run, index: usize, handoff: &Handoff) -> Label {
-        let (turn, mut slot) = (&known.turns[index], Slot { agent: String::new(), ..handoff.slot.clone() });
-        let (name, mut links) = (&self.names[turn.agent], Vec::new());
+        let (turn, mut links) = (&known.turns[index], Vec::new());
+        let name = &self.names[turn.agent];
+        let mut slot = Slot { agent: name.clone(), ..handoff.slot.clone() };
         // A call whose request was held comes from that, and the request from the senders.
         if run.preparations(&slot).next().is_none() {
             let link = |&(sender, evidence): &(usize, Evidence)| {
@@ -63,8 +64,7 @@ impl Labels {
             links.extend(turn.links.iter().filter_map(link));
             (slot.inputs, slot.position) = (links.iter().map(|link| link.from).collect(), self.positions[index]);
         }
-        slot.prepares = slot.prepares.map(|_| name.clone());
-        slot.agent = if slot.prepares.is_some() { format!("{name}:request") } else { name.clone() };
+        let slot = if slot.prepares.is_some() { slot.held_request() } else { slot };
         let (to, guessed) = match &turn.said {
             _ if slot.prepares.is_some() => (vec![name.clone()], Vec::new()),
             Some(said) if said.handoff == handoff.id && !turn.receivers.is_empty() => {

@@ -114,9 +114,9 @@ impl Known {
             )
         };
         let (theirs, mut others) = (offered(sender), offered(turn));
-        others.retain(|name| !theirs.contains(name) && self.agent_called(name).is_none());
         // In a chain, the one that is left is the next agent.
-        let is_a_ring = theirs.iter().filter(|name| offered(turn).contains(name)).count() > 0;
+        let is_a_ring = theirs.iter().any(|name| others.contains(name));
+        others.retain(|name| !theirs.contains(name) && self.agent_called(name).is_none());
         let agent = &self.agents[self.turns[sender].agent];
         let is_told = |name: &String| {
             let subject = name.trim_end_matches("_agent");

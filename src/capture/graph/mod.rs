@@ -103,9 +103,9 @@ impl Graph {
             Some(turn) => *turn,
             None => self.add_request(handoff, changes),
         };
-        let ended = |call: &Arc<Call>| Some(call.started?.as_millisecond().saturating_add_unsigned(call.latency_ms?));
+        let ended = handoff.answer.as_ref().and_then(|call| call.span()).map(|(_, end)| end);
         let own = &mut self.known.turns[turn];
-        (own.ended, own.has_failed) = (handoff.answer.as_ref().and_then(ended), false);
+        (own.ended, own.has_failed) = (ended, false);
         own.handoffs.push(handoff.id);
         self.open.extend((!self.open.contains(&turn)).then_some(turn));
         self.turns.insert(handoff.id, turn);

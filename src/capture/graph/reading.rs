@@ -12,6 +12,8 @@ use crate::session::{Evidence, Role};
 
 /// Of a group chat's messages, the last show who else is in it.
 const SIGNED_MESSAGES: usize = 8;
+/// Of the requests that end alike, the latest may be what a retry repeats.
+const RETRIED_REQUESTS: usize = 8;
 
 pub struct Reading {
     pub asked: Asked,
@@ -149,7 +151,7 @@ impl Known {
             Some(self.turns[*turn].agent) == agent && (*first, system) == (asked.first, &asked.system)
         };
         let index =
-            self.by_last_message.get(&asked.last)?.iter().rev().take(SIGNED_MESSAGES).copied().find(is_the_same)?;
+            self.by_last_message.get(&asked.last)?.iter().rev().take(RETRIED_REQUESTS).copied().find(is_the_same)?;
         let failed =
             Some(&self.turns[index]).filter(|it| it.has_failed && self.may_share_a_conversation(index, request))?;
         Some(Senders {

@@ -9,7 +9,7 @@ use crate::base::json;
 use crate::base::text::{is_among, name_words};
 use crate::capture::checks::AppReply;
 use crate::capture::frameworks::{calls_in, handed_over_to, receiver, slug};
-use crate::session::{Caller, Evidence, HandoffId, Message, Role, ToolRequest};
+use crate::session::{Caller, Evidence, HandoffId, Message, ToolRequest};
 
 /// What a reply was given is looked for in its system prompt, its first message, and so many of its last.
 const LAST_MESSAGES: usize = 12;
@@ -98,7 +98,7 @@ pub fn key_of_message(message: &Message) -> u64 {
 impl<'a> Request<'a> {
     /// The messages after the system prompt.
     pub fn conversation(&self) -> &'a [Arc<Message>] {
-        &self.messages[self.messages.iter().take_while(|it| it.role == Role::System).count()..]
+        &self.messages[Message::count_system(self.messages)..]
     }
 }
 

@@ -90,9 +90,8 @@ pub enum Command {
         /// Take TEXT as the name of a field, such as budget or rules.0, and follow that field's value
         #[arg(long)]
         field: bool,
-        /// Only this conversation of an app's run, by the number or the name that `show` lists
-        #[arg(long, value_name = "ID")]
-        conversation: Option<String>,
+        #[command(flatten)]
+        within: InConversation,
         #[command(flatten)]
         on: OnBranch,
         /// Print the trace as one JSON document
@@ -179,9 +178,8 @@ pub enum Command {
         /// Print that request as a curl command, without the key
         #[arg(long, requires = "request")]
         curl: bool,
-        /// Only this conversation of an app's run, by the number or the name that `show` lists
-        #[arg(long, value_name = "ID")]
-        conversation: Option<String>,
+        #[command(flatten)]
+        within: InConversation,
         #[command(flatten)]
         on: OnBranch,
         /// Print the run as one JSON document

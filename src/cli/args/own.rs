@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use clap::{ArgGroup, Args, Subcommand};
 
 use super::values::{name_and_expression, up_to};
-use super::{BreakpointArgs, MemoryArgs, OnBranch, ResumeArgs};
+use super::{BreakpointArgs, InConversation, MemoryArgs, OnBranch, ResumeArgs};
 use crate::runner::JOBS;
 use crate::session::{CallId, HandoffId, Item};
 
@@ -315,9 +315,8 @@ pub struct Save {
     /// What a replay does not compare in an app's requests. May be repeated
     #[arg(long, value_name = "REGEX")]
     pub ignore: Vec<String>,
-    /// Only this conversation of an app's run, by the number or the name that `show` lists
-    #[arg(long, value_name = "ID")]
-    pub conversation: Option<String>,
+    #[command(flatten)]
+    pub within: InConversation,
     #[command(flatten)]
     pub on: OnBranch,
 }

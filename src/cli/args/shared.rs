@@ -113,3 +113,10 @@ impl ExperimentArgs {
         RunOptions { repeat, jobs: self.jobs, model, budget, expect: self.expect.clone(), folder: self.out.clone() }
     }
 }
+
+#[derive(Args)]
+pub struct InConversation {
+    /// Only this conversation of an app's run, by the number or the name that `show` lists
+    #[arg(long, value_name = "ID")]
+    pub conversation: Option<String>,
+}

@@ -68,16 +68,15 @@ impl<'a> Sender<'a> {
 impl Prompt<'_> {
     /// The messages before this one were in the agent's last call, or are its own reply to that.
     fn first_new(&self) -> (usize, Option<&Call>) {
-        let conversation =
-            |messages: &'_ [Arc<Message>]| messages.iter().take_while(|it| it.role == Role::System).count();
-        let (start, calls) = (conversation(self.messages), self.run.calls.range(..self.since).rev().take(MOST_CALLS.0));
+        let (start, calls) =
+            (Message::count_system(self.messages), self.run.calls.range(..self.since).rev().take(MOST_CALLS.0));
         let own =
             calls.map(|(_, call)| &**call).filter(|call| call.slot.agent == *self.slot.turn_of() && call.is_answer());
         let is_same = |(old, new): &(&Arc<Message>, &Arc<Message>)| {
             Arc::ptr_eq(old, new) || (old.role, &old.text, &old.added) == (new.role, &new.text, &new.added)
         };
         let shared = |call: &Call| {
-            call.messages[conversation(&call.messages)..]
+            call.messages[Message::count_system(&call.messages)..]
                 .iter()
                 .zip(&self.messages[start..])
                 .take_while(is_same)
@@ -105,7 +104,7 @@ impl Prompt<'_> {
             inputs.filter(|input| input.slot.agent != self.slot.agent).map(|input| Sender::of(run, input)).collect();
         let mut writer = Writer { document: Document::default(), items: Vec::new(), manner, is_exact, senders };
 
-        let systems = self.messages.iter().take_while(|message| message.role == Role::System).count();
+        let systems = Message::count_system(self.messages);
         for (index, message) in self.messages[..systems].iter().enumerate() {
             let has_changed =
                 last_call.is_some_and(|call| call.messages.get(index).is_none_or(|old| old.text != message.text));
