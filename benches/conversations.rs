@@ -73,6 +73,13 @@ pub fn measure() {
             command.args(words).stdout(Stdio::null());
             (ms(quantile(&[(); 7].map(|()| time_of(&mut command)), 0.5)), peak_memory(&mut command))
         });
+        // `memory` reads the run in the same way, and has nothing to work out.
+        let [with, without] = ["check", "memory"].map(|word| {
+            let mut command = baton(home.path(), UNUSED_URL);
+            command.args([word, "log"]).stdout(Stdio::null());
+            ms(quantile(&[(); 15].map(|()| time_of(&mut command)), 0.5))
+        });
+        println!("{calls} calls: findings add {:.0} ms to {without:.0} (target: under 100)", with - without);
         let sizes = ["log", "f.json"].map(|name| home.path().join(name).metadata().unwrap().len() as f64 / 1e6);
         let most = (3 * distinct + 2000 * calls) as f64 / 1e6;
         println!("{calls} calls: session {:.2} MB, fixture {:.2} MB (target: at most {most:.2})", sizes[0], sizes[1]);

@@ -62,6 +62,10 @@ pub fn long_session() {
     first_paint("each payload passed on unchanged", &home);
     let (mut terminal, _) = open(&home);
     report("10,000 handoffs, moving", &mut terminal, &["k", "k", "\x1b[5~", "j"], str::to_owned);
+    let opened = ms(terminal.press("O", |text| text.contains("Overview")));
+    println!("10,000 handoffs, opening the overview: {opened:.0} ms");
+    report("10,000 handoffs, overview", &mut terminal, &["k", "k", "\x1b[5~", "j"], str::to_owned);
+    terminal.press("O", |text| text.contains("Overview"));
     typing("10,000 handoffs", &mut terminal);
 
     let switches = || -> u64 {

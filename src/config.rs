@@ -1,4 +1,5 @@
-//! The user's `config.toml`: the theme, gateways, prices and tool servers. Only its folder and the environment can name a server.
+//! The user's `config.toml`: the theme, gateways, prices, tool servers and silenced findings. Only its folder and the
+//! environment can name a server.
 
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
@@ -12,6 +13,8 @@ static CONFIG: LazyLock<Result<Config>> = LazyLock::new(Config::load);
 #[derive(Default)]
 pub struct Config {
     pub theme: Option<String>,
+    /// The kinds of finding that are not reported.
+    pub allow: Vec<String>,
     pub providers: BTreeMap<String, Gateway>,
     pub prices: Prices,
     /// Each is read when a pipeline names it.
@@ -58,10 +61,11 @@ impl Config {
     pub fn parse(label: &str, text: &str) -> Result<Self> {
         let tree = Tree::parse_private(label, text)?;
         let root = tree.root();
-        root.allow(&["theme", "providers", "prices", "mcpServers"]);
+        root.allow(&["theme", "allow", "providers", "prices", "mcpServers"]);
         let table = |key: &str| root.table(key).into_iter();
         let config = Self {
             mcp_servers: table("mcpServers").map(|node| (node.key.to_owned(), node.json())).collect(),
+            allow: root.list("allow").iter().filter_map(|kind| kind.string().map(String::from)).collect(),
             theme: root.text("theme").map(String::from),
             providers: table("providers").map(|node| (node.key.to_owned(), gateway(node))).collect(),
             prices: table("prices").filter_map(|node| Some((node.key.to_owned(), price(node)?))).collect(),

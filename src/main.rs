@@ -1,7 +1,7 @@
 //! Baton: a terminal workbench for stepping through multi-agent LLM runs.
 //!
-//! A module imports only from those below it: cli, tui, proxy, runner, ops, engine, capture, provider, mcp, store,
-//! inspect, session, pipeline, handoff, expr, config, protocol, base.
+//! A module imports only from those below it: cli, tui, proxy, runner, ops, engine, findings, capture, provider, mcp,
+//! store, inspect, session, pipeline, handoff, expr, config, protocol, base.
 
 mod base;
 mod capture;
@@ -9,6 +9,7 @@ mod cli;
 mod config;
 mod engine;
 mod expr;
+mod findings;
 mod handoff;
 mod inspect;
 mod mcp;

@@ -71,8 +71,9 @@ fn a_long_conversation_opens_at_what_is_new_with_the_rest_folded() {
     let sandbox = Sandbox::new(&[]);
     let (proxy, client) = sandbox.proxy("");
     let tools = json!([{"type": "function", "function": {"name": "look_up", "description": "Finds an order"}}]);
-    let mut messages =
-        vec![json!({"role": "system", "content": "You are Clerk.\n\nSecond rule: be brief. ".repeat(20)})];
+    let mut messages = vec![
+        json!({"role": "system", "content": format!("You are Clerk.{}", "\n\nSecond rule: be brief. ".repeat(20))}),
+    ];
     for turn in 0..30 {
         let image = json!({"type": "image_url", "image_url": {"url": draft()["chart"], "detail": "low"}});
         let content = json!([{"type": "text", "text": format!("Question {turn}?")}, image]);

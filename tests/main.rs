@@ -20,6 +20,7 @@ mod failures;
 mod false_passes;
 #[cfg(target_os = "linux")]
 mod faults;
+mod findings;
 mod fixtures;
 mod forks;
 mod frozen;

@@ -54,6 +54,14 @@ fn a_fan_out() {
 }
 
 #[test]
+fn the_overview_of_a_fan_out() {
+    let sandbox = Sandbox::new(&[]);
+    sandbox.run("run supervisor --session s.jsonl").exits(0);
+    sandbox.run("save s.jsonl f.json").exits(0);
+    assert_screen("overview", sandbox.open("open f.json").sees("FINISHED").press("O").sees("Overview"));
+}
+
+#[test]
 fn a_held_call_of_an_app() {
     let sandbox = Sandbox::new(&[]);
     sandbox.calls(&[("transfer_to_billing", r#"{"why": "a double charge"}"#)]);

@@ -128,3 +128,21 @@ fn a_schema_that_lists_a_value_does_not_tell_it_and_a_field_is_not_mistaken_for_
         .prints("Changed at h2 by the model, in the output of planner. It reads \"false\".");
     sandbox.run("trace s.jsonl urgnet --field").exits(2).reports("`urgnet`");
 }
+
+#[test]
+fn a_drop_on_one_arm_is_no_loss_where_another_arm_has_the_value() {
+    let pipeline = r#"model = "openai/test"
+limits.parallel = 1
+start = ["costs", "menu"]
+input.request = "Dinner on a budget of 400"
+agents.costs = { prompt = "{{ input.request }}", next = "writer" }
+agents.menu = { prompt = "{{ input.request }}", next = "writer" }
+agents.writer = { join = true }
+"#;
+    for (answer, expected) in [("Soup, for 400.", &[][..]), ("Soup.", &["h3 dropped model"])] {
+        let sandbox = Sandbox::new(&["It fits in 400.", "Soup.", answer]);
+        sandbox.write("p.toml", pipeline);
+        sandbox.run("run p.toml --session s.jsonl").exits(0);
+        assert_eq!(hops(&sandbox, "400"), expected);
+    }
+}

@@ -21,6 +21,7 @@ pub mod signals;
 pub mod spelling;
 pub mod text;
 pub mod toml_tree;
+pub mod words;
 
 pub use error::{Error, ErrorKind, Result};
 pub use money::Money;

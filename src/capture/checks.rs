@@ -1,15 +1,14 @@
 //! A reply as a payload, and what the request's own declarations and the user's contracts say of it.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use serde_json::{Value, json};
 
 use super::frameworks::{calls_in, receiver, slug};
-use super::warnings::{HISTORY, REPEAT};
 use crate::base::{Error, Result, json, text};
 use crate::expr::Scope;
-use crate::handoff::{Check, Contract, FieldRule, Form, Outcome, Schema, Verdict};
+use crate::handoff::{Check, Contract, FieldRule, Form, Schema, Verdict};
 use crate::pipeline::{Checklists, Entry};
 use crate::protocol::{self, Outline};
 use crate::session::{Call, Handoff, HandoffEvent, Onward, Origin, Run, Slot, ToolRequest, ToolUse};
@@ -240,20 +239,16 @@ impl Checker {
         Verdicts { checks: [merged(Check::PARSED, parsed)].into_iter().chain(schema).chain(own).collect(), to }
     }
 
-    /// An edit is judged in full. What was odd in the request still is.
+    /// An edit is judged in full.
     pub fn edit(&self, run: &Run, old: &Handoff, payload: &Value) -> Result<Verdicts> {
         let Some(call) = &old.answer else {
             return Ok(Verdicts { checks: context_checks(payload), to: old.to.clone() });
         };
         let (_, outline) = call.outline()?;
-        let mut verdicts = match AppReply::of_edit(call, Outline(&outline), payload) {
+        Ok(match AppReply::of_edit(call, Outline(&outline), payload) {
             Ok(app_reply) => self.reply(run.logged_agent(old), Outline(&outline), &app_reply),
             Err(why) => Verdicts::unreadable(why),
-        };
-        let is_of_the_request =
-            |check: &&Check| check.result == Outcome::Warn && [REPEAT, HISTORY].contains(&check.name.as_str());
-        verdicts.checks.extend(old.checks.iter().filter(is_of_the_request).cloned());
-        Ok(verdicts)
+        })
     }
 
     pub fn form_of(old: &Handoff) -> Form {
@@ -295,10 +290,5 @@ pub fn context_checks(context: &Value) -> Vec<Check> {
     if !is_a_list && !context["input"].is_string() {
         return vec![Check::fail(Check::PARSED, "`messages`, `input` or `contents` must be a list of messages")];
     }
-    let (asked, answered): (HashSet<String>, HashSet<String>) = protocol::call_ids(turns);
-    let alone = asked.symmetric_difference(&answered).min();
-    let why =
-        alone.map(|id| format!("`{}` lacks its call or its result, which a server may refuse", text::excerpt(id, 60)));
-    let paired = Check::plain("calls have results", if why.is_some() { Outcome::Warn } else { Outcome::Pass }, why);
-    vec![Check::pass(Check::PARSED), paired]
+    vec![Check::pass(Check::PARSED)]
 }

@@ -4,9 +4,7 @@
 mod checks;
 mod frameworks;
 mod graph;
-mod warnings;
 
 pub use checks::{AppReply, COMPLETE, Checker, Verdicts, context_checks};
-pub use frameworks::slug;
-pub use graph::{Arrival, Graph, caller_of, known_by};
-pub use warnings::{doubled, repeated};
+pub use frameworks::{Handover, calls_in, handover, is_a_handoff_tool, is_history, slug};
+pub use graph::{Arrival, Graph, caller_of, is_from_a_person, known_by, named_next};

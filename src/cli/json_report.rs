@@ -6,6 +6,7 @@ use serde::ser::{Serialize, SerializeMap, Serializer};
 use serde_json::{Value, json};
 
 use crate::base::Money;
+use crate::findings::{self, Excerpt, Finding, Findings};
 use crate::handoff::Check;
 use crate::inspect::{Change, Diff, Match, MemoryView, Probe, Rate, Rates, Trace};
 use crate::runner::Expectation;
@@ -52,6 +53,7 @@ pub fn document<'a>(run: &'a Run, file: &Path) -> RunDocument<'a> {
         "branch": run.branch().id,
     });
     document["output"] = run.output().into();
+    document["findings"] = findings(&findings::of(run));
     document["handoffs"] = Value::Null;
     let first = run.first_values();
     let memory = run.memory_now(&first);
@@ -70,6 +72,17 @@ pub fn document<'a>(run: &'a Run, file: &Path) -> RunDocument<'a> {
     document["held_tool_calls"] = waiting.collect();
     document["calls"] = run.calls.values().map(|call| call_entry(call)).collect();
     RunDocument { fields: document, run }
+}
+
+pub fn findings(found: &Findings) -> Value {
+    let excerpt = |it: &Excerpt| json!({"handoff": it.at, "part": it.side, "message": it.message, "text": it.text});
+    let entry = |it: &Finding| {
+        json!({
+            "kind": it.kind, "level": it.level, "handoff": it.at, "summary": it.summary,
+            "evidence": Value::from_iter(it.evidence.iter().map(excerpt)), "cure": it.cure, "also_at": it.also_at,
+        })
+    };
+    found.causes().map(entry).collect()
 }
 
 fn branch_entry(run: &Run, branch: &Branch) -> Value {

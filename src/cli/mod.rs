@@ -2,6 +2,7 @@
 
 mod args;
 mod author;
+mod check;
 mod completions;
 mod experiments;
 mod fixture_files;
@@ -30,7 +31,7 @@ use clap::Parser;
 use crate::base::{Error, ErrorKind, Result, log};
 use crate::ops::Scanner;
 use crate::session::Status;
-use crate::tui;
+use crate::{findings, tui};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Exit {
@@ -84,6 +85,7 @@ pub fn main() -> ExitCode {
 }
 
 fn dispatch(cli: Cli) -> Result<Exit> {
+    findings::allow(&cli.allow)?;
     let screen = |first: &dyn Fn() -> Result<tui::First>| {
         let theme = tui::prepare(cli.theme.as_deref())?;
         output::remarks(&tui::run(theme, first()?)?);
@@ -136,7 +138,7 @@ fn dispatch(cli: Cli) -> Result<Exit> {
         Some(Command::Save(args)) => save::run(args),
         Some(Command::Test(args)) => test::run(args),
         Some(Command::New { name, from }) => author::new(name, from),
-        Some(Command::Check { pipeline }) => author::check(pipeline),
+        Some(Command::Check(args)) => check::run(args),
         Some(Command::Completions { shell }) => Ok(completions::print(*shell)),
     }
 }

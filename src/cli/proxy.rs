@@ -1,6 +1,6 @@
 //! `proxy`, without the workbench.
 
-use super::{Exit, args, output, run};
+use super::{Exit, args, check, output, run};
 use crate::base::signals::Signals;
 use crate::base::{Error, Result};
 use crate::proxy::{self, News, Options, Proxy, Renewal};
@@ -65,7 +65,9 @@ pub fn headless(args: &args::Proxy) -> Result<Exit> {
         hub.settle().await;
         let faults = hub.end(ending.clone())?;
         output::remarks(hub.unused_names().iter().filter(|unused| !faults.contains(unused)));
-        output::progress(&hub.run().total.summary());
+        let run = hub.run();
+        output::progress(&run.total.summary());
+        check::point_out_findings(&run, &hub.path);
         if faults.is_empty() {
             return Ok(Exit::App(ending.map_or(0, |ending| ending.code)));
         }

@@ -10,7 +10,7 @@ use crate::session::{
     self, Action, Call, CallEvent, CallOutcome, Event, HandoffEvent, Item, Judged, PendingTool, ReplySource, Run,
     Status, ToolState, ToolUse, Totals,
 };
-use crate::{inspect, ops};
+use crate::{findings, inspect, ops};
 
 const MOST_HELD: usize = 10;
 
@@ -123,6 +123,8 @@ pub fn whole(run: &Run, path: &Path) -> String {
         own.map(|comment| format!("    {}", inspect::comment_words(comment)))
     };
     let (mut lines, conversations) = (vec![title, String::new()], run.conversations());
+    let found = findings::of(run);
+    lines.extend(found.tally().map(|_| found.report().text() + "\n"));
     for (handoff, standing) in run.history() {
         let own_calls = handoff.calls.iter().copied().filter(|_| !handoff.is_rejudged);
         let version =
@@ -140,11 +142,12 @@ pub fn whole(run: &Run, path: &Path) -> String {
         lines.extend(links.map(|line| format!("    {line}")));
         lines.extend(run.calls_of(&handoff.calls).filter(|_| !handoff.is_rejudged).flat_map(call_lines));
         lines.extend((!handoff.repairs.is_empty()).then(|| format!("    repaired: {}", handoff.repairs.join(", "))));
+        let is_restated = |check: &Check| found.at(Item::Handoff(handoff.id)).any(|it| it.restates(check));
         let notable = handoff.checks.iter().filter(|check| {
             let is_told = Check::OCCASIONAL.contains(&check.name.as_str()) || check.judged && !check.is_pending();
             is_told && !check.objects() && check.detail.is_some()
         });
-        lines.extend(notable.map(|check| format!("    {check}")).chain(ops::objections(handoff)));
+        lines.extend(notable.map(|check| format!("    {check}")).chain(ops::objections_but(handoff, is_restated)));
         lines.extend(handoff.pending().filter(|it| it.detail.is_none()).map(|check| format!("    ? {check}: pending")));
         lines.extend(handoff.shown_checksum().map(|checksum| format!("    sha256 {checksum}")));
         lines.extend(handoff.mismatch().map(|mismatch| format!("    ✗ {mismatch}")));

@@ -8,7 +8,7 @@ use futures_util::future::LocalBoxFuture;
 use serde_json::{Value, json};
 
 use super::args::{BreakpointArgs, NewRun, ResumeArgs};
-use super::{Exit, json_report, output, report};
+use super::{Exit, check, json_report, output, report};
 use crate::base::{Error, Result, files, signals};
 use crate::engine::{Amendment, Breakpoint};
 use crate::handoff::{Form, PayloadFile, Written};
@@ -177,7 +177,7 @@ pub fn headless(mut runner: Runner, as_json: bool) -> Result<Exit> {
     if as_json {
         let mut document = json_report::document(run, path);
         if let Some(hit) = &hit {
-            document.fields["breakpoint"] = json!({"handoff": hit.handoff, "on": hit.spec, "error": hit.fault});
+            document.fields["breakpoint"] = json!({"handoff": hit.handoff, "on": hit.spec, "error": hit.error});
         }
         output::document(&document);
     } else if let Some(payload) = run.output() {
@@ -185,6 +185,9 @@ pub fn headless(mut runner: Runner, as_json: bool) -> Result<Exit> {
     }
     if !run.calls.is_empty() {
         output::progress(&run.total.summary());
+    }
+    if !as_json && hit.is_none() {
+        check::point_out_findings(run, path);
     }
     if let Some(error) = run.error() {
         output::error(&error);

@@ -2,10 +2,11 @@
 
 use super::{Condition, Engine};
 use crate::base::{Error, Result, text};
+use crate::findings::{self, Finding, Pending, Side};
 use crate::handoff::{Outcome, Verdict};
 use crate::pipeline::Pipeline;
 use crate::pipeline::route::HUMAN;
-use crate::session::{Action, HandoffEvent, HandoffId};
+use crate::session::{Action, Evidence, Handoff, HandoffEvent, HandoffId, Link, Slot};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Breakpoint {
@@ -20,6 +21,7 @@ pub struct Breakpoint {
 enum On {
     Agent { name: String, before: bool, after: bool },
     Check(Outcome),
+    Finding,
     Condition(Condition),
 }
 
@@ -29,7 +31,9 @@ pub struct Hit {
     pub handoff: HandoffId,
     pub spec: String,
     /// Why the expression could not be worked out, which pauses too.
-    pub fault: Option<String>,
+    pub error: Option<String>,
+    /// What the fault is, where it has paused at one.
+    pub finding: Option<String>,
 }
 
 fn is_name(word: &str) -> bool {
@@ -43,6 +47,7 @@ impl On {
         match (spec, spec.split_once(':')) {
             (Breakpoint::WARN | "warning", _) => Some(Self::Check(Outcome::Warn)),
             (Breakpoint::FAIL, _) => Some(Self::Check(Outcome::Fail)),
+            (Breakpoint::FINDING, _) => Some(Self::Finding),
             (_, Some(("to", name))) => Some(agent(name, true, false)),
             (_, Some(("from", name))) => Some(agent(name, false, true)),
             _ => is_name(spec).then(|| agent(spec, true, true)),
@@ -53,6 +58,7 @@ impl On {
 impl Breakpoint {
     pub const WARN: &str = "warn";
     pub const FAIL: &str = "fail";
+    pub const FINDING: &str = "finding";
 
     /// With no pipeline, the agents and their fields are not known until they run, so any name is taken.
     pub fn parse(spec: &str, pipeline: Option<&Pipeline>) -> Result<Self> {
@@ -68,7 +74,7 @@ impl Breakpoint {
             (Some(On::Agent { name, before, after }), None) if !name.is_empty() && is_name(&name) => {
                 On::Agent { name: name.to_lowercase().replace('-', "_"), before, after }
             }
-            (Some(on @ On::Check(_)), _) => on,
+            (Some(on @ (On::Check(_) | On::Finding)), _) => on,
             _ => On::Condition(Condition::parse(spec, pipeline, |_| true)?),
         };
         Ok(Self { spec: spec.to_owned(), on, ignores_case: pipeline.is_none() })
@@ -99,10 +105,21 @@ impl Breakpoint {
                 On::Agent { .. } => Ok(senders.iter().any(|name| it.may_stop_after(name))
                     || receivers.iter().any(|name| it.stops_before(name))),
                 On::Check(result) => Ok(handoff.checks.iter().any(|check| check.result == *result)),
+                On::Finding => Ok(false),
                 On::Condition(condition) => holds(condition),
             };
-            (met != Ok(false)).then(|| Hit { handoff: handoff.id, spec: it.spec.clone(), fault: met.err() })
+            (met != Ok(false)).then(|| Hit { error: met.err(), ..it.hit(handoff.id) })
         })
+    }
+
+    /// `fault` is looked for only if one of them is `finding`.
+    pub fn hit_by_a_fault(breakpoints: &[Self], id: HandoffId, fault: impl FnOnce() -> Option<Finding>) -> Option<Hit> {
+        let breakpoint = breakpoints.iter().find(|it| it.on == On::Finding)?;
+        Some(Hit { finding: Some(fault()?.headline()), ..breakpoint.hit(id) })
+    }
+
+    pub fn hit(&self, handoff: HandoffId) -> Hit {
+        Hit { handoff, spec: self.spec.clone(), error: None, finding: None }
     }
 
     pub fn agent(&self) -> Option<&str> {
@@ -112,14 +129,19 @@ impl Breakpoint {
 
 impl Hit {
     pub fn words(&self) -> String {
-        let fault = self.fault.as_ref().map(|why| format!(", which cannot be worked out: {why}")).unwrap_or_default();
-        format!("Paused at {} by the breakpoint `{}`{fault}", self.handoff, self.spec)
+        let error = self.error.as_ref().map(|why| format!(", which cannot be worked out: {why}"));
+        let why = error.or_else(|| Some(format!(", for {}", self.finding.as_ref()?.trim_end_matches('.'))));
+        format!("Paused at {} by the breakpoint `{}`{}", self.handoff, self.spec, why.unwrap_or_default())
     }
 }
 
 fn require_agent(pipeline: &Pipeline, name: &str, before: bool, after: bool) -> Result<()> {
     if before && after {
-        let known = pipeline.agents.iter().map(|agent| agent.name.as_str()).chain([Breakpoint::WARN, Breakpoint::FAIL]);
+        let known = pipeline.agents.iter().map(|agent| agent.name.as_str()).chain([
+            Breakpoint::WARN,
+            Breakpoint::FAIL,
+            Breakpoint::FINDING,
+        ]);
         let hint = format!("{} An expression reads like payload.risk == 'high'.", text::suggest(name, known));
         return Err(Error::new(format!("unknown breakpoint `{name}`")).hint(hint));
     }
@@ -137,11 +159,24 @@ impl Engine<'_> {
         let ruling = self.ruling(id);
         let handoff = self.run.handoffs.get(&id).filter(|_| ruling.action != Action::Hold)?;
         let receivers = if handoff.verdict == Verdict::Fail { ruling.to.as_slice() } else { &handoff.to };
-        Breakpoint::first_hit(
-            breakpoints,
-            handoff,
-            [std::slice::from_ref(&handoff.slot.agent), receivers],
-            |condition| self.holds(condition, handoff),
-        )
+        let agents = [std::slice::from_ref(&handoff.slot.agent), receivers];
+        Breakpoint::first_hit(breakpoints, handoff, agents, |condition| self.holds(condition, handoff))
+            .or_else(|| Breakpoint::hit_by_a_fault(breakpoints, id, || self.fault_at(handoff)))
+    }
+
+    /// One in its own calls, or in a prompt that it would lead to. The run has paused for its own prompt already, if
+    /// that followed from one handoff.
+    fn fault_at(&self, handoff: &Handoff) -> Option<Finding> {
+        let was_previewed = handoff.slot.inputs.len() == 1 && handoff.calls.len() == 1;
+        let mut own = findings::faults_at(self.run, handoff.id).into_iter();
+        let links = [Link { from: handoff.id, evidence: Evidence::Declared }];
+        let in_the_prompt = |slot: Slot| {
+            let asks_now = self.pipeline.agent(&slot.agent).is_ok_and(|agent| agent.calls_a_model() && !agent.join);
+            let messages = &self.prompt(Some(&slot).filter(|_| asks_now)?).ok()?.messages;
+            let pending = Pending { agent: &slot.agent, links: &links, messages, request: None, call: None };
+            findings::fault_in(self.run, pending, Side::Request)
+        };
+        let next = handoff.next_attempts().into_iter().filter(|_| handoff.verdict != Verdict::Fail);
+        own.find(|it| it.side == Side::Reply || !was_previewed).or_else(|| next.into_iter().find_map(in_the_prompt))
     }
 }

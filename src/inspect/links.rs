@@ -13,6 +13,14 @@ pub fn link_lines(run: &Run, handoff: &Handoff) -> Vec<String> {
     lines.collect()
 }
 
+/// What the user said first, or else what the model did.
+pub fn opening_of<'a>(handoffs: impl IntoIterator<Item = &'a Handoff, IntoIter: Clone>) -> String {
+    let mut handoffs = handoffs.into_iter();
+    let messages = handoffs.clone().filter_map(|it| it.answer.as_ref()).flat_map(|call| &call.messages);
+    let said = messages.take(16).find(|it| it.role == Role::User).map(|it| text::excerpt(&it.text, 80));
+    said.or_else(|| handoffs.next().map(first_words)).unwrap_or_default()
+}
+
 impl Conversation<'_> {
     /// In the order of their first turns.
     pub fn agents(&self) -> Vec<&String> {
@@ -23,11 +31,8 @@ impl Conversation<'_> {
         agents
     }
 
-    /// What the user said first, or else what the model did.
     pub fn opening(&self) -> String {
-        let messages = self.handoffs.iter().filter_map(|it| it.answer.as_ref()).flat_map(|call| &call.messages);
-        let said = messages.take(16).find(|it| it.role == Role::User).map(|it| text::excerpt(&it.text, 80));
-        said.or_else(|| self.handoffs.first().map(|first| first_words(first))).unwrap_or_default()
+        opening_of(self.handoffs.iter().copied())
     }
 
     /// `2: "Where is my parcel?" · 4 handoffs · triage, shipping`

@@ -182,8 +182,11 @@ impl Phrase {
         }
         // A word on each side shows what took the place of a first or last one.
         let (first, last) = (hits[from].0.saturating_sub(1), (hits[to].0 + 1).min(tokens.len() - 1));
-        let now = Some(text::excerpt(&text[tokens[first].1.start..tokens[last].1.end], 160));
-        Some(Match { presence: Presence::Changed, now, likeness: score, ..Match::default() })
+        let now = text::excerpt(&text[tokens[first].1.start..tokens[last].1.end], 160);
+        // "Invoices" is no other form of "invoice 7741".
+        let has_a_number = |text: &str| text.contains(char::is_numeric);
+        let is_alike = has_a_number(&now) || words.len() > 2 || !words.iter().any(|word| has_a_number(word));
+        is_alike.then(|| Match { presence: Presence::Changed, now: Some(now), likeness: score, ..Match::default() })
     }
 
     pub fn in_text(&self, text: &str) -> Match {
@@ -280,6 +283,7 @@ mod tests {
         assert_eq!(found("under 150 words", "Please keep it under 200 words, and be kind"), "it under 200 words, and");
         assert_eq!(found("no peanuts", "Fry the peanut pieces slowly"), "the peanut pieces");
         assert_eq!(found("$40", "about €40"), "about €40");
+        assert_eq!(found("invoice 7741", "Settle invoices and charges"), "Absent");
         assert_eq!(found("under 150 words", "Choose your words well"), "Absent");
     }
 

@@ -1,6 +1,6 @@
 //! Follows a phrase through a run, and finds each hop at which it is dropped, changed or comes in.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use serde::Serialize;
 use serde_json::Value;
@@ -149,6 +149,34 @@ fn owed(run: &Run, steps: &mut [Step<'_>], senders: &[(usize, Evidence)], is_rep
     owed
 }
 
+/// Takes back each drop after which the phrase is not lost: it reaches the output, or a later agent gets it by another
+/// way. An app's agent that still has it in its own history has not got it back, and what a person has put back was lost.
+fn keep_only_losses(run: &Run, steps: &mut [Step<'_>], places: &HashMap<HandoffId, usize>, phrase: &Phrase) {
+    let is_there = |found: &Match| found.presence == Presence::Present;
+    let mut has_had_it = HashSet::new();
+    let mut has_it = |step: &Step<'_>| {
+        let is_new_to_it = is_there(&step.prompt)
+            && has_had_it.insert((step.handoff.slot.agent.clone(), step.handoff.conversation.clone()));
+        !step.replaced
+            && (is_there(&step.payload) || is_new_to_it || is_there(&step.prompt) && !run.driver().passes_history_on())
+    };
+    let has_it = Vec::from_iter(steps.iter().map(&mut has_it));
+    let is_put_back = |step: &Step<'_>| step.hops.iter().any(|hop| (hop.stage, hop.fate) == (Stage::Edit, Fate::Added));
+    let first_open = steps.iter().rposition(is_put_back).map_or(0, |last| last + 1);
+    let is_in_the_output =
+        !run.has_several_conversations() && run.output().is_some_and(|it| is_there(&phrase.in_payload(&it)));
+    let mut is_had_later = vec![false; steps.len()];
+    for (index, step) in steps.iter_mut().enumerate().skip(first_open).rev() {
+        if is_had_later[index] || is_in_the_output && !is_there(&step.payload) {
+            step.hops.retain(|hop| hop.fate != Fate::Dropped);
+        }
+        let inputs = step.handoff.slot.inputs.iter().filter(|_| is_had_later[index] || has_it[index]);
+        Vec::from_iter(inputs.filter_map(|input| places.get(input)))
+            .into_iter()
+            .for_each(|it| is_had_later[*it] = true);
+    }
+}
+
 impl<'a> Trace<'a> {
     /// Follows the value of a field: the one of `from`, or else the first of that name in the inputs or a payload.
     pub fn of_field(run: &'a Run, field: &str, from: Option<&Value>, progress: &Progress) -> Result<Self> {
@@ -225,6 +253,7 @@ impl<'a> Trace<'a> {
             let hops = hops.into_iter().flatten().filter(|_| !standing.is_replaced()).collect();
             steps.push(Step { handoff, replaced: standing.is_replaced(), prompt, output, payload, hops });
         }
+        keep_only_losses(run, &mut steps, &places, &phrase);
         Ok(Self { text: text.to_owned(), input, steps })
     }
 

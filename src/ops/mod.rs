@@ -21,7 +21,7 @@ pub use follower::{Follower, Growth};
 pub use naming::keep_name;
 pub use queue::{Held, Listing, Outlook, Settled, Waiting};
 pub use remote::{IncomingReview, LoggedBy, Reviews, submit};
-pub use review::{Review, Reviewed, Verb, objections};
+pub use review::{Review, Reviewed, Verb, objections, objections_but};
 pub use rules::Rules;
 pub use scanner::Scanner;
 pub use snapshot::Snapshot;

@@ -9,6 +9,7 @@ use super::drive::{Drive, LOCK_PAUSE, now, operator};
 use super::seen::Seen;
 use crate::base::{Error, Result, json};
 use crate::engine::{self, Amendment, Choice, ToolLocation};
+use crate::handoff::Check;
 use crate::handoff::{PayloadFile, Verdict, Written};
 use crate::inspect;
 use crate::session::{Action, CallId, Comment, Event, HandoffEvent, HandoffId, Item, Run, ToolState};
@@ -50,8 +51,13 @@ pub struct Reviewed {
 
 /// A line for each check that objects, or whose judge has failed.
 pub fn objections(handoff: &HandoffEvent) -> impl Iterator<Item = String> {
+    objections_but(handoff, |_| false)
+}
+
+pub fn objections_but(handoff: &HandoffEvent, is_told: impl Fn(&Check) -> bool) -> impl Iterator<Item = String> {
     let open = handoff.checks.iter().filter(|check| check.objects() || check.is_pending() && check.detail.is_some());
-    open.filter(|_| !handoff.is_question()).map(|check| format!("    {} {check}", check.result.sign()))
+    open.filter(move |check| !handoff.is_question() && !is_told(check))
+        .map(|check| format!("    {} {check}", check.result.sign()))
 }
 
 impl Verb {

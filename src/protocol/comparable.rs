@@ -7,8 +7,8 @@ use regex::Regex;
 use serde_json::{Map, Value, json};
 
 use super::credentials::remove_credentials;
-use super::normalise::{IDS, INCIDENTAL, KEPT_HISTORY, TOOL_DATA};
-use super::request::CONTEXT;
+use super::normalise::{IDS, INCIDENTAL, TOOL_DATA};
+use super::request::{CONTEXT, KEPT_HISTORY};
 use crate::base::{clock, json};
 
 /// Stands around JSON that a request has inside a text.

@@ -13,6 +13,7 @@ mod interface;
 mod message;
 mod messages;
 mod normalise;
+mod outputs;
 mod parts;
 mod progress;
 mod reader;
@@ -30,10 +31,11 @@ pub use interface::{Feature, NewReply, Protocol, Settings};
 pub use message::*;
 pub use messages::Messages;
 pub use normalise::normalised;
+pub use outputs::{ToolOutput, has_reasoning};
 pub use parts::ToolDefinition;
 pub use progress::{Answer, Incomplete, StopReason};
 pub use reader::{ENDED_EARLY, Fault, ParsedReply, ReplyReader};
-pub use request::{Outline, call_ids, context_of, with_context};
+pub use request::{Declared, Outline, context_of, with_context};
 pub use responses::Responses;
 pub use stream_events::says_more;
 
@@ -48,8 +50,12 @@ pub fn conversation_in(context: &serde_json::Value) -> Option<&serde_json::Value
     ALL.iter().find_map(|protocol| context.get(protocol.conversation_key()))
 }
 
-/// The messages of a request's context alone, whose keys tell its protocol well enough.
+/// The keys of a request's context tell its protocol well enough to read it.
+pub fn of_context(context: &serde_json::Value) -> &'static dyn Protocol {
+    let has_its_key = |it: &&dyn Protocol| context.get(it.conversation_key()).is_some();
+    ALL.into_iter().rfind(has_its_key).unwrap_or(&Messages)
+}
+
 pub fn messages_in(context: serde_json::Value) -> Vec<std::sync::Arc<Message>> {
-    let protocol = ALL.into_iter().rfind(|it| context.get(it.conversation_key()).is_some()).unwrap_or(&Messages);
-    protocol.split(context).1
+    of_context(&context).split(context).1
 }

@@ -3,14 +3,12 @@
 use serde_json::Value;
 
 use super::credentials::remove_credentials;
-use super::request::CONTEXT;
+use super::request::{CONTEXT, KEPT_HISTORY};
 use crate::base::json;
 
 /// These differ from run to run, or say nothing to the model.
 pub(super) const INCIDENTAL: [&str; 6] =
     ["stream", "stream_options", "user", "metadata", "safety_identifier", "prompt_cache_key"];
-/// These name history that the provider keeps.
-pub(super) const KEPT_HISTORY: [&str; 2] = ["previous_response_id", "conversation"];
 /// What a tool is given or gives is the app's own data.
 pub(super) const TOOL_DATA: [&str; 3] = ["input", "args", "response"];
 pub(super) const IDS: [&str; 4] = ["id", "call_id", "tool_call_id", "tool_use_id"];

@@ -1,7 +1,6 @@
 //! Another program's request: its messages, what it declares, and changes to it.
 
 use std::borrow::Cow;
-use std::collections::HashSet;
 use std::sync::Arc;
 
 use serde_json::{Map, Value, json};
@@ -17,8 +16,11 @@ use crate::base::{json, media, text};
 pub(super) const CONTEXT: [&str; 7] =
     ["instructions", "system", "systemInstruction", "system_instruction", "input", "messages", "contents"];
 
+/// These name history that the provider keeps.
+pub(super) const KEPT_HISTORY: [&str; 2] = ["previous_response_id", "conversation"];
+
 /// The text of some content, with a word for each part that is not text.
-fn words(content: &Value) -> String {
+pub(super) fn words(content: &Value) -> String {
     let part = |part: &Value| match (part.as_str().or(part["text"].as_str()), part["type"].as_str()) {
         (Some(text), _) => Some(text.to_owned()),
         (_, Some("tool_result")) => Some(words(&part["content"])),
@@ -29,7 +31,7 @@ fn words(content: &Value) -> String {
 }
 
 /// A field of Gemini's, which takes both spellings.
-fn either<'a>(object: &'a Value, [camel, snake]: [&str; 2]) -> Option<&'a Value> {
+pub(super) fn either<'a>(object: &'a Value, [camel, snake]: [&str; 2]) -> Option<&'a Value> {
     object.get(camel).or(object.get(snake)).filter(|value| !value.is_null())
 }
 
@@ -153,16 +155,6 @@ impl dyn Protocol {
     }
 }
 
-/// The ids of the calls in a conversation, and those of the results.
-pub fn call_ids(turns: &Value) -> (HashSet<String>, HashSet<String>) {
-    let asked =
-        items(turns).flat_map(|item| message(item).tool_calls).map(|it| if it.id.is_empty() { it.name } else { it.id });
-    let in_blocks = items(turns).flat_map(|item| items(&item["content"])).filter_map(|it| it["tool_use_id"].as_str());
-    let in_blocks = in_blocks.chain(items(turns).flat_map(function_responses).map(|(id, _)| id));
-    let answered = items(turns).filter_map(|item| Some(message(item).result?.id)).chain(in_blocks.map(String::from));
-    (asked.collect(), answered.collect())
-}
-
 /// The part of a request that a person may edit.
 pub fn context_of(body: &Value) -> Value {
     CONTEXT.iter().filter_map(|key| Some((*key, body.get(key).filter(|it| !it.is_null())?.clone()))).collect()
@@ -195,6 +187,16 @@ impl<'a> Outline<'a> {
 
     pub fn is_streamed(self) -> bool {
         self.0["stream"] == true
+    }
+
+    /// Whether the server adds messages that it has kept, so that those of the request are not all.
+    pub fn has_stored_history(self) -> bool {
+        KEPT_HISTORY.iter().any(|key| !self.0[key].is_null()) || self.has_stored_prompt()
+    }
+
+    /// Whether the server may add instructions and tools that it has kept.
+    pub fn has_stored_prompt(self) -> bool {
+        self.0["prompt"].is_object() || either(self.0, ["cachedContent", "cached_content"]).is_some()
     }
 
     /// With those inside a namespace.

@@ -17,9 +17,11 @@ use crate::base::secrets::Secrets;
 use crate::base::{Error, Result, text};
 use crate::capture::{self, AppReply, Verdicts};
 use crate::engine::complaints;
+use crate::findings::Pending;
 use crate::protocol::{self, Outline, ParsedReply, Protocol, ReplyReader};
 use crate::session::{
-    Action, HUNG_UP, Handoff, HandoffEvent, HandoffId, Message, Origin, ReplySource, Slot, State, Text,
+    Action, CallEvent, HUNG_UP, Handoff, HandoffEvent, HandoffId, Message, Origin, ReplySource, SentRequest, Slot,
+    State, Text,
 };
 
 /// How long a client may wait before it tries again.
@@ -206,14 +208,16 @@ impl Exchange {
             let mut state = self.hub.state();
             let ruling = match &self.plan.on_request {
                 Some(work) => Ruling::Repeat(work, self.plan.is_same),
-                None => state.holds_request(&identity.names, identity.is_handed_over),
+                None => {
+                    let sent = self.sent_request();
+                    state.holds_request(&identity.names, identity.is_handed_over, self.pending(identity, &sent, None))
+                }
             };
             if matches!(ruling, Ruling::Pass) {
                 return Ok(identity.slot.clone());
             }
             let context = protocol::context_of(&self.request.body);
-            let mut checks = capture::context_checks(&context);
-            checks.extend(capture::doubled(&self.request.outline, &self.request.messages));
+            let checks = capture::context_checks(&context);
             let slot = identity.slot.clone().held_request();
             let verdicts = Verdicts { checks, to: vec![agent.clone()] };
             let handoff = verdicts.into_handoff(&state.session.writer.run, slot, Some(&context));
@@ -253,6 +257,20 @@ impl Exchange {
             self.pulse();
             let _ = tokio::time::timeout(PULSE, decided.changed()).await;
         }
+    }
+
+    /// As a session has it.
+    pub(super) fn sent_request(&self) -> SentRequest {
+        SentRequest { protocol: self.protocol.name().into(), body: self.request.outline.to_string().into() }
+    }
+
+    pub(super) fn pending<'a>(
+        &'a self,
+        Identity { slot, links, .. }: &'a Identity,
+        request: &'a SentRequest,
+        call: Option<&'a CallEvent>,
+    ) -> Pending<'a> {
+        Pending { agent: &slot.agent, links, messages: &self.request.messages, request: Some(request), call }
     }
 
     pub(super) fn pulse(&self) {

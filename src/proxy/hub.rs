@@ -14,6 +14,7 @@ use super::waiters::{PULSE, Waiters};
 use crate::base::{Error, Result, files, text};
 use crate::capture::slug;
 use crate::engine::{self, Breakpoint, Hit};
+use crate::findings::{self, Pending, Side};
 use crate::handoff::{Check, Verdict};
 use crate::ops::{AppSession, Drive, Pace, Reviews, Watcher};
 use crate::protocol::Outline;
@@ -68,15 +69,17 @@ impl State {
             || self.is_watched && (self.is_stepping && can_fail || has_contract())
     }
 
-    pub fn holds_request(&self, names: &[String], is_handed_over: bool) -> Ruling<'static> {
-        match self.breakpoints.iter().find(|it| names.iter().any(|name| it.stops_before(name))) {
-            Some(it) => Ruling::Stop(Some(Hit {
-                handoff: self.session.writer.run.next_id(),
-                spec: it.spec.clone(),
-                fault: None,
-            })),
-            None if self.is_stepping && is_handed_over => Ruling::Stop(None),
-            None => Ruling::Pass,
+    fn hit_by_a_fault(&self, pending: Pending<'_>, side: Side) -> Option<Hit> {
+        let run = &self.session.writer.run;
+        Breakpoint::hit_by_a_fault(&self.breakpoints, run.next_id(), || findings::fault_in(run, pending, side))
+    }
+
+    pub fn holds_request(&self, names: &[String], is_handed_over: bool, request: Pending<'_>) -> Ruling<'static> {
+        let by_name = self.breakpoints.iter().find(|it| names.iter().any(|name| it.stops_before(name)));
+        let hit = by_name.map(|it| it.hit(self.session.writer.run.next_id()));
+        match hit.or_else(|| self.hit_by_a_fault(request, Side::Request)) {
+            None if !self.is_stepping || !is_handed_over => Ruling::Pass,
+            hit => Ruling::Stop(hit),
         }
     }
 
@@ -84,10 +87,12 @@ impl State {
         &self,
         handoff: &HandoffEvent,
         names: &[String],
-        raw: &str,
+        call: Pending<'_>,
         outline: Outline<'_>,
     ) -> Ruling<'static> {
+        let raw = call.call.map_or("", |call| &call.reply.text);
         let hit = Breakpoint::first_hit(&self.breakpoints, handoff, [names, &[]], |it| it.holds_alone(handoff, raw));
+        let hit = hit.or_else(|| self.hit_by_a_fault(call, Side::Reply));
         let is_rejected = handoff.verdict == Verdict::Fail;
         let is_in_breach =
             is_rejected && self.is_watched && self.session.checker.has_contract(&handoff.slot.agent, outline);

@@ -9,12 +9,13 @@ use super::upstream::{AGENT_HEADER, CONVERSATION_HEADER};
 use crate::base::text;
 use crate::capture::{self, Arrival, slug};
 use crate::protocol::Outline;
-use crate::session::{Caller, Message, Slot};
+use crate::session::{Caller, Link, Message, Slot};
 
 pub struct Identity {
     pub slot: Slot,
     /// All that the agent goes by. A breakpoint or a contract may use any.
     pub names: Vec<String>,
+    pub links: Vec<Link>,
     /// Whether the work has just come from another agent.
     pub is_handed_over: bool,
     pub caller: Caller,
@@ -42,10 +43,10 @@ impl State {
         let short = |id: &str| if id.len() > 128 { text::fingerprint(id) } else { id.trim().to_owned() };
         let (agent, conversation) = (header(AGENT_HEADER, slug), header(CONVERSATION_HEADER, short));
         let caller = Caller { agent, conversation, ..capture::caller_of(outline) };
-        let Arrival { names, inputs, is_handed_over } = self.session.writer.graph.arrival(messages, &caller);
+        let Arrival { names, links, is_handed_over } = self.session.writer.graph.arrival(messages, &caller);
         self.requests += 1;
-        let slot = Slot::first_attempt("", inputs, self.requests);
-        let mut identity = Identity { slot, names, is_handed_over, caller };
+        let slot = Slot::first_attempt("", links.iter().map(|link| link.from).collect(), self.requests);
+        let mut identity = Identity { slot, names, links, is_handed_over, caller };
         self.choose_name(&mut identity);
         identity
     }

@@ -7,11 +7,11 @@ use super::hub::Ruling;
 use super::identity::Identity;
 use super::upstream::Upstream;
 use crate::base::{Error, Result, text};
-use crate::capture::{self, AppReply, COMPLETE, Verdicts};
+use crate::capture::{AppReply, COMPLETE, Verdicts};
 use crate::handoff::{Check, Outcome};
 use crate::protocol::{Answer, Incomplete, Outline, ParsedReply, StopReason};
 use crate::provider;
-use crate::session::{self, CallEvent, Event, HandoffEvent, HandoffId, ReplySource, SentRequest, Slot};
+use crate::session::{self, CallEvent, Event, HandoffEvent, HandoffId, ReplySource, Slot};
 
 /// An app may do something with a reply that was cut off or refused, and nothing with one that is empty.
 fn completeness(reply: &ParsedReply) -> Option<Check> {
@@ -64,8 +64,6 @@ impl Exchange {
             checks.extend(complete);
             verdicts.add_choice(number, checks);
         }
-        verdicts.checks.extend(capture::repeated(&self.request.messages, &app_reply.calls));
-        verdicts.checks.extend(capture::doubled(&self.request.outline, &self.request.messages));
 
         let (run, model) = (&state.session.writer.run, self.model());
         let handoff = HandoffEvent {
@@ -74,11 +72,7 @@ impl Exchange {
             ..verdicts.into_handoff(run, slot.clone(), payload.as_ref())
         };
         let is_live = source == ReplySource::Live;
-        let ruling = match &self.plan.on_reply {
-            Some(work) if !is_live || error.is_none() => Ruling::Repeat(work, !is_live),
-            _ if can_stop => state.holds_reply(&handoff, &identity.names, &app_reply.text, outline),
-            _ => Ruling::Pass,
-        };
+        let (sent, has_failed) = (self.sent_request(), error.is_some());
         let (cost, answers) = (provider::cost_of(&model, &usage), self.fingerprint.clone());
         let (text, tool_calls, reasoning) = (app_reply.text.into(), app_reply.calls, reasoning.into());
         let upstream = self.hub.upstreams.as_ref().filter(|_| is_live).and_then(|all| all.of(&self.head).ok());
@@ -97,10 +91,7 @@ impl Exchange {
             cost,
         };
         let call = CallEvent {
-            request: Some(SentRequest {
-                protocol: self.protocol.name().into(),
-                body: self.request.outline.to_string().into(),
-            }),
+            request: Some(sent.clone()),
             response: Some(session::Response {
                 status: status.as_u16(),
                 body: document.to_string().into(),
@@ -110,6 +101,13 @@ impl Exchange {
             own_request: self.own_request.clone(),
             latency_ms,
             ..CallEvent::recorded(reply, error)
+        };
+        let ruling = match &self.plan.on_reply {
+            Some(work) if !is_live || !has_failed => Ruling::Repeat(work, !is_live),
+            _ if can_stop => {
+                state.holds_reply(&handoff, &identity.names, self.pending(identity, &sent, Some(&call)), outline)
+            }
+            _ => Ruling::Pass,
         };
         let call = run.new_call(slot.clone(), &self.request.messages, call);
         let id = state.add(Some(Event::Call(Box::new(call))), handoff, ruling)?;

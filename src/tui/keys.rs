@@ -27,6 +27,8 @@ pub enum Command {
     Probe,
     Diff,
     DiffFile,
+    Overview,
+    NextFinding,
     Trace,
     Rename,
     Conversations,
@@ -131,6 +133,8 @@ const RUN: &[Binding] = &[
 
 #[rustfmt::skip]
 const FIX: &[Binding] = &[
+    bind(Overview, &["O"], "overview", "Show the whole run, or go back to the panes"),
+    bind(NextFinding, &["f"], "next finding", "Go to the next finding. Enter then goes to its evidence"),
     bind(Trace, &["t"], "trace", "Trace a field or a text through the run"),
     bind(Rerun, &["R"], "re-run", "Re-run the handoff afresh, with the pipeline file as it is now"),
     bind(EditPipeline, &["P"], "edit pipeline", "Edit the pipeline file in $VISUAL or $EDITOR"),
@@ -147,7 +151,7 @@ const LOOK: &[Binding] = &[
     bind(NextPane, &["Tab", "l", "Right"], "pane", "Focus the next pane"),
     bind(PreviousPane, &["Shift-Tab", "h", "Left"], "pane", "Focus the previous pane"),
     bind(FocusPane, &["0", "1", "2", "3", "4"], "pane", "Focus a pane by its number"),
-    bind(Zoom, &["z"], "zoom", "Zoom the focused pane"),
+    bind(Zoom, &["z"], "zoom", "Zoom the focused pane. In the overview, unfold or fold all"),
     bind(Earlier, &["["], "earlier", "Select the previous handoff"),
     bind(Later, &["]"], "later", "Select the next handoff"),
     bind(Down, &["j", "Down"], "scroll", "Move down, or to the next field"),

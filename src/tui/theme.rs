@@ -8,6 +8,7 @@ use crate::base::toml_tree::{Node, Tree};
 use crate::base::{Error, Result, files, folders, text};
 use crate::config::Config;
 use crate::handoff::Outcome;
+use crate::inspect::TextStyle;
 
 const BUILT_IN: [(&str, &str); 3] = [
     ("terminal", include_str!("../../themes/terminal.toml")),
@@ -45,6 +46,19 @@ pub enum Tone {
     String,
     Number,
     Constant,
+}
+
+impl From<TextStyle> for Tone {
+    fn from(style: TextStyle) -> Self {
+        match style {
+            TextStyle::Plain => Self::Text,
+            TextStyle::Heading => Self::Accent,
+            TextStyle::Muted => Self::Muted,
+            TextStyle::Good => Self::Pass,
+            TextStyle::Warn => Self::Warn,
+            TextStyle::Bad => Self::Fail,
+        }
+    }
 }
 
 impl From<Outcome> for Tone {

@@ -2,10 +2,12 @@
 
 mod comparing;
 mod conversations;
+mod findings;
 mod gemini;
 mod graphs;
 mod holding;
 mod naming;
+mod overview;
 mod passing;
 mod replaying;
 mod retrying;

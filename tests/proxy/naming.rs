@@ -116,42 +116,6 @@ fn a_reply_is_held_to_what_its_request_declared() {
 }
 
 #[test]
-fn only_a_loop_and_a_history_that_is_added_to_itself_are_warned_of() {
-    let round = |number: usize, name: &str, result: &str| {
-        let call = json!({"id": format!("id-{number}"), "function": {"name": name, "arguments": "{\"why\": \"x\"}"}});
-        vec![
-            json!({"role": "assistant", "tool_calls": [call]}),
-            json!({"role": "tool", "tool_call_id": call["id"], "content": result}),
-        ]
-    };
-    let said = |role: &str, text: &str| vec![json!({"role": role, "content": text})];
-    let (there, back, go_on) = ("transfer_to_a", "transfer_to_b", "Please go on with the next part of it.");
-    for (history, call, warning) in [
-        (vec![], "test", ""),
-        (vec![round(1, "test", "red")], "test", ""),
-        (vec![round(1, "test", "red"), round(2, "test", "red")], "test", "test is called a third time"),
-        (vec![round(1, "test", "10%"), round(2, "test", "60%")], "test", ""),
-        (vec![round(1, "test", "red"), round(2, "edit", "ok"), round(3, "test", "red")], "test", ""),
-        (vec![round(1, there, "ok"), round(2, back, "ok")], there, "only passed the work around"),
-        (vec![round(1, there, "ok"), said("assistant", "A draft"), round(2, back, "ok")], there, ""),
-        (vec![said("assistant", "1"), said("user", go_on), said("assistant", "2"), said("user", go_on)], "test", ""),
-        (vec![said("assistant", "When?"), said("user", QUESTION), said("assistant", "When?")], "test", "is sent twice"),
-        (vec![said("user", go_on), said("user", go_on)], "test", "is sent twice"),
-    ] {
-        let exchange =
-            || (asking("You are Clerk.", &["test", there], &history.concat()), calling(call, r#"{"why":"x"}"#));
-        let report = recorded(&upstream([]), "", vec![exchange(), exchange()]);
-        let checks = report["handoffs"][1]["checks"].as_array().unwrap();
-        let warned =
-            Vec::from_iter(checks.iter().filter(|it| it["result"] != "pass").map(|it| it["detail"].to_string()));
-        assert!(
-            warned.len() == usize::from(!warning.is_empty()) && warned.concat().contains(warning),
-            "{history:?}: {warned:?}"
-        );
-    }
-}
-
-#[test]
 fn contracts_add_checklists_by_agent_and_by_tool() {
     let sandbox = upstream([]);
     sandbox.write(

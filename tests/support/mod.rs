@@ -257,3 +257,9 @@ pub fn check(handoff: &Value, name: &str) -> String {
     let check = handoff["checks"].as_array().unwrap().iter().find(|check| check["name"] == name).unwrap();
     format!("{}: {}", check["result"].as_str().unwrap(), check["detail"].as_str().unwrap_or_default())
 }
+
+/// Each as its handoff, its kind and its level.
+pub fn findings(report: &Value) -> Vec<String> {
+    let words = |finding: &Value| ["handoff", "kind", "level"].map(|key| finding[key].as_str().unwrap()).join(" ");
+    report["findings"].as_array().unwrap().iter().map(words).collect()
+}

@@ -35,6 +35,29 @@ fn handoff_in(call: &ToolRequest) -> Option<(&'static HandoffTool, String)> {
     tools.find_map(|tool| Some((tool, receiver(tool)?))).filter(|(_, name)| !name.is_empty())
 }
 
+/// A call that gives work to another agent.
+pub struct Handover {
+    pub receiver: String,
+    /// The argument that names the receiver, unless the tool's own name does.
+    pub argument: Option<&'static str>,
+    pub sender_goes_on: bool,
+}
+
+pub fn handover(call: &ToolRequest) -> Option<Handover> {
+    handoff_in(call).map(|(tool, receiver)| {
+        let argument = if let Receiver::InArgument { argument, .. } = tool.receiver { Some(argument) } else { None };
+        Handover { receiver, argument, sender_goes_on: tool.sender_goes_on }
+    })
+}
+
+/// Whether a tool gives work to another agent, whatever it is called with.
+pub fn is_a_handoff_tool(name: &str) -> bool {
+    ALL.iter().flat_map(|habits| habits.handoff_tools).any(|it| match it.receiver {
+        Receiver::AfterPrefix(prefix) => name.starts_with(prefix),
+        Receiver::InArgument { tool, .. } => tool == name,
+    })
+}
+
 /// The agent that a call gives work to, if it is that kind of call.
 pub fn receiver(call: &ToolRequest) -> Option<String> {
     handoff_in(call).map(|(_, name)| name)

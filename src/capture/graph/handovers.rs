@@ -6,7 +6,7 @@ use super::agents::{Name, Source};
 use super::history::{Certainty, Found, Reader};
 use super::senders::Senders;
 use super::turn::{Said, ToolCall};
-use super::words::{contains, words};
+use crate::base::words::{contains, words};
 use crate::capture::frameworks::{handed_over_to, slug};
 use crate::session::{Evidence, Role};
 

@@ -6,7 +6,7 @@ use super::agents::{Name, Source};
 use super::known::Known;
 use super::quotes::Quote;
 use super::turn::{Asked, Request, key_of_call, key_of_message};
-use super::words::{PHRASE, contains, hash, words};
+use crate::base::words::{PHRASE, contains, hash, words};
 use crate::capture::frameworks::{is_history, sender_of};
 use crate::session::{Evidence, Message, Role};
 

@@ -3,8 +3,8 @@
 use std::borrow::Cow;
 
 use super::quotes::Quotes;
-use super::words::{hash, words};
 use crate::base::text::is_among;
+use crate::base::words::{has_one_of, hash, plain_words, words};
 use crate::capture::frameworks::{own_instructions, slug};
 
 /// A heading or a label with one of these stands before text that the app has filled in.
@@ -31,14 +31,6 @@ const NAMELESS: &str = "app";
 pub struct Keys {
     pub strict: u64,
     pub loose: u64,
-}
-
-fn plain_words(text: &str) -> impl Iterator<Item = &str> {
-    text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty())
-}
-
-fn has_one_of(list: &str, text: &str) -> bool {
-    plain_words(text).any(|word| is_among(list, &word.to_lowercase()))
 }
 
 /// The start of a message, if it reads like a template of the app's. Its order may also come last, after the data.

@@ -6,8 +6,8 @@ use super::agents::Agent;
 use super::instructions::Keys;
 use super::quotes::Quotes;
 use super::turn::{Request, Said, Turn};
-use super::words::{ByHash, Hashes};
-use crate::session::Evidence;
+use crate::base::words::{ByHash, Hashes};
+use crate::session::{Evidence, Link};
 
 /// How far back an open transfer, task or choice is looked for, and the like.
 pub const RECENT_TURNS: usize = 256;
@@ -71,6 +71,11 @@ impl Known {
         // Both times are rounded.
         let overlaps = self.turns[turn].ended.zip(request.started).is_some_and(|(end, start)| end > start + 1);
         self.turns[turn].said.as_ref().filter(|_| !overlaps && self.may_share_a_conversation(turn, request))
+    }
+
+    /// To the handoff of a turn whose reply has gone to the app.
+    pub fn link(&self, (turn, evidence): (usize, Evidence)) -> Option<Link> {
+        Some(Link { from: self.turns[turn].said.as_ref()?.handoff, evidence })
     }
 
     /// The latest first.

@@ -7,7 +7,7 @@ use super::agents::settle_names;
 use super::known::Known;
 use super::learning::Changes;
 use super::turn::Turn;
-use crate::session::{Evidence, Handoff, HandoffId, Label, Link, Run, Slot};
+use crate::session::{Evidence, Handoff, HandoffId, Label, Run, Slot};
 
 #[derive(Default)]
 pub struct Labels {
@@ -58,10 +58,7 @@ impl Labels {
         let mut slot = Slot { agent: name.clone(), ..handoff.slot.clone() };
         // A call whose request was held comes from that, and the request from the senders.
         if run.preparations(&slot).next().is_none() {
-            let link = |&(sender, evidence): &(usize, Evidence)| {
-                Some(Link { from: known.turns[sender].said.as_ref()?.handoff, evidence })
-            };
-            links.extend(turn.links.iter().filter_map(link));
+            links.extend(turn.links.iter().filter_map(|link| known.link(*link)));
             (slot.inputs, slot.position) = (links.iter().map(|link| link.from).collect(), self.positions[index]);
         }
         let slot = if slot.prepares.is_some() { slot.held_request() } else { slot };

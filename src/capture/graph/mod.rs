@@ -12,23 +12,24 @@ mod quotes;
 mod reading;
 mod senders;
 mod turn;
-mod words;
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
 use agents::{Agent, Source, settle_names};
+pub use instructions::is_from_a_person;
 use known::Known;
 use labels::Labels;
 use learning::Changes;
+pub use turn::named_next;
 use turn::{Asked, Request};
-use words::{ByHash, hash};
 
 use super::checks::AppReply;
 use crate::base::json;
+use crate::base::words::{ByHash, hash};
 use crate::pipeline::Checklists;
 use crate::protocol::{self, Outline};
-use crate::session::{Call, Caller, Handoff, HandoffId, Message, Run};
+use crate::session::{Call, Caller, Handoff, HandoffId, Link, Message, Run};
 
 #[derive(Default)]
 pub struct Graph {
@@ -48,7 +49,7 @@ pub struct Graph {
 pub struct Arrival {
     /// Its name first, then the others that it goes by.
     pub names: Vec<String>,
-    pub inputs: Vec<HandoffId>,
+    pub links: Vec<Link>,
     /// Whether the work has just come from another agent.
     pub is_handed_over: bool,
 }
@@ -158,7 +159,7 @@ impl Graph {
         let links = &reading.senders.links;
         Arrival {
             names: all.get(index).cloned().into_iter().chain(others).collect(),
-            inputs: links.iter().filter_map(|(turn, _)| Some(known.turns[*turn].said.as_ref()?.handoff)).collect(),
+            links: links.iter().filter_map(|link| known.link(*link)).collect(),
             is_handed_over: links.iter().any(|(turn, _)| known.turns[*turn].agent != index),
         }
     }

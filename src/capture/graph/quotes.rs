@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
 
-use super::words::{ByHash, Hashes, PHRASE, phrases};
+use crate::base::words::{ByHash, Hashes, PHRASE, phrases};
 
 /// How many of the latest replies that have a phrase are looked at.
 const MOST_WITH_A_PHRASE: usize = 16;

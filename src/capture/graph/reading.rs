@@ -6,7 +6,7 @@ use super::instructions::{self, Keys};
 use super::known::{Known, RECENT_TURNS};
 use super::senders::Senders;
 use super::turn::{Asked, Request};
-use super::words::{PHRASE, hash, words};
+use crate::base::words::{PHRASE, hash, words};
 use crate::capture::frameworks::{own_name, sender_of};
 use crate::session::{Evidence, Role};
 

@@ -4,9 +4,9 @@ use std::sync::{Arc, OnceLock};
 
 use serde_json::Value;
 
-use super::words::{Hashes, PHRASE, contains, hash, phrases, words};
 use crate::base::json;
 use crate::base::text::{is_among, name_words};
+use crate::base::words::{Hashes, PHRASE, contains, hash, phrases, words};
 use crate::capture::checks::AppReply;
 use crate::capture::frameworks::{calls_in, handed_over_to, receiver, slug};
 use crate::session::{Caller, Evidence, HandoffId, Message, ToolRequest};
@@ -174,6 +174,13 @@ fn strings_in(text: &str) -> Vec<(String, String)> {
 fn named_in(fields: &str, (field, value): &(String, String)) -> Option<String> {
     let is_such_a_field = name_words(field).iter().any(|word| is_among(fields, word));
     Some(value).filter(|_| is_such_a_field).and_then(|value| as_a_name(value))
+}
+
+/// The fields of a JSON text that say who is next, each with the name that it gives.
+pub fn named_next(text: &str) -> Vec<(String, String)> {
+    const NEXT: &str = "next goto agent subagent speaker worker assignee";
+    let is_only_that = |field: &str| name_words(field).iter().all(|it| is_among(NEXT, it) || is_among("name type", it));
+    strings_in(text).into_iter().filter(|it| is_only_that(&it.0) && named_in(NEXT, it).is_some()).collect()
 }
 
 fn as_a_name(text: &str) -> Option<String> {

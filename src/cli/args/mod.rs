@@ -32,6 +32,9 @@ pub struct Cli {
     /// Colours of the workbench: terminal, dark, light, or one of your own
     #[arg(long, global = true, value_name = "NAME", display_order = 100)]
     pub theme: Option<String>,
+    /// Report no finding of this kind, such as prompt-jump. May be repeated
+    #[arg(long, global = true, value_name = "KIND", value_delimiter = ',', display_order = 101)]
+    pub allow: Vec<String>,
 }
 
 #[derive(Subcommand)]
@@ -218,12 +221,11 @@ pub enum Command {
         #[arg(long, value_name = "BUILT-IN", default_value = "researcher-writer")]
         from: String,
     },
-    /// Find the mistakes in a pipeline without calling a model
-    #[command(after_help = "Example:\n  baton check triage.toml")]
-    Check {
-        /// A pipeline file or a built-in name
-        pipeline: PathBuf,
-    },
+    /// Print the findings of a run, or the mistakes in a pipeline, without calling a model
+    #[command(after_help = "Examples:
+  baton check run.jsonl --allow prompt-jump    # exits 1 on a fault
+  baton check triage.toml")]
+    Check(Check),
     /// Print the script that completes Baton's commands in a shell
     #[command(after_help = "Examples:
   source <(baton completions bash)    # in ~/.bashrc

@@ -320,3 +320,16 @@ pub struct Save {
     #[command(flatten)]
     pub on: OnBranch,
 }
+
+#[derive(Args)]
+pub struct Check {
+    /// A session, a fixture, a pipeline file or a built-in's name
+    pub file: PathBuf,
+    #[command(flatten)]
+    pub on: OnBranch,
+    #[command(flatten)]
+    pub within: InConversation,
+    /// Print the findings as JSON
+    #[arg(long)]
+    pub json: bool,
+}

@@ -31,7 +31,7 @@ impl Calls {
 
 #[derive(Args)]
 pub struct BreakpointArgs {
-    /// Pause at AGENT (or only to:AGENT, from:AGENT), at warn or fail, or where an expression such as
+    /// Pause at AGENT (or only to:AGENT, from:AGENT), at warn, fail or finding, or where an expression such as
     /// "payload.risk == 'high'" holds. May be repeated
     #[arg(long = "break", value_name = "WHERE")]
     pub specs: Vec<String>,

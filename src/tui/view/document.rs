@@ -8,7 +8,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::{Language, highlight};
 use crate::base::text;
-use crate::inspect::{Report, TextStyle};
+use crate::inspect::Report;
 use crate::tui::theme::Tone;
 
 /// A longer line is broken up, so that no line costs more than this to wrap.
@@ -57,15 +57,7 @@ impl From<Report> for Document {
     fn from(report: Report) -> Self {
         let mut document = Self::default();
         for (style, text) in report.0 {
-            let tone = match style {
-                TextStyle::Plain => Tone::Text,
-                TextStyle::Heading => Tone::Accent,
-                TextStyle::Muted => Tone::Muted,
-                TextStyle::Good => Tone::Pass,
-                TextStyle::Warn => Tone::Warn,
-                TextStyle::Bad => Tone::Fail,
-            };
-            document.append(&text, tone);
+            document.append(&text, style.into());
         }
         document
     }

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use tokio::sync::oneshot;
 
 use super::overlay::Overlay;
+use super::overview::Marks;
 use crate::base::{Error, Progress, Result, json};
 use crate::session::{HandoffId, Run};
 use crate::tui::theme::Tone;
@@ -20,6 +21,7 @@ pub enum Outcome {
         handoff: Option<HandoffId>,
         forward: bool,
     },
+    Marks(Marks),
     Notice(String, Tone),
 }
 

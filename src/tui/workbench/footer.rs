@@ -8,6 +8,9 @@ use crate::tui::keys::Command::*;
 use crate::tui::keys::{self, At, Command, hint};
 use crate::tui::theme::Tone;
 
+/// The Run pane shows fewer handoffs than these at a glance.
+const WORTH_AN_OVERVIEW: usize = 4;
+
 /// `of_the_panes` come first. Of the `offers`, only those that can be used now are shown.
 pub fn hints(
     here: &Selection<'_>,
@@ -24,6 +27,9 @@ pub fn hints(
     commands.splice(commands.len().min(3)..commands.len().min(3), has_memory.then_some(Memory));
     commands
         .splice(commands.len().min(2)..commands.len().min(2), here.has_several_conversations.then_some(Conversations));
+    let is_long = here.run.branch().order.len() >= WORTH_AN_OVERVIEW;
+    let looking = [(!here.findings.all().is_empty()).then_some(NextFinding), is_long.then_some(Overview)];
+    commands.splice(commands.len().min(2)..commands.len().min(2), looking.into_iter().flatten());
     let at = match here.target() {
         _ if here.selected_tool().is_some() => At::Tool,
         Ok((handoff, _)) if handoff.is_question() => At::Question,

@@ -1,4 +1,4 @@
-//! The top line: the run's name, who answers its calls, where it stands, and its totals.
+//! The top line: the run's name, who answers its calls, where it stands, its findings and its totals.
 
 use ratatui::Frame;
 use ratatui::layout::Rect;
@@ -15,7 +15,8 @@ pub fn draw(state: &RunState, frame: &mut Frame<'_>, area: Rect, situation: &Sit
     let (source, source_tone) = source(state);
     let spinner = state.in_flight.first().map(|flight| format!("{} ", flight.spinner())).unwrap_or_default();
     let (badge, name) = (format!(" {spinner}{} ", situation.badge), fit(&state.run.start.name, 24));
-    let room = usize::from(area.width).saturating_sub(badge.width() + name.width() + 12);
+    let tally = state.findings.tally().map(|tally| format!(" {tally}")).unwrap_or_default();
+    let room = usize::from(area.width).saturating_sub(badge.width() + name.width() + tally.width() + 12);
     let source = fit(&source, room.max(8));
 
     let total = &state.run.total;
@@ -31,8 +32,9 @@ pub fn draw(state: &RunState, frame: &mut Frame<'_>, area: Rect, situation: &Sit
     ];
     let badge = Span::styled(badge, theme.style(situation.tone).bold().reversed());
     frame.render_widget(Line::from(left), area);
+    let tally = span(&tally, if state.findings.first_fault().is_some() { Tone::Fail } else { Tone::Warn }, theme);
     frame.render_widget(
-        Line::from(vec![badge, span(&totals, Tone::Muted, theme), Span::raw(" ")]).right_aligned(),
+        Line::from(vec![badge, tally, span(&totals, Tone::Muted, theme), Span::raw(" ")]).right_aligned(),
         area,
     );
 }

@@ -18,6 +18,10 @@ pub enum Intent {
     Ask(Question),
     Show(Subject),
     CloseOverlay,
+    OpenOverview,
+    NextFinding,
+    /// Of a finding, both by their index.
+    GoToEvidence(usize, usize),
     Select(HandoffId),
     /// That of this handoff, or else all.
     ShowConversation(Option<HandoffId>),

@@ -40,7 +40,9 @@ fn state_of(run: Run, session: PathBuf) -> RunState {
         true => run.current_pipeline().map(Arc::new).map(Rules::Pipeline),
         false => Checker::of(&run).map(Arc::new).map(Rules::Requests),
     };
-    RunState::new(run, rules, Vec::new(), Some(session))
+    let mut state = RunState::new(run, rules, Vec::new(), Some(session));
+    state.findings.look_again(&state.run);
+    state
 }
 
 impl ItemView {
@@ -153,7 +155,13 @@ impl ItemView {
 
     /// `None` where nothing is being done on another thread.
     pub async fn finish_work(&mut self) -> Option<()> {
-        self.view.next_work().await.map(|work| self.view.take_in(&self.state, work))
+        let Self { state, view } = self;
+        tokio::select! {
+            Some(work) = view.next_work() => view.take_in(state, work),
+            Some(has_changed) = state.findings.arrived(&state.run) => view.take_findings(has_changed),
+            else => return None,
+        }
+        Some(())
     }
 
     /// That of its editor, dialog or overlay, if it has one.

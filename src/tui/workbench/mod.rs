@@ -6,13 +6,16 @@ mod branches;
 mod calls;
 mod dialog;
 mod edit;
+mod evidence;
 mod field_keys;
 mod footer;
+mod found;
 mod header;
 mod intent;
 mod item_view;
 mod offers;
 mod overlay;
+mod overview;
 mod panes;
 mod pipeline_file;
 mod plan;
@@ -34,6 +37,7 @@ use std::path::PathBuf;
 use app::App;
 use background::{Background, Outcome};
 use crossterm::event::Event;
+use found::Found;
 use intent::{Intent, Subject};
 pub use item_view::{ItemView, Request};
 pub use overlay::Overlay;
@@ -54,12 +58,17 @@ use crate::proxy::{News, Proxy};
 use crate::runner::ProbePlan;
 use crate::session::Status;
 
+/// A run with fewer calls has its findings before its first paint.
+const QUICK_TO_READ: usize = 200;
+
 pub struct Workbench {
     state: RunState,
     view: View,
     worker: Worker,
     /// Whether the worker has a job.
     busy: bool,
+    /// Whether no key has come, while the first findings are awaited.
+    is_untouched: bool,
     /// How many reviews from other processes the screen has shown.
     reviews_seen: usize,
     /// What came during work in the background, and is to act on its result.
@@ -97,8 +106,15 @@ impl Workbench {
         Self::start(state, view, Source::App(Box::new(proxy)))
     }
 
-    fn start(state: RunState, view: View, source: Source) -> Result<Self> {
+    fn start(mut state: RunState, mut view: View, source: Source) -> Result<Self> {
+        match state.run.calls.len() {
+            ..QUICK_TO_READ => state.findings = Found::at_once(&state.run),
+            _ => state.findings.look_again(&state.run),
+        }
+        let is_untouched = state.findings.is_under_way();
+        view.start_at_a_fault(&state);
         Ok(Self {
+            is_untouched,
             state,
             view,
             worker: Worker::start(source)?,
@@ -168,7 +184,10 @@ impl Workbench {
                 let yours = (!is_a_comment).then(|| view.give_way(state, item)).flatten().unwrap_or_default();
                 view.notice = Some((format!("{} {yours}", chrome::sentence(&notice)), Tone::Warn));
             }
-            WorkerMessage::Replaced(snapshot) => (*state, *view) = read_only(*snapshot, state.opened.take(), true),
+            WorkerMessage::Replaced(snapshot) => {
+                (*state, *view) = read_only(*snapshot, state.opened.take(), true);
+                state.findings.look_again(&state.run);
+            }
             WorkerMessage::Update(Update::Moved { session, notice }) => {
                 (state.session, view.notice) = (Some(session), Some((notice, Tone::Warn)));
             }
@@ -274,6 +293,7 @@ impl LiveScreen for Workbench {
     }
 
     fn input(&mut self, event: Event) -> Option<Effect> {
+        self.is_untouched &= !event.is_key();
         if self.view.background.is_some() {
             self.typed_ahead.push_back(event);
             return None;
@@ -297,6 +317,12 @@ impl LiveScreen for Workbench {
         tokio::select! {
             report = worker.report() => self.take_in(report?)?,
             Some(()) = state.pipeline_file.changed() => {}
+            Some(has_changed) = state.findings.arrived(&state.run) => {
+                view.take_findings(has_changed);
+                if std::mem::take(&mut self.is_untouched) {
+                    view.start_at_a_fault(state);
+                }
+            }
             Some(work) = view.next_work() => view.take_in(state, work),
         }
         Ok(())

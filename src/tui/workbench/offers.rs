@@ -47,6 +47,7 @@ pub fn which_breakpoint(here: &Selection<'_>) -> Result<Picker> {
     let names = here.rules()?.agents(&here.run);
     let mut specs: Vec<(&str, &str)> = (names.into_iter().map(|name| (name.as_str(), "before and after it")))
         .chain([(Breakpoint::WARN, "at any warning"), (Breakpoint::FAIL, "at a rejection, before the retry")])
+        .chain([(Breakpoint::FINDING, "at a fault, before it is sent on")])
         .collect();
     for set in &here.breakpoints {
         specs.extend(specs.iter().all(|(spec, _)| *spec != set.spec).then_some((set.spec.as_str(), "")));

@@ -45,6 +45,12 @@ pub fn plan(here: &Selection<'_>, command: Command) -> Result<Intent> {
         }
         Rename if here.is_followed => return Err(Error::new("with --read-only, Baton changes nothing")),
         Rename => Intent::Ask(Question::Name(here.target()?.0.id)),
+        Overview => Intent::OpenOverview,
+        NextFinding if here.findings.is_under_way() && here.findings.all().is_empty() => {
+            return Err(Error::new("the findings are still being worked out"));
+        }
+        NextFinding if here.findings.all().is_empty() => return Err(Error::new("there is no finding on this branch")),
+        NextFinding => Intent::NextFinding,
         Help => Intent::Show(Subject::Help),
         Search => Intent::Ask(Question::Search),
         Quit => Intent::Effect(Effect::Quit),

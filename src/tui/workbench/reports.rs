@@ -48,17 +48,10 @@ pub fn overlay(here: &Selection<'_>, subject: Subject, is_exact: bool) -> Result
             });
         }
         Subject::Preview(index) => preview(here, index, is_exact)?,
-        Subject::Trace(text) => {
-            return in_background("Tracing", run, move |run, progress| Trace::of(run, &text, progress).map(trace));
-        }
-        Subject::TraceOfField(field) => {
-            let payload = here.target()?.0.value();
-            return in_background("Tracing", run, move |run, progress| {
-                let is_no_field = payload.as_ref().is_none_or(|it| it.get("input").is_none());
-                let input = field.strip_prefix("input.").filter(|_| is_no_field);
-                let (field, from) = input.map_or((&*field, payload.as_ref()), |input| (input, None));
-                Trace::of_field(run, field, from, progress).map(trace)
-            });
+        Subject::Trace(_) | Subject::TraceOfField(_) => {
+            let as_text =
+                |trace: Trace<'_>| Overlay { leads_to: trace.turning_point(), ..Overlay::new("Trace", trace.report()) };
+            return trace(here, subject, move |trace| Outcome::Overlay(as_text(trace).into())).map(Report::UnderWay);
         }
         Subject::Memory => {
             let report =
@@ -96,8 +89,23 @@ pub fn help(sections: &keys::Sections) -> Overlay {
     Overlay::new("Keys", document)
 }
 
-fn trace(trace: Trace<'_>) -> Overlay {
-    Overlay { leads_to: trace.turning_point(), ..Overlay::new("Trace", trace.report()) }
+/// Of a text or a field.
+pub fn trace(
+    here: &Selection<'_>,
+    subject: Subject,
+    show: impl FnOnce(Trace<'_>) -> Outcome + Send + 'static,
+) -> Result<Background> {
+    let payload = here.target()?.0.value();
+    Background::start("Tracing", &here.run, move |run, progress| match subject {
+        Subject::TraceOfField(field) => {
+            let is_no_field = payload.as_ref().is_none_or(|it| it.get("input").is_none());
+            let input = field.strip_prefix("input.").filter(|_| is_no_field);
+            let (field, from) = input.map_or((&*field, payload.as_ref()), |input| (input, None));
+            Trace::of_field(run, field, from, progress).map(show)
+        }
+        Subject::Trace(text) => Trace::of(run, &text, progress).map(show),
+        _ => Err(Error::new("there is nothing to trace")),
+    })
 }
 
 #[derive(Clone, Copy)]

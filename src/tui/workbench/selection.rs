@@ -7,6 +7,7 @@ use super::state::RunState;
 use super::tree::Tree;
 use crate::base::{Error, Result};
 use crate::engine::{self, ToolLocation};
+use crate::findings::Finding;
 use crate::session::{CallId, Handoff, HandoffId, Standing, State, ToolUse};
 
 pub struct Selection<'a> {
@@ -32,6 +33,11 @@ impl<'a> Selection<'a> {
 
     pub fn selected_handoff(&self) -> Option<HandoffId> {
         if let Some(Row::Handoff(id)) = self.row.clone() { Some(id) } else { None }
+    }
+
+    /// Each with its index among all.
+    pub fn findings_here(&self) -> Vec<(usize, Finding)> {
+        self.row.iter().flat_map(|row| self.findings.of_row(&self.run, row)).collect()
     }
 
     /// The handoff that a decision applies to: the selected one, or the one that a selected attempt comes from.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::app::App;
+use super::found::Found;
 use super::pipeline_file::PipelineFile;
 use crate::base::{Error, Result};
 use crate::capture::Graph;
@@ -41,6 +42,7 @@ pub struct RunState {
     /// Folded only from events that are on disk.
     pub run: Run,
     pub(super) graph: Graph,
+    pub findings: Found,
     pub has_several_conversations: bool,
     /// The error says why the run can only be looked at.
     pub rules: Result<Rules>,
@@ -67,6 +69,7 @@ impl RunState {
             has_several_conversations: run.has_several_conversations(),
             run,
             graph: Graph::default(),
+            findings: Found::default(),
             rules,
             pipeline_file,
             app,
@@ -90,6 +93,7 @@ impl RunState {
     pub fn apply_all(&mut self, events: Vec<Event>) -> Result<()> {
         events.into_iter().try_for_each(|event| self.apply(event))?;
         self.graph.catch_up(&mut self.run);
+        self.findings.look_again(&self.run);
         self.has_several_conversations = self.run.has_several_conversations();
         Ok(())
     }

@@ -211,17 +211,30 @@ impl Tree {
         self.following = self.index == self.past.len();
     }
 
-    /// Gives `false` for a handoff that is not on the branch. One of another conversation has that shown.
     pub fn select(&mut self, run: &Run, id: HandoffId) -> bool {
-        if self.conversation.is_some() && run.find(id).is_some() && !self.past.contains(&Row::Handoff(id)) {
+        self.select_row(run, &Row::Handoff(id))
+    }
+
+    /// Gives `false` for a row that is not on the branch. A handoff of another conversation has that shown.
+    pub fn select_row(&mut self, run: &Run, row: &Row) -> bool {
+        if let Row::Handoff(id) = *row
+            && self.conversation.is_some()
+            && run.find(id).is_some()
+            && !self.past.contains(row)
+        {
             self.conversation = Some(id);
             self.extend_past(run);
         }
-        let found = self.past.iter().position(|row| *row == Row::Handoff(id));
+        let found = self.past.iter().chain(&self.ahead).position(|it| it == row);
         let Some(index) = found.filter(|_| !self.is_pinned) else { return false };
         self.index = index;
         self.move_by(0);
         true
+    }
+
+    /// The attempts that are in flight or come next.
+    pub fn awaited(&self) -> Vec<Slot> {
+        self.ahead.iter().filter_map(|row| if let Row::Due(slot) = row { Some(slot.clone()) } else { None }).collect()
     }
 
     pub fn pin(&mut self, item: Item) {
@@ -285,6 +298,8 @@ impl Tree {
         let [first, second] = fit_route(&title.0, &note.0, room);
         let pointer = span(if selected { "▶" } else { " " }, Tone::Text, theme);
         let title = span(&format!(" {first}"), if selected { Tone::Text } else { title.1 }, theme);
+        let found = state.findings.of_row(&state.run, &row).into_iter().map(|(_, it)| it).min_by_key(|it| it.level);
+        let found = found.map(|it| (fit(&format!("{} {}", it.level.sign(), it.kind), room), it.level.style().into()));
         let line = Line::from(vec![pointer, span(sign.0, sign.1, theme), title]);
         let words = match (&row, &state.run.branch().output) {
             (Row::Output, Some(Output::Value(value))) => inspect::first_words_of_value(&value.0),
@@ -296,8 +311,11 @@ impl Tree {
             }
             _ => String::new(),
         };
-        let below =
-            [(second, note.1), (fit(&words, room), Tone::Muted)].into_iter().filter(|(text, _)| !text.is_empty());
+        let below = [(second, note.1)]
+            .into_iter()
+            .chain(found)
+            .chain([(fit(&words, room), Tone::Muted)])
+            .filter(|(text, _)| !text.is_empty());
         let below = below.map(|(text, tone)| span(&format!("   {text}"), tone, theme).into());
         [if selected { line.style(theme.style(Tone::Selected)) } else { line }].into_iter().chain(below).collect()
     }

@@ -12,6 +12,7 @@ use super::edit::{self, Editing};
 use super::field_keys::plan_for_field;
 use super::intent::{FieldAction, Intent, Subject};
 use super::overlay::Overlay;
+use super::overview::{Marks, Overview};
 use super::panes::Panes;
 use super::plan::{IN_FLIGHT, plan};
 use super::row::{Pane, Part, Row};
@@ -44,6 +45,7 @@ pub enum Work {
 pub struct View {
     pub tree: Tree,
     pub panes: Panes,
+    pub overview: Overview,
     pub editing: Editing,
     pub overlay: Option<Overlay>,
     dialog: Option<Dialog>,
@@ -56,15 +58,15 @@ pub struct View {
 
 impl View {
     pub fn new(state: &RunState) -> Self {
-        let (tree, panes, overlay, dialog, answered, background, notice) = Default::default();
+        let (tree, panes, overview, overlay, dialog, answered, background, notice) = Default::default();
         let mut view =
-            Self { tree, panes, editing: Editing::new(state), overlay, dialog, answered, background, notice };
+            Self { tree, panes, overview, editing: Editing::new(state), overlay, dialog, answered, background, notice };
         view.tree.follow(None);
         view.refresh(state, true);
         view
     }
 
-    fn selection<'a>(&self, state: &'a RunState) -> Selection<'a> {
+    pub(super) fn selection<'a>(&self, state: &'a RunState) -> Selection<'a> {
         Selection::of(state, &self.tree, self.panes.focus)
     }
 
@@ -81,7 +83,12 @@ impl View {
     pub fn refresh(&mut self, state: &RunState, follow: bool) {
         // An app's other calls go on while one is being worked on.
         self.tree.refresh(state, follow && !(self.is_working() && state.run.driver().runs_by_itself()));
-        self.panes.outdated = true;
+        (self.panes.outdated, self.overview.outdated) = (true, true);
+    }
+
+    pub fn take_findings(&mut self, have_changed: bool) {
+        self.panes.outdated |= have_changed;
+        self.overview.outdated |= have_changed;
     }
 
     /// Another person has decided or changed `item`, so what was being typed about it no longer applies.
@@ -123,8 +130,11 @@ impl View {
         }
     }
 
-    fn update_panes(&mut self, state: &RunState) {
-        if self.panes.update(&self.selection(state), self.editing.editor.is_some()) {
+    /// Or the overview, while that takes their place.
+    pub(super) fn update_panes(&mut self, state: &RunState) {
+        if self.overview.is_open {
+            self.overview.update(state, &self.tree);
+        } else if self.panes.update(&self.selection(state), self.editing.editor.is_some()) {
             self.judge_afresh();
         }
     }
@@ -186,6 +196,7 @@ impl View {
             match outcome {
                 Outcome::Overlay(overlay) => self.overlay = Some(*overlay),
                 Outcome::Found { handoff, forward } => self.search(state).go_on_in(handoff, forward)?,
+                Outcome::Marks(marks) => self.overview.mark(state, &mut self.tree, marks)?,
                 Outcome::Notice(message, tone) => self.notice = Some((message, tone)),
             }
             Ok(())
@@ -193,7 +204,7 @@ impl View {
         self.finish_input(result.as_ref().err());
     }
 
-    /// A key goes to the overlay, then to the panes, and what neither takes acts on the run.
+    /// A key goes to the overlay, then to the overview or the panes, and what neither takes acts on the run.
     fn command(&mut self, state: &RunState, command: Command, key: KeyEvent) -> Result<Vec<Intent>> {
         use Command::*;
         let (here, name) = (self.selection(state), keys::name(key));
@@ -206,6 +217,12 @@ impl View {
         let shown_call = self.overlay.as_ref().and_then(Overlay::call);
         self.overlay
             .take_if(|_| ![Quit, Suspend, Curl, Copy, Exact, Search, NextMatch, PreviousMatch].contains(&command));
+        if self.overview.is_open && self.overlay.is_none() {
+            if let Some(result) = self.overview.command(state, &mut self.tree, command) {
+                return result;
+            }
+            self.panes.update(&here, false);
+        }
         let focus = self.panes.focus;
         match command {
             Curl | Copy if command == Curl || shown_call.is_some() => {
@@ -224,6 +241,12 @@ impl View {
             }
             Back if state.is_waiting_for_a_call() || state.comparing => return Ok(vec![Intent::Cancel]),
             Earlier | Later => self.tree.move_by(if command == Later { 1 } else { -1 }),
+            Enter
+                if focus == Pane::Checklist
+                    && let Some((finding, evidence)) = self.panes.selected_finding() =>
+            {
+                return Ok(vec![Intent::GoToEvidence(finding, evidence.unwrap_or(0))]);
+            }
             Enter if focus == Pane::Checklist => {
                 return Ok(vec![Intent::GoToProblem(self.panes.refused_field().map(String::from))]);
             }
@@ -257,7 +280,8 @@ impl View {
     fn mouse(&mut self, state: &RunState, mouse: MouseEvent) -> Result<Option<Intent>> {
         let at = Position::new(mouse.column, mouse.row);
         let is_its_own = |pane: &Pane| *pane != Pane::Run || !self.tree.is_pinned || self.overlay.is_some();
-        let Some(pane) = self.panes.pane_at(at).filter(is_its_own) else { return Ok(None) };
+        let pane = if self.overview.is_open { Some(Pane::Run) } else { self.panes.pane_at(at).filter(is_its_own) };
+        let Some(pane) = pane else { return Ok(None) };
         let wheel = match mouse.kind {
             MouseEventKind::ScrollDown => WHEEL_ROWS,
             MouseEventKind::ScrollUp => -WHEEL_ROWS,
@@ -267,6 +291,7 @@ impl View {
         match (&mut self.editing.editor, &mut self.overlay, pane) {
             (Some(editor), _, Pane::Payload) => editor.area.viewer.scroll(wheel),
             (_, Some(overlay), _) => overlay.viewer.scroll(wheel),
+            (None, None, _) if self.overview.is_open => self.overview.move_by(state, &mut self.tree, wheel),
             (None, None, Pane::Run) => self.tree.walk(&state.run, wheel.signum()),
             _ => self.panes.scroll(pane, wheel),
         }
@@ -274,6 +299,10 @@ impl View {
     }
 
     fn click(&mut self, state: &RunState, pane: Pane, at: Position) -> Result<Option<Intent>> {
+        if self.overview.is_open {
+            self.overview.click(state, &mut self.tree, at.y);
+            return Ok(None);
+        }
         let field = self.panes.click(pane, at);
         match &mut self.editing.editor {
             Some(editor) if pane == Pane::Payload => editor.area.click(at),
@@ -300,6 +329,23 @@ impl View {
                 let (dialog, warning) = Dialog::new(&here, &self.panes, question)?;
                 (self.dialog, self.notice) = (Some(dialog), warning.map(|warning| (warning, Tone::Warn)));
             }
+            Intent::Show(subject @ (Subject::Trace(_) | Subject::TraceOfField(_))) if self.overview.is_open => {
+                self.background = Some(reports::trace(&here, subject, |it| Outcome::Marks(Marks::of_trace(&it)))?);
+            }
+            Intent::Search(query) if self.overview.is_open && self.overlay.is_none() => {
+                self.answered = None;
+                match query.trim().parse().ok().filter(|id| state.run.find(*id).is_some()) {
+                    Some(id) => self.overview.go_to(state, &mut self.tree, id),
+                    None => {
+                        let marks =
+                            move |run: &Run, progress: &_| Marks::of_search(run, &query, progress).map(Outcome::Marks);
+                        self.background = Some(Background::start("Searching", &state.run, marks)?);
+                    }
+                }
+            }
+            Intent::OpenOverview => self.overview.open(),
+            Intent::NextFinding => self.go_to_next_finding(state),
+            Intent::GoToEvidence(finding, evidence) => self.go_to_evidence(state, finding, evidence)?,
             Intent::Show(subject) => match reports::overlay(&here, subject, self.panes.manner.is_exact)? {
                 reports::Report::Ready(overlay) => self.overlay = Some(*overlay),
                 reports::Report::UnderWay(background) => self.background = Some(background),
@@ -311,7 +357,7 @@ impl View {
             }
             Intent::ShowConversation(of) => {
                 self.tree.show_conversation(state, of);
-                self.panes.outdated = true;
+                (self.panes.outdated, self.overview.outdated) = (true, true);
             }
             Intent::CloseOverlay => self.overlay = None,
             Intent::Select(id) => _ = self.tree.select(&state.run, id),
@@ -383,8 +429,15 @@ impl View {
         chrome::clear(frame, frame.area(), theme);
         header::draw(state, frame, top, &situation, theme);
         let tone = if situation.tone == Tone::Fail { Tone::Fail } else { Tone::Text };
-        let hints = footer::hints(&here, self.panes.hints(), situation.offers);
-        let mut body = self.footer(&here, Footer { message: situation.message, tone, hints }).draw(frame, rest, theme);
+        let mut footer = Footer { message: situation.message, tone, hints: Vec::new() };
+        footer.hints = footer::hints(&here, self.panes.hints(), situation.offers);
+        if self.overview.is_open {
+            let way_on = situation.offers.first().filter(|it| **it == Command::Step).map(|it| keys::hint(*it));
+            let cure = self.overview.cure(state).filter(|_| state.hit.is_none());
+            (footer.message, footer.tone) = cure.map_or((footer.message, tone), |cure| (cure, Tone::Text));
+            footer.hints = self.overview.hints(state, way_on);
+        }
+        let mut body = self.footer(&here, footer).draw(frame, rest, theme);
         let news = footer::news(&here).or_else(|| Some((state.run.left_store()?, Tone::Warn)));
         if let Some((news, tone)) = news.filter(|_| !is_editing) {
             body = chrome::message(frame, body, &news, tone, theme);
@@ -404,7 +457,10 @@ impl View {
         let (here, is_editing) = (self.selection(state), self.editing.editor.is_some());
         let has_draft = here.selected_handoff().is_some_and(|id| self.editing.drafts.on(&state.run, id).is_some());
         let is_checking = self.editing.editor.as_ref().is_some_and(|editor| editor.judged().is_none());
-        for (pane, area) in self.panes.lay_out(body, is_editing) {
+        if self.overview.is_open {
+            self.overview.draw(frame, body, state, self.overlay.is_none() && self.dialog.is_none(), theme);
+        }
+        for (pane, area) in if self.overview.is_open { Vec::new() } else { self.panes.lay_out(body, is_editing) } {
             let focused = pane == self.panes.focus && !is_editing && self.overlay.is_none() && self.dialog.is_none();
             match (pane, &mut self.editing.editor) {
                 (Pane::Run, _) if let Some(side) = &mut side => side(frame, area, focused),

@@ -123,6 +123,17 @@ impl Content {
         true
     }
 
+    /// Selects an item if there is one with that key, and the first match of `query` from there on.
+    pub fn go_to_item(&mut self, key: &str, query: &str) {
+        let index = self.items.iter().position(|item| item.key == key);
+        index.into_iter().for_each(|index| self.select(index));
+        let text = self.viewer.document.text();
+        let place = index.map_or(0..text.len(), |index| self.items[index].place.clone());
+        let found = text[place.clone()].to_ascii_lowercase().find(query).filter(|_| !query.is_empty());
+        self.viewer.found = found.map(|at| place.start + at);
+        self.viewer.found.into_iter().for_each(|at| self.viewer.reveal(at));
+    }
+
     pub fn select_at(&mut self, offset: usize) {
         self.selected = self.items.partition_point(|item| item.place.start <= offset).saturating_sub(1);
     }

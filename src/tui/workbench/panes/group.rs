@@ -9,8 +9,9 @@ use super::content::{Content, Manner};
 use super::layout::{self, Mode, Need};
 use super::rows::{self, Contents};
 use crate::base::json;
+use crate::findings::{Excerpt, Side};
 use crate::handoff::Check;
-use crate::session::{Handoff, Run, Slot};
+use crate::session::{Handoff, Slot};
 use crate::tui::chrome;
 use crate::tui::keys::Command;
 use crate::tui::theme::{Theme, Tone};
@@ -36,6 +37,8 @@ pub struct Panes {
     built: (Option<Row>, Manner, bool),
     /// The field to select once the payload has been built again.
     wanted: Option<SelectedField>,
+    /// The pane and the key of the item to select once they have been built again.
+    wanted_item: Option<(Pane, String)>,
     /// The one build that is under way, and whether it is still what they should show.
     building: Option<(oneshot::Receiver<Contents>, bool)>,
 }
@@ -85,7 +88,7 @@ impl Panes {
             self.show(rows::of_row(here, &self.manner), !has_moved);
             return true;
         }
-        self.build_on_another_thread(&here.run);
+        self.build_on_another_thread(here);
         if has_moved {
             self.show([(); 4].map(|()| Content::remark("Laying out a large handoff…", Tone::Muted)), false);
         }
@@ -96,6 +99,10 @@ impl Panes {
         let old = Vec::from_iter(self.contents.iter_mut().zip(contents).map(|(old, new)| old.show(new, is_same_row)));
         let payload = &mut self.contents[2];
         self.wanted.take_if(|wanted| payload.go_to(&wanted.pointer, wanted.offset));
+        if let Some((pane, key)) = self.wanted_item.take_if(|_| self.building.is_none()) {
+            let query = self.manner.query.clone();
+            self.content(pane).into_iter().for_each(|content| content.go_to_item(&key, &query));
+        }
         // Even freeing a large payload takes longer than a frame.
         if old.iter().any(|content| content.viewer.document.text().len() > LARGE) {
             let _ = json::thread().spawn(move || drop(old));
@@ -107,6 +114,31 @@ impl Panes {
         (self.wanted, self.outdated) = (Some(field), true);
     }
 
+    /// By its index among all.
+    pub fn go_to_finding(&mut self, index: usize) {
+        self.manner.query.clear();
+        (self.focus, self.outdated) = (Pane::Checklist, true);
+        self.wanted_item = Some((Pane::Checklist, checklist::finding_key(index, None)));
+    }
+
+    /// The selected finding and the selected piece of its evidence, both by their index.
+    pub fn selected_finding(&self) -> Option<(usize, Option<usize>)> {
+        checklist::finding_of(&self.contents[3].item()?.key)
+    }
+
+    /// Opens its message, and marks its words as a search would.
+    pub fn go_to_excerpt(&mut self, excerpt: &Excerpt) {
+        let line = excerpt.text.lines().rfind(|line| excerpt.side == Side::Request && !line.trim().is_empty());
+        let line = line.or(excerpt.text.lines().next()).unwrap_or_default().trim();
+        self.manner.query = line[..line.floor_char_boundary(80)].to_ascii_lowercase();
+        let key = excerpt.message.map_or("tools".into(), |index| format!("message {index}"));
+        if excerpt.side == Side::Request {
+            self.manner.folds.extend([(key.clone(), true), ("earlier".into(), excerpt.message.is_some())]);
+        }
+        self.focus = if excerpt.side == Side::Request { Pane::Prompt } else { Pane::Raw };
+        (self.wanted_item, self.outdated) = (Some((self.focus, key)), true);
+    }
+
     /// Between the document and the JSON, at the same field.
     pub fn switch_view(&mut self) {
         self.manner.is_exact = !self.manner.is_exact;
@@ -115,14 +147,15 @@ impl Panes {
 
     /// The checks of an edit, in place of the handoff's own.
     pub fn show_checks(&mut self, checks: &[Check], receivers: &str) {
-        self.contents[3].show(checklist::content(checks, receivers, &[]), false);
+        self.contents[3].show(checklist::content(checks, receivers, &[], &[]), false);
     }
 
-    fn build_on_another_thread(&mut self, run: &Run) {
+    fn build_on_another_thread(&mut self, here: &Selection<'_>) {
         if self.building.is_none() {
-            let (run, (row, manner, _), (done, built)) = (run.clone(), self.built.clone(), oneshot::channel());
+            let (run, (row, manner, _), (done, built)) = (here.run.clone(), self.built.clone(), oneshot::channel());
+            let findings = here.findings_here();
             let build = move || match row {
-                Some(Row::Handoff(id)) => run.find(id).map(|found| rows::of_handoff(&run, found, &manner)),
+                Some(Row::Handoff(id)) => run.find(id).map(|found| rows::of_handoff(&run, found, &findings, &manner)),
                 _ => Some(rows::of_output(&run, &manner)),
             };
             let _ = json::thread().spawn(move || build().map(|contents| drop(done.send(contents))));
@@ -166,6 +199,7 @@ impl Panes {
             (self.contents.get((self.focus as usize).wrapping_sub(1)).and_then(Content::item), self.manner.is_exact);
         let enter = match (self.focus, item.map(|item| item.is_open)) {
             (_, Some(Some(is_open))) => Some(if is_open { "fold" } else { "open" }),
+            (Pane::Checklist, _) if self.selected_finding().is_some() => Some("evidence"),
             (Pane::Checklist, _) => self.refused_field().map(|_| "go to field"),
             (Pane::Payload, Some(None)) if self.built.0 != Some(Row::Output) => Some("edit field"),
             _ => None,

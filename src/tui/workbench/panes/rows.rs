@@ -5,6 +5,7 @@ use super::prompt::Prompt;
 use super::{checklist, fields, reply};
 use crate::base::text;
 use crate::engine::ToolLocation;
+use crate::findings::Finding;
 use crate::inspect::{self, Edits};
 use crate::ops::Work;
 use crate::protocol;
@@ -20,20 +21,25 @@ pub type Contents = [Content; 4];
 pub fn of_row(here: &Selection<'_>, manner: &Manner) -> Contents {
     let (run, nothing) = (&here.run, Content::default);
     match &here.row {
-        Some(Row::Handoff(id)) if let Some(found) = run.find(*id) => of_handoff(run, found, manner),
+        Some(Row::Handoff(id)) if let Some(found) = run.find(*id) => {
+            of_handoff(run, found, &here.findings_here(), manner)
+        }
         // Where a branch parts from its parent is what tells it from the others.
         Some(Row::Branch(id))
             if let Ok(branch) = run.branch_named(*id)
                 && let Some(first) = run.first_on(branch)
                 && let Some(standing) = branch.standing(first.id) =>
         {
-            of_handoff(run, (first, standing), manner)
+            of_handoff(run, (first, standing), &[], manner)
         }
         Some(Row::Due(slot)) => [
             prompt_to_come(here, slot, Some(manner), manner.is_exact),
             reply_to_come(here, slot),
             nothing(),
-            checks_to_come(here, &slot.agent),
+            match &here.findings_here()[..] {
+                [] => checks_to_come(here, &slot.agent),
+                findings => checklist::content(&[], "", &[], findings),
+            },
         ],
         Some(Row::Tool(_)) if let Some(panes) = tool_panes(here, manner) => panes,
         Some(Row::Later(agent)) => {
@@ -70,7 +76,12 @@ fn payload(run: &Run, handoff: &Handoff, manner: &Manner) -> Content {
     Content { note, footnote, ..fields::content(payload, &handoff.checks, &Edits::of(run, handoff), manner) }
 }
 
-pub fn of_handoff(run: &Run, (handoff, standing): (&Handoff, &Standing), manner: &Manner) -> Contents {
+pub fn of_handoff(
+    run: &Run,
+    (handoff, standing): (&Handoff, &Standing),
+    findings: &[(usize, Finding)],
+    manner: &Manner,
+) -> Contents {
     let made = match run.original_of(handoff) {
         None => "No model was asked: this payload was supplied by hand.".into(),
         Some(original) if let Some(tool) = original.answer.as_ref().and_then(|call| call.tool.as_ref()) => {
@@ -112,7 +123,7 @@ pub fn of_handoff(run: &Run, (handoff, standing): (&Handoff, &Standing), manner:
     let comments = Vec::from_iter(run.comments_on(Item::Handoff(handoff.id)).map(inspect::comment_words));
     let mut checklist = match handoff.is_question() {
         true => Content::remark("There is nothing to check until it is answered.", Tone::Muted),
-        false => checklist::content(&handoff.checks, &handoff.receivers(), &remarks),
+        false => checklist::content(&handoff.checks, &handoff.receivers(), &remarks, findings),
     };
     for line in inspect::link_lines(run, handoff) {
         checklist.viewer.document.push(&format!("← {line}"), Tone::Muted);

@@ -3,6 +3,8 @@
 use std::collections::{HashMap, HashSet};
 use std::hash::{BuildHasherDefault, DefaultHasher, Hash, Hasher};
 
+use super::text::is_among;
+
 /// The length of a phrase.
 pub const PHRASE: usize = 4;
 /// Of one text. A quotation that begins after these is not found.
@@ -41,8 +43,17 @@ pub fn hash(value: impl Hash) -> u64 {
 }
 
 /// Thai, Chinese and Japanese have no spaces, so each of their characters counts as a word.
-fn stands_alone(c: char) -> bool {
+pub fn stands_alone(c: char) -> bool {
     matches!(c, '\u{e00}'..='\u{e7f}' | '\u{2e80}'..='\u{9fff}')
+}
+
+pub fn plain_words(text: &str) -> impl DoubleEndedIterator<Item = &str> {
+    text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty())
+}
+
+/// Whether the text has a word of the list, which is in lower case with spaces between its words.
+pub fn has_one_of(list: &str, text: &str) -> bool {
+    plain_words(text).any(|word| is_among(list, &word.to_lowercase()))
 }
 
 /// A hash for each.

@@ -1,0 +1,100 @@
+//! An agent has answered, and whoever should get the answer does not.
+
+use serde_json::Value;
+
+use crate::base::text::is_among;
+use crate::base::{json, text};
+use crate::findings::finding::Level;
+use crate::findings::history::{call_for, helpers, is_an_error, undelivered};
+use crate::findings::kind::{Found, Kind};
+use crate::findings::slots::empty_slot;
+use crate::findings::terms::telling_terms;
+use crate::findings::turn::At;
+use crate::session::{Evidence, Role};
+
+pub const KIND: Kind = Kind::in_request(
+    "answer-dropped",
+    "Return the agent's final text from its tool or node, and check that the receiver reads the key that it is written to.",
+    |turn| of_a_helper(turn).or_else(|| in_a_template(turn)).or_else(|| of_an_arm(turn)),
+)
+.unless(&["placeholder", "stringified-object", "null-passed-on"]);
+
+/// An answer with fewer terms is a verdict or a choice, which the app may well act on by itself.
+const LEAST_TERMS: usize = 3;
+
+fn is_blank(text: &str) -> bool {
+    let is_nothing = |text: &str| text.trim().is_empty() || is_among("None null undefined nil", text.trim());
+    let has_nothing = |value: Value| {
+        let is_empty = |leaf: &Value| leaf.is_array() || leaf.is_object() || is_nothing(&json::plain(leaf));
+        json::leaves(&value).into_iter().all(|(_, leaf)| is_empty(leaf))
+    };
+    is_nothing(text) || text.len() < 200 && json::parse(text).is_ok_and(has_nothing)
+}
+
+fn says_something(answer: &str) -> bool {
+    telling_terms(answer).len() >= LEAST_TERMS
+}
+
+/// One that was called as a tool, or that has handed the work back.
+fn of_a_helper(turn: At<'_>) -> Option<Found> {
+    helpers(turn).find_map(|helper| {
+        let (answer, result) = (helper.reply()?.answer()?, call_for(helper).and_then(|call| turn.result_of(call)));
+        let (level, has, place) = match result {
+            Some((index, output)) if is_blank(&output.text) => {
+                (Level::Fault, &*output.text, turn.in_message(index, &output.text))
+            }
+            _ if !says_something(answer) || answer.starts_with('{') || !helper.reply()?.calls.is_empty() => {
+                return None;
+            }
+            Some((_, output)) if output.text.len() > 80 || is_an_error(output) => return None,
+            Some((index, output)) => {
+                let terms = telling_terms(answer);
+                let is_an_extract = telling_terms(&output.text).iter().any(|term| terms.contains(term));
+                (!is_an_extract).then(|| (Level::Hint, &*output.text, turn.in_message(index, &output.text)))?
+            }
+            None if turn.has_stored_history() => return None,
+            None => (Level::Hint, "", turn.message(turn.messages.len() - 1)),
+        };
+        let has = if has.trim().is_empty() { "nothing".into() } else { format!("only \"{}\"", text::excerpt(has, 40)) };
+        let summary = format!("{} answered, but {} gets {has} in its place.", helper.name(), turn.agent);
+        (level == Level::Fault || !turn.has_words_of(answer))
+            .then(|| Found::new(level, summary, [place, helper.said()]))
+    })
+}
+
+/// The prompt has a place for the answer, or the pipeline has sent it here.
+fn in_a_template(turn: At<'_>) -> Option<Found> {
+    let texts = turn.unseen_messages().filter(|(_, message)| matches!(message.role, Role::User | Role::System));
+    let empty = texts.into_iter().find_map(|(index, message)| Some((index, empty_slot(&message.text)?)));
+    let is_declared = turn.senders().any(|(_, evidence)| evidence == Evidence::Declared) && turn.conversation.is_none();
+    let sender = (empty.is_some() || is_declared).then(|| undelivered(turn))??;
+    if let Some((index, label)) = empty {
+        let summary =
+            format!("The prompt of {} has nothing where the answer of {} should be.", turn.agent, sender.name());
+        return Some(Found::new(Level::Hint, summary, [turn.in_message(index, label), sender.said()]));
+    }
+    let is_shared_out = sender.receivers.len() > 1 || sender.has_other_use || sender.messages.is_empty();
+    let summary = format!("{} is sent to {}, whose prompt has none of it.", sender.name(), turn.agent);
+    let is_lost = !is_shared_out && says_something(sender.reply()?.answer()?);
+    is_lost.then(|| Found::new(Level::Hint, format!("The answer of {summary}"), [turn.request(), sender.said()]))
+}
+
+/// A join has the answers of some arms of a fan-out, and not that of another.
+fn of_an_arm(turn: At<'_>) -> Option<Found> {
+    let arms = Vec::from_iter(turn.senders().filter(|(_, evidence)| *evidence == Evidence::Quote).map(|(arm, _)| arm));
+    let [first, second, ..] = arms[..] else { return None };
+    let is_beside = |other: &At<'_>| {
+        other.senders == first.senders && other.root == first.root
+            || other.senders.is_empty() && first.senders.is_empty()
+    };
+    let left_out =
+        undelivered(turn).filter(|other| is_beside(&second) && is_beside(other) && other.agent != turn.agent)?;
+    let summary = format!(
+        "{} has the answers of {}, but not that of {}.",
+        turn.agent,
+        text::count(arms.len(), "agent"),
+        left_out.name()
+    );
+    says_something(left_out.reply()?.answer()?)
+        .then(|| Found::new(Level::Hint, summary, [turn.request(), left_out.said()]))
+}

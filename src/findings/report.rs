@@ -1,0 +1,32 @@
+//! Findings as text.
+
+use super::finding::{Finding, Findings, Level};
+use crate::inspect::{Report, TextStyle};
+
+impl Level {
+    pub fn style(self) -> TextStyle {
+        if self == Self::Fault { TextStyle::Bad } else { TextStyle::Warn }
+    }
+}
+
+impl Finding {
+    /// `✗ h2 context-lost: …`
+    pub fn line(&self) -> String {
+        format!("{} {} {}", self.level.sign(), self.at, self.headline())
+    }
+}
+
+impl Findings {
+    /// Each cause with its evidence and its cure, below their count. Empty where there is none.
+    pub fn report(&self) -> Report {
+        let mut report = Report::default();
+        self.tally().into_iter().for_each(|tally| _ = report.heading(tally));
+        for finding in self.causes() {
+            report.line(finding.level.style(), finding.line());
+            finding.evidence.iter().for_each(|excerpt| _ = report.muted(format!("    {excerpt}")));
+            finding.repeats().into_iter().for_each(|repeats| _ = report.muted(format!("    {repeats}")));
+            report.plain(format!("    Usual cure: {}", finding.cure));
+        }
+        report
+    }
+}

@@ -1,0 +1,205 @@
+//! Findings in an app's run: the labelled cases, and holding at a fault.
+
+use super::*;
+
+/// Each as its handoff, its kind and its level.
+fn found(sandbox: &Sandbox, file: &str) -> Vec<String> {
+    findings(&sandbox.run(&format!("check {file} --json")).json())
+}
+
+/// The cases are model-labelled, and their replies are scripted.
+fn recorded(case: &Value) -> Sandbox {
+    let all = case["calls"].as_array().unwrap();
+    let sandbox = upstream(all.iter().map(|call| Reply::raw(200, &call["response"].to_string())));
+    let (proxy, client) = sandbox.proxy("");
+    for call in all {
+        let line = format!("POST {}", call["path"].as_str().unwrap());
+        assert_eq!(client.send(&line, &[], &call["request"].to_string()).answer().status, 200);
+    }
+    proxy.end().exits(0);
+    sandbox
+}
+
+fn cases(text: &str) -> impl Iterator<Item = Value> {
+    text.lines().map(|line| serde_json::from_str(line).unwrap())
+}
+
+pub fn case(name: &str) -> Sandbox {
+    recorded(&cases(include_str!("../cases/faults.jsonl")).find(|case| case["name"] == name).unwrap())
+}
+
+/// The names of those that do not get their one finding, or that are healthy and get any.
+fn misjudged(text: &str) -> Vec<String> {
+    let is_wrong = |case: &Value| {
+        let found = found(&recorded(case), "s.jsonl");
+        let expected = case["at"].as_u64().map(|at| format!("h{} {} ", at + 1, case["kind"].as_str().unwrap()));
+        found.len() != expected.iter().len() || expected.is_some_and(|it| !found[0].starts_with(&it))
+    };
+    cases(text).filter(is_wrong).map(|case| case["name"].as_str().unwrap().to_owned()).collect()
+}
+
+#[test]
+fn each_kind_is_found_once_at_its_call_and_look_alikes_are_left_alone() {
+    assert_eq!(misjudged(include_str!("../cases/faults.jsonl")), [""; 0]);
+}
+
+#[test]
+fn so_it_is_in_other_words_and_protocols_but_for_a_paraphrase() {
+    assert_eq!(misjudged(include_str!("../cases/more-faults.jsonl")), ["healthy-context-lost-paraphrased-constraint"]);
+}
+
+#[test]
+fn check_exits_1_on_a_fault_in_a_session_or_its_fixture_unless_its_kind_is_allowed() {
+    let sandbox = case("orphan-call");
+    let before = sandbox.read("s.jsonl");
+    sandbox
+        .run("check s.jsonl")
+        .exits(1)
+        .prints("✗ h2 orphan-call: A call of get_invoice has no result")
+        .prints("Usual cure");
+    let report = sandbox.show("s.jsonl");
+    let evidence = &report["findings"][0]["evidence"];
+    assert_eq!(
+        (&evidence[0]["handoff"], &evidence[0]["message"], &evidence[1]["part"]),
+        (&"h2".into(), &2.into(), &"reply".into())
+    );
+    assert_eq!((&report["handoffs"][1]["verdict"], sandbox.read("s.jsonl")), (&"pass".into(), before));
+    let shown = sandbox.run("show s.jsonl").exits(0).out;
+    assert!(shown.find("orphan-call").unwrap() < shown.find("✓ h1").unwrap());
+
+    sandbox.run("save s.jsonl f.json").exits(0);
+    assert!(!sandbox.read("f.json").contains("orphan"));
+    assert_eq!(found(&sandbox, "f.json"), ["h2 orphan-call fault"]);
+    sandbox.run("check f.json --allow orphan-call").exits(0).prints("No findings in 2 calls.");
+    sandbox.run("check f.json --allow orphan-cal").exits(2).reports("Did you mean `orphan-call`?");
+    sandbox.configure("allow = ['cut-off', 'orphan-call']");
+    assert_eq!(findings(&sandbox.show("s.jsonl")), [""; 0]);
+    sandbox.configure("allow = ['orphans']");
+    sandbox.run("check f.json").exits(2).reports("`allow` in config.toml names `orphans`");
+}
+
+#[test]
+fn a_hint_fails_nothing_and_a_check_that_says_the_same_is_not_shown_too() {
+    case("tool-error-ignored").run("check s.jsonl").exits(0).prints("1 hint");
+    let sandbox = case("empty-reply");
+    assert!(!sandbox.run("show s.jsonl").out.contains("the model sent an empty response"));
+    sandbox.run("show s.jsonl --allow empty-reply").prints("the model sent an empty response");
+}
+
+#[test]
+fn a_fault_that_is_carried_on_is_found_once_and_one_that_recurs_names_its_calls() {
+    let play = Play::new();
+    for user in ["Ada", "Bo", "Cy"] {
+        let mut history =
+            vec![message("user", &format!("I am {user}. Where is my parcel?")), calls(user, &[("track", json!({}))])];
+        for turn in 0..3 {
+            let reply = message("assistant", &format!("Answer {turn} for {user}."));
+            play.call("You are Clerk.", &history, &["track"], &reply);
+            history.extend([reply, message("user", &format!("And question {turn}?"))]);
+        }
+    }
+    let report = play.end().show("s.jsonl");
+    assert_eq!(
+        (findings(&report), &report["findings"][0]["also_at"]),
+        (vec!["h1 orphan-call fault".into()], &json!(["h4", "h7"]))
+    );
+}
+
+#[test]
+fn a_loop_of_calls_is_a_hint_and_polling_or_other_work_between_is_not() {
+    for (rounds, expected) in [
+        (&[("test", "red"), ("test", "red"), ("test", "red"), ("test", "red")][..], &["h3 tool-loop hint"][..]),
+        (&[("test", "10%"), ("test", "60%"), ("test", "90%")], &[]),
+        (&[("test", "pending"), ("test", "pending"), ("test", "pending")], &[]),
+        (&[("test", "red"), ("edit", "ok"), ("test", "red"), ("test", "red")], &[]),
+    ] {
+        let (play, mut history) = (Play::new(), vec![message("user", QUESTION)]);
+        for (number, (tool, output)) in rounds.iter().enumerate() {
+            let reply = calls(&format!("id-{number}-"), &[(tool, json!({}))]);
+            play.call("You are Clerk.", &history, &["test", "edit"], &reply);
+            history.extend([reply, result(&format!("id-{number}-0"), output)]);
+        }
+        assert_eq!(found(&play.end(), "s.jsonl"), expected, "{rounds:?}");
+    }
+}
+
+#[test]
+fn a_join_that_lacks_an_arm_and_a_prompt_that_jumps_are_hints() {
+    let play = Play::new();
+    let summary = "Adds a search of orders by their note, built as a formatted string.";
+    play.ask("You are Summariser.", "A change to the search", summary);
+    let reviews = [
+        ("Security", "The phrase goes into the statement unescaped, which allows injection."),
+        ("Speed", "A leading wildcard forces a scan of the whole table."),
+        ("Style", "Rename the function and its only parameter, since neither says anything."),
+    ];
+    reviews.iter().for_each(|(name, review)| play.ask(&format!("You are {name}."), summary, review));
+    let both = format!("{}\n\n{}", reviews[0].1, reviews[2].1);
+    let read = calls("read", &[("read_log", json!({}))]);
+    play.call("You are Verdict.", &[message("user", &both)], &["read_log"], &read);
+    let history = [message("user", &both), read, result("read0", &"GET /orders 200\n".repeat(2000))];
+    play.call("You are Verdict.", &history, &["read_log"], &message("assistant", "Request changes."));
+    let sandbox = play.end();
+    assert_eq!(found(&sandbox, "s.jsonl"), ["h5 answer-dropped hint", "h6 prompt-jump hint"]);
+    sandbox.run("check s.jsonl").prints("but not that of speed (h3)").prints("one tool result has 8000 of them");
+}
+
+#[test]
+fn a_call_that_loses_its_cache_is_a_jump_in_cost() {
+    let answer = |text: &str, cached: u64| {
+        let usage = json!({"prompt_tokens": 100_000, "completion_tokens": 5, "prompt_tokens_details": {"cached_tokens": cached}});
+        Reply::raw(
+            200,
+            &json!({"choices": [{"message": message("assistant", text), "finish_reason": "stop"}], "usage": usage})
+                .to_string(),
+        )
+    };
+    let sandbox = upstream([answer("One.", 99_000), answer("Two.", 0)]);
+    sandbox.configure("prices.'openai/test' = { input = 3, cached = 0.3, output = 15 }");
+    let (proxy, client) = sandbox.proxy("");
+    client.chat(&asking("You are Clerk.", &[], &[]));
+    client.chat(&asking("You are Clerk.", &[], &[message("assistant", "One."), message("user", "And?")]));
+    proxy.end().exits(0).reports(
+        "h2 cost-jump: The call of clerk costs $0.3001, against $0.0328 at h1, since its prompt was no longer cached.",
+    );
+}
+
+#[test]
+fn break_finding_holds_a_request_before_it_is_sent_and_the_edit_cures_it() {
+    let sandbox = upstream([transfer(), saying("Refunded.")]);
+    let (proxy, client) = sandbox.proxy("--break finding");
+    let whole = billing(&client.chat(&triage()).json());
+    let mut lacking = whole.clone();
+    lacking["messages"].as_array_mut().unwrap().remove(1);
+    let pending = client.post("/v1/chat/completions", &lacking);
+    sandbox.until_held("h2");
+    assert_eq!(
+        (sandbox.server.requests().len(), found(&sandbox, "s.jsonl")),
+        (1, vec!["h2 context-lost fault".into()])
+    );
+    sandbox.write("edit.json", json!({"messages": whole["messages"]}).to_string());
+    sandbox.run("review approve s.jsonl h2 --payload edit.json").exits(0);
+    assert!(pending.answer().body.contains("Refunded."));
+    proxy.end().exits(0).reports("Paused at h2 by the breakpoint `finding`, for context-lost: billing takes over");
+    sandbox.run("check s.jsonl").exits(0);
+}
+
+#[test]
+fn break_finding_holds_a_reply_before_the_app_has_it_and_what_is_let_through_is_not_held_again() {
+    let both = [("transfer_to_billing", json!({"why": "a"})), ("transfer_to_sales", json!({"why": "b"}))];
+    let sandbox = upstream([whole(calls("id", &both)), saying("One."), saying("Two.")]);
+    let (proxy, client) = sandbox.proxy("--break finding");
+    let pending = client.post("/v1/chat/completions", &triage());
+    sandbox.until_held("h1");
+    sandbox.run("review approve s.jsonl h1").exits(0);
+    pending.answer();
+    let mut history = vec![calls("id", &both), result("id0", "Transferred")];
+    let pending = client.post("/v1/chat/completions", &asking("Resolve billing problems.", &[], &history));
+    sandbox.until_held("h2");
+    sandbox.run("review approve s.jsonl h2").exits(0);
+    pending.answer();
+    history.extend([message("assistant", "One."), message("user", "And?")]);
+    assert!(client.chat(&asking("Resolve billing problems.", &[], &history)).body.contains("Two."));
+    proxy.end().exits(0);
+    assert_eq!(found(&sandbox, "s.jsonl"), ["h1 two-transfers fault", "h3 orphan-call fault"]);
+}
