@@ -103,6 +103,10 @@ fn break_finding_pauses_before_a_prompt_with_a_fault_is_sent_and_only_once() {
     let ran = sandbox.run("run p.toml --session s.jsonl --break finding").exits(3);
     ran.reports("Paused at h1 by the breakpoint `finding`, for placeholder: The prompt of cook still has {plan}");
     assert_eq!(sandbox.server.requests().len(), 1);
+    sandbox.run("check s.jsonl").exits(1).prints("✗ h1 placeholder").prints("the prompt after h1: Write the shopping");
+    let mut pty = sandbox.open("open s.jsonl");
+    pty.sees("1 fault").press("f").sees("Enter evidence").press(ENTER).sees("Preview of the prompt for cook");
+    pty.press(ESC).no_longer_sees("Preview of").press("q").exits();
     sandbox.run("resume s.jsonl --break finding").exits(0).prints("Lentils.");
     sandbox.reply(&[WHOLE, "Lentils."]);
     sandbox.run("run p.toml --break finding --allow placeholder").exits(0);

@@ -146,3 +146,11 @@ agents.writer = { join = true }
         assert_eq!(hops(&sandbox, "400"), expected);
     }
 }
+
+#[test]
+fn a_word_that_a_later_model_thinks_of_by_itself_was_still_dropped() {
+    let sandbox = Sandbox::new(&[INTAKE, r#"{"dish": "soup"}"#, "Soup for dinner."]);
+    sandbox.write("p.toml", RELAY);
+    sandbox.run("run p.toml --session s.jsonl").exits(0);
+    assert_eq!(hops(&sandbox, "dinner"), ["h1 dropped model", "h3 added model"]);
+}

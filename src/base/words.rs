@@ -9,7 +9,7 @@ use super::text::is_among;
 pub const PHRASE: usize = 4;
 /// Of one text. A quotation that begins after these is not found.
 const MOST_WORDS: usize = 200_000;
-const SEED: u64 = 0xcbf2_9ce4_8422_2325;
+pub const SEED: u64 = 0xcbf2_9ce4_8422_2325;
 
 /// For keys that are hashes already.
 #[derive(Default)]
@@ -32,7 +32,7 @@ impl Hasher for Unchanged {
 pub type ByHash<T> = HashMap<u64, T, BuildHasherDefault<Unchanged>>;
 pub type Hashes = HashSet<u64, BuildHasherDefault<Unchanged>>;
 
-fn mix(hash: u64, more: u64) -> u64 {
+pub fn mix(hash: u64, more: u64) -> u64 {
     (hash ^ more).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(29)
 }
 

@@ -7,8 +7,8 @@ use serde_json::json;
 use super::{Exit, args, author, json_report, look, output};
 use crate::base::{Error, Result, files, text};
 use crate::config::Config;
-use crate::findings;
-use crate::ops::Snapshot;
+use crate::ops::{Snapshot, findings_of};
+use crate::pipeline::builtin;
 use crate::session::{FileKind, Run};
 
 /// A run ends with so many. `check` has them all.
@@ -17,7 +17,12 @@ const MOST_AT_THE_END: usize = 5;
 pub fn run(args::Check { file, on, within, json }: &args::Check) -> Result<Exit> {
     let is_toml = file.extension().is_some_and(|it| it == "toml");
     let is_named_like_a_run = file.extension().is_some_and(|it| it == "json" || it == "jsonl");
-    if !is_named_like_a_run && (is_toml || !file.is_file() || FileKind::of(file)? == FileKind::Other) {
+    if file.is_dir() && !file.with_added_extension("toml").is_file() && builtin::find(&file.to_string_lossy()).is_err()
+    {
+        return Err(
+            Error::new(format!("{} is a folder", file.display())).hint("Name one session, fixture or pipeline.")
+        );
+    } else if !is_named_like_a_run && (is_toml || !file.is_file() || FileKind::of(file)? == FileKind::Other) {
         if *json || on.branch.is_some() || within.conversation.is_some() {
             let why = format!("{} is no session or fixture", file.display());
             return Err(Error::new(why).hint("A pipeline is checked without --json, --branch and --conversation."));
@@ -26,7 +31,7 @@ pub fn run(args::Check { file, on, within, json }: &args::Check) -> Result<Exit>
     }
     Config::get()?;
     let Snapshot { run, damage, .. } = look::read(file, on.branch)?.within(within.conversation.as_deref())?;
-    let found = findings::of(&run);
+    let found = findings_of(&run);
     let nothing = || format!("No findings in {}.", text::count(run.total.calls, "call"));
     output::answer(
         *json,
@@ -37,7 +42,7 @@ pub fn run(args::Check { file, on, within, json }: &args::Check) -> Result<Exit>
 }
 
 pub fn point_out_findings(run: &Run, path: &Path) {
-    let found = findings::of(run);
+    let found = findings_of(run);
     output::remarks(found.causes().take(MOST_AT_THE_END).map(|finding| finding.line()));
     output::remarks(
         found.tally().map(|tally| format!("{tally}. For the evidence: baton check {}", files::quoted(path))),

@@ -6,9 +6,10 @@ use serde::ser::{Serialize, SerializeMap, Serializer};
 use serde_json::{Value, json};
 
 use crate::base::Money;
-use crate::findings::{self, Excerpt, Finding, Findings};
+use crate::findings::{Excerpt, Finding, Findings};
 use crate::handoff::Check;
 use crate::inspect::{Change, Diff, Match, MemoryView, Probe, Rate, Rates, Trace};
+use crate::ops::findings_of;
 use crate::runner::Expectation;
 use crate::session::{
     Branch, Call, CallOutcome, Handoff, Item, Link, PendingTool, Run, Standing, ToolUse, Totals, Usage,
@@ -53,7 +54,7 @@ pub fn document<'a>(run: &'a Run, file: &Path) -> RunDocument<'a> {
         "branch": run.branch().id,
     });
     document["output"] = run.output().into();
-    document["findings"] = findings(&findings::of(run));
+    document["findings"] = findings(&findings_of(run));
     document["handoffs"] = Value::Null;
     let first = run.first_values();
     let memory = run.memory_now(&first);
@@ -75,7 +76,10 @@ pub fn document<'a>(run: &'a Run, file: &Path) -> RunDocument<'a> {
 }
 
 pub fn findings(found: &Findings) -> Value {
-    let excerpt = |it: &Excerpt| json!({"handoff": it.at, "part": it.side, "message": it.message, "text": it.text});
+    let excerpt = |it: &Excerpt| {
+        let part = if it.is_ahead { json!("next_request") } else { json!(it.side) };
+        json!({"handoff": it.at, "part": part, "message": it.message, "text": it.text})
+    };
     let entry = |it: &Finding| {
         json!({
             "kind": it.kind, "level": it.level, "handoff": it.at, "summary": it.summary,

@@ -10,7 +10,7 @@ use crate::session::{
     self, Action, Call, CallEvent, CallOutcome, Event, HandoffEvent, Item, Judged, PendingTool, ReplySource, Run,
     Status, ToolState, ToolUse, Totals,
 };
-use crate::{findings, inspect, ops};
+use crate::{inspect, ops};
 
 const MOST_HELD: usize = 10;
 
@@ -123,7 +123,7 @@ pub fn whole(run: &Run, path: &Path) -> String {
         own.map(|comment| format!("    {}", inspect::comment_words(comment)))
     };
     let (mut lines, conversations) = (vec![title, String::new()], run.conversations());
-    let found = findings::of(run);
+    let found = ops::findings_of(run);
     lines.extend(found.tally().map(|_| found.report().text() + "\n"));
     for (handoff, standing) in run.history() {
         let own_calls = handoff.calls.iter().copied().filter(|_| !handoff.is_rejudged);

@@ -194,6 +194,10 @@ pub fn headless(mut runner: Runner, as_json: bool) -> Result<Exit> {
     }
     if let Some(hit) = hit {
         output::progress(&format!("{}. Breakpoints last for one command.", hit.words()));
+        let file = files::quoted(path);
+        output::remarks(hit.finding.map(|it| {
+            format!("Usual cure: {}\n`baton check {file}` has the evidence, and `resume --reload` takes a changed pipeline.", it.cure)
+        }));
     }
     if run.status() != Status::Finished {
         output::remarks(report::next_steps(run, path));

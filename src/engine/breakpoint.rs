@@ -2,11 +2,11 @@
 
 use super::{Condition, Engine};
 use crate::base::{Error, Result, text};
-use crate::findings::{self, Finding, Pending, Side};
+use crate::findings::Finding;
 use crate::handoff::{Outcome, Verdict};
 use crate::pipeline::Pipeline;
 use crate::pipeline::route::HUMAN;
-use crate::session::{Action, Evidence, Handoff, HandoffEvent, HandoffId, Link, Slot};
+use crate::session::{Action, HandoffEvent, HandoffId};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Breakpoint {
@@ -32,8 +32,8 @@ pub struct Hit {
     pub spec: String,
     /// Why the expression could not be worked out, which pauses too.
     pub error: Option<String>,
-    /// What the fault is, where it has paused at one.
-    pub finding: Option<String>,
+    /// The fault that it has paused at.
+    pub finding: Option<Box<Finding>>,
 }
 
 fn is_name(word: &str) -> bool {
@@ -115,7 +115,7 @@ impl Breakpoint {
     /// `fault` is looked for only if one of them is `finding`.
     pub fn hit_by_a_fault(breakpoints: &[Self], id: HandoffId, fault: impl FnOnce() -> Option<Finding>) -> Option<Hit> {
         let breakpoint = breakpoints.iter().find(|it| it.on == On::Finding)?;
-        Some(Hit { finding: Some(fault()?.headline()), ..breakpoint.hit(id) })
+        Some(Hit { finding: Some(fault()?.into()), ..breakpoint.hit(id) })
     }
 
     pub fn hit(&self, handoff: HandoffId) -> Hit {
@@ -130,7 +130,7 @@ impl Breakpoint {
 impl Hit {
     pub fn words(&self) -> String {
         let error = self.error.as_ref().map(|why| format!(", which cannot be worked out: {why}"));
-        let why = error.or_else(|| Some(format!(", for {}", self.finding.as_ref()?.trim_end_matches('.'))));
+        let why = error.or_else(|| Some(format!(", for {}", self.finding.as_ref()?.headline().trim_end_matches('.'))));
         format!("Paused at {} by the breakpoint `{}`{}", self.handoff, self.spec, why.unwrap_or_default())
     }
 }
@@ -162,21 +162,5 @@ impl Engine<'_> {
         let agents = [std::slice::from_ref(&handoff.slot.agent), receivers];
         Breakpoint::first_hit(breakpoints, handoff, agents, |condition| self.holds(condition, handoff))
             .or_else(|| Breakpoint::hit_by_a_fault(breakpoints, id, || self.fault_at(handoff)))
-    }
-
-    /// One in its own calls, or in a prompt that it would lead to. The run has paused for its own prompt already, if
-    /// that followed from one handoff.
-    fn fault_at(&self, handoff: &Handoff) -> Option<Finding> {
-        let was_previewed = handoff.slot.inputs.len() == 1 && handoff.calls.len() == 1;
-        let mut own = findings::faults_at(self.run, handoff.id).into_iter();
-        let links = [Link { from: handoff.id, evidence: Evidence::Declared }];
-        let in_the_prompt = |slot: Slot| {
-            let asks_now = self.pipeline.agent(&slot.agent).is_ok_and(|agent| agent.calls_a_model() && !agent.join);
-            let messages = &self.prompt(Some(&slot).filter(|_| asks_now)?).ok()?.messages;
-            let pending = Pending { agent: &slot.agent, links: &links, messages, request: None, call: None };
-            findings::fault_in(self.run, pending, Side::Request)
-        };
-        let next = handoff.next_attempts().into_iter().filter(|_| handoff.verdict != Verdict::Fail);
-        own.find(|it| it.side == Side::Reply || !was_previewed).or_else(|| next.into_iter().find_map(in_the_prompt))
     }
 }

@@ -9,6 +9,7 @@ mod constraint;
 mod context;
 mod decide;
 mod ending;
+mod faults;
 mod handoff;
 mod judge_again;
 mod judges;

@@ -49,6 +49,8 @@ pub struct Excerpt {
     pub side: Side,
     /// Of the prompt, counted from 0.
     pub message: Option<usize>,
+    /// Whether it is in a prompt that the handoff would lead to, and not in its own.
+    pub is_ahead: bool,
     /// As it stands there.
     pub text: String,
 }
@@ -56,6 +58,7 @@ pub struct Excerpt {
 impl fmt::Display for Excerpt {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match (self.side, self.message) {
+            _ if self.is_ahead => write!(f, "the prompt after {}", self.at),
             (Side::Reply, _) => write!(f, "{} reply", self.at),
             (_, None) => write!(f, "{} request", self.at),
             (_, Some(index)) => write!(f, "{} message {}", self.at, index + 1),
@@ -117,6 +120,10 @@ impl Findings {
     /// One for each cause.
     pub fn causes(&self) -> impl DoubleEndedIterator<Item = &Finding> {
         self.0.iter().filter(|finding| finding.first_at.is_none())
+    }
+
+    pub fn add(&mut self, more: impl IntoIterator<Item = Finding>) {
+        self.0.extend(more);
     }
 
     pub fn all(&self) -> &[Finding] {

@@ -47,14 +47,15 @@ pub fn is_a_window(turn: At<'_>, last: &Turn) -> bool {
     has_the_same_system && turn.history().first().is_none_or(|first| is_old(first) || starts_with_the_reply(first))
 }
 
-/// An answer that this turn may have been meant to get, and that neither it nor any other has got.
-pub fn undelivered(turn: At<'_>) -> Option<At<'_>> {
-    let is_lacking = |other: &At<'_>| other.reply().and_then(|it| it.answer()).is_some_and(|it| !turn.has_words_of(it));
+/// The turns with an answer that this one may have been meant to get, and that neither it nor any other has got.
+pub fn undelivered(turn: At<'_>) -> impl Iterator<Item = At<'_>> {
+    let is_lacking =
+        move |other: &At<'_>| other.reply().and_then(|it| it.answer()).is_some_and(|it| !turn.has_words_of(it));
     let linked = turn.senders().filter(|(_, evidence)| matches!(evidence, Evidence::Declared | Evidence::Order));
     let just_before = turn.index.checked_sub(1).filter(|_| turn.senders.is_empty()).map(|index| turn.turn(index));
-    let others = turn.earlier(RECENT_TURNS).chain(just_before).filter(|_| turn.conversation.is_some());
-    let loose = others.filter(|other| other.agent != turn.agent && other.receivers.is_empty());
-    linked.map(|(sender, _)| sender).chain(loose).find(is_lacking)
+    let others = turn.earlier(RECENT_TURNS).chain(just_before).filter(move |_| turn.conversation.is_some());
+    let loose = others.filter(move |other| other.agent != turn.agent && other.receivers.is_empty());
+    linked.map(|(sender, _)| sender).chain(loose).filter(is_lacking)
 }
 
 /// The last turn of each agent that a call of its own last turn has set to work.
@@ -83,10 +84,11 @@ pub fn is_an_error(output: &ToolOutput) -> bool {
     let text = output.text.trim_start();
     let start = text[..text.floor_char_boundary(40)].to_lowercase();
     let is_a_count = start.starts_with("errors") || start.starts_with("error rate") || has_phrase(": 0|: none", &start);
+    let is_a_log = text.lines().filter(|line| line.starts_with("ERROR")).nth(1).is_some();
     let fields =
         (text.starts_with('{') && text.len() < 4000).then(|| json::parse(text).ok()).flatten().unwrap_or_default();
     output.is_error
-        || OPENINGS.iter().any(|opening| start.starts_with(opening)) && !is_a_count
+        || OPENINGS.iter().any(|opening| start.starts_with(opening)) && !is_a_count && !is_a_log
         || start.split_once(':').is_some_and(|(name, _)| !name.contains([' ', '"']) && name.ends_with("error"))
         || fields["error"].is_object()
         || fields["error"].as_str().is_some_and(|it| !it.is_empty())

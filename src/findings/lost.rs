@@ -9,7 +9,7 @@ use super::message::Known;
 use super::terms::{has_phrase, sentences, term_of_word, terms};
 use super::turn::At;
 use super::values::{Shape, Value, all_in};
-use crate::base::words::{has_one_of, plain_words};
+use crate::base::words::{has_one_of, hash, plain_words};
 use crate::base::{json, text};
 use crate::capture::{is_a_handoff_tool, is_from_a_person};
 use crate::session::Evidence;
@@ -23,6 +23,8 @@ const NEAR_TURNS: usize = 64;
 /// A limit on these is for the agent that is told it.
 const LENGTHS: &str = "word words sentence sentences line lines bullet bullets point points paragraph paragraphs \
     character characters item items fact facts token tokens";
+const ASKING: &str = "?|please provide|please give|please tell|please send|please share|please confirm|i need|\
+    i'll need|i will need|let me know|without your|need your|don't have|do not have|not provided|was not given|wasn't given";
 
 pub struct Loss {
     /// As they were written, with quotation marks.
@@ -61,11 +63,15 @@ pub fn lost_values(receiver: At<'_>, sender: At<'_>, link: Option<Evidence>) -> 
             sources.iter().filter(|it| it.message.is_a_users() && it.message.first_turn > source.message.first_turn);
         later.flat_map(|it| all_in(&it.message.text)).any(|value| value.is_in(|term| receiver.has_term(term)))
     };
-    sources.iter().filter(|source| !receiver.has_message(source.message)).find_map(|source| {
+    // A tool's result counts only where the receiver shows its need, by a question or a call.
+    let may_need = receiver.reply().is_some_and(|reply| !reply.calls.is_empty() || has_phrase(ASKING, &reply.text));
+    let counts = |source: &&Source<'_>| may_need || source.message.outputs.is_empty();
+    sources.iter().filter(counts).filter(|source| !receiver.has_message(source.message)).find_map(|source| {
         let (text, is_a_result) = (source.message.words(), !source.message.outputs.is_empty());
         let mut values = all_in(text);
         let is_a_request = !is_a_result && values.len() <= MOST_IN_A_REQUEST.0 && text.len() <= MOST_IN_A_REQUEST.1;
-        values.retain(|value| value.is_in(|term| sender.has_term(term)));
+        let is_the_senders = source.place.is_some_and(|(turn, _)| turn.index == sender.index);
+        values.retain(|value| is_the_senders || value.is_in(|term| sender.has_term(term)));
         let (kept, mut lost): (Vec<_>, Vec<_>) =
             values.into_iter().partition(|it| it.is_in(|term| receiver.has_term(term)));
         let needed =
@@ -81,7 +87,9 @@ pub fn lost_values(receiver: At<'_>, sender: At<'_>, link: Option<Evidence>) -> 
                 let has_a_sentence = link == Some(Evidence::Task) && is_a_request && sentences(text).any(is_passed);
                 let keeps_some = !kept.is_empty() || has_a_sentence || !lost.is_empty() && keeps_a_later_one(source);
                 let handoff = Handoff { receiver, sender, link, is_personal, keeps_some };
-                lost.retain(|value| is_a_request && handoff.matters(value) && !handoff.is_used_elsewhere(value));
+                lost.retain(|value| {
+                    is_a_request && handoff.is_settled() && handoff.matters(value) && !handoff.is_used_elsewhere(value)
+                });
                 None
             }
         };
@@ -101,8 +109,6 @@ pub fn lost_values(receiver: At<'_>, sender: At<'_>, link: Option<Evidence>) -> 
 
 /// The sign that the receiver lacks a value: it asks for it, makes up another, or does what was ruled out.
 fn need(receiver: At<'_>, value: &Value<'_>, is_a_result: bool) -> Option<(&'static str, Excerpt)> {
-    const ASKING: &str = "?|please provide|please give|please tell|please send|please share|please confirm|i need|\
-        i'll need|i will need|let me know|without your|need your|don't have|do not have|not provided|was not given|wasn't given";
     let reply = receiver.reply()?;
     let said = &reply.text[..reply.text.floor_char_boundary(4000)];
     if value.shape == Shape::Exclusion {
@@ -146,6 +152,17 @@ struct Handoff<'a> {
 }
 
 impl Handoff<'_> {
+    /// Until then, a later agent of a pipeline or the one that waits for the receiver may still use the value.
+    fn is_settled(self) -> bool {
+        let has_gone_on = || self.receiver.later(NEAR_TURNS).any(|later| later.agent == self.sender.agent);
+        match self.link {
+            _ if self.receiver.turns.is_over => true,
+            Some(Evidence::Declared) => false,
+            Some(Evidence::Task) => has_gone_on(),
+            _ => true,
+        }
+    }
+
     fn matters(self, value: &Value<'_>) -> bool {
         let is_by_a_call = matches!(self.link, Some(Evidence::Transfer | Evidence::Task));
         let is_the_users = is_by_a_call || self.is_personal;
@@ -168,25 +185,25 @@ impl Handoff<'_> {
         }
     }
 
-    /// Whether a tool or another agent has got it, or a later reply has it.
+    /// It is looked for once in a conversation, since an agent may hand work out hundreds of times.
     fn is_used_elsewhere(self, value: &Value<'_>) -> bool {
+        let key = hash((&self.receiver.conversation, value.text));
+        *self.receiver.turns.used_values.borrow_mut().entry(key).or_insert_with(|| self.is_used_nearby(value))
+    }
+
+    /// Whether a tool or another agent has got it, or a later reply has it.
+    fn is_used_nearby(self, value: &Value<'_>) -> bool {
         let Self { receiver, sender, .. } = self;
-        let is_in = |texts: &mut dyn Iterator<Item = &str>| {
-            texts
-                .map(|text| terms(&text[..text.floor_char_boundary(20_000)]))
-                .any(|terms| value.is_in(|it| terms.contains(&it)))
-        };
+        let is_in_the_reply = |turn: At<'_>| turn.reply().is_some_and(|reply| value.is_in(|term| reply.has_term(term)));
         let is_an_argument = |turn: At<'_>| {
             let calls = turn.reply().into_iter().flat_map(|reply| &reply.calls);
-            let mut calls = calls
-                .filter(|call| turn.index != sender.index || !is_a_handoff_tool(&call.name))
-                .map(|it| &*it.arguments);
-            !value.is_a_constraint && is_in(&mut calls)
+            let calls = calls.filter(|call| turn.index != sender.index || !is_a_handoff_tool(&call.name));
+            let mut arguments = calls.map(|call| terms(&call.arguments));
+            !value.is_a_constraint && is_in_the_reply(turn) && arguments.any(|all| value.is_in(|it| all.contains(&it)))
         };
         let has_got_it = |turn: At<'_>| {
             let mut asked = turn.new_messages().map(|(_, message)| message).chain(turn.system());
-            turn.agent != sender.agent && asked.any(|it| value.is_in(|term| it.has_term(term)))
-                || is_in(&mut turn.reply().into_iter().flat_map(|reply| reply.texts()))
+            turn.agent != sender.agent && asked.any(|it| value.is_in(|term| it.has_term(term))) || is_in_the_reply(turn)
         };
         let is_beside_it = |turn: &At<'_>| turn.started_by.is_some_and(|by| turn.turn(by).agent == sender.agent);
         sender.earlier(NEAR_TURNS).chain([sender]).any(is_an_argument)

@@ -17,6 +17,7 @@ mod values;
 
 use std::collections::HashSet;
 use std::collections::hash_map::{Entry, HashMap};
+use std::sync::Arc;
 
 pub use allowed::{allow, kind_names};
 pub use finding::{Excerpt, Finding, Findings, Level, Side};
@@ -25,7 +26,7 @@ pub use reading::Pending;
 use reading::Reader;
 use turn::Turns;
 
-use crate::session::{Handoff, HandoffId, Item, Link, Run};
+use crate::session::{Evidence, Handoff, HandoffId, Item, Link, Message, Run};
 
 /// While a run is live, so many of a conversation's last handoffs are read to judge the next.
 const LIVE_HANDOFFS: usize = 64;
@@ -42,7 +43,7 @@ pub fn of(run: &Run) -> Findings {
 fn before<'a>(run: &'a Run, ends: &[HandoffId]) -> Reader<'a> {
     let (mut reader, last) = (Reader::new(run), ends.iter().max().and_then(|id| run.handoffs.get(id)));
     let is_near = |it: &Handoff| last.is_none_or(|last| it.conversation == last.conversation);
-    let is_a_request = |it: &Handoff| run.driver().holds_requests() && it.answer.is_none();
+    let is_a_request = |it: &Handoff| run.driver().holds_requests() && it.answer.is_none() && !ends.contains(&it.id);
     let near = run
         .history()
         .rev()
@@ -60,10 +61,21 @@ pub fn fault_in(run: &Run, pending: Pending<'_>, side: Side) -> Option<Finding> 
     examine(&reader.turns).0.into_iter().find(|it| (it.at, it.level, it.side) == (at, Level::Fault, side))
 }
 
-/// The faults of a handoff that has just been made.
-pub fn faults_at(run: &Run, id: HandoffId) -> Vec<Finding> {
+/// A fault in the prompt that a handoff would lead to, as a finding of that handoff.
+pub fn fault_ahead(run: &Run, sender: HandoffId, receiver: &str, messages: &[Arc<Message>]) -> Option<Finding> {
+    let links = &[Link { from: sender, evidence: Evidence::Declared }];
+    let pending = Pending { agent: receiver, links, messages, request: None, call: None };
+    let (mut finding, at) = (fault_in(run, pending, Side::Request)?, Item::Handoff(sender));
+    for excerpt in finding.evidence.iter_mut().filter(|excerpt| excerpt.at == finding.at) {
+        (excerpt.at, excerpt.message, excerpt.is_ahead) = (at, None, true);
+    }
+    Some(Finding { at, first_at: None, ..finding })
+}
+
+/// Those of a handoff that has just been made.
+pub fn at(run: &Run, id: HandoffId) -> Vec<Finding> {
     let mut found = examine(&before(run, &[id]).turns).0;
-    found.retain(|it| (it.at, it.level) == (Item::Handoff(id), Level::Fault));
+    found.retain(|it| it.at == Item::Handoff(id));
     found
 }
 

@@ -1,9 +1,10 @@
 //! Pairs the tool calls of a request with their results, as its server will.
 
 use super::finding::Excerpt;
+use super::message::Known;
 use super::turn::{At, answers};
 use crate::protocol::ToolOutput;
-use crate::session::{Role, ToolRequest};
+use crate::session::ToolRequest;
 
 /// With more calls than these waiting at once, the rest are not followed.
 const MOST_OPEN: usize = 512;
@@ -24,12 +25,11 @@ pub struct Unpaired<'a> {
 
 pub fn unpaired(turn: At<'_>) -> Unpaired<'_> {
     let messages = &turn.get().messages;
-    let is_in_a_round = |index: &usize| messages[*index].role == Role::Tool || !messages[*index].tool_calls.is_empty();
-    let start = (0..turn.first_new).rev().take_while(is_in_a_round).take(MOST_OPEN).last().unwrap_or(turn.first_new);
-    // The start of the last round, since a coding agent's whole history is one round after another.
-    let is_a_start =
-        |index: &usize| !messages[*index].tool_calls.is_empty() && messages[index - 1].tool_calls.is_empty();
-    let start = (start + 1..turn.first_new).rfind(is_a_start).unwrap_or(start);
+    // Back to the start of the last round, whose results may be among the new messages.
+    let back = |from: usize, is_in_it: &dyn Fn(&Known) -> bool| {
+        from - messages[..from].iter().rev().take(MOST_OPEN).take_while(|message| is_in_it(message)).count()
+    };
+    let start = back(back(turn.first_new, &|it| !it.outputs.is_empty()), &|it| !it.tool_calls.is_empty());
     let goes_on_from = turn.last_heard.filter(|_| turn.outline().0["previous_response_id"].is_string());
     let kept = goes_on_from.and_then(|index| turn.turn(index).reply()).into_iter().flat_map(|reply| &reply.calls);
     let mut open = Vec::from_iter(kept.map(|call| (None, call)));
@@ -56,11 +56,11 @@ pub fn unpaired(turn: At<'_>) -> Unpaired<'_> {
         }
     }
     found.call = open.first().copied();
-    if turn.has_stored_history() && goes_on_from.is_none()
-        || turn.messages.iter().any(|it| it.item_type() == Some("item_reference"))
-    {
-        found.result = None;
-    }
+    let may_be_kept_there = || {
+        let has_a_reference = messages.iter().any(|message| message.item_type() == Some("item_reference"));
+        has_a_reference || turn.has_stored_history() && goes_on_from.is_none()
+    };
+    found.result.take_if(|_| may_be_kept_there());
     found
 }
 

@@ -15,7 +15,7 @@ use crate::handoff::Check;
 use crate::protocol::{self, Outline};
 use crate::session::{
     Call, CallEvent, CallOutcome, Due, Evidence, Handoff, HandoffId, Item, Link, Message, Origin, Purpose, ReplySource,
-    Role, Run, SentRequest, Standing, Text, Usage,
+    Role, Run, SentRequest, Standing, Status, Text, Usage,
 };
 
 /// A reply is looked for among so many of a request's last messages, and of the replies that are alike.
@@ -72,7 +72,8 @@ impl<'a> Reader<'a> {
             let message = Message::authored(Role::User, format!("{name}: {}", json::plain(value)));
             messages.read(&Arc::new(message), usize::MAX)
         };
-        let turns = Turns { all: Vec::new(), inputs: run.start.input.iter().map(input).collect() };
+        let is_over = matches!(run.status(), Status::Finished | Status::Failed);
+        let turns = Turns { inputs: run.start.input.iter().map(input).collect(), is_over, ..Turns::default() };
         Self { run, turns, messages, settings, by_handoff, by_reply }
     }
 
@@ -175,6 +176,7 @@ impl<'a> Reader<'a> {
             messages: pending.messages.iter().map(|message| self.messages.read(message, index)).collect(),
             systems,
             first_new: systems,
+            was_edited: pending.call.is_some_and(|call| call.own_request.is_some()),
             settings: pending.request.map(|request| self.settings_of(request)),
             reply: pending.call.and_then(reply_of),
             senders,

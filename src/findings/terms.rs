@@ -1,19 +1,22 @@
 //! Text as terms, by which a value or an answer is found again in other spelling, and the sentences of a text.
 
 use crate::base::text::is_among;
-use crate::base::words::{hash, plain_words, stands_alone};
+use crate::base::words::{SEED, hash, mix, plain_words, stands_alone};
 
 /// `peanut` and `peanuts` are one term.
 const STEM: usize = 5;
-const NUMBERS: &str = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen \
-    sixteen seventeen eighteen nineteen twenty";
+#[rustfmt::skip]
+const NUMBERS: [&str; 21] = [
+    "zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve",
+    "thirteen", "fourteen", "fifteen", "sixteen", "seventeen", "eighteen", "nineteen", "twenty",
+];
 
 /// One for each word, and for each number whatever its separators and its zeros.
 pub fn terms(text: &str) -> Vec<u64> {
     let text = text.replace("\\n", " ").to_lowercase();
     let mut found = Vec::new();
     for word in text.split(|c: char| !c.is_alphabetic()).filter(|word| !word.is_empty()) {
-        let digits = NUMBERS.split(' ').position(|name| name == word).map(|number| hash(number.to_string()));
+        let digits = NUMBERS.iter().position(|name| *name == word).map(|number| hash(number.to_string()));
         match word.contains(stands_alone) {
             true => found.extend(word.chars().map(hash)),
             false => found.extend(digits.into_iter().chain([term_of_word(word)])),
@@ -26,8 +29,8 @@ pub fn terms(text: &str) -> Vec<u64> {
 }
 
 pub fn term_of_word(word: &str) -> u64 {
-    let word = word.to_lowercase();
-    hash(String::from_iter(word.strip_suffix('s').unwrap_or(&word).chars().take(STEM)))
+    let letters = word.strip_suffix(['s', 'S']).unwrap_or(word).chars().take(STEM);
+    letters.flat_map(char::to_lowercase).fold(SEED, |term, letter| mix(term, letter.into()))
 }
 
 /// Of its whole part: `1,200.50` is 1200.

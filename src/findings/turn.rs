@@ -1,5 +1,6 @@
 //! One model call as the rules see it, whichever source and protocol it is from, with the calls around it.
 
+use std::cell::{OnceCell, RefCell};
 use std::ops::Deref;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -8,7 +9,8 @@ use serde_json::Value;
 
 use super::finding::{Excerpt, Side};
 use super::message::Known;
-use super::terms::telling_terms;
+use super::terms::{telling_terms, terms};
+use crate::base::words::{ByHash, Hashes};
 use crate::base::{Money, text};
 use crate::capture::{Handover, calls_in, handover};
 use crate::protocol::{Declared, Outline, Protocol, ToolOutput};
@@ -43,6 +45,7 @@ pub struct Reply {
     /// Only where it was counted for this very prompt.
     pub usage: Usage,
     pub cost: Option<Money>,
+    pub terms: OnceCell<Hashes>,
 }
 
 impl Reply {
@@ -72,6 +75,10 @@ impl Reply {
         self.payload.iter().chain([&self.text]).chain(self.calls.iter().map(|call| &call.arguments)).map(Deref::deref)
     }
 
+    pub fn has_term(&self, term: u64) -> bool {
+        self.terms.get_or_init(|| self.texts().flat_map(terms).collect()).contains(&term)
+    }
+
     pub fn is_cut_off(&self) -> bool {
         matches!(self.stop_reason.as_deref(), Some("token_limit" | "context_full"))
     }
@@ -87,6 +94,8 @@ pub struct Turn {
     pub systems: usize,
     /// The messages between the system prompt and this one began an earlier request too.
     pub first_new: usize,
+    /// Whether the request that was sent is not the app's own.
+    pub was_edited: bool,
     /// A pipeline's fixture has none.
     pub settings: Option<Rc<Settings>>,
     pub reply: Option<Reply>,
@@ -108,6 +117,10 @@ pub struct Turns {
     pub all: Vec<Turn>,
     /// A pipeline's, each as a message of its name and its value.
     pub inputs: Vec<Rc<Known>>,
+    /// Whether no turn can follow.
+    pub is_over: bool,
+    /// For each value that a receiver has lacked, whether it was put to use all the same.
+    pub used_values: RefCell<ByHash<bool>>,
 }
 
 impl Turns {
@@ -230,7 +243,7 @@ impl Turn {
     }
 
     pub fn has_term(&self, term: u64) -> bool {
-        self.messages.iter().any(|message| message.has_term(term))
+        self.messages.iter().rev().any(|message| message.has_term(term))
     }
 
     /// Whether its prompt has a stretch of the text as it stands, or half of its words.
@@ -253,7 +266,7 @@ impl Turn {
     }
 
     fn excerpt(&self, side: Side, message: Option<usize>, text: &str) -> Excerpt {
-        Excerpt { at: self.at, side, message, text: text.trim().chars().take(LONGEST).collect() }
+        Excerpt { at: self.at, side, message, is_ahead: false, text: text.trim().chars().take(LONGEST).collect() }
     }
 
     pub fn in_message(&self, index: usize, text: &str) -> Excerpt {
@@ -262,7 +275,12 @@ impl Turn {
 
     /// The start of a message.
     pub fn message(&self, index: usize) -> Excerpt {
-        self.in_message(index, self.messages.get(index).map_or("", |message| message.words()))
+        match self.messages.get(index) {
+            Some(message) if let Some(call) = message.tool_calls.first().filter(|_| message.text.is_empty()) => {
+                self.in_message(index, &format!("calls {}", call.name))
+            }
+            message => self.in_message(index, message.map_or("", |message| message.words())),
+        }
     }
 
     /// What it was asked, to show what that lacks.

@@ -82,6 +82,10 @@ fn is_capitalised(word: &str) -> bool {
 
 /// The value that begins with the token at `index`: its shape, and the tokens that it spans.
 fn shape_at(tokens: &[Token<'_>], index: usize) -> Option<(Shape, usize, usize)> {
+    let is_plain = tokens[index].1.bytes().all(|byte| byte.is_ascii_lowercase());
+    if is_plain && !EXCLUDING.contains(tokens[index].1) {
+        return None;
+    }
     let lower =
         |index: Option<usize>| index.and_then(|it| tokens.get(it)).map(|(_, it)| it.to_lowercase()).unwrap_or_default();
     let (word, before, after) = (tokens[index].1, lower(index.checked_sub(1)), lower(Some(index + 1)));

@@ -15,7 +15,12 @@ pub fn first_words(handoff: &Handoff) -> String {
     match (&handoff.payload, reply) {
         (_, Some(reply)) if reply.text.trim().is_empty() && !reply.tool_calls.is_empty() && handoff.by.is_none() => {
             let names = Vec::from_iter(reply.tool_calls.iter().map(|call| call.name.as_str()));
-            text::excerpt(&format!("calls {}", names.join(", ")), LONGEST)
+            let given = Some(first_words_of_json(&reply.tool_calls[0].arguments))
+                .filter(|it| names.len() == 1 && !it.is_empty());
+            text::excerpt(
+                &format!("calls {}{}", names.join(", "), given.map(|it| format!(" ({it})")).unwrap_or_default()),
+                LONGEST,
+            )
         }
         // What Baton has filled in stands first in the payload.
         (Some(_), Some(reply))

@@ -17,6 +17,8 @@ pub struct Row {
     pub handoffs: Vec<HandoffId>,
     /// For one that is awaited.
     pub slot: Option<Slot>,
+    /// The agents in its `to` that only have it in their history, by way of another of its receivers.
+    pub overhearing: Vec<String>,
     pub lanes: String,
     /// The lanes that go on below it.
     pub lanes_below: String,
@@ -42,6 +44,7 @@ struct Group<'a> {
     handoffs: Vec<&'a Handoff>,
     slot: &'a Slot,
     parents: Vec<(usize, Evidence)>,
+    overhearing: Vec<String>,
 }
 
 /// Conversations come one after the other, however their calls were interleaved.
@@ -55,7 +58,8 @@ pub fn rows(run: &Run, options: &Options<'_>) -> Vec<Row> {
         let next = order.len();
         *order.entry(handoff.conversation.clone()).or_insert(next)
     });
-    let groups = groups(&history, options);
+    let mut groups = groups(&history, options);
+    straighten(&mut groups);
     let node = |group: &Group<'_>| Node {
         parents: group.parents.iter().map(|(parent, evidence)| (*parent, *evidence == Evidence::Order)).collect(),
         sign: match group.handoffs[..] {
@@ -73,6 +77,7 @@ pub fn rows(run: &Run, options: &Options<'_>) -> Vec<Row> {
     let row = |(index, drawn): (usize, lanes::Drawn)| Row {
         handoffs: groups[index].handoffs.iter().map(|handoff| handoff.id).collect(),
         slot: groups[index].handoffs.is_empty().then(|| groups[index].slot.clone()),
+        overhearing: groups[index].overhearing.clone(),
         lanes: drawn.line,
         lanes_below: drawn.below,
         depth: nesting[index].0,
@@ -119,12 +124,31 @@ fn groups<'a>(history: &[(&'a Handoff, &Standing)], options: &Options<'a>) -> Ve
             let parents = parents(&places, &handoff.slot, &evidence);
             let handoffs = stretches.remove(&handoff.id).unwrap_or_else(|| vec![handoff]);
             places.extend(handoffs.iter().map(|it| (it.id, groups.len())));
-            groups.push(Group { handoffs, slot: &handoff.slot, parents });
+            groups.push(Group { handoffs, slot: &handoff.slot, parents, overhearing: Vec::new() });
         }
     }
-    let awaited = |slot| Group { handoffs: Vec::new(), slot, parents: parents(&places, slot, &|_| Evidence::Declared) };
+    let awaited = |slot| Group {
+        handoffs: Vec::new(),
+        overhearing: Vec::new(),
+        slot,
+        parents: parents(&places, slot, &|_| Evidence::Declared),
+    };
     groups.extend(options.awaited.iter().map(awaited));
     groups
+}
+
+/// In a team that shares its history, each speaker also has the words of the one before the last. That is no fan-out.
+fn straighten(groups: &mut [Group<'_>]) {
+    for index in 0..groups.len() {
+        let (before, [group, ..]) = groups.split_at_mut(index) else { continue };
+        let (agent, Some(&(last, _))) = (group.slot.turn_of(), group.parents.last()) else { continue };
+        let is_overheard = |&(parent, evidence): &(usize, Evidence)| {
+            let is_on_the_way = before[last].parents.iter().any(|(other, _)| *other == parent);
+            evidence == Evidence::History && is_on_the_way && before[parent].slot.turn_of() != agent
+        };
+        let overheard = Vec::from_iter(group.parents.extract_if(.., |parent| is_overheard(parent)));
+        overheard.into_iter().for_each(|(parent, _)| before[parent].overhearing.push(agent.clone()));
+    }
 }
 
 /// The depth and the round of each. An agent that goes on by itself, or gets its helper's answer, stays in its round.

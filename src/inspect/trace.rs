@@ -150,7 +150,8 @@ fn owed(run: &Run, steps: &mut [Step<'_>], senders: &[(usize, Evidence)], is_rep
 }
 
 /// Takes back each drop after which the phrase is not lost: it reaches the output, or a later agent gets it by another
-/// way. An app's agent that still has it in its own history has not got it back, and what a person has put back was lost.
+/// way. An app's agent that still has it in its own history has not got it back, and what a person has put back,
+/// or a model has thought of again, was lost.
 fn keep_only_losses(run: &Run, steps: &mut [Step<'_>], places: &HashMap<HandoffId, usize>, phrase: &Phrase) {
     let is_there = |found: &Match| found.presence == Presence::Present;
     let mut has_had_it = HashSet::new();
@@ -161,7 +162,9 @@ fn keep_only_losses(run: &Run, steps: &mut [Step<'_>], places: &HashMap<HandoffI
             && (is_there(&step.payload) || is_new_to_it || is_there(&step.prompt) && !run.driver().passes_history_on())
     };
     let has_it = Vec::from_iter(steps.iter().map(&mut has_it));
-    let is_put_back = |step: &Step<'_>| step.hops.iter().any(|hop| (hop.stage, hop.fate) == (Stage::Edit, Fate::Added));
+    let is_put_back = |step: &Step<'_>| {
+        step.hops.iter().any(|hop| hop.fate == Fate::Added && matches!(hop.stage, Stage::Edit | Stage::Model))
+    };
     let first_open = steps.iter().rposition(is_put_back).map_or(0, |last| last + 1);
     let is_in_the_output =
         !run.has_several_conversations() && run.output().is_some_and(|it| is_there(&phrase.in_payload(&it)));

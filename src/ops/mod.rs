@@ -3,6 +3,7 @@
 mod app;
 mod drive;
 mod follower;
+mod found;
 mod inbox;
 mod naming;
 mod queue;
@@ -18,6 +19,7 @@ mod writer;
 pub use app::AppSession;
 pub use drive::{Drive, LOCK_PAUSE, ms_since, now, operator};
 pub use follower::{Follower, Growth};
+pub use found::findings_of;
 pub use naming::keep_name;
 pub use queue::{Held, Listing, Outlook, Settled, Waiting};
 pub use remote::{IncomingReview, LoggedBy, Reviews, submit};

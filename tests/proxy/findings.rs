@@ -141,7 +141,7 @@ fn a_join_that_lacks_an_arm_and_a_prompt_that_jumps_are_hints() {
     play.call("You are Verdict.", &history, &["read_log"], &message("assistant", "Request changes."));
     let sandbox = play.end();
     assert_eq!(found(&sandbox, "s.jsonl"), ["h5 answer-dropped hint", "h6 prompt-jump hint"]);
-    sandbox.run("check s.jsonl").prints("but not that of speed (h3)").prints("one tool result has 8000 of them");
+    sandbox.run("check s.jsonl").prints("lacks what speed (h3) answered").prints("one tool result has 8000 of them");
 }
 
 #[test]
@@ -202,4 +202,111 @@ fn break_finding_holds_a_reply_before_the_app_has_it_and_what_is_let_through_is_
     assert!(client.chat(&asking("Resolve billing problems.", &[], &history)).body.contains("Two."));
     proxy.end().exits(0);
     assert_eq!(found(&sandbox, "s.jsonl"), ["h1 two-transfers fault", "h3 orphan-call fault"]);
+}
+
+#[test]
+fn no_text_stops_the_rules_or_reaches_the_terminal_as_an_escape() {
+    let pieces = "{{|}}|{|}|${|%(|)s|None|null|undefined|[object |Object]|<é at 0x|>|</notes>|<notes>|notes:|\n|\r\n|: |. |`|```|\
+        \"|“|é|日本|ß|İ|14 March|$1,2|HX-77|no |under |?|\u{1b}[2J| |transfer_to_b|(|Error|I need|You are |\\n|name";
+    let (pieces, mut state) = (Vec::from_iter(pieces.split('|')), 7_u64);
+    let mut text = || {
+        String::from_iter((0..24).map(|_| {
+            state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
+            pieces[(state >> 33) as usize % pieces.len()]
+        }))
+    };
+    let play = Play::new();
+    for number in 0..60 {
+        let (id, asked) = (format!("id-{number}-"), message("user", &text()));
+        let call = calls(&id, &[(["transfer_to_b", "look"][number % 2], json!({"input": text()}))]);
+        play.call(&text(), std::slice::from_ref(&asked), &["transfer_to_b", "look"], &call);
+        let history = [message("user", &text()), call, result(&format!("{id}0"), &text())];
+        play.call(&text(), &history, &["transfer_to_b"], &message("assistant", &text()));
+    }
+    let checked = play.end().run("check s.jsonl").exits(1);
+    assert!(checked.out.contains('␛') && !checked.out.contains('\u{1b}'));
+}
+
+#[test]
+fn a_variable_or_an_object_counts_in_the_apps_own_template_and_not_in_what_it_was_given() {
+    for (system, prompt, expected) in [
+        ("Answer from the docs.", "Context:\nservices:\n  USER: ${db_user}\n\nQuestion: which database?", ""),
+        ("Answer from the docs.", "Documents:\n[1] An email\nOrder number: {{order_number}}\n\nQuestion: why?", ""),
+        ("Answer from the docs.", "Documents:\nTides are high.\n\nQuestion: {{question}}", "h1 placeholder hint"),
+        ("Be kind.", "Can you make this friendlier?\n\nDear {first_name},\nAmount: {amount}", ""),
+        ("Route the customer. The customer is {customer_name}.", "Hello", "h1 placeholder hint"),
+        ("You are Billing.\nCustomer: {customer_name}", "Hello", "h1 placeholder fault"),
+        ("You are Writer.", "Write an article from these notes:\n{state['notes']}", "h1 placeholder fault"),
+        ("You triage reports.", "Title: Cart\nExpected: the price\nActual: [object Object]", ""),
+        ("You are Writer.", "Write an article from these notes:\n[object Object]", "h1 stringified-object fault"),
+    ] {
+        let play = Play::new();
+        play.ask(system, prompt, "Done.");
+        assert_eq!(found(&play.end(), "s.jsonl").concat(), expected, "{system} {prompt}");
+    }
+}
+
+#[test]
+fn a_tool_has_failed_only_if_it_says_so_and_a_courtesy_does_not_own_up_to_that() {
+    for (output, answer, expected) in [
+        (
+            "Error: the gateway returned 500",
+            "Your refund has been issued. Sorry for the trouble!",
+            "h2 tool-error-ignored hint",
+        ),
+        ("ERROR pool exhausted\nERROR pool exhausted", "The limit is too small.", ""),
+        ("My account\nName: [object Object]\nSign out", "The page prints an object.", ""),
+    ] {
+        let (play, asked, call) = (Play::new(), message("user", QUESTION), calls("id", &[("look", json!({}))]));
+        play.call("You are Clerk.", std::slice::from_ref(&asked), &["look"], &call);
+        play.call("You are Clerk.", &[asked, call, result("id0", output)], &["look"], &message("assistant", answer));
+        assert_eq!(found(&play.end(), "s.jsonl").concat(), expected, "{output}");
+    }
+}
+
+#[test]
+fn a_reply_is_not_cut_off_where_the_app_wants_one_token_or_asks_for_the_rest() {
+    let cut = |text| {
+        Reply::raw(
+            200,
+            &json!({"choices": [{"message": message("assistant", text), "finish_reason": "length"}]}).to_string(),
+        )
+    };
+    let sandbox = upstream([cut("Yes"), cut("The first half"), saying("and the rest.")]);
+    let (proxy, client) = sandbox.proxy("");
+    let mut guard = asking("Is this on topic?", &[], &[]);
+    guard["max_tokens"] = 1.into();
+    client.chat(&guard);
+    client.chat(&asking("You are Writer.", &[], &[]));
+    assert_eq!(found(&sandbox, "s.jsonl"), ["h2 cut-off fault"]);
+    client.chat(&asking(
+        "You are Writer.",
+        &[],
+        &[message("assistant", "The first half"), message("user", "Continue.")],
+    ));
+    proxy.end().exits(0);
+    assert_eq!(found(&sandbox, "s.jsonl"), [""; 0]);
+}
+
+#[test]
+fn the_editor_says_whether_a_fault_is_cured_and_the_next_request_is_held_for_the_same_cause() {
+    let sandbox = upstream([transfer(), calling("look", "{}")]);
+    let mut pty = sandbox.open("proxy --session s.jsonl --break finding");
+    pty.sees("127.0.0.1");
+    let client = sandbox.client();
+    let mut request = billing(&client.chat(&triage()).json());
+    let whole = json!({"messages": request["messages"]});
+    request["messages"].as_array_mut().unwrap().remove(1);
+    let pending = client.post("/v1/chat/completions", &request);
+    pty.sees("BREAK h2").sees("1 fault").press("e").sees("It has the fault context-lost");
+    pty.retype(&whole.to_string())
+        .sees("It passes")
+        .press(keys::KEEP)
+        .sees("h3 billing")
+        .no_longer_sees("1 fault")
+        .press("c");
+    let said = pending.answer().json()["choices"][0]["message"].take();
+    request["messages"].as_array_mut().unwrap().extend([said, result("id-look", "Two charges")]);
+    let _held = client.post("/v1/chat/completions", &request);
+    pty.sees("BREAK h5").sees("context-lost: billing again has no message");
 }

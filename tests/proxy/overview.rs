@@ -87,3 +87,15 @@ fn interleaved_conversations_are_shown_one_after_the_other() {
         ["#1 Where is", "h1 clerk", "h3 clerk", "#2 Why was", "h2 clerk", "h4 clerk"].map(|text| pty.locate(text).0);
     assert!(rows.is_sorted(), "{rows:?}");
 }
+
+#[test]
+fn a_team_that_shares_its_history_is_one_lane_and_a_small_screen_keeps_its_finding() {
+    let sandbox = case("healthy-supervisor-two-workers");
+    let mut pty = sandbox.open("open s.jsonl");
+    pty.sees("Checklist").press("O").sees("● ✓ h2 researcher    → supervisor ").no_longer_sees("├");
+    case("ping-pong")
+        .spawn(BATON, "open s.jsonl", 40, 10)
+        .sees("✓ h3")
+        .sees("✗ ping-pong")
+        .no_longer_sees("Usual cure");
+}

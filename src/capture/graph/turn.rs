@@ -180,7 +180,9 @@ fn named_in(fields: &str, (field, value): &(String, String)) -> Option<String> {
 pub fn named_next(text: &str) -> Vec<(String, String)> {
     const NEXT: &str = "next goto agent subagent speaker worker assignee";
     let is_only_that = |field: &str| name_words(field).iter().all(|it| is_among(NEXT, it) || is_among("name type", it));
-    strings_in(text).into_iter().filter(|it| is_only_that(&it.0) && named_in(NEXT, it).is_some()).collect()
+    let may_have_one = NEXT.split(' ').any(|word| text.contains(word)) || text.contains("Agent");
+    let fields = if may_have_one { strings_in(text) } else { Vec::new() };
+    fields.into_iter().filter(|it| is_only_that(&it.0) && named_in(NEXT, it).is_some()).collect()
 }
 
 fn as_a_name(text: &str) -> Option<String> {

@@ -21,6 +21,7 @@ pub const KIND: Kind = Kind::in_request(
 
 /// An answer with fewer terms is a verdict or a choice, which the app may well act on by itself.
 const LEAST_TERMS: usize = 3;
+const MOST_ARMS: usize = 256;
 
 fn is_blank(text: &str) -> bool {
     let is_nothing = |text: &str| text.trim().is_empty() || is_among("None null undefined nil", text.trim());
@@ -32,7 +33,7 @@ fn is_blank(text: &str) -> bool {
 }
 
 fn says_something(answer: &str) -> bool {
-    telling_terms(answer).len() >= LEAST_TERMS
+    telling_terms(&answer[..answer.floor_char_boundary(200)]).len() >= LEAST_TERMS
 }
 
 /// One that was called as a tool, or that has handed the work back.
@@ -43,10 +44,10 @@ fn of_a_helper(turn: At<'_>) -> Option<Found> {
             Some((index, output)) if is_blank(&output.text) => {
                 (Level::Fault, &*output.text, turn.in_message(index, &output.text))
             }
+            Some((_, output)) if output.text.len() > 80 || is_an_error(output) => return None,
             _ if !says_something(answer) || answer.starts_with('{') || !helper.reply()?.calls.is_empty() => {
                 return None;
             }
-            Some((_, output)) if output.text.len() > 80 || is_an_error(output) => return None,
             Some((index, output)) => {
                 let terms = telling_terms(answer);
                 let is_an_extract = telling_terms(&output.text).iter().any(|term| terms.contains(term));
@@ -67,34 +68,51 @@ fn in_a_template(turn: At<'_>) -> Option<Found> {
     let texts = turn.unseen_messages().filter(|(_, message)| matches!(message.role, Role::User | Role::System));
     let empty = texts.into_iter().find_map(|(index, message)| Some((index, empty_slot(&message.text)?)));
     let is_declared = turn.senders().any(|(_, evidence)| evidence == Evidence::Declared) && turn.conversation.is_none();
-    let sender = (empty.is_some() || is_declared).then(|| undelivered(turn))??;
-    if let Some((index, label)) = empty {
+    let mut senders =
+        Vec::from_iter(undelivered(turn).take(if empty.is_some() || is_declared { MOST_ARMS } else { 0 }));
+    if let Some(((index, label), sender)) = empty.zip(senders.first()) {
         let summary =
             format!("The prompt of {} has nothing where the answer of {} should be.", turn.agent, sender.name());
         return Some(Found::new(Level::Hint, summary, [turn.in_message(index, label), sender.said()]));
     }
-    let is_shared_out = sender.receivers.len() > 1 || sender.has_other_use || sender.messages.is_empty();
-    let summary = format!("{} is sent to {}, whose prompt has none of it.", sender.name(), turn.agent);
-    let is_lost = !is_shared_out && says_something(sender.reply()?.answer()?);
-    is_lost.then(|| Found::new(Level::Hint, format!("The answer of {summary}"), [turn.request(), sender.said()]))
+    senders.retain(|sender| {
+        let is_shared_out = sender.receivers.len() > 1 || sender.has_other_use || sender.messages.is_empty();
+        is_declared && !is_shared_out && has_an_answer(*sender)
+    });
+    left_out(turn, &senders, "was sent that")
+}
+
+fn has_an_answer(turn: At<'_>) -> bool {
+    turn.reply().and_then(|reply| reply.answer()).is_some_and(says_something)
+}
+
+/// `has` says what the turn does have.
+fn left_out(turn: At<'_>, senders: &[At<'_>], has: &str) -> Option<Found> {
+    let names = text::join(senders.iter().take(3).map(|sender| sender.name()), ", ");
+    let more = senders.len().checked_sub(3).filter(|more| *more > 0).map(|more| format!(" and {more} more"));
+    let summary = format!(
+        "The prompt of {} lacks what {names}{} answered, though it {has}.",
+        turn.agent,
+        more.unwrap_or_default()
+    );
+    Some(Found::new(Level::Hint, summary, [turn.request(), senders.first()?.said()]))
 }
 
 /// A join has the answers of some arms of a fan-out, and not that of another.
 fn of_an_arm(turn: At<'_>) -> Option<Found> {
     let arms = Vec::from_iter(turn.senders().filter(|(_, evidence)| *evidence == Evidence::Quote).map(|(arm, _)| arm));
     let [first, second, ..] = arms[..] else { return None };
+    let source = |arm: &At<'_>| arm.senders.iter().find(|(_, it)| *it != Evidence::Order).map(|(sender, _)| *sender);
+    // An arm that nothing links to has a conversation of its own.
     let is_beside = |other: &At<'_>| {
-        other.senders == first.senders && other.root == first.root
-            || other.senders.is_empty() && first.senders.is_empty()
+        let is_alike =
+            other.conversation == turn.conversation || other.agent == first.agent && other.index + 2 >= first.index;
+        is_alike && source(other) == source(&first) && other.agent != turn.agent
     };
-    let left_out =
-        undelivered(turn).filter(|other| is_beside(&second) && is_beside(other) && other.agent != turn.agent)?;
-    let summary = format!(
-        "{} has the answers of {}, but not that of {}.",
-        turn.agent,
-        text::count(arms.len(), "agent"),
-        left_out.name()
-    );
-    says_something(left_out.reply()?.answer()?)
-        .then(|| Found::new(Level::Hint, summary, [turn.request(), left_out.said()]))
+    let others =
+        (0..turn.index).rev().take(if is_beside(&second) { MOST_ARMS } else { 0 }).map(|index| turn.turn(index));
+    let mut lost =
+        Vec::from_iter(others.filter(|other| other.receivers.is_empty() && is_beside(other) && has_an_answer(*other)));
+    lost.reverse();
+    left_out(turn, &lost, &format!("has {} beside that", text::count(arms.len(), "answer")))
 }

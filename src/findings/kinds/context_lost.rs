@@ -26,6 +26,8 @@ pub const KIND: Kind = Kind::in_request(
 fn find(turn: At<'_>) -> Option<Found> {
     if turn.has_stored_history() {
         return None;
+    } else if let Some(found) = edit_is_gone(turn) {
+        return Some(found);
     }
     let senders = turn.senders().filter(|(sender, evidence)| {
         sender.agent != turn.agent && !matches!(evidence, Evidence::Order | Evidence::Answer)
@@ -41,6 +43,18 @@ fn find(turn: At<'_>) -> Option<Found> {
             _ => values(turn, sender, link).or(whole),
         }
     })
+}
+
+/// A person has put a message into its last request, and the app knows nothing of that.
+fn edit_is_gone(turn: At<'_>) -> Option<Found> {
+    let last = Some(turn.turn(turn.own_last?)).filter(|last| last.was_edited)?;
+    let has_none = turn.history().iter().all(|message| !message.is_a_users());
+    let index = last.messages.iter().rposition(|message| message.is_a_users()).filter(|_| has_none)?;
+    let summary = format!(
+        "{} again has no message from the user, since the edit of its request at {} is not in the app's own history.",
+        turn.agent, last.at
+    );
+    Some(Found::new(Level::Fault, summary, [turn.request(), last.message(index)]))
 }
 
 /// A step that asks no model passes on what the agent before it had.

@@ -32,5 +32,10 @@ fn find(turn: At<'_>) -> Option<Found> {
     }
     let why = if reason == "complete" { String::new() } else { format!(", and stopped with `{reason}`") };
     let summary = format!("The reply of {} has no text and no call{why}.", turn.agent);
-    Some(Found::new(Level::Fault, summary, [turn.said(), turn.message(turn.messages.len() - 1)]))
+    // A model that has spoken along with its last call may have nothing to add.
+    let has_spoken = turn
+        .own_last
+        .and_then(|last| turn.turn(last).reply())
+        .is_some_and(|last| !last.text.trim().is_empty() && !last.calls.is_empty() && last.handovers.is_empty());
+    Some(Found::new(Level::fault_if(!has_spoken), summary, [turn.said(), turn.message(turn.messages.len() - 1)]))
 }

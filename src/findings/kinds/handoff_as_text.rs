@@ -47,7 +47,9 @@ fn find(turn: At<'_>) -> Option<Found> {
         };
         let is_said = |it: &&str| has_phrase(ANNOUNCING, it) && !is_an_offer(it) && names(it);
         let is_followed = turn.receivers.iter().any(|(next, _)| turn.turn(*next).agent != turn.agent);
-        let sentence = sentences(text).find(is_said).filter(|_| !is_followed && !text.contains('?'))?;
+        let has_called =
+            turn.own_last.and_then(|last| turn.turn(last).reply()).is_some_and(|it| !it.handovers.is_empty());
+        let sentence = sentences(text).find(is_said).filter(|_| !is_followed && !has_called && !text.contains('?'))?;
         Some((
             Level::Hint,
             format!("{} announces a transfer and calls no tool, so none happens.", turn.agent),

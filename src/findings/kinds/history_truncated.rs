@@ -1,5 +1,6 @@
 //! An agent's own history has lost its start.
 
+use crate::base::words::has_one_of;
 use crate::findings::finding::Level;
 use crate::findings::history::{is_a_window, is_from_the_user};
 use crate::findings::kind::{Found, Kind};
@@ -13,17 +14,19 @@ pub const KIND: Kind = Kind::in_request(
 )
 .unless(&["orphan-result"]);
 
-/// A user's message with no more words than these, such as "go on", is no task.
+/// A user's message of a few words with one of these is no task of its own.
+const GO_ON: &str = "continue go proceed next more yes ok okay";
 const FEW_WORDS: usize = 3;
 
 fn find(turn: At<'_>) -> Option<Found> {
-    let last = turn.turn(turn.own_last?);
+    let last = Some(turn.turn(turn.own_last?)).filter(|last| !last.was_edited)?;
     if turn.first_new - turn.systems >= last.history().len() || turn.has_stored_history() || !is_a_window(turn, &last) {
         return None;
     }
     let says_more = |text: &str| text.split_whitespace().nth(FEW_WORDS).is_some();
+    let is_a_task = |text: &str| says_more(text) || !has_one_of(GO_ON, text);
     let has_a_task =
-        turn.history().iter().any(|it| it.is_a_users() && says_more(&it.text) && is_from_the_user(turn, it));
+        turn.history().iter().any(|it| it.is_a_users() && is_a_task(&it.text) && is_from_the_user(turn, it));
     let asked = last.messages.iter().enumerate().filter(|(_, it)| it.is_a_users() && !turn.has_message(it));
     let (index, task) = asked.max_by_key(|(index, it)| (says_more(&it.text), *index))?;
     let found = if has_a_task {

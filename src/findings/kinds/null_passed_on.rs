@@ -55,7 +55,7 @@ fn find(turn: At<'_>) -> Option<Found> {
     if replies().any(|reply| reply.texts().all(|text| text.trim().is_empty()) && reply.calls.is_empty()) {
         return None;
     }
-    let missing = undelivered(turn);
+    let missing = undelivered(turn).next();
     slots.take(32).find_map(|(index, message, slot)| {
         let last_words = text::join(slot.label.rsplit(' ').take(3), " ");
         let is_whole = message.text.trim() == slot.value;

@@ -7,7 +7,7 @@ use crate::findings::finding::Level;
 use crate::findings::history::{helpers, undelivered};
 use crate::findings::kind::{Found, Kind};
 use crate::findings::message::Known;
-use crate::findings::slots::{is_code, is_passed_on, line_at, slot_at};
+use crate::findings::slots::{GIVEN, is_code, is_passed_on, line_at, slot_at};
 use crate::findings::turn::{At, answers};
 use crate::session::Role;
 
@@ -51,20 +51,26 @@ fn level(turn: At<'_>, message: &Known, text: &str) -> Option<Level> {
         let calls = turn.messages.iter().rev().take(64).flat_map(|message| &message.tool_calls);
         let is_printed =
             calls.into_iter().find(|call| answers(output, call)).is_some_and(|it| has_one_of(RUNNERS, &it.name));
-        let is_all_of_it = output.text.replace(object, "").len() < 80;
+        let rest = output.text.replace(object, "");
+        let is_all_of_it =
+            rest.len() < 80 && !rest.trim().lines().nth(1).is_some_and(|it| it.contains(char::is_alphabetic));
         let is_an_answer = helpers(turn).next().is_some();
         let counts = is_an_answer && (is_all_of_it || !is_empty)
             || is_all_of_it && is_empty && (!is_printed || output.text.trim() == "[object Object]");
         return counts.then(|| Level::fault_if(is_empty));
     }
     let line = line_at(text, at).0;
-    let is_spoken_of = message.role == Role::User && is_from_a_person(text) && turn.senders.is_empty()
-        || has_one_of(
-            "error errors traceback prints printed shows displays see never avoid instead",
-            &line.replace(object, ""),
-        )
-        || has_one_of("traceback observation", text.lines().next().unwrap_or_default());
-    let is_a_value = slot_at(text, at, object.len()).is_some() || !turn.senders.is_empty();
+    let is_a_report = || has_one_of("bug broken expected actual reproduce", &text[..text.floor_char_boundary(4000)]);
+    let is_spoken_of =
+        message.role == Role::User && turn.senders.is_empty() && (is_from_a_person(text) || is_a_report())
+            || has_one_of(
+                "error errors traceback prints printed shows displays see never avoid instead",
+                &line.replace(object, ""),
+            )
+            || has_one_of("traceback observation", text.lines().next().unwrap_or_default());
+    let is_a_value = slot_at(text, at, object.len())
+        .is_some_and(|slot| message.role == Role::System || has_one_of(GIVEN, slot.label))
+        || !turn.senders.is_empty();
     (!is_spoken_of && !is_passed_on(turn, object)).then(|| Level::fault_if(is_empty && is_a_value))
 }
 
@@ -74,7 +80,7 @@ fn find(turn: At<'_>) -> Option<Found> {
         .find_map(|(index, message)| {
             let text = if message.outputs.is_empty() { &message.text } else { message.words() };
             let (level, (_, object, _)) = (level(turn, message, text)?, object_in(text)?);
-            let sender = helpers(turn).next().or_else(|| undelivered(turn));
+            let sender = helpers(turn).next().or_else(|| undelivered(turn).next());
             let place =
                 sender.map_or("an object's content".into(), |sender| format!("the answer of {}", sender.name()));
             let summary =

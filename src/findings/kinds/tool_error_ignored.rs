@@ -4,7 +4,7 @@ use crate::base::words::has_one_of;
 use crate::findings::finding::Level;
 use crate::findings::history::is_an_error;
 use crate::findings::kind::{Found, Kind};
-use crate::findings::terms::{has_phrase, telling_terms};
+use crate::findings::terms::{has_phrase, sentences, telling_terms};
 use crate::findings::turn::{At, answers};
 
 pub const KIND: Kind = Kind::in_reply(
@@ -18,6 +18,7 @@ pub const KIND: Kind = Kind::in_reply(
 const OWNING_UP: &str = "sorry apologies apologize apologise unfortunately afraid fail failed fails failing failure \
     error errors unable cannot not no never nothing problem issue trouble unavailable down denied declined refused rejected \
     timed timeout retry later missing invalid wrong however but although instead without false";
+const COURTESIES: &str = "sorry for the|apologies for the|apologize for the|no problem|hesitate";
 /// By these a reply is known to be in English, the only language whose owning up is known.
 const ENGLISH: &str = "the is has have been was are your it done and";
 
@@ -36,7 +37,8 @@ fn find(turn: At<'_>) -> Option<Found> {
     let (said, asked) = (telling_terms(start), telling_terms(&format!("{} {}", call.name, call.arguments)));
     let cause = Vec::from_iter(telling_terms(&output.text).into_iter().filter(|term| !asked.contains(term)));
     let gives_the_cause = 2 * cause.iter().filter(|term| said.contains(term)).count() > cause.len();
-    let owns_up = has_one_of(OWNING_UP, start) || has_phrase("n't|try again", start) || gives_the_cause;
+    let mut telling = sentences(start).filter(|sentence| !has_phrase(COURTESIES, sentence) || sentence.len() > 60);
+    let owns_up = gives_the_cause || telling.any(|it| has_one_of(OWNING_UP, it) || has_phrase("n't|try again", it));
     let claims_success = has_one_of("done success successfully completed confirmed", start);
     let is_ignored = !owns_up && has_one_of(ENGLISH, start) && (claims_success || !start.contains('?'));
     let summary = format!("{} failed, and {} answers with no word of that.", call.name, turn.agent);

@@ -1,5 +1,6 @@
 //! An agent makes the same call again and again, and gets the same result.
 
+use crate::base::text::is_among;
 use crate::findings::finding::Level;
 use crate::findings::kind::{Found, Kind};
 use crate::findings::terms::has_phrase;
@@ -10,7 +11,8 @@ pub const KIND: Kind =
     Kind::in_reply("tool-loop", "Have the tool's result say what to do next, and limit the calls in a turn.", find)
         .unless(&["ping-pong"]);
 
-/// A result with one of these is worth asking for again, up to `MOST_POLLS` times.
+/// A result with one of these is worth asking for again, up to `MOST_POLLS` times. So is an action such as
+/// scrolling, whose result only says that it was done.
 const PASSING: &str = "pending|running|progress|queued|processing|waiting|not ready|try again|retry|timeout|timed out|\
     unavailable|rate limit|busy|starting|building";
 const MOST_POLLS: usize = 8;
@@ -34,7 +36,8 @@ fn find(turn: At<'_>) -> Option<Found> {
     }
     let latest = &results.first()?.1;
     let same = results.iter().take_while(|(_, result)| result == latest).count();
-    let least = if has_phrase(PASSING, latest.first()?) { MOST_POLLS } else { 2 };
+    let is_an_action = is_among("ok done success true", &latest.first()?.trim().trim_end_matches('.').to_lowercase());
+    let least = if is_an_action || has_phrase(PASSING, latest.first()?) { MOST_POLLS } else { 2 };
     let (call, first) = (calls.first()?, results[same - 1].0);
     let summary = format!(
         "{} calls {} {} times in a row, with the same arguments and the same result.",

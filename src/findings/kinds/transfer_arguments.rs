@@ -24,11 +24,10 @@ fn find(turn: At<'_>) -> Option<Found> {
         let declared = schema["properties"].as_object();
         let wrong = match parse_arguments(&call.arguments) {
             Ok(arguments) => mismatch(schema, arguments.into())?,
-            Err(error) => format!(", but {}", error.message),
+            Err(error) => format!("arguments that cannot be read, since {}", error.message),
         };
         let names = text::join(declared.into_iter().flatten().map(|(name, _)| name), ", ");
-        let summary =
-            format!("{} calls {}{}.", turn.agent, call.name, text::excerpt(&format!("x{wrong}"), 160).split_off(1));
+        let summary = format!("{} calls {} with {}.", turn.agent, call.name, text::excerpt(&wrong, 160));
         Some(Found::new(Level::Fault, summary, [turn.call(call), turn.in_settings(&format!("{}({names})", call.name))]))
     })
 }
@@ -38,9 +37,9 @@ fn mismatch(schema: &Value, arguments: Value) -> Option<String> {
     let declared = schema["properties"].as_object().filter(|_| !takes_any);
     let extra = declared.and_then(|declared| arguments.as_object()?.keys().find(|name| !declared.contains_key(*name)));
     if let Some(name) = extra {
-        return Some(format!(" with the argument `{name}`, which that tool does not declare"));
+        return Some(format!("the argument `{name}`, which that tool does not declare"));
     }
     let is_trivial = declared.is_none_or(|it| it.is_empty()) && schema["required"].as_array().is_none_or(Vec::is_empty);
     let check = Schema::compile(Some(schema).filter(|_| !is_trivial)?.clone()).ok()?.check(&arguments);
-    check.failed().then(|| format!(" with arguments that do not fit: {}", check.detail.unwrap_or_default()))
+    check.failed().then(|| format!("arguments that do not fit: {}", check.detail.unwrap_or_default()))
 }

@@ -97,11 +97,8 @@ fn in_an_answer(turn: At<'_>) -> Option<Found> {
     };
     let bare =
         (is_a_name && turn.history().len() <= 1 && texts().any(asks_who)).then(|| (String::new(), text.to_owned()));
-    let has_a_field =
-        ["\"next", "\"goto", "agent", "\"speaker", "\"worker", "\"assignee"].iter().any(|field| text.contains(field));
-    let named = if has_a_field { named_next(text) } else { Vec::new() };
     let is_taken = turn.receivers.iter().any(|(_, evidence)| *evidence == Evidence::Choice);
-    named.into_iter().chain(bare).find_map(|(field, name)| {
+    named_next(text).into_iter().chain(bare).find_map(|(field, name)| {
         let format = turn.outline().format().unwrap_or_default();
         let listed = choices(&format, &field);
         let (level, offer) = match listed.is_empty() {

@@ -7,7 +7,8 @@ use tokio::sync::oneshot;
 
 use super::row::Row;
 use crate::base::json;
-use crate::findings::{self, Finding, Findings};
+use crate::findings::{Finding, Findings};
+use crate::ops::findings_of;
 use crate::session::{Item, Run};
 
 #[derive(Default)]
@@ -30,7 +31,7 @@ impl Deref for Found {
 impl Found {
     /// Before anything is drawn, where that is quick.
     pub fn at_once(run: &Run) -> Self {
-        Self { findings: findings::of(run), ..Self::default() }
+        Self { findings: findings_of(run), ..Self::default() }
     }
 
     pub fn is_under_way(&self) -> bool {
@@ -46,7 +47,7 @@ impl Found {
             let _ = json::thread().spawn(move || {
                 std::thread::sleep(rest);
                 let started = Instant::now();
-                drop(done.send((findings::of(&run), started.elapsed())));
+                drop(done.send((findings_of(&run), started.elapsed())));
             });
             self.under_way = Some(result);
         }

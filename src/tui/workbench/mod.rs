@@ -5,6 +5,7 @@ mod background;
 mod branches;
 mod calls;
 mod dialog;
+mod draw;
 mod edit;
 mod evidence;
 mod field_keys;
@@ -297,6 +298,11 @@ impl LiveScreen for Workbench {
         if self.view.background.is_some() {
             self.typed_ahead.push_back(event);
             return None;
+        }
+        // The file may have been saved a moment ago, and its watcher not have read it yet.
+        let command = event.as_key_event().and_then(keys::browsing).filter(|_| !self.view.is_working());
+        if matches!(command, Some(Command::UsePipeline | Command::Rerun)) {
+            self.state.pipeline_file.read_again();
         }
         let intents = self.view.input(&self.state, event);
         self.carry_out(intents)

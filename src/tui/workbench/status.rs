@@ -172,7 +172,8 @@ fn before(here: &Selection<'_>, due: &Due) -> Situation {
 fn at_open(here: &Selection<'_>, drafts: &Drafts, handoff: &Handoff, standing: &Standing) -> Situation {
     let (id, at) = (handoff.id, at(here, handoff, standing));
     if let Some(hit) = here.hit.as_ref().filter(|hit| hit.handoff == id) {
-        Situation { badge: format!("BREAK {id}"), message: format!("{}. {}", hit.words(), at.message), ..at }
+        let way_on = if hit.finding.is_some() { "e edits it, and Space lets it go on as it is." } else { &at.message };
+        Situation { badge: format!("BREAK {id}"), message: format!("{}. {way_on}", hit.words()), ..at }
     } else if let Some(draft) = drafts.on(&here.run, id) {
         Situation {
             message: format!("Your draft is not kept: {} goes back to it. {}", draft.way_back(), at.message),

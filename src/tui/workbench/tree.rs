@@ -99,7 +99,8 @@ impl Tree {
         self.ahead.extend(
             in_flight.iter().filter(|_| run.driver().runs_by_itself()).map(|flight| Row::Due(flight.slot.clone())),
         );
-        let has_finished = run.status() == Status::Finished && run.last_handoff().is_some();
+        let has_finished =
+            run.status() == Status::Finished && run.last_handoff().is_some() && self.conversation.is_none();
         self.ahead.extend(has_finished.then_some(Row::Output));
         let is_active = |row: &Row| matches!(row, Row::Due(slot) if !self.waiting.contains(slot));
         let in_flight = |row: &Row| in_flight.iter().any(|flight| *row == Row::Due(flight.slot.clone()));

@@ -3,37 +3,33 @@
 use std::path::PathBuf;
 
 use crossterm::event::{Event, KeyEvent, MouseButton, MouseEvent, MouseEventKind};
-use ratatui::Frame;
-use ratatui::layout::{Constraint, Layout, Position, Rect};
+use ratatui::layout::Position;
 
 use super::background::{Background, Outcome};
 use super::dialog::Dialog;
-use super::edit::{self, Editing};
+use super::edit::Editing;
 use super::field_keys::plan_for_field;
 use super::intent::{FieldAction, Intent, Subject};
 use super::overlay::Overlay;
 use super::overview::{Marks, Overview};
 use super::panes::Panes;
 use super::plan::{IN_FLIGHT, plan};
-use super::row::{Pane, Part, Row};
+use super::row::{Pane, Row};
 use super::search::Search;
 use super::selection::Selection;
 use super::state::RunState;
 use super::tree::Tree;
-use super::{calls, footer, header, reports, status};
+use super::{calls, footer, reports};
 use crate::base::{Error, Result, nested, text};
 use crate::inspect::{Report, TextStyle};
 use crate::ops::Pace;
 use crate::runner;
 use crate::session::{Item, Run};
-use crate::tui::chrome::{self, Footer};
 use crate::tui::effect::Effect;
 use crate::tui::keys::{self, Command};
-use crate::tui::theme::{Theme, Tone};
+use crate::tui::theme::Tone;
 
 const WHEEL_ROWS: isize = 3;
-
-type Side<'a> = &'a mut dyn FnMut(&mut Frame<'_>, Rect, bool);
 
 /// What another thread has finished.
 pub enum Work {
@@ -48,7 +44,7 @@ pub struct View {
     pub overview: Overview,
     pub editing: Editing,
     pub overlay: Option<Overlay>,
-    dialog: Option<Dialog>,
+    pub(super) dialog: Option<Dialog>,
     /// One whose answer is being carried out. If that fails it comes back, with its text.
     answered: Option<Dialog>,
     pub background: Option<Background>,
@@ -345,7 +341,7 @@ impl View {
             }
             Intent::OpenOverview => self.overview.open(),
             Intent::NextFinding => self.go_to_next_finding(state),
-            Intent::GoToEvidence(finding, evidence) => self.go_to_evidence(state, finding, evidence)?,
+            Intent::GoToEvidence(finding, evidence) => return self.go_to_evidence(state, finding, evidence),
             Intent::Show(subject) => match reports::overlay(&here, subject, self.panes.manner.is_exact)? {
                 reports::Report::Ready(overlay) => self.overlay = Some(*overlay),
                 reports::Report::UnderWay(background) => self.background = Some(background),
@@ -408,95 +404,6 @@ impl View {
             }
             _ => self.notice = tell("Nothing was changed."),
         }
-    }
-
-    /// Brings the panes and the editor's verdict up to date, before any part is drawn.
-    pub fn prepare(&mut self, state: &RunState) {
-        self.update_panes(state);
-        if let Some(editor) = &mut self.editing.editor {
-            editor.judge(state, false);
-            let is_a_payload = matches!(editor.part, Part::Payload(_));
-            let news = editor.judge.news().filter(|_| is_a_payload);
-            news.into_iter().for_each(|judged| self.panes.show_checks(&judged.checks, &judged.receivers));
-        }
-    }
-
-    pub fn draw(&mut self, state: &RunState, frame: &mut Frame<'_>, theme: &Theme) {
-        self.prepare(state);
-        let (here, is_editing) = (self.selection(state), self.editing.editor.is_some());
-        let situation = status::of(&here, &self.editing.drafts);
-        let [top, rest] = Layout::vertical([Constraint::Length(1), Constraint::Fill(1)]).areas(frame.area());
-        chrome::clear(frame, frame.area(), theme);
-        header::draw(state, frame, top, &situation, theme);
-        let tone = if situation.tone == Tone::Fail { Tone::Fail } else { Tone::Text };
-        let mut footer = Footer { message: situation.message, tone, hints: Vec::new() };
-        footer.hints = footer::hints(&here, self.panes.hints(), situation.offers);
-        if self.overview.is_open {
-            let way_on = situation.offers.first().filter(|it| **it == Command::Step).map(|it| keys::hint(*it));
-            let cure = self.overview.cure(state).filter(|_| state.hit.is_none());
-            (footer.message, footer.tone) = cure.map_or((footer.message, tone), |cure| (cure, Tone::Text));
-            footer.hints = self.overview.hints(state, way_on);
-        }
-        let mut body = self.footer(&here, footer).draw(frame, rest, theme);
-        let news = footer::news(&here).or_else(|| Some((state.run.left_store()?, Tone::Warn)));
-        if let Some((news, tone)) = news.filter(|_| !is_editing) {
-            body = chrome::message(frame, body, &news, tone, theme);
-        }
-        self.draw_body(state, frame, body, theme, None);
-    }
-
-    /// `side` draws in the place of the Run pane, and is told whether that has the focus.
-    pub fn draw_body(
-        &mut self,
-        state: &RunState,
-        frame: &mut Frame<'_>,
-        body: Rect,
-        theme: &Theme,
-        mut side: Option<Side<'_>>,
-    ) {
-        let (here, is_editing) = (self.selection(state), self.editing.editor.is_some());
-        let has_draft = here.selected_handoff().is_some_and(|id| self.editing.drafts.on(&state.run, id).is_some());
-        let is_checking = self.editing.editor.as_ref().is_some_and(|editor| editor.judged().is_none());
-        if self.overview.is_open {
-            self.overview.draw(frame, body, state, self.overlay.is_none() && self.dialog.is_none(), theme);
-        }
-        for (pane, area) in if self.overview.is_open { Vec::new() } else { self.panes.lay_out(body, is_editing) } {
-            let focused = pane == self.panes.focus && !is_editing && self.overlay.is_none() && self.dialog.is_none();
-            match (pane, &mut self.editing.editor) {
-                (Pane::Run, _) if let Some(side) = &mut side => side(frame, area, focused),
-                (Pane::Run, _) => self.tree.draw(frame, area, state, focused, theme),
-                (Pane::Payload, Some(editor)) => editor.draw(frame, area, theme),
-                (Pane::Payload, None) if has_draft => self.panes.draw(frame, pane, focused, Some("draft left"), theme),
-                (Pane::Checklist, _) if is_checking => self.panes.draw(frame, pane, focused, Some("checking…"), theme),
-                _ => self.panes.draw(frame, pane, focused, None, theme),
-            }
-        }
-        self.overlay.iter_mut().for_each(|overlay| overlay.draw(frame, body, &self.panes.manner.query, theme));
-        self.dialog.iter_mut().for_each(|dialog| dialog.picker.draw(frame, body, theme));
-    }
-
-    /// Its keys are those of the part that would get the next one, and else those of `plain`.
-    pub fn footer(&self, here: &Selection<'_>, Footer { message, tone, hints }: Footer) -> Footer {
-        let mut footer = match (&self.dialog, &self.editing.editor, &self.overlay) {
-            (Some(dialog), ..) => Footer { message, tone, hints: dialog.picker.hints() },
-            (_, Some(editor), _) => edit::footer(here, editor),
-            (.., Some(overlay)) => {
-                Footer { message, tone, hints: overlay.hints(here.comparing && overlay.is_of(&Subject::Rates)) }
-            }
-            _ => Footer { message, tone, hints },
-        };
-        match self.notice.clone() {
-            Some((message, Tone::Fail)) => (footer.message, footer.tone) = (chrome::sentence(&message), Tone::Fail),
-            Some(notice) => (footer.message, footer.tone) = notice,
-            None if here.in_flight.is_empty() && !footer.message.is_empty() => {
-                footer.message = chrome::sentence(&footer.message)
-            }
-            None => {}
-        }
-        if let Some(message) = self.background.as_ref().and_then(Background::words) {
-            return Footer { message, tone: Tone::Accent, hints: vec![("Esc", "cancel".into())] };
-        }
-        footer
     }
 }
 

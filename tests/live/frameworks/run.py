@@ -137,7 +137,10 @@ class Trial:
         expect(len({request.body for request in model.requests}) == len(asked), "a request reached the model twice")
         routes = {request.route for request in model.requests}
         expect(routes == {self.case.route}, f"the model was called at {routes}")
-        handoffs = json.loads(self.baton("show", f"{name}.jsonl", "--json"))["handoffs"]
+        report = json.loads(self.baton("show", f"{name}.jsonl", "--json"))
+        faults = [finding for finding in report["findings"] if finding["level"] == "fault"]
+        expect(not faults, f"the {name} run is healthy, and has faults: {faults}")
+        handoffs = report["handoffs"]
         for handoff in handoffs:
             expect(
                 handoff["verdict"] == "pass", f"{handoff['id']} of the {name} run does not pass: {handoff['checks']}"

@@ -5,6 +5,7 @@ use super::judge::Judged;
 use super::target::Target;
 use crate::base::{json, text};
 use crate::engine::ToolLocation;
+use crate::findings::Level;
 use crate::handoff::{Check, Form, Verdict};
 use crate::tui::chrome::Footer;
 use crate::tui::keys::Command::*;
@@ -30,6 +31,10 @@ pub fn footer(here: &Selection<'_>, editor: &Editor) -> Footer {
             (format!("{} rejected: {why}", if was_rejected { "Still" } else { "Now" }), Tone::Fail)
         }
         (Some(Judged { left_out: Some(what), .. }), _) => (format!("{what} {keeps}"), Tone::Warn),
+        (Some(Judged { findings, .. }), _) if let Some(finding) = findings.iter().min_by_key(|it| it.level) => {
+            let has = if finding.level == Level::Fault { "has the fault" } else { "passes, with the hint" };
+            (format!("It {has} {}. {keeps}", finding.kind), Tone::Warn)
+        }
         (_, Part::Arguments(_)) => (format!("They are not run until you approve. {keeps}"), Tone::Pass),
         (_, Part::Result(_)) => (format!("The turn goes on from this result. {keeps}"), Tone::Pass),
         (Some(Judged { checks, .. }), _) if checks.iter().any(Check::is_pending) => {

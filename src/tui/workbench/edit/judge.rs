@@ -7,6 +7,7 @@ use tokio::sync::oneshot;
 use super::target::Target;
 use crate::base::json::{self, Invalid};
 use crate::base::{Error, Result, nested};
+use crate::findings::Finding;
 use crate::handoff::{Check, Outcome};
 use crate::ops::{self, Rules};
 use crate::session::Run;
@@ -23,6 +24,7 @@ pub struct Judged {
     pub left_out: Option<&'static str>,
     pub checks: Vec<Check>,
     pub receivers: String,
+    pub findings: Vec<Finding>,
     /// The fields at fault, failures before warnings, each with whether it is missing.
     pub problems: Vec<(String, bool)>,
 }
@@ -37,7 +39,8 @@ pub struct Judge {
     is_news: bool,
 }
 
-fn judge(run: &Run, rules: &Result<Rules>, part: Part, target: &Target, text: &str) -> Judged {
+/// Findings take time, so they are worked out only where the handoff `has_findings`, or is an app's request.
+fn judge(run: &Run, rules: &Result<Rules>, (part, has_findings): (Part, bool), target: &Target, text: &str) -> Judged {
     let read = target.read(text);
     let mut judged = Judged {
         invalid: read.as_ref().err().cloned(),
@@ -48,6 +51,9 @@ fn judge(run: &Run, rules: &Result<Rules>, part: Part, target: &Target, text: &s
     let checks = rules.as_ref().map_err(Error::clone).and_then(|rules| match &read {
         Ok(written) => rules.judge_edit(run, old, written.payload.clone(), &ops::operator()).map(|edit| {
             judged.receivers = edit.receivers();
+            if has_findings || run.driver().holds_requests() && old.answer.is_none() {
+                judged.findings = rules.findings_of_edit(run, old, edit.clone());
+            }
             edit.checks
         }),
         Err(invalid) => Ok(rules.unreadable(old, invalid.reason.clone())),
@@ -85,6 +91,7 @@ impl Judge {
         must_wait: bool,
     ) {
         let size = text.len().max(part.handoff(&state.run).and_then(|old| old.payload.as_deref()).map_or(0, str::len));
+        let part = (part, state.findings.at(part.item()).next().is_some());
         if self.verdict_on(version).is_some() {
             return;
         }

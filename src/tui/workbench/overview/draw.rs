@@ -40,10 +40,10 @@ fn sender(row: &overview::Row, agent: &str, width: usize) -> String {
     format!("{indent}{}{round}", fit(agent, width.saturating_sub(indent.len() + round.width()).max(2)))
 }
 
-fn receivers(handoff: &Handoff, width: usize) -> String {
-    let names = handoff.receivers();
-    let is_a_list = names.width() > width && handoff.to.len() > 1;
-    fit(&if is_a_list { text::count(handoff.to.len(), "agent") } else { names }, width)
+fn receivers(row: &overview::Row, handoff: &Handoff, width: usize) -> String {
+    let to = Vec::from_iter(handoff.to.iter().filter(|name| !row.overhearing.contains(name)));
+    let names = if row.overhearing.is_empty() || to.is_empty() { handoff.receivers() } else { text::join(&to, ", ") };
+    fit(&if names.width() > width && to.len() > 1 { text::count(to.len(), "agent") } else { names }, width)
 }
 
 fn padded(text: &str, width: usize) -> String {
@@ -65,7 +65,7 @@ impl Columns {
             let agent = first.map(|it| &it.slot).or(row.slot.as_ref()).map_or("", |slot| &slot.agent);
             columns.lanes = columns.lanes.max(row.lanes.chars().count());
             columns.sender = columns.sender.max(sender(row, agent, usize::MAX).width());
-            columns.receivers = columns.receivers.max(first.map_or(0, |it| it.receivers().width()));
+            columns.receivers = columns.receivers.max(first.map_or(0, |it| receivers(row, it, usize::MAX).width()));
             columns.bar = columns.bar.max(usize::from(row.time.is_some()));
         }
         let last = rows.iter().filter_map(|row| row.handoffs.first()).max();
@@ -186,7 +186,7 @@ impl Overview {
             .map_or((" ", Tone::Text), |it| (it.sign, it.tone));
         let tone = if found.is_some_and(|(_, standing)| standing.is_replaced()) { Tone::Muted } else { Tone::Text };
         let agent = found.map(|(it, _)| &it.slot).or(row.slot.as_ref()).map_or("", |slot| &slot.agent);
-        let to = found.map(|(it, _)| format!("→ {}", receivers(it, columns.receivers))).unwrap_or_default();
+        let to = found.map(|(it, _)| format!("→ {}", receivers(row, it, columns.receivers))).unwrap_or_default();
         let id = padded(&found.map(|(it, _)| it.id.to_string()).unwrap_or_default(), columns.id);
         let mut spans = vec![
             span(pointer, Tone::Text, theme),

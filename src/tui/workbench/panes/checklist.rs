@@ -50,6 +50,25 @@ fn add_findings(document: &mut Document, items: &mut Vec<Item>, findings: &[(usi
     }
 }
 
+fn add_check(document: &mut Document, check: &Check, receivers: &str) -> Item {
+    let (tone, has_passed) = (Tone::from(check.result), check.result == Outcome::Pass);
+    let start = document.push(&format!("{} ", check.result.sign()), tone).start;
+    let is_a_route = has_passed && check.name == Check::ROUTE;
+    let title = if is_a_route { format!("goes to {receivers}") } else { check.title() };
+    document.append(&title, if has_passed { Tone::Text } else { tone });
+    match &check.detail {
+        Some(detail) if is_a_route => document.append(&format!(", because {detail}"), Tone::Text),
+        Some(detail) if check.objects() || check.judged => document.append(&format!(": {detail}"), Tone::Text),
+        Some(detail) => document.append(&format!(" ({detail})"), Tone::Muted),
+        None if check.name == Check::SCHEMA && has_passed => document.append(" (right format)", Tone::Muted),
+        None if check.is_pending() => document.append(": pending", Tone::Muted),
+        None => 0..0,
+    };
+    let (key, place) = (check.fields.first().cloned(), start..document.text().len());
+    let key = key.unwrap_or_else(|| check.name.replace('/', " "));
+    Item { key, head: place.clone(), place, text_start: None, is_open: None }
+}
+
 /// What needs attention comes first, below any `remarks`. The key of each item is the check's first field at fault.
 pub fn content(checks: &[Check], receivers: &str, remarks: &[String], findings: &[(usize, Finding)]) -> Content {
     let (mut document, mut items) = (Document::default(), Vec::new());
@@ -59,36 +78,10 @@ pub fn content(checks: &[Check], receivers: &str, remarks: &[String], findings: 
     let mut ordered: Vec<&Check> =
         checks.iter().filter(|it| findings.iter().all(|(_, finding)| !finding.restates(it))).collect();
     ordered.sort_by_key(|check| (!check.failed(), !check.objects(), !check.is_pending(), check.name != Check::ROUTE));
-    let failed = ordered.iter().filter(|check| check.failed()).count();
-    for check in ordered
-        .iter()
-        .copied()
-        .take(failed)
-        .map(Some)
-        .chain([None])
-        .chain(ordered.iter().copied().skip(failed).map(Some))
-    {
-        let Some(check) = check else {
-            add_findings(&mut document, &mut items, findings);
-            continue;
-        };
-        let (tone, has_passed) = (Tone::from(check.result), check.result == Outcome::Pass);
-        let start = document.push(&format!("{} ", check.result.sign()), tone).start;
-        let is_a_route = has_passed && check.name == Check::ROUTE;
-        let title = if is_a_route { format!("goes to {receivers}") } else { check.title() };
-        document.append(&title, if has_passed { Tone::Text } else { tone });
-        match &check.detail {
-            Some(detail) if is_a_route => document.append(&format!(", because {detail}"), Tone::Text),
-            Some(detail) if check.objects() || check.judged => document.append(&format!(": {detail}"), Tone::Text),
-            Some(detail) => document.append(&format!(" ({detail})"), Tone::Muted),
-            None if check.name == Check::SCHEMA && has_passed => document.append(" (right format)", Tone::Muted),
-            None if check.is_pending() => document.append(": pending", Tone::Muted),
-            None => 0..0,
-        };
-        let (key, place) = (check.fields.first().cloned(), start..document.text().len());
-        let key = key.unwrap_or_else(|| check.name.replace('/', " "));
-        items.push(Item { key, head: place.clone(), place, text_start: None, is_open: None });
-    }
+    let (failed, others) = ordered.split_at(ordered.partition_point(|check| check.failed()));
+    items.extend(failed.iter().map(|check| add_check(&mut document, check, receivers)));
+    add_findings(&mut document, &mut items, findings);
+    items.extend(others.iter().map(|check| add_check(&mut document, check, receivers)));
     let worst = findings.iter().map(|(_, finding)| finding.level).min();
     let found = (!findings.is_empty()).then(|| text::count(findings.len(), "finding"));
     let note = text::join(found.into_iter().chain([tally(checks)]).filter(|it| !it.is_empty()), ", ");

@@ -9,7 +9,7 @@ use super::content::{Content, Manner};
 use super::layout::{self, Mode, Need};
 use super::rows::{self, Contents};
 use crate::base::json;
-use crate::findings::{Excerpt, Side};
+use crate::findings::{Excerpt, Finding, Side};
 use crate::handoff::Check;
 use crate::session::{Handoff, Slot};
 use crate::tui::chrome;
@@ -146,8 +146,9 @@ impl Panes {
     }
 
     /// The checks of an edit, in place of the handoff's own.
-    pub fn show_checks(&mut self, checks: &[Check], receivers: &str) {
-        self.contents[3].show(checklist::content(checks, receivers, &[], &[]), false);
+    pub fn show_checks(&mut self, checks: &[Check], receivers: &str, findings: &[Finding]) {
+        let findings = Vec::from_iter(findings.iter().cloned().enumerate());
+        self.contents[3].show(checklist::content(checks, receivers, &[], &findings), false);
     }
 
     fn build_on_another_thread(&mut self, here: &Selection<'_>) {
