@@ -4,6 +4,7 @@
 mod conversations;
 mod fixtures;
 mod handoffs;
+mod imports;
 mod model;
 mod pingpong;
 mod proxy;
@@ -16,11 +17,12 @@ const BATON: &str = env!("CARGO_BIN_EXE_baton");
 
 fn main() {
     let wanted: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
-    let all: [(&str, fn()); 10] = [
+    let all: [(&str, fn()); 11] = [
         ("peers", handoffs::against_peers),
         ("growth", handoffs::growth),
         ("conversations", conversations::measure),
         ("fixtures", fixtures::measure),
+        ("imports", imports::measure),
         ("session", workbench::long_session),
         ("outputs", workbench::large_outputs),
         ("editor", workbench::editor),

@@ -1,17 +1,20 @@
 //! Baton: a terminal workbench for stepping through multi-agent LLM runs.
 //!
-//! A module imports only from those below it: cli, tui, proxy, runner, ops, engine, findings, capture, provider, mcp,
-//! store, inspect, session, pipeline, handoff, expr, config, protocol, base.
+//! A module imports only from those below it: cli, tui, listen, proxy, runner, ops, export, import, engine, findings,
+//! capture, provider, mcp, store, inspect, session, pipeline, handoff, expr, config, protocol, base.
 
 mod base;
 mod capture;
 mod cli;
 mod config;
 mod engine;
+mod export;
 mod expr;
 mod findings;
 mod handoff;
+mod import;
 mod inspect;
+mod listen;
 mod mcp;
 mod ops;
 mod pipeline;

@@ -52,6 +52,11 @@ pub fn utc_offset() -> i32 {
     TimeZone::system().to_offset(Timestamp::now()).seconds()
 }
 
+/// `2026-12-29 14:05`, in this machine's time.
+pub fn local_time(time: Timestamp) -> String {
+    TimeZone::system().to_offset(time).to_datetime(time).strftime("%Y-%m-%d %H:%M").to_string()
+}
+
 /// `5m`, `2h` or `3d`.
 pub fn age(since: Timestamp) -> String {
     match Timestamp::now().duration_since(since).as_mins() {

@@ -49,18 +49,18 @@ pub enum Existing {
 
 /// Writes in one step, so that a crash leaves the old file or the new one. A file that is replaced keeps its mode, and
 /// a link to it stays a link.
-pub fn write_atomic(path: &Path, text: &str, existing: Existing) -> Result<()> {
+pub fn write_atomic(path: &Path, content: impl AsRef<[u8]>, existing: Existing) -> Result<()> {
     // The umask narrows this, as it does for any file that the user creates.
-    write_with_mode(path, text, existing, 0o666)
+    write_with_mode(path, content.as_ref(), existing, 0o666)
 }
 
 /// Like [`write_atomic`], but only its owner can read a new file.
 pub fn write_private(path: &Path, text: &str) -> Result<()> {
-    write_with_mode(path, text, Existing::Replace, 0o600)
+    write_with_mode(path, text.as_bytes(), Existing::Replace, 0o600)
 }
 
 #[cfg_attr(not(unix), allow(unused_variables))]
-fn write_with_mode(path: &Path, text: &str, existing: Existing, mode_if_new: u32) -> Result<()> {
+fn write_with_mode(path: &Path, content: &[u8], existing: Existing, mode_if_new: u32) -> Result<()> {
     let write = || -> io::Result<()> {
         let target = absolute(path);
         let old = target.metadata().ok();
@@ -78,7 +78,7 @@ fn write_with_mode(path: &Path, text: &str, existing: Existing, mode_if_new: u32
         if let Some(old) = &old {
             keep_access(file.as_file(), old)?;
         }
-        file.write_all(text.as_bytes())?;
+        file.write_all(content)?;
         file.as_file().sync_all()?;
         match (existing, old) {
             (Existing::Replace, _) => file.persist(&target)?,
@@ -169,6 +169,19 @@ pub fn list(folder: &Path, extension: &str) -> Vec<PathBuf> {
     paths.retain(|path| path.extension().is_some_and(|found| found == extension) && path.is_file());
     paths.sort();
     paths
+}
+
+/// The folders directly in `folder`, by name.
+pub fn folders_in(folder: &Path) -> Vec<PathBuf> {
+    let mut paths = Vec::from_iter(fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()));
+    paths.retain(|path| path.is_dir());
+    paths.sort();
+    paths
+}
+
+/// When it was last written.
+pub fn changed(path: &Path) -> Option<jiff::Timestamp> {
+    path.metadata().ok()?.modified().ok()?.try_into().ok()
 }
 
 /// A path as a word that can be pasted into a shell.

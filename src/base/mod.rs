@@ -12,6 +12,7 @@ pub mod log;
 pub mod media;
 mod money;
 pub mod nested;
+pub mod parallel;
 mod progress;
 pub mod redaction;
 pub mod secrets;

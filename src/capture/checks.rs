@@ -10,7 +10,7 @@ use crate::base::{Error, Result, json, text};
 use crate::expr::Scope;
 use crate::handoff::{Check, Contract, FieldRule, Form, Schema, Verdict};
 use crate::pipeline::{Checklists, Entry};
-use crate::protocol::{self, Outline};
+use crate::protocol::{self, Incomplete, Outline, StopReason};
 use crate::session::{Call, Handoff, HandoffEvent, Onward, Origin, Run, Slot, ToolRequest, ToolUse};
 
 /// The check of a reply that was cut off or refused.
@@ -37,6 +37,13 @@ pub struct Verdicts {
 impl Verdicts {
     pub fn unreadable(why: String) -> Self {
         Self { checks: vec![Check::fail(Check::PARSED, why)], to: Vec::new() }
+    }
+
+    /// For a reply that is known only by its parts. One that was cut off or refused is no pass.
+    pub fn with_stop_reason(mut self, word: Option<&str>) -> Self {
+        let reason = StopReason::FAULTS.into_iter().find(|reason| Some(reason.word()) == word);
+        self.checks.extend(reason.map(|reason| Check::warn(COMPLETE, Incomplete::Stopped(reason).to_string())));
+        self
     }
 
     /// The run's next handoff, which goes back to the app.
@@ -177,6 +184,14 @@ impl Checker {
             schemas.entry(schema.to_string()).or_insert_with(|| Schema::compile(schema.clone()).ok().map(Arc::new));
         let unusable = || Check::warn("", "the request's schema cannot be used");
         compiled.as_ref().map_or_else(unusable, |schema| schema.check(value))
+    }
+
+    /// Where it is not known which tools the request offered.
+    pub fn reply_to_any_tools(&self, agent: &str, outline: Outline<'_>, app_reply: &AppReply) -> Verdicts {
+        let mut offering = outline.0.clone();
+        let tool = |call: &ToolRequest| json!({"type": "function", "function": {"name": call.name}});
+        offering["tools"] = app_reply.calls.iter().map(tool).collect();
+        self.reply(agent, Outline(&offering), app_reply)
     }
 
     pub fn reply(&self, agent: &str, outline: Outline<'_>, app_reply: &AppReply) -> Verdicts {

@@ -1,4 +1,4 @@
-//! `check` on a session or a fixture, and the findings that a headless run ends with.
+//! `check` on a run, and the findings that a headless run ends with.
 
 use std::path::Path;
 
@@ -7,14 +7,22 @@ use serde_json::json;
 use super::{Exit, args, author, json_report, look, output};
 use crate::base::{Error, Result, files, text};
 use crate::config::Config;
+use crate::import::is_standard_input;
 use crate::ops::{Snapshot, findings_of};
 use crate::pipeline::builtin;
-use crate::session::{FileKind, Run};
+use crate::session::Run;
 
 /// A run ends with so many. `check` has them all.
 const MOST_AT_THE_END: usize = 5;
 
-pub fn run(args::Check { file, on, within, json }: &args::Check) -> Result<Exit> {
+/// For a file whose name does not say.
+fn is_a_pipeline(file: &Path) -> bool {
+    let has_agents = |text: String| text.lines().any(|line| line.trim_start().starts_with("[agents"));
+    file.is_file() && files::read_text(file, files::TYPED_LIMIT).is_ok_and(has_agents)
+}
+
+pub fn run(args::Check { looked, json }: &args::Check) -> Result<Exit> {
+    let args::Looked { file, on, within, pick } = looked;
     let is_toml = file.extension().is_some_and(|it| it == "toml");
     let is_named_like_a_run = file.extension().is_some_and(|it| it == "json" || it == "jsonl");
     if file.is_dir() && !file.with_added_extension("toml").is_file() && builtin::find(&file.to_string_lossy()).is_err()
@@ -22,17 +30,30 @@ pub fn run(args::Check { file, on, within, json }: &args::Check) -> Result<Exit>
         return Err(
             Error::new(format!("{} is a folder", file.display())).hint("Name one session, fixture or pipeline.")
         );
-    } else if !is_named_like_a_run && (is_toml || !file.is_file() || FileKind::of(file)? == FileKind::Other) {
-        if *json || on.branch.is_some() || within.conversation.is_some() {
+    } else if !is_named_like_a_run
+        && !is_standard_input(file)
+        && (is_toml || !file.exists() || file.is_dir() || is_a_pipeline(file))
+    {
+        if *json || on.branch.is_some() || within.conversation.is_some() || pick.run.is_some() {
             let why = format!("{} is no session or fixture", file.display());
-            return Err(Error::new(why).hint("A pipeline is checked without --json, --branch and --conversation."));
+            return Err(
+                Error::new(why).hint("A pipeline is checked without --json, --run, --branch and --conversation.")
+            );
         }
         return author::check(file);
     }
     Config::get()?;
-    let Snapshot { run, damage, .. } = look::read(file, on.branch)?.within(within.conversation.as_deref())?;
+    let Snapshot { run, damage, .. } = match look::read_or_list(looked, *json)? {
+        Ok(snapshot) => snapshot,
+        Err(has_a_fault) => return Ok(if has_a_fault { Exit::Failed } else { Exit::Done }),
+    };
     let found = findings_of(&run);
-    let nothing = || format!("No findings in {}.", text::count(run.total.calls, "call"));
+    let unread = run.calls.values().filter(|call| !call.is_captured()).count();
+    if unread == run.calls.len() && unread > 0 {
+        let hint = "Findings need the prompts and the replies. `baton show` has the agents, times and tokens.";
+        return Err(Error::new("nothing was checked, since no call was captured whole").hint(hint));
+    }
+    let nothing = || format!("No findings in {}.", text::count(run.total.calls - unread, "call"));
     output::answer(
         *json,
         || json!({"file": file.to_string_lossy(), "findings": json_report::findings(&found)}),

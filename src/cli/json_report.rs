@@ -67,6 +67,10 @@ pub fn document<'a>(run: &'a Run, file: &Path) -> RunDocument<'a> {
         });
         document["conversations"] = entries.collect();
     }
+    run.start
+        .imported
+        .iter()
+        .for_each(|about| document["imported"] = json!({"formats": about.formats, "notes": about.notes}));
     document["totals"] = totals_entry(&run.total);
     document["agents"] = run.by_agent.iter().map(|(agent, totals)| (agent.clone(), totals_entry(totals))).collect();
     let waiting = run.branch().held_tools().map(|(due, call)| held_tool(&due.slot.agent, call));
@@ -131,6 +135,9 @@ fn call_entry(call: &Call) -> Value {
         "cost_usd": call.reply.cost.map(Money::dollars),
         "latency_ms": call.latency_ms,
     });
+    if !call.not_captured.is_empty() {
+        entry["not_captured"] = json!(call.not_captured);
+    }
     call.tool.iter().for_each(|tool| entry["tool"] = tool_entry(call, tool));
     entry
 }

@@ -1,18 +1,45 @@
 //! `show`, `log`, `memory`, `diff` and `trace`: questions about stored runs. They take no lock and write nothing.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use super::{Exit, args, json_report, output, report};
+use super::args::Looked;
+use super::{Exit, args, import, json_report, output, report};
 use crate::base::{Error, Progress, Result, json, text};
+use crate::import::Import;
 use crate::inspect::{self, Audit, Diff, DiffSide, MemoryView, Trace};
-use crate::ops::Snapshot;
+use crate::ops::{self, Snapshot};
 use crate::provider;
 use crate::runner::Runner;
 use crate::session::{BranchId, FileKind, HandoffId, Run};
 
-/// Reads a file, and says so if its last write was torn.
+/// Reads a session or a fixture, and says so if its last write was torn.
 pub fn read(path: &Path, branch: Option<BranchId>) -> Result<Snapshot> {
-    Snapshot::read(path)?.on(branch).inspect(|snapshot| output::remarks(&snapshot.notice))
+    read_any(path, None, None)?.on(branch)
+}
+
+/// `import` is what the file holds, if it is another tool's.
+fn read_any(path: &Path, import: Option<&Import>, wanted: Option<&str>) -> Result<Snapshot> {
+    let snapshot = match import {
+        Some(import) => Snapshot::of_import(import, ops::pick(import, wanted)?),
+        None => Snapshot::read(path),
+    };
+    snapshot.inspect(|snapshot| output::remarks(&snapshot.notice))
+}
+
+fn part_of(Looked { file, pick, within, on }: &Looked, import: Option<&Import>) -> Result<Snapshot> {
+    read_any(file, import, pick.run.as_deref())?.on(on.branch)?.within(within.conversation.as_deref())
+}
+
+pub fn read_part(looked: &Looked) -> Result<Snapshot> {
+    part_of(looked, import::import_of(&looked.file, looked.pick.run.as_deref())?.as_ref())
+}
+
+/// Where a file has several runs and none is picked, they are listed. It then gives whether any has a fault.
+pub fn read_or_list(looked: &Looked, as_json: bool) -> Result<Result<Snapshot, bool>> {
+    match import::import_of(&looked.file, looked.pick.run.as_deref())? {
+        Some(import) if import.runs.len() > 1 && looked.pick.run.is_none() => import::list(&import, as_json).map(Err),
+        import => part_of(looked, import.as_ref()).map(Ok),
+    }
 }
 
 /// A fixture holds no pipeline, and opening one takes no lock and writes nothing.
@@ -31,15 +58,17 @@ pub fn log(path: &Path) -> Result<Exit> {
     damage.map_or(Ok(Exit::Done), Err)
 }
 
-pub fn show(path: &Path, branch: Option<BranchId>, conversation: Option<&str>, as_json: bool) -> Result<Exit> {
-    let Snapshot { run, damage, .. } = read(path, branch)?.within(conversation)?;
+pub fn show(looked: &Looked, as_json: bool) -> Result<Exit> {
+    let (Ok(Snapshot { run, damage, .. }), path) = (read_or_list(looked, as_json)?, &looked.file) else {
+        return Ok(Exit::Done);
+    };
     output::warnings(run.history().take_while(|_| as_json).filter_map(|(handoff, _)| handoff.mismatch()));
     output::answer(as_json, || json_report::document(&run, path), || report::whole(&run, path));
     damage.map_or(Ok(Exit::Done), Err)
 }
 
-pub fn request(path: &Path, id: &str, as_curl: bool) -> Result<Exit> {
-    let run = Snapshot::read(path)?.run;
+pub fn request(looked: &Looked, id: &str, as_curl: bool) -> Result<Exit> {
+    let (run, path) = (read_part(looked)?.run, &looked.file);
     let of_handoff = || run.handoffs.get(&id.parse().ok()?)?.answer.as_ref();
     let call = id.parse().ok().and_then(|id| run.calls.get(&id)).or_else(of_handoff).ok_or_else(|| {
         Error::new(format!("{} has no call for `{id}`", path.display()))
@@ -49,15 +78,8 @@ pub fn request(path: &Path, id: &str, as_curl: bool) -> Result<Exit> {
     Ok(Exit::Done)
 }
 
-pub fn trace(
-    path: &Path,
-    text: &str,
-    is_field: bool,
-    branch: Option<BranchId>,
-    conversation: Option<&str>,
-    as_json: bool,
-) -> Result<Exit> {
-    let Snapshot { run, damage, .. } = read(path, branch)?.within(conversation)?;
+pub fn trace(looked: &Looked, text: &str, is_field: bool, as_json: bool) -> Result<Exit> {
+    let Snapshot { run, damage, .. } = read_part(looked)?;
     let progress = Progress::default();
     let trace = if is_field { Trace::of_field(&run, text, None, &progress) } else { Trace::of(&run, text, &progress) }?;
     output::answer(as_json, || json_report::trace(&trace), || trace.report().text());
@@ -105,13 +127,25 @@ fn source_of(run: &Run, part: Part) -> Result<Part> {
     }
 }
 
+fn has_several(import: &Import) -> bool {
+    import.runs.len() > 1
+}
+
 pub fn diff(args: &args::Diff) -> Result<Exit> {
     let (path, own) = file_and_part(&args.file);
-    let run = read(path, None)?.whole()?;
+    let (first, second) = (args.run.first().map(String::as_str), args.run.get(1).map(String::as_str));
+    let import = import::import_of(path, first.filter(|_| args.others.is_empty()))?;
+    let run = read_any(path, import.as_ref(), first.filter(|_| import.as_ref().is_some_and(has_several)))?.whole()?;
     let as_part = |argument: &Path| argument.to_str().filter(|_| !argument.is_file()).and_then(part);
     let ids: Option<Vec<Part>> = own.map(Some).into_iter().chain(args.others.iter().map(|it| as_part(it))).collect();
     let current = |run: &Run| Part::Branch(run.branch().id);
     let diff = match (ids.as_deref(), &args.others[..]) {
+        _ if args.run.len() > 2 => return Err(Error::new("a diff has two sides").hint("Give --run once or twice.")),
+        (Some([]), _) if second.is_some() => {
+            let other = read_any(path, import.as_ref(), second)?.whole()?;
+            let [one, two] = [first, second].map(|id| PathBuf::from(format!("run {}", id.unwrap_or_default())));
+            between([(Some(&one), &run, current(&run)), (Some(&two), &other, current(&other))])?
+        }
         (Some(&[old, new]), _) => between([(None, &run, old), (None, &run, new)])?,
         (Some(ids @ ([] | [_])), _) => {
             let new = ids.first().copied().unwrap_or(current(&run));
@@ -119,7 +153,9 @@ pub fn diff(args: &args::Diff) -> Result<Exit> {
         }
         (None, [other]) => {
             let (other_path, other_part) = file_and_part(other);
-            let other = read(other_path, None)?.whole()?;
+            let others = import::import_of(other_path, None)?;
+            let wanted = second.or(first).filter(|_| others.as_ref().is_some_and(has_several));
+            let other = read_any(other_path, others.as_ref(), wanted)?.whole()?;
             between([
                 (Some(path), &run, own.unwrap_or(current(&run))),
                 (Some(other_path), &other, other_part.unwrap_or(current(&other))),

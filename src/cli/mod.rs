@@ -7,8 +7,11 @@ mod completions;
 mod experiments;
 mod fixture_files;
 mod fork;
+mod import;
 mod json_report;
+mod listen;
 mod look;
+mod open;
 mod output;
 mod probe;
 mod proxy;
@@ -29,6 +32,7 @@ use args::{Cli, Command};
 use clap::Parser;
 
 use crate::base::{Error, ErrorKind, Result, log};
+use crate::import::is_standard_input;
 use crate::ops::Scanner;
 use crate::session::Status;
 use crate::{findings, tui};
@@ -86,20 +90,17 @@ pub fn main() -> ExitCode {
 
 fn dispatch(cli: Cli) -> Result<Exit> {
     findings::allow(&cli.allow)?;
+    let reads_a_pipe = matches!(&cli.command, Some(Command::Open { file, .. }) if is_standard_input(file));
     let screen = |first: &dyn Fn() -> Result<tui::First>| {
-        let theme = tui::prepare(cli.theme.as_deref())?;
+        let theme = tui::prepare(cli.theme.as_deref(), reads_a_pipe)?;
         output::remarks(&tui::run(theme, first()?)?);
         Ok(Exit::Done)
     };
-    let workbench = |runner, file| tui::First::Workbench(tui::Opened::Run { runner: Box::new(runner), file });
     match &cli.command {
         None => screen(&|| Ok(tui::First::Start)),
-        Some(Command::Step(new)) => screen(&|| Ok(workbench(run::start(new)?, None))),
-        Some(Command::Open { file, read_only: true, .. }) => {
-            screen(&|| Ok(tui::First::Workbench(tui::Opened::read_only(file)?)))
-        }
-        Some(Command::Open { file, again, .. }) => {
-            screen(&|| Ok(workbench(run::reopen(file, again, false, None)?, Some(file.clone()))))
+        Some(Command::Step(new)) => screen(&|| Ok(open::workbench(run::start(new)?, None))),
+        Some(Command::Open { file, pick, again, read_only }) => {
+            screen(&|| open::first_screen(file, pick.run.as_deref(), again, *read_only))
         }
         Some(Command::Run { new, json }) => run::headless(run::start(new)?, *json),
         Some(Command::Resume(args)) => match &args.sessions[..] {
@@ -110,9 +111,7 @@ fn dispatch(cli: Cli) -> Result<Exit> {
         },
         Some(Command::Fork(fork)) => fork::run(fork),
         Some(Command::Diff(diff)) => look::diff(diff),
-        Some(Command::Trace { file, text, field, on, within, json }) => {
-            look::trace(file, text, *field, on.branch, within.conversation.as_deref(), *json)
-        }
+        Some(Command::Trace { looked, text, field, json }) => look::trace(looked, text, *field, *json),
         Some(Command::Memory { file, id, on, json }) => look::memory(file, *id, on.branch, *json),
         Some(Command::Compare { file, id, repeat, many }) => {
             experiments::compare(file, *id, many.options(*repeat), many.json)
@@ -123,13 +122,20 @@ fn dispatch(cli: Cli) -> Result<Exit> {
         Some(Command::Probe(probe)) => probe::run(probe),
         Some(Command::Log { session }) => look::log(session),
         Some(Command::Tools { servers, json }) => tools::list(servers, *json),
-        Some(Command::Proxy(args)) if proxy::is_headless(args)? => proxy::headless(args),
+        // A replay that calls nothing is a test, and needs nobody.
+        Some(Command::Proxy(args))
+            if proxy::is_headless(args.headless || args.replay.is_some() && args.from.is_none())? =>
+        {
+            proxy::headless(args)
+        }
         Some(Command::Proxy(args)) => screen(&|| Ok(tui::First::Proxy(Box::new(proxy::start(args, true)?)))),
         Some(Command::Replay(replay)) => replay::run(replay),
-        Some(Command::Show { file, request: Some(id), curl, .. }) => look::request(file, id, *curl),
-        Some(Command::Show { file, on, within, json, .. }) => {
-            look::show(file, on.branch, within.conversation.as_deref(), *json)
-        }
+        Some(Command::Import(args)) => import::import(args),
+        Some(Command::Export(args)) => import::export(args, look::read_part(&args.looked)?),
+        Some(Command::Listen(args)) if proxy::is_headless(args.headless)? => listen::headless(args),
+        Some(Command::Listen(args)) => screen(&|| Ok(tui::First::Listener(Box::new(listen::start(args, true)?)))),
+        Some(Command::Show { looked, request: Some(id), curl, .. }) => look::request(looked, id, *curl),
+        Some(Command::Show { looked, json, .. }) => look::show(looked, *json),
         Some(Command::Review { command: Some(command), .. }) => review::run(command),
         Some(Command::Review { places, store, .. }) if tui::has_terminal() => {
             screen(&|| Ok(tui::First::Queue { scanner: Scanner::new(places)?, memory: store.memory.clone() }))

@@ -29,6 +29,11 @@ pub fn result(text: &str) {
     note_failure(writeln!(io::stdout(), "{}", text::visible(text)));
 }
 
+/// For what is safe on a terminal already, or goes to none.
+pub fn bytes(bytes: &[u8]) {
+    note_failure(io::stdout().write_all(bytes));
+}
+
 /// Takes JSON from a serializer, which writes whole characters.
 struct SafeJson<W>(W);
 

@@ -6,9 +6,8 @@ use crate::base::{Error, Result};
 use crate::proxy::{self, News, Options, Proxy, Renewal};
 use crate::tui;
 
-/// A replay that calls nothing is a test, and needs nobody.
-pub fn is_headless(args: &args::Proxy) -> Result<bool> {
-    let is_headless = args.headless || args.replay.is_some() && args.from.is_none();
+/// Fails where the workbench is wanted, and there is no terminal for it.
+pub fn is_headless(is_headless: bool) -> Result<bool> {
     if !is_headless && !tui::has_terminal() {
         return Err(Error::new("the workbench needs a terminal").hint("In a script, add --headless."));
     }

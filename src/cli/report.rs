@@ -192,6 +192,7 @@ pub fn next_steps(run: &Run, path: &Path) -> Vec<String> {
     let open = format!("  baton open {file}{store}");
     match run.status() {
         Status::Finished => Vec::new(),
+        _ if run.start.imported.is_some() => Vec::new(),
         _ if !run.driver().can_go_back() => {
             let held = branch
                 .held()

@@ -67,7 +67,7 @@ pub fn run(args: &Test) -> Result<Exit> {
     } else {
         test_report::print(&all)
     }
-    args.junit.iter().try_for_each(|file| files::write_atomic(file, &test_report::junit(&all), Existing::Replace))?;
+    args.junit.iter().try_for_each(|file| files::write_atomic(file, test_report::junit(&all), Existing::Replace))?;
     Ok(all.iter().map(Tested::exit).max().unwrap_or(Exit::BadInput))
 }
 

@@ -15,16 +15,22 @@ pub struct Kind {
     pub gives_way_to: &'static [&'static str],
     /// The checks whose objection says the same.
     pub checks: &'static [&'static str],
+    /// Whether its rule needs no other call than the one that it looks at.
+    pub needs_no_other_call: bool,
     pub find: fn(At<'_>) -> Option<Found>,
 }
 
 impl Kind {
     pub const fn in_request(name: &'static str, cure: &'static str, find: fn(At<'_>) -> Option<Found>) -> Self {
-        Self { name, side: Side::Request, cure, gives_way_to: &[], checks: &[], find }
+        Self { name, side: Side::Request, cure, gives_way_to: &[], checks: &[], needs_no_other_call: false, find }
     }
 
     pub const fn in_reply(name: &'static str, cure: &'static str, find: fn(At<'_>) -> Option<Found>) -> Self {
         Self { side: Side::Reply, ..Self::in_request(name, cure, find) }
+    }
+
+    pub const fn by_itself(self) -> Self {
+        Self { needs_no_other_call: true, ..self }
     }
 
     pub const fn unless(self, gives_way_to: &'static [&'static str]) -> Self {

@@ -14,8 +14,8 @@ use crate::capture::{AppReply, caller_of};
 use crate::handoff::Check;
 use crate::protocol::{self, Outline};
 use crate::session::{
-    Call, CallEvent, CallOutcome, Due, Evidence, Handoff, HandoffId, Item, Link, Message, Origin, Purpose, ReplySource,
-    Role, Run, SentRequest, Standing, Status, Text, Usage,
+    Call, CallEvent, CallOutcome, Due, Evidence, Handoff, HandoffId, Item, Link, Message, NotCaptured, Origin, Purpose,
+    ReplySource, Role, Run, SentRequest, Standing, Status, Text, Usage,
 };
 
 /// A reply is looked for among so many of a request's last messages, and of the replies that are alike.
@@ -79,8 +79,10 @@ impl<'a> Reader<'a> {
 
     pub fn add_handoff(&mut self, handoff: &Handoff, standing: &Standing) {
         let (run, at) = (self.run, Item::Handoff(handoff.id));
-        let is_an_apps = run.driver().holds_requests();
-        if standing.is_replaced() {
+        let is_an_apps = !run.driver().follows_a_pipeline();
+        if handoff.answer.as_ref().is_some_and(|call| !call.is_captured()) {
+            return self.turns.gaps.push(self.turns.all.len());
+        } else if standing.is_replaced() {
             return;
         } else if is_an_apps && handoff.answer.is_none() {
             return self.add_held_request(handoff, standing);
@@ -169,6 +171,7 @@ impl<'a> Reader<'a> {
         let linked = pending.links.iter().filter_map(|link| Some((*self.by_handoff.get(&link.from)?, link.evidence)));
         let senders = previous.map_or_else(|| linked.collect(), |previous| vec![(previous, Evidence::History)]);
         let systems = Message::count_system(pending.messages);
+        let has = |part| pending.call.is_none_or(|call| !call.not_captured.contains(&part));
         let mut turn = Turn {
             at,
             agent: pending.agent.to_owned(),
@@ -177,6 +180,8 @@ impl<'a> Reader<'a> {
             systems,
             first_new: systems,
             was_edited: pending.call.is_some_and(|call| call.own_request.is_some()),
+            knows_its_tools: pending.request.is_some() && has(NotCaptured::Tools),
+            knows_its_system: has(NotCaptured::System),
             settings: pending.request.map(|request| self.settings_of(request)),
             reply: pending.call.and_then(reply_of),
             senders,

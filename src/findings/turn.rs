@@ -21,6 +21,9 @@ const LONGEST: usize = 200;
 /// So many stretches of an answer are looked for as they stand, before its words are.
 const PROBES: usize = 4;
 
+/// In turns.
+const NEAR: usize = 16;
+
 /// A request without its messages.
 pub struct Settings {
     pub protocol: Option<&'static dyn Protocol>,
@@ -98,6 +101,10 @@ pub struct Turn {
     pub was_edited: bool,
     /// A pipeline's fixture has none.
     pub settings: Option<Rc<Settings>>,
+    /// Whether the settings list the tools that were offered. Some traces do not.
+    pub knows_its_tools: bool,
+    /// A transcript may have none, or only that of its first agent.
+    pub knows_its_system: bool,
     pub reply: Option<Reply>,
     pub senders: Vec<(usize, Evidence)>,
     pub receivers: Vec<(usize, Evidence)>,
@@ -117,6 +124,8 @@ pub struct Turns {
     pub all: Vec<Turn>,
     /// A pipeline's, each as a message of its name and its value.
     pub inputs: Vec<Rc<Known>>,
+    /// Where calls are left out, since their content was not captured. In order.
+    pub gaps: Vec<usize>,
     /// Whether no turn can follow.
     pub is_over: bool,
     /// For each value that a receiver has lacked, whether it was put to use all the same.
@@ -159,6 +168,12 @@ impl<'a> At<'a> {
 
     pub fn senders(self) -> impl Iterator<Item = (Self, Evidence)> {
         self.get().senders.iter().map(move |(index, evidence)| (self.turn(*index), *evidence))
+    }
+
+    /// Whether a call around it is left out, and may have what seems to be missing.
+    pub fn is_near_a_gap(self) -> bool {
+        let gaps = &self.turns.gaps;
+        gaps.get(gaps.partition_point(|gap| gap + NEAR < self.index)).is_some_and(|gap| *gap <= self.index + NEAR)
     }
 
     /// The agents that have taken up a call of its reply.

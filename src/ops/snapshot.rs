@@ -6,6 +6,7 @@ use jiff::Timestamp;
 
 use crate::base::{Error, Result};
 use crate::capture::Graph;
+use crate::import::{Import, Recorded};
 use crate::session::{BranchId, Event, FileKind, Fixture, Loaded, Run, is_locked};
 
 pub struct Snapshot {
@@ -32,8 +33,18 @@ impl Snapshot {
     pub(super) fn of_session(path: &Path, mut run: Run, notice: Option<String>, damage: Option<Error>) -> Result<Self> {
         let mut holds = run.interruptions().into_iter().filter(|_| !is_locked(path));
         holds.try_for_each(|hold| run.apply(hold)).map_err(Error::new)?;
+        let this = Self::of_run(run);
+        Ok(Self { notice: notice.or(this.notice), damage, ..this })
+    }
+
+    pub fn of_import(import: &Import, recorded: &Recorded) -> Result<Self> {
+        import.session(recorded).map(|(run, _)| Self::of_run(run))
+    }
+
+    /// For one that has no names and links yet.
+    pub fn of_run(mut run: Run) -> Self {
         Graph::default().catch_up(&mut run);
-        Ok(Self { run, notice, damage })
+        Self { notice: run.start.import_notes(), run, damage: None }
     }
 
     /// Looks at another branch than the current one. The file is not touched.

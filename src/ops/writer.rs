@@ -49,6 +49,7 @@ impl Writer {
     /// Takes the lock of a session. Also gives what to tell the person about the file, such as a torn last line.
     pub fn open(path: &Path) -> Result<(Self, Option<String>)> {
         let (log, Loaded { run, notice, damage, .. }) = Log::open(path)?;
+        let notice = notice.or_else(|| run.start.import_notes());
         Ok((Self::new(run, Vec::new(), damage.map_or(Ok(Some(log)), Err)), notice))
     }
 
@@ -164,4 +165,17 @@ impl Writer {
             (self.watcher)(Update::Moved { session: log.path().to_owned(), notice });
         }
     }
+}
+
+/// Makes these events all that a session has. Each call refers to the messages of those before it.
+pub fn rewrite(log: &mut Log, mut events: Vec<Event>) -> Result<()> {
+    let (mut run, mut prompts) = (Run::default(), Prompts::default());
+    for event in &mut events {
+        if let Event::Call(call) = event {
+            prompts.catch_up(&run);
+            call.prompt = prompts.share(&run.expand(&call.prompt).map_err(Error::new)?);
+            run.apply(event.clone()).map_err(Error::new)?;
+        }
+    }
+    log.replace(&events)
 }

@@ -27,6 +27,7 @@ pub use credentials::remove_credentials;
 pub use dialect::{DIALECTS, Dialect, format_for};
 pub use errors::{error_body, error_in, error_message};
 pub use gemini::Gemini;
+pub use google_schema::as_json_schema;
 pub use interface::{Feature, NewReply, Protocol, Settings};
 pub use message::*;
 pub use messages::Messages;
@@ -35,7 +36,7 @@ pub use outputs::{ToolOutput, has_reasoning};
 pub use parts::ToolDefinition;
 pub use progress::{Answer, Incomplete, StopReason};
 pub use reader::{ENDED_EARLY, Fault, ParsedReply, ReplyReader};
-pub use request::{Declared, Outline, context_of, with_context};
+pub use request::{Declared, Outline, context_of, message as message_of, with_context};
 pub use responses::Responses;
 pub use stream_events::says_more;
 

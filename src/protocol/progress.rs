@@ -8,7 +8,7 @@ use super::message::{ToolRequest, Usage};
 use super::parts::Parts;
 
 /// What has arrived so far.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Answer {
     pub text: String,
     pub reasoning: String,
@@ -44,6 +44,10 @@ pub enum StopReason {
 }
 
 impl StopReason {
+    /// Those after which a reply is no whole answer.
+    pub const FAULTS: [Self; 5] =
+        [Self::TokenLimit, Self::ContextFull, Self::Filtered, Self::Refused, Self::ServerError];
+
     /// As a session has it.
     pub fn word(&self) -> &str {
         match self {
@@ -60,7 +64,7 @@ impl StopReason {
     }
 
     /// Gateways pass on the words of the model behind them, so one list serves every protocol.
-    fn named(reason: &str) -> Option<Self> {
+    pub fn named(reason: &str) -> Option<Self> {
         Some(match reason.to_ascii_lowercase().as_str() {
             "" | "null" => return None,
             "stop" | "end_turn" | "stop_sequence" | "eos" | "eos_token" | "complete" | "completed" => Self::Complete,

@@ -86,7 +86,7 @@ impl Message {
     }
 }
 
-fn message(item: &Value) -> Message {
+pub fn message(item: &Value) -> Message {
     if item.get("parts").is_some() && item.get("content").is_none() {
         return message_of_parts(item);
     }

@@ -13,7 +13,7 @@ pub use curl::{curl, request_body};
 pub use endpoint::Endpoint;
 use failure::Head;
 pub use failure::{Failure, Remedy};
-pub use presets::at_host;
+pub use presets::{at_host, name_of};
 pub use prices::cost_of;
 use reqwest::header::HeaderMap;
 

@@ -68,6 +68,12 @@ fn ollama_base(host: &str) -> String {
     format!("http://{name}{host}{port}/v1")
 }
 
+/// Its name where it is a provider that Baton knows, and else its host.
+pub fn name_of(address: &reqwest::Url) -> String {
+    let host = address.host_str().unwrap_or_default();
+    at_host(host).unwrap_or(host).to_owned()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

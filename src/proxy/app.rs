@@ -47,26 +47,29 @@ pub fn stand_in_keys(recorded: &Fixture) -> Vec<&'static str> {
     ["OPENAI_API_KEY", "ANTHROPIC_API_KEY"].into_iter().chain(gemini).chain(azure).collect()
 }
 
+/// The script, or else the program. The command itself is not stored: it may hold a key.
+pub fn name_of(command: &[OsString]) -> Option<String> {
+    let is_script = |word: &&OsString| Path::new(word).extension().is_some() && Path::new(word).is_file();
+    let word = command.iter().skip(1).find(is_script).or(command.first())?;
+    Some(Path::new(word).file_stem()?.to_string_lossy().into_owned())
+}
+
 impl App {
     /// With `output`, what it prints goes there and it has no input. Without, it shares Baton's terminal.
     pub fn start(
         words: &[OsString],
-        port: u16,
-        recording: Option<&Path>,
-        stand_in_keys: &[&str],
+        variables: impl Iterator<Item = (&'static str, OsString)>,
         output: Option<Sender<Vec<u8>>>,
     ) -> Result<Option<Self>> {
         let Some((program, arguments)) = words.split_first() else { return Ok(None) };
         let mut command = Command::new(program);
-        command.args(arguments).envs(variables(port)).envs(recording.map(|path| ("BATON_FIXTURE", path)));
+        command.args(arguments).envs(variables);
         let bypassed =
             ["no_proxy", "NO_PROXY"].iter().find_map(|name| std::env::var(name).ok()).filter(|it| !it.is_empty());
         if bypassed.as_deref() != Some("*") {
             let hosts = bypassed.map_or("127.0.0.1".into(), |hosts| format!("{hosts},127.0.0.1"));
             command.env("no_proxy", &hosts).env("NO_PROXY", hosts);
         }
-        // Clients refuse to start without a key, and a replay needs none.
-        command.envs(stand_in_keys.iter().filter(|key| std::env::var_os(key).is_none()).map(|key| (key, "replay")));
         Self::spawn(command, output).map(Some).map_err(|error| {
             Error::new(format!("cannot run `{}`: {error}", program.to_string_lossy()))
                 .hint("Check the command after --.")

@@ -5,6 +5,7 @@ mod exchange;
 mod forward;
 mod hub;
 mod identity;
+mod loopback;
 mod placement;
 mod record;
 mod repeat;
@@ -14,12 +15,12 @@ mod upstream;
 mod waiters;
 
 use std::ffi::OsString;
-use std::net::{Ipv4Addr, TcpListener};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
-pub use app::{App, Ending, variables};
+pub use app::{App, Ending, name_of, variables};
 pub use hub::{Hub, News};
+pub use loopback::{Port, read_body, refusal};
 use replay::Recording;
 pub use replay::Renewal;
 use tokio::sync::mpsc;
@@ -57,7 +58,7 @@ pub struct Proxy {
     pub app: Option<App>,
     /// What the app prints, where that is kept.
     pub printed: mpsc::Receiver<Vec<u8>>,
-    listener: TcpListener,
+    listener: Port,
 }
 
 impl Proxy {
@@ -82,18 +83,15 @@ impl Proxy {
         let checklists = contracts.as_deref().map(Checklists::load).transpose()?.unwrap_or_default();
         let breakpoints: Vec<_> =
             breakpoints.iter().map(|spec| Breakpoint::parse(spec, None)).collect::<Result<_>>()?;
-        let bound = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).and_then(|it| Ok((it.local_addr()?.port(), it)));
-        let (port, listener) = bound.map_err(|error| {
-            Error::new(format!("cannot listen on port {port}: {error}"))
-                .hint("Name another with --port, or leave that out.")
-        })?;
+        let listener = Port::bind(port)?;
+        let port = listener.number;
         if is_offline && !breakpoints.is_empty() {
             return Err(Error::new("a replay holds nothing, so --break would have no effect")
                 .hint("Add --from ID to go live from a handoff."));
         }
         let upstreams = (!is_offline).then(|| Upstreams::new(upstream.as_deref(), port)).transpose()?;
 
-        let name = name_of(&command);
+        let name = name_of(&command).unwrap_or_else(|| "proxy".into());
         let log = match session {
             Some(path) if keeps_output && !is_watched => Log::unlisted(path),
             Some(path) => Log::new(path),
@@ -103,7 +101,11 @@ impl Proxy {
         let (output, printed) = mpsc::channel(16);
         let keys =
             recording.as_ref().filter(|_| is_offline).map(|it| app::stand_in_keys(&it.fixture)).unwrap_or_default();
-        let app = App::start(&command, port, replay.as_deref(), &keys, keeps_output.then_some(output))?;
+        // Clients refuse to start without a key, and a replay needs none.
+        let keys = keys.into_iter().filter(|key| std::env::var_os(key).is_none()).map(|key| (key, "replay".into()));
+        let told = variables(port).into_iter().chain(keys).map(|(name, value)| (name, value.into()));
+        let told = told.chain(replay.map(|path| ("BATON_FIXTURE", path.into())));
+        let app = App::start(&command, told, keeps_output.then_some(output))?;
         let session = AppSession::begin(name, Checker::new(checklists), log)?;
         let hub = Hub::new(session, port, upstreams, recording, breakpoints, is_watched)?;
         Ok(Self { hub: Arc::new(hub), app, printed, listener })
@@ -111,20 +113,8 @@ impl Proxy {
 
     /// Answers in the background for as long as the runtime does, and takes reviews from other processes.
     pub fn serve(&self) -> Result<()> {
-        let listener = self.listener.try_clone().and_then(|listener| {
-            listener.set_nonblocking(true)?;
-            tokio::net::TcpListener::from_std(listener)
-        });
-        let listener = listener.map_err(|error| Error::cannot("listen", error))?;
-        tokio::spawn(server::serve(listener, self.hub.clone()));
+        self.listener.serve(server::router(self.hub.clone()))?;
         tokio::spawn(self.hub.clone().take_reviews());
         Ok(())
     }
-}
-
-/// The script, or else the program. The command itself is not stored: it may hold a key.
-fn name_of(command: &[OsString]) -> String {
-    let is_script = |word: &&OsString| Path::new(word).extension().is_some() && Path::new(word).is_file();
-    let word = command.iter().skip(1).find(is_script).or(command.first());
-    word.and_then(|word| Path::new(word).file_stem()).map_or("proxy".into(), |stem| stem.to_string_lossy().into_owned())
 }

@@ -1,4 +1,4 @@
-//! The HTTP side: who may call, which routes are model calls, and passing the rest through.
+//! The HTTP side: which routes are model calls, and passing the rest through.
 
 use std::sync::Arc;
 
@@ -6,46 +6,27 @@ use axum::body::{Body, HttpBody};
 use axum::extract::{Request, State};
 use axum::handler::Handler;
 use axum::http::request::Parts;
-use axum::http::{Method, StatusCode, header};
+use axum::http::{Method, StatusCode};
 use axum::response::Response;
-use axum::serve::ListenerExt;
 use serde_json::Value;
-use tokio::net::TcpListener;
 use tower_http::decompression::RequestDecompressionLayer;
 
 use super::exchange::Exchange;
 use super::hub::Hub;
+use super::loopback::{read_body, refusal};
 use super::upstream::end_to_end;
 use super::waiters::Reply;
-use crate::base::{Error, http, json, text};
+use crate::base::{Error, json, text};
 use crate::protocol::{self, Protocol};
 
-const REQUEST_LIMIT: usize = 64 << 20;
-
-pub async fn serve(listener: TcpListener, hub: Arc<Hub>) {
-    let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
-    let _ = axum::serve(listener, axum::Router::new().fallback(answer).with_state(hub)).await;
-}
-
-/// A web page can send to loopback, and can make its own name resolve there.
-fn refusal(head: &Parts) -> Option<&'static str> {
-    let host =
-        head.headers.get(header::HOST).and_then(|host| http::address(&format!("http://{}", host.to_str().ok()?)));
-    let is_cross_site = head.headers.get("sec-fetch-site").is_some_and(|site| site != "none");
-    if !host.is_some_and(|host| {
-        http::is_loopback(&host) && host.host_str() != Some("0.0.0.0") && host.username().is_empty()
-    }) {
-        Some("Baton's proxy answers only to 127.0.0.1 and localhost")
-    } else {
-        (head.headers.contains_key(header::ORIGIN) || is_cross_site)
-            .then_some("Baton's proxy takes no request from a web page")
-    }
+pub fn router(hub: Arc<Hub>) -> axum::Router {
+    axum::Router::new().fallback(answer).with_state(hub)
 }
 
 async fn answer(State(hub): State<Arc<Hub>>, request: Request) -> Response {
     let (head, body) = request.into_parts();
     if let Some(why) = refusal(&head) {
-        return Reply::refusal(StatusCode::FORBIDDEN, why).into();
+        return Reply::refusal(StatusCode::FORBIDDEN, &format!("Baton's proxy {why}")).into();
     }
     let route = protocol_of(&head);
     tracing::debug!(method = %head.method, protocol = route.as_ref().map(|(it, _)| it.name()), "request from the app");
@@ -62,21 +43,16 @@ fn protocol_of(head: &Parts) -> Option<(&'static dyn Protocol, Value)> {
     protocol::ALL.into_iter().find_map(|it| Some((it, it.fields_in_address(path, query)?)))
 }
 
-/// The limit is on what a compressed body comes to.
 async fn read_and_answer(State(hub): State<Arc<Hub>>, request: Request) -> Response {
     let (head, body) = request.into_parts();
-    let is_announced_too_large = body.size_hint().lower() > REQUEST_LIMIT as u64;
-    let too_large = format!("the request is larger than Baton's limit of {} MB", REQUEST_LIMIT >> 20);
-    let read = if is_announced_too_large { None } else { Some(axum::body::to_bytes(body, REQUEST_LIMIT).await) };
-    let bytes = match read.map(|read| read.map_err(|error| http::root_cause(&error))) {
-        Some(Ok(bytes)) => bytes,
-        Some(Err(cause)) if !cause.contains("length limit") => {
-            return Reply::refusal(StatusCode::BAD_REQUEST, &format!("the request cannot be read: {cause}")).into();
-        }
-        _ => {
-            // A client that is still sending may never read the refusal.
-            hub.tell(format!("A call was refused: {too_large}."));
-            return Reply::refusal(StatusCode::PAYLOAD_TOO_LARGE, &too_large).into();
+    let bytes = match read_body(body).await {
+        Ok(bytes) => bytes,
+        Err((status, why)) => {
+            if status == StatusCode::PAYLOAD_TOO_LARGE {
+                // A client that is still sending may never read the refusal.
+                hub.tell(format!("A call was refused: {why}."));
+            }
+            return Reply::refusal(status, &why).into();
         }
     };
     let text = std::str::from_utf8(&bytes).map_err(|_| "it is not UTF-8".to_owned());

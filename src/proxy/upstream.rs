@@ -110,10 +110,8 @@ pub fn end_to_end(headers: &HeaderMap) -> HeaderMap {
 }
 
 impl Upstream {
-    /// Its name where it is a provider that Baton knows, and else its host.
     pub fn provider(&self) -> String {
-        let host = self.base.host_str().unwrap_or_default();
-        provider::at_host(host).unwrap_or(host).to_owned()
+        provider::name_of(&self.base)
     }
 
     /// The address that the client would have made of this base. OpenAI's bases end in their version, and the others'

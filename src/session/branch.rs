@@ -169,7 +169,7 @@ pub struct Branch {
 impl Branch {
     pub(super) fn new(id: BranchId, start: &Start) -> Self {
         let setup = Setup { version: 1, ..Setup::default() };
-        let mut branch = Self { id, setup, driver: start.driver, ..Self::default() };
+        let mut branch = Self { id, setup, driver: start.first_driver(), ..Self::default() };
         branch.expect(Slot::first_attempts(None, &start.to, &start.sends));
         branch
     }

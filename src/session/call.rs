@@ -115,6 +115,9 @@ pub struct CallEvent {
     /// Why this call was made as it was: a retry, a fallback, a schema left out.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<String>,
+    /// The parts that the file of an import did not have, or not whole.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub not_captured: Vec<NotCaptured>,
     pub reply: Reply,
     /// The reply is a recorded one that answered another prompt.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -127,6 +130,32 @@ pub struct CallEvent {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub latency_ms: Option<u64>,
     pub outcome: CallOutcome,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum NotCaptured {
+    Prompt,
+    /// Only the system prompt.
+    System,
+    /// Those that the request offered.
+    Tools,
+    Reply,
+}
+
+impl NotCaptured {
+    pub fn leaves_the_content(parts: &[Self]) -> bool {
+        parts.iter().all(|part| matches!(part, Self::System | Self::Tools))
+    }
+
+    /// Many formats never have the system prompt or the tools, so that is not said at each call.
+    pub fn note(self) -> Option<&'static str> {
+        match self {
+            Self::Prompt => Some("The prompt was not captured, or not all of it."),
+            Self::System | Self::Tools => None,
+            Self::Reply => Some("The reply was not captured."),
+        }
+    }
 }
 
 /// What a judge's call has made of a check. It stays pending where the judge gave no verdict.
@@ -278,6 +307,11 @@ impl CallEvent {
     pub fn span(&self) -> Option<(i64, i64)> {
         let start = self.started?.as_millisecond();
         Some((start, start.saturating_add_unsigned(self.latency_ms?)))
+    }
+
+    /// Whether its prompt and its reply are known, so that what is not in them was not there.
+    pub fn is_captured(&self) -> bool {
+        NotCaptured::leaves_the_content(&self.not_captured)
     }
 
     pub fn was_abandoned(&self) -> bool {

@@ -54,8 +54,7 @@ pub(super) fn remember(session: &Path) {
 pub fn all() -> Result<Vec<(Timestamp, PathBuf)>> {
     let elsewhere = std::fs::read_to_string(folders::data()?.join(ELSEWHERE)).unwrap_or_default();
     let paths = files::list(&folder()?, "jsonl").into_iter().chain(elsewhere.lines().map(PathBuf::from));
-    let changed = |path: &Path| Timestamp::try_from(path.metadata().ok()?.modified().ok()?).ok();
-    let mut sessions: Vec<_> = paths.filter_map(|path| Some((changed(&path)?, path))).collect();
+    let mut sessions: Vec<_> = paths.filter_map(|path| Some((files::changed(&path)?, path))).collect();
     sessions.sort_by(|a, b| b.cmp(a));
     sessions.dedup();
     Ok(sessions)

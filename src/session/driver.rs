@@ -15,6 +15,8 @@ pub enum Driver {
     Engine,
     /// Another program, through the proxy.
     App,
+    /// Nobody: another tool has recorded the run.
+    Import,
 }
 
 impl From<bool> for Driver {
@@ -25,7 +27,7 @@ impl From<bool> for Driver {
 
 impl From<Driver> for bool {
     fn from(driver: Driver) -> Self {
-        driver == Driver::App
+        driver != Driver::Engine
     }
 }
 
@@ -52,7 +54,7 @@ impl Driver {
 
     /// Whether a receiver may get the sender's whole conversation, and not only its payload.
     pub fn passes_history_on(self) -> bool {
-        self == Self::App
+        self != Self::Engine
     }
 
     pub fn why_no_pipeline(self) -> Error {
@@ -62,13 +64,14 @@ impl Driver {
                 .hint(
                     "`baton proxy --replay FILE --from ID -- COMMAND` serves it up to a handoff, and then goes live.",
                 ),
+            Self::Import => Error::new("this run is imported, so it can only be looked at"),
         }
     }
 
     pub fn replay_command(self, fixture: &Path) -> String {
         match self {
             Self::Engine => format!("baton test {}", files::quoted(fixture)),
-            Self::App => format!("baton proxy --replay {} -- COMMAND", files::quoted(fixture)),
+            Self::App | Self::Import => format!("baton proxy --replay {} -- COMMAND", files::quoted(fixture)),
         }
     }
 }

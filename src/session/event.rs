@@ -122,7 +122,7 @@ pub struct Start {
     /// The fingerprint of that store's address, less any password.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub store: Option<String>,
-    /// That of the first branch.
+    /// That of the first branch, unless the run is imported.
     #[serde(default, rename = "proxied", skip_serializing_if = "is_default")]
     pub driver: Driver,
     /// Set where an app's names and links are as its handoffs give them, and are not worked out from its calls.
@@ -134,6 +134,27 @@ pub struct Start {
     /// The checklists that the proxy was given.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub contracts: Option<Source>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub imported: Option<Box<Imported>>,
+}
+
+impl Start {
+    pub fn import_notes(&self) -> Option<String> {
+        Some(self.imported.as_ref()?.notes.join(" ")).filter(|notes| !notes.is_empty())
+    }
+
+    pub fn first_driver(&self) -> Driver {
+        if self.imported.is_some() { Driver::Import } else { self.driver }
+    }
+}
+
+/// Where a run is from that another tool has recorded.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Imported {
+    pub formats: Vec<String>,
+    /// What a person should know of its files, such as that a line was broken.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -14,6 +14,8 @@ use crate::base::Result;
 /// The most that a fixture may hold.
 pub(super) const SIZE_LIMIT: u64 = 1 << 30;
 
+const PEEK: usize = 8192;
+
 /// What a file means to be, whether or not it is sound.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum FileKind {
@@ -32,8 +34,11 @@ impl FileKind {
         let first_line = String::from_utf8_lossy(&start).into_owned();
         if first_line.contains(SESSION) {
             let first = reader.lines().next().and_then(|line| serde_json::from_str::<Entry<Event>>(&line.ok()?).ok());
-            let driver =
-                if let Some(Entry { event: Event::Start(start), .. }) = first { start.driver } else { Driver::Engine };
+            let driver = if let Some(Entry { event: Event::Start(start), .. }) = first {
+                start.first_driver()
+            } else {
+                Driver::Engine
+            };
             return Ok(Self::Session(driver));
         }
         // A formatter may have sorted the keys of a fixture, but most have their format at the top.
@@ -45,6 +50,24 @@ impl FileKind {
         }
         let is_named_so = path.extension().is_some_and(|found| found == "jsonl") && first_line.trim() != "{";
         Ok(if is_named_so { Self::Session(Driver::Engine) } else { Self::Other })
+    }
+
+    /// Whether the start of a file has the name of one of the two formats, or an event of a session that has lost it.
+    pub fn is_named_in(bytes: &[u8]) -> bool {
+        let start = String::from_utf8_lossy(&bytes[..bytes.len().min(PEEK)]);
+        [SESSION, FIXTURE].iter().any(|format| start.contains(&format!("\"{format}\"")))
+            || start.lines().any(|line| line.starts_with("{\"at\":") && line.contains(",\"event\":{"))
+    }
+
+    /// By its start alone. A pipe can be read only once, and is not looked into.
+    pub fn may_be_another_tools(path: &Path) -> Result<bool> {
+        if path.metadata().is_ok_and(|found| !found.is_file() && !found.is_dir()) {
+            return Ok(true);
+        }
+        let mut start = Vec::new();
+        let read = File::open(path).and_then(|file| file.take(PEEK as u64).read_to_end(&mut start));
+        read.map_err(|error| access::failure(path, error))?;
+        Ok(!Self::is_named_in(&start) && !start.is_empty())
     }
 
     /// Whether a file that was found in a folder is a session, or may be a spoiled one. Most need be neither.

@@ -63,7 +63,7 @@ impl Evidence {
 /// What a request says of who made it, apart from its messages.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Caller {
-    /// From the header `x-baton-agent`.
+    /// From the header `x-baton-agent`, or as the file of an import states it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub agent: Option<String>,
     /// From the header `x-baton-conversation`.
@@ -74,6 +74,9 @@ pub struct Caller {
     pub tools: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub previous_response: Option<String>,
+    /// Where the file of an import states them all.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub senders: Option<Vec<Link>>,
 }
 
 /// A person's name for the agent that made a handoff.

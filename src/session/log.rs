@@ -10,7 +10,7 @@ use super::backup::Backup;
 use super::loaded::{Entry, Loaded};
 use super::lock::{Contact, Holder, in_use, is_locked, lock};
 use super::texts::Texts;
-use super::version::{self, Header, SESSION};
+use super::version::{self, Header};
 use super::{Event, FileKind, Stamp, access, catalog};
 use crate::base::{Error, Result, files, sharing};
 
@@ -57,7 +57,7 @@ impl Log {
             return Err(taken(&path));
         }
         let mut log = Self::at(path);
-        log.lead = serde_json::to_string(&Header::current(SESSION))? + "\n";
+        log.lead = Header::line_of_a_session()?;
         Ok(log)
     }
 
@@ -80,6 +80,43 @@ impl Log {
         (log.length, log.texts) = (loaded.sound.0, std::mem::take(&mut loaded.texts));
         log.lead.extend((!loaded.sound.1).then_some('\n'));
         Ok((log, loaded))
+    }
+
+    /// Makes a new file now, so that a place that cannot be written to is refused before any work is done.
+    pub fn claimed(mut self) -> Result<Self> {
+        self.file = Some(create(&self.path, None)?);
+        Ok(self)
+    }
+
+    /// Leaves no file where nothing was written.
+    pub fn close(self) {
+        if self.file.as_ref().is_some_and(|file| file.metadata().is_ok_and(|it| it.len() == 0)) {
+            let _ = fs::remove_file(&self.path);
+        }
+    }
+
+    /// Puts a file with these events in the place of all that it has, in one step and without letting go of the lock.
+    pub fn replace(&mut self, events: &[Event]) -> Result<()> {
+        let Some(old) = &self.file else { return self.append(events) };
+        let path = files::absolute(&self.path);
+        let mut new = Self::at(files::hidden_beside(&path, "tmp"));
+        new.lead = Header::line_of_a_session()?;
+        let _ = fs::remove_file(&new.path);
+        let written = new.append(events);
+        Holder::withdraw(&new.path);
+        let moved = || {
+            fs::set_permissions(&new.path, old.metadata()?.permissions()).and_then(|()| fs::rename(&new.path, &path))
+        };
+        written
+            .and_then(|()| moved().map_err(|error| files::failure("write", &self.path, error)))
+            .inspect_err(|_| drop(fs::remove_file(&new.path)))?;
+        if std::mem::take(&mut self.listed) {
+            catalog::remember(&self.path);
+        }
+        // The old one is dropped under the other name, which leaves the note that names this process.
+        std::mem::swap(&mut new.path, &mut self.path);
+        std::mem::swap(self, &mut new);
+        Ok(())
     }
 
     pub fn path(&self) -> &Path {

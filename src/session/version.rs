@@ -19,6 +19,10 @@ impl Header {
         Self { format: format.to_owned(), version: CURRENT }
     }
 
+    pub fn line_of_a_session() -> Result<String> {
+        Ok(serde_json::to_string(&Self::current(SESSION))? + "\n")
+    }
+
     /// Gives the version.
     pub fn require(header: Option<Self>, format: &str, file: &str) -> Result<u32> {
         match header.filter(|header| header.format == format) {
@@ -32,7 +36,7 @@ impl Header {
                 "{file} is not a Baton {}, or its header is damaged",
                 format.trim_start_matches("baton-")
             ))
-            .hint("`baton run` and `baton step` write sessions, and `baton save` writes fixtures.")),
+            .hint("`baton run`, `baton step` and `baton import` write sessions, and `baton save` writes fixtures.")),
         }
     }
 }

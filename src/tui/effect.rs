@@ -8,6 +8,7 @@ use ratatui::Frame;
 use super::terminal::Edited;
 use super::theme::Theme;
 use crate::base::{Error, Result};
+use crate::import::{Import, Recorded};
 use crate::ops::{Follower, Snapshot};
 use crate::runner::Runner;
 
@@ -22,6 +23,10 @@ pub enum Opened {
 }
 
 impl Opened {
+    pub fn imported(import: &Import, recorded: &Recorded) -> Result<Self> {
+        Follower::of_import(import, recorded).map(Box::new).map(Self::ReadOnly)
+    }
+
     pub fn read_only(file: &Path) -> Result<Self> {
         Follower::open(file).map(Box::new).map(Self::ReadOnly)
     }

@@ -7,6 +7,7 @@ mod keys;
 mod line_input;
 mod picker;
 mod queue;
+mod runs;
 mod start;
 mod terminal;
 mod theme;
@@ -20,6 +21,7 @@ use crossterm::event::Event;
 pub use effect::Opened;
 use effect::{Effect, LiveScreen};
 use queue::Queue;
+pub use runs::Runs;
 use start::Start;
 use terminal::Screen;
 use theme::Theme;
@@ -28,6 +30,7 @@ use workbench::Workbench;
 
 use crate::base::signals::Signals;
 use crate::base::{Error, Result};
+use crate::listen::Listener;
 use crate::ops::Scanner;
 use crate::proxy::Proxy;
 
@@ -45,16 +48,19 @@ pub enum First {
     },
     Workbench(Opened),
     Proxy(Box<Proxy>),
+    Listener(Box<Listener>),
+    Runs(Box<Runs>),
 }
 
 pub fn has_terminal() -> bool {
     io::stdin().is_terminal() && io::stdout().is_terminal()
 }
 
-/// Checks what the workbench needs, before a session is created for it.
-pub fn prepare(theme: Option<&str>) -> Result<Theme> {
+/// Checks what the workbench needs, before a session is created for it. While it `reads_a_pipe`, keys come from the
+/// terminal itself.
+pub fn prepare(theme: Option<&str>, reads_a_pipe: bool) -> Result<Theme> {
     let theme = Theme::choose(theme)?;
-    if !has_terminal() {
+    if !(has_terminal() || reads_a_pipe && io::stdout().is_terminal()) {
         return Err(Error::new("the workbench needs a terminal").hint("In a script, use `baton run` or `baton show`."));
     }
     Ok(theme)
@@ -67,6 +73,13 @@ pub fn run(theme: Theme, first: First) -> Result<Vec<String>> {
         match first {
             First::Workbench(opened) => event_loop.work(Workbench::open(opened)?).await,
             First::Proxy(proxy) => event_loop.work(Workbench::for_app(*proxy)?).await,
+            First::Listener(listener) => event_loop.work(Workbench::for_spans(listener)?).await,
+            First::Runs(mut runs) => {
+                while let Some(opened) = event_loop.show(&mut *runs).await? {
+                    event_loop.work(Workbench::open(opened)?).await?;
+                }
+                Ok(Vec::new())
+            }
             First::Start => match event_loop.show(&mut Start::new()).await? {
                 Some(opened) => event_loop.work(Workbench::open(opened)?).await,
                 None => Ok(Vec::new()),

@@ -29,7 +29,7 @@ use crate::base::json;
 use crate::base::words::{ByHash, hash};
 use crate::pipeline::Checklists;
 use crate::protocol::{self, Outline};
-use crate::session::{Call, Caller, Handoff, HandoffId, Link, Message, Run};
+use crate::session::{Call, Caller, Handoff, HandoffId, Link, Message, NotCaptured, Run};
 
 #[derive(Default)]
 pub struct Graph {
@@ -67,7 +67,7 @@ pub fn caller_of(outline: Outline<'_>) -> Caller {
 
 /// The text in which a contracts file's `system` is looked for.
 pub fn known_by(messages: &[Arc<Message>]) -> String {
-    let asked = Asked::of(&Request { messages, caller: &Caller::default(), started: None });
+    let asked = Asked::of(&Request::new(messages, &Caller::default()));
     instructions::known_by(&asked.system, asked.opening()).into_owned()
 }
 
@@ -107,6 +107,7 @@ impl Graph {
         let ended = handoff.answer.as_ref().and_then(|call| call.span()).map(|(_, end)| end);
         let own = &mut self.known.turns[turn];
         (own.ended, own.has_failed) = (ended, false);
+        own.is_reply_unknown = handoff.answer.as_ref().is_some_and(|it| it.not_captured.contains(&NotCaptured::Reply));
         own.handoffs.push(handoff.id);
         self.open.extend((!self.open.contains(&turn)).then_some(turn));
         self.turns.insert(handoff.id, turn);
@@ -118,14 +119,17 @@ impl Graph {
         let logged = handoff.caller.as_deref().cloned().unwrap_or_default();
         let Some(call) = &handoff.answer else {
             let messages = protocol::messages_in(handoff.value().unwrap_or_default());
-            return self.known.add_request(&Request { messages: &messages, caller: &logged, started: None }, changes);
+            return self.known.add_request(&Request::new(&messages, &logged), changes);
         };
         let outline = call.request.as_ref().map(|request| request.body.spelled_out()).unwrap_or_default();
         let read = || caller_of(Outline(&json::parse(&outline).unwrap_or_default()));
         let sent = self.callers.entry(hash(&outline)).or_insert_with(read).clone();
         let caller = Caller { agent: logged.agent, conversation: logged.conversation, ..sent };
         let started = call.started.map(|time| time.as_millisecond());
-        self.known.add_request(&Request { messages: &call.messages, caller: &caller, started }, changes)
+        let turn_of = |link: &Link| Some((*self.turns.get(&link.from)?, link.evidence));
+        let stated = logged.senders.map(|links| Vec::from_iter(links.iter().filter_map(turn_of)));
+        let request = Request { started, senders: stated.as_deref(), ..Request::new(&call.messages, &caller) };
+        self.known.add_request(&request, changes)
     }
 
     /// Those that have gone to the app.
@@ -146,7 +150,7 @@ impl Graph {
 
     pub fn arrival(&self, messages: &[Arc<Message>], caller: &Caller) -> Arrival {
         let known = &self.known;
-        let reading = known.read(&Request { messages, caller, started: None });
+        let reading = known.read(&Request::new(messages, caller));
         let (index, mut agent) = match reading.agent {
             Some(index) => (index, Agent { names: known.agents[index].names.clone(), ..Agent::default() }),
             None => (known.agents.len(), Agent::default()),

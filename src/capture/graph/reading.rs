@@ -44,7 +44,8 @@ impl Known {
         if agent.is_none() {
             names.extend(self.names_from(instructions));
         }
-        let mut senders = self.as_it_failed(request, &asked, agent).unwrap_or_else(|| reader(agent).senders(&names));
+        let known = self.as_stated(request).or_else(|| self.as_it_failed(request, &asked, agent));
+        let mut senders = known.unwrap_or_else(|| reader(agent).senders(&names));
         if !is_stated {
             let corrected = self.by_its_senders(&reader(agent), keys, &senders);
             if corrected != agent {
@@ -142,6 +143,16 @@ impl Known {
             Some(name) => self.agent_called(name),
             None => Some(agent),
         }
+    }
+
+    fn as_stated(&self, request: &Request<'_>) -> Option<Senders> {
+        let links = request.senders?.to_vec();
+        let of_a_sender = || Some(self.conversation_of(links.first()?.0));
+        Some(Senders {
+            conversation: self.named_conversation(request).or_else(of_a_sender),
+            links,
+            ..Senders::default()
+        })
     }
 
     /// A client's retry stands where the call that failed stood.

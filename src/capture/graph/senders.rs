@@ -61,8 +61,24 @@ impl Reader<'_> {
             && let Some(turn) = self.guess(senders.conversation)
         {
             (senders.links, senders.conversation) = (vec![(turn, Evidence::Order)], Some(known.conversation_of(turn)));
+        } else if let Some(turn) = self.unknown_reply_after(&senders) {
+            senders.links = vec![(turn, Evidence::Order)];
         }
         senders
+    }
+
+    /// One that nothing has followed, and that comes from all the senders that were found.
+    fn unknown_reply_after(&self, senders: &Senders) -> Option<usize> {
+        let mut latest = self.known.recent().take(SEARCHED_TURNS);
+        let turn = latest.find(|turn| self.known.turns[*turn].is_reply_unknown && self.is_loose(*turn))?;
+        let mut ancestors = BTreeSet::new();
+        self.known.add_ancestors(turn, senders.links.first()?.0, &mut ancestors);
+        ancestors.extend(self.known.turns[turn].links.iter().map(|(sender, _)| sender));
+        senders.links.iter().all(|(sender, _)| ancestors.contains(sender)).then_some(turn)
+    }
+
+    fn is_loose(&self, turn: usize) -> bool {
+        self.said(turn).is_some() && self.known.turns[turn].receivers.is_empty()
     }
 
     pub fn said(&self, turn: usize) -> Option<&Said> {
@@ -158,8 +174,7 @@ impl Reader<'_> {
     /// The latest reply that nothing has followed. Among several conversations, there must be more to go by.
     fn guess(&self, conversation: Option<usize>) -> Option<usize> {
         let known = self.known;
-        let is_loose = |turn: &usize| self.said(*turn).is_some() && known.turns[*turn].receivers.is_empty();
-        let mut loose = known.recent().filter(is_loose);
+        let mut loose = known.recent().filter(|turn| self.is_loose(*turn));
         if let Some(conversation) = conversation {
             return loose.find(|turn| known.conversation_of(*turn) == conversation);
         } else if self.is_entry() || self.request.caller.conversation.is_some() {

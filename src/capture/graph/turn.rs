@@ -27,6 +27,8 @@ pub struct Request<'a> {
     pub caller: &'a Caller,
     /// In milliseconds. `None` is now.
     pub started: Option<i64>,
+    /// Their turns, where the file of an import states them.
+    pub senders: Option<&'a [(usize, Evidence)]>,
 }
 
 /// What is kept of a request.
@@ -56,6 +58,8 @@ pub struct Turn {
     /// `None` until a reply has gone to the app.
     pub said: Option<Said>,
     pub has_failed: bool,
+    /// Whether its reply was not captured, so that no later request can be seen to have it.
+    pub is_reply_unknown: bool,
     /// When its call ended, in milliseconds.
     pub ended: Option<i64>,
 }
@@ -96,6 +100,10 @@ pub fn key_of_message(message: &Message) -> u64 {
 }
 
 impl<'a> Request<'a> {
+    pub fn new(messages: &'a [Arc<Message>], caller: &'a Caller) -> Self {
+        Self { messages, caller, started: None, senders: None }
+    }
+
     /// The messages after the system prompt.
     pub fn conversation(&self) -> &'a [Arc<Message>] {
         &self.messages[Message::count_system(self.messages)..]

@@ -42,11 +42,13 @@ pub enum Command {
     /// Open the workbench on a new run
     #[command(after_help = "Example:\n  baton step researcher-writer --input topic=Tides --model ollama/llama3.2")]
     Step(NewRun),
-    /// Open the workbench on a session or a fixture
-    #[command(after_help = "Example:\n  baton open run.jsonl")]
+    /// Open the workbench on a session, a fixture, or another tool's trace
+    #[command(after_help = "Examples:\n  baton open run.jsonl\n  baton open trace.json")]
     Open {
-        /// A session or a fixture. Acting on a fixture starts a new session
+        /// A session, a fixture, or a trace or transcript of another tool. Acting on a fixture starts a new session
         file: PathBuf,
+        #[command(flatten)]
+        pick: PickRun,
         #[command(flatten)]
         again: ResumeArgs,
         /// Only look, and follow a run that another process is writing
@@ -85,18 +87,14 @@ pub enum Command {
     /// Follow a word, number or phrase through a run, to where it is dropped or changed
     #[command(after_help = "Example:\n  baton trace run.jsonl 'no peanuts'")]
     Trace {
-        /// A session or a fixture
-        file: PathBuf,
+        #[command(flatten)]
+        looked: Looked,
         /// What to follow
         #[arg(allow_negative_numbers = true)]
         text: String,
         /// Take TEXT as the name of a field, such as budget or rules.0, and follow that field's value
         #[arg(long)]
         field: bool,
-        #[command(flatten)]
-        within: InConversation,
-        #[command(flatten)]
-        on: OnBranch,
         /// Print the trace as one JSON document
         #[arg(long)]
         json: bool,
@@ -170,21 +168,30 @@ pub enum Command {
   baton proxy --headless --session run.jsonl -- python app.py  # only record
   baton proxy --replay sessions/app.json -- python app.py      # test offline")]
     Proxy(Proxy),
-    /// Report on a session or a fixture
+    /// Make a session of a run that another tool has recorded
+    #[command(after_help = "Examples:
+  baton import trace.json --session run.jsonl
+  baton import spans.jsonl logs.jsonl --run 3  # one run of many")]
+    Import(Import),
+    /// Receive an app's OpenTelemetry traces, and show its run as they arrive
+    #[command(after_help = "Examples:
+  baton listen -- python app.py
+  baton listen --headless --session run.jsonl -- python app.py")]
+    Listen(Listen),
+    /// Write a run for a tracing tool
+    #[command(after_help = "Example:\n  baton export run.jsonl --format otlp --output trace.json")]
+    Export(Export),
+    /// Report on a run, or list the runs of a trace file
     #[command(after_help = "Examples:\n  baton show run.jsonl --json\n  baton show run.jsonl --request h1 --curl")]
     Show {
-        /// A session or a fixture
-        file: PathBuf,
+        #[command(flatten)]
+        looked: Looked,
         /// Print the exact request body of a call (c1), or of a handoff's last call (h1)
         #[arg(long, value_name = "ID", conflicts_with = "json")]
         request: Option<String>,
         /// Print that request as a curl command, without the key
         #[arg(long, requires = "request")]
         curl: bool,
-        #[command(flatten)]
-        within: InConversation,
-        #[command(flatten)]
-        on: OnBranch,
         /// Print the run as one JSON document
         #[arg(long)]
         json: bool,

@@ -3,10 +3,10 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use clap::{ArgGroup, Args, Subcommand};
+use clap::{ArgGroup, Args, Subcommand, ValueEnum};
 
 use super::values::{name_and_expression, up_to};
-use super::{BreakpointArgs, InConversation, MemoryArgs, OnBranch, ResumeArgs};
+use super::{BreakpointArgs, InConversation, Looked, MemoryArgs, OnBranch, PickRun, ResumeArgs};
 use crate::runner::JOBS;
 use crate::session::{CallId, HandoffId, Item};
 
@@ -62,11 +62,14 @@ pub struct Fork {
 
 #[derive(Args)]
 pub struct Diff {
-    /// A session or a fixture, perhaps followed by :BRANCH or :HANDOFF
+    /// A session, a fixture or another tool's trace, perhaps followed by :BRANCH or :HANDOFF
     pub file: PathBuf,
     /// Another such file, or one or two ids in the first
     #[arg(value_name = "FILE|ID", num_args = 0..=2)]
     pub others: Vec<PathBuf>,
+    /// Which run of a trace file that has several. Give it twice for one on each side
+    #[arg(long, value_name = "ID")]
+    pub run: Vec<String>,
     /// Exit 1 if they differ
     #[arg(long)]
     pub exit_code: bool,
@@ -322,14 +325,59 @@ pub struct Save {
 }
 
 #[derive(Args)]
+#[command(mut_arg("file", |file| file.help("A session, a fixture, another tool's trace, a pipeline file or a built-in's name")))]
 pub struct Check {
-    /// A session, a fixture, a pipeline file or a built-in's name
-    pub file: PathBuf,
     #[command(flatten)]
-    pub on: OnBranch,
-    #[command(flatten)]
-    pub within: InConversation,
+    pub looked: Looked,
     /// Print the findings as JSON
     #[arg(long)]
     pub json: bool,
+}
+
+#[derive(Args)]
+pub struct Import {
+    /// Traces, transcripts or recordings, which are only read. Spans and logs may be in several. - reads standard input
+    #[arg(value_name = "FILE", required = true)]
+    pub files: Vec<PathBuf>,
+    /// The session to write [default: a new file in the data folder]
+    #[arg(long, value_name = "FILE")]
+    pub session: Option<PathBuf>,
+    #[command(flatten)]
+    pub pick: PickRun,
+}
+
+#[derive(Args)]
+pub struct Listen {
+    /// The port on 127.0.0.1 [default: any that is free, or 4318 with no command]
+    #[arg(long, value_name = "N")]
+    pub port: Option<u16>,
+    /// Where to log the session [default: a new file in the data folder]
+    #[arg(long, value_name = "FILE")]
+    pub session: Option<PathBuf>,
+    /// Without the workbench: only record, and end with the command's exit status
+    #[arg(long)]
+    pub headless: bool,
+    /// The app to start. With none, Baton prints the address to point one at
+    #[arg(last = true)]
+    pub command: Vec<OsString>,
+}
+
+#[derive(Args)]
+pub struct Export {
+    #[command(flatten)]
+    pub looked: Looked,
+    /// What to write
+    #[arg(long, value_name = "FORMAT")]
+    pub format: ExportFormat,
+    /// A new file to write [default: standard output]
+    #[arg(long, value_name = "FILE")]
+    pub output: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum ExportFormat {
+    /// OpenTelemetry spans, as JSON
+    Otlp,
+    /// The same as protobuf, which every OTLP receiver takes
+    OtlpProto,
 }

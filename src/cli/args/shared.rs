@@ -120,3 +120,23 @@ pub struct InConversation {
     #[arg(long, value_name = "ID")]
     pub conversation: Option<String>,
 }
+
+#[derive(Args)]
+pub struct PickRun {
+    /// Which run of a trace file that has several, by the number or the id that `show` lists
+    #[arg(long, value_name = "ID")]
+    pub run: Option<String>,
+}
+
+/// A run to look at, and which part of it.
+#[derive(Args)]
+pub struct Looked {
+    /// A session, a fixture, or a trace or transcript of another tool. - reads standard input
+    pub file: PathBuf,
+    #[command(flatten)]
+    pub pick: PickRun,
+    #[command(flatten)]
+    pub within: InConversation,
+    #[command(flatten)]
+    pub on: OnBranch,
+}

@@ -12,7 +12,7 @@ pub const KIND: Kind = Kind::in_reply(
     find,
 )
 .unless(&["cut-off"])
-.in_place_of(&[COMPLETE]);
+.in_place_of(&[COMPLETE]).by_itself();
 
 fn find(turn: At<'_>) -> Option<Found> {
     let reply = turn.reply().filter(|reply| reply.text.trim().is_empty() && reply.calls.is_empty())?;

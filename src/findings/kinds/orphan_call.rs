@@ -10,7 +10,8 @@ pub const KIND: Kind = Kind::in_request(
     "Give every call a result right after it, also one that was skipped for a transfer, or take the call out too.",
     find,
 )
-.unless(&["history-doubled"]);
+.unless(&["history-doubled"])
+.by_itself();
 
 fn find(turn: At<'_>) -> Option<Found> {
     let found = unpaired(turn);

@@ -14,7 +14,8 @@ pub const KIND: Kind = Kind::in_request(
     "orphan-reasoning",
     "Keep reasoning together with the call or the message that followed it, or take both out.",
     |turn| without_what_followed(turn).or_else(|| left_out(turn)),
-);
+)
+.by_itself();
 
 fn without_what_followed(turn: At<'_>) -> Option<Found> {
     let from = turn.first_new.saturating_sub(1);

@@ -9,7 +9,8 @@ pub const KIND: Kind = Kind::in_request(
     "orphan-result",
     "Trim and filter the history by whole rounds, so that a call and its result stay or go together.",
     find,
-);
+)
+.by_itself();
 
 fn find(turn: At<'_>) -> Option<Found> {
     let (index, output) = unpaired(turn).result?;

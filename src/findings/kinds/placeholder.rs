@@ -14,7 +14,8 @@ pub const KIND: Kind = Kind::in_request(
     "placeholder",
     "Give the template that variable, and check that its braces are the kind that your template engine fills in.",
     find,
-);
+)
+.by_itself();
 
 /// A text with one of these speaks of templates, or shows a form to follow.
 const TALK: &str = "placeholder placeholders template templates jinja mustache handlebars liquid variable variables \

@@ -10,7 +10,8 @@ pub const KIND: Kind = Kind::in_reply(
     "prompt-trimmed",
     "Raise the server's context length (for Ollama, OLLAMA_CONTEXT_LENGTH or num_ctx), or shorten the prompt.",
     find,
-);
+)
+.by_itself();
 
 /// So many tokens at least must be missing, and a fifth of all.
 const LEAST_MISSING: u64 = 500;

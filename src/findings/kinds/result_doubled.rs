@@ -10,7 +10,8 @@ pub const KIND: Kind = Kind::in_request(
     "Add each result once. A retry, or both a tool node and its parent, may be adding it.",
     find,
 )
-.unless(&["history-doubled"]);
+.unless(&["history-doubled"])
+.by_itself();
 
 fn find(turn: At<'_>) -> Option<Found> {
     let (call, [first, second]) = unpaired(turn).doubled?;

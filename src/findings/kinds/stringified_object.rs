@@ -15,7 +15,8 @@ pub const KIND: Kind = Kind::in_request(
     "stringified-object",
     "Pass on the object's text or its JSON, and await it first if it is a promise or a coroutine.",
     find,
-);
+)
+.by_itself();
 
 /// How frameworks print a whole message or result. Its content is in there, among much else.
 const WRAPPERS: [&str; 6] = [

@@ -9,7 +9,8 @@ pub const KIND: Kind = Kind::in_request(
     "system-doubled",
     "Add the system prompt in one place, and do not store it in the history that it is put in front of.",
     find,
-);
+)
+.by_itself();
 
 /// Shorter instructions may come again by chance.
 const SHORTEST: usize = 16;

@@ -16,6 +16,7 @@ pub const KIND: Kind = Kind::in_request(
 const SIDE_JOBS: &str = "title summarize summarise summary classify conversation chat transcript above";
 
 fn find(turn: At<'_>) -> Option<Found> {
+    let turn = Some(turn).filter(|turn| turn.knows_its_system)?;
     let has_system = |turn: At<'_>| turn.system().iter().any(|message| !message.words().is_empty());
     let last = turn.turn(turn.last_heard.filter(|_| !has_system(turn) && !turn.outline().has_stored_prompt())?);
     let was_in_the_history = turn.has_stored_history() && !last.outline().0["instructions"].is_string();

@@ -13,6 +13,7 @@ pub const KIND: Kind = Kind::in_request(
 );
 
 fn find(turn: At<'_>) -> Option<Found> {
+    let turn = Some(turn).filter(|turn| turn.knows_its_system)?;
     let (sender, call, receiver) = transferred(turn)?;
     let old = sender.system().first().filter(|old| turn.has_message(old) && !old.text.trim().is_empty())?;
     let mut systems = turn.messages.iter().filter(|message| message.role == Role::System);

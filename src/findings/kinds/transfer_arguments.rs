@@ -15,7 +15,8 @@ pub const KIND: Kind = Kind::in_reply(
     "Declare what the model wants to pass on as a parameter of the tool, and make its schema strict.",
     find,
 )
-.unless(&["cut-off", "unknown-agent"]);
+.unless(&["cut-off", "unknown-agent"])
+.by_itself();
 
 fn find(turn: At<'_>) -> Option<Found> {
     turn.reply()?.calls.iter().filter(|call| is_a_handoff_tool(&call.name)).find_map(|call| {

@@ -8,7 +8,8 @@ pub const KIND: Kind = Kind::in_reply(
     "two-transfers",
     "Turn parallel tool calls off for this agent, or call the others as tools so that each answers.",
     find,
-);
+)
+.by_itself();
 
 fn find(turn: At<'_>) -> Option<Found> {
     let mut transfers = turn.reply()?.transfers().filter(|(call, _)| !call.name.starts_with("delegate_"));

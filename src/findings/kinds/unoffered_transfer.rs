@@ -12,15 +12,16 @@ pub const KIND: Kind = Kind::in_reply(
     "Offer that handoff, or take earlier transfers out of the history: a model copies the calls that it sees.",
     find,
 )
-.unless(&["cut-off"]);
+.unless(&["cut-off"])
+.by_itself();
 
 fn find(turn: At<'_>) -> Option<Found> {
     let reply = turn.reply().filter(|_| !turn.outline().has_stored_prompt())?;
-    // A pipeline's fixture does not list the tools, but it has the refusal.
+    // A pipeline's fixture and some traces do not list the tools, but they have the refusal.
     let is_refused =
         |call: &ToolRequest| turn.later(1).any(|next| next.result_of(call).is_some_and(|(_, it)| is_an_error(it)));
     let is_offered = |call: &ToolRequest| {
-        if turn.settings.is_some() { turn.tools().contains(&call.name) } else { !is_refused(call) }
+        if turn.knows_its_tools { turn.tools().contains(&call.name) } else { !is_refused(call) }
     };
     if let Some(call) = reply.calls.iter().find(|call| is_a_handoff_tool(&call.name) && !is_offered(call)) {
         let summary = format!("{} calls {}, which its request does not offer.", turn.agent, call.name);

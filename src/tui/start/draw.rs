@@ -90,6 +90,9 @@ impl Start {
 
     fn footer(&self) -> Footer {
         let (message, enter) = match (self.entries.get(self.selected), self.model()) {
+            (Some(Entry::Session { is_another_tools: true, .. }), _) => {
+                ("Look at this session, and follow it while it is written.".into(), "open")
+            }
             (Some(Entry::Session { .. }), _) => ("Reopen this session where it stopped.".into(), "open"),
             (Some(Entry::Pipeline(_, Err(_))), _) => {
                 ("This pipeline has mistakes. Correct the file, then start Baton again.".into(), "start")

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use crate::base::{Result, clock, files, text};
+use crate::import::{self, Transcript};
 use crate::ops::Snapshot;
 use crate::pipeline::{Origin, Pipeline, builtin};
 use crate::session::catalog;
@@ -15,7 +16,7 @@ const RECENT_SESSIONS: usize = 30;
 
 pub enum Entry {
     Pipeline(String, Result<Arc<Pipeline>>),
-    Session { path: PathBuf, line: String, about: String },
+    Session { path: PathBuf, line: String, about: String, is_another_tools: bool },
 }
 
 pub fn pipelines() -> Vec<Entry> {
@@ -30,8 +31,21 @@ pub fn pipelines() -> Vec<Entry> {
     origins.map(|origin| Entry::Pipeline(origin.label(), Pipeline::load(&origin).map(Arc::new))).collect()
 }
 
+/// Baton's own, and those of coding agents in this folder, the newest first.
 pub fn sessions() -> impl Iterator<Item = Entry> {
-    catalog::all().unwrap_or_default().into_iter().take(RECENT_SESSIONS).filter_map(session)
+    let own = catalog::all().unwrap_or_default().into_iter().take(RECENT_SESSIONS);
+    let own = own.filter_map(|(changed, path)| Some((changed, session((changed, path))?)));
+    let others = import::transcripts().into_iter().take(RECENT_SESSIONS);
+    let mut all = Vec::from_iter(own.chain(others.filter_map(|it| Some((it.changed, transcript(it)?)))));
+    all.sort_by_key(|(changed, _)| std::cmp::Reverse(*changed));
+    all.into_iter().map(|(_, entry)| entry)
+}
+
+fn transcript(found: Transcript) -> Option<Entry> {
+    let (age, program, opening) = (clock::age(found.changed), found.program, found.opening()?);
+    let line = format!("{age:>3} {program:<12} {}", text::excerpt(&opening, 60));
+    let about = format!("{program} · {age} ago\n{}\n\n{}", found.path.display(), text::excerpt(&opening, 2000));
+    Some(Entry::Session { path: found.path, line, about, is_another_tools: true })
 }
 
 fn session((changed, path): (Timestamp, PathBuf)) -> Option<Entry> {
@@ -55,5 +69,5 @@ fn session((changed, path): (Timestamp, PathBuf)) -> Option<Entry> {
     }));
     let first_input = run.start.input.values().find_map(|value| value.as_str()).unwrap_or_default();
     let line = format!("{age:>3} {status:<12} {}  {}", run.start.name, text::excerpt(first_input, 60));
-    Some(Entry::Session { path, line, about: about.join("\n") })
+    Some(Entry::Session { path, line, about: about.join("\n"), is_another_tools: false })
 }

@@ -15,7 +15,9 @@ use super::effect::{Effect, LiveScreen, Opened};
 use super::keys::{self, Command};
 use super::line_input::LineInput;
 use super::theme::Theme;
-use crate::base::{Result, json};
+use crate::base::{Progress, Result, json};
+use crate::import::Import;
+use crate::ops;
 use crate::pipeline::Pipeline;
 use crate::runner::{self, Launch, Runner};
 
@@ -135,6 +137,10 @@ impl Start {
     fn open(&self) -> Result<Option<Opened>> {
         Ok(match self.entries.get(self.selected) {
             None => None,
+            Some(Entry::Session { path, is_another_tools: true, .. }) => {
+                let import = Import::read(&[path], &Progress::default())?;
+                Some(Opened::imported(&import, ops::pick(&import, None)?)?)
+            }
             Some(Entry::Session { path, .. }) => {
                 Some(Opened::Run { runner: Runner::open(path)?.into(), file: Some(path.clone()) })
             }

@@ -1,6 +1,7 @@
 //! An app that the workbench stands in front of: its pace, what it has printed, and how it ended.
 
 use crate::base::text;
+use crate::listen::{self, Listener};
 use crate::proxy::{self, Ending, Proxy};
 use crate::tui::theme::Tone;
 use crate::tui::view::Document;
@@ -9,10 +10,12 @@ use crate::tui::view::Document;
 const KEPT_OUTPUT: usize = 256 << 10;
 
 pub struct App {
-    /// Where its calls go.
+    /// Where its calls go, or where its spans come in.
     pub source: String,
     pub is_stepping: bool,
     pub port: u16,
+    /// What points an app here.
+    variables: Vec<(&'static str, String)>,
     pub has_command: bool,
     pub ending: Option<Ending>,
     printed: Vec<u8>,
@@ -21,7 +24,15 @@ pub struct App {
 impl App {
     pub fn of(Proxy { hub, app, .. }: &Proxy) -> Self {
         let (source, is_stepping, has_command) = (hub.source(), hub.is_stepping(), app.is_some());
-        Self { source, is_stepping, port: hub.port, has_command, ending: None, printed: Vec::new() }
+        let (source, variables) = (format!("→ {source}"), proxy::variables(hub.port));
+        Self { source, is_stepping, port: hub.port, variables, has_command, ending: None, printed: Vec::new() }
+    }
+
+    /// Nothing holds such an app, so no key changes its pace.
+    pub fn of_listener(Listener { port, app, .. }: &Listener) -> Self {
+        let (port, has_command) = (port.number, app.is_some());
+        let (source, variables) = (format!("← spans on port {port}"), listen::variables(port));
+        Self { source, is_stepping: true, port, variables, has_command, ending: None, printed: Vec::new() }
     }
 
     pub fn add_output(&mut self, bytes: &[u8]) {
@@ -33,8 +44,7 @@ impl App {
         let mut document = Document::default();
         match (self.has_command, self.printed.is_empty()) {
             (false, _) => {
-                let lines =
-                    proxy::variables(self.port).into_iter().map(|(name, value)| format!("\nexport {name}={value}"));
+                let lines = self.variables.iter().map(|(name, value)| format!("\nexport {name}={value}"));
                 document.push(
                     &format!("Baton has started no app. Start yours with:\n{}", String::from_iter(lines)),
                     Tone::Text,

@@ -42,7 +42,8 @@ pub fn draw(state: &RunState, frame: &mut Frame<'_>, area: Rect, situation: &Sit
 fn source(state: &RunState) -> (String, Tone) {
     let (replies, pipeline) = (state.run.replies(), state.engine().ok().map(|engine| engine.pipeline));
     let (source, is_recorded) = match &state.app {
-        Some(app) => (format!("→ {}", app.source), app.source.starts_with("recorded")),
+        Some(app) => (app.source.clone(), app.source.starts_with("→ recorded")),
+        None if let Some(about) = &state.run.start.imported => (about.formats.join(", "), false),
         None => (replies.describe(pipeline), replies.is_recording()),
     };
     (source, if is_recorded { Tone::Warn } else { Tone::Muted })

@@ -54,10 +54,11 @@ use super::keys::{self, Command};
 use super::terminal::Edited;
 use super::theme::{Theme, Tone};
 use crate::base::{Error, Result, files};
+use crate::listen::Listener;
 use crate::ops::{Rules, Snapshot, Update};
 use crate::proxy::{News, Proxy};
 use crate::runner::ProbePlan;
-use crate::session::Status;
+use crate::session::{self, Run, Start, Status};
 
 /// A run with fewer calls has its findings before its first paint.
 const QUICK_TO_READ: usize = 200;
@@ -105,6 +106,18 @@ impl Workbench {
         };
         let view = View::new(&state);
         Self::start(state, view, Source::App(Box::new(proxy)))
+    }
+
+    pub fn for_spans(listener: Box<Listener>) -> Result<Self> {
+        let mut run = Run::default();
+        let start = Start { name: listener.name.clone(), imported: Some(Default::default()), ..Start::default() };
+        run.apply(session::Event::Start(start)).map_err(Error::new)?;
+        let (rules, session) = (Err(run.driver().why_no_pipeline()), Some(listener.session.clone()));
+        let app = Some(App::of_listener(&listener));
+        let state = RunState { app, is_followed: true, ..RunState::new(run, rules, Vec::new(), session) };
+        let mut view = View::new(&state);
+        view.overview.open();
+        Self::start(state, view, Source::Spans(listener))
     }
 
     fn start(mut state: RunState, mut view: View, source: Source) -> Result<Self> {
@@ -185,6 +198,13 @@ impl Workbench {
                 let yours = (!is_a_comment).then(|| view.give_way(state, item)).flatten().unwrap_or_default();
                 view.notice = Some((format!("{} {yours}", chrome::sentence(&notice)), Tone::Warn));
             }
+            WorkerMessage::Replaced(snapshot) if snapshot.run.start.imported.is_some() => {
+                let is_news = snapshot.notice.is_some() && state.run.start.import_notes().is_none();
+                view.notice = snapshot.notice.filter(|_| is_news).map(|it| (it, Tone::Warn)).or(view.notice.take());
+                state.replace_run(snapshot.run);
+                view.tree.forget_rows();
+                view.refresh(state, view.tree.following && !view.is_working());
+            }
             WorkerMessage::Replaced(snapshot) => {
                 (*state, *view) = read_only(*snapshot, state.opened.take(), true);
                 state.findings.look_again(&state.run);
@@ -250,7 +270,9 @@ impl Workbench {
         let mut lines = self.view.editing.drafts.closing_lines();
         let folder = self.state.rates.as_ref().map(|rates| &rates.folder).filter(|folder| folder.is_dir());
         lines.extend(folder.map(|folder| format!("The runs of the last comparison are in {}", folder.display())));
-        if Some(&file) != self.state.opened.as_ref() || self.state.run.status() != Status::Finished {
+        if Some(&file) != self.state.opened.as_ref()
+            || self.state.run.status() != Status::Finished && self.state.run.start.imported.is_none()
+        {
             lines.push(format!("To come back: baton open {}", files::quoted(&file)));
         }
         lines
@@ -342,7 +364,8 @@ fn read_only(Snapshot { run, notice, damage }: Snapshot, file: Option<PathBuf>, 
         "this is opened with --read-only"
     };
     let is_followed = is_followed && damage.is_none();
-    let rules = Err(damage.unwrap_or_else(|| Error::new(why)));
+    let why = if run.start.imported.is_some() { run.driver().why_no_pipeline() } else { Error::new(why) };
+    let rules = Err(damage.unwrap_or(why));
     let state = RunState { opened: file, is_followed, ..RunState::new(run, rules, Vec::new(), None) };
     let mut view = View::new(&state);
     view.notice = notice.map(|notice| (notice, Tone::Warn));

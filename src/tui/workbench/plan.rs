@@ -8,6 +8,7 @@ use super::worker::{Change, Job};
 use crate::base::{Error, Result};
 use crate::engine::{self, Amendment, ToolLocation};
 use crate::handoff::Verdict;
+use crate::import::is_standard_input;
 use crate::ops::Pace;
 use crate::pipeline::Origin;
 use crate::runner::Revision;
@@ -42,6 +43,14 @@ pub fn plan(here: &Selection<'_>, command: Command) -> Result<Intent> {
         Conversations => return Err(Error::new("this run is one conversation")),
         Rename if !here.run.is_labelled_by_its_calls() => {
             return Err(Error::new("the agents of a pipeline or a fixture have their names from its file"));
+        }
+        Rename
+            if here.run.start.imported.is_some()
+                && (here.is_followed
+                    || here.session.is_none() && here.opened.as_deref().is_some_and(is_standard_input)) =>
+        {
+            return Err(Error::new("a name is kept in a session")
+                .hint("`baton import` or `baton listen` writes one, and `baton open` opens it."));
         }
         Rename if here.is_followed => return Err(Error::new("with --read-only, Baton changes nothing")),
         Rename => Intent::Ask(Question::Name(here.target()?.0.id)),

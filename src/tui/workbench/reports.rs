@@ -9,7 +9,7 @@ use super::row::Row;
 use super::selection::Selection;
 use crate::base::{Error, Progress, Result};
 use crate::inspect::{self, Diff, DiffSide, Trace};
-use crate::ops::Snapshot;
+use crate::ops::{self, Snapshot};
 use crate::session::{Branch, BranchId, HandoffId, Run};
 use crate::tui::keys;
 use crate::tui::theme::Tone;
@@ -41,8 +41,11 @@ pub fn overlay(here: &Selection<'_>, subject: Subject, is_exact: bool) -> Result
         Subject::Call(id) => calls::overlay(here, Some(id))?,
         Subject::Diff(index) => return diff(here, index),
         Subject::DiffAgainst(path) => {
-            return in_background("Comparing", run, move |run, _| {
-                let other = Snapshot::read(&path)?.whole()?;
+            return in_background("Comparing", run, move |run, progress| {
+                let other = match ops::import_of(&path, progress)? {
+                    Some(import) => Snapshot::of_import(&import, ops::pick(&import, None)?)?.run,
+                    None => Snapshot::read(&path)?.whole()?,
+                };
                 let old = DiffSide::of(Some(&path), &other, other.branch());
                 Ok(Overlay::new("Diff", Diff::of_lines(old, DiffSide::of(None, run, run.branch())).report()))
             });

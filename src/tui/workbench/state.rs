@@ -98,6 +98,13 @@ impl RunState {
         Ok(())
     }
 
+    /// For one that has its names and links.
+    pub fn replace_run(&mut self, run: Run) {
+        (self.has_several_conversations, self.graph, self.run) =
+            (run.has_several_conversations(), Graph::default(), run);
+        self.findings.look_again(&self.run);
+    }
+
     fn apply(&mut self, event: Event) -> Result<()> {
         let ended = match &event {
             Event::Call(call) => Some(&call.slot),

@@ -34,7 +34,9 @@ fn situation(
 
 pub fn of(here: &Selection<'_>, drafts: &Drafts) -> Situation {
     let branch = here.run.branch();
-    if let Some(app) = &here.app {
+    if here.run.start.imported.is_some() {
+        return situation_of_an_import(here);
+    } else if let Some(app) = &here.app {
         return situation_of_the_app(here, app, drafts);
     } else if let [_, _, ..] = here.in_flight[..] {
         let agents: Vec<&str> = here.in_flight.iter().map(|flight| flight.slot.agent.as_str()).collect();
@@ -263,6 +265,34 @@ fn at(here: &Selection<'_>, handoff: &Handoff, standing: &Standing) -> Situation
                 message,
                 &[Step, Continue, Edit, Diff, Preview, Mark, Trace, Retry, Probe, Save],
             )
+        }
+    }
+}
+
+fn situation_of_an_import(here: &Selection<'_>) -> Situation {
+    let offers: &[Command] = &[Earlier, Later, Output, Trace, Costs, DiffFile, Search, Quit];
+    let last_words = here.app.as_ref().map(App::last_words).unwrap_or_default();
+    match (&here.app, here.run.error()) {
+        (_, Some(error)) => situation("FAILED", Tone::Fail, format!("{error}{last_words}"), offers),
+        (None, None) => {
+            let notes = here.run.start.import_notes();
+            situation(
+                "IMPORTED",
+                Tone::Accent,
+                notes.unwrap_or("Another tool has recorded this run. Baton only reads it.".into()),
+                offers,
+            )
+        }
+        (Some(App { ending: Some(ending), .. }), None) => {
+            let (badge, tone) = if ending.code == 0 { ("FINISHED", Tone::Pass) } else { ("FAILED", Tone::Fail) };
+            situation(badge, tone, chrome::sentence(&format!("{}{last_words}", ending.words)), offers)
+        }
+        (Some(App { has_command: true, .. }), None) => {
+            situation("LISTENING", Tone::Accent, "A call shows once it has ended, and its span has been sent.", offers)
+        }
+        (Some(App { port, .. }), None) => {
+            let message = format!("Send your app's traces to http://127.0.0.1:{port}, as o shows.");
+            situation("LISTENING", Tone::Accent, message, offers)
         }
     }
 }

@@ -127,7 +127,7 @@ impl Tree {
         // Where the result is the last payload, the selection stays on that handoff, which has more to show.
         let is_the_last_payload =
             branch.output.is_none() && run.ending().is_none_or(|it| Some(&it.id) == branch.order.last());
-        let output = || ahead(&|row| *row == Row::Output && !(is_the_last_payload || run.driver().runs_by_itself()));
+        let output = || ahead(&|row| *row == Row::Output && !is_the_last_payload && run.driver().follows_a_pipeline());
         let current = reworked
             .or(held)
             .or_else(|| tool().or_else(redone).filter(|_| self.turn.is_some()))
@@ -140,6 +140,11 @@ impl Tree {
             .unwrap_or(0);
         self.branches.selected.take_if(|_| follow);
         self.index = if follow { current } else { stayed.unwrap_or(self.index).min(self.len().saturating_sub(1)) };
+    }
+
+    /// For a run in which any handoff may be another now.
+    pub fn forget_rows(&mut self) {
+        (self.covered, self.words) = Default::default();
     }
 
     pub fn conversation<'a>(&self, run: &'a Run) -> Option<&'a str> {

@@ -13,6 +13,7 @@ use tokio::sync::{mpsc, oneshot};
 use crate::base::{self, Error, Result, json};
 use crate::engine::{Amendment, Breakpoint, Choice, Hit};
 use crate::inspect::{Probe, Rates};
+use crate::listen::{Listener, Report};
 use crate::ops::{AppSession, Drive, Follower, Growth, LOCK_PAUSE, Pace, Snapshot, Update, Watcher, operator};
 use crate::proxy::{Ending, News, Proxy};
 use crate::runner::{Experiment, ProbePlan, Redo, Revision, Runner};
@@ -70,7 +71,7 @@ pub enum WorkerMessage {
     Rates(Box<Rates>),
     Probe(Box<Probe>),
     App(AppNews),
-    /// The file that is followed holds another run now.
+    /// The run that is followed has been read again.
     Replaced(Box<Snapshot>),
     Done(Result<Option<Hit>>),
 }
@@ -86,6 +87,7 @@ pub enum Source {
     Pipeline(Box<Runner>),
     App(Box<Proxy>),
     File(Box<Follower>),
+    Spans(Box<Listener>),
 }
 
 /// A job, what cancels it, and how many reviews from other processes the person had been shown.
@@ -144,6 +146,27 @@ fn watcher(outbox: &Outbox) -> Watcher {
     Arc::new(move |update| drop(updates.send(WorkerMessage::Update(update))))
 }
 
+async fn news_of(listener: &mut Listener) -> Option<WorkerMessage> {
+    loop {
+        let notice = tokio::select! {
+            Some(bytes) = listener.printed.recv() => return Some(WorkerMessage::App(AppNews::Printed(bytes))),
+            Some(ending) = async { Some(listener.app.as_mut()?.ended().await) } => {
+                listener.app = None;
+                listener.end(Some(ending.clone()));
+                return Some(WorkerMessage::App(AppNews::Ended(ending)));
+            }
+            Some(report) = listener.reports.recv() => match report {
+                Report::Run(snapshot) => return Some(WorkerMessage::Replaced(snapshot)),
+                Report::Notice(notice) => notice,
+                Report::Ended(Err(error)) => crate::tui::chrome::sentence(&error.to_string()),
+                Report::Ended(Ok(())) => continue,
+            },
+            else => return None,
+        };
+        return Some(WorkerMessage::Update(Update::Notice(notice)));
+    }
+}
+
 impl Source {
     /// Carries out jobs until there are no more. An app and other processes' reviews are served between them.
     async fn serve(mut self, mut inbox: mpsc::UnboundedReceiver<Order>, outbox: Outbox) {
@@ -170,8 +193,10 @@ impl Source {
             };
             let _ = outbox.send(WorkerMessage::Done(result));
         }
-        if let (Self::App(proxy), true) = (self, has_no_command) {
-            let _ = proxy.hub.end(None);
+        match self {
+            Self::App(proxy) if has_no_command => drop(proxy.hub.end(None)),
+            Self::Spans(listener) => listener.close(),
+            _ => {}
         }
     }
 
@@ -185,6 +210,12 @@ impl Source {
         });
         match self {
             Self::File(_) => {}
+            Self::Spans(listener) => {
+                let failure = listener.serve().err();
+                failure
+                    .into_iter()
+                    .for_each(|it| drop(outbox.send(WorkerMessage::Update(Update::Notice(it.to_string())))));
+            }
             Self::Pipeline(runner) => {
                 runner.watch(counting);
                 runner.listen();
@@ -203,6 +234,7 @@ impl Source {
     async fn news(&mut self) -> Option<Vec<WorkerMessage>> {
         let proxy = match self {
             Self::App(proxy) => proxy,
+            Self::Spans(listener) => return news_of(listener).await.map(|news| vec![news]),
             Self::Pipeline(runner) => {
                 runner.next_review().await?.answer(&mut **runner, false);
                 return Some(Vec::new());
@@ -234,7 +266,7 @@ impl Source {
         match self {
             Self::Pipeline(runner) => work(&mut **runner),
             Self::App(proxy) => proxy.hub.drive(work),
-            Self::File(_) => Err(Error::new("this only looks")),
+            Self::File(_) | Self::Spans(_) => Err(Error::new("this only looks")),
         }
     }
 

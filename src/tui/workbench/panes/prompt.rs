@@ -7,7 +7,7 @@ use super::fields;
 use crate::base::{json, media, text};
 use crate::inspect::{self, Edits};
 use crate::protocol::Outline;
-use crate::session::{Call, CallId, Handoff, Message, Role, Run, Slot};
+use crate::session::{Call, CallId, Handoff, Message, NotCaptured, Role, Run, Slot};
 use crate::tui::theme::Tone;
 use crate::tui::view::Document;
 
@@ -104,6 +104,15 @@ impl Prompt<'_> {
             inputs.filter(|input| input.slot.agent != self.slot.agent).map(|input| Sender::of(run, input)).collect();
         let mut writer = Writer { document: Document::default(), items: Vec::new(), manner, is_exact, senders };
 
+        let lacking = self.call.iter().flat_map(|call| &call.not_captured).filter_map(|part| match part {
+            NotCaptured::Prompt => Some("some or all of the messages"),
+            NotCaptured::System => Some("the system prompt"),
+            NotCaptured::Tools => Some("any tools on offer"),
+            NotCaptured::Reply => None,
+        });
+        if let Some(lacking) = Some(text::join(lacking, ", ")).filter(|words| !words.is_empty()) {
+            writer.document.push(&format!("not captured: {lacking}"), Tone::Muted);
+        }
         let systems = Message::count_system(self.messages);
         for (index, message) in self.messages[..systems].iter().enumerate() {
             let has_changed =

@@ -1,0 +1,118 @@
+//! `import` and `export`, and the list of a file's runs.
+
+use std::io::IsTerminal;
+use std::path::Path;
+use std::time::Duration;
+
+use indicatif::{ProgressBar, ProgressStyle};
+use serde_json::{Value, json};
+
+use super::args::{self, ExportFormat};
+use super::{Exit, output};
+use crate::base::files::{self, Existing};
+use crate::base::{Error, Progress, Result, json, text};
+use crate::export::Trace;
+use crate::import::Import;
+use crate::ops::{self, RunSummary, Snapshot};
+use crate::runner::own_keys;
+use crate::session::{Log, catalog};
+
+/// Work that is over before this shows no bar.
+const BEFORE_A_BAR: Duration = Duration::from_millis(150);
+const BETWEEN_PAINTS: Duration = Duration::from_millis(50);
+
+/// On a terminal, shows how far the work has got.
+pub fn with_a_bar<T>(doing: &str, work: impl FnOnce(&Progress) -> T) -> T {
+    let (progress, (done, is_done)) = (&Progress::default(), std::sync::mpsc::channel::<()>());
+    let show = move || {
+        let is_over = |wait| is_done.recv_timeout(wait) != Err(std::sync::mpsc::RecvTimeoutError::Timeout);
+        let style =
+            ProgressStyle::with_template("{msg} {bar:24} {percent}%").ok().filter(|_| !is_over(BEFORE_A_BAR))?;
+        let bar = ProgressBar::new(1).with_style(style).with_message(doing.to_owned());
+        loop {
+            let (done, total) = progress.steps().unwrap_or((0, 1));
+            bar.set_length(total as u64);
+            bar.set_position(done as u64);
+            if is_over(BETWEEN_PAINTS) {
+                bar.finish_and_clear();
+                return Some(());
+            }
+        }
+    };
+    std::thread::scope(|scope| {
+        let _done = done;
+        let _ = std::io::stderr().is_terminal().then(|| std::thread::Builder::new().spawn_scoped(scope, show));
+        work(progress)
+    })
+}
+
+/// `None` for a session or a fixture.
+pub fn import_of(path: &Path, wanted: Option<&str>) -> Result<Option<Import>> {
+    match with_a_bar("Reading", |progress| ops::import_of(path, progress))? {
+        None if wanted.is_some() => {
+            Err(Error::new(format!("{} is one run, so --run has none to pick", path.display()))
+                .hint("--conversation picks a conversation of it."))
+        }
+        import => Ok(import),
+    }
+}
+
+pub fn summaries(import: &Import) -> Result<Vec<RunSummary>> {
+    with_a_bar("Looking for findings", |progress| RunSummary::of_each(import, 0, progress))
+}
+
+/// Gives whether any of them has a fault.
+pub fn list(import: &Import, as_json: bool) -> Result<bool> {
+    let runs = summaries(import)?;
+    let entry = |run: &RunSummary| {
+        let findings = Value::from_iter(run.findings.iter().map(|(kind, level)| json!({"kind": kind, "level": level})));
+        json!({
+            "run": run.number, "id": run.id, "started": run.started, "calls": run.calls, "agents": run.agents,
+            "opening": run.opening, "status": if run.has_failed { "failed" } else { "finished" }, "findings": findings,
+        })
+    };
+    output::remarks(&import.about.notes);
+    output::answer(
+        as_json,
+        || json!({"file": import.path().to_string_lossy(), "runs": Value::from_iter(runs.iter().map(entry))}),
+        || format!("{}\n\n{} runs. --run ID picks one.", RunSummary::table(&runs).text(), runs.len()),
+    );
+    Ok(runs.iter().any(|run| run.has_a_fault))
+}
+
+pub fn import(args: &args::Import) -> Result<Exit> {
+    let log = args.session.clone().map(Log::new).transpose()?;
+    let import = with_a_bar("Reading", |progress| Import::read(&args.files, progress))?;
+    let (run, events) = import.session(ops::pick(&import, args.pick.run.as_deref())?)?;
+    let mut log = log.map_or_else(|| Log::new(catalog::new_path(&run.start.name)?), Ok)?;
+    ops::rewrite(&mut log, events)?;
+    output::remarks(run.start.imported.iter().flat_map(|about| &about.notes));
+    output::progress(&format!(
+        "Imported {}. To look at it: baton open {}",
+        run.total.summary(),
+        files::quoted(log.path())
+    ));
+    output::result(&log.path().to_string_lossy());
+    Ok(Exit::Done)
+}
+
+pub fn export(args: &args::Export, snapshot: Snapshot) -> Result<Exit> {
+    let (run, keys) = (snapshot.whole()?, own_keys());
+    let trace = Trace::of(&run, &keys);
+    if !trace.has_calls() {
+        return Err(Error::new("there is no model call to export").hint("Run a step first."));
+    }
+    let bytes = match args.format {
+        ExportFormat::Otlp => (json::safe_line(&trace.json()) + "\n").into_bytes(),
+        ExportFormat::OtlpProto if args.output.is_none() && std::io::stdout().is_terminal() => {
+            return Err(Error::new("protobuf is not for a terminal").hint("Add --output FILE, or a pipe."));
+        }
+        ExportFormat::OtlpProto => trace.protobuf(),
+    };
+    match &args.output {
+        Some(path) => files::write_atomic(path, bytes, Existing::Refuse)?,
+        None => output::bytes(&bytes),
+    }
+    output::remarks((!trace.masked.is_empty()).then(|| format!("Masked {}.", text::join(&trace.masked, ", "))));
+    Ok(Exit::Done)
+}

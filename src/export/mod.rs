@@ -1,0 +1,6 @@
+//! Writes a run in the formats that other tools read.
+
+mod genai;
+mod otlp;
+
+pub use genai::Trace;

@@ -1,0 +1,39 @@
+//! Spans as OpenTelemetry's console exporter for Python prints them, and as Phoenix lists them.
+
+use serde_json::Value;
+
+use super::format::{Format, Reader};
+use crate::base::json::{items, one_or_more};
+use crate::import::call::microseconds;
+use crate::import::messages::{field, text_in};
+use crate::import::span::Span;
+
+pub const FORMAT: Format = Format {
+    name: "OpenTelemetry",
+    reader: Reader::OfDocuments {
+        is_it: |document| one_or_more(document).first().is_some_and(|it| it["context"]["span_id"].is_string()),
+        read: |documents, _, collected| {
+            documents.iter().flat_map(one_or_more).filter_map(span).for_each(|span| collected.traces.add(span))
+        },
+    },
+};
+
+fn span(printed: &Value) -> Option<Span> {
+    let id = |id: &Value| Some(id.as_str()?.trim_start_matches("0x").to_lowercase());
+    let attributes = |object: &Value| object["attributes"].as_object().cloned().unwrap_or_default();
+    let status = printed.get("status").unwrap_or(printed);
+    let mut span = Span {
+        trace: id(&printed["context"]["trace_id"])?,
+        id: id(&printed["context"]["span_id"])?,
+        parent: id(&printed["parent_id"]).unwrap_or_default(),
+        name: text_in(printed, &["name"]),
+        start: microseconds(&printed["start_time"]).unwrap_or(0),
+        end: microseconds(&printed["end_time"]).unwrap_or(0),
+        attributes: attributes(printed),
+        events: items(&printed["events"]).map(|event| (text_in(event, &["name"]), attributes(event))).collect(),
+        error: (status["status_code"] == "ERROR").then(|| text_in(status, &["description", "status_message"])),
+        ..Span::default()
+    };
+    span.attributes.entry("openinference.span.kind").or_insert_with(|| field(printed, &["span_kind"]).clone());
+    Some(span)
+}
