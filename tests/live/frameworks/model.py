@@ -11,6 +11,8 @@ from typing import Any
 
 Json = dict[str, Any]
 
+USAGE = {"input_tokens": 100, "output_tokens": 20}  # What every reply reports, in its protocol's words.
+
 
 @dataclass
 class Step:
@@ -24,7 +26,7 @@ class Step:
     after: str = ""  # The steps whose output the call receives, with spaces between.
 
 
-def chat(step: Step, model: str) -> Json:
+def chat(step: Step, request: Json) -> Json:
     message: Json = {"role": "assistant", "content": step.text or None}
     if step.call:
         function = {"name": step.call[0], "arguments": json.dumps(step.call[1])}
@@ -33,13 +35,13 @@ def chat(step: Step, model: str) -> Json:
         "id": f"chatcmpl-{step.id}",
         "object": "chat.completion",
         "created": 1790000000,
-        "model": model,
+        "model": request["model"],
         "choices": [{"index": 0, "message": message, "finish_reason": "tool_calls" if step.call else "stop"}],
         "usage": {"prompt_tokens": 100, "completion_tokens": 20, "total_tokens": 120},
     }
 
 
-def responses(step: Step, model: str) -> Json:
+def responses(step: Step, request: Json) -> Json:
     items: list[Json] = []
     if step.text:
         content = [{"type": "output_text", "text": step.text, "annotations": [], "logprobs": []}]
@@ -52,14 +54,15 @@ def responses(step: Step, model: str) -> Json:
         "object": "response",
         "created_at": 1790000000,
         "status": "completed",
-        "model": model,
+        "model": request["model"],
         "output": [{**item, "status": "completed"} for item in items],
         "parallel_tool_calls": True,
         "tool_choice": "auto",
-        "tools": [],
+        # An instrumentor may read these two from the reply, where the real API repeats them.
+        "instructions": request.get("instructions"),
+        "tools": request.get("tools", []),
         "usage": {
-            "input_tokens": 100,
-            "output_tokens": 20,
+            **USAGE,
             "total_tokens": 120,
             "input_tokens_details": {"cached_tokens": 0, "cache_write_tokens": 0},
             "output_tokens_details": {"reasoning_tokens": 0},
@@ -67,7 +70,7 @@ def responses(step: Step, model: str) -> Json:
     }
 
 
-def messages(step: Step, model: str) -> Json:
+def messages(step: Step, request: Json) -> Json:
     blocks: list[Json] = [{"type": "text", "text": step.text}] if step.text else []
     if step.call:
         blocks.append({"type": "tool_use", "id": f"toolu_{step.id}", "name": step.call[0], "input": step.call[1]})
@@ -75,11 +78,11 @@ def messages(step: Step, model: str) -> Json:
         "id": f"msg_{step.id}",
         "type": "message",
         "role": "assistant",
-        "model": model,
+        "model": request["model"],
         "content": blocks,
         "stop_reason": "tool_use" if step.call else "end_turn",
         "stop_sequence": None,
-        "usage": {"input_tokens": 100, "output_tokens": 20},
+        "usage": USAGE,
     }
 
 
@@ -162,4 +165,4 @@ class Handler(BaseHTTPRequestHandler):
             self.send(200, gemini(step, route.endswith(":streamGenerateContent")))
         else:
             write = {"/v1/chat/completions": chat, "/v1/responses": responses, "/v1/messages": messages}[route]
-            self.send(200, write(step, request["model"]))
+            self.send(200, write(step, request))
