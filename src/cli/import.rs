@@ -85,7 +85,7 @@ pub fn import(args: &args::Import) -> Result<Exit> {
     let import = with_a_bar("Reading", |progress| Import::read(&args.files, progress))?;
     let (run, events) = import.session(ops::pick(&import, args.pick.run.as_deref())?)?;
     let mut log = log.map_or_else(|| Log::new(catalog::new_path(&run.start.name)?), Ok)?;
-    ops::rewrite(&mut log, events)?;
+    log.append(&events)?;
     output::remarks(run.start.imported.iter().flat_map(|about| &about.notes));
     output::progress(&format!(
         "Imported {}. To look at it: baton open {}",

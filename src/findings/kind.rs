@@ -17,12 +17,23 @@ pub struct Kind {
     pub checks: &'static [&'static str],
     /// Whether its rule needs no other call than the one that it looks at.
     pub needs_no_other_call: bool,
+    /// Whether its rule needs the messages just as the server got them.
+    pub needs_the_request: bool,
     pub find: fn(At<'_>) -> Option<Found>,
 }
 
 impl Kind {
     pub const fn in_request(name: &'static str, cure: &'static str, find: fn(At<'_>) -> Option<Found>) -> Self {
-        Self { name, side: Side::Request, cure, gives_way_to: &[], checks: &[], needs_no_other_call: false, find }
+        Self {
+            name,
+            side: Side::Request,
+            cure,
+            gives_way_to: &[],
+            checks: &[],
+            needs_no_other_call: false,
+            needs_the_request: false,
+            find,
+        }
     }
 
     pub const fn in_reply(name: &'static str, cure: &'static str, find: fn(At<'_>) -> Option<Found>) -> Self {
@@ -31,6 +42,17 @@ impl Kind {
 
     pub const fn by_itself(self) -> Self {
         Self { needs_no_other_call: true, ..self }
+    }
+
+    pub const fn of_the_exact_request(self) -> Self {
+        Self { needs_the_request: true, ..self.by_itself() }
+    }
+
+    /// Whether enough was captured for its rule.
+    pub fn applies_to(&self, turn: At<'_>) -> bool {
+        (self.side == Side::Request || turn.reply.is_some())
+            && (self.needs_no_other_call || !turn.is_near_a_gap())
+            && !(self.needs_the_request && turn.may_differ_from_the_request)
     }
 
     pub const fn unless(self, gives_way_to: &'static [&'static str]) -> Self {

@@ -82,8 +82,7 @@ pub fn at(run: &Run, id: HandoffId) -> Vec<Finding> {
 fn examine(turns: &Turns) -> Findings {
     let (mut findings, mut subjects, mut causes) = (Vec::<Finding>::new(), HashSet::new(), HashMap::new());
     for turn in turns.iter().filter(|turn| !turn.messages.is_empty()) {
-        let kinds = ALL.iter().filter(|kind| kind.side == Side::Request || turn.reply.is_some());
-        let kinds = kinds.filter(|kind| kind.needs_no_other_call || !turn.is_near_a_gap());
+        let kinds = ALL.iter().filter(|kind| kind.applies_to(turn));
         let here = Vec::from_iter(kinds.filter_map(|kind| Some((kind, (kind.find)(turn)?))));
         let names = Vec::from_iter(here.iter().map(|(kind, _)| kind.name));
         for (kind, found) in here {

@@ -181,6 +181,8 @@ impl<'a> Reader<'a> {
             first_new: systems,
             was_edited: pending.call.is_some_and(|call| call.own_request.is_some()),
             knows_its_tools: pending.request.is_some() && has(NotCaptured::Tools),
+            may_differ_from_the_request: !has(NotCaptured::Request)
+                && pending.call.is_some_and(|it| it.reply.usage.input_tokens.is_some()),
             knows_its_system: has(NotCaptured::System),
             settings: pending.request.map(|request| self.settings_of(request)),
             reply: pending.call.and_then(reply_of),

@@ -105,6 +105,8 @@ pub struct Turn {
     pub knows_its_tools: bool,
     /// A transcript may have none, or only that of its first agent.
     pub knows_its_system: bool,
+    /// Whether its messages are from a transcript, and a server has answered what may have been fewer.
+    pub may_differ_from_the_request: bool,
     pub reply: Option<Reply>,
     pub senders: Vec<(usize, Evidence)>,
     pub receivers: Vec<(usize, Evidence)>,

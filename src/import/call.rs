@@ -13,6 +13,9 @@ use crate::session::{Evidence, Message, NotCaptured, Response};
 /// Of a tool's result that is in no prompt, or of an error, in characters.
 pub const KEPT_RESULT: usize = 500;
 
+/// In a list or a transcript. Each call has all those before it, so the work grows with the square.
+pub const LONGEST_HISTORY: usize = 10_000;
+
 /// Those that a request offers, as Chat Completions has them. `None` where the file does not say.
 pub type Tools = Option<Arc<Value>>;
 
@@ -89,6 +92,13 @@ impl ModelCall {
             remedy: None,
             exported: None,
         }
+    }
+
+    /// For one of a transcript, which is one conversation. Its prompt is taken to be all that came before it.
+    pub fn rebuilt(key: String, model: &str, history: Vec<Arc<Message>>, tools: Tools) -> Self {
+        let mut call = Self { conversation: Some("1".into()), ..Self::new(key, model, history, tools) };
+        call.not_captured.push(NotCaptured::Request);
+        call
     }
 
     /// The request without its messages. One that is known by its parts alone is as Chat Completions would have it.

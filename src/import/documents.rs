@@ -112,7 +112,11 @@ pub fn json<'a, T: Deserialize<'a>>(text: &'a str) -> Documents<T> {
             let mut stream = serde_json::Deserializer::from_str(start).into_iter::<T>();
             let result = stream.next();
             // `[INFO] started` and `{'a': 1}` are an app's own output.
-            let is_meant_as_json = start[1..].trim_start().chars().next().is_none_or(|next| ['"', '{'].contains(&next));
+            let is_meant_as_json = start[1..]
+                .trim_start()
+                .chars()
+                .next()
+                .is_none_or(|next| next == '"' || next == '{' && start.starts_with('['));
             is_in_a_broken_one = matches!(result, Some(Err(_))) && is_meant_as_json;
             match result {
                 Some(Ok(document)) => {

@@ -14,7 +14,7 @@ use crate::protocol::Outline;
 use crate::provider;
 use crate::session::{
     Action, CallEvent, Caller, Decision, Driver, Event, Exact, HandoffEvent, HandoffId, Imported, Link, NotCaptured,
-    Output, Reply, ReplySource, Run, SentRequest, Slot, Start,
+    Output, Prompts, Reply, ReplySource, Run, SentRequest, Slot, Start,
 };
 
 /// With the run that they amount to, which has not ended. Each of several runs is a conversation of it.
@@ -43,6 +43,7 @@ pub fn events(runs: &[Recorded], name: &str, mut about: Imported) -> Result<(Run
         events: Vec::new(),
         ids: HashMap::new(),
         checker: Checker::new(Default::default()),
+        prompts: Prompts::default(),
         heard: heard_results(calls.iter().map(|(call, _)| *call)),
     };
     session.add(Event::Start(start))?;
@@ -52,7 +53,11 @@ pub fn events(runs: &[Recorded], name: &str, mut about: Imported) -> Result<(Run
         // Without content, only the file says that its calls belong together.
         let whole_run = (runs.len() > 1 || has_gaps).then(|| usize::to_string(number));
         let is_its_agents_last = last_calls.get(&(&call.agent, *number)) == Some(&&call.key);
-        session.add_call(call, call.conversation.clone().or(whole_run), is_its_agents_last)?;
+        session.add_call(
+            call,
+            call.conversation.clone().filter(|_| runs.len() == 1).or(whole_run),
+            is_its_agents_last,
+        )?;
     }
     Ok((session.run, session.events))
 }
@@ -80,6 +85,7 @@ struct Session<'a> {
     events: Vec<Event>,
     ids: HashMap<&'a str, HandoffId>,
     checker: Checker,
+    prompts: Prompts,
     heard: HashSet<&'a str>,
 }
 
@@ -151,7 +157,9 @@ impl<'a> Session<'a> {
         };
         self.ids.insert(&call.key, handoff.id);
         let forwarded = self.run.new_decision(handoff.id, Decision::ruled(Action::Forward, None));
-        let logged = Event::Call(Box::new(self.run.new_call(slot, &call.messages, logged)));
+        self.prompts.catch_up(&self.run);
+        let logged = CallEvent { prompt: self.prompts.share(&call.messages), ..self.run.new_call(slot, &[], logged) };
+        let logged = Event::Call(logged.into());
         [logged, handoff.into(), forwarded].into_iter().try_for_each(|event| self.add(event))
     }
 }

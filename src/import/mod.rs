@@ -140,5 +140,5 @@ fn read_file(file: &File<'_>, collected: &mut Collected) -> Result<&'static str>
         _ if file.bytes.trim_ascii().is_empty() => "empty".into(),
         _ => "text with no JSON in it".into(),
     };
-    Err(Error::new(format!("{name} is {what}")).hint(WHAT_IS_READ))
+    Err(Error::new(format!("{name} is not a Baton session or a run of another tool. It is {what}")).hint(WHAT_IS_READ))
 }

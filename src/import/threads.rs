@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::call::{KEPT_RESULT, ModelCall};
+use super::call::{KEPT_RESULT, LONGEST_HISTORY, ModelCall};
 use super::messages::Said;
 use crate::base::{json, text};
 use crate::protocol::Answer;
@@ -35,7 +35,7 @@ impl Thread {
     /// Adds a call with this reply, and the reply to the history.
     pub fn answer(&mut self, model: &str, answer: Answer, time: Option<(i64, i64)>) -> &mut ModelCall {
         let key = format!("{}/{}", self.id, self.calls.len());
-        let call = ModelCall::new(key, model, self.history.clone(), None);
+        let call = ModelCall::rebuilt(key, model, self.history.clone(), None);
         let last = self.calls.iter().rfind(|last| last.error.is_none());
         let senders = last.map(|last| {
             let start = last.messages.last().zip(self.history.get(last.messages.len().saturating_sub(1)));
@@ -45,11 +45,13 @@ impl Thread {
         });
         let (texts, calls) = (vec![answer.text.clone()], answer.tool_calls.clone());
         self.hear(&Said { role: Role::Assistant, texts, calls, ..Said::default() });
-        let (agent, conversation) = (self.agent.clone(), Some("1".into()));
-        self.calls.push_mut(ModelCall { agent, conversation, senders, answer, time, ..call })
+        self.calls.push_mut(ModelCall { agent: self.agent.clone(), senders, answer, time, ..call })
     }
 
-    fn note_what_is_unanswered(&mut self) {
+    /// A reply that has only thought so far, and that nothing follows, is still being written.
+    fn end(&mut self) {
+        let length = self.history.len();
+        self.calls.pop_if(|last| last.error.as_deref() == Some(INTERRUPTED) && last.messages.len() == length);
         let after = self.history.iter().rev().take_while(|message| message.role != Role::Assistant);
         let told = after.filter(|message| message.role == Role::User).map(|message| {
             // That is where a background agent's answer is.
@@ -58,6 +60,10 @@ impl Thread {
         });
         let told = Vec::from_iter(told);
         self.calls.last_mut().into_iter().for_each(|last| last.unanswered = told.iter().rev().cloned().collect());
+    }
+
+    pub fn is_past_its_limit(&self) -> bool {
+        self.calls.last().is_some_and(|last| last.messages.len() > LONGEST_HISTORY)
     }
 
     /// The messages that a call is the first to have.
@@ -106,7 +112,7 @@ impl Thread {
 /// The calls of all threads, with each sub-agent linked to the call that started it and to that which got its answer.
 pub fn linked(mut threads: Vec<Thread>) -> Vec<ModelCall> {
     let mut links = Vec::new();
-    threads.iter_mut().for_each(Thread::note_what_is_unanswered);
+    threads.iter_mut().for_each(Thread::end);
     for (index, child) in threads.iter().enumerate().filter(|(_, thread)| !thread.calls.is_empty()).skip(1) {
         let others = threads.iter().enumerate().filter(|(other, _)| *other != index);
         let starters = others.filter_map(|(other, thread)| Some((thread.starter_of(child)?, other)));

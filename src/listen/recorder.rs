@@ -8,7 +8,7 @@ use tokio::sync::mpsc::UnboundedSender;
 
 use crate::base::{Error, Result, text};
 use crate::import::{self, Collected, Traces};
-use crate::ops::{Snapshot, rewrite};
+use crate::ops::Snapshot;
 use crate::proxy::Ending;
 use crate::session::{Imported, Log};
 
@@ -106,7 +106,8 @@ impl Recorder {
             let ending = events.push_mut(import::ending(&run, last.error.as_deref().or(failure.as_deref())));
             run.apply(ending.clone()).map_err(Error::new)?;
         }
-        rewrite(&mut self.log, events)?;
+        self.log.replace(&events)?;
+        self.log.notice.take().into_iter().for_each(|notice| self.report(Report::Notice(notice)));
         self.report(Report::Run(Snapshot::of_run(run).into()));
         Ok(true)
     }

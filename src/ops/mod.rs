@@ -30,4 +30,4 @@ pub use rules::Rules;
 pub use scanner::Scanner;
 pub use snapshot::Snapshot;
 pub use update::{Pace, Update, Watcher, Work};
-pub use writer::{Writer, rewrite};
+pub use writer::Writer;

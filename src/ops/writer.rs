@@ -166,16 +166,3 @@ impl Writer {
         }
     }
 }
-
-/// Makes these events all that a session has. Each call refers to the messages of those before it.
-pub fn rewrite(log: &mut Log, mut events: Vec<Event>) -> Result<()> {
-    let (mut run, mut prompts) = (Run::default(), Prompts::default());
-    for event in &mut events {
-        if let Event::Call(call) = event {
-            prompts.catch_up(&run);
-            call.prompt = prompts.share(&run.expand(&call.prompt).map_err(Error::new)?);
-            run.apply(event.clone()).map_err(Error::new)?;
-        }
-    }
-    log.replace(&events)
-}

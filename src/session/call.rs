@@ -136,6 +136,8 @@ pub struct CallEvent {
 #[serde(rename_all = "snake_case")]
 pub enum NotCaptured {
     Prompt,
+    /// The request as it was sent. Its prompt is rebuilt from a transcript, and the app may have sent less.
+    Request,
     /// Only the system prompt.
     System,
     /// Those that the request offered.
@@ -145,14 +147,14 @@ pub enum NotCaptured {
 
 impl NotCaptured {
     pub fn leaves_the_content(parts: &[Self]) -> bool {
-        parts.iter().all(|part| matches!(part, Self::System | Self::Tools))
+        parts.iter().all(|part| matches!(part, Self::Request | Self::System | Self::Tools))
     }
 
-    /// Many formats never have the system prompt or the tools, so that is not said at each call.
+    /// What a format never has is not said at each call.
     pub fn note(self) -> Option<&'static str> {
         match self {
             Self::Prompt => Some("The prompt was not captured, or not all of it."),
-            Self::System | Self::Tools => None,
+            Self::Request | Self::System | Self::Tools => None,
             Self::Reply => Some("The reply was not captured."),
         }
     }

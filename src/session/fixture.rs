@@ -12,6 +12,9 @@ use crate::pipeline::Pipeline;
 impl Fixture {
     /// What a re-run has set aside is left out. It may have come from a prompt that no longer exists.
     pub fn freeze(run: &Run) -> Result<Self> {
+        if run.start.imported.is_some() {
+            return Err(run.driver().why_no_pipeline());
+        }
         Self::freeze_with(run, None)
     }
 

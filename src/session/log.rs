@@ -98,6 +98,16 @@ impl Log {
     /// Puts a file with these events in the place of all that it has, in one step and without letting go of the lock.
     pub fn replace(&mut self, events: &[Event]) -> Result<()> {
         let Some(old) = &self.file else { return self.append(events) };
+        let inode = |found| Stamp::of(found).map(|it| it.inode);
+        if inode(fs::metadata(&self.path)).is_some_and(|found| Some(found) != inode(old.metadata())) {
+            Holder::withdraw(&self.path);
+            let (beside, name) = (self.free_path_beside(), self.path.display());
+            let notice =
+                format!("{name} was changed by another program. The whole run is now in {}.", beside.display());
+            *self = Self::new(beside)?;
+            self.notice = Some(notice);
+            return self.append(events);
+        }
         let path = files::absolute(&self.path);
         let mut new = Self::at(files::hidden_beside(&path, "tmp"));
         new.lead = Header::line_of_a_session()?;
@@ -201,6 +211,11 @@ impl Log {
         result.map_err(|error| self.take_back(error))
     }
 
+    fn free_path_beside(&self) -> PathBuf {
+        let stem = format!("{}-recovered", self.path.file_stem().unwrap_or_default().to_string_lossy());
+        catalog::free_path(files::folder_of(&self.path), &stem, ".jsonl")
+    }
+
     /// Another program has deleted, replaced or changed the file. Whatever that has put there stays as it is.
     fn recover(&mut self) -> Result<()> {
         let name = self.path.display().to_string();
@@ -211,8 +226,8 @@ impl Log {
             .map(|it| it.len() == self.length && fs::read(&self.path).is_ok_and(|it| it == ours));
         Holder::withdraw(&self.path);
         self.file.iter().for_each(|file| _ = file.unlock());
-        let stem = format!("{}-recovered", self.path.file_stem().unwrap_or_default().to_string_lossy());
-        let beside = catalog::free_path(files::folder_of(&self.path), &stem, ".jsonl");
+        let beside = self.free_path_beside();
+        let stem = beside.file_stem().unwrap_or_default().to_string_lossy().into_owned();
         let contact = self.contact.as_ref();
         let rewrite = |path: PathBuf| {
             let mut file = create(&path, contact)?;

@@ -28,10 +28,20 @@ pub struct Answered {
 
 impl Sandbox {
     pub fn proxy(&self, flags: &str) -> (Headless, Client) {
+        (self.serve_an_app(&format!("proxy {flags}")), self.client())
+    }
+
+    pub fn listen(&self) -> (Headless, Client) {
+        let mut listener = self.serve_an_app("listen");
+        let printed = BufReader::with_capacity(1, listener.0.as_mut().unwrap().stderr.as_mut().unwrap());
+        let port = printed.lines().find_map(|line| line.unwrap().strip_prefix("port ")?.parse().ok()).unwrap();
+        (listener, Client(port))
+    }
+
+    fn serve_an_app(&self, command: &str) -> Headless {
         let _ = std::fs::remove_file(self.path("s.jsonl"));
-        let mut command = self.command(&format!("proxy --headless --session s.jsonl {flags} -- cat"));
-        let child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-        (Headless(Some(child)), self.client())
+        let mut command = self.command(&format!("{command} --headless --session s.jsonl -- cat"));
+        Headless(Some(command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()))
     }
 
     /// Of the proxy that writes `s.jsonl`.

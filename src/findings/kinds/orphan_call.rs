@@ -11,7 +11,7 @@ pub const KIND: Kind = Kind::in_request(
     find,
 )
 .unless(&["history-doubled"])
-.by_itself();
+.of_the_exact_request();
 
 fn find(turn: At<'_>) -> Option<Found> {
     let found = unpaired(turn);

@@ -15,7 +15,7 @@ pub const KIND: Kind = Kind::in_request(
     "Keep reasoning together with the call or the message that followed it, or take both out.",
     |turn| without_what_followed(turn).or_else(|| left_out(turn)),
 )
-.by_itself();
+.of_the_exact_request();
 
 fn without_what_followed(turn: At<'_>) -> Option<Found> {
     let from = turn.first_new.saturating_sub(1);

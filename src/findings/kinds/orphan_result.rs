@@ -10,7 +10,7 @@ pub const KIND: Kind = Kind::in_request(
     "Trim and filter the history by whole rounds, so that a call and its result stay or go together.",
     find,
 )
-.by_itself();
+.of_the_exact_request();
 
 fn find(turn: At<'_>) -> Option<Found> {
     let (index, output) = unpaired(turn).result?;

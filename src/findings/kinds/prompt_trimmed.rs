@@ -11,7 +11,7 @@ pub const KIND: Kind = Kind::in_reply(
     "Raise the server's context length (for Ollama, OLLAMA_CONTEXT_LENGTH or num_ctx), or shorten the prompt.",
     find,
 )
-.by_itself();
+.of_the_exact_request();
 
 /// So many tokens at least must be missing, and a fifth of all.
 const LEAST_MISSING: u64 = 500;

@@ -72,9 +72,10 @@ fn read(own: &[Value], path: &Path, collected: &mut Collected) {
     name_sub_agents(&mut calls);
     calls.iter_mut().for_each(|call| call.not_captured.push(NotCaptured::System));
     let missing = results.keys().filter(|agent| !by_agent.contains_key(**agent)).count();
-    collected.note_missing_sub_agents(missing, "They belong in the folder that has the session's name, beside it.");
+    collected
+        .note_missing_sub_agents(missing, "They are looked for in the folder that has the session's name, beside it.");
     let folder = own.iter().find_map(|line| line["cwd"].as_str()).unwrap_or_default();
-    collected.runs.push(Recorded::of(session, calls).in_folder(folder));
+    collected.add_run(Recorded::of(session, calls).in_folder(folder));
 }
 
 /// By the `subagent_type` of the call that started each, where its own file does not say.
@@ -119,6 +120,7 @@ fn thread(mut thread: Thread, lines: &[&Value]) -> Thread {
     for line in lines {
         let (message, time) = (&line["message"], microseconds(&line["timestamp"]));
         match line["type"].as_str() {
+            _ if thread.is_past_its_limit() => break,
             Some("system") if line["subtype"] == "compact_boundary" => (thread.history, lengths) = Default::default(),
             Some("user") => {
                 let said = Said::of(message);

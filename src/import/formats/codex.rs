@@ -65,10 +65,12 @@ fn read(own: &[Value], path: &Path, collected: &mut Collected) {
             threads.push(thread(&lines, Some(call), &turns));
         }
     }
-    collected
-        .note_missing_sub_agents(seen.len() - threads.len(), "They belong in the same folder, or in another day's.");
+    collected.note_missing_sub_agents(
+        seen.len() - threads.len(),
+        "They are looked for in the same folder, or in another day's.",
+    );
     let folder = own.iter().find_map(|line| line["payload"]["cwd"].as_str()).unwrap_or_default();
-    collected.runs.push(Recorded::of(&threads[0].id.clone(), linked(threads)).in_folder(folder));
+    collected.add_run(Recorded::of(&threads[0].id.clone(), linked(threads)).in_folder(folder));
 }
 
 fn usage(counts: &Value) -> Usage {
@@ -141,6 +143,7 @@ fn thread(lines: &[Value], started_by: Option<String>, parents_turns: &HashSet<&
         let counts = field(&payload["info"], &["last_token_usage"]);
         let counts = if line["type"] == "token_usage_record" { &payload["usage"] } else { counts };
         match line["type"].as_str() {
+            _ if reader.thread.is_past_its_limit() => break,
             Some("turn_context") => reader.model = text_in(payload, &["model"]),
             Some("response_item") => reader.add_item(payload, time, is_copied),
             Some("compacted") => {

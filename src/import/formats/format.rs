@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use crate::base::{Progress, text};
-use crate::import::call::Recorded;
+use crate::import::call::{LONGEST_HISTORY, Recorded};
 use crate::import::documents::{File, bytes_of};
 use crate::import::traces::Traces;
 use crate::session::Stamp;
@@ -66,12 +66,19 @@ impl Collected {
         self.notes.push(format!("{} has {count}{lead} {first}. The rest was read.", name.to_string_lossy()));
     }
 
+    /// Those of a list or a transcript end with the first whose history is too long.
+    pub fn add_run(&mut self, mut run: Recorded) {
+        if run.calls.extract_if(.., |call| call.messages.len() > LONGEST_HISTORY).count() > 0 {
+            self.notes.push(format!(
+                "A history passes the limit of {LONGEST_HISTORY} messages, so its later calls are left out."
+            ));
+        }
+        self.runs.push(run);
+    }
+
     pub fn note_missing_sub_agents(&mut self, count: usize, place: &str) {
         let note = || {
-            format!(
-                "The files of {} are missing, so those calls are left out. {place}",
-                text::count(count, "sub-agent")
-            )
+            format!("No file was found for {}, so those calls are left out. {place}", text::count(count, "sub-agent"))
         };
         self.notes.extend((count > 0).then(note));
     }

@@ -1,10 +1,13 @@
 //! An HTTP archive, as browsers and mitmproxy write it.
 
+use std::collections::HashSet;
+
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 
 use super::format::{Format, Reader};
 use crate::base::json::items;
+use crate::base::words::hash;
 use crate::import::call::{Recorded, count, microseconds};
 use crate::import::messages::Shared;
 use crate::import::wire::Exchange;
@@ -16,6 +19,9 @@ pub const FORMAT: Format = Format {
         read: |documents, _, collected| {
             let (entries, mut shared) =
                 (documents.iter().flat_map(|it| items(&it["log"]["entries"])), Shared::default());
+            // Archives that were joined may overlap.
+            let mut seen = HashSet::new();
+            let entries = entries.filter(|entry| seen.insert(hash(entry.to_string())));
             let calls = entries.enumerate().filter_map(|(index, entry)| exchange(entry)?.call(index, &mut shared));
             collected.runs.push(Recorded::of("", calls.collect()));
         },

@@ -48,6 +48,7 @@ impl View {
             (footer.message, footer.tone) = match cure {
                 _ if rest.height < ROOM_FOR_A_MESSAGE => (String::new(), tone),
                 Some(cure) => (cure, Tone::Text),
+                None if state.run.start.imported.is_some() => (footer.message, tone),
                 None if state.rules.as_ref().is_err_and(|why| *why == state.run.driver().why_no_pipeline()) => {
                     (String::new(), tone)
                 }

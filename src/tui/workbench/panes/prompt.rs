@@ -106,6 +106,7 @@ impl Prompt<'_> {
 
         let lacking = self.call.iter().flat_map(|call| &call.not_captured).filter_map(|part| match part {
             NotCaptured::Prompt => Some("some or all of the messages"),
+            NotCaptured::Request => Some("the request as sent"),
             NotCaptured::System => Some("the system prompt"),
             NotCaptured::Tools => Some("any tools on offer"),
             NotCaptured::Reply => None,
