@@ -21,6 +21,11 @@ fn is_a_pipeline(file: &Path) -> bool {
     file.is_file() && files::read_text(file, files::TYPED_LIMIT).is_ok_and(has_agents)
 }
 
+fn nothing_to_check() -> Error {
+    let hint = "Findings need the prompts and the replies. `baton show` has the agents, times and tokens.";
+    Error::new("nothing was checked, since no call was captured whole").hint(hint)
+}
+
 pub fn run(args::Check { looked, json }: &args::Check) -> Result<Exit> {
     let args::Looked { file, on, within, pick } = looked;
     let is_toml = file.extension().is_some_and(|it| it == "toml");
@@ -45,14 +50,15 @@ pub fn run(args::Check { looked, json }: &args::Check) -> Result<Exit> {
     Config::get()?;
     let Snapshot { run, damage, .. } = match look::read_or_list(looked, *json)? {
         Ok(snapshot) => snapshot,
-        Err(has_a_fault) => return Ok(if has_a_fault { Exit::Failed } else { Exit::Done }),
+        Err(runs) if runs.iter().all(|run| run.captured == 0) => return Err(nothing_to_check()),
+        Err(runs) => return Ok(if runs.iter().any(|run| run.has_a_fault) { Exit::Failed } else { Exit::Done }),
     };
     let found = findings_of(&run);
     let unread = run.calls.values().filter(|call| !call.is_captured()).count();
     if unread == run.calls.len() && unread > 0 {
-        let hint = "Findings need the prompts and the replies. `baton show` has the agents, times and tokens.";
-        return Err(Error::new("nothing was checked, since no call was captured whole").hint(hint));
+        return Err(nothing_to_check());
     }
+    output::remarks(run.error().map(|error| format!("The run has failed: {error}")));
     let nothing = || format!("No findings in {}.", text::count(run.total.calls - unread, "call"));
     output::answer(
         *json,

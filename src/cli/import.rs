@@ -61,8 +61,7 @@ pub fn summaries(import: &Import) -> Result<Vec<RunSummary>> {
     with_a_bar("Looking for findings", |progress| RunSummary::of_each(import, 0, progress))
 }
 
-/// Gives whether any of them has a fault.
-pub fn list(import: &Import, as_json: bool) -> Result<bool> {
+pub fn list(import: &Import, as_json: bool) -> Result<Vec<RunSummary>> {
     let runs = summaries(import)?;
     let entry = |run: &RunSummary| {
         let findings = Value::from_iter(run.findings.iter().map(|(kind, level)| json!({"kind": kind, "level": level})));
@@ -77,7 +76,7 @@ pub fn list(import: &Import, as_json: bool) -> Result<bool> {
         || json!({"file": import.path().to_string_lossy(), "runs": Value::from_iter(runs.iter().map(entry))}),
         || format!("{}\n\n{} runs. --run ID picks one.", RunSummary::table(&runs).text(), runs.len()),
     );
-    Ok(runs.iter().any(|run| run.has_a_fault))
+    Ok(runs)
 }
 
 pub fn import(args: &args::Import) -> Result<Exit> {
@@ -98,7 +97,7 @@ pub fn import(args: &args::Import) -> Result<Exit> {
 
 pub fn export(args: &args::Export, snapshot: Snapshot) -> Result<Exit> {
     let (run, keys) = (snapshot.whole()?, own_keys());
-    let trace = Trace::of(&run, &keys);
+    let trace = Trace::of(&run, &keys, files::changed(&args.looked.file).unwrap_or_else(ops::now));
     if !trace.has_calls() {
         return Err(Error::new("there is no model call to export").hint("Run a step first."));
     }

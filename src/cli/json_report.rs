@@ -273,7 +273,7 @@ pub fn trace(trace: &Trace<'_>) -> Value {
     let place = |finding: &Match| json!({"found": finding.presence, "field": finding.field, "now": finding.now});
     let steps = trace.steps.iter().map(|step| {
         json!({
-            "id": step.handoff.id, "from": step.handoff.slot.agent, "replaced": step.replaced,
+            "id": step.handoff.id, "from": step.handoff.slot.agent, "replaced": step.replaced, "captured": step.is_captured(),
             "prompt": place(&step.prompt), "output": place(&step.output), "payload": place(&step.payload),
         })
     });

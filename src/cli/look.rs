@@ -7,7 +7,7 @@ use super::{Exit, args, import, json_report, output, report};
 use crate::base::{Error, Progress, Result, json, text};
 use crate::import::Import;
 use crate::inspect::{self, Audit, Diff, DiffSide, MemoryView, Trace};
-use crate::ops::{self, Snapshot};
+use crate::ops::{self, RunSummary, Snapshot};
 use crate::provider;
 use crate::runner::Runner;
 use crate::session::{BranchId, FileKind, HandoffId, Run};
@@ -34,8 +34,8 @@ pub fn read_part(looked: &Looked) -> Result<Snapshot> {
     part_of(looked, import::import_of(&looked.file, looked.pick.run.as_deref())?.as_ref())
 }
 
-/// Where a file has several runs and none is picked, they are listed. It then gives whether any has a fault.
-pub fn read_or_list(looked: &Looked, as_json: bool) -> Result<Result<Snapshot, bool>> {
+/// Where a file has several runs and none is picked, they are listed.
+pub fn read_or_list(looked: &Looked, as_json: bool) -> Result<Result<Snapshot, Vec<RunSummary>>> {
     match import::import_of(&looked.file, looked.pick.run.as_deref())? {
         Some(import) if import.runs.len() > 1 && looked.pick.run.is_none() => import::list(&import, as_json).map(Err),
         import => part_of(looked, import.as_ref()).map(Ok),

@@ -2,13 +2,15 @@
 
 use super::{Exit, args, look, output};
 use crate::base::{Error, Progress, Result, text};
-use crate::ops::Snapshot;
+use crate::ops::{Snapshot, import_of};
 use crate::runner::{self, Saving};
-use crate::session::{FileKind, Fixture};
+use crate::session::{Driver, FileKind, Fixture};
 
 pub fn run(args: &args::Save) -> Result<Exit> {
     let (session, path) = (&args.session, &args.fixture);
-    if !FileKind::of(session)?.is_session() {
+    if import_of(session, &Progress::default()).is_ok_and(|import| import.is_some()) {
+        return Err(Driver::Import.why_no_pipeline());
+    } else if !FileKind::of(session)?.is_session() {
         Fixture::read(session)?;
         return Err(Error::new(format!("{} is a fixture already", session.display()))
             .hint("Name the session first, then the fixture."));

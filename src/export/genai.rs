@@ -4,18 +4,19 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
+use jiff::Timestamp;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
+use super::messages::{call_part, finish_reason, messages_of, said_in};
 use super::otlp::{self, pairs};
-use crate::base::json;
 use crate::base::secrets::{self, Key};
-use crate::import::Said;
-use crate::import::otlp_messages::{ERROR, Link, Span, Status};
+use crate::base::{json, text};
+use crate::import::otlp_messages::{ERROR, Link, Pair, Span, Status};
+use crate::inspect;
 use crate::protocol::Outline;
 use crate::session::{
     Call, CallId, CallOutcome, Evidence, Handoff, Message, NotCaptured, Origin, Purpose, Role, Run, Slot, ToolRequest,
-    ToolUse,
 };
 
 const INTERNAL: i32 = 1;
@@ -25,6 +26,7 @@ const NANOSECONDS_IN_A_MILLISECOND: u64 = 1_000_000;
 pub struct Trace<'a> {
     run: &'a Run,
     keys: &'a [Key],
+    date: Timestamp,
     id: Vec<u8>,
     /// The root is the first.
     spans: Vec<Span>,
@@ -42,52 +44,23 @@ fn id_of(words: &str, length: usize) -> Vec<u8> {
     Sha256::digest(words)[..length].to_vec()
 }
 
-fn call_part(call: &ToolRequest) -> Value {
-    json!({"type": "tool_call", "id": call.id, "name": call.name, "arguments": ToolUse::value_of(&call.arguments)})
-}
-
-/// As the app sent it, whichever protocol that was in.
-fn said_in(message: &Message) -> Said {
-    let sent = message.raw.as_ref().and_then(|raw| json::parse(&raw.spelled_out()).ok());
-    sent.as_ref().map(Said::of).unwrap_or_else(|| match message.result.clone() {
-        Some(result) => Said { results: vec![(result, message.content())], ..Said::default() },
-        None => Said { texts: vec![message.content()], calls: message.tool_calls.clone(), ..Said::default() },
-    })
-}
-
-fn message_of(message: &Message) -> Value {
-    let said = said_in(message);
-    let results = said.results.iter().map(|(result, text)| {
-        let is_error = (result.is_error || message.result.as_ref().is_some_and(|it| it.is_error)).then_some(true);
-        json::without_nulls(
-            json!({"type": "tool_call_response", "id": result.id, "response": text, "is_error": is_error}),
-        )
-    });
-    let texts = said.texts.iter().filter(|text| !text.is_empty()).map(|text| json!({"type": "text", "content": text}));
-    let parts = Value::from_iter(results.chain(texts).chain(said.calls.iter().map(call_part)));
-    json::without_nulls(json!({"role": message.role, "name": said.name, "parts": parts}))
-}
-
-fn finish_reason(call: &Call) -> Option<&str> {
-    Some(match call.reply.stop_reason.as_deref()? {
-        "complete" => "stop",
-        "token_limit" => "length",
-        "context_full" => "model_context_window_exceeded",
-        "filtered" => "content_filter",
-        "refused" => "refusal",
-        "server_error" => "error",
-        other => other,
-    })
-}
-
 impl<'a> Trace<'a> {
-    /// `keys` are masked, and so is whatever looks like one.
-    pub fn of(run: &'a Run, keys: &'a [Key]) -> Self {
+    /// `keys` are masked, and so is whatever looks like one. Calls that have no times follow each other from `date` on.
+    pub fn of(run: &'a Run, keys: &'a [Key], date: Timestamp) -> Self {
         let facts = run.calls.values().map(|call| format!("{:?} {}", call.started, call.reply.text));
         let id = id_of(&format!("{} {} {}", run.start.name, run.branch().id, String::from_iter(facts)), 16);
         let (spans, agents, messages, asked, masked) = Default::default();
-        let mut this = Self { run, keys, id, spans, agents, messages, asked, masked };
-        let about = json!({"gen_ai.operation.name": "invoke_workflow", "gen_ai.workflow.name": run.start.name});
+        let mut this = Self { run, keys, date, id, spans, agents, messages, asked, masked };
+        let opening = || inspect::opening_of(run.handoffs.values().map(|handoff| &**handoff));
+        let input = if run.start.input.is_empty() { opening() } else { json!(run.start.input).to_string() };
+        let about = json!({
+            "gen_ai.operation.name": "invoke_workflow",
+            "gen_ai.workflow.name": run.start.name,
+            // Phoenix lists a trace by these.
+            "openinference.span.kind": "CHAIN",
+            "input.value": this.safe(&input),
+            "output.value": run.output().map(|it| this.safe(&json::text_of(&it).map_or_else(|| it.to_string(), String::from))),
+        });
         let root = this.span("run", None, format!("invoke_workflow {}", run.start.name), about);
         this.spans.push(root);
         this.spans[0].status = run.error().map(|error| this.failure(&error.message));
@@ -102,7 +75,7 @@ impl<'a> Trace<'a> {
         !self.agents.is_empty()
     }
 
-    fn about(&self) -> Vec<crate::import::otlp_messages::Pair> {
+    fn about(&self) -> Vec<Pair> {
         pairs(json!({"service.name": self.run.start.name}))
     }
 
@@ -153,9 +126,11 @@ impl<'a> Trace<'a> {
         self.spans.push(span);
     }
 
-    /// A fixture and a list of messages have no times, so their calls follow each other from 1970 on.
     fn time_of(&self, call: &Call) -> (i64, i64) {
-        let after = (self.spans[0].end / NANOSECONDS_IN_A_MILLISECOND).cast_signed() + 1;
+        let after = match (self.spans[0].end / NANOSECONDS_IN_A_MILLISECOND).cast_signed() {
+            0 => self.date.as_millisecond(),
+            end => end + 1,
+        };
         call.span().unwrap_or((after, after.saturating_add_unsigned(call.latency_ms.unwrap_or(0))))
     }
 
@@ -252,7 +227,7 @@ impl<'a> Trace<'a> {
         for message in messages {
             if !self.messages.contains_key(&Arc::as_ptr(message)) {
                 self.add_an_apps_tools(message, start);
-                let written = self.safe(&message_of(message).to_string());
+                let written = self.safe(&text::join(messages_of(message), ","));
                 self.messages.insert(Arc::as_ptr(message), written);
             }
         }
@@ -277,8 +252,7 @@ impl<'a> Trace<'a> {
         let parts = texts
             .map(|(kind, text)| json!({"type": kind, "content": text}))
             .chain(reply.tool_calls.iter().map(call_part));
-        let said =
-            json!({"role": Role::Assistant, "parts": Value::from_iter(parts), "finish_reason": finish_reason(call)});
+        let said = json!({"role": Role::Assistant, "parts": Value::from_iter(parts), "finish_reason": finish_reason(call).unwrap_or_default()});
         let has_a_reply = !not_captured.contains(&NotCaptured::Reply)
             && (call.outcome == CallOutcome::Done || !reply.text.is_empty());
         let edit = handoff.and_then(|it| self.run.latest_in(self.run.branch(), &it.turn_id));
@@ -291,7 +265,7 @@ impl<'a> Trace<'a> {
             "gen_ai.provider.name": provider,
             "gen_ai.request.model": model,
             "gen_ai.input.messages": (!call.messages.is_empty()).then(|| self.prompt(&call.messages, time.0)),
-            "gen_ai.output.messages": has_a_reply.then(|| self.safe(&json!([json::without_nulls(said)]).to_string())),
+            "gen_ai.output.messages": has_a_reply.then(|| self.safe(&json!([said]).to_string())),
             "gen_ai.tool.definitions": outline.tools().next().map(|_| self.safe(&tools.to_string())),
             "gen_ai.response.finish_reasons": finish_reason(call).map(|reason| [reason]),
             "gen_ai.usage.input_tokens": reply.usage.input_tokens,

@@ -106,7 +106,7 @@ pub fn json<'a, T: Deserialize<'a>>(text: &'a str) -> Documents<T> {
     // How much of the text has had its lines counted, and the line that is there.
     let (mut counted, mut line) = (0, 1);
     while !rest.is_empty() {
-        let start = if is_in_a_broken_one { rest } else { rest.trim_start_matches([' ', '\t', '\u{feff}']) };
+        let start = if is_in_a_broken_one { rest } else { rest.trim_start_matches([' ', '\t', '\r', ',', '\u{feff}']) };
         let mut taken = None;
         if start.starts_with(['{', '[']) {
             let mut stream = serde_json::Deserializer::from_str(start).into_iter::<T>();

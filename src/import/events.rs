@@ -17,6 +17,11 @@ use crate::session::{
     Output, Prompts, Reply, ReplySource, Run, SentRequest, Slot, Start,
 };
 
+thread_local! {
+    /// The runs of a file mostly have the same schemas, which are slow to compile.
+    static CHECKER: Checker = Checker::new(Default::default());
+}
+
 /// With the run that they amount to, which has not ended. Each of several runs is a conversation of it.
 pub fn events(runs: &[Recorded], name: &str, mut about: Imported) -> Result<(Run, Vec<Event>)> {
     let mut calls =
@@ -42,7 +47,6 @@ pub fn events(runs: &[Recorded], name: &str, mut about: Imported) -> Result<(Run
         run: Run::default(),
         events: Vec::new(),
         ids: HashMap::new(),
-        checker: Checker::new(Default::default()),
         prompts: Prompts::default(),
         heard: heard_results(calls.iter().map(|(call, _)| *call)),
     };
@@ -84,7 +88,6 @@ struct Session<'a> {
     run: Run,
     events: Vec<Event>,
     ids: HashMap<&'a str, HandoffId>,
-    checker: Checker,
     prompts: Prompts,
     heard: HashSet<&'a str>,
 }
@@ -112,7 +115,7 @@ impl<'a> Session<'a> {
     }
 
     /// Gives the payload too.
-    fn judged(&self, call: &ModelCall, agent: &str, outline: Outline<'_>) -> (Option<Value>, Verdicts) {
+    fn judged(call: &ModelCall, agent: &str, outline: Outline<'_>) -> (Option<Value>, Verdicts) {
         let reply = AppReply { text: call.answer.text.clone(), calls: call.answer.tool_calls.clone() };
         let lacks = |part| call.not_captured.contains(&part);
         let verdicts = match &call.error {
@@ -120,8 +123,8 @@ impl<'a> Session<'a> {
             None if lacks(NotCaptured::Reply) => {
                 Verdicts { checks: vec![Check::warn(Check::PARSED, "the reply was not captured")], to: Vec::new() }
             }
-            None if lacks(NotCaptured::Tools) => self.checker.reply_to_any_tools(agent, outline, &reply),
-            None => self.checker.reply(agent, outline, &reply),
+            None if lacks(NotCaptured::Tools) => CHECKER.with(|it| it.reply_to_any_tools(agent, outline, &reply)),
+            None => CHECKER.with(|it| it.reply(agent, outline, &reply)),
         };
         match call.exported.as_deref() {
             Some(Exported { payload, checks: Some(checks), .. }) => {
@@ -149,7 +152,7 @@ impl<'a> Session<'a> {
 
         let outline = call.outline();
         let logged = CallEvent { notes: self.notes(call, is_its_agents_last), ..logged(call, &outline) };
-        let (payload, verdicts) = self.judged(call, &slot.agent, Outline(&outline));
+        let (payload, verdicts) = Self::judged(call, &slot.agent, Outline(&outline));
         let handoff = HandoffEvent {
             calls: vec![self.run.next_call_id()],
             caller: caller.filter(|it| *it != Caller::default()).map(Box::new),

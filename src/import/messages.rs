@@ -1,14 +1,9 @@
 //! Reads a message in any of the shapes that libraries and tracers give it.
 
-use std::collections::{HashMap, HashSet};
-use std::sync::Arc;
-
-use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use super::call::Tools;
 use crate::base::json::{self, items};
-use crate::protocol::{self, Answer, ReplyReader, StopReason};
+use crate::protocol::{self, Answer};
 use crate::session::{Message, Role, ToolRequest, ToolResult};
 
 #[derive(Default)]
@@ -38,9 +33,9 @@ pub fn opened(value: &Value) -> Value {
 }
 
 /// Many formats put an object inside another that only says what it is.
-fn unwrapped(value: &Value) -> &Value {
+pub fn unwrapped(value: &Value) -> &Value {
     let is_a_wrapper = value.get("role").is_none() && value.get("content").is_none();
-    let inner = field(value, &["kwargs", "data", "message", "message_content", "tool_call"]);
+    let inner = field(value, &["kwargs", "data", "message", "tool_call", "message_content"]);
     if is_a_wrapper && inner.is_object() { unwrapped(inner) } else { value }
 }
 
@@ -80,6 +75,9 @@ impl Said {
                 return said;
             }
             _ if message["role"] == "thinking" => said.reasoning.push(output_text(content)),
+            _ if message["tool_responses"].is_array() => {
+                items(&message["tool_responses"]).for_each(|it| said.add_result(it))
+            }
             _ if role == Role::Tool && items(content).all(|part| part["text"].is_string()) => {
                 let id = text_in(message, &["tool_call_id", "call_id", "id"]);
                 let result = ToolResult { id, is_error: message["status"] == "error" };
@@ -90,7 +88,8 @@ impl Said {
                 .filter(|it| !it.is_null())
                 .for_each(|part| said.add_part(unwrapped(part))),
         }
-        for call in items(&message["tool_calls"]).map(unwrapped) {
+        // AutoGen's summary of the results lists their calls again.
+        for call in items(&message["tool_calls"]).map(unwrapped).filter(|_| !message["results"].is_array()) {
             said.add_call(call);
         }
         said.name = name.filter(|name| role != Role::Tool && *name != "user").map(String::from);
@@ -101,24 +100,21 @@ impl Said {
         let function = call.get("function").filter(|it| it.is_object()).unwrap_or(call);
         let arguments = field(function, &["arguments", "input", "args"]);
         let id = text_in(call, &["call_id", "toolUseId", "toolCallId", "id"]);
-        // LangChain has each call twice, as a block and in `tool_calls`.
-        if id.is_empty() || self.calls.iter().all(|other| other.id != id) {
+        let name = text_in(function, &["name", "toolName"]);
+        // Some have each call twice, as a block and in `tool_calls`.
+        if !name.is_empty() && (id.is_empty() || self.calls.iter().all(|other| other.id != id)) {
             let arguments = match arguments {
                 Value::Null => "{}".into(),
                 // A custom tool takes free text.
                 text if call["type"] == "custom_tool_call" => json!({"input": text}).to_string(),
                 other => json::plain(other),
             };
-            self.calls.push(ToolRequest {
-                id,
-                name: text_in(function, &["name", "toolName"]),
-                arguments: arguments.into(),
-            });
+            self.calls.push(ToolRequest { id, name, arguments: arguments.into() });
         }
     }
 
     fn add_result(&mut self, result: &Value) {
-        let id = text_in(result, &["tool_use_id", "call_id", "toolUseId", "toolCallId", "id"]);
+        let id = text_in(result, &["tool_use_id", "tool_call_id", "call_id", "toolUseId", "toolCallId", "id"]);
         let is_error = result["is_error"] == true || result["status"] == "error";
         let text = output_text(field(result, &["response", "result", "output", "content"]));
         self.results.push((ToolResult { id, is_error }, text));
@@ -144,7 +140,9 @@ impl Said {
             {
                 self.add_result(result)
             }
-            "" if part["name"].is_string() && part.get("arguments").is_some() => self.add_call(part),
+            "" if part["name"].is_string() && part.get("arguments").is_some() || part["function"].is_object() => {
+                self.add_call(part)
+            }
             "" if part["call_id"].is_string() => self.add_result(part),
             _ if part["thought"] == true => self.reasoning.extend(text.map(String::from)),
             _ if let Some(text) = text.filter(|_| !["blob", "uri", "file"].contains(&&*kind)) => {
@@ -210,115 +208,4 @@ fn role_named(word: &str) -> Option<Role> {
         "tool" | "function" | "toolcallexecutionevent" | "functionexecutionresult" => Role::Tool,
         _ => return None,
     })
-}
-
-/// One message or list of tools is kept once, however many prompts have it.
-#[derive(Default)]
-pub struct Shared {
-    messages: HashSet<Arc<Message>>,
-    /// By the digest of their JSON text. Most of a long trace is the same history, which is then read only once.
-    by_text: HashMap<[u64; 2], Vec<Arc<Message>>>,
-    tools: HashMap<String, Tools>,
-}
-
-impl Shared {
-    pub fn of(&mut self, message: Message) -> Arc<Message> {
-        if let Some(known) = self.messages.get(&message) {
-            return known.clone();
-        }
-        let message = Arc::new(message);
-        self.messages.insert(message.clone());
-        message
-    }
-
-    pub fn all(&mut self, messages: &[Value]) -> Vec<Arc<Message>> {
-        messages.iter().flat_map(|message| Said::of(message).messages()).map(|message| self.of(message)).collect()
-    }
-
-    /// `None` for a text that is no JSON list.
-    pub fn all_in_text(&mut self, list: &str) -> Option<Vec<Arc<Message>>> {
-        let mut all = Vec::new();
-        for text in serde_json::from_str::<Vec<&RawValue>>(list).ok()?.into_iter().map(RawValue::get) {
-            let digest = [std::hash::BuildHasher::hash_one(self.by_text.hasher(), text), text.len() as u64];
-            if !self.by_text.contains_key(&digest) {
-                let messages = self.all(&[serde_json::from_str(text).ok()?]);
-                self.by_text.insert(digest, messages);
-            }
-            all.extend(self.by_text.get(&digest)?.iter().cloned());
-        }
-        Some(all)
-    }
-
-    /// From a list in any shape, or its JSON text.
-    pub fn tools(&mut self, listed: &Value) -> Tools {
-        let read = || Some(tools_in(listed)).filter(|tools| !tools.is_empty()).map(|tools| Arc::new(tools.into()));
-        self.tools.entry(json::plain(listed)).or_insert_with(read).clone()
-    }
-}
-
-/// The messages of a prompt that is a list, a text, or a library's own arguments.
-pub fn prompt_in(input: &Value) -> Vec<Value> {
-    let system = field(field(input, &["config"]), &["system_instruction"]);
-    let system = Some(field(input, &["system", "instructions"])).filter(|it| !it.is_null()).unwrap_or(system);
-    let system =
-        (!system.is_null()).then(|| json!({"role": "system", "content": system.get("parts").unwrap_or(system)}));
-    let list = if input.is_object() && input.get("role").is_none() {
-        field(input, &["messages", "contents", "input"])
-    } else {
-        input
-    };
-    // LangChain has a list for each prompt of a batch.
-    let list = Some(&list[0]).filter(|first| first.is_array()).unwrap_or(list);
-    system.into_iter().chain(json::one_or_more(list).iter().filter(|it| !it.is_null()).cloned()).collect()
-}
-
-/// A reply that is a server's whole document, a library's own result, messages, or a text.
-pub fn reply_in(output: &Value) -> Answer {
-    let is_a_servers = ["choices", "output", "candidates"].iter().any(|key| output[key].is_array());
-    if let Some(protocol) = protocol::ALL.into_iter().find(|it| is_a_servers && it.is_whole_reply(output)) {
-        let mut reader = ReplyReader::new(protocol, 200);
-        reader.push(output.to_string().as_bytes());
-        return reader.finish().answer;
-    }
-    let (mut answer, generation) = (Answer::default(), &output["generations"][0][0]);
-    let messages = match output {
-        _ if generation.is_object() => generation.get("message").unwrap_or(&generation["text"]),
-        _ if output["content"]["parts"].is_array() => &output["content"],
-        messages => messages,
-    };
-    json::one_or_more(messages)
-        .iter()
-        .filter(|it| !it.is_null())
-        .for_each(|message| Said::of(message).add_to(&mut answer));
-    let places = [
-        &generation["generation_info"],
-        output,
-        messages.as_array().and_then(|all| all.last()).unwrap_or(&Value::Null),
-    ];
-    answer.stop_reason =
-        places.into_iter().find_map(|it| stop_reason(field(unwrapped(it), &["finish_reason", "stop_reason"])));
-    answer
-}
-
-/// As a session has it.
-pub fn stop_reason(reason: &Value) -> Option<String> {
-    let reason = opened(reason);
-    let word = json::one_or_more(&reason).first()?.as_str()?.rsplit('.').next()?.replace('-', "_");
-    Some(StopReason::named(if word == "tool_call" { "tool_calls" } else { &word })?.word().to_owned())
-}
-
-/// The tools that a request offers, as Chat Completions has them.
-fn tools_in(tools: &Value) -> Vec<Value> {
-    let declared = |tool: &Value| match field(tool, &["function_declarations", "functionDeclarations"]) {
-        Value::Array(inner) => inner.clone(),
-        _ => vec![opened(tool)],
-    };
-    let function = |tool: Value| {
-        let own = tool.get("function").filter(|it| it.is_object()).unwrap_or(&tool);
-        let schema = opened(field(own, &["parameters", "inputSchema", "input_schema", "parameters_json_schema"]));
-        let schema = if schema["type"] == "OBJECT" { protocol::as_json_schema(&schema) } else { schema };
-        let function = json!({"name": own["name"].as_str()?, "description": own["description"], "parameters": schema});
-        Some(json!({"type": "function", "function": json::without_nulls(function)}))
-    };
-    items(&opened(tools)).flat_map(declared).filter_map(function).collect()
 }

@@ -4,10 +4,12 @@
 mod call;
 mod dialects;
 mod documents;
+mod doubles;
 mod events;
 mod formats;
 mod messages;
 pub mod otlp_messages;
+mod prompts;
 mod span;
 mod span_call;
 mod threads;

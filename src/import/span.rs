@@ -74,6 +74,18 @@ impl Span {
         }
     }
 
+    /// The keys of the flattened messages that a limit on length has cut. JSON that ends early shows that limit.
+    pub fn clipped_messages(&self) -> Vec<&str> {
+        let texts = self.attributes.iter().filter_map(|(key, value)| Some((key.as_str(), value.as_str()?)));
+        let is_flattened =
+            |key: &str| key.split('.').any(|part| part.parse::<usize>().is_ok()) && !key.contains(".tools.");
+        let is_cut =
+            |text: &str| (text.starts_with("{\"") || text.starts_with("[{")) && !text.trim_end().ends_with(['}', ']']);
+        let cut = texts.clone().find(|(key, text)| is_cut(text) && !is_flattened(key));
+        let Some(limit) = cut.map(|(_, text)| text.chars().count()) else { return Vec::new() };
+        texts.filter(|(key, text)| is_flattened(key) && text.chars().count() == limit).map(|(key, _)| key).collect()
+    }
+
     pub fn cause_of_failure(&self) -> Option<String> {
         let (status, exception) = (self.error.as_deref()?, self.events.iter().find(|(name, _)| name == "exception"));
         let raised = exception.and_then(|(_, fields)| fields.get("exception.message")?.as_str());

@@ -5,14 +5,16 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::call::{Exported, KEPT_RESULT, ModelCall, count};
-use super::dialects::{self, Content};
-use super::messages::{Shared, opened, stop_reason};
+use super::dialects::{self, Content, HIDDEN};
+use super::messages::opened;
+use super::prompts::{Shared, stop_reason};
 use super::span::Span;
 use crate::base::{json, text};
 use crate::session::{Evidence, NotCaptured, Role, Usage};
 
-const CONTENT_IS_OFF: &str = "To capture it, set OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=SPAN_ONLY, or \
-    ENABLE_SENSITIVE_DATA=true for Agent Framework, and leave TRACELOOP_TRACE_CONTENT and OPENINFERENCE_HIDE_* unset.";
+const CONTENT_IS_OFF: &str = "To capture it, set OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=SPAN_ONLY and \
+    OTEL_SEMCONV_STABILITY_OPT_IN=gen_ai_latest_experimental, or ENABLE_SENSITIVE_DATA=true for Agent Framework, and \
+    leave TRACELOOP_TRACE_CONTENT and OPENINFERENCE_HIDE_* unset.";
 const TOO_MANY_ATTRIBUTES: &str = "The tracer dropped attributes. Raise OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT.";
 const TOO_LONG: &str = "The tracer cut a text short. Raise OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT.";
 
@@ -20,7 +22,8 @@ pub fn key(trace: &str, span: &str) -> String {
     format!("{trace}/{span}")
 }
 
-fn usage(span: &Span, stated: Usage) -> Usage {
+fn usage(span: &Span, of_the_reply: Usage) -> Usage {
+    let stated = Some(dialects::langfuse_usage(span)).filter(|it| it.input_tokens.is_some()).unwrap_or(of_the_reply);
     let tokens = |keys: &[&str]| count(span.get(keys));
     let input = ["gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens", "llm.token_count.prompt"];
     let output = ["gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens", "llm.token_count.completion"];
@@ -32,6 +35,7 @@ fn usage(span: &Span, stated: Usage) -> Usage {
     let written = [
         "gen_ai.usage.cache_creation.input_tokens",
         "gen_ai.usage.cache_creation_input_tokens",
+        "gen_ai.usage.cache_write.input_tokens",
         "llm.token_count.prompt_details.cache_write",
     ];
     let reasoning = [
@@ -50,14 +54,20 @@ fn usage(span: &Span, stated: Usage) -> Usage {
 }
 
 pub fn call(span: &Span, shared: &mut Shared) -> ModelCall {
-    let Content { prompt, reply, tools, is_cut_short } = dialects::content(span, shared);
-    let model = span.text(&["gen_ai.response.model", "llm.model_name", "gen_ai.request.model"]).unwrap_or_default();
+    let Content { prompt, reply, tools, is_cut_short, is_flattened } = dialects::content(span, shared);
+    let model = span
+        .text(&["gen_ai.response.model", "llm.model_name", "gen_ai.request.model", "langfuse.observation.model.name"])
+        .unwrap_or_default();
     let mut call = ModelCall::new(key(&span.trace, &span.id), model, prompt, tools);
     call.error = span.cause_of_failure();
-    let has_a_prompt = call.messages.iter().any(|it| it.role != Role::System);
+    let (mut said, clipped) = (call.messages.iter().filter(|it| it.role != Role::System), span.clipped_messages());
+    let lacks_a_prompt = said.clone().next().is_none() || said.any(|it| *it.text == *HIDDEN);
+    let is_in_the_reply = |key: &&str| key.contains("output") || key.contains("completion");
+    let (is_cut_short, has_lost_some) =
+        (is_cut_short || !clipped.is_empty(), is_flattened && span.has_dropped_attributes);
     let gaps = [
-        (!has_a_prompt || span.has_dropped_attributes || is_cut_short).then_some(NotCaptured::Prompt),
-        (reply.is_none() && call.error.is_none()).then_some(NotCaptured::Reply),
+        (lacks_a_prompt || has_lost_some || !clipped.iter().all(is_in_the_reply)).then_some(NotCaptured::Prompt),
+        (reply.is_none() && call.error.is_none() || clipped.iter().any(is_in_the_reply)).then_some(NotCaptured::Reply),
     ];
     call.remedy = match gaps.iter().any(Option::is_some) {
         true if span.has_dropped_attributes => Some(TOO_MANY_ATTRIBUTES),

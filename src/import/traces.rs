@@ -5,14 +5,15 @@ use std::collections::{BTreeMap, HashMap};
 
 use super::call::{ModelCall, Recorded, Tools};
 use super::dialects;
-use super::messages::Shared;
+use super::doubles::{Found, without_doubles};
+use super::prompts::Shared;
 use super::span::{Log, Span};
 use super::span_call::{self, ToolRun};
 use crate::session::NotCaptured;
 
 /// Spans that are each other's parents have no root.
 const DEEPEST: usize = 200;
-/// A double is looked for among so many calls that began just before, and a trace's run among so many runs.
+/// A trace's run is looked for among so many runs that began just before, and a tool's call among so many calls.
 const NEIGHBOURS: usize = 64;
 /// A trace that begins later than this after another has ended is no part of its run, in microseconds.
 const LONGEST_PAUSE: i64 = 300_000_000;
@@ -47,15 +48,6 @@ pub struct Traces {
     nodes: BTreeMap<Key, Node>,
     logs: HashMap<Key, Vec<Log>>,
     shared: Shared,
-}
-
-struct Found<'a> {
-    key: &'a Key,
-    node: &'a Node,
-    call: ModelCall,
-    session: Option<&'a str>,
-    /// The ids of the nearest.
-    ancestors: Vec<&'a str>,
 }
 
 impl Traces {
@@ -146,7 +138,14 @@ impl Traces {
         }
         call.agent = line.iter().find_map(|node| node.agent.clone());
         let ancestors = line.iter().take(4).map(|node| &*node.parent).collect();
-        Some(Found { key, node, call, ancestors, session: line.iter().rev().find_map(|node| node.session.as_deref()) })
+        Some(Found {
+            call,
+            trace: &key.0,
+            id: &key.1,
+            name: &node.name,
+            ancestors,
+            session: line.iter().rev().find_map(|node| node.session.as_deref()),
+        })
     }
 
     /// Each goes to the latest call before it that asked for it.
@@ -166,85 +165,43 @@ impl Traces {
         }
     }
 
-    /// A run has failed where the root of its last trace has. The deepest span that failed with it has the cause.
+    /// A run has failed where its root has, or an agent that its last call is in. The deepest span that failed with
+    /// that has the cause.
     fn add_endings(&self, runs: &mut [Recorded], places: &HashMap<&str, usize>) {
         let mut deepest = vec![0; runs.len()];
         for (key, node) in self.nodes.iter().filter(|(_, node)| node.error.is_some() || node.workflow.is_some()) {
             let Some(&place) = places.get(&*key.0) else { continue };
-            let (run, line) = (&mut runs[place], Vec::from_iter(self.line(key, node)));
+            let run = &mut runs[place];
             run.name = run.name.take().or_else(|| node.workflow.clone().filter(|_| node.parent.is_empty()));
-            let is_the_last = run.calls.last().is_some_and(|call| call.key.starts_with(&key.0));
-            let ends_it =
-                line.iter().all(|it| it.error.is_some()) && line.last().is_some_and(|it| it.parent.is_empty());
-            if is_the_last && ends_it && line.len() > deepest[place] {
+            let last = run.calls.last().and_then(|call| call.key.strip_prefix(&key.0)?.strip_prefix('/'));
+            let Some(last) = last.and_then(|id| self.nodes.get(&(key.0.clone(), id.to_owned()))) else { continue };
+            let (line, around) = (Vec::from_iter(self.line(key, node)), Vec::from_iter(self.line(key, last)));
+            let is_around = |node: &Node| around.iter().any(|it| std::ptr::eq(*it, node));
+            let mut failed = line.iter().take_while(|it| it.error.is_some());
+            let ends_it = failed.any(|it| is_around(it) && (it.parent.is_empty() || matches!(it.kind, Kind::Agent(_))));
+            if ends_it && (is_around(node) || node.start >= last.start) && line.len() > deepest[place] {
                 (deepest[place], run.error) = (line.len(), node.error.clone());
             }
         }
     }
 }
 
-/// Two libraries may each trace one call. They are known by its id, or by its content and its time. One call inside
-/// another is not enough, since some tracers put the later calls there.
-fn is_a_double(one: &Found<'_>, other: &Found<'_>) -> bool {
-    let (calls, times) = ([&one.call, &other.call], one.call.time.zip(other.call.time));
-    let has_the_same_id = one.call.reply_id.as_ref().zip(other.call.reply_id.as_ref()).map(|(one, other)| one == other);
-    let overlap = times.is_some_and(|(one, other)| one.0 <= other.1 && other.0 <= one.1);
-    if !overlap || has_the_same_id == Some(false) || calls.iter().all(|call| call.senders.is_some()) {
-        return false;
-    }
-    let is_nested = one.ancestors.contains(&&*other.key.1) || other.ancestors.contains(&&*one.key.1);
-    let [tokens, their_tokens] = calls.map(|call| call.answer.usage.input_tokens);
-    let is_empty = calls.iter().any(|call| !call.has_said_something());
-    if is_nested && (has_the_same_id.is_some() || is_empty || tokens.is_some() && tokens == their_tokens) {
-        return true;
-    }
-    let [content, their_content] = calls.map(|call| {
-        let names = Vec::from_iter(call.answer.tool_calls.iter().map(|it| &it.name));
-        // A reply names the model with its date.
-        let model = call.model.rsplit('/').next().unwrap_or_default().split("-20").next();
-        (&call.answer.text, names, model, call.messages.last().map(|message| (message.role, &message.text)))
-    });
-    // One library gives all its calls one name, and two of those may well be alike.
-    (is_nested || one.node.name != other.node.name)
-        && (has_the_same_id.is_some() || !is_empty && content == their_content)
-}
-
-/// The copy with content and an agent stays, and takes what it lacks from the other.
-fn without_doubles(calls: Vec<Found<'_>>) -> Vec<Found<'_>> {
-    let mut kept = Vec::<Found<'_>>::new();
-    for mut found in calls {
-        let Some(first) = kept.iter_mut().rev().take(NEIGHBOURS).find(|other| is_a_double(other, &found)) else {
-            kept.push(found);
-            continue;
-        };
-        let worth = |it: &Found<'_>| (it.call.is_captured(), it.call.agent.is_some());
-        if worth(&found) > worth(first) {
-            std::mem::swap(first, &mut found);
-        }
-        first.call.agent = first.call.agent.take().or(found.call.agent);
-        if first.call.answer.usage.input_tokens.is_none() {
-            first.call.answer.usage = found.call.answer.usage;
-        }
-    }
-    kept
-}
-
 /// A trace goes on from a run whose session it has, or whose last words are in its first prompt. Also gives the place
 /// of each trace's run.
 fn joined(calls: Vec<Found<'_>>) -> (Vec<Recorded>, HashMap<&str, usize>) {
     let (mut runs, mut by_trace, mut by_session) = (Vec::<Recorded>::new(), HashMap::new(), HashMap::new());
-    for Found { key: (trace, _), node, call, session, .. } in calls {
+    for Found { trace, call, session, .. } in calls {
         let goes_on_from = |run: &Recorded| {
             // The clocks of two processes may differ a little.
-            let pause = |last: &ModelCall| Some(node.start.saturating_sub(last.time?.1).saturating_add(1000));
+            let pause = |last: &ModelCall| Some(call.time?.0.saturating_sub(last.time?.1).saturating_add(1000));
             let is_just_before = |last: &&ModelCall| pause(last).is_some_and(|it| (0..LONGEST_PAUSE).contains(&it));
             run.calls.iter().rev().take(4).filter(is_just_before).any(|last| has_the_reply_of(&call, last))
         };
-        let known = by_trace.get(&**trace).or_else(|| by_session.get(session?)).copied();
+        let known = by_trace.get(trace).or_else(|| by_session.get(session?)).copied();
         let quoted = || (0..runs.len()).rev().take(NEIGHBOURS).find(|index| goes_on_from(&runs[*index]));
         let index = known.or_else(quoted).unwrap_or(runs.len());
-        runs.extend((index == runs.len()).then(|| Recorded { id: trace.clone(), ..Recorded::default() }));
-        by_trace.insert(&**trace, index);
+        runs.extend((index == runs.len()).then(|| Recorded { id: trace.to_owned(), ..Recorded::default() }));
+        by_trace.insert(trace, index);
         by_session.extend(session.map(|session| (session, index)));
         runs[index].calls.push(call);
     }

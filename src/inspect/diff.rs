@@ -1,6 +1,6 @@
 //! How two handoffs, branches or runs differ. Handoffs are paired by their place in the flow, never by id.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 use similar::{Algorithm, DiffOp};
 
-use crate::base::json;
+use crate::base::{json, text};
 use crate::session::{Branch, Handoff, HandoffId, Message, Role, Run, Standing};
 
 /// After this, an alignment settles for a coarser answer.
@@ -85,15 +85,17 @@ impl Diff {
         let [before, after] = [&old, &new].map(|line| {
             line.run.history_of(line.branch).filter(|(_, standing)| !standing.is_replaced()).collect::<Vec<_>>()
         });
+        let is_by_links = [&old, &new].iter().any(|line| !line.run.driver().follows_a_pipeline());
+        let [old_keys, new_keys] = [&old, &new].map(|line| turn_keys(line, is_by_links));
         let mut by_turn: HashMap<&str, (&Handoff, &Standing)> =
-            after.iter().map(|&it| (it.0.turn_id.as_str(), it)).collect();
+            after.iter().map(|&it| (&*new_keys[&it.0.id], it)).collect();
         let alone = |handoff: &Handoff, ids| {
             let pair = Pair { ids, agent: handoff.slot.agent.clone(), ..Pair::default() };
             ((handoff.step, handoff.place.clone()), pair)
         };
         let mut pairs = Vec::new();
         for (old, old_standing) in before {
-            let Some((new, new_standing)) = by_turn.remove(old.turn_id.as_str()) else {
+            let Some((new, new_standing)) = by_turn.remove(&*old_keys[&old.id]) else {
                 pairs.push(alone(old, [Some(old.id), None]));
                 continue;
             };
@@ -103,7 +105,7 @@ impl Diff {
             pair.changes.extend(change("decision", "", Some(fate(old_standing)), Some(fate(new_standing))));
             pairs.push(((old.step, old.place.clone()), pair));
         }
-        let unpaired = after.iter().filter(|(new, _)| by_turn.contains_key(new.turn_id.as_str()));
+        let unpaired = after.iter().filter(|(new, _)| by_turn.contains_key(&*new_keys[&new.id]));
         pairs.extend(unpaired.map(|(new, _)| alone(new, [None, Some(new.id)])));
         pairs.sort_by(|(one, _), (other, _)| one.cmp(other));
 
@@ -112,6 +114,21 @@ impl Diff {
         fields("input", String::new(), Some(&before), Some(&after), &mut inputs);
         Self { labels: [old.label, new.label], inputs, pairs: pairs.into_iter().map(|(_, pair)| pair).collect() }
     }
+}
+
+/// What a handoff is paired by. An app's arms finish in any order, so there it is the agent and its senders.
+fn turn_keys(line: &DiffSide<'_>, is_by_links: bool) -> HashMap<HandoffId, String> {
+    let (mut keys, mut by_turn, mut counts) = (HashMap::<_, String>::new(), HashMap::new(), HashMap::<_, usize>::new());
+    for (handoff, _) in line.run.history_of(line.branch) {
+        let by_links = || {
+            let senders = BTreeSet::from_iter(handoff.slot.inputs.iter().filter_map(|id| keys.get(id)));
+            let key = text::fingerprint(&format!("{} {senders:?}", handoff.slot.agent));
+            format!("{key} {}", counts.entry(key.clone()).and_modify(|count| *count += 1).or_default())
+        };
+        let key = if is_by_links { by_turn.entry(&handoff.turn_id).or_insert_with(by_links) } else { &handoff.turn_id };
+        keys.insert(handoff.id, key.clone());
+    }
+    keys
 }
 
 fn change(part: &'static str, field: &str, before: Option<Value>, after: Option<Value>) -> Option<Change> {
@@ -149,7 +166,11 @@ fn pair(old: &Handoff, new: &Handoff) -> Pair {
         };
         changes.extend(change("check", &check.name, result(old), result(new)));
     }
-    changes.extend(change("route", "", Some(old.receivers().into()), Some(new.receivers().into())));
+    let [before, after] = [old, new].map(|handoff| BTreeSet::from_iter(&handoff.to));
+    let is_only_in_another_order =
+        old.onward.app && old.to != new.to && old.to.len() == new.to.len() && before == after;
+    let route = change("route", "", Some(old.receivers().into()), Some(new.receivers().into()));
+    changes.extend(route.filter(|_| !is_only_in_another_order));
 
     let mut notes = Vec::new();
     let [before, after] = [old, new].map(|handoff| handoff.answer.as_ref());

@@ -29,6 +29,12 @@ pub fn first_words(handoff: &Handoff) -> String {
             first_words_of_text(handoff.span.clone().and_then(|span| reply.text.get(span)).unwrap_or_default())
         }
         (Some(payload), _) => first_words_of_json(payload),
+        (None, Some(reply))
+            if let Some(error) =
+                handoff.answer.as_ref().and_then(|it| it.error()).filter(|_| reply.text.is_empty()) =>
+        {
+            first_words_of_text(&error.message)
+        }
         (None, reply) => first_words_of_text(reply.map_or("", |reply| &reply.text)),
     }
 }

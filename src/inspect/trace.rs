@@ -125,6 +125,10 @@ fn from_a_tool(hop: Hop, handoff: &Handoff, phrase: &Phrase) -> Hop {
 }
 
 impl Step<'_> {
+    pub fn is_captured(&self) -> bool {
+        self.handoff.answer.as_ref().is_none_or(|call| call.is_captured())
+    }
+
     /// What its receivers may have from it.
     fn had(&self, run: &Run) -> &Match {
         let is_in_history = run.driver().passes_history_on() && self.prompt.presence > self.payload.presence;
@@ -177,6 +181,18 @@ fn keep_only_losses(run: &Run, steps: &mut [Step<'_>], places: &HashMap<HandoffI
         Vec::from_iter(inputs.filter_map(|input| places.get(input)))
             .into_iter()
             .for_each(|it| is_had_later[*it] = true);
+    }
+}
+
+/// A call that was not captured may have had the phrase, so it is not said to be lost there, or on the way to or from it.
+fn blame_nothing_unseen(steps: &mut [Step<'_>], places: &HashMap<HandoffId, usize>) {
+    let is_unseen = Vec::from_iter(steps.iter().map(|step| !step.is_captured()));
+    for index in 0..steps.len() {
+        let senders = steps[index].handoff.slot.inputs.iter().filter_map(|id| places.get(id).copied());
+        let ends = Vec::from_iter(senders.chain([index]));
+        if ends.iter().any(|end| is_unseen[*end]) {
+            ends.into_iter().for_each(|end| steps[end].hops.retain(|hop| hop.fate == Fate::Added));
+        }
     }
 }
 
@@ -257,6 +273,7 @@ impl<'a> Trace<'a> {
             steps.push(Step { handoff, replaced: standing.is_replaced(), prompt, output, payload, hops });
         }
         keep_only_losses(run, &mut steps, &places, &phrase);
+        blame_nothing_unseen(&mut steps, &places);
         Ok(Self { text: text.to_owned(), input, steps })
     }
 

@@ -68,6 +68,9 @@ impl Trace<'_> {
                 report.line(TextStyle::Good, format!("It reaches the last payload, {}.", last.handoff.id));
             }
             _ if self.hops().next().is_some() || self.input.presence == Presence::Present => {}
+            _ if !self.steps.iter().all(|step| step.is_captured()) => {
+                report.line(TextStyle::Warn, "It is not in what was captured.");
+            }
             _ => drop(report.line(TextStyle::Warn, "It is in no input and no forwarded handoff, in these words.")),
         }
 
@@ -80,6 +83,10 @@ impl Trace<'_> {
             let (handoff, muted) = (step.handoff, step.replaced);
             let note = if muted { " (replaced)" } else { "" };
             let name = format!("{} {}{note}", handoff.id, text::excerpt(&handoff.slot.agent, 20));
+            let cell = |found: &Match, muted| match found.presence != Presence::Present && !step.is_captured() {
+                true => (TextStyle::Muted, "? not captured".into()),
+                false => cell(found, muted),
+            };
             let asked = |finding| if handoff.answer.is_some() { cell(finding, muted) } else { blank() };
             let name = (if muted { TextStyle::Muted } else { TextStyle::Plain }, name);
             steps.push(vec![name, asked(&step.prompt), asked(&step.output), cell(&step.payload, muted)]);

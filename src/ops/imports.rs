@@ -47,6 +47,8 @@ pub struct RunSummary {
     pub id: String,
     pub started: Option<Timestamp>,
     pub calls: usize,
+    /// Of those, how many have their prompt and their reply.
+    pub captured: usize,
     pub agents: Vec<String>,
     pub opening: String,
     /// Such as `1 fault · 2 hints`.
@@ -65,6 +67,7 @@ impl RunSummary {
             id: recorded.id.clone(),
             started: recorded.started().and_then(|start| Timestamp::from_microsecond(start).ok()),
             calls: run.total.calls,
+            captured: run.calls.values().filter(|call| call.is_captured()).count(),
             agents: run.by_agent.iter().map(|(agent, _)| agent.clone()).collect(),
             opening: inspect::opening_of(run.handoffs.values().map(|handoff| &**handoff)),
             tally: found.tally(),
@@ -85,24 +88,29 @@ impl RunSummary {
 
     /// A heading, and a line for each.
     pub fn table(all: &[Self]) -> Report {
-        let heading = ["run", "id", "started", "calls", "findings", "agents", "first words"];
+        let heading = ["run", "started", "calls", "findings", "first words", "agents", "id"];
         let rows = all.iter().map(|run| {
-            let found = run.has_failed.then(|| "failed".to_owned()).into_iter().chain(run.tally.clone());
+            let found = run
+                .has_failed
+                .then(|| "failed".to_owned())
+                .into_iter()
+                .chain(run.tally.clone())
+                .chain((run.captured < run.calls).then(|| "not captured".into()));
             let style = if run.has_a_fault || run.has_failed { TextStyle::Bad } else { TextStyle::Warn };
             vec![
                 (TextStyle::Plain, run.number.to_string()),
-                (TextStyle::Muted, run.id.chars().take(SHOWN_OF_AN_ID).collect()),
                 (TextStyle::Plain, run.started.map(clock::local_time).unwrap_or_default()),
                 (TextStyle::Plain, run.calls.to_string()),
                 (style, text::join(found, " · ")),
+                (TextStyle::Plain, text::excerpt(&run.opening, 36)),
                 (TextStyle::Plain, text::excerpt(&run.agents.join(", "), 28)),
-                (TextStyle::Plain, run.opening.clone()),
+                (TextStyle::Muted, run.id.chars().take(SHOWN_OF_AN_ID).collect()),
             ]
         });
         let mut rows =
             Vec::from_iter([heading.map(|it| (TextStyle::Heading, it.to_owned())).to_vec()].into_iter().chain(rows));
         // A list of messages has no id and no time.
-        for column in [2, 1] {
+        for column in [6, 1] {
             if rows.iter().skip(1).all(|row| row[column].1.is_empty()) {
                 rows.iter_mut().for_each(|row| _ = row.remove(column));
             }

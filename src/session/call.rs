@@ -155,7 +155,7 @@ impl NotCaptured {
         match self {
             Self::Prompt => Some("The prompt was not captured, or not all of it."),
             Self::Request | Self::System | Self::Tools => None,
-            Self::Reply => Some("The reply was not captured."),
+            Self::Reply => Some("The reply was not captured, or not all of it."),
         }
     }
 }

@@ -67,7 +67,8 @@ impl FileKind {
         let mut start = Vec::new();
         let read = File::open(path).and_then(|file| file.take(PEEK as u64).read_to_end(&mut start));
         read.map_err(|error| access::failure(path, error))?;
-        Ok(!Self::is_named_in(&start) && !start.is_empty())
+        let is_an_empty_session = start.is_empty() && path.extension().is_some_and(|it| it == "jsonl");
+        Ok(!Self::is_named_in(&start) && !is_an_empty_session)
     }
 
     /// Whether a file that was found in a folder is a session, or may be a spoiled one. Most need be neither.

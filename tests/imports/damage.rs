@@ -31,6 +31,18 @@ fn a_byte_order_mark_crlf_and_other_indentation_give_the_same_run() {
 }
 
 #[test]
+fn lines_that_end_in_a_carriage_return_or_are_joined_into_a_list_give_the_same_run() {
+    let (sandbox, _) = with_samples();
+    for name in ["genai.jsonl", "list-langchain.jsonl"].into_iter().chain(TRANSCRIPTS) {
+        let (expected, lines) = (sandbox.show(name), sandbox.lines(name));
+        for text in [lines.join("\r"), lines.join(",\n"), format!("[\n{}\n]", lines.join(",\n"))] {
+            sandbox.write(name, text);
+            assert_eq!(sandbox.show(name), expected, "{name}");
+        }
+    }
+}
+
+#[test]
 fn a_broken_line_is_counted_and_the_rest_is_kept() {
     let (sandbox, _) = with_samples();
     for name in ["genai.jsonl", "list-langchain.jsonl"].into_iter().chain(TRANSCRIPTS) {

@@ -61,3 +61,23 @@ fn a_key_is_masked_a_rejection_and_a_scripted_reply_stay_so_and_no_file_is_overw
     let first = &sandbox.show("t.json")["handoffs"][0];
     assert_eq!([&first["verdict"], &first["source"]], ["fail", "scripted"]);
 }
+
+#[test]
+fn results_that_an_app_sent_in_one_message_are_one_each() {
+    let sandbox = Sandbox::new(&["Both are mild."]);
+    let (proxy, client) = sandbox.proxy("");
+    let result =
+        |id: &str| serde_json::json!({"type": "tool_result", "tool_use_id": id, "content": format!("{id}: 9 C")});
+    let content = [result("Oslo"), result("Bern"), serde_json::json!({"type": "text", "text": "Be brief."})];
+    client
+        .post("messages", &serde_json::json!({"model": "m", "messages": [{"role": "user", "content": content}]}))
+        .answer();
+    proxy.end().exits(0);
+    sandbox.run("export s.jsonl --format otlp --output t.json").exits(0);
+    let prompt = sandbox.show("t.json")["handoffs"][0]["prompt"].as_array().unwrap().clone();
+    assert_eq!(
+        Vec::from_iter(prompt.iter().map(|it| it["content"].as_str().unwrap())),
+        ["Oslo: 9 C", "Bern: 9 C", "Be brief."]
+    );
+    assert_eq!(sandbox.read("t.json").matches(r#"\"role\":\"tool\""#).count(), 2);
+}

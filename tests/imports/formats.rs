@@ -38,6 +38,8 @@ fn content_that_is_in_logs_joins_its_spans_and_without_it_nothing_passes_or_is_f
     sandbox.run("import apart/logs.jsonl apart/spans.jsonl --session s.jsonl").exits(0);
     sandbox.run("trace s.jsonl 'return window'").exits(0).prints("writer");
     assert_eq!(graph(&sandbox.show("s.jsonl")), THE_RUN);
+    sandbox.run("import apart/spans.jsonl apart/logs.txt --session t.jsonl").exits(0);
+    sandbox.run("diff s.jsonl t.jsonl --exit-code").exits(0);
     sandbox.run("show apart/logs.jsonl").exits(2).reports("has only log records");
 
     let ran = sandbox.run("show apart/spans.jsonl --json").exits(0).reports("CAPTURE_MESSAGE_CONTENT=SPAN_ONLY");
@@ -62,6 +64,22 @@ fn a_clipped_prompt_names_its_limit_and_is_no_finding() {
         .prints("No findings in 2 calls")
         .reports("OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT");
 
+    let with_input = |text: &str, input: &str| {
+        let attribute = json!({"key": "input.value", "value": {"stringValue": input}});
+        let kind = r#"{"key":"openinference.span.kind","value":{"stringValue":"LLM"}}"#;
+        text.replace(kind, &format!("{attribute},{kind}"))
+    };
+    let request = json!({"messages": [{"role": "user", "content": "The whole request is still here"}]});
+    sandbox.write("clipped.jsonl", with_input(&sandbox.read("clipped.jsonl"), &request.to_string()));
+    assert_eq!(sandbox.show("clipped.jsonl")["handoffs"][1]["prompt"], request["messages"]);
+
+    let facts = "Facts: Order 5831 is inside the return window, so the kettle can go back for free.";
+    let text = sandbox.read("openinference.jsonl").replace(facts, &facts[..30]);
+    sandbox.write("short.jsonl", with_input(&text, &request.to_string()[..30]));
+    let ran =
+        sandbox.run("trace short.jsonl 'for free'").exits(0).reports("VALUE_LENGTH_LIMIT").prints("? not captured");
+    assert!(!ran.out.contains("Dropped"), "{}", ran.out);
+
     sandbox.change("genai.jsonl", r#"postage. ☕\"}]}]"#, "post");
     sandbox.run("check genai.jsonl").exits(0).reports("OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT");
 }
@@ -73,9 +91,11 @@ fn a_run_fails_with_its_root_and_for_the_deepest_cause() {
         let name = format!(r#""name":"{name}","#);
         sandbox.change("genai.jsonl", &name, &format!(r#"{name}"status":{{"code":2,"message":"{why}"}},"#));
     };
-    failing("invoke_agent writer", "no disk space for the letter");
+    failing("invoke_agent clerk", "another agent has made up for this");
     assert_eq!(sandbox.show("genai.jsonl")["status"], "finished");
     failing("returns", "an agent has failed");
+    assert_eq!(sandbox.show("genai.jsonl")["error"], "an agent has failed");
+    failing("invoke_agent writer", "no disk space for the letter");
     assert_eq!(sandbox.show("genai.jsonl")["error"], "no disk space for the letter");
 }
 
@@ -199,4 +219,59 @@ fn a_transcript_is_not_blamed_for_what_its_program_never_sent_or_has_not_finishe
         (findings(&report), agents(&report), &report["status"]),
         (vec![], "main main main".into(), &json!("finished"))
     );
+}
+
+#[test]
+fn a_recording_that_lacks_a_body_still_has_the_call() {
+    let (sandbox, _) = with_samples();
+    let mut archive: Value = serde_json::from_str(&sandbox.read("recording.har")).unwrap();
+    archive["log"]["entries"][1]["request"]["postData"].take();
+    archive["log"]["entries"][3]["response"]["content"].take();
+    sandbox.write("recording.har", archive.to_string());
+    let report = sandbox.run("show recording.har --json").exits(0).reports("2 of 3 calls was not captured").json();
+    let lacking = [0, 1, 2].map(|index| report["calls"][index]["not_captured"].clone());
+    assert_eq!(
+        (lacking, &report["status"]),
+        ([json!(["prompt", "tools"]), Value::Null, json!(["reply"])], &json!("finished"))
+    );
+}
+
+#[test]
+fn what_a_framework_adds_to_its_messages_is_no_call_and_a_transfer_names_who_speaks() {
+    let sandbox = Sandbox::new(&[]);
+    let call = |name: &str| json!({"id": name, "name": name, "arguments": "{}"});
+    let result = json!([{"call_id": "find", "name": "find", "content": "Found it"}]);
+    let team = json!({"agent_states": {"manager": {"message_thread": [
+        {"type": "TextMessage", "source": "user", "content": "Find it"},
+        {"type": "ToolCallRequestEvent", "source": "clerk", "content": [call("find")]},
+        {"type": "ToolCallExecutionEvent", "source": "clerk", "content": result},
+        {"type": "ToolCallSummaryMessage", "source": "clerk", "content": "Found it", "tool_calls": [call("find")], "results": result},
+        {"type": "TextMessage", "source": "writer", "content": "Here it is"},
+    ]}}});
+    let supervised = json!([
+        {"type": "human", "content": "Find it"},
+        {"type": "ai", "name": "clerk", "content": "Found it"},
+        {"type": "ai", "name": "clerk", "content": "Transferring back", "response_metadata": {"__is_handoff_back": true}},
+        {"type": "ai", "name": "writer", "content": "Here it is"},
+    ]);
+    let items = json!([
+        {"role": "user", "content": "Find it"},
+        {"type": "function_call", "call_id": "c", "name": "transfer_to_writer", "arguments": "{}"},
+        {"type": "function_call_output", "call_id": "c", "output": "Done"},
+        {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": "Here it is"}]},
+    ]);
+    let pydantic = json!([
+        {"kind": "request", "instructions": "You are Clerk.", "parts": [{"part_kind": "user-prompt", "content": "Find it"}]},
+        {"kind": "response", "parts": [{"part_kind": "tool-call", "tool_name": "find", "tool_call_id": "c", "args": {}}]},
+        {"kind": "request", "parts": [{"part_kind": "tool-return", "tool_name": "find", "tool_call_id": "c", "content": "Yes"}]},
+        {"kind": "response", "parts": [{"part_kind": "text", "content": "Here it is"}]},
+    ]);
+    for (list, expected) in
+        [(team, "clerk writer"), (supervised, "clerk writer"), (items, "app writer"), (pydantic, "clerk clerk")]
+    {
+        sandbox.write("list.json", list.to_string());
+        let report = sandbox.show("list.json");
+        assert_eq!((agents(&report), findings(&report)), (expected.into(), vec![]));
+        assert_eq!(report["output"], json!({"text": "Here it is"}));
+    }
 }

@@ -18,7 +18,7 @@ fn they_are_listed_and_picked_by_number_or_by_id() {
     let sandbox = with_three_runs();
     let listed = sandbox.run("show all.jsonl").exits(0).prints("3 runs. --run ID picks one.");
     let second = listed.out.lines().nth(2).unwrap();
-    for part in ["2    2a2a2a2a  2026-09-2", "1 fault", "clerk, writer", "My kettle from order 5831 hums"] {
+    for part in ["2    2026-09-2", "2a2a2a2a", "1 fault", "clerk, writer", "My kettle from order 5831 hums"] {
         assert!(second.contains(part), "{second}");
     }
     assert_eq!(
@@ -45,4 +45,21 @@ fn traces_of_one_session_are_one_run() {
         r#""attributes":[{"key":"session.id","value":{"stringValue":"s"}}]"#,
     );
     assert_eq!(sandbox.show("all.jsonl")["totals"]["calls"], 9);
+}
+
+#[test]
+fn arms_that_finish_in_another_order_make_no_difference() {
+    let (sandbox, _) = with_samples();
+    let lines = sandbox.lines("langsmith.jsonl");
+    let arm = |end: &str| {
+        let arm = lines[2].replace("writer:1", "critic:1").replace("You are Writer", "You are Critic");
+        arm.replace("000000000000000c", "00000000000000cc").replace("1790000009000", end)
+    };
+    sandbox.write("a.jsonl", format!("{}\n{}", lines.join("\n"), arm("1790000008000")));
+    sandbox.write("b.jsonl", format!("{}\n{}", lines.join("\n"), arm("1790000009500")));
+    assert_eq!(
+        ["a.jsonl", "b.jsonl"].map(|it| agents(&sandbox.show(it))),
+        ["clerk clerk critic writer", "clerk clerk writer critic"]
+    );
+    sandbox.run("diff a.jsonl b.jsonl --exit-code").exits(0);
 }

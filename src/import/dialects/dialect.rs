@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use crate::import::call::Tools;
-use crate::import::messages::{Shared, prompt_in, reply_in};
+use crate::import::prompts::{Shared, prompt_in, reply_in};
 use crate::import::span::Span;
 use crate::protocol::{Answer, Message};
 
@@ -24,10 +24,15 @@ pub struct Content {
     pub tools: Tools,
     /// Whether JSON text that has a part of it ends early.
     pub is_cut_short: bool,
+    /// Whether the prompt is from many attributes, of which some may have been dropped.
+    pub is_flattened: bool,
 }
 
+/// What OpenInference puts in the place of a text.
+pub const HIDDEN: &str = "__REDACTED__";
+
 fn is_hidden(value: &Value) -> bool {
-    *value == "__REDACTED__" || value.as_object().is_some_and(|fields| fields.is_empty())
+    *value == HIDDEN || value.as_object().is_some_and(|fields| fields.is_empty())
 }
 
 /// Where content is off, only a message's role may be left.
@@ -47,6 +52,7 @@ impl Content {
             prompt: if input_is_there { shared.all(&prompt_in(input)) } else { Vec::new() },
             reply: output_is_there.then(|| reply_in(output)),
             tools: None,
+            is_flattened: false,
             is_cut_short: is_cut(input) || is_cut(output),
         }
     }
@@ -56,6 +62,7 @@ impl Content {
         Self {
             prompt: if prompt.iter().any(has_content) { shared.all(&prompt) } else { Vec::new() },
             reply: reply.iter().any(has_content).then(|| reply_in(&reply.into())),
+            is_flattened: true,
             ..Self::default()
         }
     }
@@ -70,9 +77,10 @@ impl Content {
             return self;
         }
         let other = other();
-        let prompt = if self.prompt.is_empty() { other.prompt } else { self.prompt };
+        let (prompt, is_flattened) =
+            if self.prompt.is_empty() { (other.prompt, other.is_flattened) } else { (self.prompt, self.is_flattened) };
         let reply = self.reply.or(other.reply);
         let is_cut_short = (self.is_cut_short || other.is_cut_short) && (prompt.is_empty() || reply.is_none());
-        Self { prompt, reply, tools: self.tools.or(other.tools), is_cut_short }
+        Self { prompt, reply, tools: self.tools.or(other.tools), is_cut_short, is_flattened }
     }
 }

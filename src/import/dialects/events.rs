@@ -3,7 +3,8 @@
 use serde_json::{Value, json};
 
 use super::dialect::{Content, Dialect};
-use crate::import::messages::{Shared, opened};
+use crate::import::messages::opened;
+use crate::import::prompts::Shared;
 use crate::import::span::{Attributes, Span};
 
 pub const DIALECT: Dialect = Dialect { is_a_call: |_| None, agent: |_| None, content };

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::dialect::{Content, Dialect};
-use crate::import::messages::Shared;
+use crate::import::prompts::Shared;
 use crate::import::span::Span;
 use crate::session::Role;
 

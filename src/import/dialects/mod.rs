@@ -9,10 +9,11 @@ mod langfuse;
 mod openinference;
 mod openllmetry;
 
-pub use dialect::Content;
 use dialect::Dialect;
+pub use dialect::{Content, HIDDEN};
+pub use langfuse::usage as langfuse_usage;
 
-use super::messages::Shared;
+use super::prompts::Shared;
 use super::span::Span;
 
 const KINDS: [&str; 5] = [

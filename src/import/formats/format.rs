@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::base::{Progress, text};
 use crate::import::call::{LONGEST_HISTORY, Recorded};
-use crate::import::documents::{File, bytes_of};
+use crate::import::documents::{Documents, File, bytes_of};
 use crate::import::traces::Traces;
 use crate::session::Stamp;
 
@@ -25,15 +25,17 @@ pub enum Reader {
 impl Format {
     /// Gives whether the file is in this format.
     pub fn read(&self, file: &File<'_>, collected: &mut Collected) -> bool {
-        match self.reader {
-            Reader::OfBytes(read) => read(file, collected),
-            Reader::OfDocuments { is_it, read } if file.documents().all.iter().any(is_it) => {
-                collected.note_broken(file.path, &file.documents().broken);
-                read(&file.documents().all, file.path, collected);
-                true
-            }
-            Reader::OfDocuments { .. } => false,
-        }
+        let (is_it, read) = match self.reader {
+            Reader::OfBytes(read) => return read(file, collected),
+            Reader::OfDocuments { is_it, read } => (is_it, read),
+        };
+        let Documents { all, broken } = file.documents();
+        // `jq --slurp` makes one list of a file's lines.
+        let slurped = if let [Value::Array(lines)] = &all[..] { &lines[..] } else { &[] };
+        let Some(documents) = [&all[..], slurped].into_iter().find(|it| it.iter().any(is_it)) else { return false };
+        collected.note_broken(file.path, broken);
+        read(documents, file.path, collected);
+        true
     }
 }
 

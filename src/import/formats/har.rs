@@ -9,7 +9,7 @@ use super::format::{Format, Reader};
 use crate::base::json::items;
 use crate::base::words::hash;
 use crate::import::call::{Recorded, count, microseconds};
-use crate::import::messages::Shared;
+use crate::import::prompts::Shared;
 use crate::import::wire::Exchange;
 
 pub const FORMAT: Format = Format {

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::format::{Format, Reader};
 use crate::base::json::{self, items, one_or_more};
-use crate::import::call::{count, microseconds};
+use crate::import::call::microseconds;
 use crate::import::messages::{field, text_in};
 use crate::import::span::Span;
 
@@ -25,23 +25,14 @@ fn observations(document: &Value) -> impl Iterator<Item = &Value> {
 }
 
 fn span(observation: &Value) -> Span {
-    let usage = field(observation, &["usageDetails", "usage"]);
-    let tokens = |keys: &[&str]| count(field(usage, keys));
-    let cached = tokens(&["input_cached_tokens", "input_cache_read", "cache_read_input_tokens"]);
-    let reasoning = tokens(&["output_reasoning_tokens", "output_reasoning"]);
-    // Langfuse takes the counts that it knows out of `input` and `output`.
-    let with = |own: Option<u64>, apart: Option<u64>| own.map(|own| own.saturating_add(apart.unwrap_or(0)));
     let text = |key: &str| Some(&observation[key]).filter(|it| !it.is_null()).map(json::plain);
     let attributes = json!({
         "langfuse.observation.type": text_in(observation, &["type"]).to_lowercase(),
         "langfuse.observation.input": text("input"),
         "langfuse.observation.output": text("output"),
         "metadata": text("metadata"),
-        "gen_ai.response.model": observation["model"],
-        "gen_ai.usage.input_tokens": with(tokens(&["input"]), cached),
-        "gen_ai.usage.output_tokens": with(tokens(&["output"]), reasoning),
-        "gen_ai.usage.cache_read.input_tokens": cached.or(tokens(&["prompt_details.cache_read"])),
-        "gen_ai.usage.reasoning.output_tokens": reasoning.or(tokens(&["completion_details.reasoning"])),
+        "langfuse.observation.model.name": observation["model"],
+        "langfuse.observation.usage_details": field(observation, &["usageDetails", "usage"]),
     });
     let start = microseconds(&observation["startTime"]).unwrap_or(0);
     Span {

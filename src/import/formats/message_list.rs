@@ -6,9 +6,11 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::format::{Collected, Format, Reader};
-use crate::base::json::one_or_more;
+use crate::base::json::items;
+use crate::capture::handover;
 use crate::import::call::{LONGEST_HISTORY, ModelCall, Recorded, count};
-use crate::import::messages::{Said, Shared, field, prompt_in};
+use crate::import::messages::{Said, field};
+use crate::import::prompts::{Shared, prompt_in};
 use crate::session::{NotCaptured, Role, Usage};
 
 pub const FORMAT: Format = Format {
@@ -24,9 +26,16 @@ fn is_a_message(value: &Value) -> bool {
     is_langchains || has_a_sender && ["content", "parts", "tool_calls"].iter().any(|key| value.get(key).is_some())
 }
 
+/// The saved state of an AutoGen team has them with its manager.
+fn list_in(document: &Value) -> &Value {
+    let mut states = document["agent_states"].as_object().into_iter().flat_map(|states| states.values());
+    states.find_map(|state| state.get("message_thread")).or(document.get("llm_context")).unwrap_or(document)
+}
+
 fn is_a_list(document: &Value) -> bool {
+    let document = list_in(document);
     let list = document.get("messages").or(document.get("contents")).unwrap_or(document);
-    list.is_array() && one_or_more(list).iter().any(is_a_message)
+    items(list).any(is_a_message)
 }
 
 /// Each list is a run, and so are all the messages that stand alone.
@@ -34,7 +43,7 @@ fn read(documents: &[Value], _: &Path, collected: &mut Collected) {
     let (lists, alone): (Vec<_>, Vec<_>) = documents.iter().partition(|document| is_a_list(document));
     let alone = Value::from_iter(alone.into_iter().cloned());
     for list in lists.into_iter().chain([&alone]) {
-        collected.add_run(Recorded::of("", calls(list)));
+        collected.add_run(Recorded::of("", calls(list_in(list))));
     }
 }
 
@@ -42,17 +51,36 @@ fn read(documents: &[Value], _: &Path, collected: &mut Collected) {
 fn with_true_roles(all: &mut [Said]) {
     let mut spoken = all.iter_mut().filter(|it| it.role != Role::System && it.results.is_empty());
     let (Some(first), rest) = (spoken.next(), Vec::from_iter(spoken)) else { return };
-    let is_turned_round = first.role == Role::Assistant
-        && first.name.is_some()
-        && first.calls.is_empty()
-        && rest.iter().all(|it| it.name.is_some())
-        && rest.iter().any(|it| it.role == Role::User);
-    if is_turned_round || rest.iter().all(|it| it.role == Role::User) {
-        for said in rest.into_iter().filter(|it| it.name.is_some()) {
-            said.role = if said.name == first.name && said.calls.is_empty() { Role::User } else { Role::Assistant };
-        }
-        first.role = Role::User;
+    let is_the_asker = |it: &Said| it.name == first.name && it.name.is_some() && it.calls.is_empty();
+    let has_a_plain_reply =
+        rest.iter().any(|it| it.role == Role::Assistant && it.calls.is_empty() && !is_the_asker(it));
+    if has_a_plain_reply || !rest.iter().any(|it| it.role == Role::User && it.name.is_some() && !is_the_asker(it)) {
+        return;
     }
+    let mut speaker = None;
+    for said in rest.into_iter().rev() {
+        if !said.calls.is_empty() {
+            said.name = said.name.take().or(speaker.clone());
+            said.texts.retain(|text| text != "None");
+        } else if said.name.is_some() {
+            (said.role, speaker) = (if is_the_asker(said) { Role::User } else { Role::Assistant }, said.name.clone());
+        }
+    }
+    first.role = Role::User;
+}
+
+/// Where replies have no name, a transfer tells who speaks from there on.
+fn with_names_from_transfers(all: &mut [Said]) {
+    let mut speaker = None;
+    for said in all.iter_mut().filter(|it| it.role == Role::Assistant && it.name.is_none()) {
+        said.name.clone_from(&speaker);
+        let transfer = said.calls.iter().filter_map(handover).find(|it| !it.sender_goes_on);
+        speaker = transfer.map(|it| it.receiver).or(speaker);
+    }
+}
+
+fn fields_of(message: &Value) -> &Value {
+    message.get("kwargs").or(message.get("data")).unwrap_or(message)
 }
 
 /// AutoGen has events for much that no model wrote, and that no model is told.
@@ -62,8 +90,7 @@ fn is_an_event(message: &Value) -> bool {
 }
 
 fn usage(message: &Value) -> Option<Usage> {
-    let counts =
-        field(message.get("kwargs").or(message.get("data")).unwrap_or(message), &["models_usage", "usage_metadata"]);
+    let counts = field(fields_of(message), &["models_usage", "usage_metadata", "usage"]);
     Some(Usage {
         input_tokens: Some(count(field(counts, &["prompt_tokens", "input_tokens"]))?),
         output_tokens: count(field(counts, &["completion_tokens", "output_tokens"])),
@@ -73,18 +100,20 @@ fn usage(message: &Value) -> Option<Usage> {
 }
 
 /// A message of a model is a call whose prompt is what stands before it.
-fn calls(list: &Value) -> Vec<ModelCall> {
+pub fn calls(list: &Value) -> Vec<ModelCall> {
     let (mut history, mut calls, mut shared) = (Vec::<Arc<_>>::new(), Vec::<ModelCall>::new(), Shared::default());
     let (model, tools) = (list["model"].as_str().unwrap_or_default(), shared.tools(&list["tools"]));
     let messages = Vec::from_iter(prompt_in(list).into_iter().filter(|message| !is_an_event(message)));
     let mut all = Vec::from_iter(messages.iter().map(Said::of));
     with_true_roles(&mut all);
+    with_names_from_transfers(&mut all);
     // The type of the message before, if that was a part of a reply.
     let mut open = None::<&Value>;
     for (message, said) in messages.iter().zip(all) {
-        let (own, kind) = (said.messages(), &message["type"]);
-        // AutoGen repeats a tool's result, and announces a transfer or the end, as messages that no model wrote.
-        let is_a_notice = ["ToolCallSummaryMessage", "HandoffMessage", "StopMessage"].iter().any(|it| kind == it);
+        let (own, kind, fields) = (said.messages(), &message["type"], fields_of(message));
+        // Frameworks repeat a tool's result, and announce a transfer or the end, as messages that no model wrote.
+        let is_a_notice = ["ToolCallSummaryMessage", "HandoffMessage", "StopMessage"].iter().any(|it| kind == it)
+            || fields["response_metadata"]["__is_handoff_back"] == true;
         let is_a_reply = said.role == Role::Assistant && said.results.is_empty() && !is_a_notice;
         // Responses has an item for each part of one reply.
         let goes_on =
@@ -92,7 +121,6 @@ fn calls(list: &Value) -> Vec<ModelCall> {
         if calls.last().is_some_and(|last| last.messages.len() > LONGEST_HISTORY) {
             break;
         } else if is_a_reply && !goes_on {
-            let fields = message.get("kwargs").or(message.get("data")).unwrap_or(message);
             let named =
                 field(&fields["response_metadata"], &["model_name", "model"]).as_str().or(fields["model"].as_str());
             let call =

@@ -10,6 +10,7 @@ mod langfuse;
 mod message_list;
 mod otlp;
 mod protobuf;
+mod pydantic_ai;
 mod vcr;
 
 use std::path::Path;
@@ -21,7 +22,7 @@ use super::documents::File;
 use crate::base::Progress;
 
 /// The first that knows a file reads it.
-pub const ALL: [Format; 10] = [
+pub const ALL: [Format; 11] = [
     protobuf::FORMAT,
     otlp::FORMAT,
     console::FORMAT,
@@ -31,6 +32,7 @@ pub const ALL: [Format; 10] = [
     codex::FORMAT,
     har::FORMAT,
     vcr::FORMAT,
+    pydantic_ai::FORMAT,
     message_list::FORMAT,
 ];
 

@@ -20,7 +20,7 @@ pub const FORMAT: Format = Format { name: "OpenTelemetry", reader: Reader::OfByt
 
 static START: LazyLock<Option<Regex>> = LazyLock::new(|| {
     let keys = r#""(resource_?(?i:spans|logs)|batches)"\s*:\s*\["#;
-    Regex::new(&format!(r#"(?m-u)^(\xef\xbb\xbf)?[ \t]*\{{\s*("trace"\s*:\s*\{{\s*)?{keys}"#)).ok()
+    Regex::new(&format!(r#"(?m-u)^(\xef\xbb\xbf)?[ \t]*(\[\s*)?\{{\s*("trace"\s*:\s*\{{\s*)?{keys}"#)).ok()
 });
 
 #[derive(Default, Deserialize)]
@@ -60,7 +60,7 @@ struct Item {
     #[serde(alias = "parent_span_id")]
     parent_span_id: Value,
     #[serde(alias = "eventName", alias = "event_name")]
-    name: String,
+    name: Option<String>,
     #[serde(alias = "start_time_unix_nano")]
     start_time_unix_nano: Value,
     #[serde(alias = "end_time_unix_nano")]
@@ -134,11 +134,16 @@ fn span(item: Item) -> Span {
         trace: id(&item.trace_id),
         id: id(&item.span_id),
         parent: id(&item.parent_span_id),
-        name: item.name,
+        name: item.name.unwrap_or_default(),
         start: microseconds(&item.start_time_unix_nano),
         end: microseconds(&item.end_time_unix_nano),
         attributes: attributes(item.attributes),
-        events: item.events.into_iter().flatten().map(|it| (it.name, attributes(it.attributes))).collect(),
+        events: item
+            .events
+            .into_iter()
+            .flatten()
+            .map(|it| (it.name.unwrap_or_default(), attributes(it.attributes)))
+            .collect(),
         links: item.links.into_iter().flatten().map(link).collect(),
         error: has_failed.then(|| item.status["message"].as_str().unwrap_or_default().to_owned()),
         has_dropped_attributes: count(&item.dropped_attributes_count) > Some(0),
@@ -148,13 +153,19 @@ fn span(item: Item) -> Span {
 fn log(item: Item) -> Log {
     let (trace, span, body) = (id(&item.trace_id), id(&item.span_id), item.body.map(value).unwrap_or_default());
     let time = count(&item.time_unix_nano).filter(|it| *it > 0).or(count(&item.observed_time_unix_nano)).unwrap_or(0);
-    Log { trace, span, time, name: item.name, attributes: attributes(item.attributes), body }
+    Log { trace, span, time, name: item.name.unwrap_or_default(), attributes: attributes(item.attributes), body }
 }
 
 fn read(file: &File<'_>, collected: &mut Collected) -> bool {
     let is_it = START.as_ref().is_some_and(|start| start.is_match(file.bytes));
     let Some(text) = is_it.then(|| file.text()).flatten() else { return false };
-    let Documents::<Request<'_>> { all, mut broken } = documents::json(text);
+    let Documents::<Request<'_>> { all, mut broken } = match text.trim_start().strip_prefix('[').map(str::trim_start) {
+        Some(first) if first.starts_with('{') => {
+            let Documents::<Vec<_>> { all, broken } = documents::json(text);
+            Documents { all: all.into_iter().flatten().collect(), broken }
+        }
+        _ => documents::json(text),
+    };
     if all.is_empty() {
         return false;
     }

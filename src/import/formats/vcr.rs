@@ -6,14 +6,21 @@ use serde_json::Value;
 use super::format::{Format, Reader};
 use crate::base::json::items;
 use crate::import::call::{Recorded, count};
-use crate::import::messages::{Shared, field};
+use crate::import::messages::field;
+use crate::import::prompts::Shared;
 use crate::import::wire::Exchange;
 
 pub const FORMAT: Format = Format {
     name: "VCR",
     reader: Reader::OfDocuments {
         is_it: |document| document["interactions"].is_array(),
-        read: |documents, _, collected| {
+        read: |documents, path, collected| {
+            let all = documents.iter().flat_map(|it| items(&it["interactions"])).map(exchange);
+            let broken = Vec::from_iter((1..).zip(all).filter(|(_, it)| it.is_none()).map(|(number, _)| number));
+            broken
+                .first()
+                .into_iter()
+                .for_each(|first| collected.note(path, broken.len(), &format!("at interaction {first}")));
             let (all, mut shared) = (documents.iter().flat_map(|it| items(&it["interactions"])), Shared::default());
             let calls =
                 all.enumerate().filter_map(|(index, interaction)| exchange(interaction)?.call(index, &mut shared));

@@ -31,6 +31,7 @@ pub fn plan(here: &Selection<'_>, command: Command) -> Result<Intent> {
         return idle().and(plan);
     }
     Ok(match command {
+        Save if here.run.start.imported.is_some() => return Err(driver.why_no_pipeline()),
         Save => here.target().map(|_| Intent::Ask(Question::SavePath { replacing: None }))?,
         Trace => here.target().map(|_| Intent::Ask(Question::Trace))?,
         Diff => reports::comparisons(here).map(|_| Intent::Show(Subject::Diff(0)))?,

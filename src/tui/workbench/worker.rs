@@ -18,6 +18,7 @@ use crate::ops::{AppSession, Drive, Follower, Growth, LOCK_PAUSE, Pace, Snapshot
 use crate::proxy::{Ending, News, Proxy};
 use crate::runner::{Experiment, ProbePlan, Redo, Revision, Runner};
 use crate::session::{BranchId, CallId, Event, HandoffId, Rename};
+use crate::tui::chrome;
 
 /// Between looks at a file that another process writes, perhaps on another machine.
 const FOLLOWING_PAUSE: Duration = Duration::from_millis(200);
@@ -158,7 +159,7 @@ async fn news_of(listener: &mut Listener) -> Option<WorkerMessage> {
             Some(report) = listener.reports.recv() => match report {
                 Report::Run(snapshot) => return Some(WorkerMessage::Replaced(snapshot)),
                 Report::Notice(notice) => notice,
-                Report::Ended(Err(error)) => crate::tui::chrome::sentence(&error.to_string()),
+                Report::Ended(Err(error)) => chrome::sentence(&error.to_string()),
                 Report::Ended(Ok(())) => continue,
             },
             else => return None,

@@ -108,7 +108,7 @@ impl Prompt<'_> {
             NotCaptured::Prompt => Some("some or all of the messages"),
             NotCaptured::Request => Some("the request as sent"),
             NotCaptured::System => Some("the system prompt"),
-            NotCaptured::Tools => Some("any tools on offer"),
+            NotCaptured::Tools => self.call.filter(|it| it.asks_for_tools()).map(|_| "the tools on offer"),
             NotCaptured::Reply => None,
         });
         if let Some(lacking) = Some(text::join(lacking, ", ")).filter(|words| !words.is_empty()) {
