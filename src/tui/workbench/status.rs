@@ -270,7 +270,10 @@ fn at(here: &Selection<'_>, handoff: &Handoff, standing: &Standing) -> Situation
 }
 
 fn situation_of_an_import(here: &Selection<'_>) -> Situation {
-    let offers: &[Command] = &[Earlier, Later, Output, Trace, Costs, DiffFile, Search, Quit];
+    let offers: &[Command] = match here.app {
+        Some(_) => &[Earlier, Later, Output, Trace, Costs, Quit],
+        None => &[Earlier, Later, Trace, Costs, DiffFile, Search, Quit],
+    };
     let last_words = here.app.as_ref().map(App::last_words).unwrap_or_default();
     match (&here.app, here.run.error()) {
         (_, Some(error)) => situation("FAILED", Tone::Fail, format!("{error}{last_words}"), offers),
