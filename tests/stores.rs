@@ -7,10 +7,10 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
-const NOTES: &str = "memory.note = 'none'\ninput.word = 'x'
+pub const NOTES: &str = "memory.note = 'none'\ninput.word = 'x'
     agents.a = { prompt = '{{ memory.note }}+{{ input.word }}', reads = ['note'], writes = { note = 'payload.text' }, appends = { all = 'input.word' } }";
 
-fn note(sandbox: &Sandbox, store: &str) -> Value {
+pub fn note(sandbox: &Sandbox, store: &str) -> Value {
     sandbox.write("peek.toml", "agents.a = { reads = ['note', 'all'], emit = 'memory' }");
     sandbox.run(&format!("run peek.toml --memory {store} --json")).exits(0).json()["output"].clone()
 }

@@ -62,7 +62,7 @@ impl Store {
             None if address.to_lowercase().ends_with(".json") => Ok(Self::File(file::File::at(address.into()))),
             None => Err(Error::new("a memory store is a file that ends in .json, or a Redis address")
                 .hint("For Redis, write redis://HOST:PORT.")),
-            Some(("redis", _)) => Ok(Self::Redis(Box::new(redis::Redis::connect(address)?))),
+            Some(("redis" | "rediss", _)) => Ok(Self::Redis(Box::new(redis::Redis::connect(address)?))),
             Some((scheme, _)) => Err(Error::new(format!("a memory store cannot be at {scheme}://"))
                 .hint("Name a JSON file, or redis://HOST:PORT.")),
         }
