@@ -2,11 +2,15 @@
 //! environment can name a server.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::sync::LazyLock;
 
 use crate::base::toml_tree::{Node, Tree};
-use crate::base::{Error, Result, files, folders};
+use crate::base::{Error, Result, files, folders, text};
 use crate::protocol::{self, DIALECTS, Dialect, Protocol};
+
+const SET_BY_AN_AGENT: &str = "model stream messages input contents system instructions systemInstruction \
+    system_instruction tools response_format max_tokens max_completion_tokens max_output_tokens";
 
 static CONFIG: LazyLock<Result<Config>> = LazyLock::new(Config::load);
 
@@ -29,6 +33,8 @@ pub struct Gateway {
     pub key_env: Option<String>,
     pub structured_output: Option<Dialect>,
     pub headers: Vec<(String, String)>,
+    /// More fields for each request, or `null`.
+    pub extra: serde_json::Value,
 }
 
 /// US dollars for a million tokens.
@@ -51,14 +57,18 @@ impl Config {
         CONFIG.as_ref().map_err(Error::clone)
     }
 
+    pub fn path() -> Result<PathBuf> {
+        Ok(folders::config()?.join("config.toml"))
+    }
+
     fn load() -> Result<Self> {
-        match folders::config().ok().map(|folder| folder.join("config.toml")).filter(|path| path.exists()) {
+        match Self::path().ok().filter(|path| path.exists()) {
             Some(path) => Self::parse(&path.display().to_string(), &files::read_text(&path, files::TYPED_LIMIT)?),
             None => Ok(Self::default()),
         }
     }
 
-    pub fn parse(label: &str, text: &str) -> Result<Self> {
+    fn parse(label: &str, text: &str) -> Result<Self> {
         let tree = Tree::parse_private(label, text)?;
         let root = tree.root();
         root.allow(&["theme", "allow", "providers", "prices", "mcpServers"]);
@@ -83,7 +93,7 @@ pub fn split_model(name: &str) -> Result<(&str, &str)> {
 }
 
 fn gateway(node: Node<'_>) -> Gateway {
-    node.allow(&["base_url", "protocol", "key_env", "structured_output", "headers"]);
+    node.allow(&["base_url", "protocol", "key_env", "structured_output", "headers", "extra"]);
     let key_env = node.get("key_env").and_then(|variable| {
         let name = variable.string()?;
         if name.is_empty() || name.contains(|c: char| !c.is_ascii_uppercase() && !c.is_ascii_digit() && c != '_') {
@@ -101,7 +111,17 @@ fn gateway(node: Node<'_>) -> Gateway {
             .get("structured_output")
             .and_then(|name| name.pick("kind of structured output", &DIALECTS)),
         headers: node.table("headers").into_iter().filter_map(header).collect(),
+        extra: extra(node),
     }
+}
+
+fn extra(gateway: Node<'_>) -> serde_json::Value {
+    let fields = gateway.table("extra");
+    for field in fields.iter().filter(|field| text::is_among(SET_BY_AN_AGENT, field.key)) {
+        let message = format!("`{}` cannot be an extra field, since Baton writes it for each agent", field.key);
+        field.report_with_hint(message, "Take it out, and use the agent's own settings.");
+    }
+    gateway.get("extra").filter(|_| !fields.is_empty()).map(|table| table.json()).unwrap_or_default()
 }
 
 fn price(node: Node<'_>) -> Option<Price> {

@@ -24,6 +24,7 @@ mod findings;
 mod fixtures;
 mod forks;
 mod frozen;
+mod hosted;
 mod imports;
 mod judges;
 mod keys;

@@ -53,3 +53,9 @@ pub fn below(base: &Url, path: &str, query: Option<&str>) -> Url {
     url.set_query(Some(query.as_str()).filter(|query| !query.is_empty()));
     url
 }
+
+/// This machine has several names.
+pub fn is_same_server(one: &Url, other: &Url) -> bool {
+    let is_same_host = one.host() == other.host() || is_loopback(one) && is_loopback(other);
+    is_same_host && one.port_or_known_default() == other.port_or_known_default()
+}

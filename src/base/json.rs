@@ -200,6 +200,16 @@ pub fn extend(object: &mut Value, more: Value) {
     }
 }
 
+/// Objects are merged at every depth. Anything else is replaced.
+pub fn extend_deeply(value: &mut Value, more: Value) {
+    match (value, more) {
+        (Value::Object(fields), Value::Object(more)) => {
+            more.into_iter().for_each(|(key, inner)| extend_deeply(fields.entry(key).or_insert(Value::Null), inner));
+        }
+        (value, more) => *value = more,
+    }
+}
+
 /// With the keys of every object in order.
 pub fn sorted(value: &Value) -> Value {
     let mut value = value.clone();

@@ -4,6 +4,7 @@ mod args;
 mod author;
 mod check;
 mod completions;
+mod doctor;
 mod experiments;
 mod fixture_files;
 mod fork;
@@ -121,6 +122,7 @@ fn dispatch(cli: Cli) -> Result<Exit> {
         }
         Some(Command::Probe(probe)) => probe::run(probe),
         Some(Command::Log { session }) => look::log(session),
+        Some(Command::Doctor { models, json }) => doctor::check(models, *json),
         Some(Command::Tools { servers, json }) => tools::list(servers, *json),
         // A replay that calls nothing is a test, and needs nobody.
         Some(Command::Proxy(args))

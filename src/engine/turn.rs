@@ -7,6 +7,7 @@ use crate::base::{Error, Result, text};
 use crate::expr::Scope;
 use crate::handoff::Judgement;
 use crate::pipeline::{Agent, Arguments, Kind};
+use crate::protocol::{OUTPUT_REJECTED, StopReason};
 use crate::session::{Call, HandoffId, Slot, Stop, ToolRequest, ToolStatus, ToolUse, rounds};
 
 /// What must happen for an awaited attempt to arrive. A pause is a request that has not been carried out.
@@ -113,6 +114,10 @@ impl<'a> Engine<'a> {
                 "there is no answer: the limit of {} a turn is reached, and the reply asks for another",
                 text::count(agent.tools.most_calls, "tool call")
             )),
+            _ if last.reply.stop_reason.as_deref() == Some(StopReason::OutputRejected.word()) => {
+                let why = last.notes.iter().rfind(|note| note.starts_with(OUTPUT_REJECTED));
+                contract.unreadable(why.map_or(OUTPUT_REJECTED, String::as_str).into())
+            }
             (None, None | Some(ToolStatus::Ok)) => contract.judge_reply(&last.reply.text, scope),
             (None, Some(ToolStatus::Error)) => {
                 contract.unreadable(format!("the tool reported an error: {}", excerpt()))

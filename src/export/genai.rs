@@ -275,6 +275,7 @@ impl<'a> Trace<'a> {
             "gen_ai.usage.reasoning.output_tokens": reply.usage.reasoning_tokens,
             "baton.call": call.id,
             "baton.handoff": handoff.map(|it| it.id),
+            "baton.cost_nano_usd": reply.cost,
             "baton.source": reply.source,
             "baton.not_captured": (!not_captured.is_empty()).then_some(not_captured),
             "baton.output_schema": outline.format().map(|schema| schema.to_string()),

@@ -11,7 +11,7 @@ use crate::base::{Error, Result, secrets, text};
 use crate::capture::{AppReply, Checker, Verdicts, slug};
 use crate::handoff::Check;
 use crate::protocol::Outline;
-use crate::provider;
+use crate::provider::PriceList;
 use crate::session::{
     Action, CallEvent, Caller, Decision, Driver, Event, Exact, HandoffEvent, HandoffId, Imported, Link, NotCaptured,
     Output, Prompts, Reply, ReplySource, Run, SentRequest, Slot, Start,
@@ -173,8 +173,8 @@ fn masked(why: &str) -> Error {
 }
 
 fn logged(call: &ModelCall, outline: &Value) -> CallEvent {
-    let providers = call.provider.iter().map(String::as_str).chain(["openai", "anthropic", "gemini"]);
-    let mut names = providers.map(|provider| format!("{provider}/{}", call.model)).chain([call.model.clone()]);
+    let named = call.provider.as_deref().into_iter().chain(call.model.split_once('/').map(|(provider, _)| provider));
+    let prices = PriceList::new(named.chain([call.protocol.provider()]), call.provider.as_deref().unwrap_or_default());
     let reply = Reply {
         model: if call.model.is_empty() { "a model that is not named".into() } else { call.model.clone() },
         source: if call.is_scripted { ReplySource::Scripted } else { ReplySource::Recorded },
@@ -184,7 +184,7 @@ fn logged(call: &ModelCall, outline: &Value) -> CallEvent {
         provider: call.provider.clone(),
         tool_calls: call.answer.tool_calls.clone(),
         usage: call.answer.usage,
-        cost: names.find_map(|name| provider::cost_of(&name, &call.answer.usage)),
+        cost: prices.cost(&call.model, &call.answer),
         ..Reply::default()
     };
     let time = call.time.filter(|_| call.exported.as_ref().is_none_or(|it| it.has_times));

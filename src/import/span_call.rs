@@ -9,7 +9,7 @@ use super::dialects::{self, Content, HIDDEN};
 use super::messages::opened;
 use super::prompts::{Shared, stop_reason};
 use super::span::Span;
-use crate::base::{json, text};
+use crate::base::{Money, json, text};
 use crate::session::{Evidence, NotCaptured, Role, Usage};
 
 const CONTENT_IS_OFF: &str = "To capture it, set OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=SPAN_ONLY and \
@@ -105,6 +105,7 @@ fn add_what_baton_has_exported(span: &Span, call: &mut ModelCall) {
         payload: span.text(&["baton.payload"]).and_then(|payload| json::parse(payload).ok()),
         checks: span.text(&["baton.checks"]).and_then(|checks| serde_json::from_str(checks).ok()),
     }));
+    call.answer.cost = count(span.get(&["baton.cost_nano_usd"])).map(Money);
     call.is_scripted = span.text(&["baton.source"]) == Some("scripted");
     call.not_captured = serde_json::from_value(span.json("baton.not_captured")).unwrap_or_default();
     if let schema @ Value::Object(_) = span.json("baton.output_schema") {

@@ -15,7 +15,15 @@ use crate::session::{Branch, Handoff, HandoffId, Message, Role, Run, Standing};
 pub(super) const PATIENCE: Duration = Duration::from_millis(250);
 
 /// What a pipeline can set in a request, as the protocols name it.
-const SETTINGS: [&str; 4] = ["temperature", "max_tokens", "max_completion_tokens", "max_output_tokens"];
+const SETTINGS: [&str; 7] = [
+    "temperature",
+    "max_tokens",
+    "max_completion_tokens",
+    "max_output_tokens",
+    "reasoning_effort",
+    "reasoning",
+    "thinking",
+];
 
 /// One side of a diff: a branch of some run.
 pub struct DiffSide<'a> {

@@ -9,7 +9,7 @@ use unicode_segmentation::UnicodeSegmentation;
 use crate::base::{json, text};
 use crate::pipeline::route::HUMAN;
 use crate::session::{
-    Action, Exact, Fixture, FrozenHandoff, HandoffId, Origin, Output, Run, ToolAction, ToolUse, Write,
+    Action, Call, Exact, Fixture, FrozenHandoff, HandoffId, Origin, Output, Run, ToolAction, ToolUse, Write,
 };
 
 const PATIENCE: Duration = Duration::from_secs(1);
@@ -103,9 +103,15 @@ pub fn fixture_changes((old, old_run): (&Fixture, &Run), (new, new_run): (&Fixtu
 fn authored_prompts(run: &Run, handoff: &FrozenHandoff) -> String {
     let whole = run.handoffs.get(&handoff.id).into_iter().flat_map(|it| run.calls_that_count(it));
     let calls = handoff.calls.iter().filter(|call| call.check.is_none()).zip(whole);
-    let messages = calls.filter(|(frozen, _)| !frozen.continues).flat_map(|(_, call)| &call.messages);
-    let authored = messages.filter(|message| !message.text.is_empty());
-    text::join(authored.map(|message| format!("[{}]\n{}", message.role.word(), message.text)), "\n")
+    let authored = |(_, call): (_, &Call)| {
+        let messages = call.messages.iter().filter(|message| !message.text.trim().is_empty());
+        text::join(messages.map(|message| format!("[{}]\n{}", message.role.word(), message.text)), "\n")
+    };
+    // A prompt is stored again where its history was fitted to a server, and a replay has no server.
+    let mut prompts: Vec<String> = calls.filter(|(frozen, _)| !frozen.continues).map(authored).collect();
+    prompts.retain(|prompt| !prompt.is_empty());
+    prompts.dedup();
+    prompts.join("\n")
 }
 
 fn pretty(value: Option<&Exact>) -> String {

@@ -8,6 +8,7 @@ use serde_json::Value;
 use super::{Arguments, Route, Tools};
 use crate::expr::Expression;
 use crate::handoff::Contract;
+use crate::protocol::Effort;
 
 #[derive(Clone)]
 pub struct Agent {
@@ -19,6 +20,7 @@ pub struct Agent {
     /// The models to try, in order, when that one fails.
     pub fallback: Vec<String>,
     pub temperature: Option<f64>,
+    pub effort: Option<Effort>,
     pub max_tokens: Option<u32>,
     /// For one call, from sending to the last byte.
     pub timeout: Duration,

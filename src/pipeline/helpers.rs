@@ -16,6 +16,7 @@ fn like(agent: &Agent, name: String, kind: Kind, contract: Contract) -> Agent {
         name,
         description: None,
         kind,
+        effort: None,
         max_tokens: None,
         system: None,
         prompt: None,

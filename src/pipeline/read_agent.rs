@@ -12,12 +12,13 @@ use crate::base::toml_tree::Node;
 use crate::base::{Error, text};
 use crate::expr::Expression;
 use crate::handoff::Contract;
+use crate::protocol::Effort;
 
 /// A local model may load for minutes before its first byte.
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
 /// Words that routes use.
 const RESERVED: [&str; 3] = [END, HUMAN, SENDER];
-const OF_A_MODEL: [&str; 17] = [
+const OF_A_MODEL: [&str; 18] = [
     "tools",
     "max_tool_calls",
     "receipt",
@@ -27,6 +28,7 @@ const OF_A_MODEL: [&str; 17] = [
     "model",
     "fallback",
     "temperature",
+    "effort",
     "max_tokens",
     "timeout",
     "cache",
@@ -111,6 +113,7 @@ impl Reader<'_> {
             model: own_model.or(self.shared_model).filter(|_| kind == Kind::Model).map(String::from),
             fallback: list("fallback").into_iter().filter_map(model).map(String::from).collect(),
             temperature: node.get("temperature").and_then(|temperature| temperature.amount()),
+            effort: node.get("effort").and_then(|it| it.pick("effort", &Effort::ALL.map(|it| (it.word(), it)))),
             max_tokens: node.get("max_tokens").and_then(|cap| cap.whole(1)),
             timeout: node.get("timeout").and_then(timeout).unwrap_or(DEFAULT_TIMEOUT),
             cache: node.flag("cache").unwrap_or(false),

@@ -4,15 +4,15 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
+use super::bill;
 use super::dialect::Format;
+use super::effort::Effort;
 use super::interface::{Feature, NewReply, Protocol, Settings};
 use super::message::{Message, ToolRequest};
 use super::parts::{self, Parts};
 use super::progress::{Progress, update};
+use super::signed::UNSIGNED;
 use crate::base::json::{self, items};
-
-/// Gemini refuses a call in the history that has no signature, unless it has this one.
-const UNSIGNED: &str = "skip_thought_signature_validator";
 
 pub struct Chat;
 
@@ -47,6 +47,10 @@ impl Protocol for Chat {
             body["tools"] = settings.tools.iter().map(offer).collect();
         }
         body
+    }
+
+    fn set_effort(&self, outline: &mut Value, effort: Effort, _: bool, _: bool) {
+        outline["reasoning_effort"] = effort.word().into();
     }
 
     fn optional_features(&self, settings: &Settings<'_>) -> Vec<Feature> {
@@ -88,6 +92,7 @@ impl Protocol for Chat {
         progress.refusal.extend(delta["refusal"].as_str());
         progress.stop(&choice["finish_reason"]);
         progress.has_other_content |= ["audio", "images", "function_call"].iter().any(|key| !delta[key].is_null());
+        bill::read_cost(&document["usage"], &mut progress.answer);
         let usage = &mut progress.answer.usage;
         for reported in [&document["x_groq"]["usage"], &document["usage"]] {
             update(&mut usage.input_tokens, &reported["prompt_tokens"]);

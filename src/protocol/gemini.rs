@@ -7,15 +7,15 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_perc
 use serde_json::{Value, json};
 
 use super::dialect::{Dialect, Format};
+use super::effort::Effort;
 use super::interface::{Feature, NewReply, Protocol, Settings};
 use super::message::{Message, Role, ToolRequest};
 use super::parts::{self, Parts};
 use super::progress::{Progress, StopReason, update};
+use super::signed::UNSIGNED;
 use crate::base::json::{self, items};
 
 const SIGNATURE: &str = "thoughtSignature";
-/// What Google documents for a call that the model did not sign.
-const UNSIGNED: &str = "skip_thought_signature_validator";
 /// The `stream` of a request that has no `alt=sse`, and so gets its events as one JSON list.
 const AS_A_LIST: &str = "list";
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
@@ -109,7 +109,14 @@ impl Protocol for Gemini {
     }
 
     fn set_temperature(&self, outline: &mut Value, temperature: f64) {
-        outline["generationConfig"]["temperature"] = temperature.into();
+        json::extend_deeply(outline, json!({"generationConfig": {"temperature": temperature}}));
+    }
+
+    fn set_effort(&self, outline: &mut Value, effort: Effort, as_budget: bool, _: bool) {
+        let level = effort.clamp(Effort::Minimal, Effort::High).word();
+        let config =
+            if as_budget { json!({"thinkingBudget": effort.budget()}) } else { json!({"thinkingLevel": level}) };
+        json::extend_deeply(outline, json!({"generationConfig": {"thinkingConfig": config}}));
     }
 
     fn optional_features(&self, _: &Settings<'_>) -> Vec<Feature> {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::dialect::{Dialect, Format};
+use super::effort::Effort;
 use super::errors::error_body;
 use super::frames::named_event;
 use super::message::{Message, Role, ToolRequest};
@@ -69,6 +70,8 @@ pub trait Protocol: Sync {
     fn set_temperature(&self, outline: &mut Value, temperature: f64) {
         outline["temperature"] = temperature.into();
     }
+    /// `as_budget` is for a model that takes a number of tokens, in a protocol that has both forms.
+    fn set_effort(&self, outline: &mut Value, effort: Effort, as_budget: bool, has_own_cap: bool);
     /// The parts of that outline, apart from structured output, that a server may refuse.
     fn optional_features(&self, settings: &Settings<'_>) -> Vec<Feature>;
     /// Puts the system prompt in its own place, if the outline has one, and gives the other messages.
@@ -154,7 +157,17 @@ pub enum Feature {
     StructuredOutput,
     UsageOption,
     CapName,
+    /// Asking for it in the reply.
     EncryptedReasoning,
+    /// Sending it back.
+    SignedReasoning,
+    Temperature,
+    Effort,
+    ToolSchema,
+    /// Over Chat Completions.
+    ToolsWithReasoning,
+    /// In place of Chat Completions.
+    Responses,
 }
 
 impl Feature {
@@ -178,6 +191,50 @@ impl Feature {
             Self::UsageOption => &["stream_options", "include_usage"],
             Self::CapName => &["max_completion_tokens"],
             Self::EncryptedReasoning => &["encrypted content", "encrypted_content", "\"param\":\"include\""],
+            Self::SignedReasoning => &[
+                "bound to a different conversation",
+                "invalid `signature`",
+                "invalid `data` in `redacted_thinking`",
+                "blocks in the latest assistant message cannot be modified",
+                "corrupted thought signature",
+                "invalid thought signature",
+                "thought signature is not valid",
+                "invalid_encrypted_content",
+            ],
+            // One that is out of range is for the user to correct.
+            Self::Temperature => &[
+                "unsupported value: 'temperature'",
+                "unsupported parameter: 'temperature'",
+                "`temperature` is deprecated",
+                "`temperature` may only be set to 1",
+                "temperature is not supported",
+                "invalid temperature: only 1",
+            ],
+            Self::Effort => &[
+                "reasoning_effort",
+                "reasoning.effort",
+                "output_config.effort",
+                "effort parameter",
+                "effort level",
+                "does not support thinking",
+                "thinking is not supported",
+                "thinking.type",
+                "thinking level",
+                "thinking_level",
+                "thinking budget",
+                "only works in thinking mode",
+            ],
+            Self::ToolSchema => &[
+                "invalid schema for function",
+                "invalid_function_parameters",
+                "input_schema",
+                "function_declarations",
+                "functiondeclaration",
+                "function.description",
+                "function.parameters",
+            ],
+            Self::ToolsWithReasoning => &["tools with reasoning_effort", "only supported in v1/responses"],
+            Self::Responses => &[],
         }
     }
 }

@@ -89,6 +89,9 @@ pub struct Carried {
     pub model: String,
     /// JSON text.
     pub parts: String,
+    /// The fingerprint of the request and the calls that it came with. It holds with no others.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub bound_to: Option<String>,
 }
 
 impl Message {

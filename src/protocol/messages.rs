@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
+use super::bill;
 use super::dialect::{Dialect, Format};
+use super::effort::Effort;
 use super::interface::{Feature, NewReply, Protocol, Settings};
 use super::message::{Message, Role, ToolRequest};
 use super::parts::{self, Parts};
@@ -13,6 +15,8 @@ use crate::base::json::{self, items};
 
 /// The protocol requires a cap, and it covers thinking too.
 const DEFAULT_MAX_TOKENS: u32 = 8192;
+/// Every Claude model that thinks takes this.
+const HIGHEST_COMMON_CAP: u64 = 32_000;
 /// About 1,000 tokens. A shorter prefix is not cached.
 const CACHEABLE_BYTES: usize = 4000;
 
@@ -73,6 +77,20 @@ impl Protocol for Messages {
         body
     }
 
+    fn set_effort(&self, outline: &mut Value, effort: Effort, as_budget: bool, has_own_cap: bool) {
+        let cap = outline["max_tokens"].as_u64().unwrap_or_default();
+        let budget = if has_own_cap { effort.budget().min(cap / 2).max(Effort::Low.budget()) } else { effort.budget() };
+        let fields = match effort {
+            Effort::None => json!({"thinking": {"type": "disabled"}}),
+            _ if as_budget => json!({"thinking": {"type": "enabled", "budget_tokens": budget}}),
+            _ => json!({"thinking": {"type": "adaptive"}, "output_config": {"effort": effort.max(Effort::Low).word()}}),
+        };
+        json::extend_deeply(outline, fields);
+        if !has_own_cap {
+            outline["max_tokens"] = (cap + budget).min(HIGHEST_COMMON_CAP).into();
+        }
+    }
+
     fn optional_features(&self, _: &Settings<'_>) -> Vec<Feature> {
         Vec::new()
     }
@@ -123,6 +141,7 @@ impl Protocol for Messages {
                 conclude(&event["message"], &event["message"]["usage"], progress);
                 // This early count is a placeholder, and would pass for the real one if the stream broke.
                 progress.answer.usage.output_tokens = None;
+                progress.answer.steps.clear();
             }
             "content_block_start" => {
                 content(&event["content_block"], progress);
@@ -219,6 +238,8 @@ fn conclude(message: &Value, reported: &Value, progress: &mut Progress) {
     let cache = [usage.cached_tokens, usage.cache_write_tokens];
     usage.input_tokens =
         progress.uncached.map(|uncached| cache.into_iter().flatten().fold(uncached, u64::saturating_add));
+    bill::read_cost(reported, &mut progress.answer);
+    bill::read_steps(reported, &mut progress.answer);
 }
 
 fn events(document: &Value) -> Vec<Value> {

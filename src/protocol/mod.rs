@@ -1,10 +1,12 @@
 //! The APIs that model servers speak. Each reads and writes requests, replies and streams, over one model of a
 //! message. Pure.
 
+mod bill;
 mod chat;
 mod comparable;
 mod credentials;
 mod dialect;
+mod effort;
 mod errors;
 mod frames;
 mod gemini;
@@ -19,13 +21,17 @@ mod progress;
 mod reader;
 mod request;
 mod responses;
+mod signed;
 mod stream_events;
+mod tool_schema;
 
+pub use bill::read_steps;
 pub use chat::Chat;
 pub use comparable::{Variable, comparable, ids_in, with_variables};
 pub use credentials::remove_credentials;
-pub use dialect::{DIALECTS, Dialect, format_for};
-pub use errors::{error_body, error_in, error_message};
+pub use dialect::{DIALECTS, Dialect, Format, format_for};
+pub use effort::Effort;
+pub use errors::{OUTPUT_REJECTED, error_body, error_in, error_message, rejected_output};
 pub use gemini::Gemini;
 pub use google_schema::as_json_schema;
 pub use interface::{Feature, NewReply, Protocol, Settings};
@@ -38,6 +44,7 @@ pub use progress::{Answer, Incomplete, StopReason};
 pub use reader::{ENDED_EARLY, Fault, ParsedReply, ReplyReader};
 pub use request::{Declared, Outline, context_of, message as message_of, with_context};
 pub use responses::Responses;
+pub use signed::{LEFT_OUT, signatures_in};
 pub use stream_events::says_more;
 
 pub const ALL: [&dyn Protocol; 4] = [&Chat, &Responses, &Messages, &Gemini];

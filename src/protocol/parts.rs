@@ -3,7 +3,11 @@
 use serde_json::{Map, Value, json};
 
 use super::message::{ToolRequest, parse_arguments};
+use super::tool_schema;
 use crate::base::json::{self, items};
+
+/// In characters. Azure takes no longer one.
+const SAFE_DESCRIPTION: usize = 1024;
 
 /// A tool as a model is told of it.
 #[derive(Clone, Debug)]
@@ -14,15 +18,20 @@ pub struct ToolDefinition {
 }
 
 impl ToolDefinition {
-    /// `key` is the protocol's word for the schema. Some servers refuse one that lacks `properties` or has `$schema`.
+    /// `key` is the protocol's word for the schema.
     pub(super) fn written(&self, key: &str) -> Value {
-        let mut schema = self.schema.clone();
-        schema.shift_remove("$schema");
-        schema.entry("type").or_insert("object".into());
-        schema.entry("properties").or_insert(json!({}));
         let mut offer = json!({"name": self.name, "description": self.description});
-        offer[key] = schema.into();
+        offer[key] = tool_schema::accepted(&self.schema);
         offer
+    }
+
+    /// As even the strictest server takes it.
+    pub fn simplified(&self) -> Self {
+        Self {
+            name: self.name.clone(),
+            description: self.description.chars().take(SAFE_DESCRIPTION).collect(),
+            schema: tool_schema::plain(&self.schema).as_object().cloned().unwrap_or_default(),
+        }
     }
 }
 

@@ -4,8 +4,10 @@ use std::fmt;
 
 use serde_json::Value;
 
+use super::errors::OUTPUT_REJECTED;
 use super::message::{ToolRequest, Usage};
 use super::parts::Parts;
+use crate::base::Money;
 
 /// What has arrived so far.
 #[derive(Clone, Debug, Default)]
@@ -15,6 +17,10 @@ pub struct Answer {
     /// Set only once the reply has ended.
     pub tool_calls: Vec<ToolRequest>,
     pub usage: Usage,
+    /// What the server says that it cost.
+    pub cost: Option<Money>,
+    /// The parts of `usage` that are billed apart, each with its model where that is another.
+    pub steps: Vec<(Option<String>, Usage)>,
     /// Set only once the reply has ended.
     pub stop_reason: Option<String>,
 }
@@ -39,6 +45,8 @@ pub enum StopReason {
     Filtered,
     Refused,
     SchemaFailed,
+    /// The server found it to be no valid tool call, or no valid JSON.
+    OutputRejected,
     ServerError,
     Other(String),
 }
@@ -58,6 +66,7 @@ impl StopReason {
             Self::Filtered => "filtered",
             Self::Refused => "refused",
             Self::SchemaFailed => "schema_failed",
+            Self::OutputRejected => "output_rejected",
             Self::ServerError => "server_error",
             Self::Other(reason) => reason,
         }
@@ -100,6 +109,7 @@ impl fmt::Display for Incomplete {
             Self::Stopped(StopReason::ContextFull) => "the context size was exceeded, so the reply is cut off",
             Self::Stopped(StopReason::Filtered) => "the provider's content filter stopped the reply",
             Self::Stopped(StopReason::SchemaFailed) => "the provider's schema enforcement failed",
+            Self::Stopped(StopReason::OutputRejected) => OUTPUT_REJECTED,
             Self::Stopped(StopReason::ServerError) => "the server reported an error mid-stream",
             Self::Stopped(StopReason::Other(reason)) => {
                 return write!(f, "the model stopped before its answer was complete: {reason}");

@@ -5,11 +5,11 @@ use std::fmt;
 
 use serde_json::{Value, json};
 
-use super::errors::{error_in, error_message};
+use super::errors::{error_in, error_message, rejected_output};
 use super::frames::{Frame, Frames};
 use super::interface::Protocol;
 use super::message::Usage;
-use super::progress::{Answer, Incomplete, Progress};
+use super::progress::{Answer, Incomplete, Progress, StopReason};
 use super::stream_events::add_event;
 use crate::base::{json, text};
 
@@ -61,6 +61,7 @@ pub struct ParsedReply {
     pub incomplete: Option<Incomplete>,
     /// Such as audio, or a hosted tool's work.
     pub has_other_content: bool,
+    pub is_streamed: bool,
     /// What the server wants back with the results of the tool calls.
     pub carried: Option<Value>,
     /// Those after the first, where the request asked for several.
@@ -218,6 +219,14 @@ impl ReplyReader {
             None if !(200..300).contains(&status) => Some(Fault::ServerError(status, Value::Null)),
             fault => fault.or((!has_ended).then_some(Fault::EndedEarly)),
         };
+        if let Some(Fault::ServerError(_, body)) = &fault
+            && let Some(output) = rejected_output(body)
+        {
+            if !output.is_empty() {
+                progress.answer.text = output.to_owned();
+            }
+            progress.stop_reason = Some(StopReason::OutputRejected);
+        }
         progress.answer.tool_calls = progress.parts.requests();
         progress.answer.stop_reason = progress.stop_reason.as_ref().map(|reason| reason.word().to_owned());
         match &fault {
@@ -238,6 +247,7 @@ impl ReplyReader {
             incomplete: progress.incomplete().filter(|_| fault.is_none()),
             carried: protocol.carried(&progress.parts),
             has_other_content: progress.has_other_content,
+            is_streamed,
             answer: progress.answer,
             document,
             events: self.events.filter(|_| fault.is_none()).unwrap_or_default(),

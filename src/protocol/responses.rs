@@ -4,12 +4,17 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
+use super::bill;
 use super::dialect::Format;
+use super::effort::Effort;
 use super::interface::{Feature, NewReply, Protocol, Settings};
 use super::message::{Message, ToolRequest};
 use super::parts::{self, Parts};
 use super::progress::{Progress, update};
 use crate::base::json::{self, items};
+
+/// A lower cap is refused.
+const LOWEST_CAP: u32 = 16;
 
 pub struct Responses;
 
@@ -34,7 +39,7 @@ impl Protocol for Responses {
         // Unless it is told not to, the provider keeps the exchange.
         let mut body = json!({"model": settings.model, "input": null, "stream": true, "store": false});
         if let Some(cap) = settings.max_tokens {
-            body["max_output_tokens"] = cap.into();
+            body["max_output_tokens"] = cap.max(LOWEST_CAP).into();
         }
         match &settings.format {
             Some((name, Format::Schema { schema, strict })) => {
@@ -57,6 +62,10 @@ impl Protocol for Responses {
             }
         }
         body
+    }
+
+    fn set_effort(&self, outline: &mut Value, effort: Effort, _: bool, _: bool) {
+        json::extend_deeply(outline, json!({"reasoning": {"effort": effort.word()}}));
     }
 
     fn optional_features(&self, settings: &Settings<'_>) -> Vec<Feature> {
@@ -207,6 +216,7 @@ fn conclude(response: &Value, progress: &mut Progress) {
         progress.stop(&"incomplete".into());
     }
 
+    bill::read_cost(reported, &mut progress.answer);
     let usage = &mut progress.answer.usage;
     update(&mut usage.input_tokens, &reported["input_tokens"]);
     update(&mut usage.output_tokens, &reported["output_tokens"]);

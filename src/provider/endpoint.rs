@@ -3,27 +3,34 @@
 
 use reqwest::Url;
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
+use serde_json::Value;
 
-use super::{presets, prices};
+use super::models::Family;
+use super::presets;
+use super::prices::PriceList;
 use crate::base::secrets::{Secrets, is_secret_name};
 use crate::base::{Error, Money, Result, http, text, variable};
-use crate::config::{Config, Gateway, Price, split_model};
-use crate::protocol::{Chat, Dialect, Protocol};
-use crate::session::Usage;
+use crate::config::{Config, Gateway, split_model};
+use crate::protocol::{self, Answer, Chat, Dialect, Protocol};
 
 pub struct Endpoint {
     /// `provider/name`
     pub name: String,
     pub provider: String,
     pub(super) model: String,
+    pub(super) family: Family,
     pub(super) protocol: &'static dyn Protocol,
+    /// Whether the user has chosen it, so that no other is tried.
+    pub(super) is_protocol_set: bool,
+    /// More fields for each request, or `null`.
+    pub(super) extra: Value,
     pub(super) dialect: Dialect,
     /// Where the address was set, for messages.
     pub(super) url_setting: String,
     pub(super) key_env: Option<String>,
     pub(super) headers: Vec<Header>,
     pub(super) base: Url,
-    price: Option<Price>,
+    prices: PriceList,
 }
 
 pub(super) struct Header {
@@ -61,18 +68,31 @@ impl Endpoint {
         Ok(endpoint)
     }
 
+    /// The built-in ones, and then the user's own.
+    pub fn providers() -> Result<impl Iterator<Item = &'static str> + Clone> {
+        let built_in = presets::ALL.iter().map(|preset| preset.name);
+        let own = Config::get()?.providers.keys().map(String::as_str);
+        Ok(built_in.chain(own.filter(|name| presets::ALL.iter().all(|preset| preset.name != *name))))
+    }
+
+    /// The providers that the user's config and environment put at this server.
+    pub fn providers_at(address: &Url) -> Vec<&'static str> {
+        let is_there =
+            |name: &&str| Self::locate(&format!("{name}/-")).is_ok_and(|it| http::is_same_server(&it.base, address));
+        Self::providers().into_iter().flatten().filter(is_there).collect()
+    }
+
     /// The provider and the model, if the provider is one that this user has.
     pub fn split(name: &str) -> Result<(&str, &str)> {
         let (provider, model) = split_model(name)?;
-        let known =
-            presets::ALL.iter().map(|preset| preset.name).chain(Config::get()?.providers.keys().map(String::as_str));
+        let known = Self::providers()?;
         if known.clone().all(|known| known != provider) {
             return Err(Error::new(format!("unknown provider `{provider}`")).hint(text::suggest(provider, known)));
         }
         Ok((provider, model))
     }
 
-    pub(super) fn locate(name: &str) -> Result<Self> {
+    pub fn locate(name: &str) -> Result<Self> {
         let ((provider, model), config, unchanged) = (Self::split(name)?, Config::get()?, Gateway::default());
         let preset = presets::ALL.iter().find(|preset| preset.name == provider);
         let own = config.providers.get(provider).unwrap_or(&unchanged);
@@ -98,13 +118,19 @@ impl Endpoint {
             name: name.to_owned(),
             provider: provider.to_owned(),
             model: model.to_owned(),
+            family: Family::of(model),
             protocol,
+            is_protocol_set: own.protocol.is_some(),
+            extra: own.extra.clone(),
             dialect: own.structured_output.or(preset.map(|preset| preset.dialect)).unwrap_or(protocol.usual_dialect()),
             url_setting,
             headers: headers(provider, protocol, key_env.as_deref(), own),
             key_env,
+            prices: PriceList::new(
+                [provider].into_iter().chain(preset.map(|preset| preset.billed_as)),
+                base.host_str().unwrap_or_default(),
+            ),
             base,
-            price: prices::find(config, provider, preset.map_or(provider, |preset| preset.billed_as), model),
         })
     }
 
@@ -130,12 +156,17 @@ impl Endpoint {
         Ok(map)
     }
 
-    pub fn has_price(&self) -> bool {
-        self.price.is_some()
+    /// Those that its headers take their secrets from.
+    pub fn variables(&self) -> impl Iterator<Item = &str> {
+        self.headers.iter().filter_map(|header| header.variable.as_deref())
     }
 
-    pub fn cost(&self, usage: &Usage) -> Option<Money> {
-        prices::cost(self.price.as_ref()?, usage)
+    pub fn has_price(&self) -> bool {
+        self.prices.has(&self.model)
+    }
+
+    pub fn cost(&self, answer: &Answer) -> Option<Money> {
+        self.prices.cost(&self.model, answer)
     }
 
     pub(super) fn url(&self, protocol: &dyn Protocol, is_streamed: bool) -> Url {
@@ -154,9 +185,17 @@ impl Endpoint {
         self.provider == "azure" || self.base.host_str().is_some_and(|host| host.ends_with("api.openai.com"))
     }
 
+    pub(super) fn speaks_for_claude(&self) -> bool {
+        self.protocol.name() == "messages" || matches!(self.family, Family::Claude(..))
+    }
+
+    pub(super) fn speaks_for_gemini(&self) -> bool {
+        self.protocol.name() == "gemini" || matches!(self.family, Family::Gemini(..))
+    }
+
     /// Some servers quote the key or the path in their error.
     pub(super) fn redact(&self, text: &str) -> String {
-        let mut secrets = Secrets::default();
+        let mut secrets = protocol::remove_credentials(&mut self.extra.clone());
         for header in &self.headers {
             match &header.variable {
                 Some(source) => secrets.add_key(&variable(source).unwrap_or_default()),

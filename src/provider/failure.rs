@@ -6,6 +6,7 @@ use reqwest::header::HeaderMap;
 use serde_json::Value;
 
 use super::endpoint::Endpoint;
+use crate::base::json::items;
 use crate::base::{Error, http};
 use crate::protocol::{ENDED_EARLY, Fault, Feature, Incomplete, StopReason, error_in, error_message};
 
@@ -50,7 +51,7 @@ impl Failure {
             Incomplete::Empty | Incomplete::Stopped(Complete | ToolCalls) => "Try again, or try another model.",
             Incomplete::Stopped(TokenLimit) => "Raise the agent's `max_tokens`, or ask for less.",
             Incomplete::Stopped(ContextFull) => "Shorten the prompt.",
-            Incomplete::Stopped(SchemaFailed) => "Try again, or simplify the schema.",
+            Incomplete::Stopped(SchemaFailed | OutputRejected) => "Try again, or simplify the schema.",
             Incomplete::Stopped(Other(_)) => TRY_AGAIN,
         };
         Self::lasting(why.to_string(), hint)
@@ -95,6 +96,9 @@ impl Head<'_> {
         match fault {
             Fault::ServerError(_, body) => self.server_error(body),
             Fault::MalformedEvent | Fault::EndedEarly => Failure::passing(cause),
+            Fault::NotAnApiResponse(_) if self.adaptable.contains(&Feature::Responses) => {
+                Failure { remedy: Remedy::Adapt(Feature::Responses), ..Failure::lasting(cause, TRY_AGAIN) }
+            }
             Fault::NotAnApiResponse(_) => Failure::lasting(cause, format!("Check {url_setting}.")),
             Fault::TooLarge(..) | Fault::TooManyChoices => {
                 Failure::lasting(cause, "The model may be looping. Set the agent's `max_tokens`.")
@@ -112,18 +116,29 @@ impl Head<'_> {
         let status = inner.filter(|_| self.succeeded()).unwrap_or(self.status);
         let (endpoint, url_setting) = (self.endpoint, &self.endpoint.url_setting);
         let key = endpoint.key_env.as_deref().unwrap_or("`key_env` in config.toml");
+        // A gateway has no set words for a route that it lacks.
+        let lacks_the_route =
+            |it: &&Feature| **it == Feature::Responses && matches!(status, 400..=407 | 415 | 422 | 501);
         let refused = self.adaptable.iter().find(|feature| mentions(feature.words()));
+        let refused = refused.or_else(|| self.adaptable.iter().find(lacks_the_route));
 
         let code = if self.succeeded() { String::new() } else { format!(" (HTTP {})", self.status) };
         let lasting =
             |cause: &str, hint: &str| Failure::lasting(format!("{cause}{code}{}", error_message(error)), hint);
-        let passing = |cause: &str| Failure { remedy: Remedy::Wait(self.retry_after()), ..lasting(cause, TRY_AGAIN) };
+        let wait = self.retry_after().or_else(|| retry_delay(error));
+        let passing = |cause: &str| Failure { remedy: Remedy::Wait(wait), ..lasting(cause, TRY_AGAIN) };
+        let adapt =
+            |feature| Failure { remedy: Remedy::Adapt(feature), ..lasting("the request was refused", TRY_AGAIN) };
         let is_bad_key =
             mentions(&["authentication_error", "invalid_api_key"]) || status == 400 && mentions(&["api key"]);
         match (status, refused) {
             _ if status == 402 || mentions(OUT_OF_CREDIT) => {
                 lasting("the quota or spend limit is exhausted", "Add credit or raise the limit with the provider.")
             }
+            (429, _) if is_over_a_daily_quota(error) => {
+                lasting("the day's quota is exhausted", "Try again tomorrow, or give the agent a `fallback` model.")
+            }
+            (401 | 403 | 405, Some(Feature::Responses)) => adapt(Feature::Responses),
             _ if status == 401 || is_bad_key => lasting("invalid API key", &format!("Check {key}.")),
             (403, _) => lasting("access is denied", &format!("Check that {key} may use this model.")),
             (300..=399, _) => {
@@ -132,15 +147,16 @@ impl Head<'_> {
             _ if status != 429 && mentions(CONTEXT_FULL) => {
                 lasting("the context size is exceeded", "Shorten the prompt, or use a model with a larger context.")
             }
-            (200..=299 | 400 | 404 | 415 | 422 | 500 | 501, Some(feature)) => {
-                Failure { remedy: Remedy::Adapt(*feature), ..lasting("the request was refused", TRY_AGAIN) }
-            }
+            (200..=299 | 400 | 404 | 415 | 422 | 500 | 501, Some(feature)) => adapt(*feature),
             (400 | 422, _) if mentions(&["does not support tools", "tool use is not supported", "--jinja"]) => lasting(
                 "this model cannot call tools",
                 "Choose one that can, or take `tools` and `receipt` from the agent.",
             ),
             (400 | 422, _) if mentions(&["temperature"]) => {
                 lasting("this temperature is not supported", "Remove `temperature` from the agent.")
+            }
+            (400 | 422, _) if mentions(&["budget_tokens"]) => {
+                lasting("there is no room to think", "Raise the agent's `max_tokens` above 2048, or remove `effort`.")
             }
             _ if status == 404 || mentions(&["not_found"]) => {
                 let or = if endpoint.provider == "ollama" {
@@ -179,6 +195,18 @@ impl Head<'_> {
         };
         seconds("retry-after-ms", 0.001).or_else(|| seconds("retry-after", 1.0)).or_else(date)
     }
+}
+
+/// Google's wait, such as `"33s"`, is rounded down.
+fn retry_delay(error: &Value) -> Option<Duration> {
+    let named = items(&error["details"]).find_map(|detail| detail["retryDelay"].as_str())?;
+    Duration::try_from_secs_f64(named.strip_suffix('s')?.parse::<f64>().ok()? + 1.0).ok()
+}
+
+/// Google names a short wait for that too.
+fn is_over_a_daily_quota(error: &Value) -> bool {
+    let mut violations = items(&error["details"]).flat_map(|detail| items(&detail["violations"]));
+    violations.any(|it| it["quotaId"].as_str().is_some_and(|id| id.contains("PerDay")))
 }
 
 fn reason(status: u16) -> String {

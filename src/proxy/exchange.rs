@@ -49,6 +49,10 @@ pub struct Exchange {
     pub request: AppRequest,
     /// With no credentials, once another has taken its place.
     pub own_request: Option<Text>,
+    /// Whether a person has changed it, so that the app's next request will not go on from it.
+    pub is_changed: bool,
+    /// What Baton has changed.
+    pub notes: Vec<String>,
     /// Of the app's own request.
     pub fingerprint: String,
     /// Empty where there is no recording.
@@ -105,6 +109,8 @@ impl Exchange {
                         head,
                         request,
                         own_request: None,
+                        is_changed: false,
+                        notes: Vec::new(),
                         fingerprint,
                         plan: Plan::default(),
                     }
@@ -145,14 +151,20 @@ impl Exchange {
             identity
         };
         let mut served = self.plan.reply.take();
+        let own = self.request.body.clone();
         let may_be_held = served.is_none() || self.plan.on_request.is_some();
         let mut slot = if may_be_held { self.hold_request(&identity).await? } else { identity.slot.clone() };
         let is_served = served.is_some();
         if is_served {
             self.wait_for_its_turn().await;
         }
-        let asked = self.request.body.clone();
+        let edited = self.own_request.as_ref().map(|_| self.request.body.clone());
+        let asked = edited.as_ref().unwrap_or(&own);
+        self.is_changed = edited.is_some();
         loop {
+            if served.is_none() {
+                self.leave_out_stale_reasoning(&own);
+            }
             let reply = match served.take() {
                 Some(served) => Some(self.recorded(&slot, &identity, served)?),
                 None => self.call(&slot, &identity).await?,
@@ -176,7 +188,21 @@ impl Exchange {
             let attempt = if note.is_some() { handoff.slot.attempt.saturating_add(1) } else { 1 };
             slot = Slot { attempt, replaces: Some(handoff.id), ..slot };
             let note = note.filter(|note| !note.is_empty());
+            self.is_changed = edited.is_some() || note.is_some();
             self.ask(note.map_or(asked.clone(), |note| self.protocol.with_note(asked.clone(), &note)));
+        }
+    }
+
+    /// The app knows nothing of what was changed, and sends back reasoning that its server would refuse.
+    fn leave_out_stale_reasoning(&mut self, own: &Value) {
+        let fitted = {
+            let stale = &self.hub.state().stale_signatures;
+            let may_have_any = self.is_changed || !stale.is_empty();
+            may_have_any.then(|| self.protocol.without_stale_reasoning(&self.request.body, own, stale)).flatten()
+        };
+        if let Some(body) = fitted {
+            self.notes = vec![protocol::LEFT_OUT.into()];
+            self.ask(body);
         }
     }
 
@@ -308,7 +334,9 @@ impl Exchange {
     /// What goes to the app for a handoff that is let through, with the error that it is, if it is one.
     fn outgoing(&self, handoff: &Handoff, as_it_came: Reply) -> Result<(Reply, Option<String>)> {
         if handoff.origin == Origin::Edit && AppReply::of(handoff)?.is_some() {
-            return document_of(handoff).map(|(status, document)| (self.encoded(status, &document, Vec::new()), None));
+            let (status, document) = document_of(handoff)?;
+            self.hub.state().stale_signatures.extend(protocol::signatures_in(&document));
+            return Ok((self.encoded(status, &document, Vec::new()), None));
         }
         Ok((as_it_came, handoff.answer.as_ref().and_then(|call| Some(call.error()?.to_string()))))
     }

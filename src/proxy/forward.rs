@@ -57,7 +57,7 @@ impl Exchange {
                 .as_sent(self.protocol.join(self.request.outline.clone(), &self.request.messages))
                 .to_string()
                 .into(),
-            notes: Vec::new(),
+            notes: self.notes.clone(),
         };
         self.show(Update::Calling { slot: slot.clone(), work, wait: Duration::ZERO });
 

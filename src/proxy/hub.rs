@@ -1,6 +1,6 @@
 //! What every exchange shares with the others and with the operator: the session, the pace, and the breakpoints.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
@@ -46,6 +46,8 @@ pub(super) struct State {
     pub recording: Option<Recording>,
     /// By the digest of their request.
     pub waiting: Vec<(String, Arc<Waiters>)>,
+    /// Of reasoning in replies that were edited, or whose request was.
+    pub stale_signatures: HashSet<String>,
     pub listener: Arc<dyn Fn(News) + Send + Sync>,
     breakpoints: Vec<Breakpoint>,
     is_watched: bool,
@@ -137,9 +139,19 @@ impl Hub {
         is_watched: bool,
     ) -> Result<Self> {
         let path = session.writer.path()?.to_owned();
-        let (requests, waiting) = Default::default();
+        let (requests, waiting, stale_signatures) = Default::default();
         let (listener, is_stepping) = (Arc::new(drop), is_watched && breakpoints.is_empty());
-        let state = State { session, requests, recording, waiting, listener, breakpoints, is_watched, is_stepping };
+        let state = State {
+            session,
+            requests,
+            recording,
+            waiting,
+            stale_signatures,
+            listener,
+            breakpoints,
+            is_watched,
+            is_stepping,
+        };
         Ok(Self { port, upstreams, path, state: Mutex::new(state), decided: watch::Sender::new(()) })
     }
 

@@ -9,8 +9,8 @@ use super::upstream::Upstream;
 use crate::base::{Error, Result, text};
 use crate::capture::{AppReply, COMPLETE, Verdicts};
 use crate::handoff::{Check, Outcome};
-use crate::protocol::{Answer, Incomplete, Outline, ParsedReply, StopReason};
-use crate::provider;
+use crate::protocol::{self, Answer, Incomplete, Outline, ParsedReply, StopReason};
+use crate::provider::PriceList;
 use crate::session::{self, CallEvent, Event, HandoffEvent, HandoffId, ReplySource, Slot};
 
 /// An app may do something with a reply that was cut off or refused, and nothing with one that is empty.
@@ -27,7 +27,7 @@ fn completeness(reply: &ParsedReply) -> Option<Check> {
 }
 
 impl Exchange {
-    /// For prices. The protocol is all that is known of the provider.
+    /// Under the provider whose protocol it is, so that a replay names it alike.
     pub(super) fn model(&self) -> String {
         format!("{}/{}", self.protocol.provider(), Outline(&self.request.outline).model())
     }
@@ -43,8 +43,11 @@ impl Exchange {
         let Attempt { reply, error, status, source, latency_ms, is_stale } = attempt;
         let error = error.or_else(|| Some(Error::new(reply.fault.as_ref()?.to_string())));
         let (error, complete) = (error.map(|it| Error::new(text::excerpt(&it.message, 500))), completeness(&reply));
+        let upstream = self.hub.upstreams.as_ref().and_then(|all| all.of(&self.head).ok());
+        let prices = upstream.map_or_else(|| PriceList::new([self.protocol.provider()], ""), |it| it.prices.clone());
+        let cost = prices.cost(Outline(&self.request.outline).model(), &reply.answer);
         let ParsedReply {
-            answer: Answer { text, reasoning, tool_calls, usage, stop_reason },
+            answer: Answer { text, reasoning, tool_calls, usage, stop_reason, .. },
             document,
             other_choices,
             events,
@@ -52,6 +55,9 @@ impl Exchange {
         } = reply;
         let (mut state, outline, app_reply) =
             (self.hub.state(), Outline(&self.request.outline), AppReply { text, calls: tool_calls });
+        if self.is_changed {
+            state.stale_signatures.extend(protocol::signatures_in(&document));
+        }
         let (payload, mut verdicts) = match &error {
             None => (Some(app_reply.payload(outline)), state.session.checker.reply(&slot.agent, outline, &app_reply)),
             Some(error) => (None, Verdicts::unreadable(format!("the call failed: {error}"))),
@@ -73,10 +79,9 @@ impl Exchange {
         };
         let is_live = source == ReplySource::Live;
         let (sent, has_failed) = (self.sent_request(), error.is_some());
-        let (cost, answers) = (provider::cost_of(&model, &usage), self.fingerprint.clone());
+        let answers = self.fingerprint.clone();
         let (text, tool_calls, reasoning) = (app_reply.text.into(), app_reply.calls, reasoning.into());
-        let upstream = self.hub.upstreams.as_ref().filter(|_| is_live).and_then(|all| all.of(&self.head).ok());
-        let provider = upstream.map(Upstream::provider);
+        let provider = upstream.filter(|_| is_live).map(Upstream::provider);
         let reply = session::Reply {
             model,
             source,
@@ -100,6 +105,7 @@ impl Exchange {
             stale: is_stale,
             own_request: self.own_request.clone(),
             latency_ms,
+            notes: self.notes.clone(),
             ..CallEvent::recorded(reply, error)
         };
         let ruling = match &self.plan.on_reply {

@@ -7,7 +7,7 @@ use reqwest::{Client, Url};
 use super::placement::{self, Api};
 use crate::base::secrets::Secrets;
 use crate::base::{Error, Result, http, text, variable};
-use crate::provider;
+use crate::provider::{self, Endpoint, PriceList};
 
 /// Each with the variables that name its server, in the order in which clients prefer them, and where they go with none.
 pub const APIS: [(Api, &[&str], Option<&str>); 4] = [
@@ -40,6 +40,7 @@ pub struct Upstreams {
 pub struct Upstream {
     base: Url,
     api: Api,
+    pub prices: PriceList,
     /// Made when first needed, since loading certificates takes time.
     client: std::sync::OnceLock<Result<Client>>,
 }
@@ -65,7 +66,7 @@ impl Upstreams {
                 return Err(Error::new(format!("{setting} names the proxy itself"))
                     .hint("Name the real server with --upstream."));
             }
-            all.push(Upstream { base, api, client: Default::default() });
+            all.push(Upstream { prices: prices_at(&base), base, api, client: Default::default() });
         }
         Ok(Self { all, is_named: given.is_some() })
     }
@@ -100,6 +101,14 @@ impl Upstreams {
         }
         origins
     }
+}
+
+fn prices_at(base: &Url) -> PriceList {
+    let host = base.host_str().unwrap_or_default();
+    let mut providers = Endpoint::providers_at(base);
+    // The user may have given prices under the names of the protocols' own providers.
+    providers.extend(["openai", "anthropic", "gemini"].into_iter().filter(|_| provider::at_host(host).is_none()));
+    PriceList::new(providers, host)
 }
 
 pub fn end_to_end(headers: &HeaderMap) -> HeaderMap {

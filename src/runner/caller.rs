@@ -132,6 +132,7 @@ impl Caller {
             return Ok(Some(ModelCall::answered(slot, prompt, exchange)));
         };
         let request = self.client.prepare(model, agent, &prompt.messages, tools)?;
+        let prompt = Prompt { messages: request.messages.clone(), ..prompt };
         let digest =
             (self.uses_cache && agent.cache && slot.replaces.is_none() && this.retries == 0).then(|| request.digest());
         if let Some(reply) = digest.as_deref().and_then(cache::find) {
@@ -149,13 +150,15 @@ impl Caller {
 
     /// Gives how the call went, however it ended, or `None` if it was cancelled before anything was sent.
     pub fn finish(&mut self, ModelCall { slot, prompt, state }: ModelCall) -> Option<(Slot, Prompt, CallEvent)> {
-        let (outgoing, Sent { answer, carried, result }, latency_ms) = match state {
+        let (outgoing, Sent { answer, carried, result, rejection, .. }, latency_ms) = match state {
             State::Unsent(_) => return None,
             State::Answered(exchange) => return Some((slot, prompt, *exchange)),
             State::Sent(outgoing, sent, latency) => (*outgoing, *sent, latency),
         };
-        let Answer { text, reasoning, tool_calls, usage, stop_reason } = answer;
-        let Outgoing { request, model, models, this, notes, digest: cache } = outgoing;
+        let Outgoing { request, model, models, this, mut notes, digest: cache } = outgoing;
+        let cost = request.endpoint.cost(&answer);
+        let Answer { text, reasoning, tool_calls, usage, stop_reason, .. } = answer;
+        notes.extend(rejection);
         self.awaited.retain(|awaited| Some(awaited) != cache.as_ref());
         let outcome = match result {
             None => CallOutcome::Cancelled,
@@ -166,7 +169,7 @@ impl Caller {
                 CallOutcome::Failed(failure.error)
             }
         };
-        let (text, answers, cost) = (text.into(), prompt.fingerprint.clone(), request.endpoint.cost(&usage));
+        let (text, answers) = (text.into(), prompt.fingerprint.clone());
         let (reasoning, provider) = (reasoning.into(), Some(request.endpoint.provider.clone()));
         let reply = Reply {
             model,

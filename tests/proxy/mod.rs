@@ -9,6 +9,7 @@ mod holding;
 mod naming;
 mod overview;
 mod passing;
+mod reasoning;
 mod replaying;
 mod retrying;
 mod safety;

@@ -134,6 +134,18 @@ pub enum Command {
         /// A session or a fixture
         session: PathBuf,
     },
+    /// Check your config, keys and tool servers, and try the models that you name
+    #[command(
+        after_help = "Examples:\n  baton doctor                  # calls no model\n  baton doctor ollama/llama3.2  # makes four small calls"
+    )]
+    Doctor {
+        /// The models to try, as PROVIDER/NAME
+        #[arg(value_name = "MODEL")]
+        models: Vec<String>,
+        /// Print the results as one JSON document
+        #[arg(long)]
+        json: bool,
+    },
     /// Start the tool servers in your config, and list their tools
     #[command(after_help = "Examples:\n  baton tools\n  baton tools fetch --json")]
     Tools {

@@ -149,6 +149,7 @@ fn thread(mut thread: Thread, lines: &[&Value]) -> Thread {
 fn add_reply(thread: &mut Thread, lines: &[&Value], time: Option<(i64, i64)>) {
     let mut answer = Answer { usage: usage(lines), ..Answer::default() };
     for line in lines {
+        crate::protocol::read_steps(&line["message"]["usage"], &mut answer);
         Said::of(&line["message"]).add_to(&mut answer);
         answer.stop_reason = stop_reason(&line["message"]["stop_reason"]).or(answer.stop_reason);
     }

@@ -59,7 +59,7 @@ pub fn request_for(run: &Run, handoff: &Handoff) -> Result<(Value, HandoffId)> {
     let kept = call.own_request.as_ref().and_then(|request| json::parse(&request.spelled_out()).ok());
     Ok(match run.preparations(&own.slot).next().map(first) {
         Some(held) => (kept.unwrap_or_else(|| protocol::with_context(sent, held.value().unwrap_or_default())), held.id),
-        None => (sent, own.id),
+        None => (kept.unwrap_or(sent), own.id),
     })
 }
 
