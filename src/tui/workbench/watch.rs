@@ -52,17 +52,19 @@ impl Watch {
             // Folders, because many editors put a new file in the old one's place.
             let mut follow = |file: &Path| {
                 let folder = files::folder_of(file);
-                if let Some(watcher) = watcher.as_mut().filter(|_| watched.insert(folder.to_owned())) {
-                    let _ = watcher.watch(folder, RecursiveMode::NonRecursive);
-                }
+                let new = watcher.as_mut().filter(|_| watched.insert(folder.to_owned()));
+                new.is_some_and(|watcher| watcher.watch(folder, RecursiveMode::NonRecursive).is_ok())
             };
-            names.iter().for_each(|name| follow(name));
+            names.iter().for_each(|name| _ = follow(name));
             loop {
                 let reading = read(&path);
                 let sources = reading.iter().map(|pipeline| &pipeline.source);
                 let schemas =
                     sources.flat_map(|source| source.files.keys().flat_map(|name| source.origin.beside(name)));
-                schemas.for_each(|schema| follow(&schema));
+                // A schema may have been saved after it was read and before its folder was watched.
+                if schemas.filter(|schema| follow(schema)).count() > 0 {
+                    continue;
+                }
                 if outbox.send(reading).is_err() || !matches!(woken.recv(), Ok(Wake::Changed)) {
                     return;
                 }
