@@ -15,6 +15,12 @@ pub fn address(text: &str) -> Option<Url> {
     Url::parse(text).ok().filter(|url| ["http", "https"].contains(&url.scheme()))
 }
 
+/// The host, with the port unless that is the one of HTTPS. It cannot hold a secret.
+pub fn server_of(url: &Url) -> String {
+    let port = url.port_or_known_default().filter(|port| *port != 443).map(|port| format!(":{port}"));
+    format!("{}{}", url.host_str().unwrap_or_default(), port.unwrap_or_default())
+}
+
 pub fn client_for(url: &Url) -> Result<Client> {
     let mut builder = Client::builder()
         .user_agent(concat!("baton/", env!("CARGO_PKG_VERSION")))

@@ -11,7 +11,7 @@ use crate::expr::Scope;
 use crate::handoff::{Check, Contract, FieldRule, Form, Schema, Verdict};
 use crate::pipeline::{Checklists, Entry};
 use crate::protocol::{self, Incomplete, Outline, StopReason};
-use crate::session::{Call, Handoff, HandoffEvent, Onward, Origin, Run, Slot, ToolRequest, ToolUse};
+use crate::session::{Call, Handoff, HandoffEvent, NotCaptured, Onward, Origin, Run, Slot, ToolRequest, ToolUse};
 
 /// The check of a reply that was cut off or refused.
 pub const COMPLETE: &str = "complete";
@@ -186,8 +186,17 @@ impl Checker {
         compiled.as_ref().map_or_else(unusable, |schema| schema.check(value))
     }
 
-    /// Where it is not known which tools the request offered.
-    pub fn reply_to_any_tools(&self, agent: &str, outline: Outline<'_>, app_reply: &AppReply) -> Verdicts {
+    /// For a call of which these parts are not known. Where that is its tools, any will do.
+    pub fn reply_lacking(
+        &self,
+        parts: &[NotCaptured],
+        agent: &str,
+        outline: Outline<'_>,
+        app_reply: &AppReply,
+    ) -> Verdicts {
+        if !parts.contains(&NotCaptured::Tools) || outline.tools().next().is_some() {
+            return self.reply(agent, outline, app_reply);
+        }
         let mut offering = outline.0.clone();
         let tool = |call: &ToolRequest| json!({"type": "function", "function": {"name": call.name}});
         offering["tools"] = app_reply.calls.iter().map(tool).collect();
@@ -261,7 +270,12 @@ impl Checker {
         };
         let (_, outline) = call.outline()?;
         Ok(match AppReply::of_edit(call, Outline(&outline), payload) {
-            Ok(app_reply) => self.reply(run.logged_agent(old), Outline(&outline), &app_reply),
+            Ok(app_reply) => self.reply_lacking(
+                &call.not_captured,
+                run.logged_agent(run.recorded_as(old)),
+                Outline(&outline),
+                &app_reply,
+            ),
             Err(why) => Verdicts::unreadable(why),
         })
     }

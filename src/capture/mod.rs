@@ -1,6 +1,7 @@
 //! Makes handoffs of another program's model calls: which agent made each, who sent it work, and what its checks say.
 //! Pure.
 
+pub mod carry;
 mod checks;
 mod frameworks;
 mod graph;

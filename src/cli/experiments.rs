@@ -6,21 +6,16 @@ use std::sync::Arc;
 use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::{Map, Value};
 
-use super::{Exit, json_report, look, output, run};
+use super::{Exit, json_report, output, run};
 use crate::base::{Error, Result, files, json, text};
 use crate::inspect::{Measure, Rates};
 use crate::pipeline::{Origin, Pipeline};
 use crate::runner::{Experiment, RunOptions};
-use crate::session::{HandoffId, Status};
+use crate::session::{HandoffId, Run, Status};
 
 /// What a side misses is the answer that was asked for, so only a run that could not be made is a failure.
-pub fn compare(path: &Path, id: Option<HandoffId>, options: RunOptions, as_json: bool) -> Result<Exit> {
-    let run = look::with_pipeline(path)?;
-    let id = id.or(run.last_change()).ok_or_else(|| {
-        Error::new("nothing on the current branch was edited or re-run")
-            .hint("Change something with `baton fork`, or name a handoff to run from.")
-    })?;
-    let rates = carry_out(&Experiment::from_handoff(&run, id, options)?, as_json)?;
+pub fn compare(run: &Run, id: Option<HandoffId>, options: RunOptions, as_json: bool) -> Result<Exit> {
+    let rates = carry_out(&Experiment::from_handoff(run, id, options)?, as_json)?;
     let failed = rates.trials.iter().any(|trial| trial.status == Status::Failed);
     Ok(if failed || !rates.is_complete() { Exit::Failed } else { Exit::Done })
 }

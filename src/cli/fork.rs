@@ -1,9 +1,9 @@
-//! `fork`. It calls no model.
+//! `fork`. For a pipeline's run, it calls no model.
 
 use std::sync::Arc;
 
 use super::args::Fork;
-use super::{Exit, json_report, output, report, run};
+use super::{Exit, json_report, output, report, resend, run};
 use crate::base::{Error, Result, files};
 use crate::engine::{self, Attribution, ToolLocation};
 use crate::ops::{now, operator};
@@ -11,6 +11,12 @@ use crate::runner::{self, Redo, Revision};
 use crate::session::{CallId, HandoffId, Item, Run};
 
 pub fn run(fork: &Fork) -> Result<Exit> {
+    if let Some(resender) = resend::open(&fork.session, fork.pick.run.as_deref())? {
+        return resend::fork(resender, fork);
+    } else if fork.request.is_some() {
+        return Err(Error::new("a pipeline writes its own requests, so --request is for an app's run or an import")
+            .hint("Change the prompt in the pipeline, and fork with --reload."));
+    }
     let mut runner = run::open(&fork.session)?;
     let id = match fork.id {
         Item::Handoff(id) if fork.result.is_none() => id,

@@ -12,7 +12,7 @@ use crate::inspect::{Change, Diff, Match, MemoryView, Probe, Rate, Rates, Trace}
 use crate::ops::findings_of;
 use crate::runner::Expectation;
 use crate::session::{
-    Branch, Call, CallOutcome, Handoff, Item, Link, PendingTool, Run, Standing, ToolUse, Totals, Usage,
+    Branch, Call, CallOutcome, Driver, Handoff, Item, Link, PendingTool, Run, Standing, ToolUse, Totals, Usage,
 };
 
 /// Each handoff has its whole prompt, so they are made one at a time, as they are written.
@@ -67,6 +67,7 @@ pub fn document<'a>(run: &'a Run, file: &Path) -> RunDocument<'a> {
         });
         document["conversations"] = entries.collect();
     }
+    run.stop().into_iter().for_each(|why| document["stopped"] = why.to_string().into());
     run.start
         .imported
         .iter()
@@ -95,10 +96,14 @@ pub fn findings(found: &Findings) -> Value {
 
 fn branch_entry(run: &Run, branch: &Branch) -> Value {
     let (parent, at) = branch.forked.unzip();
-    json!({
+    let mut entry = json!({
         "id": branch.id, "parent": parent, "at": at, "status": run.status_of(branch),
         "pipeline_version": branch.setup.version, "model": branch.setup.replies.model(), "handoffs": branch.order,
-    })
+    });
+    if branch.driver == Driver::Resend {
+        entry["without_app"] = true.into();
+    }
+    entry
 }
 
 pub fn totals_entry(totals: &Totals) -> Value {
@@ -219,6 +224,11 @@ fn handoff_entry(run: &Run, handoff: &Handoff, standing: &Standing) -> Value {
     let link = |it: Link| json!({"from": it.from, "kind": it.evidence.kind(), "why": it.evidence.words()});
     entry["links"] = handoff.all_links().map(link).collect();
     handoff.conversation.iter().for_each(|name| entry["conversation"] = (**name).into());
+    if let Some(recorded) = handoff.in_place_of {
+        (entry["in_place_of"], entry["unchanged"]) = (json!(recorded), handoff.is_unchanged.into());
+    }
+    let marks = [("request_edited", !handoff.request_edits.is_empty()), ("sticks", run.sticky.contains(&handoff.id))];
+    marks.into_iter().filter(|(_, is_so)| *is_so).for_each(|(mark, _)| entry[mark] = true.into());
     if handoff.is_rejudged {
         entry["rejudged"] = true.into();
     }
@@ -296,14 +306,14 @@ pub fn rates(rates: &Rates) -> Value {
         let chance =
             if let [Some(before), Some(after)] = rates[..] { Some(after.chance_against(before)) } else { None };
         let sides: Value = rates.iter().map(|side| side.as_ref().map(rate)).collect();
-        json!({"agent": measure.agent(), "name": measure.name(), "sides": sides, "p_value": chance})
+        json!({"kind": measure.kind(), "agent": measure.agent(), "name": measure.name(), "sides": sides, "p_value": chance})
     });
     let runs = rates.trials.iter().map(|trial| {
         let missed: Value = rates.missed_by(trial).map(|it| json!({"agent": it.agent(), "name": it.name()})).collect();
         let side = rates.sides.get(trial.side).map(|side| &side.name);
         let mut entry = json!({
             "session": trial.session.to_string_lossy(), "side": side, "status": trial.status, "error": trial.error,
-            "missed": missed,
+            "missed": missed, "route": trial.route,
         });
         entry["output"] = trial.output.clone().into();
         entry

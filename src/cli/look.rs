@@ -9,8 +9,8 @@ use crate::import::Import;
 use crate::inspect::{self, Audit, Diff, DiffSide, MemoryView, Trace};
 use crate::ops::{self, RunSummary, Snapshot};
 use crate::provider;
-use crate::runner::Runner;
-use crate::session::{BranchId, FileKind, HandoffId, Run};
+use crate::runner::{Runner, resend};
+use crate::session::{BranchId, FileKind, Fixture, HandoffId, Run};
 
 /// Reads a session or a fixture, and says so if its last write was torn.
 pub fn read(path: &Path, branch: Option<BranchId>) -> Result<Snapshot> {
@@ -42,11 +42,17 @@ pub fn read_or_list(looked: &Looked, as_json: bool) -> Result<Result<Snapshot, V
     }
 }
 
-/// A fixture holds no pipeline, and opening one takes no lock and writes nothing.
-pub fn with_pipeline(path: &Path) -> Result<Run> {
-    match FileKind::of(path)? {
-        FileKind::Session(_) => read(path, None)?.whole(),
-        _ => Runner::open(path).and_then(|runner| runner.pipeline().map(|_| runner.run().clone())),
+pub fn read_run(path: &Path, wanted: Option<&str>) -> Result<Snapshot> {
+    read_any(path, import::import_of(path, wanted)?.as_ref(), wanted)
+}
+
+/// With the pipeline or the contracts that a fixture only names. Opening one takes no lock and writes nothing.
+pub fn to_run_from(path: &Path, wanted: Option<&str>) -> Result<Run> {
+    let run = read_run(path, wanted)?.whole()?;
+    match run.driver().follows_a_pipeline() {
+        _ if run.start.imported.is_some() || FileKind::of(path)?.is_session() => Ok(run),
+        true => Runner::open(path).and_then(|runner| runner.pipeline().map(|_| runner.run().clone())),
+        false => resend::run_of(&Fixture::read(path)?),
     }
 }
 
@@ -74,7 +80,11 @@ pub fn request(looked: &Looked, id: &str, as_curl: bool) -> Result<Exit> {
         Error::new(format!("{} has no call for `{id}`", path.display()))
             .hint(format!("It has {}, which `baton show` lists.", text::count(run.calls.len(), "call")))
     })?;
-    output::result(&if as_curl { provider::curl(call)? } else { json::safe_line(&provider::request_body(call)?) });
+    output::result(&if as_curl {
+        provider::curl(call, run.driver())?
+    } else {
+        json::safe_line(&provider::request_body(call, run.driver())?)
+    });
     Ok(Exit::Done)
 }
 

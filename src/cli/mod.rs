@@ -18,6 +18,7 @@ mod probe;
 mod proxy;
 mod replay;
 mod report;
+mod resend;
 mod resume_many;
 mod review;
 mod review_list;
@@ -65,7 +66,7 @@ impl From<Status> for Exit {
         match status {
             Status::Finished => Self::Done,
             Status::Failed => Self::Failed,
-            Status::Paused | Status::NeedsReview => Self::Waiting,
+            Status::Paused | Status::NeedsReview | Status::Stopped => Self::Waiting,
         }
     }
 }
@@ -105,6 +106,12 @@ fn dispatch(cli: Cli) -> Result<Exit> {
         }
         Some(Command::Run { new, json }) => run::headless(run::start(new)?, *json),
         Some(Command::Resume(args)) => match &args.sessions[..] {
+            [one]
+                if !one.is_dir()
+                    && let Some(resender) = resend::open(one, None)? =>
+            {
+                resend::resume(resender, args)
+            }
             [one] if !one.is_dir() => {
                 run::resume(run::reopen(one, &args.again, args.reload, args.pipeline.as_deref())?, args.json)
             }
@@ -114,8 +121,8 @@ fn dispatch(cli: Cli) -> Result<Exit> {
         Some(Command::Diff(diff)) => look::diff(diff),
         Some(Command::Trace { looked, text, field, json }) => look::trace(looked, text, *field, *json),
         Some(Command::Memory { file, id, on, json }) => look::memory(file, *id, on.branch, *json),
-        Some(Command::Compare { file, id, repeat, many }) => {
-            experiments::compare(file, *id, many.options(*repeat), many.json)
+        Some(Command::Compare { file, id, pick, repeat, many }) => {
+            experiments::compare(&look::to_run_from(file, pick.run.as_deref())?, *id, many.options(*repeat), many.json)
         }
         Some(Command::Eval { pipeline, inputs, repeat, many }) => {
             experiments::eval(pipeline, inputs, many.options(*repeat), many.json)

@@ -1,5 +1,6 @@
 //! `replay`: a recording against the same run with some agents live.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
@@ -8,23 +9,55 @@ use super::{Exit, args, fixture_files, json_report, look, output, run};
 use crate::base::{Error, Result, files, text};
 use crate::inspect::{self, Diff, DiffSide, Report, TextStyle};
 use crate::pipeline::Pipeline;
+use crate::runner::resend::ReplayWithoutTheApp;
 use crate::runner::{self, ALL_AGENTS, Live, Replay, ReplayPlan, Replayable};
 use crate::session::{self, Fixture, Log, ReplySource, Status, Totals, catalog};
 
-/// The recording and today's pipeline. A session whose pipeline file is gone has a copy of its own.
-fn read(args: &args::Replay, file: &Path) -> Result<(Fixture, Pipeline)> {
-    let run = look::read(file, args.on.branch)?.whole()?;
-    if !session::FileKind::of(file)?.is_session() {
-        let fixture = Fixture::read(file)?;
-        let pipeline = fixture.load_pipeline()?;
-        return Replayable::new(fixture, pipeline, &runner::own_keys()).map(|it| (it.fixture, it.pipeline));
+/// A fixture, with today's pipeline unless it is an app's or an import's.
+struct Recording {
+    fixture: Fixture,
+    pipeline: Option<Pipeline>,
+}
+
+impl Recording {
+    /// A session whose pipeline file is gone has a copy of its own.
+    fn read(args: &args::Replay, file: &Path) -> Result<Self> {
+        let run = look::read(file, args.on.branch)?.whole()?;
+        let has_a_pipeline = run.driver().follows_a_pipeline();
+        if !session::FileKind::of(file)?.is_session() {
+            let fixture = Fixture::read(file)?;
+            let Some(pipeline) = has_a_pipeline.then(|| fixture.load_pipeline()).transpose()? else {
+                return Ok(Self { fixture, pipeline: None });
+            };
+            let Replayable { fixture, pipeline, .. } = Replayable::new(fixture, pipeline, &runner::own_keys())?;
+            return Ok(Self { fixture, pipeline: Some(pipeline) });
+        }
+        let kept = has_a_pipeline.then(|| run.current_pipeline()).transpose()?;
+        let today = run.pipeline_file().map(|_| run.pipeline_today()).transpose()?;
+        if today.as_ref().zip(kept.as_ref()).is_some_and(|(today, kept)| !today.source.says_the_same(&kept.source)) {
+            output::progress("The pipeline has changed on disk, and the replay uses it as it is now.");
+        }
+        Ok(Self { fixture: Fixture::freeze(&run)?, pipeline: today.or(kept) })
     }
-    let kept = run.current_pipeline()?;
-    let today = run.pipeline_file().map(|_| run.pipeline_today()).transpose()?;
-    if today.as_ref().is_some_and(|today| !today.source.says_the_same(&kept.source)) {
-        output::progress("The pipeline has changed on disk, and the replay uses it as it is now.");
+
+    /// Those that make calls.
+    fn agents(&self) -> Vec<&str> {
+        match &self.pipeline {
+            Some(pipeline) => pipeline.all_agents().filter(|it| it.makes_calls()).map(|it| it.name.as_str()).collect(),
+            None => self.fixture.handoffs.iter().filter(|it| !it.calls.is_empty()).map(|it| it.from.as_str()).collect(),
+        }
     }
-    Ok((Fixture::freeze(&run)?, today.unwrap_or(kept)))
+
+    fn has_agent(&self, name: &str) -> bool {
+        self.pipeline.as_ref().map_or_else(|| self.agents().contains(&name), |it| it.agent(name).is_ok())
+    }
+
+    fn live_agents(&self, given: &[String]) -> Vec<String> {
+        let named = names(given, |name| self.has_agent(name));
+        let is_all = named.iter().any(|name| name == ALL_AGENTS) && !self.has_agent(ALL_AGENTS);
+        let own = self.agents().into_iter().map(String::from).filter(|name| is_all || named.contains(name));
+        self.pipeline.as_ref().map_or_else(|| own.collect(), |pipeline| live_agents(given, pipeline))
+    }
 }
 
 /// The values of `--live`, of which each is a name or a list of them.
@@ -42,21 +75,26 @@ pub fn live_agents(given: &[String], pipeline: &Pipeline) -> Vec<String> {
     live.map(|agent| agent.name.clone()).collect()
 }
 
-fn require_agents(given: &[String], pipelines: &[&Pipeline]) -> Result<()> {
-    let is_a_name = |name: &str| name == ALL_AGENTS || pipelines.iter().any(|it| it.agent(name).is_ok());
-    let Some(wrong) = names(given, is_a_name).into_iter().find(|name| !is_a_name(name)) else { return Ok(()) };
-    let agents = pipelines.iter().flat_map(|it| it.all_agents()).filter(|agent| agent.makes_calls());
-    let hint = text::suggest(&wrong, agents.map(|agent| agent.name.as_str()).chain([ALL_AGENTS]));
-    pipelines.first().map_or(Ok(()), |first| first.agent(&wrong).map(drop).map_err(|error| error.hint(hint)))
+fn require_agents(given: &[String], all: &[&Recording]) -> Result<()> {
+    let is_a_name = |name: &str| name == ALL_AGENTS || all.iter().any(|it| it.has_agent(name));
+    let Some((wrong, first)) = names(given, is_a_name).into_iter().find(|name| !is_a_name(name)).zip(all.first())
+    else {
+        return Ok(());
+    };
+    let mut seen = HashSet::new();
+    let hint =
+        text::suggest(&wrong, all.iter().flat_map(|it| it.agents()).chain([ALL_AGENTS]).filter(|it| seen.insert(*it)));
+    let unknown = first.pipeline.as_ref().and_then(|pipeline| pipeline.agent(&wrong).err());
+    Err(unknown.unwrap_or_else(|| Error::new(format!("the run has no agent named `{wrong}`"))).hint(hint))
 }
 
 pub fn run(args: &args::Replay) -> Result<Exit> {
     if args.file.is_dir() {
         return run_folder(args);
     }
-    let (fixture, pipeline) = read(args, &args.file)?;
-    require_agents(&args.live, &[&pipeline])?;
-    let replayed = replay(args, &args.file, &fixture, &pipeline)?;
+    let recording = Recording::read(args, &args.file)?;
+    require_agents(&args.live, &[&recording])?;
+    let replayed = replay(args, &args.file, &recording)?;
     output::answer(args.json, || &replayed.document, || replayed.text.clone());
     Ok(replayed.exit)
 }
@@ -66,24 +104,23 @@ fn run_folder(args: &args::Replay) -> Result<Exit> {
         return Err(Error::new("--session names one file, and a folder has several runs").hint("Leave it out."));
     }
     let all = Vec::from_iter(
-        fixture_files::find(std::slice::from_ref(&args.file))?.into_iter().map(|file| (read(args, &file), file)),
+        fixture_files::find(std::slice::from_ref(&args.file))?
+            .into_iter()
+            .map(|file| (Recording::read(args, &file), file)),
     );
-    require_agents(&args.live, &Vec::from_iter(all.iter().filter_map(|(read, _)| Some(&read.as_ref().ok()?.1))))?;
+    require_agents(&args.live, &Vec::from_iter(all.iter().filter_map(|(read, _)| read.as_ref().ok())))?;
     let head = ["fixture", "drifted", "first change", "expectations", "result", "session"];
     let (mut rows, mut documents, mut exits) =
         (vec![head.map(|it| (TextStyle::Heading, it.to_owned())).to_vec()], Vec::new(), Vec::new());
     for (read, file) in all {
         output::progress(&file.display().to_string());
-        let replayed =
-            read.and_then(|(fixture, pipeline)| replay(args, &file, &fixture, &pipeline)).unwrap_or_else(|error| {
-                Replayed {
-                    document: json!({"status": Status::Failed, "error": error.to_string()}),
-                    text: String::new(),
-                    cells: ["", "", "", "error", ""].map(String::from),
-                    exit: Exit::after(&error),
-                    is_interrupted: false,
-                }
-            });
+        let replayed = read.and_then(|recording| replay(args, &file, &recording)).unwrap_or_else(|error| Replayed {
+            document: json!({"status": Status::Failed, "error": error.to_string()}),
+            text: String::new(),
+            cells: ["", "", "", "error", ""].map(String::from),
+            exit: Exit::after(&error),
+            is_interrupted: false,
+        });
         let name = file.display().to_string();
         rows.push(
             [name.clone()]
@@ -115,22 +152,30 @@ struct Replayed {
     is_interrupted: bool,
 }
 
-fn replay(args: &args::Replay, file: &Path, fixture: &Fixture, pipeline: &Pipeline) -> Result<Replayed> {
-    let agents = live_agents(&args.live, pipeline);
+fn replay(args: &args::Replay, file: &Path, recording: &Recording) -> Result<Replayed> {
+    let (Recording { fixture, pipeline }, agents) = (recording, recording.live_agents(&args.live));
     // What is paid for is kept.
-    let own_path = || (!agents.is_empty()).then(|| catalog::new_path(&pipeline.name)).transpose();
+    let own_path = || {
+        (!agents.is_empty())
+            .then(|| catalog::new_path(pipeline.as_ref().map_or(&fixture.name, |it| &it.name)))
+            .transpose()
+    };
     let path: Option<PathBuf> = args.session.clone().map_or_else(own_path, |path| Ok(Some(path)))?;
-    let (log, model) = (path.clone().map(Log::new).transpose()?, args.model.clone());
-    // An edit that was made again would hide how the live agent has drifted.
-    let (moves_edits, live) = (false, Live { agents, ..Live::default() });
-    let replaying = ReplayPlan { fixture, pipeline, live, moves_edits, model, log, watcher: run::narrator() };
+    let (path, watcher) = (path.filter(|_| pipeline.is_some() || !agents.is_empty()), run::narrator());
     let mut is_interrupted = false;
     let replay = run::until_interrupted(async |stop| {
         let stop = async {
             stop.await;
             is_interrupted = true;
         };
-        replaying.run(stop).await
+        let Some(pipeline) = pipeline else {
+            let (model, session) = (args.model.as_deref(), path.as_deref());
+            return ReplayWithoutTheApp { fixture, live: agents, model, session, watcher }.run(stop).await;
+        };
+        // An edit that was made again would hide how the live agent has drifted.
+        let (moves_edits, live) = (false, Live { agents, ..Live::default() });
+        let (log, model) = (path.clone().map(Log::new).transpose()?, args.model.clone());
+        ReplayPlan { fixture, pipeline, live, moves_edits, model, log, watcher }.run(stop).await
     })?;
 
     let Replay { old, run, missing, failure, expectations, counterparts, .. } = &replay;
@@ -194,6 +239,16 @@ fn summary(replay: &Replay, not_repeated: &[String]) -> Vec<String> {
     }
     lines.extend((stale > 0).then(|| format!("! {}: recorded for another prompt", text::count(stale, "stale reply"))));
     lines.extend((replay.run.status() == Status::NeedsReview).then(|| "! the run is held for review".into()));
+    lines.extend(replay.run.stop().map(|why| format!("! stopped {why}")));
+    lines.extend((!replay.run.driver().follows_a_pipeline()).then(|| {
+        match replay.live_calls {
+            0 => "Without the app and with no live agent, this checks only the stored replies.".into(),
+            _ => {
+                "The stored requests were sent without the app. This checks the model, and not the app's code or tools."
+                    .into()
+            }
+        }
+    }));
     lines.extend((!lines.is_empty()).then(String::new));
     lines
 }

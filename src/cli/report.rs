@@ -7,8 +7,8 @@ use serde_json::Value;
 use crate::base::{files, json, text};
 use crate::handoff::{Check, Verdict};
 use crate::session::{
-    self, Action, Call, CallEvent, CallOutcome, Event, HandoffEvent, Item, Judged, PendingTool, ReplySource, Run,
-    Status, ToolState, ToolUse, Totals,
+    self, Action, Call, CallEvent, CallOutcome, Driver, Event, HandoffEvent, Item, Judged, PendingTool, ReplySource,
+    Run, Status, ToolState, ToolUse, Totals,
 };
 use crate::{inspect, ops};
 
@@ -103,7 +103,7 @@ pub fn progress(event: &Event) -> Vec<String> {
             }
             lines
         }
-        Event::Handoff(handoff) => verdict(handoff),
+        Event::Handoff(handoff) if !handoff.is_unchanged => verdict(handoff),
         Event::Decision { handoff, decision, .. } if decision.by.is_none() && decision.action != Action::Abort => {
             Vec::from_iter(inspect::decision_words(decision).map(|words| format!("! {handoff}: {words}")))
         }
@@ -118,6 +118,7 @@ pub fn whole(run: &Run, path: &Path) -> String {
     if run.branches().len() > 1 {
         title.push_str(&format!("  (branch {} of {})", run.branch().id, run.branches().len()));
     }
+    title.extend((run.driver() == Driver::Resend).then_some("  made without the app"));
     let comments = |items: Vec<Item>| {
         let own = run.comments.iter().filter(move |comment| items.contains(&comment.on));
         own.map(|comment| format!("    {}", inspect::comment_words(comment)))
@@ -151,6 +152,7 @@ pub fn whole(run: &Run, path: &Path) -> String {
         lines.extend(handoff.pending().filter(|it| it.detail.is_none()).map(|check| format!("    ? {check}: pending")));
         lines.extend(handoff.shown_checksum().map(|checksum| format!("    sha256 {checksum}")));
         lines.extend(handoff.mismatch().map(|mismatch| format!("    ✗ {mismatch}")));
+        lines.extend(run.sticky.contains(&handoff.id).then(|| "    it sticks for the rest of its conversation".into()));
         lines.extend(standing.review_note().map(|note| format!("    review: {note}")));
         lines.extend(standing.decisions.iter().filter_map(inspect::decision_words).map(|words| format!("    {words}")));
         lines.extend(comments(Vec::from_iter(own_calls.map(Item::Tool).chain([Item::Handoff(handoff.id)]))));
@@ -166,7 +168,11 @@ pub fn whole(run: &Run, path: &Path) -> String {
         lines.push(String::new());
         lines.extend(run.branch_tree().into_iter().map(|(depth, branch)| {
             let (mark, indent) = (if branch.id == run.branch().id { "●" } else { "○" }, "  ".repeat(depth));
-            let facts = run.cause_of(branch).into_iter().chain([run.status_of(branch).words().into()]);
+            let facts = run
+                .cause_of(branch)
+                .into_iter()
+                .chain((branch.driver == Driver::Resend).then(|| "without the app".into()))
+                .chain([run.status_of(branch).words().into()]);
             format!("{indent}{mark} {}  {}", branch.id, facts.collect::<Vec<_>>().join(", "))
         }));
     }
@@ -181,6 +187,7 @@ pub fn whole(run: &Run, path: &Path) -> String {
     lines.push(String::new());
     lines.extend(run.output().as_ref().map(payload));
     lines.extend(run.error().map(|error| format!("Failed: {error}")));
+    lines.extend(run.stop().map(|why| format!("Stopped {why}.")));
     lines.extend(next_steps(run, path).into_iter().filter(|_| writer.is_none()));
     lines.join("\n").trim_end().to_owned()
 }
@@ -192,7 +199,17 @@ pub fn next_steps(run: &Run, path: &Path) -> Vec<String> {
     let open = format!("  baton open {file}{store}");
     match run.status() {
         Status::Finished => Vec::new(),
-        _ if run.start.imported.is_some() => Vec::new(),
+        Status::Stopped if run.start.imported.is_some() => Vec::new(),
+        Status::Stopped => vec![
+            "To take it further with the app, once that sends what you have edited:".into(),
+            format!("  baton save {file} FIXTURE && baton test FIXTURE --record -- COMMAND"),
+        ],
+        _ if branch.driver == Driver::Resend && branch.forked.is_some() && branch.aborted.is_none() => {
+            let held =
+                branch.held().map(|(id, _)| format!("  baton review approve {file} {id} [--payload FILE] [--force]"));
+            std::iter::once("To go on:".into()).chain(held).chain([format!("  baton resume {file}")]).collect()
+        }
+        _ if run.start.imported.is_some() || branch.driver == Driver::Resend => Vec::new(),
         _ if !run.driver().can_go_back() => {
             let held = branch
                 .held()

@@ -10,16 +10,18 @@ use crate::engine::Amendment;
 use crate::handoff::PayloadFile;
 use crate::ops::{self, LoggedBy, Reviewed, Update, Verb};
 use crate::runner::Needs;
-use crate::session::{FileKind, Item};
+use crate::session::{Driver, FileKind, Item};
 
 pub fn run(command: &Review) -> Result<Exit> {
     let review = |id: Item, verb, note: &Option<String>| ops::Review::new(id, verb, note.clone());
     let stay = &GoOn::default();
     match command {
         Review::List { places, json } => review_list::run(places, *json),
-        Review::Approve { target: Target { session, id, note }, payload, result, force, then } => {
-            decide(session, &review(*id, approval(*id, payload.as_deref(), result.as_deref(), *force)?, note), then)
+        Review::Approve { target: Target { session, id, note }, payload, result, force, stick, then } => {
+            let approval = review(*id, approval(*id, payload.as_deref(), result.as_deref(), *force)?, note);
+            decide(session, &ops::Review { sticks: *stick, ..approval }, then)
         }
+        Review::Unstick { session, id } => decide(session, &review(Item::Handoff(*id), Verb::Unstick, &None), stay),
         Review::Retry { target: Target { session, id, note }, then } => {
             decide(session, &review(*id, Verb::Retry, note), then)
         }
@@ -68,7 +70,10 @@ fn decide(session: &Path, review: &ops::Review, then: &GoOn) -> Result<Exit> {
     let say = if then.resume { output::progress } else { output::result };
     let runs_by_itself = || matches!(FileKind::of(session), Ok(FileKind::Session(it)) if it.runs_by_itself());
     match logged_by {
-        LoggedBy::NoApp if !matches!(review.verb, Verb::Comment) => {
+        LoggedBy::NoApp(Driver::Resend) if review.verb.lets_the_run_go_on() => {
+            say(&format!("{message} `baton resume` goes on without the app."))
+        }
+        LoggedBy::NoApp(Driver::App) if !matches!(review.verb, Verb::Comment) => {
             say(&format!("{message} Its app has ended, so only `baton proxy --replay` will act on that."));
         }
         _ => say(&message),

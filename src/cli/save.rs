@@ -2,21 +2,20 @@
 
 use super::{Exit, args, look, output};
 use crate::base::{Error, Progress, Result, text};
-use crate::ops::{Snapshot, import_of};
+use crate::import::is_standard_input;
+use crate::ops::Snapshot;
 use crate::runner::{self, Saving};
-use crate::session::{Driver, FileKind, Fixture};
+use crate::session::{FileKind, Fixture};
 
 pub fn run(args: &args::Save) -> Result<Exit> {
     let (session, path) = (&args.session, &args.fixture);
-    if import_of(session, &Progress::default()).is_ok_and(|import| import.is_some()) {
-        return Err(Driver::Import.why_no_pipeline());
-    } else if !FileKind::of(session)?.is_session() {
+    if !is_standard_input(session) && FileKind::of(session)? == FileKind::Fixture {
         Fixture::read(session)?;
         return Err(Error::new(format!("{} is a fixture already", session.display()))
             .hint("Name the session first, then the fixture."));
     }
-    let Snapshot { run, damage, .. } =
-        look::read(session, args.on.branch)?.within(args.within.conversation.as_deref())?;
+    let read = look::read_run(session, args.pick.run.as_deref())?;
+    let Snapshot { run, damage, .. } = read.on(args.on.branch)?.within(args.within.conversation.as_deref())?;
     damage.iter().for_each(|damage| output::progress(&damage.message));
     output::warnings(run.history().filter_map(|(handoff, _)| handoff.mismatch()));
     let saving = Saving {

@@ -17,7 +17,7 @@ use crate::base::{Error, Result, files, json, text};
 use crate::pipeline::{Origin, Pipeline};
 use crate::provider::Endpoint;
 use crate::proxy::{Options, Proxy, Renewal};
-use crate::runner::{self, ALL_AGENTS, Accept, Live, Replayable};
+use crate::runner::{self, ALL_AGENTS, Accept, Live, Replayable, resend};
 use crate::session::{FileKind, Fixture};
 
 /// Of what an app printed, so many of the last bytes are shown if it fails.
@@ -132,7 +132,17 @@ impl Worker<'_> {
             return Err(Error::new(format!("{} is a session, not a fixture", path.display())).hint(hint));
         }
         let (fixture, Suite { args, keys, .. }) = (Fixture::read(path)?, self.suite);
-        if !fixture.driver.follows_a_pipeline() && args.command.is_empty() {
+        if fixture.imported.is_some() || fixture.without_app && args.command.is_empty() {
+            let (file, nothing) =
+                (files::quoted(path), "without its app, only what it expects can be checked, and it expects nothing");
+            return Ok(match resend::test(&fixture, path)? {
+                _ if args.record => {
+                    Outcome::Skipped(format!("--record needs its app. To ask a model: baton replay {file} --live all"))
+                }
+                Some(result) => Outcome::Replayed(result.into(), String::new()),
+                None => Outcome::Skipped(format!("{nothing}: save it with --expect")),
+            });
+        } else if !fixture.driver.follows_a_pipeline() && args.command.is_empty() {
             return Ok(Outcome::Skipped(format!("it needs its app: {}", fixture.driver.replay_command(path))));
         } else if !fixture.driver.follows_a_pipeline() {
             // A runtime of its own ends the proxy with it.

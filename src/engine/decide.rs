@@ -37,7 +37,9 @@ pub fn allows(run: &Run, id: HandoffId, action: Action) -> Result<()> {
     let refusal = match action {
         _ if standing.state != State::Open && !run.driver().can_go_back() => {
             let cause = format!("{id} is already {}, and the app cannot go back", standing.word().unwrap_or_default());
-            let hint = format!("`baton proxy --replay FILE --from {id} -- COMMAND` runs it again up to there.");
+            let hint = format!(
+                "`baton fork FILE {id}` does it over without the app, and `baton proxy --replay FILE --from {id} -- COMMAND` with it."
+            );
             return Err(Error::new(cause).hint(hint));
         }
         Action::Retry | Action::Rerun if handoff.answer.is_none() && run.driver().holds_requests() => {
@@ -121,6 +123,6 @@ fn branch_to_change(run: &Run, id: HandoffId) -> (BranchId, Vec<Event>) {
 }
 
 fn new_branch(run: &Run, parent: BranchId, at: HandoffId) -> (BranchId, Vec<Event>) {
-    let branch = BranchId::after(run.branches().iter().map(|branch| &branch.id).max());
+    let branch = run.next_branch_id();
     (branch, vec![Event::Branch { id: branch, parent, at }, Event::Select { branch }])
 }

@@ -30,6 +30,8 @@ pub struct ModelCall {
     pub senders: Option<Vec<(String, Evidence)>>,
     pub model: String,
     pub provider: Option<String>,
+    /// See [`crate::session::Reply::server`]. A tracer's `provider` is often only that of the SDK.
+    pub server: Option<String>,
     pub protocol: &'static dyn Protocol,
     /// The request without its messages, where the file has it as it was sent.
     pub sent: Option<Arc<Value>>,
@@ -75,6 +77,7 @@ impl ModelCall {
             senders: None,
             model: model.to_owned(),
             provider: None,
+            server: None,
             protocol: &Chat,
             sent: None,
             not_captured: Vec::from_iter(tools.is_none().then_some(NotCaptured::Tools)),

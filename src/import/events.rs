@@ -123,8 +123,7 @@ impl<'a> Session<'a> {
             None if lacks(NotCaptured::Reply) => {
                 Verdicts { checks: vec![Check::warn(Check::PARSED, "the reply was not captured")], to: Vec::new() }
             }
-            None if lacks(NotCaptured::Tools) => CHECKER.with(|it| it.reply_to_any_tools(agent, outline, &reply)),
-            None => CHECKER.with(|it| it.reply(agent, outline, &reply)),
+            None => CHECKER.with(|it| it.reply_lacking(&call.not_captured, agent, outline, &reply)),
         };
         match call.exported.as_deref() {
             Some(Exported { payload, checks: Some(checks), .. }) => {
@@ -182,6 +181,7 @@ fn logged(call: &ModelCall, outline: &Value) -> CallEvent {
         reasoning: call.answer.reasoning.as_str().into(),
         stop_reason: call.answer.stop_reason.clone(),
         provider: call.provider.clone(),
+        server: call.server.clone(),
         tool_calls: call.answer.tool_calls.clone(),
         usage: call.answer.usage,
         cost: prices.cost(&call.model, &call.answer),

@@ -9,7 +9,7 @@ use super::dialects::{self, Content, HIDDEN};
 use super::messages::opened;
 use super::prompts::{Shared, stop_reason};
 use super::span::Span;
-use crate::base::{Money, json, text};
+use crate::base::{Money, http, json, text};
 use crate::session::{Evidence, NotCaptured, Role, Usage};
 
 const CONTENT_IS_OFF: &str = "To capture it, set OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=SPAN_ONLY and \
@@ -53,6 +53,15 @@ fn usage(span: &Span, of_the_reply: Usage) -> Usage {
     }
 }
 
+fn server(span: &Span) -> Option<String> {
+    let of_parts = || {
+        let port = count(span.get(&["server.port"])).map(|port| format!(":{port}")).unwrap_or_default();
+        http::address(&format!("https://{}{port}", span.text(&["server.address"])?))
+    };
+    let url = span.text(&["gen_ai.openai.api_base", "openai.api_base"]).and_then(http::address);
+    url.or_else(of_parts).map(|url| http::server_of(&url))
+}
+
 pub fn call(span: &Span, shared: &mut Shared) -> ModelCall {
     let Content { prompt, reply, tools, is_cut_short, is_flattened } = dialects::content(span, shared);
     let model = span
@@ -83,6 +92,7 @@ pub fn call(span: &Span, shared: &mut Shared) -> ModelCall {
     let provider = span.text(&["gen_ai.provider.name", "llm.provider", "llm.system", "gen_ai.system"]);
     // Strands names itself there.
     call.provider = provider.map(str::to_lowercase).filter(|name| !name.starts_with("strands"));
+    call.server = server(span);
     call.reply_id = span.text(&["gen_ai.response.id"]).map(String::from);
     call.time = (span.start > 0).then_some((span.start, span.end.max(span.start)));
     if span.text(&["baton.call"]).is_some() {

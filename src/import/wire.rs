@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::call::ModelCall;
 use super::prompts::Shared;
-use crate::base::json;
+use crate::base::{http, json};
 use crate::protocol::{self, Outline, ReplyReader};
 use crate::provider;
 use crate::session::{NotCaptured, Response};
@@ -69,6 +69,7 @@ impl Exchange<'_> {
         let response = Response { status, body: reply.document.to_string().into(), events: None };
         Some(ModelCall {
             provider: Some(provider::name_of(&url)),
+            server: Some(http::server_of(&url)),
             protocol,
             sent: Some(outline.into()),
             answer: reply.answer,

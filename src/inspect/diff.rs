@@ -8,8 +8,8 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 use similar::{Algorithm, DiffOp};
 
-use crate::base::{json, text};
-use crate::session::{Branch, Handoff, HandoffId, Message, Role, Run, Standing};
+use crate::base::{json, text, words};
+use crate::session::{Branch, Call, Driver, Handoff, HandoffId, Message, Role, Run, Standing};
 
 /// After this, an alignment settles for a coarser answer.
 pub(super) const PATIENCE: Duration = Duration::from_millis(250);
@@ -67,7 +67,9 @@ fn label(file: Option<&Path>, id: Option<String>, cause: Option<String>) -> Stri
 impl<'a> DiffSide<'a> {
     pub fn of(file: Option<&Path>, run: &'a Run, branch: &'a Branch) -> Self {
         let id = (file.is_none() || run.branches().len() > 1).then(|| branch.id.to_string());
-        Self { label: label(file, id, run.cause_of(branch)), run, branch }
+        let facts =
+            run.cause_of(branch).into_iter().chain((branch.driver == Driver::Resend).then(|| "without the app".into()));
+        Self { label: label(file, id, facts.reduce(|all, next| format!("{all}, {next}"))), run, branch }
     }
 }
 
@@ -85,15 +87,20 @@ impl Diff {
     /// Each comes with its file, where that tells them apart.
     pub fn of_handoffs(sides: [(Option<&Path>, &Handoff); 2]) -> Self {
         let labels = sides.map(|(file, handoff)| label(file, Some(handoff.id.to_string()), handoff.lineage()));
-        Self { labels, inputs: Vec::new(), pairs: vec![pair(sides[0].1, sides[1].1)] }
+        Self { labels, inputs: Vec::new(), pairs: vec![pair(sides[0].1, sides[1].1, &mut HashSet::new())] }
     }
 
     /// Each turn is stood for by the attempt or edit that it ended on.
     pub fn of_lines(old: DiffSide<'_>, new: DiffSide<'_>) -> Self {
         let [before, after] = [&old, &new].map(|line| {
-            line.run.history_of(line.branch).filter(|(_, standing)| !standing.is_replaced()).collect::<Vec<_>>()
+            // A request that was held and sent shows in its call, so that two runs align however each was stepped.
+            let is_sent = |(it, standing): &(&Handoff, &Standing)| {
+                it.onward.app && it.answer.is_none() && standing.is_forwarded()
+            };
+            line.run.history_of(line.branch).filter(|it| !it.1.is_replaced() && !is_sent(it)).collect::<Vec<_>>()
         });
-        let is_by_links = [&old, &new].iter().any(|line| !line.run.driver().follows_a_pipeline());
+        let has_an_app = [&old, &new].iter().any(|line| !line.run.driver().follows_a_pipeline());
+        let (is_by_links, mut shown) = (has_an_app && !std::ptr::eq(old.run, new.run), HashSet::new());
         let [old_keys, new_keys] = [&old, &new].map(|line| turn_keys(line, is_by_links));
         let mut by_turn: HashMap<&str, (&Handoff, &Standing)> =
             after.iter().map(|&it| (&*new_keys[&it.0.id], it)).collect();
@@ -107,7 +114,7 @@ impl Diff {
                 pairs.push(alone(old, [Some(old.id), None]));
                 continue;
             };
-            let mut pair = pair(old, new);
+            let mut pair = pair(old, new, &mut shown);
             let fate = |standing: &Standing| standing.word().unwrap_or("not decided").into();
             pair.changes.extend(change("attempts", "", Some(old.slot.attempt.into()), Some(new.slot.attempt.into())));
             pair.changes.extend(change("decision", "", Some(fate(old_standing)), Some(fate(new_standing))));
@@ -129,7 +136,8 @@ fn turn_keys(line: &DiffSide<'_>, is_by_links: bool) -> HashMap<HandoffId, Strin
     let (mut keys, mut by_turn, mut counts) = (HashMap::<_, String>::new(), HashMap::new(), HashMap::<_, usize>::new());
     for (handoff, _) in line.run.history_of(line.branch) {
         let by_links = || {
-            let senders = BTreeSet::from_iter(handoff.slot.inputs.iter().filter_map(|id| keys.get(id)));
+            let arrived = if handoff.onward.app { line.run.arrived_as(handoff) } else { handoff };
+            let senders = BTreeSet::from_iter(arrived.slot.inputs.iter().filter_map(|id| keys.get(id)));
             let key = text::fingerprint(&format!("{} {senders:?}", handoff.slot.agent));
             format!("{key} {}", counts.entry(key.clone()).and_modify(|count| *count += 1).or_default())
         };
@@ -143,7 +151,34 @@ fn change(part: &'static str, field: &str, before: Option<Value>, after: Option<
     (before != after).then(|| Change { part, field: field.to_owned(), before, after })
 }
 
-fn pair(old: &Handoff, new: &Handoff) -> Pair {
+/// The messages of an app's two requests that differ, apart from replies, which are compared where they are made.
+/// What has been `shown` at an earlier call is not shown again.
+fn other_messages(old: &Call, new: &Call, shown: &mut HashSet<u64>) -> Vec<Change> {
+    fn told(call: &Call) -> Vec<(usize, &Arc<Message>)> {
+        call.messages.iter().enumerate().filter(|(_, it)| it.role != Role::Assistant).collect()
+    }
+    let (old, new, mut changes) = (told(old), told(new), Vec::new());
+    let [before, after] = [&old, &new].map(|all| Vec::from_iter(all.iter().map(|(_, it)| &*it.text)));
+    let steps =
+        similar::capture_diff_slices_deadline(Algorithm::Myers, &before, &after, Some(Instant::now() + PATIENCE));
+    for step in steps.iter().filter(|step| !matches!(step, DiffOp::Equal { .. })) {
+        let (mut gone, mut come) = (step.old_range().map(|at| old[at]), step.new_range().map(|at| new[at]));
+        while let (was, is) = (gone.next(), come.next())
+            && let Some((index, message)) = is.or(was)
+        {
+            let [was, is] = [was, is].map(|it| it.map(|(_, message)| Value::from(&*message.text)));
+            let field = format!("{} message {}", message.role.word(), index + 1);
+            changes.extend(change("prompt", &field, was, is).filter(|it| shown.insert(identity(it))));
+        }
+    }
+    changes
+}
+
+fn identity(change: &Change) -> u64 {
+    words::hash((&change.before, &change.after))
+}
+
+fn pair(old: &Handoff, new: &Handoff, shown: &mut HashSet<u64>) -> Pair {
     let mut changes = Vec::new();
     let mut compare = |part, field: &str, of: &dyn Fn(&Handoff) -> Option<String>| {
         changes.extend(change(part, field, of(old).map(Value::from), of(new).map(Value::from)));
@@ -158,9 +193,16 @@ fn pair(old: &Handoff, new: &Handoff) -> Pair {
     compare("prompt", "system", &|handoff| text_of(handoff, Role::System, true));
     compare("prompt", "user", &|handoff| text_of(handoff, Role::User, true));
     compare("prompt", "retry", &|handoff| text_of(handoff, Role::User, false));
+    if let Some((before, after)) =
+        old.answer.as_ref().zip(new.answer.as_ref()).filter(|_| old.onward.app && new.onward.app)
+    {
+        shown.extend(changes.iter().map(identity));
+        changes.extend(other_messages(before, after, shown));
+    }
     let (before, after) = (old.value(), new.value());
     if before.is_none() || after.is_none() || before == after {
-        compare("output", "", &|handoff| Some(handoff.answer.as_ref()?.reply.text.to_string()));
+        let [before, after] = [old, new].map(|it| Some(Value::from(&*it.answer.as_ref()?.reply.text)));
+        changes.extend(change("output", "", before, after));
     }
     fields("payload", String::new(), before.as_ref(), after.as_ref(), &mut changes);
     let written = |handoff: &Handoff| {

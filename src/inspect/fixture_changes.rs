@@ -85,7 +85,7 @@ pub fn fixture_changes((old, old_run): (&Fixture, &Run), (new, new_run): (&Fixtu
     }
     let [before, after] = [old, new].map(|fixture| match &fixture.output {
         Some(Output::Value(value)) => json::pretty(&json::sorted(&value.0)),
-        Some(Output::Error(_)) => "an error".into(),
+        Some(Output::Error(_) | Output::Stopped(_)) => "an error".into(),
         None => String::new(),
     });
     found.text("the output changed", &before, &after);

@@ -25,8 +25,14 @@ pub enum Measure {
         name: String,
         implied: bool,
     },
+    NoFinding {
+        kind: &'static str,
+        name: String,
+    },
     Finished,
     Expected(String),
+    /// One that some run took. It is neither good nor bad.
+    Route(String),
 }
 
 /// One run.
@@ -45,6 +51,8 @@ pub struct Trial {
     pub got_a_reply: bool,
     /// For each measure. `None` where the run never got to it.
     pub scores: Vec<Option<bool>>,
+    /// For a run that got to its end, or to where only its app could go on.
+    pub route: Option<String>,
     pub spent: Totals,
 }
 
@@ -58,6 +66,8 @@ pub struct Rates {
     pub folder: PathBuf,
     pub notes: Vec<String>,
     pub trials: Vec<Trial>,
+    /// Whether its runs ask again for what is rejected, as a pipeline's do.
+    pub has_retries: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -94,6 +104,9 @@ impl Rate {
 
 impl Rates {
     pub fn add(&mut self, trial: Trial) {
+        let is_known =
+            |route: &String| self.measures.iter().any(|it| matches!(it, Measure::Route(known) if known == route));
+        self.measures.extend(trial.route.clone().filter(|route| !is_known(route)).map(Measure::Route));
         self.trials.insert(self.trials.partition_point(|other| other.order < trial.order), trial);
     }
 
@@ -108,8 +121,11 @@ impl Rates {
 
     /// Over the runs of a side that got as far as the measure.
     pub fn rate(&self, side: usize, measure: usize) -> Option<Rate> {
-        let scores: Vec<bool> =
-            self.ended().filter(|trial| trial.side == side).filter_map(|trial| *trial.scores.get(measure)?).collect();
+        let score = |trial: &Trial| match self.measures.get(measure)? {
+            Measure::Route(route) => Some(trial.route.as_ref()? == route),
+            _ => *trial.scores.get(measure)?,
+        };
+        let scores = Vec::from_iter(self.ended().filter(|trial| trial.side == side).filter_map(score));
         (!scores.is_empty()).then(|| Rate { passed: scores.iter().filter(|&&passed| passed).count(), of: scores.len() })
     }
 
@@ -120,7 +136,8 @@ impl Rates {
             (measure, (0..self.sides.len()).map(|side| self.rate(side, index)).collect::<Vec<_>>())
         })
         .filter(|(measure, rates)| {
-            let implied = matches!(measure, Measure::Check { implied: true, .. });
+            let implied = matches!(measure, Measure::Check { implied: true, .. } | Measure::NoFinding { .. })
+                || matches!(measure, Measure::Route(_)) && self.has_retries;
             rates.iter().flatten().any(|rate| !implied || rate.passed < rate.of)
         })
     }
@@ -142,8 +159,19 @@ impl Rates {
 impl Measure {
     pub fn name(&self) -> &str {
         match self {
-            Self::Check { name, .. } | Self::Expected(name) => name,
+            Self::Check { name, .. } | Self::NoFinding { name, .. } | Self::Expected(name) | Self::Route(name) => name,
             Self::Finished => "finished",
+        }
+    }
+
+    /// As JSON reports have it.
+    pub fn kind(&self) -> &'static str {
+        match self {
+            Self::Check { .. } => "check",
+            Self::NoFinding { .. } => "finding",
+            Self::Finished => "finished",
+            Self::Expected(_) => "expect",
+            Self::Route(_) => "route",
         }
     }
 

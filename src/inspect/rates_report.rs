@@ -24,11 +24,13 @@ fn cell(rate: Option<Rate>) -> Piece {
     )
 }
 
-fn judgement(rates: &[Option<Rate>]) -> Piece {
+fn judgement(measure: &Measure, rates: &[Option<Rate>]) -> Piece {
     let &[Some(before), Some(after)] = rates else { return (TextStyle::Plain, String::new()) };
     match (after.passed * before.of).cmp(&(before.passed * after.of)) {
         Ordering::Equal => (TextStyle::Plain, String::new()),
         _ if after.chance_against(before) >= CLEAR => (TextStyle::Muted, UNCLEAR.into()),
+        Ordering::Greater if matches!(measure, Measure::Route(_)) => (TextStyle::Plain, "▲ more".into()),
+        Ordering::Less if matches!(measure, Measure::Route(_)) => (TextStyle::Plain, "▼ less".into()),
         Ordering::Greater => (TextStyle::Good, "▲ better".into()),
         Ordering::Less => (TextStyle::Bad, "▼ worse".into()),
     }
@@ -50,7 +52,8 @@ impl Rates {
         let rows = self.table();
         report.table(&rows);
         report.gap();
-        report.muted("Checks count first attempts, not retries. In brackets: the 95% interval.");
+        let counted = if self.has_retries { "Checks count first attempts, not retries. " } else { "" };
+        report.muted(format!("{counted}In brackets: the 95% interval."));
         if rows.iter().flatten().any(|(_, cell)| cell == UNCLEAR) {
             report.muted("An unclear difference could be chance. More runs would tell.");
         }
@@ -67,7 +70,11 @@ impl Rates {
         let mut rows = vec![row(String::new(), sides, blank())];
         let mut group = "";
         for (measure, rates) in self.rows() {
-            let owner = measure.agent().unwrap_or("the run");
+            let owner = match measure {
+                Measure::NoFinding { .. } => "findings",
+                Measure::Route(_) => "route",
+                _ => measure.agent().unwrap_or("the run"),
+            };
             if std::mem::replace(&mut group, owner) != owner {
                 rows.push(vec![(TextStyle::Heading, owner.to_owned())]);
             }
@@ -76,13 +83,14 @@ impl Rates {
                 rows.push(vec![(TextStyle::Plain, format!("  {}", text::excerpt(measure.name(), 200)))]);
                 name.clear();
             }
-            rows.push(row(name, rates.iter().copied().map(cell), judgement(&rates)));
+            rows.push(row(name, rates.iter().copied().map(cell), judgement(measure, &rates)));
         }
         let spent = || (0..self.sides.len()).map(|side| self.spent(Some(side)));
         let calls = spent().map(|spent| {
             format!("{}, {} tok", spent.counts().join(", "), spent.tokens_text().as_deref().unwrap_or("–"))
         });
         let costs = spent().map(|spent| spent.cost_text("unknown"));
+        rows.extend((group == "route").then(|| vec![(TextStyle::Heading, "spent".to_owned())]));
         rows.push(row("  used".into(), calls.map(|cell| (TextStyle::Plain, cell)), blank()));
         rows.push(row("  cost".into(), costs.map(|cell| (TextStyle::Plain, cell)), blank()));
         rows

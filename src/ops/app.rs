@@ -8,7 +8,8 @@ use super::rules::Rules;
 use super::writer::Writer;
 use crate::base::{Result, clock};
 use crate::capture::Checker;
-use crate::session::{Driver, Event, Log, Run, Start};
+use crate::engine::complaints;
+use crate::session::{Driver, Event, Handoff, Log, Run, Start};
 
 pub struct AppSession {
     pub writer: Writer,
@@ -44,4 +45,11 @@ impl Drive for AppSession {
     fn try_commit(&mut self, events: Vec<Event>) -> Result<bool> {
         self.writer.commit(events).map(|()| true)
     }
+}
+
+/// What a retry of an app's call tells the model. Empty where there is nothing to tell, so that it is simply asked again.
+pub fn feedback(handoff: &Handoff, note: Option<&str>) -> String {
+    let complaints = complaints(&Vec::from_iter(handoff.failures()), note).join("\n");
+    let Some(previous) = handoff.payload.as_ref().filter(|_| !complaints.is_empty()) else { return String::new() };
+    format!("You replied: {previous}\n{complaints}\nReply again, corrected. Where a tool is needed, call it.")
 }

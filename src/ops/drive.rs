@@ -7,9 +7,9 @@ use serde_json::{Value, json};
 
 use super::rules::Rules;
 use super::writer::Writer;
-use crate::base::{Error, Result};
+use crate::base::{Error, Result, text};
 use crate::engine::{self, Amendment, Choice};
-use crate::session::{Action, CallId, Event, HandoffEvent, HandoffId, Run};
+use crate::session::{Action, CallId, Event, HandoffEvent, HandoffId, Origin, Run};
 
 /// Between tries for the lock of a memory store. To wait in the system instead would be to wait deaf to Ctrl-C.
 pub const LOCK_PAUSE: Duration = Duration::from_millis(5);
@@ -32,6 +32,21 @@ pub fn now() -> Timestamp {
 /// The latency of a call, as it is logged.
 pub fn ms_since(started: Instant) -> Option<u64> {
     u64::try_from(started.elapsed().as_millis()).ok()
+}
+
+/// Fails unless `id` is an edit of a running app's request, or `is_being_edited` into one.
+pub fn may_stick(run: &Run, id: HandoffId, is_being_edited: bool) -> Result<()> {
+    let (handoff, _) = engine::find(run, id)?;
+    if !run.driver().runs_by_itself() || run.branch().output.is_some() {
+        Err(Error::new("only an edit in a running app can stick"))
+    } else if handoff.answer.is_some() {
+        Err(Error::new(format!("{id} is a reply, and the app keeps an edit of that by itself"))
+            .hint("Only an edit of a request can stick."))
+    } else if handoff.origin != Origin::Edit && !is_being_edited {
+        Err(Error::new(format!("{id} is not edited, so nothing could stick")).hint("Edit it first."))
+    } else {
+        Ok(())
+    }
 }
 
 /// A session that this process writes, with what drives it.
@@ -69,6 +84,22 @@ pub trait Drive {
         let edit = self.rules()?.judge_edit(run, engine::find(run, id)?.0, payload, by)?;
         let new = edit.id;
         self.try_commit(engine::replace(run, id, edit)).map(|_| new)
+    }
+
+    /// Has the edit of a held request made again in the later requests of its conversation, or no longer.
+    fn stick(&mut self, handoff: HandoffId, sticks: bool, by: &str) -> Result<()> {
+        let sticky = &self.run().sticky;
+        if sticks {
+            may_stick(self.run(), handoff, false)?;
+        } else if !sticky.contains(&handoff) {
+            let hint = if sticky.is_empty() {
+                "None does.".into()
+            } else {
+                format!("These do: {}.", text::join(sticky, ", "))
+            };
+            return Err(Error::new(format!("{handoff} is no edit that sticks")).hint(hint));
+        }
+        self.try_commit(vec![Event::Stick { handoff, sticks, by: by.to_owned() }]).map(drop)
     }
 
     /// Answers a question, and lets the answer through.

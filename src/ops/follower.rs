@@ -14,6 +14,8 @@ const REST: u32 = 3;
 
 pub struct Follower {
     pub path: PathBuf,
+    /// Whether the file is another tool's.
+    pub is_of_an_import: bool,
     /// Each file as it was before it was last read.
     stamps: Vec<(PathBuf, Option<Stamp>)>,
     followed: Followed,
@@ -41,11 +43,17 @@ impl Follower {
     pub fn open(path: &Path) -> Result<(Self, Snapshot)> {
         let stamps = vec![(path.to_owned(), Stamp::of(fs::metadata(path)))];
         if !FileKind::of(path)?.is_session() {
-            return Ok((Self { path: path.to_owned(), stamps, followed: Followed::Nothing }, Snapshot::read(path)?));
+            return Ok((
+                Self { path: path.to_owned(), is_of_an_import: false, stamps, followed: Followed::Nothing },
+                Snapshot::read(path)?,
+            ));
         }
         let loaded = Loaded::read(path, |_, _| ())?;
         let snapshot = Snapshot::of_session(path, loaded.run.clone(), loaded.notice.clone(), loaded.damage.clone())?;
-        Ok((Self { path: path.to_owned(), stamps, followed: Followed::Session(loaded.into()) }, snapshot))
+        Ok((
+            Self { path: path.to_owned(), is_of_an_import: false, stamps, followed: Followed::Session(loaded.into()) },
+            snapshot,
+        ))
     }
 
     pub fn of_import(import: &Import, recorded: &Recorded) -> Result<(Self, Snapshot)> {
@@ -54,7 +62,8 @@ impl Follower {
             true => Followed::Import { run: (recorded.id.clone(), place), not_before: Instant::now() },
             false => Followed::Nothing,
         };
-        let this = Self { path: import.path().to_owned(), stamps: import.files.clone(), followed };
+        let this =
+            Self { path: import.path().to_owned(), is_of_an_import: true, stamps: import.files.clone(), followed };
         Ok((this, Snapshot::of_import(import, recorded)?))
     }
 

@@ -17,8 +17,8 @@ mod snapshot;
 mod update;
 mod writer;
 
-pub use app::AppSession;
-pub use drive::{Drive, LOCK_PAUSE, ms_since, now, operator};
+pub use app::{AppSession, feedback};
+pub use drive::{Drive, LOCK_PAUSE, may_stick, ms_since, now, operator};
 pub use follower::{Follower, Growth};
 pub use found::findings_of;
 pub use imports::{RunSummary, import_of, pick};

@@ -10,7 +10,7 @@ use super::review::{Review, Reviewed, Verb};
 use super::update::Update;
 use super::writer::Writer;
 use crate::base::{Error, ErrorKind, Result};
-use crate::session::{Contact, FileKind, Holder};
+use crate::session::{Contact, Driver, FileKind, Holder};
 
 /// For a writer that takes no reviews to end, as another reviewer's does at once.
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -23,7 +23,7 @@ pub enum LoggedBy<D> {
     /// The process that writes the session, in these words.
     Writer(String),
     /// This process, for an app that has ended.
-    NoApp,
+    NoApp(Driver),
 }
 
 /// `open` opens a run that follows a pipeline.
@@ -69,7 +69,7 @@ fn log_here<D: Drive>(
         return Err(Error::new(format!("the app of {} has ended, so it cannot ask again", session.display()))
             .hint("Edit the handoff, or abort it."));
     }
-    Ok((review.apply(&mut app, None)?, LoggedBy::NoApp))
+    Ok((review.apply(&mut app, None)?, LoggedBy::NoApp(app.run().driver())))
 }
 
 /// The reviews that other processes send to the writer of a session. By default it takes none.

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
-use super::drive::{Drive, LOCK_PAUSE, now, operator};
+use super::drive::{Drive, LOCK_PAUSE, may_stick, now, operator};
 use super::seen::Seen;
 use crate::base::{Error, Result, json};
 use crate::engine::{self, Amendment, Choice, ToolLocation};
@@ -23,6 +23,9 @@ pub struct Review {
     pub by: String,
     /// Where it is given, nothing is decided if the item has changed since.
     pub seen: Option<Seen>,
+    /// For an approval: whether its edit of a request is to be made again in later ones.
+    #[serde(default)]
+    pub sticks: bool,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -39,6 +42,7 @@ pub enum Verb {
     Edit(String),
     Amend(Vec<Amendment>),
     Comment,
+    Unstick,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -66,7 +70,7 @@ impl Verb {
         match self {
             Self::Approve { .. } | Self::Retry | Self::Answer => true,
             Self::Amend(all) => !matches!(all.last(), Some(Amendment::Arguments(_))),
-            Self::Abort | Self::Edit(_) | Self::Comment => false,
+            Self::Abort | Self::Edit(_) | Self::Comment | Self::Unstick => false,
         }
     }
 }
@@ -81,7 +85,7 @@ impl Review {
     /// By whoever runs this process.
     pub fn new(item: Item, verb: Verb, note: Option<String>) -> Self {
         let note = note.map(|note| note.trim().to_owned()).filter(|note| !note.is_empty());
-        Self { item, verb, note, by: operator(), seen: None }
+        Self { item, verb, note, by: operator(), seen: None, sticks: false }
     }
 
     /// `bob approved h2: it is fine`
@@ -96,6 +100,7 @@ impl Review {
             Verb::Retry => "sent back",
             Verb::Answer => "answered",
             Verb::Comment => "commented on",
+            Verb::Unstick => "cleared the edit",
         };
         let note = self.note.as_ref().map(|note| format!(": {note}")).unwrap_or_default();
         format!("{} {did} {}{note}", self.by, self.item)
@@ -105,6 +110,8 @@ impl Review {
     pub fn apply(&self, driver: &mut dyn Drive, patience: Option<Duration>) -> Result<Reviewed> {
         if matches!(self.verb, Verb::Comment) {
             return self.comment(driver);
+        } else if let (Verb::Unstick, Item::Handoff(id)) = (&self.verb, self.item) {
+            return driver.stick(id, false, &self.by).map(|()| Reviewed::plain(format!("{id} sticks no longer.")));
         }
         driver.rules()?;
         self.seen.iter().try_for_each(|seen| seen.require_unchanged(driver.run(), self.item))?;
@@ -134,9 +141,15 @@ impl Review {
             Verb::Approve { payload, is_forced } => {
                 let (action, edit) = self.approval(driver, id, payload.as_ref(), *is_forced)?;
                 let left_out = edit.as_ref().and_then(|edit| edit.left_out);
+                if self.sticks {
+                    may_stick(driver.run(), id, edit.is_some())?;
+                }
                 let new = edit.map_or(Ok(id), |edit| driver.edit(id, edit.payload, by))?;
+                self.sticks.then(|| driver.stick(new, true, by)).transpose()?;
                 decide(driver, new, action)?;
-                return approved(driver.run(), [id, new], action, left_out);
+                let stuck =
+                    format!("It sticks for the rest of its conversation, until `baton review unstick FILE {new}`.");
+                return approved(driver.run(), [id, new], action, left_out.or(self.sticks.then_some(&stuck)));
             }
             Verb::Abort => decide(driver, id, Action::Abort).map(|()| format!("{id} is aborted."))?,
             Verb::Retry => {
@@ -152,7 +165,9 @@ impl Review {
                 .answer(id, self.note.as_deref().unwrap_or_default(), by)
                 .map(|()| format!("{id} is answered."))?,
             Verb::Edit(payload) => self.edit(driver, id, payload)?,
-            Verb::Amend(_) | Verb::Comment => return Err(Error::new(format!("{id} is a handoff, not a tool call"))),
+            Verb::Amend(_) | Verb::Comment | Verb::Unstick => {
+                return Err(Error::new(format!("{id} is a handoff, not a tool call")));
+            }
         };
         Ok(Reviewed::plain(message))
     }

@@ -49,6 +49,15 @@ impl Protocol for Chat {
         body
     }
 
+    fn set_stops(&self, outline: &mut Value, stops: &[String]) {
+        outline["stop"] = stops.into();
+    }
+
+    fn require_tool(&self, outline: &mut Value, name: Option<&str>) {
+        outline["tool_choice"] =
+            name.map_or("required".into(), |name| json!({"type": "function", "function": {"name": name}}));
+    }
+
     fn set_effort(&self, outline: &mut Value, effort: Effort, _: bool, _: bool) {
         outline["reasoning_effort"] = effort.word().into();
     }

@@ -158,6 +158,15 @@ impl Protocol for Gemini {
         results["parts"].as_array_mut().into_iter().for_each(|parts| parts.push(json!({"functionResponse": answer})));
     }
 
+    fn set_stops(&self, outline: &mut Value, stops: &[String]) {
+        outline["generationConfig"]["stopSequences"] = stops.into();
+    }
+
+    fn require_tool(&self, outline: &mut Value, name: Option<&str>) {
+        let config = json::without_nulls(json!({"mode": "ANY", "allowedFunctionNames": name.map(|name| [name])}));
+        outline["toolConfig"] = json!({"functionCallingConfig": config});
+    }
+
     fn is_whole_reply(&self, document: &Value) -> bool {
         document["candidates"].is_array() || document["promptFeedback"].is_object()
     }

@@ -70,6 +70,10 @@ pub trait Protocol: Sync {
     fn set_temperature(&self, outline: &mut Value, temperature: f64) {
         outline["temperature"] = temperature.into();
     }
+    /// A protocol with no stop sequences leaves them out.
+    fn set_stops(&self, _outline: &mut Value, _stops: &[String]) {}
+    /// Has the model call the tool with this name, or else any.
+    fn require_tool(&self, outline: &mut Value, name: Option<&str>);
     /// `as_budget` is for a model that takes a number of tokens, in a protocol that has both forms.
     fn set_effort(&self, outline: &mut Value, effort: Effort, as_budget: bool, has_own_cap: bool);
     /// The parts of that outline, apart from structured output, that a server may refuse.

@@ -124,6 +124,14 @@ impl Protocol for Messages {
         }
     }
 
+    fn set_stops(&self, outline: &mut Value, stops: &[String]) {
+        outline["stop_sequences"] = stops.into();
+    }
+
+    fn require_tool(&self, outline: &mut Value, name: Option<&str>) {
+        outline["tool_choice"] = name.map_or(json!({"type": "any"}), |name| json!({"type": "tool", "name": name}));
+    }
+
     fn is_whole_reply(&self, document: &Value) -> bool {
         document["content"].is_array()
     }

@@ -143,6 +143,25 @@ impl dyn Protocol {
         outline
     }
 
+    /// The pointers to the texts of one of the messages that `split` gives of a request.
+    pub fn texts_of_message(&self, request: &Value, index: usize) -> Vec<String> {
+        let key = self.conversation_key();
+        let system = self.system_keys().iter().find(|key| !request[key].is_null());
+        let place = match (system, index.checked_sub(usize::from(system.is_some()))) {
+            (Some(system), None) => json::child("", system),
+            (_, Some(index)) if request[key].is_array() => format!("/{key}/{index}"),
+            _ => json::child("", key),
+        };
+        let is_a_text = |(pointer, leaf): &(String, &Value)| {
+            let keys = json::keys(pointer);
+            let is_data = keys.iter().any(|key| text::is_among("input args response", key));
+            leaf.is_string()
+                && (is_data || keys.last().is_none_or(|key| text::is_among("content text output arguments", key)))
+        };
+        let texts = request.pointer(&place).map(json::leaves).into_iter().flatten().filter(is_a_text);
+        texts.map(|(pointer, _)| format!("{place}{pointer}")).collect()
+    }
+
     /// With one more message from the user.
     pub fn with_note(&self, mut body: Value, note: &str) -> Value {
         let from_the_user = |text: &str| self.text_message(Role::User, text);
@@ -191,7 +210,11 @@ impl<'a> Outline<'a> {
 
     /// Whether the server adds messages that it has kept, so that those of the request are not all.
     pub fn has_stored_history(self) -> bool {
-        KEPT_HISTORY.iter().any(|key| !self.0[key].is_null()) || self.has_stored_prompt()
+        self.has_stored_turns() || self.has_stored_prompt()
+    }
+
+    pub fn has_stored_turns(self) -> bool {
+        KEPT_HISTORY.iter().any(|key| !self.0[key].is_null())
     }
 
     /// Whether the server may add instructions and tools that it has kept.

@@ -64,6 +64,10 @@ impl Protocol for Responses {
         body
     }
 
+    fn require_tool(&self, outline: &mut Value, name: Option<&str>) {
+        outline["tool_choice"] = name.map_or("required".into(), |name| json!({"type": "function", "name": name}));
+    }
+
     fn set_effort(&self, outline: &mut Value, effort: Effort, _: bool, _: bool) {
         json::extend_deeply(outline, json!({"reasoning": {"effort": effort.word()}}));
     }

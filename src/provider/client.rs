@@ -1,6 +1,7 @@
 //! Builds the request for an agent's prompt, in a form that its server takes, and says where that falls short.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde_json::{Value, json};
 
@@ -12,7 +13,7 @@ use super::request::Request;
 use crate::base::{Result, http, json};
 use crate::handoff::Format;
 use crate::pipeline::Agent;
-use crate::protocol::{self, Dialect, Effort, Feature, Message, Responses, Settings, ToolDefinition};
+use crate::protocol::{self, Dialect, Effort, Feature, Message, Outline, Responses, Settings, ToolDefinition};
 use crate::session::SentRequest;
 
 #[derive(Default)]
@@ -23,10 +24,41 @@ pub struct Client {
     refused: Vec<(String, String, Feature)>,
 }
 
+/// Who asks, and for what, apart from the messages and the tools.
+#[derive(Default)]
+pub struct Asker<'a> {
+    pub name: &'a str,
+    /// That of its output, with a name for it.
+    pub schema: Option<(&'a str, &'a Value)>,
+    pub effort: Option<Effort>,
+    pub temperature: Option<f64>,
+    pub max_tokens: Option<u32>,
+    pub stops: &'a [String],
+    /// See [`protocol::Portable::required_tool`].
+    pub required_tool: Option<Option<&'a str>>,
+    pub timeout: Duration,
+}
+
+impl<'a> From<&'a Agent> for Asker<'a> {
+    fn from(Agent { name, contract, effort, temperature, max_tokens, timeout, .. }: &'a Agent) -> Self {
+        let title = if contract.name.is_empty() { name } else { &contract.name };
+        let schema = (contract.format == Format::Json).then_some((title.as_str(), &contract.schema.source));
+        Self {
+            name,
+            schema,
+            effort: *effort,
+            temperature: *temperature,
+            max_tokens: *max_tokens,
+            timeout: *timeout,
+            ..Self::default()
+        }
+    }
+}
+
 /// A request in the making.
 struct Draft<'a> {
     endpoint: Endpoint,
-    agent: &'a Agent,
+    agent: &'a Asker<'a>,
     effort: Option<Effort>,
     refused: Vec<Feature>,
     /// What it has that a server may refuse. Where a complaint names several, the first is given up.
@@ -37,14 +69,12 @@ struct Draft<'a> {
 impl Client {
     pub fn prepare(
         &mut self,
-        model: &str,
-        agent: &Agent,
+        endpoint: Endpoint,
+        agent: &Asker<'_>,
         messages: &[Arc<Message>],
         tools: &[ToolDefinition],
     ) -> Result<Request> {
-        let endpoint = Endpoint::locate(model)?;
-        let is_this = |(model, name, _): &&(String, String, Feature)| *model == endpoint.name && *name == agent.name;
-        let refused = self.refused.iter().filter(is_this).map(|(.., feature)| *feature).collect();
+        let refused = self.refusals(&endpoint, agent.name);
         let mut draft =
             Draft { endpoint, agent, effort: agent.effort, refused, adaptable: Vec::new(), notes: Vec::new() };
         if !tools.is_empty() {
@@ -72,8 +102,43 @@ impl Client {
             headers: endpoint.header_map()?,
             http: self.http(&endpoint),
             timeout: agent.timeout,
+            is_streamed: true,
+            takes_any_reply: false,
             endpoint,
         })
+    }
+
+    /// For an app's request in the endpoint's own protocol. Only its model is changed, and a stream is asked for its usage.
+    pub fn prepare_as_it_is(&mut self, endpoint: Endpoint, asker: &Asker<'_>, mut body: Value) -> Result<Request> {
+        let (protocol, is_streamed) = (endpoint.protocol, Outline(&body).is_streamed());
+        let lacks_usage = is_streamed && protocol.name() == "chat" && body["stream_options"].is_null();
+        let asks_for_usage = lacks_usage && !self.refusals(&endpoint, asker.name).contains(&Feature::UsageOption);
+        json::extend(&mut body, json!({"model": endpoint.model}));
+        if asks_for_usage {
+            json::extend(&mut body, json!({"stream_options": {"include_usage": true}}));
+        }
+        let (outline, messages) = protocol.split(body.clone());
+        Ok(Request {
+            sent: SentRequest { protocol: protocol.name().to_owned(), body: outline.to_string().into() },
+            body: protocol.as_sent(body).to_string().into(),
+            with_credentials: None,
+            tool_names: Vec::new(),
+            history_digest: String::new(),
+            messages,
+            notes: Vec::new(),
+            adaptable: Vec::from_iter(asks_for_usage.then_some(Feature::UsageOption)),
+            headers: endpoint.header_map()?,
+            http: self.http(&endpoint),
+            timeout: asker.timeout,
+            is_streamed,
+            takes_any_reply: false,
+            endpoint,
+        })
+    }
+
+    fn refusals(&self, endpoint: &Endpoint, agent: &str) -> Vec<Feature> {
+        let is_this = |(model, name, _): &&(String, String, Feature)| *model == endpoint.name && name == agent;
+        self.refused.iter().filter(is_this).map(|(.., feature)| *feature).collect()
     }
 
     /// Remembers what a server has refused, so that the next request leaves it out.
@@ -167,6 +232,11 @@ impl Draft<'_> {
             json::extend_deeply(&mut outline, endpoint.extra.clone());
         }
         temperature.into_iter().for_each(|temperature| protocol.set_temperature(&mut outline, temperature));
+        if !self.agent.stops.is_empty() {
+            protocol.set_stops(&mut outline, self.agent.stops);
+        }
+        let required = self.agent.required_tool.map(|name| name.map(|name| history::tool_name(endpoint, name)));
+        required.into_iter().for_each(|name| protocol.require_tool(&mut outline, name.as_deref()));
         match (effort, endpoint.provider.as_str(), protocol.name()) {
             (None, ..) => {}
             (Some(effort), "openrouter", "chat") => {
@@ -197,13 +267,10 @@ impl Draft<'_> {
 
     /// With the name of its contract.
     fn format(&mut self) -> Option<(String, protocol::Format)> {
-        let (contract, dialect) = (&self.agent.contract, self.endpoint.dialect);
-        if contract.format != Format::Json || dialect == Dialect::Off {
-            return None;
-        }
-        let why = match protocol::format_for(dialect, &contract.schema.source) {
+        let dialect = self.endpoint.dialect;
+        let (name, schema) = self.agent.schema.filter(|_| dialect != Dialect::Off)?;
+        let why = match protocol::format_for(dialect, schema) {
             Some(format) if self.tries(Feature::StructuredOutput) => {
-                let name = if contract.name.is_empty() { &self.agent.name } else { &contract.name };
                 let name = name.chars().take(64).map(|c| if c.is_ascii_alphanumeric() { c } else { '_' });
                 return Some((name.collect(), format));
             }

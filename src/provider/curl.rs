@@ -4,24 +4,26 @@ use super::endpoint::Endpoint;
 use crate::base::secrets::{is_secret_parameter, opening_of_key, tokens_in_path};
 use crate::base::{Error, Result, json};
 use crate::protocol::{Outline, Protocol};
-use crate::session::Call;
+use crate::session::{Call, Driver};
 
-fn sent(call: &Call) -> Result<(&'static dyn Protocol, serde_json::Value)> {
+fn sent(call: &Call, driver: Driver) -> Result<(&'static dyn Protocol, serde_json::Value)> {
     if let Some(tool) = &call.tool {
         return Err(Error::new(format!("{} is a call of the tool {}, and not of a model", call.id, tool.name)));
     }
     let (protocol, outline) = call.outline()?;
-    let write = if call.response.is_some() { <dyn Protocol>::join } else { <dyn Protocol>::fill };
+    let write = if driver.follows_a_pipeline() { <dyn Protocol>::fill } else { <dyn Protocol>::join };
     Ok((protocol, write(protocol, outline, &call.messages)))
 }
 
-pub fn request_body(call: &Call) -> Result<serde_json::Value> {
-    sent(call).map(|(protocol, body)| protocol.as_sent(body))
+pub fn request_body(call: &Call, driver: Driver) -> Result<serde_json::Value> {
+    sent(call, driver).map(|(protocol, body)| protocol.as_sent(body))
 }
 
 /// The address is that of today's config. A key appears only as the name of its variable, or as `KEY`.
-pub fn curl(call: &Call) -> Result<String> {
-    let ((protocol, body), endpoint) = (sent(call)?, Endpoint::locate(&call.reply.model)?);
+pub fn curl(call: &Call, driver: Driver) -> Result<String> {
+    let (protocol, body) = sent(call, driver)?;
+    let own = call.reply.server.as_ref().and_then(|it| Endpoint::at_server(it, Outline(&body).model(), Some(protocol)));
+    let endpoint = own.map_or_else(|| Endpoint::locate(&call.reply.model), Ok)?;
     let mut url = endpoint.url(protocol, Outline(&body).is_streamed());
     let _ = (url.set_username(""), url.set_password(None));
     let tokens: Vec<&str> = tokens_in_path(&endpoint.base).collect();

@@ -13,13 +13,14 @@ use crate::base::{Error, Money, Result, http, text, variable};
 use crate::config::{Config, Gateway, split_model};
 use crate::protocol::{self, Answer, Chat, Dialect, Protocol};
 
+#[derive(Clone)]
 pub struct Endpoint {
     /// `provider/name`
     pub name: String,
     pub provider: String,
-    pub(super) model: String,
+    pub model: String,
     pub(super) family: Family,
-    pub(super) protocol: &'static dyn Protocol,
+    pub protocol: &'static dyn Protocol,
     /// Whether the user has chosen it, so that no other is tried.
     pub(super) is_protocol_set: bool,
     /// More fields for each request, or `null`.
@@ -33,6 +34,7 @@ pub struct Endpoint {
     prices: PriceList,
 }
 
+#[derive(Clone)]
 pub(super) struct Header {
     pub name: String,
     pub text: String,
@@ -64,8 +66,7 @@ impl Endpoint {
     /// An endpoint that can be called: its key is set.
     pub fn resolve(name: &str) -> Result<Self> {
         let endpoint = Self::locate(name)?;
-        endpoint.header_map()?;
-        Ok(endpoint)
+        endpoint.require_key().map(|()| endpoint)
     }
 
     /// The built-in ones, and then the user's own.
@@ -80,6 +81,37 @@ impl Endpoint {
         let is_there =
             |name: &&str| Self::locate(&format!("{name}/-")).is_ok_and(|it| http::is_same_server(&it.base, address));
         Self::providers().into_iter().flatten().filter(is_there).collect()
+    }
+
+    /// The user's provider at a server that a file names, if there is one. It is asked in `protocol`, where that is known.
+    pub fn at_server(server: &str, model: &str, protocol: Option<&'static dyn Protocol>) -> Option<Self> {
+        let all = Self::providers_at(&http::address(&format!("https://{server}"))?);
+        let all = all.into_iter().filter_map(|provider| Self::locate(&format!("{provider}/{model}")).ok());
+        let speaks_another = |it: &Self| protocol.is_some_and(|protocol| protocol.name() != it.protocol.name());
+        let mut endpoint = all.min_by_key(|it| (it.header_map().is_err(), speaks_another(it)))?;
+        if let Some(protocol) = protocol.filter(|_| speaks_another(&endpoint)) {
+            let (config, unchanged) = (Config::get().ok()?, Gateway::default());
+            let own = config.providers.get(&endpoint.provider).unwrap_or(&unchanged);
+            endpoint.headers = headers(&endpoint.provider, protocol, endpoint.key_env.as_deref(), own);
+            // A gateway's base ends in the version of OpenAI's API, and Google's has its own.
+            let path = endpoint.base.path().trim_end_matches('/').to_owned();
+            endpoint.base.set_path(path.strip_suffix("/v1").filter(|_| protocol.name() == "gemini").unwrap_or(&path));
+            (endpoint.protocol, endpoint.is_protocol_set) = (protocol, true);
+        }
+        Some(endpoint)
+    }
+
+    /// See [`http::server_of`].
+    pub fn server(&self) -> String {
+        http::server_of(&self.base)
+    }
+
+    pub fn is_at(&self, server: &str) -> bool {
+        http::address(&format!("https://{server}")).is_some_and(|address| http::is_same_server(&self.base, &address))
+    }
+
+    pub fn require_key(&self) -> Result<()> {
+        self.header_map().map(drop)
     }
 
     /// The provider and the model, if the provider is one that this user has.

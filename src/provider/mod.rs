@@ -11,7 +11,7 @@ mod prices;
 mod request;
 pub mod trial;
 
-pub use client::Client;
+pub use client::{Asker, Client};
 pub use curl::{curl, request_body};
 pub use endpoint::Endpoint;
 pub use failure::{Failure, Remedy};

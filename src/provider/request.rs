@@ -34,6 +34,9 @@ pub struct Request {
     pub(super) headers: HeaderMap,
     pub(super) http: Result<reqwest::Client, Error>,
     pub(super) timeout: Duration,
+    pub(super) is_streamed: bool,
+    /// Whether a reply that is cut off, refused or empty is one all the same, as it is for an app.
+    pub takes_any_reply: bool,
 }
 
 impl Request {
@@ -71,7 +74,9 @@ impl Request {
             Ok(Err(failure)) => Some(failure),
             Ok(Ok((head, broken))) => {
                 let unread = broken.or_else(|| Some(head.failure(reply.fault.as_ref()?)));
-                let failure = unread.or_else(|| reply.incomplete.as_ref().map(Failure::of_incomplete));
+                let failure = unread.or_else(|| {
+                    reply.incomplete.as_ref().filter(|_| !self.takes_any_reply).map(Failure::of_incomplete)
+                });
                 failure.map(|failure| match failure.remedy {
                     Remedy::Wait(_) if head.forbids_retry() => Failure { remedy: Remedy::None, ..failure },
                     _ => failure,
@@ -93,7 +98,7 @@ impl Request {
             parts: parts.to_string(),
             bound_to: Some(history::binding(&self.history_digest, &answer.tool_calls)),
         });
-        Sent { answer, carried, result, rejection, is_streamed: reply.is_streamed }
+        Sent { answer, carried, result, rejection, is_streamed: reply.is_streamed, document: reply.document }
     }
 
     fn without_keys(&self, mut failure: Failure) -> Failure {
@@ -110,7 +115,7 @@ impl Request {
         let (endpoint, http) = (&self.endpoint, self.http.as_ref());
         let http = http.map_err(|error| Failure { error: error.clone(), remedy: Remedy::None })?;
         let post = http
-            .post(endpoint.url(endpoint.protocol, true))
+            .post(endpoint.url(endpoint.protocol, self.is_streamed))
             .headers(self.headers.clone())
             .body(String::from(self.bytes()));
         let server = endpoint.base.origin().ascii_serialization();
@@ -147,4 +152,6 @@ pub struct Sent {
     /// Why the server would not pass on what the model wrote. The call has succeeded, and its text is that output.
     pub rejection: Option<String>,
     pub is_streamed: bool,
+    /// The reply as it would be without streaming.
+    pub document: serde_json::Value,
 }

@@ -85,7 +85,7 @@ fn said(sent: &Sent) -> String {
 impl Tester<'_> {
     async fn ask(&mut self, agent: &Agent, messages: &[Arc<Message>], tools: &[ToolDefinition]) -> Result<Sent> {
         loop {
-            let request = self.client.prepare(self.model, agent, messages, tools)?;
+            let request = self.client.prepare(Endpoint::locate(self.model)?, &agent.into(), messages, tools)?;
             let mut sent = request.send(|_| (), std::future::pending()).await;
             match sent.result.take() {
                 Some(Err(failure)) if matches!(failure.remedy, Remedy::Adapt(_)) => {

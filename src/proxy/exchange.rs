@@ -16,8 +16,8 @@ use super::waiters::{PULSE, Reply, Waiters};
 use crate::base::secrets::Secrets;
 use crate::base::{Error, Result, text};
 use crate::capture::{self, AppReply, Verdicts};
-use crate::engine::complaints;
 use crate::findings::Pending;
+use crate::ops::feedback;
 use crate::protocol::{self, Outline, ParsedReply, Protocol, ReplyReader};
 use crate::session::{
     Action, CallEvent, HUNG_UP, Handoff, HandoffEvent, HandoffId, Message, Origin, ReplySource, SentRequest, Slot,
@@ -152,6 +152,10 @@ impl Exchange {
         };
         let mut served = self.plan.reply.take();
         let own = self.request.body.clone();
+        let stuck = self
+            .with_recorded_edit(&own)
+            .or_else(|| served.is_none().then(|| self.with_sticky_edits(&identity, &own))?);
+        stuck.into_iter().for_each(|request| self.ask(request));
         let may_be_held = served.is_none() || self.plan.on_request.is_some();
         let mut slot = if may_be_held { self.hold_request(&identity).await? } else { identity.slot.clone() };
         let is_served = served.is_some();
@@ -201,7 +205,8 @@ impl Exchange {
             may_have_any.then(|| self.protocol.without_stale_reasoning(&self.request.body, own, stale)).flatten()
         };
         if let Some(body) = fitted {
-            self.notes = vec![protocol::LEFT_OUT.into()];
+            self.notes.retain(|note| note != protocol::LEFT_OUT);
+            self.notes.push(protocol::LEFT_OUT.into());
             self.ask(body);
         }
     }
@@ -340,11 +345,4 @@ impl Exchange {
         }
         Ok((as_it_came, handoff.answer.as_ref().and_then(|call| Some(call.error()?.to_string()))))
     }
-}
-
-/// Empty where there is nothing to tell the model, so that it is simply asked again.
-fn feedback(handoff: &Handoff, note: Option<&str>) -> String {
-    let complaints = complaints(&Vec::from_iter(handoff.failures()), note).join("\n");
-    let Some(previous) = handoff.payload.as_ref().filter(|_| !complaints.is_empty()) else { return String::new() };
-    format!("You replied: {previous}\n{complaints}\nReply again, corrected. Where a tool is needed, call it.")
 }

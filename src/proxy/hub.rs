@@ -175,6 +175,11 @@ impl Hub {
         (state.session.writer.watcher, state.listener) = (watcher, Arc::new(listener));
     }
 
+    /// Lets go of the session.
+    pub fn close(&self) {
+        self.state().session.writer.close(Error::new("the proxy has ended"));
+    }
+
     pub fn run(&self) -> Run {
         self.state().session.writer.run.clone()
     }

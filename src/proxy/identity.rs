@@ -18,6 +18,7 @@ pub struct Identity {
     pub links: Vec<Link>,
     /// Whether the work has just come from another agent.
     pub is_handed_over: bool,
+    pub conversations: Vec<Arc<str>>,
     pub caller: Caller,
 }
 
@@ -43,10 +44,11 @@ impl State {
         let short = |id: &str| if id.len() > 128 { text::fingerprint(id) } else { id.trim().to_owned() };
         let (agent, conversation) = (header(AGENT_HEADER, slug), header(CONVERSATION_HEADER, short));
         let caller = Caller { agent, conversation, ..capture::caller_of(outline) };
-        let Arrival { names, links, is_handed_over } = self.session.writer.graph.arrival(messages, &caller);
+        let Arrival { names, links, is_handed_over, conversations } =
+            self.session.writer.graph.arrival(messages, &caller);
         self.requests += 1;
         let slot = Slot::first_attempt("", links.iter().map(|link| link.from).collect(), self.requests);
-        let mut identity = Identity { slot, names, links, is_handed_over, caller };
+        let mut identity = Identity { slot, names, links, is_handed_over, conversations, caller };
         self.choose_name(&mut identity);
         identity
     }

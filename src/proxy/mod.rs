@@ -11,6 +11,7 @@ mod record;
 mod repeat;
 mod replay;
 mod server;
+mod sticky;
 mod upstream;
 mod waiters;
 

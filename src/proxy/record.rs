@@ -90,10 +90,14 @@ impl Exchange {
             reasoning,
             stop_reason,
             provider,
+            server: upstream
+                .filter(|_| is_live)
+                .map(Upstream::server)
+                .or_else(|| self.plan.server.clone().filter(|_| !is_live)),
             tool_calls,
-            carried: None,
             usage,
             cost,
+            ..session::Reply::default()
         };
         let call = CallEvent {
             request: Some(sent.clone()),

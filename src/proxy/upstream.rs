@@ -123,6 +123,10 @@ impl Upstream {
         provider::name_of(&self.base)
     }
 
+    pub fn server(&self) -> String {
+        http::server_of(&self.base)
+    }
+
     /// The address that the client would have made of this base. OpenAI's bases end in their version, and the others'
     /// do not, though the Vercel AI SDK takes Anthropic's to.
     fn url(&self, head: &Parts) -> Url {

@@ -59,13 +59,13 @@ pub fn preflight_one(engine: Engine<'_>, agent: &Agent) -> Result<()> {
 
 /// A try that is still to be made.
 #[derive(Default)]
-struct Try {
+pub(super) struct Try {
     /// An index into the agent's models.
     model: usize,
     retries: usize,
-    wait: Duration,
+    pub wait: Duration,
     /// Why there is another try.
-    reason: Option<String>,
+    pub reason: Option<String>,
 }
 
 #[derive(Default)]
@@ -131,7 +131,7 @@ impl Caller {
             let exchange = recorded::reply(run.replies().recording(), run, &slot, &prompt);
             return Ok(Some(ModelCall::answered(slot, prompt, exchange)));
         };
-        let request = self.client.prepare(model, agent, &prompt.messages, tools)?;
+        let request = self.client.prepare(Endpoint::locate(model)?, &agent.into(), &prompt.messages, tools)?;
         let prompt = Prompt { messages: request.messages.clone(), ..prompt };
         let digest =
             (self.uses_cache && agent.cache && slot.replaces.is_none() && this.retries == 0).then(|| request.digest());
@@ -183,6 +183,7 @@ impl Caller {
             carried,
             usage,
             cost,
+            ..Reply::default()
         };
         let call =
             CallEvent { reply, outcome, latency_ms, request: Some(request.sent), notes, cache, ..CallEvent::default() };
@@ -234,7 +235,7 @@ impl ModelCall {
 
 impl Try {
     /// The same model again while that is worth it, then the next one.
-    fn after(&self, failure: &mut Failure, model: &str, models: usize) -> Option<Self> {
+    pub fn after(&self, failure: &mut Failure, model: &str, models: usize) -> Option<Self> {
         let cause = text::excerpt(&failure.error.message, 200);
         let again = |retries, wait, reason| Some(Self { model: self.model, retries, wait, reason: Some(reason) });
         match (failure.remedy, BACKOFF.get(self.retries)) {

@@ -10,14 +10,18 @@ use futures_util::{FutureExt, StreamExt, stream};
 use serde_json::{Map, Value};
 
 use super::recorded::CHOOSE_A_MODEL;
+use super::resend::{self, Arm, Asking, Resender};
+use super::trial::Scoring;
 use super::{Runner, answers_from_recording};
-use crate::base::{Error, Result, text};
+use crate::base::{Error, ErrorKind, Result, text};
+use crate::capture::COMPLETE;
 use crate::engine::{self, Condition, Engine};
-use crate::handoff::{Check, Outcome};
+use crate::findings;
+use crate::handoff::Check;
 use crate::inspect::{Measure, Rates, Side, Trial};
-use crate::ops::Pace;
-use crate::pipeline::{Budget, Pipeline};
-use crate::session::{Call, Event, Handoff, Log, Origin, Replies, ReplySource, Status, Totals, catalog};
+use crate::ops::{Drive, Pace};
+use crate::pipeline::{Agent, Budget, Pipeline};
+use crate::session::{Event, HandoffId, Log, Replies, Run, Status, Totals, catalog};
 
 /// If this many runs fail before any gets a reply, the rest would too.
 const HOPELESS: usize = 3;
@@ -45,14 +49,20 @@ pub(super) struct StartingPoint {
     pub side: usize,
     /// Its runs' files are named after this.
     pub name: String,
-    pub pipeline: Arc<Pipeline>,
-    pub opening: Vec<Event>,
+    pub begins: Beginning,
+}
+
+pub(super) enum Beginning {
+    /// With the events that its sessions open with.
+    Pipeline(Arc<Pipeline>, Vec<Event>),
+    /// Its current branch is made without the app.
+    Recorded(Box<Run>),
 }
 
 pub struct Experiment {
     beginnings: Vec<StartingPoint>,
-    /// Its checklists score every run, so that two versions are held to one standard.
-    judge: Arc<Pipeline>,
+    /// Its checklists score every run of a pipeline, so that two versions are held to one standard.
+    judge: Option<Arc<Pipeline>>,
     expect: Vec<Condition>,
     options: RunOptions,
     pub rates: Rates,
@@ -74,25 +84,62 @@ impl Experiment {
             let start = engine::start(&pipeline, input).map_err(|error| error.prefixed(&format!("line {line}: ")))?;
             let opening =
                 vec![Event::Start(start), Event::Pipeline(pipeline.source.clone()), Event::Replies(replies.clone())];
-            Ok(StartingPoint { side: 0, name: format!("line-{line}"), pipeline: pipeline.clone(), opening })
+            Ok(StartingPoint {
+                side: 0,
+                name: format!("line-{line}"),
+                begins: Beginning::Pipeline(pipeline.clone(), opening),
+            })
         };
-        Self::new(title, vec![side], rows.into_iter().map(begin).collect::<Result<_>>()?, pipeline.clone(), options)
+        Self::of_a_pipeline(
+            title,
+            vec![side],
+            rows.into_iter().map(begin).collect::<Result<_>>()?,
+            pipeline.clone(),
+            options,
+        )
+    }
+
+    /// From a call of an app or an import: the one that is named, or else the latest change.
+    pub fn without_the_app(run: &Run, id: Option<HandoffId>, options: RunOptions) -> Result<Self> {
+        let (arms, start) = resend::sides(run, id, options.model.as_deref())?;
+        let each = if arms.len() > 1 { " a side" } else { "" };
+        let title = format!(
+            "{}{each} from {} {}, without the app",
+            text::count(options.repeat, "run"),
+            start.id,
+            start.slot.agent
+        );
+        let (mut checks, mut seen) = (Vec::new(), BTreeSet::new());
+        let later = run.answered_on(run.first_branch()).filter(|it| it.id >= run.recorded_as(&start).id);
+        for (agent, own) in later.map(|it| (&it.slot.agent, &it.checks)) {
+            for name in
+                own.iter().map(|it| it.name.as_str()).chain([COMPLETE]).filter(|name| seen.insert((agent, *name)))
+            {
+                let implied = [Check::PARSED, Check::SCHEMA, COMPLETE].contains(&name);
+                checks.push(Measure::Check { agent: agent.clone(), name: name.to_owned(), implied });
+            }
+        }
+        checks.sort_by_key(|it| run.by_agent.iter().position(|(agent, _)| Some(agent.as_str()) == it.agent()));
+        let warnings = BTreeSet::from_iter(arms.iter().flat_map(|arm| &arm.warnings).map(|it| format!("Note: {it}.")));
+        let begin = |(side, arm): (usize, Arm)| {
+            let name = if each.is_empty() { start.id.to_string() } else { arm.side.name.clone() };
+            (arm.side, StartingPoint { side, name, begins: Beginning::Recorded(arm.run.into()) })
+        };
+        let (sides, beginnings) = arms.into_iter().enumerate().map(begin).unzip();
+        let mut experiment = Self::new((title, &run.start.name), sides, beginnings, (None, checks), options)?;
+        experiment.warning = (!warnings.is_empty()).then(|| text::join(&warnings, " "));
+        (experiment.rates.notes, experiment.rates.has_retries) = (warnings.into_iter().collect(), false);
+        Ok(experiment)
     }
 
     /// Whatever can be known to be wrong is refused before any call.
-    pub(super) fn new(
+    pub(super) fn of_a_pipeline(
         title: String,
         sides: Vec<Side>,
         beginnings: Vec<StartingPoint>,
         judge: Arc<Pipeline>,
         options: RunOptions,
     ) -> Result<Self> {
-        let parse = |source: &String| Condition::parse(source, Some(&judge), |agent| judge.may_end_at(agent));
-        let expect: Vec<Condition> = options.expect.iter().map(parse).collect::<Result<_>>()?;
-        let folder = options.folder.clone().map_or_else(|| catalog::new_folder(&judge.name), Ok)?;
-        if folder.is_file() || folder.read_dir().is_ok_and(|mut entries| entries.next().is_some()) {
-            return Err(Error::new(format!("{} already exists", folder.display())).hint("Name a new or empty folder."));
-        }
         let checks = judge.agents.iter().flat_map(|agent| {
             let routed = [Check::ROUTE, Check::ACCEPTED]
                 .into_iter()
@@ -103,17 +150,14 @@ impl Experiment {
                 implied: agent.contract.name.is_empty() || Check::OCCASIONAL.contains(&name),
             })
         });
-        let expected = expect.iter().map(|condition| Measure::Expected(condition.source().to_owned()));
-        let measures = checks.chain([Measure::Finished]).chain(expected).collect();
-        let planned = beginnings.len().saturating_mul(options.repeat);
-        let rates = Rates { title, sides, measures, planned, folder, notes: Vec::new(), trials: Vec::new() };
-        let (mut experiment, mut tools) =
-            (Self { beginnings, judge, expect, options, rates, warning: None }, BTreeSet::new());
+        let mut experiment =
+            Self::new((title, &judge.name), sides, beginnings, (Some(judge.clone()), checks.collect()), options)?;
+        let mut tools = BTreeSet::new();
         for side in 0..experiment.rates.sides.len() {
-            let first = experiment.beginnings.iter().find(|beginning| beginning.side == side);
-            let Some(runner) = first.map(|beginning| experiment.runner(beginning, 1)).transpose()? else { continue };
+            let Some(first) = experiment.beginnings.iter().find(|beginning| beginning.side == side) else { continue };
+            let Beginning::Pipeline(pipeline, opening) = &first.begins else { continue };
+            let runner = experiment.runner(pipeline, opening, experiment.log(first, 1)?)?;
             runner.preflight()?;
-            let pipeline = runner.pipeline()?;
             tools.extend(
                 pipeline.reach(runner.agents_ahead()).iter().flat_map(|it| &it.tools.listed).map(|it| it.name.clone()),
             );
@@ -123,11 +167,35 @@ impl Experiment {
         Ok(experiment)
     }
 
-    fn runner(&self, beginning: &StartingPoint, repeat: usize) -> Result<Runner> {
-        let log = Log::unlisted(self.rates.folder.join(format!("{}-run-{repeat}.jsonl", beginning.name)))?;
-        let mut opening = beginning.opening.clone();
-        opening.extend((self.options.budget != Budget::default()).then_some(Event::Budget(self.options.budget)));
-        Runner::begin(opening, beginning.pipeline.clone(), log)
+    fn new(
+        (title, name): (String, &str),
+        sides: Vec<Side>,
+        beginnings: Vec<StartingPoint>,
+        (judge, checks): (Option<Arc<Pipeline>>, Vec<Measure>),
+        options: RunOptions,
+    ) -> Result<Self> {
+        let may_end_at = |agent: &Agent| judge.as_ref().is_none_or(|judge| judge.may_end_at(agent));
+        let parse = |source: &String| Condition::parse(source, judge.as_deref(), may_end_at);
+        let expect: Vec<Condition> = options.expect.iter().map(parse).collect::<Result<_>>()?;
+        let folder = options.folder.clone().map_or_else(|| catalog::new_folder(name), Ok)?;
+        if folder.is_file() || folder.read_dir().is_ok_and(|mut entries| entries.next().is_some()) {
+            return Err(Error::new(format!("{} already exists", folder.display())).hint("Name a new or empty folder."));
+        }
+        let found = findings::kind_names().map(|kind| Measure::NoFinding { kind, name: format!("no {kind}") });
+        let expected = expect.iter().map(|condition| Measure::Expected(condition.source().to_owned()));
+        let measures = checks.into_iter().chain(found).chain([Measure::Finished]).chain(expected).collect();
+        let (planned, notes, trials) = (beginnings.len().saturating_mul(options.repeat), Vec::new(), Vec::new());
+        let rates = Rates { title, sides, measures, planned, folder, notes, trials, has_retries: true };
+        Ok(Self { beginnings, judge, expect, options, rates, warning: None })
+    }
+
+    fn log(&self, beginning: &StartingPoint, repeat: usize) -> Result<Log> {
+        Log::unlisted(self.rates.folder.join(format!("{}-run-{repeat}.jsonl", beginning.name)))
+    }
+
+    fn runner(&self, pipeline: &Arc<Pipeline>, opening: &[Event], log: Log) -> Result<Runner> {
+        let budget = (self.options.budget != Budget::default()).then_some(Event::Budget(self.options.budget));
+        Runner::begin(opening.iter().cloned().chain(budget).collect(), pipeline.clone(), log)
     }
 
     /// The sides take turns, so that a slow hour or an early stop falls on all alike.
@@ -152,6 +220,13 @@ impl Experiment {
             progress(&rates);
         }
         let (mut rates, reason) = (rates.borrow().clone(), stop.borrow().clone());
+        let stopped = rates.trials.iter().filter(|trial| trial.status == Status::Stopped).count();
+        if stopped > 0 && !self.expect.is_empty() {
+            let runs = text::count(stopped, "run");
+            rates
+                .notes
+                .push(format!("{runs} stopped early. What is expected was put to the last reply before the stop."));
+        }
         if !rates.is_complete() {
             rates
                 .notes
@@ -174,52 +249,32 @@ impl Experiment {
         order: (usize, usize),
         cancel: impl Future<Output = ()>,
     ) -> Result<Trial> {
-        let mut runner = self.runner(beginning, order.1)?;
-        runner.advance(Pace::Continue, cancel).await?;
-        let (run, status) = (runner.run(), runner.run().status());
-        let engine = Engine { run, pipeline: &self.judge };
-        // A retry would hide the very failures that are being counted.
-        let is_new = |call: &Call| call.reply.source == ReplySource::Live;
-        let is_first = |it: &&Handoff| it.origin == Origin::Call && it.answer.as_deref().is_some_and(is_new);
-        let first_attempts = run.history().map(|(handoff, _)| handoff).filter(is_first);
-        let judged: Vec<_> = first_attempts.filter_map(|it| Some((&it.slot.agent, engine.check_again(it)?))).collect();
-        let mut expect = self.expect.iter();
-        let score = |measure: &Measure| match measure {
-            Measure::Check { agent, name, .. } => {
-                let turns = judged.iter().filter(|(sender, _)| *sender == agent).flat_map(|(_, checks)| checks);
-                turns
-                    .filter(|check| check.name == *name)
-                    .map(|check| check.result == Outcome::Pass)
-                    .reduce(|all, one| all && one)
-            }
-            Measure::Finished => Some(status == Status::Finished),
-            Measure::Expected(_) => {
-                let condition = expect.next()?;
-                Some(run.ending().is_some_and(|ending| engine.objection(condition, ending).is_none()))
-            }
-        };
-        let held = run.branch().held().find_map(|(id, _)| {
-            let (handoff, standing) = run.find(id)?;
-            match standing.review_note() {
-                Some(note) => Some(format!("{id}: {note}")),
-                None => Some(format!("{id} fails {}", handoff.failures().next()?)),
-            }
-        });
-        let held_tool = || {
-            run.branch().held_tools().next().map(|(_, it)| format!("{}: {} waits for approval", it.id, it.tool.name))
-        };
-        let unmet = || self.expect.iter().find_map(|condition| engine.objection(condition, run.ending()?));
-        Ok(Trial {
+        let mut log = self.log(beginning, order.1)?;
+        let scoring = Scoring {
+            measures: &self.rates.measures,
+            expect: &self.expect,
             side: beginning.side,
             order,
-            session: runner.path()?.to_owned(),
-            status,
-            error: run.error().map(|error| error.to_string()),
-            objection: held.or_else(held_tool).or_else(unmet),
-            output: run.output(),
-            got_a_reply: !judged.is_empty(),
-            scores: self.rates.measures.iter().map(score).collect(),
-            spent: Totals::of(run.calls.values().map(Arc::as_ref).filter(|call| is_new(call))),
-        })
+            session: log.path().to_owned(),
+        };
+        match &beginning.begins {
+            Beginning::Pipeline(pipeline, opening) => {
+                let mut runner = self.runner(pipeline, opening, log)?;
+                runner.advance(Pace::Continue, cancel).await?;
+                Ok(scoring
+                    .of_a_pipeline(Engine { run: runner.run(), pipeline: self.judge.as_ref().unwrap_or(pipeline) }))
+            }
+            Beginning::Recorded(run) => {
+                let mut run = Run::clone(run);
+                (run.budget, run.spent) = (self.options.budget, Totals::default());
+                let mut resender = Resender::in_memory(run)?;
+                resender.asking = Asking::Following;
+                let result = resender.advance(Pace::Continue, cancel).await;
+                log.append(&resender.run().branch_as_events())?;
+                // A budget that is spent ends the experiment, which then needs this run's cost.
+                result.or_else(|error| if error.kind == ErrorKind::Failed { Ok(()) } else { Err(error) })?;
+                Ok(scoring.without_the_app(resender.run()))
+            }
+        }
     }
 }

@@ -22,9 +22,11 @@ mod redo;
 mod replay;
 mod replayable;
 mod replayer;
+pub mod resend;
 mod sides;
 mod stored;
 mod toolbox;
+mod trial;
 
 use std::path::Path;
 use std::sync::Arc;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::experiment::{Experiment, RunOptions, StartingPoint};
+use super::experiment::{Beginning, Experiment, RunOptions, StartingPoint};
 use super::recorded::CHOOSE_A_MODEL;
 use super::redo::Draft;
 use crate::base::{Error, Result, text};
@@ -28,7 +28,11 @@ fn branch_with_the_change(run: &Run, id: HandoffId) -> Result<&Branch> {
 impl Experiment {
     /// An edited payload is forwarded as it is. A re-run is asked afresh each time, since one lucky reply
     /// says little about a new prompt or model.
-    pub fn from_handoff(run: &Run, id: HandoffId, options: RunOptions) -> Result<Self> {
+    pub fn from_handoff(run: &Run, id: Option<HandoffId>, options: RunOptions) -> Result<Self> {
+        if !run.driver().follows_a_pipeline() {
+            return Self::without_the_app(run, id, options);
+        }
+        let id = id.map_or_else(|| run.require_a_change(), Ok)?;
         let mut view = Draft::of(run);
         view.add(vec![Event::Select { branch: branch_with_the_change(run, id)?.id }])?;
         let (run, branch) = (&view.run, view.run.branch());
@@ -91,7 +95,8 @@ impl Experiment {
         let (sides, beginnings) = begun.into_iter().unzip();
         let each = if arms.len() > 1 { " a side" } else { "" };
         let title = format!("{}{each} from {}", text::count(options.repeat, "run"), latest.route());
-        let mut experiment = Self::new(title, sides, beginnings, Arc::new(run.pipeline(edited.version)?), options)?;
+        let mut experiment =
+            Self::of_a_pipeline(title, sides, beginnings, Arc::new(run.pipeline(edited.version)?), options)?;
         experiment.rates.notes = notes;
         Ok(experiment)
     }
@@ -123,7 +128,7 @@ impl Arm<'_> {
         let name = if self.name == "passed" { id.to_string() } else { self.name.to_owned() };
         Ok((
             Side { name: self.name.into(), about },
-            StartingPoint { side, name, pipeline: Arc::new(pipeline), opening: opening.events },
+            StartingPoint { side, name, begins: Beginning::Pipeline(Arc::new(pipeline), opening.events) },
         ))
     }
 }

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::{
     Action, BranchId, CallId, Decision, Driver, HandoffEvent, HandoffId, Origin, Output, PendingTool, Reads, Replies,
-    Slot, Start, Stop,
+    Slot, Start, Stop, Text,
 };
 use crate::handoff::Verdict;
 
@@ -18,6 +18,8 @@ pub enum Status {
     Paused,
     NeedsReview,
     Failed,
+    /// Only the app could take it further.
+    Stopped,
 }
 
 impl Status {
@@ -27,6 +29,7 @@ impl Status {
             Self::Paused => "paused",
             Self::NeedsReview => "needs review",
             Self::Failed => "failed",
+            Self::Stopped => "stopped",
         }
     }
 }
@@ -164,6 +167,8 @@ pub struct Branch {
     pub turns: u32,
     standings: HashMap<HandoffId, Standing>,
     pub driver: Driver,
+    /// Those for the request that it is about to send without the app.
+    pub request_edits: Vec<Text>,
 }
 
 impl Branch {
@@ -172,6 +177,21 @@ impl Branch {
         let mut branch = Self { id, setup, driver: start.first_driver(), ..Self::default() };
         branch.expect(Slot::first_attempts(None, &start.to, &start.sends));
         branch
+    }
+
+    /// One that is made without the app, and has these of its handoffs. `at` is open again.
+    pub(super) fn resent(&self, id: BranchId, order: Vec<HandoffId>, at: HandoffId) -> Self {
+        let kept = order.iter().filter_map(|id| Some((*id, self.standing(*id)?.clone())));
+        Self {
+            id,
+            forked: Some((self.id, at)),
+            setup: self.setup.clone(),
+            standings: kept.chain([(at, Standing::default())]).collect(),
+            order,
+            open: [at].into(),
+            driver: Driver::Resend,
+            ..Self::default()
+        }
     }
 
     pub fn standing(&self, id: HandoffId) -> Option<&Standing> {
@@ -204,6 +224,15 @@ impl Branch {
         Some(due)
     }
 
+    /// The attempt that a call is for. Without the app there is one at a time, whose name may be another since.
+    pub(super) fn due_of_call(&mut self, slot: &Slot) -> Option<&mut Due> {
+        if self.driver == Driver::Resend {
+            let calls = self.due.pop().map(|due| due.calls).unwrap_or_default();
+            self.due = vec![Due { slot: slot.clone(), calls, ..Due::default() }];
+        }
+        self.due_mut(slot)
+    }
+
     fn expect(&mut self, slots: Vec<Slot>) {
         self.due.extend(slots.into_iter().map(|slot| Due { slot, ..Due::default() }));
     }
@@ -229,7 +258,8 @@ impl Branch {
             });
             self.open.remove(&old);
         }
-        self.due.retain(|due| !slot.stands_for(&due.slot));
+        self.due.retain(|due| !slot.stands_for(&due.slot) && self.driver != Driver::Resend);
+        self.request_edits.clear();
         self.turns += u32::from(!is_edit && !handoff.is_rejudged);
         self.order.push(handoff.id);
         self.open.insert(handoff.id);

@@ -150,6 +150,17 @@ impl NotCaptured {
         parts.iter().all(|part| matches!(part, Self::Request | Self::System | Self::Tools))
     }
 
+    /// For a part of the request.
+    pub fn words(self) -> Option<&'static str> {
+        match self {
+            Self::Prompt => Some("some or all of the messages"),
+            Self::Request => Some("the request as sent"),
+            Self::System => Some("the system prompt"),
+            Self::Tools => Some("the tools on offer"),
+            Self::Reply => None,
+        }
+    }
+
     /// What a format never has is not said at each call.
     pub fn note(self) -> Option<&'static str> {
         match self {
@@ -215,6 +226,12 @@ pub struct Reply {
     /// The provider that answered, by its name in Baton or else by its host.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub provider: Option<String>,
+    /// The host and any port that an app's call went to, where that is certain. It only picks among the user's providers.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub server: Option<String>,
+    /// The model that was asked at that server, where it is not the one that an app's request names.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stand_in: Option<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub tool_calls: Vec<ToolRequest>,
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -17,6 +17,8 @@ pub enum Driver {
     App,
     /// Nobody: another tool has recorded the run.
     Import,
+    /// Baton, which sends the recorded requests of an app or an import again.
+    Resend,
 }
 
 impl From<bool> for Driver {
@@ -49,7 +51,7 @@ impl Driver {
 
     /// Whether a handoff with no call is a request that was held before it was sent.
     pub fn holds_requests(self) -> bool {
-        self == Self::App
+        matches!(self, Self::App | Self::Resend)
     }
 
     /// Whether a receiver may get the sender's whole conversation, and not only its payload.
@@ -60,18 +62,15 @@ impl Driver {
     pub fn why_no_pipeline(self) -> Error {
         match self {
             Self::Engine => Error::new("this file holds no pipeline").hint("Start a new run."),
-            Self::App => Error::new("an app made this run through the proxy, and only that app can take it further")
-                .hint(
-                    "`baton proxy --replay FILE --from ID -- COMMAND` serves it up to a handoff, and then goes live.",
-                ),
-            Self::Import => Error::new("this run is imported, so it can only be looked at"),
+            Self::App | Self::Import | Self::Resend => Error::new("this run has no pipeline")
+                .hint("`baton fork FILE ID` asks one of its calls again, on a branch that is made without the app."),
         }
     }
 
     pub fn replay_command(self, fixture: &Path) -> String {
         match self {
-            Self::Engine => format!("baton test {}", files::quoted(fixture)),
-            Self::App | Self::Import => format!("baton proxy --replay {} -- COMMAND", files::quoted(fixture)),
+            Self::Engine | Self::Import | Self::Resend => format!("baton test {}", files::quoted(fixture)),
+            Self::App => format!("baton proxy --replay {} -- COMMAND", files::quoted(fixture)),
         }
     }
 }

@@ -80,6 +80,24 @@ pub enum Event {
         parent: BranchId,
         at: HandoffId,
     },
+    /// A branch that is made without the app. It has what `parent` had up to `at`, which is open again.
+    Resend {
+        id: BranchId,
+        parent: BranchId,
+        at: HandoffId,
+    },
+    /// A change to the request that such a branch is about to send first.
+    RequestEdit {
+        branch: BranchId,
+        /// JSON text.
+        edit: Text,
+    },
+    /// Whether the edit of a held request is made again in the later requests of its conversation.
+    Stick {
+        handoff: HandoffId,
+        sticks: bool,
+        by: String,
+    },
     Select {
         branch: BranchId,
     },
@@ -90,7 +108,8 @@ impl Event {
     pub fn texts_mut(&mut self) -> Vec<&mut Text> {
         match self {
             Self::Call(call) => call.texts_mut().collect(),
-            Self::Handoff(handoff) => handoff.payload.iter_mut().chain(&mut handoff.first_edit).collect(),
+            Self::Handoff(it) => it.payload.iter_mut().chain(&mut it.first_edit).chain(&mut it.request_edits).collect(),
+            Self::RequestEdit { edit, .. } => vec![edit],
             Self::Replies(Replies::Recording(recording))
             | Self::Setup { replies: Some(Replies::Recording(recording)), .. } => {
                 recording.iter_mut().flat_map(|recorded| recorded.reply.texts_mut()).collect()
@@ -125,6 +144,9 @@ pub struct Start {
     /// That of the first branch, unless the run is imported.
     #[serde(default, rename = "proxied", skip_serializing_if = "is_default")]
     pub driver: Driver,
+    /// Set where the first branch is a copy of one that was made without the app.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub without_app: bool,
     /// Set where an app's names and links are as its handoffs give them, and are not worked out from its calls.
     #[serde(default, skip_serializing_if = "is_default")]
     pub keeps_labels: bool,
@@ -144,7 +166,11 @@ impl Start {
     }
 
     pub fn first_driver(&self) -> Driver {
-        if self.imported.is_some() { Driver::Import } else { self.driver }
+        match self.imported {
+            _ if self.without_app => Driver::Resend,
+            Some(_) => Driver::Import,
+            None => self.driver,
+        }
     }
 }
 
@@ -162,6 +188,8 @@ pub struct Imported {
 pub enum Output {
     Value(Exact),
     Error(Error),
+    /// Why a branch that is made without the app can follow its recording no further.
+    Stopped(Error),
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -193,6 +221,15 @@ pub struct HandoffEvent {
     /// JSON text, for an edit that was applied again: the payload that the person saw, and what they made of it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub first_edit: Option<Text>,
+    /// JSON texts: what a person changed in its request before that was sent without the app, in order.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub request_edits: Vec<Text>,
+    /// On a branch that is made without the app: the handoff of the first branch whose turn it takes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub in_place_of: Option<HandoffId>,
+    /// Whether it is a copy of that handoff, since no change had reached its request. It has the same calls.
+    #[serde(default, rename = "unchanged", skip_serializing_if = "is_default")]
+    pub is_unchanged: bool,
     /// Of the payload, when it was made.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub checksum: Option<String>,

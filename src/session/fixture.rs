@@ -12,9 +12,6 @@ use crate::pipeline::Pipeline;
 impl Fixture {
     /// What a re-run has set aside is left out. It may have come from a prompt that no longer exists.
     pub fn freeze(run: &Run) -> Result<Self> {
-        if run.start.imported.is_some() {
-            return Err(run.driver().why_no_pipeline());
-        }
         Self::freeze_with(run, None)
     }
 
@@ -28,7 +25,7 @@ impl Fixture {
             kept.sort_by_key(|(handoff, _)| (handoff.step, &handoff.place, &handoff.turn_id));
         }
         let stopped = branch.due.iter().find(|due| due.stop.as_ref().is_some_and(Stop::is_repeatable));
-        let mut calls = Freezer::default();
+        let mut calls = Freezer::new(branch.driver);
         let mut versions = BTreeMap::new();
         let (mut contracts, mut tools) = (BTreeMap::new(), BTreeMap::new());
         for (handoff, _) in kept.iter().filter(|_| branch.driver.follows_a_pipeline()) {
@@ -49,6 +46,8 @@ impl Fixture {
             name: run.start.name.clone(),
             pipeline: run.source_of(run.branch().setup.version).map(|source| source.origin.clone()),
             driver: branch.driver,
+            without_app: branch.driver == Driver::Resend,
+            imported: run.start.imported.clone(),
             contracts_file: run.start.contracts.as_ref().and_then(|source| Some(source.origin.file()?.to_owned())),
             ignore: Vec::new(),
             clock: run.clock_readings(),
@@ -110,6 +109,8 @@ impl Fixture {
             first_values: self.first_values.clone(),
             memory: self.memory.clone(),
             driver: self.driver,
+            without_app: self.without_app,
+            imported: self.imported.clone(),
             keeps_labels: !self.driver.follows_a_pipeline(),
             ..Start::default()
         };
@@ -165,12 +166,14 @@ impl Fixture {
         let calls = || self.handoffs.iter().flat_map(|handoff| &handoff.calls);
         let counts = [
             (self.handoffs.iter().filter(|handoff| handoff.origin == Origin::Edit).count(), "hand edit"),
+            (self.handoffs.iter().filter(|handoff| !handoff.request_edits.is_empty()).count(), "edited request"),
             (calls().filter(|call| call.tool.as_ref().is_some_and(ToolUse::is_typed)).count(), "typed tool result"),
             (calls().filter(|call| call.stale).count(), "stale reply"),
             (calls().filter(|call| call.scripted).count(), "scripted reply"),
             (self.handoffs.iter().map(|handoff| handoff.expect.len()).sum(), "expectation"),
         ];
-        counts.into_iter().filter(|(n, _)| *n > 0).map(|(n, noun)| text::count(n, noun)).collect()
+        let counts = counts.into_iter().filter(|(n, _)| *n > 0).map(|(n, noun)| text::count(n, noun));
+        self.without_app.then(|| "made without the app".into()).into_iter().chain(counts).collect()
     }
 }
 
@@ -273,6 +276,7 @@ fn freeze_handoff(run: &Run, handoff: &Handoff, standing: &Standing, calls: &mut
         checksum: handoff.checksum.clone(),
         payload: handoff.payload.clone().filter(|payload| json::parse(payload).is_ok()),
         first_edit: handoff.first_edit.clone(),
+        request_edits: handoff.request_edits.clone(),
         span: handoff.span.clone(),
         repairs: handoff.repairs.clone(),
         verdict: handoff.verdict,
@@ -299,6 +303,7 @@ impl FrozenHandoff {
             payload: self.payload.clone(),
             checksum: self.checksum.clone(),
             first_edit: self.first_edit.clone(),
+            request_edits: self.request_edits.clone(),
             span: self.span.clone(),
             repairs: self.repairs.clone(),
             checks: self.checks.clone(),

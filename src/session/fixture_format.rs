@@ -13,8 +13,8 @@ use super::fixture_texts::{self, Layout};
 use super::kind::SIZE_LIMIT;
 use super::version::{CURRENT, FIXTURE, Header};
 use super::{
-    Decision, Delivery, Driver, Exact, HandoffId, Link, MemoryUse, Onward, Origin, Output, Purpose, Reads, Role, Slot,
-    Stop, Text, ToolRequest, ToolResult, ToolUse, Usage,
+    Decision, Delivery, Driver, Exact, HandoffId, Imported, Link, MemoryUse, NotCaptured, Onward, Origin, Output,
+    Purpose, Reads, Role, Slot, Stop, Text, ToolRequest, ToolResult, ToolUse, Usage,
 };
 use crate::base::files::Existing;
 use crate::base::json::is_default;
@@ -34,6 +34,11 @@ pub struct Fixture {
     pub pipeline: Option<pipeline::Origin>,
     #[serde(default, rename = "proxied", skip_serializing_if = "is_default")]
     pub driver: Driver,
+    /// Whether its calls were asked again by Baton, from some handoff on.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub without_app: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub imported: Option<Box<Imported>>,
     /// The contracts that an app's run was held to. The path is kept as the pipeline's is.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub contracts_file: Option<PathBuf>,
@@ -126,6 +131,8 @@ pub struct FrozenHandoff {
     /// See [`super::HandoffEvent::first_edit`].
     #[serde(default, deserialize_with = "some_json", skip_serializing_if = "Option::is_none")]
     pub first_edit: Option<Text>,
+    #[serde(default, deserialize_with = "each_json", skip_serializing_if = "Vec::is_empty")]
+    pub request_edits: Vec<Text>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub checksum: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -175,7 +182,13 @@ pub struct FrozenCall {
     pub stop_reason: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub provider: Option<String>,
-    /// Only for a call that came through the proxy.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub server: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stand_in: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub not_captured: Vec<NotCaptured>,
+    /// For a call of an app or an import.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub relayed: Option<AppCall>,
     /// Why it failed, for the one failed call that a handoff may be made of.
@@ -195,9 +208,11 @@ pub struct AppCall {
     pub request: Text,
     #[serde(default, deserialize_with = "some_json", skip_serializing_if = "Option::is_none")]
     pub own_request: Option<Text>,
-    pub status: u16,
-    #[serde(deserialize_with = "json")]
-    pub response: Text,
+    /// An import may lack these two.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub status: Option<u16>,
+    #[serde(default, deserialize_with = "some_json", skip_serializing_if = "Option::is_none")]
+    pub response: Option<Text>,
     /// See [`super::Response::events`].
     #[serde(default, deserialize_with = "some_json", skip_serializing_if = "Option::is_none")]
     pub events: Option<Text>,
@@ -239,6 +254,10 @@ fn lines<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Text, D::Error> {
     Value::deserialize(deserializer).map(Text::stored)
 }
 
+fn each_json<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Text>, D::Error> {
+    Vec::<Exact>::deserialize(deserializer).map(|all| all.into_iter().map(|exact| Text::stored(exact.0)).collect())
+}
+
 /// Keeps a value that is `null` apart from no value.
 fn some_json<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Text>, D::Error> {
     json(deserializer).map(Some)
@@ -270,7 +289,7 @@ impl FrozenHandoff {
                 let bodies = [
                     ("request", Some(request)),
                     ("own_request", own_request.as_mut()),
-                    ("response", Some(response)),
+                    ("response", response.as_mut()),
                     ("events", events.as_mut()),
                 ];
                 texts.extend(
@@ -282,6 +301,9 @@ impl FrozenHandoff {
         }
         texts.extend(self.payload.as_mut().map(|payload| (format!("{}/payload", self.id), Layout::Json, payload)));
         texts.extend(self.first_edit.as_mut().map(|edit| (format!("{}/first_edit", self.id), Layout::Json, edit)));
+        for (index, edit) in self.request_edits.iter_mut().enumerate() {
+            texts.push((format!("{}/request_edits/{index}", self.id), Layout::Json, edit));
+        }
         texts.retain(|(.., text)| !text.is_empty());
         texts
     }

@@ -11,7 +11,7 @@ use crate::pipeline::Source;
 const STRUCTURE: &str = "format pipeline contracts_file ignore clock redact redacted start contracts tools written_since \
     stopped rule id from to origin inputs evidence guessed replaces prepares receiver finished_after purpose model check judge answers \
     handoff role type object protocol checksum verdict result status action then by agent excuses stop_reason \
-    finish_reason finishReason modelVersion responseId thoughtSignature provider key repairs call_id tool_call_id tool_use_id item_id previous_response_id";
+    finish_reason finishReason modelVersion responseId thoughtSignature provider server stand_in not_captured formats key repairs call_id tool_call_id tool_use_id item_id previous_response_id";
 /// Those in which all is the run's own data, whatever it is called.
 const DATA: &str = "payload first_edit input first_values value item json args";
 

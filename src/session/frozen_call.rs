@@ -37,25 +37,29 @@ fn timeless(text: &Text) -> Text {
 }
 
 fn relayed(call: &Call) -> Option<AppCall> {
-    let (request, response) = call.request.as_ref().zip(call.response.as_ref())?;
+    let (request, response) = (call.request.as_ref()?, call.response.as_ref());
     Some(AppCall {
         protocol: request.protocol.clone(),
         request: request.body.clone(),
         own_request: call.own_request.clone(),
-        status: response.status,
-        response: timeless(&response.body),
-        events: response.events.as_ref().map(timeless),
+        status: response.map(|it| it.status),
+        response: response.map(|it| timeless(&it.body)),
+        events: response.and_then(|it| it.events.as_ref()).map(timeless),
     })
 }
 
 /// Knows the prompts that the fixture has so far.
-#[derive(Default)]
 pub(super) struct Freezer {
+    driver: Driver,
     prompts: Prompts,
     places: HashMap<CallId, (HandoffId, usize)>,
 }
 
 impl Freezer {
+    pub fn new(driver: Driver) -> Self {
+        Self { driver, prompts: Prompts::default(), places: HashMap::new() }
+    }
+
     pub fn freeze(&mut self, handoff: HandoffId, calls: &[&Call]) -> Vec<FrozenCall> {
         let each = |(index, call): (usize, &&Call)| {
             let prompt = plain(call.messages.iter().cloned());
@@ -65,7 +69,7 @@ impl Freezer {
             let frozen = freeze(call, continues, parts.into_iter().filter_map(|part| self.message(part)).collect());
             self.prompts.add(call.id, prompt);
             self.places.insert(call.id, (handoff, index));
-            frozen
+            FrozenCall { relayed: (!self.driver.follows_a_pipeline()).then(|| relayed(call)).flatten(), ..frozen }
         };
         calls.iter().enumerate().map(each).collect()
     }
@@ -90,8 +94,21 @@ fn freeze(call: &Call, continues: bool, prompt: Vec<FrozenMessage>) -> FrozenCal
         tool.decisions.iter_mut().for_each(|it| (it.by, it.at) = (OPERATOR.into(), None));
         tool
     };
-    let Reply { model, source, answers, text, reasoning, stop_reason, provider, tool_calls, usage, cost, carried: _ } =
-        call.reply.clone();
+    let Reply {
+        model,
+        source,
+        answers,
+        text,
+        reasoning,
+        stop_reason,
+        provider,
+        server,
+        stand_in,
+        tool_calls,
+        usage,
+        cost,
+        carried: _,
+    } = call.reply.clone();
     FrozenCall {
         purpose: call.purpose,
         model,
@@ -108,7 +125,10 @@ fn freeze(call: &Call, continues: bool, prompt: Vec<FrozenMessage>) -> FrozenCal
         tool_calls,
         stop_reason,
         provider,
-        relayed: relayed(call),
+        server,
+        stand_in,
+        not_captured: call.not_captured.clone(),
+        relayed: None,
         error: call.error().cloned(),
         usage,
         cost,
@@ -134,6 +154,9 @@ impl FrozenCall {
             tool_calls,
             stop_reason,
             provider,
+            server,
+            stand_in,
+            not_captured,
             relayed,
             error,
             usage,
@@ -177,17 +200,26 @@ impl FrozenCall {
             reasoning,
             stop_reason,
             provider,
+            server,
+            stand_in,
             tool_calls,
             carried: None,
             usage,
             cost,
         };
         let judged = check.map(|check| Judged { handoff: handoff.id, check: check.clone(), verdict: handoff.verdict });
-        let mut call =
-            CallEvent { purpose: self.purpose, tool, judged, stale: self.stale, ..CallEvent::recorded(reply, error) };
+        let mut call = CallEvent {
+            purpose: self.purpose,
+            tool,
+            judged,
+            stale: self.stale,
+            not_captured,
+            ..CallEvent::recorded(reply, error)
+        };
         if let Some(AppCall { protocol, request, own_request, status, response, events }) = relayed {
             call.request = Some(SentRequest { protocol, body: request });
-            (call.own_request, call.response) = (own_request, Some(Response { status, body: response, events }));
+            (call.own_request, call.response) =
+                (own_request, status.zip(response).map(|(status, body)| Response { status, body, events }));
         }
         Ok(CallEvent { prompt, ..run.new_call(slot, &[], call) })
     }

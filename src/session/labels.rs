@@ -4,7 +4,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use super::{Call, Evidence, Exact, Handoff, HandoffId, Link, Output, Run, Slot};
+use super::{BranchId, Call, Evidence, Exact, Handoff, HandoffId, Link, Output, Run, Slot};
 use crate::base::{Error, Result, text};
 
 pub struct Label {
@@ -46,28 +46,54 @@ impl Run {
 
     /// Inputs must come before what they are inputs of.
     pub fn relabel(&mut self, labels: Vec<(HandoffId, Label)>) {
-        let mut is_renamed = false;
-        for (id, Label { slot, links, to, guessed, conversation }) in labels {
-            let (step, turn_id) = (self.step(&slot), self.turn_id(&slot));
-            let Some(handoff) = self.handoffs.get_mut(&id).map(Arc::make_mut) else { continue };
-            if handoff.slot.agent != slot.agent {
-                handoff.logged_agent.get_or_insert_with(|| handoff.event.slot.agent.clone());
-                is_renamed = true;
+        let (has_any, mut is_renamed) = (!labels.is_empty(), false);
+        labels.into_iter().for_each(|(id, label)| is_renamed |= self.set_label(id, label));
+        if has_any && self.branches().len() > 1 {
+            for id in Vec::from_iter(self.handoffs.values().filter(|it| it.branch != BranchId::FIRST).map(|it| it.id)) {
+                is_renamed |= self.label_as_recorded(id).is_some_and(|label| self.set_label(id, label));
             }
-            for id in &handoff.event.calls {
-                if let Some(call) = self.calls.get_mut(id).filter(|call| call.slot != slot) {
-                    Arc::<Call>::make_mut(call).event.slot = slot.clone();
-                }
-            }
-            handoff.answer = handoff.answer.as_ref().and_then(|call| self.calls.get(&call.id)).cloned();
-            handoff.turn_id = turn_id;
-            let event = &mut handoff.event;
-            (event.slot, event.step, event.links, event.conversation) = (slot, step, links, conversation);
-            (event.to, event.onward.guessed) = (to, guessed);
         }
         if is_renamed {
             self.add_up_again();
         }
+    }
+
+    /// For a handoff that was made without the app.
+    fn label_as_recorded(&self, id: HandoffId) -> Option<Label> {
+        let handoff = self.handoffs.get(&id)?;
+        let first = self.recorded_as(handoff);
+        let is_its_turn = |it: &&Handoff| it.turn_id == first.turn_id && self.first_branch().has_forwarded(it.id);
+        let recorded = self.handoffs.range(first.id..).map(|(_, it)| &**it).find(is_its_turn).unwrap_or(first);
+        let routed = if handoff.onward.as_recorded { recorded } else { handoff };
+        Some(Label {
+            slot: Slot { agent: recorded.slot.agent.clone(), ..handoff.slot.clone() },
+            links: handoff.links.clone(),
+            to: routed.to.clone(),
+            guessed: routed.onward.guessed.clone(),
+            conversation: recorded.conversation.clone(),
+        })
+    }
+
+    /// Gives whether its agent has another name now.
+    fn set_label(&mut self, id: HandoffId, Label { slot, links, to, guessed, conversation }: Label) -> bool {
+        let taken = self.handoffs.get(&id).and_then(|it| Some(self.handoffs.get(&it.in_place_of?)?.turn_id.clone()));
+        let (step, turn_id) = (self.step(&slot), taken.unwrap_or_else(|| self.turn_id(&slot)));
+        let Some(handoff) = self.handoffs.get_mut(&id).map(Arc::make_mut) else { return false };
+        let is_renamed = handoff.slot.agent != slot.agent;
+        if is_renamed {
+            handoff.logged_agent.get_or_insert_with(|| handoff.event.slot.agent.clone());
+        }
+        for id in handoff.event.calls.iter().filter(|_| !handoff.event.is_unchanged) {
+            if let Some(call) = self.calls.get_mut(id).filter(|call| call.slot != slot) {
+                Arc::<Call>::make_mut(call).event.slot = slot.clone();
+            }
+        }
+        handoff.answer = handoff.answer.as_ref().and_then(|call| self.calls.get(&call.id)).cloned();
+        handoff.turn_id = turn_id;
+        let event = &mut handoff.event;
+        (event.slot, event.step, event.links, event.conversation) = (slot, step, links, conversation);
+        (event.to, event.onward.guessed) = (to, guessed);
+        is_renamed
     }
 
     fn add_up_again(&mut self) {

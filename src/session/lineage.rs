@@ -90,6 +90,13 @@ impl Run {
         changed.map(|(handoff, _)| handoff.id)
     }
 
+    pub fn require_a_change(&self) -> Result<HandoffId> {
+        self.last_change().ok_or_else(|| {
+            Error::new("nothing on the current branch was edited or re-run")
+                .hint("Change something with `baton fork`, or name a handoff to run from.")
+        })
+    }
+
     /// The first handoff that was made on a branch, and not taken over from its parent.
     pub fn first_on<'a>(&'a self, branch: &'a Branch) -> Option<&'a Handoff> {
         self.history_of(branch).map(|(handoff, _)| handoff).find(|handoff| handoff.branch == branch.id)
@@ -117,7 +124,11 @@ impl Run {
     pub fn cause_of(&self, branch: &Branch) -> Option<String> {
         let (_, at) = branch.forked?;
         let replacement = self.first_on(branch).filter(|first| first.slot.replaces == Some(at));
-        let awaited = branch.standing(at).filter(|standing| standing.is_run_again()).map(|_| format!("re-run of {at}"));
+        let awaited =
+            branch.standing(at).filter(|standing| standing.is_run_again()).map(|_| match branch.request_edits[..] {
+                [] => format!("re-run of {at}"),
+                _ => format!("{at} with an edited request"),
+            });
         Some(replacement.and_then(|first| first.lineage()).or(awaited).unwrap_or_else(|| format!("from {at}")))
     }
 }

@@ -32,6 +32,7 @@ mod outcome;
 mod pipelines;
 mod records;
 mod references;
+mod resent;
 mod rounds;
 mod run;
 mod slot;

@@ -25,6 +25,9 @@ pub struct Onward {
     /// It goes back to an app, which may have any use for it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub app: bool,
+    /// It was made without the app, and takes the route that was recorded.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub as_recorded: bool,
     /// The receivers that only the order of an app's calls speaks for.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub guessed: Vec<String>,

@@ -33,6 +33,11 @@ impl Run {
         }
     }
 
+    /// Why the current branch has stopped short of its recording's end, if it has.
+    pub fn stop(&self) -> Option<&Error> {
+        if let Some(Output::Stopped(why)) = &self.branch().output { Some(why) } else { None }
+    }
+
     pub fn status(&self) -> Status {
         self.status_of(self.branch())
     }
@@ -40,6 +45,8 @@ impl Run {
     pub fn status_of(&self, branch: &Branch) -> Status {
         if self.error_of(branch).is_some() {
             Status::Failed
+        } else if let Some(Output::Stopped(_)) = branch.output {
+            Status::Stopped
         } else if branch.held().next().is_some() || branch.held_tools().next().is_some() {
             Status::NeedsReview
         } else if branch.open.is_empty()

@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::memory::Heads;
 use super::onward::ends_an_arm;
 use super::{CallEvent, HandoffEvent, Message, Origin, Setup, Slot};
-use crate::base::{json, text};
+use crate::base::{Result, json, text};
 use crate::handoff::Check;
 use crate::pipeline::route::{END, HUMAN};
 
@@ -25,6 +25,13 @@ impl Deref for Call {
 
     fn deref(&self) -> &CallEvent {
         &self.event
+    }
+}
+
+impl Call {
+    /// For a call of an app or an import. It has those fields too that some protocols put in the address.
+    pub fn request_of_an_app(&self) -> Result<Value> {
+        self.outline().map(|(protocol, outline)| protocol.join(outline, &self.messages))
     }
 }
 
@@ -91,6 +98,11 @@ impl HandoffEvent {
     pub fn lineage(&self) -> Option<String> {
         Some(match (self.origin, self.slot.replaces) {
             (_, Some(old)) if self.is_rejudged => format!("{old} judged again"),
+            (Origin::Call, None) if let Some(old) = self.in_place_of => match self.is_unchanged {
+                true => format!("same as {old}"),
+                false => format!("{old} asked again"),
+            },
+            (_, Some(old)) if !self.request_edits.is_empty() => format!("{old} with an edited request"),
             (Origin::Edit, None) => "supplied by hand".into(),
             (Origin::Edit, Some(old)) => format!("edit of {old}"),
             (_, old) => format!("{} of {}", if self.is_rerun { "re-run" } else { "retry" }, old?),

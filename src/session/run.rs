@@ -1,6 +1,6 @@
 //! A run, folded from its events. Folding only files outcomes away; it judges and routes nothing.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use serde_json::Value;
@@ -26,6 +26,8 @@ pub struct Run {
     pub handoffs: BTreeMap<HandoffId, Arc<Handoff>>,
     pub comments: Vec<Comment>,
     pub renames: Vec<Rename>,
+    /// The edits of held requests that last for the rest of their conversations.
+    pub sticky: BTreeSet<HandoffId>,
     pub(super) revisions: Revisions,
     branches: Branches,
     /// A tool call has its id before it is made.
@@ -129,6 +131,15 @@ impl Run {
             Event::Read { branch, slot, entries } => self.awaited(branch, &slot, "a read")?.read = Some(entries),
             Event::Output { branch, output } => self.branch_mut(branch)?.output = Some(output),
             Event::Branch { id, parent, at } => self.fork(id, parent, at)?,
+            Event::Resend { id, parent, at } => {
+                let parent = &self.branches.all[self.index_of(parent)?];
+                let order = self.kept_up_to(parent, at).filter(|_| self.index_of(id).is_err());
+                let branch = parent.resent(id, order.ok_or_else(|| format!("{id} cannot start at {at}"))?, at);
+                self.branches.all.push(branch);
+            }
+            Event::RequestEdit { branch, edit } => self.branch_mut(branch)?.request_edits.push(edit),
+            Event::Stick { handoff, sticks: true, .. } => _ = self.sticky.insert(self.known(handoff)?.id),
+            Event::Stick { handoff, .. } => _ = self.sticky.remove(&handoff),
             Event::Select { branch } => self.branches.current = self.index_of(branch)?,
         }
         Ok(())
@@ -145,7 +156,7 @@ impl Run {
         let messages = self.expand(&event.prompt)?;
         if let Some(judged) = &event.judged {
             self.answer_check(event.id, judged)?;
-        } else if let Some(due) = self.branch_mut(event.branch)?.due_mut(&event.slot) {
+        } else if let Some(due) = self.branch_mut(event.branch)?.due_of_call(&event.slot) {
             due.calls.push(event.id);
             (due.stop, due.tool) = (None, None);
         }
@@ -196,10 +207,15 @@ impl Run {
             }
         }
         self.branch_mut(event.branch)?.add(&event)?;
+        if event.origin == Origin::Edit && event.slot.replaces.is_some_and(|old| self.sticky.remove(&old)) {
+            self.sticky.insert(event.id);
+        }
         let (branch, slot) = (&self.branches.all[self.index_of(event.branch)?], &event.slot);
         let (setup, heads) = (branch.setup.clone(), self.heads_before(branch, slot));
         let (seen, left) = self.revisions.add(heads, event.id, &event.memory);
-        let (turn_id, place, visits) = (self.turn_id(slot), self.place(slot), Arc::new(self.visits(slot)));
+        let taken = event.in_place_of.map(|id| self.known(id).map(|it| it.turn_id.clone())).transpose()?;
+        let turn_id = taken.unwrap_or_else(|| self.turn_id(slot));
+        let (place, visits) = (self.place(slot), Arc::new(self.visits(slot)));
         let handoff = Handoff {
             turn_id,
             visits,
@@ -254,6 +270,17 @@ impl Run {
 
     pub(super) fn current_branch_mut(&mut self) -> &mut Branch {
         &mut self.branches.all[self.branches.current]
+    }
+
+    /// Has `work` done with the first branch as the current one.
+    pub fn on_the_first_branch(&mut self, work: impl FnOnce(&mut Self)) {
+        let current = std::mem::take(&mut self.branches.current);
+        work(self);
+        self.branches.current = current;
+    }
+
+    pub fn first_branch(&self) -> &Branch {
+        &self.branches.all[0]
     }
 
     pub fn branch(&self) -> &Branch {
@@ -318,6 +345,10 @@ impl Run {
 
     pub fn next_call_id(&self) -> CallId {
         CallId::after(self.last_call_id.as_ref())
+    }
+
+    pub fn next_branch_id(&self) -> BranchId {
+        BranchId::after(self.branches().iter().map(|branch| &branch.id).max())
     }
 
     pub fn next_id(&self) -> HandoffId {

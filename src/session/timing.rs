@@ -27,7 +27,11 @@ impl Run {
     /// For each reply that went to an app, the one before it, if their calls were under way at the same time.
     pub(super) fn overlaps(&self) -> HashMap<HandoffId, HandoffId> {
         let span = |(handoff, _): (&super::Handoff, _)| {
-            let call = handoff.answer.as_ref().filter(|call| call.response.is_some() && !call.was_abandoned())?;
+            let call = self
+                .recorded_as(handoff)
+                .answer
+                .as_ref()
+                .filter(|call| call.response.is_some() && !call.was_abandoned())?;
             call.span().map(|(start, end)| (call.id, handoff.id, start, end))
         };
         let mut spans = Vec::from_iter(self.history().filter(|(_, it)| it.is_forwarded()).filter_map(span));

@@ -125,7 +125,7 @@ impl Footer {
 pub fn sentence(text: &str) -> String {
     let mut sentence = text.to_owned();
     let opener = text.split(' ').next().unwrap_or_default();
-    if ["a", "an", "cannot", "no", "nothing", "the", "there", "this", "unknown"].contains(&opener) {
+    if ["a", "an", "cannot", "it", "its", "no", "nothing", "the", "there", "this", "unknown"].contains(&opener) {
         sentence.get_mut(..1).into_iter().for_each(str::make_ascii_uppercase);
     }
     sentence.extend((!sentence.ends_with(['.', '?', '!', '…'])).then_some('.'));

@@ -180,7 +180,7 @@ fn a_file_of_another_kind_is_named_for_what_it_is() {
 }
 
 #[test]
-fn standard_input_is_read_and_an_imported_session_is_only_looked_at() {
+fn standard_input_is_read_and_an_imported_session_has_no_app_to_go_on_with() {
     let (sandbox, _) = with_samples();
     let piped = sandbox
         .command("import - --session s.jsonl")
@@ -188,9 +188,8 @@ fn standard_input_is_read_and_an_imported_session_is_only_looked_at() {
         .output();
     assert_eq!(piped.unwrap().stdout, b"s.jsonl\n");
     sandbox.run("diff s.jsonl recording.har --exit-code").exits(0);
-    for line in ["resume s.jsonl", "fork s.jsonl h1", "save s.jsonl f.json", "proxy --replay s.jsonl -- true"] {
-        sandbox.run(line).exits(2).reports("this run is imported");
-    }
+    sandbox.run("resume s.jsonl").exits(2).reports("b1 is as it was recorded");
+    sandbox.run("proxy --replay s.jsonl -- true").exits(2).reports("cannot answer an app");
 }
 
 #[test]

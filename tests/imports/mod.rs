@@ -2,6 +2,7 @@
 
 mod damage;
 mod exporting;
+mod fixing;
 mod formats;
 #[cfg(unix)]
 mod listening;

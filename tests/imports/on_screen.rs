@@ -9,7 +9,7 @@ fn a_run_is_picked_from_the_list_and_opens_at_its_fault() {
     let sandbox = with_three_runs();
     let mut pty = sandbox.open("open all.jsonl");
     pty.sees("▶ 2").press(ENTER).sees("Overview").sees("stringified-object").sees("IMPORTED");
-    pty.press(ENTER).sees("[object Object]").press("e").sees("can only be looked at");
+    pty.press(ENTER).sees("[object Object]").press(" ").sees("as it was recorded");
     pty.press("q").sees("Pick a run").press("/3a3a").sees("1 of 3").press(ENTER).press(ENTER);
     pty.sees("we pay the postage").press("q").sees("Pick a run").press("q").exits();
 }

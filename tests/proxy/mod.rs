@@ -1,5 +1,6 @@
 //! `baton proxy`, with the test as the app and a scripted upstream.
 
+mod carrying;
 mod comparing;
 mod conversations;
 mod findings;
@@ -9,11 +10,14 @@ mod holding;
 mod naming;
 mod overview;
 mod passing;
+mod proving;
 mod reasoning;
 mod replaying;
+mod resending;
 mod retrying;
 mod safety;
 mod stepping;
+mod sticking;
 mod testing;
 
 use serde_json::{Value, json};

@@ -31,10 +31,8 @@ fn a_transfer_names_its_receiver_and_the_session_is_an_ordinary_one() {
     sandbox.run("save s.jsonl f.json").exits(0);
     sandbox.run("diff s.jsonl f.json --exit-code").exits(0);
     sandbox.run("log f.json").exits(0).prints(r#""receiver":["billing"]"#);
-    for command in ["resume s.jsonl", "fork s.jsonl h1", "fork f.json h1", "replay f.json"] {
-        sandbox.run(command).exits(2).reports("baton proxy --replay FILE --from ID");
-    }
-    sandbox.open("open f.json").sees("READ-ONLY").sees("h2 billing→app").sees("Refunded");
+    sandbox.run("resume s.jsonl").exits(2).reports("baton proxy --replay FILE --from ID");
+    sandbox.open("open f.json").sees("RECORDED").sees("h2 billing→app").sees("Refunded");
 }
 
 #[test]

@@ -3,15 +3,15 @@
 use super::*;
 
 /// An app's conversation in one protocol.
-struct Wire {
-    route: &'static str,
-    key: &'static str,
-    opening: Value,
+pub struct Wire {
+    pub route: &'static str,
+    pub key: &'static str,
+    pub opening: Value,
     /// A reply with this signature, and what the app adds to its history after it.
-    round: fn(&str) -> (Value, Vec<Value>),
+    pub round: fn(&str) -> (Value, Vec<Value>),
 }
 
-fn wires() -> [Wire; 3] {
+pub fn wires() -> [Wire; 3] {
     let messages = |id: &str| {
         let content = json!([
             {"type": "thinking", "thinking": "hm", "signature": format!("signed-{id}")},

@@ -6,7 +6,7 @@ use super::replaying::recorded;
 use super::*;
 
 /// Runs `baton test` with the test as its app, which ends with `code`.
-fn test_with(sandbox: &Sandbox, flags: &str, code: u8, app: impl FnOnce(&Client)) -> Ran {
+pub fn test_with(sandbox: &Sandbox, flags: &str, code: u8, app: impl FnOnce(&Client)) -> Ran {
     let _ = (std::fs::remove_file(sandbox.path("url")), std::fs::remove_file(sandbox.path("done")));
     let script = format!(
         "echo $OPENAI_BASE_URL > url; until [ -e done ]; do sleep 0.02; done; echo of $BATON_FIXTURE; exit {code}"

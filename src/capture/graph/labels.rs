@@ -52,6 +52,10 @@ impl Labels {
         labels
     }
 
+    pub fn conversation(&self, index: usize) -> Option<Arc<str>> {
+        self.conversations.get(index)?.clone()
+    }
+
     fn label(&self, known: &Known, run: &Run, index: usize, handoff: &Handoff) -> Label {
         let (turn, mut links) = (&known.turns[index], Vec::new());
         let name = &self.names[turn.agent];

@@ -29,7 +29,7 @@ use crate::base::json;
 use crate::base::words::{ByHash, hash};
 use crate::pipeline::Checklists;
 use crate::protocol::{self, Outline};
-use crate::session::{Call, Caller, Handoff, HandoffId, Link, Message, NotCaptured, Run};
+use crate::session::{BranchId, Call, Caller, Handoff, HandoffId, Link, Message, NotCaptured, Run};
 
 #[derive(Default)]
 pub struct Graph {
@@ -52,6 +52,8 @@ pub struct Arrival {
     pub links: Vec<Link>,
     /// Whether the work has just come from another agent.
     pub is_handed_over: bool,
+    /// Of the conversations that it goes on with.
+    pub conversations: Vec<Arc<str>>,
 }
 
 /// What a request says of who made it, apart from its headers.
@@ -72,25 +74,31 @@ pub fn known_by(messages: &[Arc<Message>]) -> String {
 }
 
 impl Graph {
-    /// Takes in what a run has gained, and labels its handoffs.
+    /// Takes in what a run has gained, and labels its handoffs. Only the first branch is the app's own.
     pub fn catch_up(&mut self, run: &mut Run) {
-        if !run.is_labelled_by_its_calls() {
-            return;
-        } else if self.last.is_none() {
+        if run.is_labelled_by_its_calls() {
+            run.on_the_first_branch(|run| self.read_on(run));
+        }
+    }
+
+    fn read_on(&mut self, run: &mut Run) {
+        if self.last.is_none() {
             let lists = run.start.contracts.as_ref().and_then(|source| Checklists::restore(source).ok());
             let entries = lists.into_iter().flat_map(|lists| lists.agents);
             self.known.listed = entries.filter_map(|entry| Some((entry.name, entry.system?))).collect();
         }
         let mut changes = Changes::default();
-        for (_, handoff) in run.handoffs.range(HandoffId::after(self.last.as_ref())..) {
+        let new = run.handoffs.range(HandoffId::after(self.last.as_ref())..).map(|(_, handoff)| handoff);
+        for handoff in new.filter(|it| it.branch == BranchId::FIRST) {
             self.add_replies(run, &mut changes);
             self.add_handoff(run, handoff, &mut changes);
         }
         self.add_replies(run, &mut changes);
         for rename in run.renames.iter().skip(std::mem::replace(&mut self.renames, run.renames.len())) {
             let name = (Source::Person, rename.name.clone());
-            self.turns
-                .get(&rename.handoff)
+            let recorded = run.handoffs.get(&rename.handoff).map(|it| run.recorded_as(it).id);
+            recorded
+                .and_then(|id| self.turns.get(&id))
                 .into_iter()
                 .for_each(|turn| self.known.add_name(*turn, name.clone(), &mut changes));
         }
@@ -128,7 +136,11 @@ impl Graph {
         let started = call.started.map(|time| time.as_millisecond());
         let turn_of = |link: &Link| Some((*self.turns.get(&link.from)?, link.evidence));
         let stated = logged.senders.map(|links| Vec::from_iter(links.iter().filter_map(turn_of)));
-        let request = Request { started, senders: stated.as_deref(), ..Request::new(&call.messages, &caller) };
+        // An edit that sticks does not make its agent another.
+        let own =
+            call.own_request.as_ref().and_then(|own| json::parse(&own.spelled_out()).ok()).map(protocol::messages_in);
+        let messages = own.as_ref().unwrap_or(&call.messages);
+        let request = Request { started, senders: stated.as_deref(), ..Request::new(messages, &caller) };
         self.known.add_request(&request, changes)
     }
 
@@ -161,9 +173,12 @@ impl Graph {
         let all = settled.as_ref().unwrap_or(&self.labels.names);
         let others = agent.names.into_iter().map(|(_, name)| name).filter(|name| !all.contains(name));
         let links = &reading.senders.links;
+        let conversations =
+            links.iter().map(|(turn, _)| known.conversation_of(*turn)).chain(reading.senders.conversation);
         Arrival {
             names: all.get(index).cloned().into_iter().chain(others).collect(),
             links: links.iter().filter_map(|link| known.link(*link)).collect(),
+            conversations: conversations.filter_map(|index| self.labels.conversation(index)).collect(),
             is_handed_over: links.iter().any(|(turn, _)| known.turns[*turn].agent != index),
         }
     }
@@ -176,7 +191,7 @@ impl Graph {
 }
 
 /// By which a later request can go on from it, where the server keeps the history.
-fn response_id(call: &Call) -> Option<String> {
+pub fn response_id(call: &Call) -> Option<String> {
     let response =
         call.response.as_ref().filter(|_| call.request.as_ref().is_some_and(|it| it.protocol == "responses"))?;
     #[derive(serde::Deserialize)]

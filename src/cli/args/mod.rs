@@ -75,7 +75,8 @@ pub enum Command {
   baton fork run.jsonl h1 --payload fixed.json  # edit its payload
   baton fork run.jsonl h2 --reload              # re-run it with today's file
   baton fork run.jsonl h2 --model ollama/qwen3  # re-run it on another model
-  baton fork run.jsonl c2 --result other.txt    # replace a tool's result")]
+  baton fork run.jsonl c2 --result other.txt    # replace a tool's result
+  baton fork app.jsonl h2 --request fixed.json  # ask again without the app")]
     Fork(Fork),
     /// Show how two handoffs, branches or files differ
     #[command(after_help = "Examples:
@@ -115,10 +116,12 @@ pub enum Command {
     /// Run from a handoff many times, original against edited, and count what passes
     #[command(after_help = "Example:\n  baton compare run.jsonl --repeat 20")]
     Compare {
-        /// A session or a fixture. It is only read
+        /// A session, a fixture or another tool's trace. It is only read
         file: PathBuf,
         /// The handoff that was edited or re-run, or the one that replaces it [default: the latest change]
         id: Option<HandoffId>,
+        #[command(flatten)]
+        pick: PickRun,
         /// The runs on each side
         #[arg(long, short = 'n', value_name = "N", default_value_t = 10, value_parser = repeats())]
         repeat: usize,

@@ -33,7 +33,7 @@ pub struct Resume {
 
 #[derive(Args)]
 pub struct Fork {
-    /// The session file. Forking a fixture starts a new session
+    /// The session file. Forking a fixture or another tool's trace starts a new session
     pub session: PathBuf,
     /// A handoff such as h2, or a tool call such as c3. With no flag, its sender is asked afresh or the tool run again
     pub id: Item,
@@ -43,6 +43,10 @@ pub struct Fork {
     /// Replace its payload, or a tool call's arguments, with this file: JSON, or text or Markdown for such a handoff
     #[arg(long, value_name = "FILE", conflicts_with_all = ["retry", "note"])]
     pub payload: Option<PathBuf>,
+    /// For an app's run or an import: send this in place of its request. It is JSON as `show --request` prints it, or only
+    /// the fields to change
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["retry", "payload", "result", "reload"])]
+    pub request: Option<PathBuf>,
     /// Ask its sender again, with the failed checks and --note in the prompt
     #[arg(long)]
     pub retry: bool,
@@ -55,6 +59,8 @@ pub struct Fork {
     /// Run the new branch with the pipeline file as it is now
     #[arg(long)]
     pub reload: bool,
+    #[command(flatten)]
+    pub pick: PickRun,
     /// Print the new branch as one JSON document
     #[arg(long)]
     pub json: bool,
@@ -179,8 +185,19 @@ pub enum Review {
         /// Override the checks that fail
         #[arg(long)]
         force: bool,
+        /// For an edit of an app's request: make it again in the later requests of its conversation
+        #[arg(long, conflicts_with = "result")]
+        stick: bool,
         #[command(flatten)]
         then: GoOn,
+    },
+    /// Clear an edit of an app's request that sticks
+    #[command(after_help = "Example:\n  baton review unstick run.jsonl h3")]
+    Unstick {
+        /// The session file
+        session: PathBuf,
+        /// The edit, such as h3
+        id: HandoffId,
     },
     /// Send a handoff back to its sender, which tries again at `baton resume`
     #[command(after_help = "Example:\n  baton review retry run.jsonl h2 --note 'Quote the order number'")]
@@ -301,7 +318,7 @@ pub struct Test {
 
 #[derive(Args)]
 pub struct Save {
-    /// The session file
+    /// The session file, or another tool's trace
     pub session: PathBuf,
     /// The fixture to write
     pub fixture: PathBuf,
@@ -318,6 +335,8 @@ pub struct Save {
     /// What a replay does not compare in an app's requests. May be repeated
     #[arg(long, value_name = "REGEX")]
     pub ignore: Vec<String>,
+    #[command(flatten)]
+    pub pick: PickRun,
     #[command(flatten)]
     pub within: InConversation,
     #[command(flatten)]

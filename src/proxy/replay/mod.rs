@@ -13,11 +13,12 @@ pub use recorded::{RecordedResponse, Work, document_of};
 use regex::Regex;
 use serde_json::Value;
 
-use self::recorded::request_for;
+use self::recorded::{request_for, stuck_edit};
 use self::variables::{Shape, Variables};
 use crate::base::redaction::{self, Redaction};
 use crate::base::secrets::{self, Key, Masks};
 use crate::base::{Error, Result, json, text};
+use crate::capture::carry::RequestEdit;
 use crate::inspect::{self, Difference};
 use crate::ops::Snapshot;
 use crate::session::{self, FileKind, Fixture, Handoff, HandoffId, Run};
@@ -71,6 +72,10 @@ pub struct Plan {
     pub agent: Option<String>,
     /// `None` is for the upstream.
     pub reply: Option<RecordedResponse>,
+    /// Where that reply came from.
+    pub server: Option<String>,
+    /// What had stuck from an earlier request.
+    pub request_edit: Option<RequestEdit>,
     pub on_request: Option<Work>,
     pub on_reply: Option<Work>,
     /// Whether the request is the recorded one.
@@ -121,10 +126,14 @@ fn words_of(request: &Value) -> HashSet<String> {
 
 impl Recording {
     pub fn read(path: &Path, renewal: Renewal, ignore: &[String]) -> Result<Self> {
-        let (fixture, run) = match FileKind::of(path)?.is_session() {
-            true => Snapshot::read(path)?.whole().and_then(|run| Ok((Fixture::freeze(&run)?, run)))?,
-            false => Fixture::read(path).and_then(|fixture| fixture.run().map(|run| (fixture, run)))?,
-        };
+        let session = FileKind::of(path)?.is_session().then(|| Snapshot::read(path)?.whole()).transpose()?;
+        let fixture = session.as_ref().map_or_else(|| Fixture::read(path), Fixture::freeze)?;
+        // Without the app, a request takes the place of the recorded one, which only a fixture leaves out.
+        let run = session.filter(|_| !fixture.without_app).map_or_else(|| fixture.run(), Ok)?;
+        if fixture.imported.is_some() {
+            return Err(Error::new(format!("{} is from an import, which cannot answer an app", path.display()))
+                .hint("Record the app with `baton proxy`."));
+        }
         if run.driver().follows_a_pipeline() {
             return Err(Error::new(format!("{} was made by a pipeline, and not through the proxy", path.display()))
                 .hint("`baton test` replays it."));
@@ -280,12 +289,17 @@ impl Recording {
         self.entries[index].is_used = true;
         let (Entry { handoff, is_later, .. }, run) = (&self.entries[index], &self.run);
         let for_the_app = |text: String| self.variables.for_this_run(self.redaction.unmasked(&text));
+        let server = handoff
+            .answer
+            .as_ref()
+            .and_then(|call| call.reply.server.clone().filter(|_| call.reply.stand_in.is_none()));
         if matches!(self.renewal, Renewal::From(_)) {
             let reply = (!is_later).then(|| RecordedResponse::of(handoff, for_the_app)).transpose()?;
             return Ok(Plan {
                 entry: Some(index),
                 agent: Some(handoff.slot.agent.clone()),
                 reply,
+                server,
                 is_same,
                 ..Plan::default()
             });
@@ -300,6 +314,8 @@ impl Recording {
             entry: Some(index),
             agent: Some(handoff.slot.agent.clone()),
             reply: (!is_live).then_some(reply),
+            server,
+            request_edit: stuck_edit(run, handoff, for_the_app),
             on_request: run.preparations(&handoff.slot).next().and_then(|held| Work::on(run, held, for_the_app)),
             on_reply: Work::on(run, handoff, for_the_app),
             is_same,

@@ -6,6 +6,7 @@ use serde_json::Value;
 use crate::base::field_edit::FieldEdit;
 use crate::base::{Error, Result, json};
 use crate::capture::AppReply;
+use crate::capture::carry::RequestEdit;
 use crate::protocol::{self, NewReply, Outline};
 use crate::session::{Action, Decision, Handoff, HandoffId, Origin, ReplySource, Run};
 
@@ -61,6 +62,17 @@ pub fn request_for(run: &Run, handoff: &Handoff) -> Result<(Value, HandoffId)> {
         Some(held) => (kept.unwrap_or_else(|| protocol::with_context(sent, held.value().unwrap_or_default())), held.id),
         None => (kept.unwrap_or(sent), own.id),
     })
+}
+
+/// What was changed in a request before it was held, or without its being held. `change` is done to its JSON text.
+pub fn stuck_edit(run: &Run, handoff: &Handoff, change: impl Fn(String) -> String) -> Option<RequestEdit> {
+    let first = run.attempts_up_to(handoff).last()?;
+    let call = first.answer.as_ref()?;
+    let own = json::parse(&call.own_request.as_ref()?.spelled_out()).ok()?;
+    let held = run.preparations(&first.slot).next().and_then(|held| run.attempts_up_to(held).last()?.value());
+    let sent =
+        held.map_or_else(|| call.request_of_an_app().ok(), |held| Some(protocol::with_context(own.clone(), held)))?;
+    RequestEdit::from_json(&change(RequestEdit::between(call.outline().ok()?.0, &own, &sent)?.to_json()))
 }
 
 impl RecordedResponse {

@@ -48,6 +48,7 @@ impl Branches {
                 Status::Finished => ("✓", Tone::Pass),
                 Status::Failed => ("✗", Tone::Fail),
                 Status::NeedsReview => ("!", Tone::Warn),
+                Status::Stopped => ("■", Tone::Warn),
                 Status::Paused => ("…", Tone::Muted),
             };
             let indent =

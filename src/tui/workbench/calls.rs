@@ -64,7 +64,7 @@ pub fn overlay(here: &Selection<'_>, wanted: Option<CallId>) -> Result<Overlay> 
         document.push(&call.reply.text, Tone::Text);
     }
     document.push("\nrequest body", Tone::Accent);
-    match provider::request_body(call) {
+    match provider::request_body(call, here.run.driver()) {
         Ok(body) => document.push_code(&json::pretty(&body), Language::Json),
         Err(error) => document.push(&error.to_string(), Tone::Muted),
     };
@@ -76,8 +76,8 @@ pub fn overlay(here: &Selection<'_>, wanted: Option<CallId>) -> Result<Overlay> 
 pub fn copy_request(here: &Selection<'_>, wanted: Option<CallId>, as_curl: bool) -> Result<Vec<Intent>> {
     let call = calls(here, wanted).map(|(calls, index)| calls[index])?;
     let (text, what) = match as_curl {
-        true => (provider::curl(call)?, "as a curl command, without the key"),
-        false => (json::safe_line(&provider::request_body(call)?), "as JSON"),
+        true => (provider::curl(call, here.run.driver())?, "as a curl command, without the key"),
+        false => (json::safe_line(&provider::request_body(call, here.run.driver())?), "as JSON"),
     };
     Ok(vec![Intent::tell(format!("Copied the request of {} {what}.", call.id)), Intent::Effect(Effect::Copy(text))])
 }

@@ -4,12 +4,12 @@ use std::path::{Path, PathBuf};
 
 use crossterm::event::Event;
 
-use super::field_keys;
 use super::intent::{FieldAction, Intent, Question, Subject};
 use super::offers::{self, LAST_RESULT};
 use super::panes::Panes;
 use super::selection::Selection;
 use super::worker::Change;
+use super::{field_keys, resend};
 use crate::base::files::{self, Existing};
 use crate::base::{Error, Result, json};
 use crate::capture;
@@ -52,6 +52,12 @@ impl Dialog {
             Question::Answer(id) => {
                 Picker::new(format!("Answer {id}"), "answer", "", "Your answer to the question below")
             }
+            Question::RerunModel(id) if here.can_resend() => {
+                let picker;
+                (picker, warning) = resend::which_model(here, *id);
+                picker
+            }
+            Question::Text(id, pointers) => resend::which_text(here, *id, pointers)?,
             Question::RerunModel(id) => {
                 let newer = here.newer()?;
                 warning = here.idle_changes(newer.as_deref(), Some(*id));
@@ -130,6 +136,14 @@ impl Dialog {
             Question::ReviewNote(id) => Intent::change(decide(*id, Action::Review), None),
             Question::Reason(id, action, pace) => Intent::change(decide(*id, *action), *pace),
             Question::RetryNote(id) => Intent::change(decide(*id, Action::Retry), Some(Pace::Step)),
+            Question::RerunModel(id) if here.can_resend() => {
+                resend::ask_again(here, *id, note.filter(|it| !it.is_empty()))?
+            }
+            Question::Text(_, pointers) => {
+                let pointer =
+                    pointers.iter().find(|it| **it == typed).ok_or_else(|| Error::new("choose one of these"))?;
+                Intent::EditField(FieldAction::Edit(pointer.clone(), None))
+            }
             Question::RerunModel(id) => {
                 let model = note.filter(|model| !model.is_empty());
                 model.as_deref().map(Endpoint::resolve).transpose()?;
@@ -138,7 +152,9 @@ impl Dialog {
             }
             Question::Model => {
                 Endpoint::resolve(text)?;
-                let notice = format!("Calls from here on go to {text}. r asks it for the selected handoff.");
+                let way_on =
+                    if here.can_resend() { "Space makes the next" } else { "r asks it for the selected handoff" };
+                let notice = format!("Calls from here on go to {text}. {way_on}.");
                 return Ok(vec![Intent::change(Change::Model(text.to_owned()), None), Intent::tell(notice)]);
             }
             Question::Search | Question::NewField(_) if text.is_empty() => return Ok(Vec::new()),

@@ -49,7 +49,7 @@ impl View {
                 _ if rest.height < ROOM_FOR_A_MESSAGE => (String::new(), tone),
                 Some(cure) => (cure, Tone::Text),
                 None if state.run.start.imported.is_some() => (footer.message, tone),
-                None if state.rules.as_ref().is_err_and(|why| *why == state.run.driver().why_no_pipeline()) => {
+                None if state.can_resend() && state.app.is_none() && state.run.branch().forked.is_none() => {
                     (String::new(), tone)
                 }
                 None => (footer.message, tone),

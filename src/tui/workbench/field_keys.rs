@@ -7,12 +7,14 @@ use super::row::{Part, Row};
 use super::selection::Selection;
 use crate::base::{Error, Result, json, nested};
 use crate::engine;
+use crate::runner::resend::Again;
 use crate::tui::keys::Command;
 use crate::tui::picker::{Offer, Picker};
 
 fn payload(here: &Selection<'_>) -> Result<serde_json::Value> {
     Ok(match here.part_to_edit()? {
         Part::Payload(_) => here.target()?.0.value().unwrap_or_default(),
+        Part::Request(id) => Again::step(&here.run, id)?.request()?.1,
         Part::Arguments(id) | Part::Result(id) => engine::find_tool(&here.run, id)?.0.arguments_value(),
     })
 }

@@ -3,6 +3,7 @@
 use super::plan::plan;
 use super::row::{Pane, Part, Row};
 use super::selection::Selection;
+use crate::base::text;
 use crate::tui::chrome;
 use crate::tui::keys::Command::*;
 use crate::tui::keys::{self, At, Command, hint};
@@ -38,6 +39,9 @@ pub fn hints(
     let worded = |command| match (here.part_of_tool().filter(|_| command == Edit), keys::hint_at(at, command)) {
         (Some(Part::Result(_)), (key, _)) => (key, "edit result".into()),
         (Some(_), (key, _)) => (key, "edit arguments".into()),
+        (None, (key, _)) if command == Edit && matches!(here.part_to_edit(), Ok(Part::Request(_))) => {
+            (key, "edit request".into())
+        }
         (None, hint) => hint,
     };
     // The first offer is the way on, which stays in sight whatever has the focus.
@@ -54,6 +58,10 @@ pub fn hints(
 
 /// Stays above the footer until it is acted on. A version that some branch has already is no news.
 pub fn news(here: &Selection<'_>) -> Option<(String, Tone)> {
+    if !here.run.sticky.is_empty() && here.app.as_ref().is_some_and(|app| app.ending.is_none()) {
+        let edits = text::join(&here.run.sticky, ", ");
+        return Some((format!("Later requests get the edit {edits}, which sticks. K clears it."), Tone::Warn));
+    }
     let name = here.pipeline_name();
     match here.pipeline_file.on_disk.as_ref()? {
         Err(error) => {

@@ -7,6 +7,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::state::RunState;
 use super::status::Situation;
+use crate::session::Driver;
 use crate::tui::chrome::{fit, span};
 use crate::tui::theme::{Theme, Tone};
 
@@ -42,6 +43,12 @@ pub fn draw(state: &RunState, frame: &mut Frame<'_>, area: Rect, situation: &Sit
 fn source(state: &RunState) -> (String, Tone) {
     let (replies, pipeline) = (state.run.replies(), state.engine().ok().map(|engine| engine.pipeline));
     let (source, is_recorded) = match &state.app {
+        _ if state.run.driver() == Driver::Resend => {
+            return (
+                format!("without the app{}", replies.model().map(|it| format!(" · {it}")).unwrap_or_default()),
+                Tone::Warn,
+            );
+        }
         Some(app) => (app.source.clone(), app.source.starts_with("→ recorded")),
         None if let Some(about) = &state.run.start.imported => (about.formats.join(", "), false),
         None => (replies.describe(pipeline), replies.is_recording()),

@@ -88,6 +88,8 @@ pub enum Question {
     Runs(HandoffId),
     /// With the pointer to the object that gets it.
     NewField(String),
+    /// Of a message in the request of a handoff, by their pointers.
+    Text(HandoffId, Vec<String>),
 }
 
 /// What an overlay shows.

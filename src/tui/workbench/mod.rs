@@ -21,6 +21,7 @@ mod panes;
 mod pipeline_file;
 mod plan;
 mod reports;
+mod resend;
 mod row;
 mod row_text;
 mod search;
@@ -46,7 +47,7 @@ use ratatui::Frame;
 pub use reports::help;
 use state::RunState;
 use view::View;
-use worker::{AppNews, Change, Job, Source, Worker, WorkerMessage};
+use worker::{AppNews, Change, Job, Recording, Source, Worker, WorkerMessage};
 
 use super::chrome;
 use super::effect::{Effect, LiveScreen, Opened};
@@ -58,7 +59,8 @@ use crate::listen::Listener;
 use crate::ops::{Rules, Snapshot, Update};
 use crate::proxy::{News, Proxy};
 use crate::runner::ProbePlan;
-use crate::session::{self, Run, Start, Status};
+use crate::runner::resend::run_of;
+use crate::session::{self, FileKind, Fixture, Run, Start, Status};
 
 /// A run with fewer calls has its findings before its first paint.
 const QUICK_TO_READ: usize = 200;
@@ -73,6 +75,8 @@ pub struct Workbench {
     is_untouched: bool,
     /// How many reviews from other processes the screen has shown.
     reviews_seen: usize,
+    /// Whether the worker has opened the run to go on without its app.
+    is_reopened: bool,
     /// What came during work in the background, and is to act on its result.
     typed_ahead: VecDeque<Event>,
 }
@@ -83,7 +87,10 @@ impl Workbench {
             Opened::Run { runner, file } => (runner, file),
             Opened::ReadOnly(opened) => {
                 let (follower, snapshot) = *opened;
-                let (state, view) = read_only(snapshot, Some(follower.path.clone()), follower.is_following());
+                let (mut state, view) = read_only(snapshot, Some(follower.path.clone()), follower.is_following());
+                if follower.is_of_an_import {
+                    state.allow_resending();
+                }
                 return Self::start(state, view, Source::File(follower.into()));
             }
         };
@@ -93,6 +100,17 @@ impl Workbench {
             ..RunState::new(runner.run().clone(), rules, runner.breakpoints.clone(), session)
         };
         state.watch_the_pipeline_file();
+        let driver = state.run.driver();
+        if !driver.follows_a_pipeline() && state.rules.as_ref().is_err_and(|why| *why == driver.why_no_pipeline()) {
+            let fixture = state.opened.as_deref().filter(|file| FileKind::of(file) == Ok(FileKind::Fixture));
+            match fixture.map(|file| run_of(&Fixture::read(file)?)).transpose() {
+                Ok(with_contracts) => {
+                    with_contracts.into_iter().for_each(|run| state.run = run);
+                    state.allow_resending();
+                }
+                Err(why) => state.rules = Err(why),
+            }
+        }
         let mut view = View::new(&state);
         view.notice = runner.notice.clone().map(|notice| (notice, Tone::Warn));
         Self::start(state, view, Source::Pipeline(runner))
@@ -102,6 +120,7 @@ impl Workbench {
         let (hub, app) = (&proxy.hub, Some(App::of(&proxy)));
         let state = RunState {
             app,
+            may_resend: true,
             ..RunState::new(hub.run(), hub.drive(|it| it.rules()), hub.breakpoints(), Some(hub.path.clone()))
         };
         let view = View::new(&state);
@@ -114,7 +133,8 @@ impl Workbench {
         run.apply(session::Event::Start(start)).map_err(Error::new)?;
         let (rules, session) = (Err(run.driver().why_no_pipeline()), Some(listener.session.clone()));
         let app = Some(App::of_listener(&listener));
-        let state = RunState { app, is_followed: true, ..RunState::new(run, rules, Vec::new(), session) };
+        let mut state = RunState { app, is_followed: true, ..RunState::new(run, rules, Vec::new(), session) };
+        state.allow_resending();
         let mut view = View::new(&state);
         view.overview.open();
         Self::start(state, view, Source::Spans(listener))
@@ -134,6 +154,7 @@ impl Workbench {
             worker: Worker::start(source)?,
             busy: false,
             reviews_seen: 0,
+            is_reopened: false,
             typed_ahead: VecDeque::new(),
         })
     }
@@ -183,7 +204,19 @@ impl Workbench {
             self.view.tree.follow(reworked.map(|handoff| handoff.turn_id.clone()));
         }
         self.busy = true;
-        self.worker.send(job, self.reviews_seen);
+        let writes = !matches!(job.change, Some(Change::Compare(_) | Change::Rename(..)));
+        let recording = (writes && self.state.can_resend() && !self.is_reopened).then(|| self.recording());
+        self.worker.send(job, self.reviews_seen, recording);
+    }
+
+    fn recording(&self) -> Recording {
+        let is_a_session = |file: &PathBuf| {
+            FileKind::may_be_another_tools(file) == Ok(false) && FileKind::of(file).is_ok_and(FileKind::is_session)
+        };
+        self.state
+            .file()
+            .filter(is_a_session)
+            .map_or_else(|| Recording::Run(self.state.run.clone().into()), Recording::Session)
     }
 
     fn take_in(&mut self, report: WorkerMessage) -> Result<()> {
@@ -208,6 +241,12 @@ impl Workbench {
             WorkerMessage::Replaced(snapshot) => {
                 (*state, *view) = read_only(*snapshot, state.opened.take(), true);
                 state.findings.look_again(&state.run);
+            }
+            WorkerMessage::Reopened(run, session) => {
+                (self.is_reopened, state.is_followed, state.session) = (true, false, Some(session));
+                state.replace_run(*run);
+                view.tree.forget_rows();
+                view.refresh(state, false);
             }
             WorkerMessage::Update(Update::Moved { session, notice }) => {
                 (state.session, view.notice) = (Some(session), Some((notice, Tone::Warn)));
@@ -364,8 +403,7 @@ fn read_only(Snapshot { run, notice, damage }: Snapshot, file: Option<PathBuf>, 
         "this is opened with --read-only"
     };
     let is_followed = is_followed && damage.is_none();
-    let why = if run.start.imported.is_some() { run.driver().why_no_pipeline() } else { Error::new(why) };
-    let rules = Err(damage.unwrap_or(why));
+    let rules = Err(damage.unwrap_or_else(|| Error::new(why)));
     let state = RunState { opened: file, is_followed, ..RunState::new(run, rules, Vec::new(), None) };
     let mut view = View::new(&state);
     view.notice = notice.map(|notice| (notice, Tone::Warn));

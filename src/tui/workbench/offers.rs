@@ -71,7 +71,7 @@ pub fn experiment(here: &Selection<'_>, id: HandoffId, repeat: usize) -> Result<
     let budget = here.run.budget;
     Experiment::from_handoff(
         &here.run,
-        id,
+        Some(id),
         RunOptions { repeat, jobs: JOBS, model: None, budget, expect: Vec::new(), folder: None },
     )
 }

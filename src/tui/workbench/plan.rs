@@ -1,18 +1,18 @@
 //! The keys that act on the run: whether each can now, why not, and what it asks for.
 
 use super::intent::{Intent, Question, Subject};
-use super::reports;
 use super::row::Row;
 use super::selection::Selection;
 use super::worker::{Change, Job};
+use super::{reports, resend};
 use crate::base::{Error, Result};
 use crate::engine::{self, Amendment, ToolLocation};
 use crate::handoff::Verdict;
 use crate::import::is_standard_input;
-use crate::ops::Pace;
+use crate::ops::{Pace, may_stick};
 use crate::pipeline::Origin;
 use crate::runner::Revision;
-use crate::session::{Action, HandoffId, Hold};
+use crate::session::{Action, Driver, HandoffId, Hold};
 use crate::tui::effect::Effect;
 use crate::tui::keys::Command;
 
@@ -29,9 +29,10 @@ pub fn plan(here: &Selection<'_>, command: Command) -> Result<Intent> {
     let with_a_pipeline = || here.engine().and_then(|engine| idle().map(|()| engine));
     if let Some(plan) = plan_for_tool(here, command) {
         return idle().and(plan);
+    } else if let Some(plan) = here.can_resend().then(|| resend::plan(here, command)).flatten() {
+        return plan;
     }
     Ok(match command {
-        Save if here.run.start.imported.is_some() => return Err(driver.why_no_pipeline()),
         Save => here.target().map(|_| Intent::Ask(Question::SavePath { replacing: None }))?,
         Trace => here.target().map(|_| Intent::Ask(Question::Trace))?,
         Diff => reports::comparisons(here).map(|_| Intent::Show(Subject::Diff(0)))?,
@@ -98,6 +99,8 @@ pub fn plan(here: &Selection<'_>, command: Command) -> Result<Intent> {
         Breakpoint if driver.runs_by_itself() => here.rules().map(|_| Intent::Ask(Question::Breakpoint))?,
         Breakpoint => idle().map(|()| Intent::Ask(Question::Breakpoint))?,
 
+        Stick => stick(here)?,
+
         Compare if here.comparing => Intent::Show(Subject::Rates),
         Compare => Intent::Ask(Question::Runs(with_a_pipeline().and_then(|_| compared(here))?)),
         Judge => {
@@ -118,12 +121,10 @@ pub fn plan(here: &Selection<'_>, command: Command) -> Result<Intent> {
             let pipeline = newer.ok_or_else(|| Error::new("the pipeline has not changed").hint("P edits it."))?;
             Intent::change(Change::Revise(Revision { pipeline: Some(pipeline), model: None }), None)
         }
-        Enter if let Some(Row::Branch(id)) = here.row => {
-            with_a_pipeline().map(|_| Intent::change(Change::Select(id), None))?
-        }
+        Enter if let Some(Row::Branch(id)) = here.row => idle().map(|()| Intent::change(Change::Select(id), None))?,
         Branch => {
-            let mut others =
-                with_a_pipeline()?.run.branches().iter().cycle().skip_while(|it| it.id != branch.id).skip(1);
+            idle()?;
+            let mut others = here.run.branches().iter().cycle().skip_while(|it| it.id != branch.id).skip(1);
             let next = others.next().filter(|next| next.id != branch.id).ok_or_else(|| {
                 Error::new("there is only one branch").hint("Editing or retrying a forwarded handoff starts another.")
             })?;
@@ -150,17 +151,34 @@ fn decide(here: &Selection<'_>, action: Action, pace: Option<Pace>) -> Result<In
 }
 
 /// Fails unless the run can take a decision now.
-fn require_idle(here: &Selection<'_>) -> Result<()> {
+pub fn require_idle(here: &Selection<'_>) -> Result<()> {
     let has_ended = here.app.as_ref().is_some_and(|app| app.ending.is_some() || here.run.branch().aborted.is_some());
-    if here.comparing {
+    if here.run.driver() == Driver::Import && here.may_resend && !here.can_resend() {
+        Err(Error::new("its app is still sending")
+            .hint("Once that has ended, or the session is opened again, R asks a call again."))
+    } else if here.comparing {
         Err(Error::new("a comparison is running").hint("C shows it, and Esc cancels it."))
-    } else if has_ended {
-        Err(here.run.driver().why_no_pipeline())
+    } else if has_ended && !here.can_resend() {
+        Err(Error::new("the app's calls are refused from here on").hint("Once it has ended, R asks one again."))
     } else if here.rules().map(|_| here.is_waiting_for_a_call())? {
         Err(Error::new(IN_FLIGHT).hint("Esc cancels it."))
     } else {
         Ok(())
     }
+}
+
+/// The selected edit sticks, or no longer does. With none selected, the only one that sticks is cleared.
+fn stick(here: &Selection<'_>) -> Result<Intent> {
+    let (id, sticky) = (here.target()?.0.id, &here.run.sticky);
+    let (id, sticks) = match (may_stick(&here.run, id, false), sticky.first()) {
+        _ if here.app.as_ref().is_none_or(|app| app.ending.is_some()) => {
+            return Err(Error::new("only an edit in a running app can stick"));
+        }
+        (Ok(()), _) => (id, !sticky.contains(&id)),
+        (Err(_), Some(only)) if sticky.len() == 1 => (*only, false),
+        (Err(why), _) => return Err(why),
+    };
+    Ok(Intent::change(Change::Stick(id, sticks), None))
 }
 
 fn preview(here: &Selection<'_>) -> Result<Intent> {
@@ -234,9 +252,13 @@ fn allowed(here: &Selection<'_>, action: Action) -> Result<HandoffId> {
     permit(here, id, action).map(|()| id)
 }
 
-fn permit(here: &Selection<'_>, id: HandoffId, action: Action) -> Result<()> {
+pub fn permit(here: &Selection<'_>, id: HandoffId, action: Action) -> Result<()> {
     engine::allows(&here.run, id, action).map_err(|error| {
-        if error.hint.is_some() && !here.run.driver().can_go_back() { error } else { way_past(here, id, action, error) }
+        if error.hint.is_some() && !here.run.driver().can_go_back() {
+            error.hint("Once the app has ended, R asks it again.")
+        } else {
+            way_past(here, id, action, error)
+        }
     })
 }
 

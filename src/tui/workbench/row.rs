@@ -56,6 +56,8 @@ impl Pane {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Part {
     Payload(HandoffId),
+    /// That of a recorded call, to be sent again.
+    Request(HandoffId),
     Arguments(CallId),
     Result(CallId),
 }
@@ -67,7 +69,7 @@ impl Part {
 
     pub fn item(self) -> Item {
         match self {
-            Self::Payload(id) => Item::Handoff(id),
+            Self::Payload(id) | Self::Request(id) => Item::Handoff(id),
             Self::Arguments(id) | Self::Result(id) => Item::Tool(id),
         }
     }

@@ -53,7 +53,9 @@ pub fn row_text(row: &Row, state: &RunState, waiting: &[Slot]) -> Option<RowText
         Row::Handoff(id) => {
             let (handoff, standing) = run.find(*id)?;
             let origin = match (handoff.origin, handoff.slot.replaces) {
-                _ if handoff.is_rejudged => handoff.lineage(),
+                _ if handoff.is_rejudged || handoff.in_place_of.is_some() => handoff.lineage(),
+                _ if !handoff.request_edits.is_empty() => Some("edited request".to_owned()),
+                _ if run.sticky.contains(id) => handoff.lineage().map(|edit| format!("{edit}, sticks")),
                 (Origin::Call, _)
                     if handoff.answer.as_ref().is_some_and(|call| call.reply.source == ReplySource::Cached) =>
                 {

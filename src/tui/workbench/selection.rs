@@ -8,6 +8,7 @@ use super::tree::Tree;
 use crate::base::{Error, Result};
 use crate::engine::{self, ToolLocation};
 use crate::findings::Finding;
+use crate::runner::resend::{Again, call_for};
 use crate::session::{CallId, Handoff, HandoffId, Standing, State, ToolUse};
 
 pub struct Selection<'a> {
@@ -76,7 +77,17 @@ impl<'a> Selection<'a> {
     }
 
     pub fn part_to_edit(&self) -> Result<Part> {
-        self.part_of_tool().map_or_else(|| Ok(Part::Payload(self.target()?.0.id)), Ok)
+        if let Some(part) = self.part_of_tool() {
+            return Ok(part);
+        }
+        let handoff = self.target()?.0;
+        let is_a_request =
+            self.focus == Pane::Prompt || handoff.answer.is_none() || Again::is_awaited(&self.run, handoff.id);
+        Ok(if self.can_resend() && is_a_request {
+            Part::Request(call_for(&self.run, handoff.id)?.id)
+        } else {
+            Part::Payload(handoff.id)
+        })
     }
 
     /// Of the handoffs that wait for a decision, the selected one, or else the first.

@@ -8,7 +8,7 @@ use super::app::App;
 use super::found::Found;
 use super::pipeline_file::PipelineFile;
 use crate::base::{Error, Result};
-use crate::capture::Graph;
+use crate::capture::{Checker, Graph};
 use crate::engine::{Breakpoint, Engine, Hit};
 use crate::inspect::Rates;
 use crate::ops::{Rules, Work};
@@ -57,6 +57,8 @@ pub struct RunState {
     pub comparing: bool,
     /// Whether another process may write more of it.
     pub is_followed: bool,
+    /// Whether its calls may be sent again, once any app has ended.
+    pub may_resend: bool,
     pub session: Option<PathBuf>,
     /// The file that was opened, which for a fixture is not the session.
     pub opened: Option<PathBuf>,
@@ -79,9 +81,20 @@ impl RunState {
             rates,
             comparing: false,
             is_followed: false,
+            may_resend: false,
             session,
             opened,
         }
+    }
+
+    /// For an app's run or an import.
+    pub fn allow_resending(&mut self) {
+        self.rules = Checker::of(&self.run).map(|checker| Rules::Requests(checker.into()));
+        self.may_resend = self.rules.is_ok();
+    }
+
+    pub fn can_resend(&self) -> bool {
+        self.may_resend && self.app.as_ref().is_none_or(|app| app.ending.is_some())
     }
 
     pub fn watch_the_pipeline_file(&mut self) {

@@ -2,13 +2,15 @@
 
 use super::app::App;
 use super::edit::Drafts;
+use super::resend::{self, HOW_TO_FIX};
 use super::row::Row;
 use super::selection::Selection;
 use crate::base::text;
 use crate::engine::ToolLocation;
 use crate::handoff::{Check, Verdict};
 use crate::ops::Work;
-use crate::session::{CallOutcome, Due, Handoff, Hold, Origin, Standing, State, Status, ToolState};
+use crate::runner::resend::Again;
+use crate::session::{CallOutcome, Driver, Due, Handoff, Hold, Origin, Standing, State, Status, ToolState};
 use crate::tui::chrome;
 use crate::tui::keys::Command;
 use crate::tui::keys::Command::*;
@@ -34,9 +36,10 @@ fn situation(
 
 pub fn of(here: &Selection<'_>, drafts: &Drafts) -> Situation {
     let branch = here.run.branch();
-    if here.run.start.imported.is_some() {
+    let is_as_recorded = branch.driver != Driver::Resend && !here.comparing;
+    if here.run.start.imported.is_some() && is_as_recorded {
         return situation_of_an_import(here);
-    } else if let Some(app) = &here.app {
+    } else if let Some(app) = here.app.as_ref().filter(|_| is_as_recorded) {
         return situation_of_the_app(here, app, drafts);
     } else if let [_, _, ..] = here.in_flight[..] {
         let agents: Vec<&str> = here.in_flight.iter().map(|flight| flight.slot.agent.as_str()).collect();
@@ -66,7 +69,9 @@ pub fn of(here: &Selection<'_>, drafts: &Drafts) -> Situation {
             &[Earlier, Later, NextPane, Trace, Diff, Quit],
         );
     }
-    if let Some(situation) = at_a_tool(here) {
+    if here.can_resend() {
+        return without_the_app(here, drafts);
+    } else if let Some(situation) = at_a_tool(here) {
         return situation;
     }
     // Of several arms, it is the selected one that the footer speaks of.
@@ -106,10 +111,55 @@ pub fn of(here: &Selection<'_>, drafts: &Drafts) -> Situation {
     }
 }
 
+fn without_the_app(here: &Selection<'_>, drafts: &Drafts) -> Situation {
+    let (run, branch) = (&here.run, here.run.branch());
+    let done: &[Command] = &[Diff, Compare, Save, Edit, Rerun, Branch, Trace, Quit];
+    let awaited = branch.open.first().filter(|id| Again::is_awaited(run, **id));
+    match (run.status(), run.error(), run.stop()) {
+        (status, error, _) if branch.forked.is_none() => {
+            let (badge, tone) = if error.is_some() { ("FAILED", Tone::Fail) } else { ("RECORDED", Tone::Accent) };
+            let stands = error.map_or_else(|| format!("The run is {}", status.words()), |it| it.to_string());
+            let offers: &[Command] = &[Rerun, Edit, Save, Branch, Trace, Diff, Costs, Quit];
+            situation(badge, tone, format!("{} {HOW_TO_FIX}", chrome::sentence(&stands)), offers)
+        }
+        (_, Some(error), _) => {
+            situation("FAILED", Tone::Fail, error.to_string(), &[Retry, Model, Request, Edit, Branch, Quit])
+        }
+        (_, _, Some(why)) => situation("STOPPED", Tone::Warn, format!("Stopped {why}."), done),
+        (Status::Finished, ..) => situation("FINISHED", Tone::Pass, "Finished without the app.", done),
+        _ if let Some(id) = awaited => {
+            let offers: &[Command] = &[Step, Continue, Edit, Model, Compare, Quit];
+            match resend::target(here, *id, None) {
+                Ok(target) => {
+                    let warning = resend::warning_of(&target).unwrap_or_default();
+                    situation(
+                        "READY",
+                        Tone::Accent,
+                        format!("Space sends the request to {}. {warning}", target.endpoint.name),
+                        offers,
+                    )
+                }
+                Err(error) => situation(
+                    "READY",
+                    Tone::Warn,
+                    format!("{} M names a model.", chrome::sentence(&error.message)),
+                    &[Model, Edit, Quit],
+                ),
+            }
+        }
+        _ if let Some((handoff, standing)) = run.open_handoffs().next() => at_open(here, drafts, handoff, standing),
+        _ => {
+            let message = "Space asks the next call that the change reaches, and c asks them all.";
+            situation("PAUSED", Tone::Accent, message, &[Step, Continue, Diff, Compare, Edit, Model, Quit])
+        }
+    }
+}
+
 fn followed_status(here: &Selection<'_>) -> String {
     match (here.run.status(), here.run.branch().due.first()) {
         (Status::Finished, _) => "finished".into(),
         (Status::Failed, _) => "over, and has failed".into(),
+        (Status::Stopped, _) => "stopped".into(),
         (Status::NeedsReview, _) => "waiting for a review".into(),
         (Status::Paused, Some(due)) => format!("at {}", due.slot.agent),
         (Status::Paused, None) => "not over".into(),
@@ -252,6 +302,7 @@ fn at(here: &Selection<'_>, handoff: &Handoff, standing: &Standing) -> Situation
                 None if handoff.onward.app && handoff.answer.is_none() => {
                     format!("sends this request of {}, and e edits its context first", handoff.receivers())
                 }
+                None if here.can_resend() => "carries it on, without the app".into(),
                 None if handoff.onward.app && handoff.to.is_empty() => "gives it to the app".into(),
                 None if !handoff.to.is_empty() => format!("forwards it to {}", handoff.receivers()),
                 None if branch.open.len() + branch.due.len() > 1 => "ends this arm".into(),
@@ -263,7 +314,7 @@ fn at(here: &Selection<'_>, handoff: &Handoff, standing: &Standing) -> Situation
                 format!("PASSED {id}"),
                 handoff.verdict.outcome().into(),
                 message,
-                &[Step, Continue, Edit, Diff, Preview, Mark, Trace, Retry, Probe, Save],
+                &[Step, Continue, Edit, Stick, Diff, Preview, Mark, Trace, Retry, Probe, Save],
             )
         }
     }
@@ -271,8 +322,8 @@ fn at(here: &Selection<'_>, handoff: &Handoff, standing: &Standing) -> Situation
 
 fn situation_of_an_import(here: &Selection<'_>) -> Situation {
     let offers: &[Command] = match here.app {
-        Some(_) => &[Earlier, Later, Output, Trace, Costs, Quit],
-        None => &[Earlier, Later, Trace, Costs, DiffFile, Search, Quit],
+        Some(_) => &[Earlier, Later, Output, Rerun, Edit, Trace, Costs, Quit],
+        None => &[Earlier, Later, Rerun, Edit, Trace, Branch, Costs, DiffFile, Search, Quit],
     };
     let last_words = here.app.as_ref().map(App::last_words).unwrap_or_default();
     match (&here.app, here.run.error()) {
@@ -282,7 +333,10 @@ fn situation_of_an_import(here: &Selection<'_>) -> Situation {
             situation(
                 "IMPORTED",
                 Tone::Accent,
-                notes.unwrap_or("Another tool has recorded this run. Baton only reads it.".into()),
+                notes.unwrap_or(format!(
+                    "Another tool has recorded this run. {}",
+                    if here.can_resend() { HOW_TO_FIX } else { "" }
+                )),
                 offers,
             )
         }
@@ -301,7 +355,7 @@ fn situation_of_an_import(here: &Selection<'_>) -> Situation {
 }
 
 fn situation_of_the_app(here: &Selection<'_>, app: &App, drafts: &Drafts) -> Situation {
-    let afterwards: &[Command] = &[Output, Save, Earlier, Trace, Diff, Costs, Quit];
+    let afterwards: &[Command] = &[Output, Save, Rerun, Edit, Earlier, Trace, Diff, Costs, Quit];
     match (&app.ending, here.run.branch().aborted, here.undecided().and_then(|id| here.run.find(id))) {
         (_, Some(id), _) => situation(
             format!("ABORTED {id}"),

@@ -14,7 +14,7 @@ use super::row_text::{RowText, row_text};
 use super::state::RunState;
 use crate::engine::Engine;
 use crate::inspect;
-use crate::session::{BranchId, Call, Handoff, HandoffId, Item, Output, Run, Slot, State, Status};
+use crate::session::{BranchId, Call, Driver, Handoff, HandoffId, Item, Output, Run, Slot, State, Status};
 use crate::tui::chrome::{self, fit, span};
 use crate::tui::keys::Command;
 use crate::tui::theme::{Theme, Tone};
@@ -99,6 +99,10 @@ impl Tree {
         self.ahead.extend(
             in_flight.iter().filter(|_| run.driver().runs_by_itself()).map(|flight| Row::Due(flight.slot.clone())),
         );
+        if run.driver() == Driver::Resend {
+            let slots = in_flight.iter().map(|flight| &flight.slot).chain(branch.due.iter().map(|due| &due.slot));
+            self.ahead.extend(slots.take(1).cloned().map(Row::Due));
+        }
         let has_finished =
             run.status() == Status::Finished && run.last_handoff().is_some() && self.conversation.is_none();
         self.ahead.extend(has_finished.then_some(Row::Output));

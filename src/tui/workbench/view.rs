@@ -14,7 +14,7 @@ use super::overlay::Overlay;
 use super::overview::{Marks, Overview};
 use super::panes::Panes;
 use super::plan::{IN_FLIGHT, plan};
-use super::row::{Pane, Row};
+use super::row::{Pane, Part, Row};
 use super::search::Search;
 use super::selection::Selection;
 use super::state::RunState;
@@ -232,7 +232,7 @@ impl View {
                 );
             }
             NextMatch | PreviousMatch => self.background = self.search(state).next(command == NextMatch)?,
-            Back if state.app.as_ref().is_some_and(|app| !app.is_stepping) => {
+            Back if state.app.as_ref().is_some_and(|app| !app.is_stepping) && !state.can_resend() => {
                 return Ok(vec![Intent::advance(Pace::Step)]);
             }
             Back if state.is_waiting_for_a_call() || state.comparing => return Ok(vec![Intent::Cancel]),
@@ -361,6 +361,10 @@ impl View {
             Intent::Search(query) => {
                 self.answered = None;
                 self.background = self.search(state).start(query)?;
+            }
+            Intent::Edit { outside } if let Ok(Part::Request(id)) = here.part_to_edit() => {
+                let message = self.panes.selected_message().filter(|_| !self.panes.manner.is_exact);
+                return self.editing.open_request(state, id, message, outside);
             }
             Intent::Edit { outside } => return self.editing.open(state, here.part_to_edit()?, outside),
             Intent::EditField(action) => return self.editing.open_field(state, here.part_to_edit()?, &action),

@@ -16,8 +16,9 @@ use crate::inspect::{Probe, Rates};
 use crate::listen::{Listener, Report};
 use crate::ops::{AppSession, Drive, Follower, Growth, LOCK_PAUSE, Pace, Snapshot, Update, Watcher, operator};
 use crate::proxy::{Ending, News, Proxy};
+use crate::runner::resend::{Again, Resender};
 use crate::runner::{Experiment, ProbePlan, Redo, Revision, Runner};
-use crate::session::{BranchId, CallId, Event, HandoffId, Rename};
+use crate::session::{BranchId, CallId, Event, HandoffId, Rename, Run, Text};
 use crate::tui::chrome;
 
 /// Between looks at a file that another process writes, perhaps on another machine.
@@ -38,6 +39,17 @@ pub enum Change {
     Compare(Box<Experiment>),
     Probe(Box<ProbePlan>),
     Amend(CallId, Amendment, Option<String>),
+    /// Without the app, on a new branch. With the model to ask in place of its own.
+    AskAgain(HandoffId, Option<String>),
+    EditRequest(HandoffId, Text),
+    Stick(HandoffId, bool),
+}
+
+/// Where a run is that is to go on without its app.
+pub enum Recording {
+    Session(PathBuf),
+    /// A fixture's or a trace's, which begins a new session.
+    Run(Box<Run>),
 }
 
 impl Change {
@@ -48,7 +60,7 @@ impl Change {
     /// The handoff that it works on, without letting that go.
     pub fn reworks(&self) -> Option<HandoffId> {
         match self {
-            Self::Edit(id, _) | Self::Redo(id, ..) => Some(*id),
+            Self::Edit(id, _) | Self::Redo(id, ..) | Self::AskAgain(id, _) | Self::EditRequest(id, _) => Some(*id),
             Self::Decide(choice) if !choice.action.forwards() => Some(choice.handoff),
             _ => None,
         }
@@ -74,6 +86,8 @@ pub enum WorkerMessage {
     App(AppNews),
     /// The run that is followed has been read again.
     Replaced(Box<Snapshot>),
+    /// The run goes on without its app, in this session.
+    Reopened(Box<Run>, PathBuf),
     Done(Result<Option<Hit>>),
 }
 
@@ -89,10 +103,18 @@ pub enum Source {
     App(Box<Proxy>),
     File(Box<Follower>),
     Spans(Box<Listener>),
+    Resend(Box<Resender>),
 }
 
-/// A job, what cancels it, and how many reviews from other processes the person had been shown.
-type Order = (Job, oneshot::Receiver<()>, usize);
+struct Order {
+    job: Job,
+    cancel: oneshot::Receiver<()>,
+    /// How many reviews from other processes the person had been shown.
+    reviews_seen: usize,
+    /// What to open for writing first.
+    recording: Option<Recording>,
+}
+
 type Outbox = mpsc::UnboundedSender<WorkerMessage>;
 
 pub struct Worker {
@@ -115,12 +137,12 @@ impl Worker {
         Ok(Self { jobs: Some(jobs), reports, carry_on: None, thread: Some(thread) })
     }
 
-    pub fn send(&mut self, job: Job, reviews_seen: usize) {
+    pub fn send(&mut self, job: Job, reviews_seen: usize, recording: Option<Recording>) {
         let (carry_on, cancel) = oneshot::channel();
         self.carry_on = Some(carry_on);
         // A worker that has gone is noticed by `report`.
         if let Some(jobs) = &self.jobs {
-            let _ = jobs.send((job, cancel, reviews_seen));
+            let _ = jobs.send(Order { job, cancel, reviews_seen, recording });
         }
     }
 
@@ -174,7 +196,7 @@ impl Source {
         let (has_no_command, reviews) = (matches!(&self, Self::App(proxy) if proxy.app.is_none()), Arc::default());
         self.connect(&outbox, Arc::clone(&reviews));
         loop {
-            let (job, cancel, reviews_seen) = tokio::select! {
+            let Order { job, cancel, reviews_seen, recording } = tokio::select! {
                 order = inbox.recv() => match order {
                     Some(order) => order,
                     None => break,
@@ -190,6 +212,7 @@ impl Source {
             let result = match is_overtaken {
                 true => Err(Error::new("nothing was done, because someone else has just decided")
                     .hint("Look again. An edit stays as a draft.")),
+                false if let Some(Err(error)) = recording.map(|it| self.reopen(it, &outbox)) => Err(error),
                 false => self.carry_out(job, cancel, &outbox).await,
             };
             let _ = outbox.send(WorkerMessage::Done(result));
@@ -201,6 +224,23 @@ impl Source {
         }
     }
 
+    /// Takes the session over from the proxy or the receiver, whose app has ended.
+    fn reopen(&mut self, recording: Recording, outbox: &Outbox) -> Result<()> {
+        match self {
+            Self::App(proxy) => proxy.hub.close(),
+            Self::Spans(listener) => listener.close(),
+            _ => {}
+        }
+        let mut resender = match recording {
+            Recording::Session(path) => Resender::open(&path)?.0,
+            Recording::Run(run) => Resender::in_a_new_session(&run, None)?,
+        };
+        resender.watch(watcher(outbox));
+        let _ = outbox.send(WorkerMessage::Reopened(resender.run().clone().into(), resender.path()?.to_owned()));
+        *self = Self::Resend(resender.into());
+        Ok(())
+    }
+
     /// `reviews` counts the decisions and edits that come from other processes.
     fn connect(&mut self, outbox: &Outbox, reviews: Arc<AtomicUsize>) {
         let tell = watcher(outbox);
@@ -210,7 +250,7 @@ impl Source {
             tell(update);
         });
         match self {
-            Self::File(_) => {}
+            Self::File(_) | Self::Resend(_) => {}
             Self::Spans(listener) => {
                 let failure = listener.serve().err();
                 failure
@@ -235,6 +275,7 @@ impl Source {
     async fn news(&mut self) -> Option<Vec<WorkerMessage>> {
         let proxy = match self {
             Self::App(proxy) => proxy,
+            Self::Resend(_) => return None,
             Self::Spans(listener) => return news_of(listener).await.map(|news| vec![news]),
             Self::Pipeline(runner) => {
                 runner.next_review().await?.answer(&mut **runner, false);
@@ -267,12 +308,21 @@ impl Source {
         match self {
             Self::Pipeline(runner) => work(&mut **runner),
             Self::App(proxy) => proxy.hub.drive(work),
+            Self::Resend(resender) => work(&mut **resender),
             Self::File(_) | Self::Spans(_) => Err(Error::new("this only looks")),
         }
     }
 
     fn runner(&mut self) -> Result<&mut Runner> {
         if let Self::Pipeline(runner) = self { Ok(runner) } else { Err(Error::new("that needs a pipeline")) }
+    }
+
+    fn resender(&mut self) -> Result<&mut Resender> {
+        if let Self::Resend(resender) = self {
+            Ok(resender)
+        } else {
+            Err(Error::new("that needs an app that has ended"))
+        }
     }
 
     /// Takes reviews during work that leaves a pipeline's session alone.
@@ -315,6 +365,11 @@ impl Source {
                 Self::App(proxy) => proxy.hub.set_breakpoints(breakpoints),
                 _ => self.runner()?.breakpoints = breakpoints,
             },
+            Some(Change::Stick(id, sticks)) => self.drive(|driver| driver.stick(id, sticks, &by))?,
+            Some(Change::AskAgain(id, model)) => self.resender()?.fork(id, Again::Ask(Vec::new()), model.as_deref())?,
+            Some(Change::EditRequest(id, edit)) => self.resender()?.edit_request(id, edit)?,
+            Some(Change::Model(model)) if let Self::Resend(resender) = self => resender.use_model(&model)?,
+            Some(Change::Select(branch)) if let Self::Resend(resender) = self => resender.select(branch)?,
             Some(Change::Model(model)) => self.runner()?.use_model(&model)?,
             Some(Change::Select(branch)) => self.runner()?.select(branch)?,
             Some(Change::Redo(id, redo, revision)) => self.runner()?.redo(id, redo, revision)?,
@@ -334,6 +389,7 @@ impl Source {
         }
         match (self, job.pace) {
             (Self::Pipeline(runner), Some(pace)) => runner.advance(pace, cancel).await,
+            (Self::Resend(resender), Some(pace)) => resender.advance(pace, cancel).await.map(|()| None),
             (Self::App(proxy), Some(pace)) => proxy.hub.set_pace(pace).map(|()| None),
             _ => Ok(None),
         }

@@ -12,12 +12,13 @@ use crate::base::{Error, Result, json};
 use crate::engine::{self, Amendment};
 use crate::handoff::{Check, FieldRule, Form, Written, section_key};
 use crate::protocol;
-use crate::session::Handoff;
+use crate::runner::resend::{Again, with_changes};
+use crate::session::{Handoff, HandoffId};
 use crate::tui::effect::Effect;
 use crate::tui::keys::{self, Command};
 use crate::tui::terminal::Edited;
 use crate::tui::view::Language;
-use crate::tui::workbench::intent::{FieldAction, Intent};
+use crate::tui::workbench::intent::{FieldAction, Intent, Question};
 use crate::tui::workbench::panes::SelectedField;
 use crate::tui::workbench::row::Part;
 use crate::tui::workbench::state::RunState;
@@ -84,23 +85,45 @@ impl Editing {
     }
 
     pub fn open(&mut self, state: &RunState, part: Part, outside: bool) -> Result<Option<Intent>> {
-        let of_tool = |target, text: String| {
+        let of_text = |target, text: String| {
             Editor::new(part, DraftKey::of_whole(part, &json::escape_hidden(&text)), target, text)
         };
         let editor = match part {
             Part::Payload(id) => editor_of_payload(state, engine::find(&state.run, id)?.0)?,
+            Part::Request(id) => {
+                let (_, request) = Again::step(&state.run, id)?.request()?;
+                of_text(Target::Whole(Form::Json), json::escape_hidden(&json::pretty(&request)))
+            }
             Part::Arguments(id) => {
                 let written = &engine::find_tool(&state.run, id)?.0.arguments;
                 let text =
                     protocol::parse_arguments(written).map_or_else(|_| written.clone(), |it| json::pretty(&it.into()));
-                of_tool(Target::Whole(Form::Json), json::escape_hidden(&text))
+                of_text(Target::Whole(Form::Json), json::escape_hidden(&text))
             }
             Part::Result(id) => {
                 let result = state.run.calls.get(&id).map(|call| call.reply.text.replace("\r\n", "\n"));
-                of_tool(Target::ToolResult, result.unwrap_or_default())
+                of_text(Target::ToolResult, result.unwrap_or_default())
             }
         };
         let notice = self.begin(state, editor);
+        Ok(if outside { self.move_outside() } else { notice })
+    }
+
+    /// The text of one of its messages, or else all of it as JSON.
+    pub fn open_request(
+        &mut self,
+        state: &RunState,
+        id: HandoffId,
+        message: Option<usize>,
+        outside: bool,
+    ) -> Result<Option<Intent>> {
+        let (protocol, request) = Again::step(&state.run, id)?.request()?;
+        let texts = message.map(|index| protocol.texts_of_message(&request, index)).unwrap_or_default();
+        let notice = match &texts[..] {
+            [] => self.open(state, Part::Request(id), false)?,
+            [only] => self.open_field(state, Part::Request(id), &FieldAction::Edit(only.clone(), None))?,
+            _ => return Ok(Some(Intent::Ask(Question::Text(id, texts)))),
+        };
         Ok(if outside { self.move_outside() } else { notice })
     }
 
@@ -109,6 +132,7 @@ impl Editing {
             Part::Payload(id) => {
                 engine::find(&state.run, id)?.0.value().ok_or_else(|| Error::new(format!("{id} has no payload")))?
             }
+            Part::Request(id) => Again::step(&state.run, id)?.request()?.1,
             Part::Arguments(id) | Part::Result(id) => engine::find_tool(&state.run, id)?.0.arguments_value(),
         };
         Ok(self.begin(state, editor_of_field(state, part, payload, action)?))
@@ -212,7 +236,14 @@ impl Editing {
             }
         })?;
         let (part, is_whole_and_untouched) = (editor.part, editor.target.field().is_none() && editor.is_untouched());
+        let mut of_the_request = None;
         let is_unchanged = match (part, part.handoff(&state.run)) {
+            (Part::Request(id), _) => {
+                let (protocol, request) = Again::step(&state.run, id)?.request()?;
+                of_the_request =
+                    with_changes((protocol, &request), payload.clone()).map_err(|it| Error::new(it.message))?;
+                of_the_request.is_none()
+            }
             (_, Some(old)) => {
                 let is_sound = old.failures().all(|check| check.name != Check::PARSED) && old.mismatch().is_none();
                 is_sound && (is_whole_and_untouched || old.payload == Some(payload.to_string().into()))
@@ -230,6 +261,7 @@ impl Editing {
         }
         let change = match part {
             Part::Payload(id) => Change::Edit(id, payload),
+            Part::Request(id) => Change::EditRequest(id, of_the_request.unwrap_or_default()),
             Part::Arguments(id) => Change::Amend(id, Amendment::Arguments(payload.to_string()), None),
             Part::Result(id) => Change::Amend(id, Amendment::Result(json::plain(&payload)), None),
         };
@@ -241,7 +273,8 @@ impl Editing {
     pub fn finish(&mut self, is_written: bool) -> Option<SelectedField> {
         let editor = self.editor.take_if(|editor| std::mem::take(&mut editor.keeping) && is_written)?;
         editor.earlier.iter().map(|(key, _)| key).chain([&editor.key]).for_each(|key| self.drafts.discard(key));
-        Some(SelectedField { pointer: editor.target.field()?.pointer.clone(), offset: Some(editor.area.cursor()) })
+        let field = editor.target.field().filter(|_| !matches!(editor.part, Part::Request(_)));
+        Some(SelectedField { pointer: field?.pointer.clone(), offset: Some(editor.area.cursor()) })
     }
 
     pub fn leave(&mut self, state: &RunState) -> Option<Intent> {

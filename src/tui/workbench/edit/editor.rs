@@ -162,6 +162,7 @@ impl Editor {
     pub fn draw(&mut self, frame: &mut Frame<'_>, area: Rect, theme: &Theme) {
         let title = match self.part {
             Part::Payload(_) => "3 Payload",
+            Part::Request(_) => "Request",
             Part::Arguments(_) => "3 Arguments",
             Part::Result(_) => "Result",
         };

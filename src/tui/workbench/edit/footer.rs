@@ -7,6 +7,7 @@ use crate::base::{json, text};
 use crate::engine::ToolLocation;
 use crate::findings::Level;
 use crate::handoff::{Check, Form, Verdict};
+use crate::session::Driver;
 use crate::tui::chrome::Footer;
 use crate::tui::keys::Command::*;
 use crate::tui::keys::hint;
@@ -16,7 +17,9 @@ use crate::tui::workbench::row::Part;
 use crate::tui::workbench::selection::Selection;
 
 pub fn footer(here: &Selection<'_>, editor: &Editor) -> Footer {
-    let forks = here.target().is_ok_and(|(_, standing)| !standing.is_open())
+    let forks = here
+        .target()
+        .is_ok_and(|(_, standing)| !standing.is_open() || here.can_resend() && here.run.driver() != Driver::Resend)
         && here.selected_tool().is_none_or(|(.., location)| matches!(location, ToolLocation::InHandoff(_)));
     let keeps = format!("Ctrl-S keeps it{}", if forks { ", on a new branch" } else { "" });
     let (state, tone) = match (editor.judged(), editor.part) {
@@ -35,6 +38,7 @@ pub fn footer(here: &Selection<'_>, editor: &Editor) -> Footer {
             let has = if finding.level == Level::Fault { "has the fault" } else { "passes, with the hint" };
             (format!("It {has} {}. {keeps}", finding.kind), Tone::Warn)
         }
+        (_, Part::Request(_)) => (format!("It is not sent yet. {keeps}"), Tone::Pass),
         (_, Part::Arguments(_)) => (format!("They are not run until you approve. {keeps}"), Tone::Pass),
         (_, Part::Result(_)) => (format!("The turn goes on from this result. {keeps}"), Tone::Pass),
         (Some(Judged { checks, .. }), _) if checks.iter().any(Check::is_pending) => {

@@ -189,6 +189,11 @@ impl Panes {
         self.contents[3].item().map(|item| item.key.as_str()).filter(|key| key.is_empty() || key.starts_with('/'))
     }
 
+    /// Its index in the prompt.
+    pub fn selected_message(&self) -> Option<usize> {
+        self.contents[0].item()?.key.strip_prefix("message ")?.parse().ok()
+    }
+
     pub fn selected_field(&self) -> Option<SelectedField> {
         let content = &self.contents[2];
         content.item().map(|item| SelectedField { pointer: item.key.clone(), offset: content.place_in_text() })

@@ -104,13 +104,10 @@ impl Prompt<'_> {
             inputs.filter(|input| input.slot.agent != self.slot.agent).map(|input| Sender::of(run, input)).collect();
         let mut writer = Writer { document: Document::default(), items: Vec::new(), manner, is_exact, senders };
 
-        let lacking = self.call.iter().flat_map(|call| &call.not_captured).filter_map(|part| match part {
-            NotCaptured::Prompt => Some("some or all of the messages"),
-            NotCaptured::Request => Some("the request as sent"),
-            NotCaptured::System => Some("the system prompt"),
-            NotCaptured::Tools => self.call.filter(|it| it.asks_for_tools()).map(|_| "the tools on offer"),
-            NotCaptured::Reply => None,
-        });
+        let matters =
+            |part: &&NotCaptured| **part != NotCaptured::Tools || self.call.is_some_and(|it| it.asks_for_tools());
+        let lacking =
+            self.call.iter().flat_map(|call| &call.not_captured).filter(matters).filter_map(|part| part.words());
         if let Some(lacking) = Some(text::join(lacking, ", ")).filter(|words| !words.is_empty()) {
             writer.document.push(&format!("not captured: {lacking}"), Tone::Muted);
         }

@@ -3,13 +3,14 @@
 use super::content::{Content, Manner, Subject};
 use super::prompt::Prompt;
 use super::{checklist, fields, reply};
-use crate::base::text;
-use crate::engine::ToolLocation;
+use crate::base::{Result, text};
+use crate::engine::{self, ToolLocation};
 use crate::findings::Finding;
 use crate::inspect::{self, Edits};
 use crate::ops::Work;
 use crate::protocol;
-use crate::session::{Action, Handoff, Hold, Item, Origin, Run, Slot, Standing, ToolState, Totals};
+use crate::runner::resend::Again;
+use crate::session::{Action, Driver, Handoff, Hold, Item, Origin, Run, Slot, Standing, ToolState, Totals};
 use crate::tui::theme::Tone;
 use crate::tui::view::Document;
 use crate::tui::workbench::row::Row;
@@ -103,7 +104,9 @@ pub fn of_handoff(
     let asked = call.filter(|call| call.tool.is_none()).map(|call| call.messages.clone());
     let asked =
         asked.or_else(|| Some(protocol::messages_in(handoff.value().filter(|_| run.driver().holds_requests())?)));
-    let since = original.and_then(|original| original.calls.first().copied()).unwrap_or_else(|| run.next_call_id());
+    // What is new in a request that is sent again is what was new the first time.
+    let first = original.map(|it| if run.driver() == Driver::Resend { run.recorded_as(it) } else { it });
+    let since = first.and_then(|it| run.original_of(it)?.calls.first().copied()).unwrap_or_else(|| run.next_call_id());
     let prompt = asked.map_or_else(by_hand, |messages| {
         Prompt { run, slot: &handoff.slot, messages: &messages, call, since }.content(Some(manner), manner.is_exact)
     });
@@ -143,15 +146,27 @@ pub fn prompt_to_come(here: &Selection<'_>, slot: &Slot, manner: Option<&Manner>
     }
     let prompt = match here.call_in_flight(slot).map(|flight| &flight.work) {
         Some(Work::Ask { prompt, .. }) => Ok(prompt.clone()),
+        _ if here.run.driver() == Driver::Resend => request_to_come(&here.run, slot),
         _ => here.engine().and_then(|engine| engine.prompt_so_far(slot)),
     };
     match prompt {
         Ok(prompt) => {
-            let since = here.run.calls_for(slot).first().copied().unwrap_or_else(|| here.run.next_call_id());
+            let replaced =
+                slot.replaces.filter(|_| here.run.driver() == Driver::Resend).and_then(|id| here.run.handoffs.get(&id));
+            let since = replaced.and_then(|it| Some(here.run.recorded_as(it).answer.as_ref()?.id));
+            let since = since.or(here.run.calls_for(slot).first().copied()).unwrap_or_else(|| here.run.next_call_id());
             Prompt { run: &here.run, slot, messages: &prompt.messages, call: None, since }.content(manner, is_exact)
         }
         Err(error) => Content::remark(&error.to_string(), Tone::Fail),
     }
+}
+
+/// With any edits of it, or else as it was last tried.
+fn request_to_come(run: &Run, slot: &Slot) -> Result<engine::Prompt> {
+    let tried = run.calls_so_far(slot).next_back().map(|call| call.messages.clone());
+    let edited = slot.replaces.map(|id| Again::step(run, id)?.request()).transpose()?;
+    let messages = edited.map(|(protocol, request)| protocol.split(request).1).or(tried).unwrap_or_default();
+    Ok(engine::Prompt { messages, ..Default::default() })
 }
 
 fn reply_to_come(here: &Selection<'_>, slot: &Slot) -> Content {

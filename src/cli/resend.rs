@@ -1,0 +1,128 @@
+//! `fork` and `resume` for an app's run or an import, which go on without the app.
+
+use std::path::Path;
+
+use super::args::{Fork, Resume};
+use super::{Exit, check, import, json_report, output, report, run};
+use crate::base::{Error, Result, files, text};
+use crate::capture::carry;
+use crate::handoff::{PayloadFile, Written};
+use crate::ops::{self, Drive, Pace, Snapshot};
+use crate::pipeline::Budget;
+use crate::runner::resend::{Again, Resender, Target, call_for, with_changes};
+use crate::session::{Event, FileKind, Fixture, HandoffId, Item, Run, Status};
+
+/// `None` for a pipeline's run. A trace or a fixture is the beginning of a new session.
+pub fn open(path: &Path, wanted: Option<&str>) -> Result<Option<Resender>> {
+    if let Some(import) = import::import_of(path, wanted)? {
+        let Snapshot { run, notice, .. } = Snapshot::of_import(&import, ops::pick(&import, wanted)?)?;
+        output::remarks(notice);
+        return Resender::in_a_new_session(&run, None).map(Some);
+    }
+    let driver = if let FileKind::Session(driver) = FileKind::of(path)? { driver } else { Fixture::read(path)?.driver };
+    let opened = (!driver.follows_a_pipeline()).then(|| Resender::open(path)).transpose()?;
+    Ok(opened.map(|(resender, notice)| {
+        output::remarks(notice);
+        resender
+    }))
+}
+
+fn refuse(flags: &[(bool, &str)]) -> Result<()> {
+    let Some((_, flag)) = flags.iter().find(|(is_given, _)| *is_given) else { return Ok(()) };
+    Err(Error::new(format!("{flag} is for a pipeline, and this run has none")).hint("Leave it out."))
+}
+
+/// A call's id stands for its handoff.
+fn handoff_of(run: &Run, item: Item) -> Result<HandoffId> {
+    match item {
+        Item::Handoff(id) => Ok(id),
+        Item::Tool(call) => {
+            let handoff = run.handoffs.values().find(|it| it.calls.contains(&call));
+            handoff
+                .map(|it| it.id)
+                .ok_or_else(|| Error::new(format!("no handoff has {call}")).hint("`baton show` lists them."))
+        }
+    }
+}
+
+pub fn fork(mut resender: Resender, fork: &Fork) -> Result<Exit> {
+    refuse(&[(fork.reload, "--reload")])?;
+    if fork.result.is_some() {
+        return Err(Error::new("an app's tool result is part of the request that follows it")
+            .hint("Edit that, with --request FILE."));
+    }
+    let (run, model) = (resender.run(), fork.model.as_deref());
+    let id = handoff_of(run, fork.id)?;
+    let old = call_for(run, id)?;
+    let again = if let Some(path) = &fork.payload {
+        let Written { payload, left_out } = PayloadFile::read(path)?.parse(&resender.rules()?.form_of(old))?;
+        output::warnings(left_out);
+        Again::Edit(payload)
+    } else {
+        let (protocol, request) = carry::step_again(run, old, &[])?.request()?;
+        let noted = || protocol.with_note(request.clone(), &ops::feedback(old, fork.note.as_deref()));
+        let typed = fork.request.as_deref().map(files::read_json).transpose()?;
+        let typed = typed.or_else(|| (fork.retry && !ops::feedback(old, fork.note.as_deref()).is_empty()).then(noted));
+        let edit = typed.map(|typed| with_changes((protocol, &request), typed)).transpose()?;
+        output::remarks(matches!(edit, Some(None)).then_some("That is the recorded request, so nothing is edited."));
+        let edits = Vec::from_iter(edit.flatten());
+        Target::of(&carry::step_again(run, old, &edits)?, model.or(old.setup.replies.model()))?;
+        Again::Ask(edits)
+    };
+    let (at, is_asked) = (old.id, matches!(again, Again::Ask(_)));
+    resender.fork(id, again, model)?;
+    if resender.path()? != fork.session {
+        output::progress(&format!("session: {}", resender.path()?.display()));
+    }
+    if is_asked {
+        resender.watch(run::narrator());
+        run::until_interrupted(async |stop| resender.advance(Pace::Step, stop).await)?;
+    }
+    let (run, path) = (resender.run(), resender.path()?);
+    let (branch, first) = (run.branch(), run.first_on(run.branch()));
+    let how = if is_asked { "" } else { ", with your edit" };
+    let mut lines = vec![format!("{} starts at {at}{how}, and is made without the app.", branch.id)];
+    lines.extend(first.filter(|_| !is_asked).into_iter().flat_map(|it| report::verdict(it)));
+    lines.extend(first.filter(|_| is_asked).and_then(|it| it.value()).as_ref().map(report::payload));
+    output::answer(fork.json, || json_report::document(run, path), || lines.join("\n"));
+    conclude(run, path)?;
+    Ok(if run.status() == Status::Failed { Exit::Failed } else { Exit::Done })
+}
+
+pub fn resume(mut resender: Resender, args: &Resume) -> Result<Exit> {
+    let again = &args.again;
+    let (has_breakpoints, has_a_store) = (!again.breaks.specs.is_empty(), again.store.memory.is_some());
+    refuse(&[
+        (args.reload, "--reload"),
+        (args.pipeline.is_some(), "--pipeline"),
+        (has_breakpoints, "--break"),
+        (has_a_store, "--memory"),
+    ])?;
+    again.on.branch.map(|branch| resender.select(branch)).transpose()?;
+    resender.require_its_own_branch()?;
+    again.calls.model.as_deref().map(|model| resender.use_model(model)).transpose()?;
+    if again.calls.budget() != Budget::default() {
+        resender.try_commit(vec![Event::Budget(again.calls.budget())])?;
+    }
+    resender.watch(run::narrator());
+    run::until_interrupted(async |stop| resender.advance(Pace::Continue, stop).await)?;
+    let (run, path) = (resender.run(), resender.path()?);
+    if args.json {
+        output::document(&json_report::document(run, path));
+    } else {
+        run.output().iter().for_each(|payload| output::result(&report::payload(payload)));
+        check::point_out_findings(run, path);
+    }
+    conclude(run, path).map(|()| run.status().into())
+}
+
+fn conclude(run: &Run, path: &Path) -> Result<()> {
+    run.error().iter().for_each(output::error);
+    output::remarks(run.stop().map(|why| format!("Stopped {why}.")));
+    if run.status() == Status::Paused {
+        let ahead = carry::steps_ahead(run)?.len();
+        output::remarks((ahead > 0).then(|| format!("The change may reach {}.", text::count(ahead, "later call"))));
+    }
+    output::remarks(report::next_steps(run, path));
+    Ok(())
+}

@@ -1,0 +1,128 @@
+//! Scores one run of an experiment.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use crate::base::text;
+use crate::capture::{COMPLETE, carry};
+use crate::engine::{Condition, Engine};
+use crate::findings;
+use crate::handoff::{Check, Outcome};
+use crate::inspect::{Measure, Trial};
+use crate::session::{Call, Handoff, Item, Origin, ReplySource, Run, Status, Totals};
+
+pub struct Scoring<'a> {
+    pub measures: &'a [Measure],
+    pub expect: &'a [Condition],
+    pub side: usize,
+    pub order: (usize, usize),
+    pub session: PathBuf,
+}
+
+/// What a run has made itself, and not taken over from before the experiment.
+struct Made<'a> {
+    run: &'a Run,
+    calls: Vec<&'a Call>,
+    handoffs: Vec<&'a Handoff>,
+    /// Those that count, each with its agent.
+    checks: Vec<(&'a String, Vec<Check>)>,
+    /// Where the run would have gone from its last handoff.
+    leads_to: Option<String>,
+}
+
+impl Scoring<'_> {
+    pub fn of_a_pipeline(self, engine: Engine<'_>) -> Trial {
+        let (run, is_new) = (engine.run, |call: &Call| call.reply.source == ReplySource::Live);
+        let handoffs =
+            Vec::from_iter(run.history().map(|(it, _)| it).filter(|it| it.answer.as_deref().is_some_and(is_new)));
+        // A retry would hide the very failures that are being counted.
+        let first_attempts = handoffs.iter().filter(|it| it.origin == Origin::Call);
+        let checks = first_attempts.filter_map(|it| Some((&it.slot.agent, engine.check_again(it)?))).collect();
+        let calls = run.calls.values().map(Arc::as_ref).filter(|call| is_new(call)).collect();
+        let objection = |condition: &Condition| Some(engine.objection(condition, run.ending()?));
+        self.trial(Made { run, calls, handoffs, checks, leads_to: None }, objection)
+    }
+
+    pub fn without_the_app(self, run: &Run) -> Trial {
+        let branch = run.branch();
+        let is_its_own = |it: &&Handoff| {
+            it.branch == branch.id && !it.is_unchanged || branch.forked.is_some_and(|(_, at)| at == it.id)
+        };
+        let handoffs = Vec::from_iter(run.answered_on(branch).filter(is_its_own));
+        let with_completeness = |handoff: &Handoff| {
+            let is_complete = handoff.checks.iter().all(|check| check.name != COMPLETE);
+            handoff.checks.iter().cloned().chain(is_complete.then(|| Check::pass(COMPLETE))).collect()
+        };
+        let checks = handoffs
+            .iter()
+            .filter(|it| it.branch == branch.id)
+            .map(|it| (&it.slot.agent, with_completeness(it)))
+            .collect();
+        let last = handoffs.last().copied().filter(|_| matches!(run.status(), Status::Finished | Status::Stopped));
+        let leads_to =
+            run.stop().map(|_| last.and_then(|last| carry::departure_after(run, last)?.leads_to).unwrap_or("?".into()));
+        let calls = run.calls.values().map(Arc::as_ref).filter(|call| call.branch == branch.id).collect();
+        self.trial(Made { run, calls, handoffs, checks, leads_to }, |condition| Some(condition.objection_alone(last?)))
+    }
+
+    /// `objection` gives `None` where the run has no end to put an expectation to.
+    fn trial(self, made: Made<'_>, objection: impl Fn(&Condition) -> Option<Option<String>>) -> Trial {
+        let (Made { run, calls, handoffs, checks, leads_to }, mut expect) = (made, self.expect.iter());
+        let (status, found) = (run.status(), findings::of(run));
+        let is_its_own = |at: Item| match at {
+            Item::Handoff(id) => handoffs.iter().any(|it| it.id == id),
+            Item::Tool(id) => calls.iter().any(|it| it.id == id),
+        };
+        let score = |measure: &Measure| match measure {
+            Measure::Check { agent, name, .. } => {
+                let turns = checks.iter().filter(|(sender, _)| *sender == agent).flat_map(|(_, checks)| checks);
+                turns
+                    .filter(|check| check.name == *name)
+                    .map(|check| check.result == Outcome::Pass)
+                    .reduce(|all, one| all && one)
+            }
+            Measure::NoFinding { kind, .. } => {
+                let has_it = found.all().iter().any(|it| it.kind == *kind && is_its_own(it.at));
+                (has_it || !checks.is_empty()).then_some(!has_it)
+            }
+            Measure::Finished => Some(status == Status::Finished),
+            Measure::Expected(_) => Some(objection(expect.next()?) == Some(None)),
+            Measure::Route(_) => None,
+        };
+        let held = run.branch().held().find_map(|(id, _)| {
+            let (handoff, standing) = run.find(id)?;
+            match standing.review_note() {
+                Some(note) => Some(format!("{id}: {note}")),
+                None => Some(format!("{id} fails {}", handoff.failures().next()?)),
+            }
+        });
+        let held_tool = || {
+            run.branch().held_tools().next().map(|(_, it)| format!("{}: {} waits for approval", it.id, it.tool.name))
+        };
+        let unmet = || self.expect.iter().find_map(|condition| objection(condition)?);
+        Trial {
+            side: self.side,
+            order: self.order,
+            status,
+            error: run.error().map(|error| error.to_string()),
+            objection: held.or_else(held_tool).or_else(|| run.stop().map(ToString::to_string)).or_else(unmet),
+            output: run.output(),
+            got_a_reply: !checks.is_empty(),
+            scores: self.measures.iter().map(score).collect(),
+            route: matches!(status, Status::Finished | Status::Stopped).then(|| route(handoffs.clone(), leads_to)),
+            spent: Totals::of(calls.iter().copied()),
+            session: self.session,
+        }
+    }
+}
+
+/// `triage → billing`. Agents that work side by side have one place in it, and so have an agent's calls in a row.
+fn route(mut handoffs: Vec<&Handoff>, leads_to: Option<String>) -> String {
+    handoffs.retain(|it| it.slot.prepares.is_none());
+    handoffs.sort_by_key(|it| (it.step, &it.slot.agent));
+    handoffs.dedup_by_key(|it| (it.step, it.slot.agent.clone()));
+    let each = |same: &[&Handoff]| text::join(same.iter().map(|it| &it.slot.agent), " + ");
+    let mut places = Vec::from_iter(handoffs.chunk_by(|one, next| one.step == next.step).map(each).chain(leads_to));
+    places.dedup();
+    places.join(" → ")
+}
