@@ -14,7 +14,7 @@ use crate::base::secrets::{self, Key};
 use crate::base::{json, text};
 use crate::import::otlp_messages::{ERROR, Link, Pair, Span, Status};
 use crate::inspect;
-use crate::protocol::Outline;
+use crate::protocol::{Outline, Portable};
 use crate::session::{
     Call, CallId, CallOutcome, Evidence, Handoff, Message, NotCaptured, Origin, Purpose, Role, Run, Slot, ToolRequest,
 };
@@ -244,6 +244,7 @@ impl<'a> Trace<'a> {
         let tools = Value::from_iter(outline.tools().map(|tool| {
             json::without_nulls(json!({"type": "function", "name": tool.name, "description": tool.description, "parameters": tool.schema}))
         }));
+        let Portable { temperature, max_tokens, stops, .. } = Portable::of(outline, &[]);
         let mut not_captured = call.not_captured.clone();
         not_captured.extend(sent.is_none().then_some(NotCaptured::Tools));
 
@@ -264,6 +265,9 @@ impl<'a> Trace<'a> {
             "gen_ai.operation.name": "chat",
             "gen_ai.provider.name": provider,
             "gen_ai.request.model": model,
+            "gen_ai.request.temperature": temperature,
+            "gen_ai.request.max_tokens": max_tokens,
+            "gen_ai.request.stop_sequences": (!stops.is_empty()).then_some(stops),
             "gen_ai.input.messages": (!call.messages.is_empty()).then(|| self.prompt(&call.messages, time.0)),
             "gen_ai.output.messages": has_a_reply.then(|| self.safe(&json!([said]).to_string())),
             "gen_ai.tool.definitions": outline.tools().next().map(|_| self.safe(&tools.to_string())),

@@ -10,6 +10,12 @@ fn any(value: Value) -> Any {
     let kind = match value {
         Value::String(text) => Kind::Text(text),
         Value::Array(items) => Kind::List(List { values: items.into_iter().map(any).collect() }),
+        Value::Number(number)
+            if number.is_f64()
+                && let Some(fraction) = number.as_f64() =>
+        {
+            Kind::Fraction(fraction)
+        }
         other => other.as_i64().map_or_else(|| Kind::Text(other.to_string()), Kind::Whole),
     };
     Any { kind: Some(kind) }
@@ -34,6 +40,7 @@ fn json_of_any(any: &Any) -> Value {
     match &any.kind {
         Some(Kind::Text(text)) => json!({"stringValue": text}),
         Some(Kind::Whole(number)) => json!({"intValue": number.to_string()}),
+        Some(Kind::Fraction(number)) => json!({"doubleValue": number}),
         Some(Kind::List(list)) => {
             json!({"arrayValue": {"values": Value::from_iter(list.values.iter().map(json_of_any))}})
         }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use crate::base::json;
 use crate::handoff::Check;
@@ -36,8 +36,8 @@ pub struct ModelCall {
     /// The request without its messages, where the file has it as it was sent.
     pub sent: Option<Arc<Value>>,
     pub tools: Tools,
-    /// That of a structured output, as Chat Completions has it.
-    pub format: Option<Arc<Value>>,
+    /// Such as its temperature and its output format, as Chat Completions has them.
+    pub settings: Map<String, Value>,
     pub messages: Vec<Arc<Message>>,
     pub answer: Answer,
     pub reply_id: Option<String>,
@@ -82,7 +82,7 @@ impl ModelCall {
             sent: None,
             not_captured: Vec::from_iter(tools.is_none().then_some(NotCaptured::Tools)),
             tools,
-            format: None,
+            settings: Map::new(),
             messages,
             answer: Answer::default(),
             reply_id: None,
@@ -108,8 +108,8 @@ impl ModelCall {
     pub fn outline(&self) -> Value {
         self.sent.as_deref().cloned().unwrap_or_else(|| {
             let mut outline = json!({"model": self.model, "messages": null});
-            let parts = json!({"tools": self.tools, "response_format": self.format});
-            json::extend(&mut outline, json::without_nulls(parts));
+            json::extend(&mut outline, json::without_nulls(json!({"tools": self.tools})));
+            json::extend(&mut outline, self.settings.clone().into());
             outline
         })
     }

@@ -71,6 +71,10 @@ pub fn without_doubles(calls: Vec<Found<'_>>) -> Vec<Found<'_>> {
             std::mem::swap(first, &mut found);
         }
         (first.call.time, first.call.agent) = (time, first.call.agent.take().or(found.call.agent));
+        first.call.server = first.call.server.take().or(found.call.server);
+        if first.call.settings.is_empty() {
+            first.call.settings = found.call.settings;
+        }
         if first.call.answer.usage.input_tokens.is_none() {
             first.call.answer.usage = found.call.answer.usage;
         }

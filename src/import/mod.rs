@@ -10,6 +10,7 @@ mod formats;
 mod messages;
 pub mod otlp_messages;
 mod prompts;
+mod settings;
 mod span;
 mod span_call;
 mod threads;

@@ -1,13 +1,12 @@
 //! Reads what one span says of a model call or of a tool's run, with no other span.
 
-use std::sync::Arc;
-
 use serde_json::{Value, json};
 
 use super::call::{Exported, KEPT_RESULT, ModelCall, count};
 use super::dialects::{self, Content, HIDDEN};
 use super::messages::opened;
 use super::prompts::{Shared, stop_reason};
+use super::settings::settings;
 use super::span::Span;
 use crate::base::{Money, http, json, text};
 use crate::session::{Evidence, NotCaptured, Role, Usage};
@@ -93,6 +92,7 @@ pub fn call(span: &Span, shared: &mut Shared) -> ModelCall {
     // Strands names itself there.
     call.provider = provider.map(str::to_lowercase).filter(|name| !name.starts_with("strands"));
     call.server = server(span);
+    call.settings = settings(span, call.tools.as_ref().is_some_and(|tools| !tools[0].is_null()));
     call.reply_id = span.text(&["gen_ai.response.id"]).map(String::from);
     call.time = (span.start > 0).then_some((span.start, span.end.max(span.start)));
     if span.text(&["baton.call"]).is_some() {
@@ -119,8 +119,8 @@ fn add_what_baton_has_exported(span: &Span, call: &mut ModelCall) {
     call.is_scripted = span.text(&["baton.source"]) == Some("scripted");
     call.not_captured = serde_json::from_value(span.json("baton.not_captured")).unwrap_or_default();
     if let schema @ Value::Object(_) = span.json("baton.output_schema") {
-        call.format =
-            Some(Arc::new(json!({"type": "json_schema", "json_schema": {"name": "output", "schema": schema}})));
+        let format = json!({"type": "json_schema", "json_schema": {"name": "output", "schema": schema}});
+        call.settings.insert("response_format".into(), format);
     }
 }
 

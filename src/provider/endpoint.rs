@@ -77,18 +77,27 @@ impl Endpoint {
     }
 
     /// The providers that the user's config and environment put at this server.
-    pub fn providers_at(address: &Url) -> Vec<&'static str> {
+    fn providers_at(address: &Url) -> Vec<&'static str> {
         let is_there =
             |name: &&str| Self::locate(&format!("{name}/-")).is_ok_and(|it| http::is_same_server(&it.base, address));
         Self::providers().into_iter().flatten().filter(is_there).collect()
     }
 
+    /// For a call of an app, which names no provider.
+    pub fn prices_at(address: &Url) -> PriceList {
+        let (host, mut providers) = (address.host_str().unwrap_or_default(), Self::providers_at(address));
+        // The user may have given prices under the names of the protocols' own providers.
+        providers.extend(["openai", "anthropic", "gemini"].into_iter().filter(|_| presets::at_host(host).is_none()));
+        PriceList::new(providers, host)
+    }
+
     /// The user's provider at a server that a file names, if there is one. It is asked in `protocol`, where that is known.
     pub fn at_server(server: &str, model: &str, protocol: Option<&'static dyn Protocol>) -> Option<Self> {
-        let all = Self::providers_at(&http::address(&format!("https://{server}"))?);
-        let all = all.into_iter().filter_map(|provider| Self::locate(&format!("{provider}/{model}")).ok());
+        let address = http::address(&format!("https://{server}"))?;
+        let all = Self::providers_at(&address).into_iter().filter_map(|it| Self::locate(&format!("{it}/{model}")).ok());
         let speaks_another = |it: &Self| protocol.is_some_and(|protocol| protocol.name() != it.protocol.name());
         let mut endpoint = all.min_by_key(|it| (it.header_map().is_err(), speaks_another(it)))?;
+        endpoint.prices = Self::prices_at(&address);
         if let Some(protocol) = protocol.filter(|_| speaks_another(&endpoint)) {
             let (config, unchanged) = (Config::get().ok()?, Gateway::default());
             let own = config.providers.get(&endpoint.provider).unwrap_or(&unchanged);

@@ -66,7 +66,7 @@ impl Upstreams {
                 return Err(Error::new(format!("{setting} names the proxy itself"))
                     .hint("Name the real server with --upstream."));
             }
-            all.push(Upstream { prices: prices_at(&base), base, api, client: Default::default() });
+            all.push(Upstream { prices: Endpoint::prices_at(&base), base, api, client: Default::default() });
         }
         Ok(Self { all, is_named: given.is_some() })
     }
@@ -101,14 +101,6 @@ impl Upstreams {
         }
         origins
     }
-}
-
-fn prices_at(base: &Url) -> PriceList {
-    let host = base.host_str().unwrap_or_default();
-    let mut providers = Endpoint::providers_at(base);
-    // The user may have given prices under the names of the protocols' own providers.
-    providers.extend(["openai", "anthropic", "gemini"].into_iter().filter(|_| provider::at_host(host).is_none()));
-    PriceList::new(providers, host)
 }
 
 pub fn end_to_end(headers: &HeaderMap) -> HeaderMap {

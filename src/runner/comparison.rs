@@ -111,6 +111,16 @@ impl Comparison {
 
     fn losses(&self) -> Vec<String> {
         let mut losses = inspect::lost_work(&self.old, &self.new, &self.counterparts);
+        let is_stale = |id| {
+            self.counterparts
+                .handoff(&self.old, id, &self.new)
+                .and_then(|it| it.answer.as_ref())
+                .is_some_and(|it| it.stale)
+        };
+        let unsent = self.stored.handoffs.iter().filter(|it| !it.request_edits.is_empty() && is_stale(it.id));
+        losses.extend(
+            unsent.map(|it| format!("the edited request of {} {}, which the app does not send", it.id, it.from)),
+        );
         losses.extend(inspect::lost_ending(&self.old, &self.new, &self.counterparts));
         losses
     }

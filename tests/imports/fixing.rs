@@ -84,3 +84,30 @@ fn the_workbench_asks_for_a_model_and_leaves_the_trace_alone() {
         .exits();
     assert!(pty.wrote("To come back: baton open") && sandbox.read("list-openai.json") == before);
 }
+
+#[test]
+fn a_span_is_sent_again_with_its_settings_to_the_server_that_it_names() {
+    let sandbox = Sandbox::new(&["One.", "Two."]);
+    let port = sandbox.server.url().rsplit(':').next().unwrap().to_owned();
+    let parameters =
+        r#"{"temperature": "0.25", "stop": ["END"], "response_format": "<class 'Plan'>", "tool_choice": "required"}"#;
+    let attributes = [
+        ("gen_ai.operation.name", "chat"),
+        ("gen_ai.request.model", "small"),
+        ("gen_ai.request.max_tokens", "77"),
+        ("gen_ai.input.messages", r#"[{"role": "user", "parts": [{"type": "text", "content": "Count."}]}]"#),
+        ("llm.invocation_parameters", parameters),
+        ("server.address", "localhost"),
+        ("server.port", &port),
+    ];
+    let attributes = attributes.map(|(key, value)| serde_json::json!({"key": key, "value": {"stringValue": value}}));
+    let span =
+        serde_json::json!({"traceId": TRACE_ID, "spanId": "a1".repeat(8), "name": "chat", "attributes": attributes});
+    sandbox.write("t.json", serde_json::json!({"resourceSpans": [{"scopeSpans": [{"spans": [span]}]}]}).to_string());
+    sandbox.run("fork t.json h1").exits(0).prints("One.");
+    sandbox.run("export t.json --format otlp --output again.json").exits(0);
+    sandbox.run("fork again.json h1 --model ollama/small").exits(0).prints("Two.");
+    let messages = serde_json::json!([{"role": "user", "content": "Count."}]);
+    let wanted = serde_json::json!({"model": "small", "messages": messages, "temperature": 0.25, "max_tokens": 77, "stop": ["END"]});
+    assert_eq!(Vec::from_iter(sandbox.server.requests().into_iter().map(|it| it.body)), [wanted.clone(), wanted]);
+}

@@ -134,6 +134,7 @@ fn the_fixture_passes_with_the_app_only_once_that_sends_the_edit() {
         .exits(1)
         .prints("planner: the request changed")
         .prints("Pass on every rule");
+    test_with(&sandbox, "--update", 0, app(AGENTS[0])).exits(1).prints("would lose the edited request of h4 planner");
     test_with(&sandbox, "", 0, app(RULE)).exits(0).prints("PASS");
     assert_eq!(sandbox.server.requests().len(), asked);
 

@@ -32,6 +32,7 @@ fn span(observation: &Value) -> Span {
         "langfuse.observation.output": text("output"),
         "metadata": text("metadata"),
         "langfuse.observation.model.name": observation["model"],
+        "langfuse.observation.model.parameters": text("modelParameters"),
         "langfuse.observation.usage_details": field(observation, &["usageDetails", "usage"]),
     });
     let start = microseconds(&observation["startTime"]).unwrap_or(0);

@@ -175,8 +175,9 @@ pub async fn send(
                 again = this.after(&mut failure, &request.endpoint.name, 1);
                 let is_refused = failure.remedy == Remedy::None
                     && ["HTTP 400", "HTTP 422"].iter().any(|it| failure.error.message.contains(it));
-                let may_be_rewritten =
-                    target.is_a_stand_in && !target.is_translated && !Outline(&target.request).has_stored_history();
+                let may_be_rewritten = (target.is_a_stand_in || step.call.response.is_none())
+                    && !target.is_translated
+                    && !Outline(&target.request).has_stored_history();
                 if is_refused && may_be_rewritten {
                     let mut next = Try::default();
                     next.reason =

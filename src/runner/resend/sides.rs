@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use serde_json::Value;
+
 use super::fork::{Again, call_for};
 use super::target::Target;
 use crate::base::{Error, Result, json};
@@ -72,20 +74,38 @@ pub fn sides(run: &Run, id: Option<HandoffId>, chosen: Option<&str>) -> Result<(
         let has_its_own = !is_an_edit && old.answer.as_ref().is_some_and(|call| call.reply.server.is_some());
         begin(&run, (id, again), if has_its_own { chosen.or(old.setup.replies.model()) } else { model })
     });
-    let original = original.transpose()?.filter(|(_, asked)| is_an_edit || *asked != edited.1);
-    let named = |name: &str, mut arm: Arm| {
-        arm.side.name = name.into();
-        arm
+    let differs = |original: &Beginning| {
+        is_an_edit || (&original.request, original.models.first()) != (&edited.request, edited.models.first())
     };
-    let arms = match original {
-        Some((original, _)) => vec![named("original", original), named("edited", edited.0)],
-        None => vec![named("passed", edited.0)],
+    let arms = match original.transpose()?.filter(differs) {
+        Some(original) => {
+            let with = if original.request == edited.request { "" } else { ", with the edited request" };
+            vec![original.arm("original", ""), edited.arm("edited", with)]
+        }
+        None => vec![edited.arm("passed", "")],
     };
     Ok((arms, latest))
 }
 
-/// Also gives what tells its first call from another side's.
-fn begin(run: &Run, (id, again): (HandoffId, Again), model: Option<&str>) -> Result<(Arm, String)> {
+struct Beginning {
+    run: Run,
+    /// What its first step is.
+    does: String,
+    /// `None` where a reply is forwarded.
+    request: Option<Value>,
+    models: Vec<String>,
+    warnings: Vec<String>,
+}
+
+impl Beginning {
+    fn arm(self, name: &str, with: &str) -> Arm {
+        let side = Side { name: name.into(), about: format!("{}{with} · {}", self.does, self.models.join(", ")) };
+        Arm { side, run: self.run, warnings: self.warnings }
+    }
+}
+
+/// Refuses a side of which some call has no model to go to.
+fn begin(run: &Run, (id, again): (HandoffId, Again), model: Option<&str>) -> Result<Beginning> {
     let (mut draft, rules) = (Draft::of(run), Rules::Requests(Checker::of(run)?.into()));
     let is_asked = matches!(again, Again::Ask(_));
     draft.add(again.events(run, &rules, id, model)?)?;
@@ -96,16 +116,13 @@ fn begin(run: &Run, (id, again): (HandoffId, Again), model: Option<&str>) -> Res
         return Err(Error::new(format!("{id} ends the run, so nothing after it can be measured"))
             .hint("Compare an earlier handoff."));
     }
-    let (mut models, mut warnings, mut asked) = (Vec::new(), Vec::new(), String::new());
+    let (mut models, mut warnings) = (Vec::new(), Vec::new());
     for step in first.iter().chain(&steps) {
         let target = Target::of(step, run.replies().model())?;
-        if models.is_empty() {
-            asked = format!("{} {}", target.endpoint.name, target.request);
-        }
         models.extend((!models.contains(&target.endpoint.name)).then_some(target.endpoint.name));
         warnings.extend(target.warnings);
     }
-    let what = if is_asked { format!("{} is asked afresh", start.slot.agent) } else { format!("{id} is forwarded") };
-    let side = Side { name: String::new(), about: format!("{what} · {}", models.join(", ")) };
-    Ok((Arm { side, run, warnings }, asked))
+    let does = if is_asked { format!("{} is asked afresh", start.slot.agent) } else { format!("{id} is forwarded") };
+    let request = first.map(|step| step.request().map(|(_, request)| request)).transpose()?;
+    Ok(Beginning { run, does, request, models, warnings })
 }

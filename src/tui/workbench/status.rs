@@ -131,11 +131,11 @@ fn without_the_app(here: &Selection<'_>, drafts: &Drafts) -> Situation {
             let offers: &[Command] = &[Step, Continue, Edit, Model, Compare, Quit];
             match resend::target(here, *id, None) {
                 Ok(target) => {
-                    let warning = resend::warning_of(&target).unwrap_or_default();
+                    let warning = resend::warning_of(&target).map(|it| format!(" {it}")).unwrap_or_default();
                     situation(
                         "READY",
                         Tone::Accent,
-                        format!("Space sends the request to {}. {warning}", target.endpoint.name),
+                        format!("Space sends the request to {}.{warning}", target.endpoint.name),
                         offers,
                     )
                 }

@@ -12,15 +12,19 @@ import sys
 import time
 from functools import partial
 
+from carrying import carries
 from cases import CASES
 from export import opens_in_phoenix
+from fixing import fixes_an_app
 from harness import ENVS, Failure, build, expect
 from listen import TRACED, listens
 from proxy import proxies
 
 TESTS = {
     **{case.name: partial(proxies, case) for case in CASES},
+    **{f"carry-{case.name}": partial(carries, case) for case in CASES},
     **{name: partial(listens, case) for name, case in TRACED.items()},
+    "fixing": fixes_an_app,
     "phoenix": opens_in_phoenix,
 }
 

@@ -7,7 +7,7 @@ use super::fields;
 use crate::base::{json, media, text};
 use crate::inspect::{self, Edits};
 use crate::protocol::Outline;
-use crate::session::{Call, CallId, Handoff, Message, NotCaptured, Role, Run, Slot};
+use crate::session::{Call, CallId, Driver, Handoff, Message, NotCaptured, Role, Run, Slot};
 use crate::tui::theme::Tone;
 use crate::tui::view::Document;
 
@@ -111,19 +111,31 @@ impl Prompt<'_> {
         if let Some(lacking) = Some(text::join(lacking, ", ")).filter(|words| !words.is_empty()) {
             writer.document.push(&format!("not captured: {lacking}"), Tone::Muted);
         }
+        // Without the app, `since` is the recorded call whose place this one takes.
+        let recorded = run.calls.get(&self.since).filter(|_| run.driver() == Driver::Resend);
+        let is_edited = |index: usize| {
+            recorded.is_some_and(|call| {
+                !call.messages.contains(&self.messages[index]) && self.messages[index].role != Role::Assistant
+            })
+        };
         let systems = Message::count_system(self.messages);
         for (index, message) in self.messages[..systems].iter().enumerate() {
             let has_changed =
                 last_call.is_some_and(|call| call.messages.get(index).is_none_or(|old| old.text != message.text));
             let is_quoted = last_call.is_none() && writer.senders.iter().any(|it| it.is_quoted_in(&message.text));
-            writer.message(index, message, has_changed || is_quoted || systems == self.messages.len());
+            writer.message(
+                index,
+                message,
+                has_changed || is_quoted || is_edited(index) || systems == self.messages.len(),
+            );
         }
         self.call.into_iter().for_each(|call| writer.tools(call));
         let earlier = self.messages.get(systems..first_new).unwrap_or_default();
-        let is_wanted = earlier.len() < 3 || earlier.iter().any(|message| writer.is_wanted(message));
+        let is_wanted =
+            earlier.len() < 3 || (systems..).zip(earlier).any(|(index, it)| writer.is_wanted(it) || is_edited(index));
         if earlier.len() < 3 || writer.heading("earlier", &text::count(earlier.len(), "earlier message"), "", is_wanted)
         {
-            (systems..).zip(earlier).for_each(|(index, message)| writer.message(index, message, false));
+            (systems..).zip(earlier).for_each(|(index, message)| writer.message(index, message, is_edited(index)));
         }
         let first_item = writer.items.len();
         let new = self.messages.iter().enumerate().skip(first_new.max(systems));
