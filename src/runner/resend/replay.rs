@@ -3,7 +3,9 @@
 use std::future::Future;
 use std::path::Path;
 
-use super::{Again, Asking, Resender, Target, run_of};
+use super::fork::Again;
+use super::resender::{Asking, Resender, run_of};
+use super::target::Target;
 use crate::base::{Result, files, text};
 use crate::capture::{AppReply, Checker};
 use crate::inspect::Difference;

@@ -1,5 +1,6 @@
 //! The workbench. Each pane and overlay has its own state, keys and drawing, and this routes events between them.
 
+mod allowed;
 mod app;
 mod background;
 mod branches;

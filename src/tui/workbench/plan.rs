@@ -1,5 +1,6 @@
 //! The keys that act on the run: whether each can now, why not, and what it asks for.
 
+use super::allowed::{allowed, permit, require_idle};
 use super::intent::{Intent, Question, Subject};
 use super::row::Row;
 use super::selection::Selection;
@@ -7,16 +8,13 @@ use super::worker::{Change, Job};
 use super::{reports, resend};
 use crate::base::{Error, Result};
 use crate::engine::{self, Amendment, ToolLocation};
-use crate::handoff::Verdict;
 use crate::import::is_standard_input;
 use crate::ops::{Pace, may_stick};
 use crate::pipeline::Origin;
 use crate::runner::Revision;
-use crate::session::{Action, Driver, HandoffId, Hold};
+use crate::session::{Action, HandoffId, Hold};
 use crate::tui::effect::Effect;
 use crate::tui::keys::Command;
-
-pub const IN_FLIGHT: &str = "a call is in flight";
 
 /// The footer offers only the keys that have a plan, and the error tells why another has none. Every key is listed, so
 /// that a new one cannot fall through to another's plan.
@@ -150,23 +148,6 @@ fn decide(here: &Selection<'_>, action: Action, pace: Option<Pace>) -> Result<In
     })
 }
 
-/// Fails unless the run can take a decision now.
-pub fn require_idle(here: &Selection<'_>) -> Result<()> {
-    let has_ended = here.app.as_ref().is_some_and(|app| app.ending.is_some() || here.run.branch().aborted.is_some());
-    if here.run.driver() == Driver::Import && here.may_resend && !here.can_resend() {
-        Err(Error::new("its app is still sending")
-            .hint("Once that has ended, or the session is opened again, R asks a call again."))
-    } else if here.comparing {
-        Err(Error::new("a comparison is running").hint("C shows it, and Esc cancels it."))
-    } else if has_ended && !here.can_resend() {
-        Err(Error::new("the app's calls are refused from here on").hint("Once it has ended, R asks one again."))
-    } else if here.rules().map(|_| here.is_waiting_for_a_call())? {
-        Err(Error::new(IN_FLIGHT).hint("Esc cancels it."))
-    } else {
-        Ok(())
-    }
-}
-
 /// The selected edit sticks, or no longer does. With none selected, the only one that sticks is cleared.
 fn stick(here: &Selection<'_>) -> Result<Intent> {
     let (id, sticky) = (here.target()?.0.id, &here.run.sticky);
@@ -245,40 +226,6 @@ fn plan_run(here: &Selection<'_>, pace: Pace) -> Result<Intent> {
         }
         _ => Ok(Intent::advance(pace)),
     }
-}
-
-fn allowed(here: &Selection<'_>, action: Action) -> Result<HandoffId> {
-    let id = require_idle(here).and(here.target())?.0.id;
-    permit(here, id, action).map(|()| id)
-}
-
-pub fn permit(here: &Selection<'_>, id: HandoffId, action: Action) -> Result<()> {
-    engine::allows(&here.run, id, action).map_err(|error| {
-        if error.hint.is_some() && !here.run.driver().can_go_back() {
-            error.hint("Once the app has ended, R asks it again.")
-        } else {
-            way_past(here, id, action, error)
-        }
-    })
-}
-
-/// A refusal, with the keys that get past it.
-fn way_past(here: &Selection<'_>, id: HandoffId, action: Action, refusal: Error) -> Error {
-    refusal.hint(match here.run.find(id) {
-        _ if action == Action::Rerun => "e edits it.",
-        Some((_, standing)) if !standing.is_open() => "e or r starts a new branch from it.",
-        Some((handoff, _)) if handoff.is_question() => "a answers it.",
-        Some((handoff, _)) if handoff.mismatch().is_some() => "e and Ctrl-S take it as your edit, and r retries.",
-        _ if action == Action::Judge => "An edit is judged anew.",
-        _ if here.engine().is_ok_and(|engine| engine.ruling(id).to.is_some()) => {
-            "c hands it to `on_fail`, e edits it, and r retries."
-        }
-        Some((handoff, _)) if handoff.onward.unknown && handoff.payload.is_some() => "e edits it, and r retries.",
-        Some((handoff, _)) if handoff.payload.is_none() => "e edits the raw text, and r retries.",
-        Some((handoff, _)) if handoff.verdict == Verdict::Fail => "e edits it, r retries, and F overrides.",
-        Some((_, standing)) if standing.hold.is_some() => "a approves it.",
-        _ => "Space forwards it.",
-    })
 }
 
 /// `None` for a key that means the same as on the call's handoff.

@@ -1,7 +1,7 @@
 //! The keys and the dialogs that take an app's run or an import further without the app.
 
+use super::allowed::{permit, require_idle};
 use super::intent::{Intent, Question};
-use super::plan::{permit, require_idle};
 use super::row::Row;
 use super::selection::Selection;
 use super::worker::Change;

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use crossterm::event::{Event, KeyEvent, MouseButton, MouseEvent, MouseEventKind};
 use ratatui::layout::Position;
 
+use super::allowed::IN_FLIGHT;
 use super::background::{Background, Outcome};
 use super::dialog::Dialog;
 use super::edit::Editing;
@@ -13,7 +14,7 @@ use super::intent::{FieldAction, Intent, Subject};
 use super::overlay::Overlay;
 use super::overview::{Marks, Overview};
 use super::panes::Panes;
-use super::plan::{IN_FLIGHT, plan};
+use super::plan::plan;
 use super::row::{Pane, Part, Row};
 use super::search::Search;
 use super::selection::Selection;
