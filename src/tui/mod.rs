@@ -3,6 +3,7 @@
 
 mod chrome;
 mod effect;
+mod keyboard;
 mod keys;
 mod line_input;
 mod picker;

@@ -4,15 +4,14 @@ use std::io::{self, BufWriter, Stdout, Write};
 use std::mem::ManuallyDrop;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
 
 use crossterm::clipboard::CopyToClipboard;
-use crossterm::event::{self, Event, EventStream, KeyEventKind, MouseEventKind};
+use crossterm::event::{self, Event};
 use crossterm::{cursor, execute, terminal};
-use futures_util::StreamExt;
 use ratatui::backend::CrosstermBackend;
 use ratatui::{Frame, Terminal};
 
+use super::keyboard::Keyboard;
 use crate::base::signals::{Signal, Signals};
 use crate::base::{Error, Result, files};
 
@@ -61,8 +60,7 @@ impl Edited {
 pub struct Screen {
     /// Its own `drop` prints an error where the terminal has gone, and that panics. `give_back` does its work.
     terminal: ManuallyDrop<Terminal<CrosstermBackend<BufWriter<Stdout>>>>,
-    /// `None` while another program has the keyboard, because the stream would go on reading it.
-    events: Option<EventStream>,
+    keyboard: Option<Keyboard>,
 }
 
 impl Screen {
@@ -74,7 +72,7 @@ impl Screen {
         }));
         let terminal =
             Terminal::new(CrosstermBackend::new(BufWriter::with_capacity(1 << 16, io::stdout()))).map_err(lost)?;
-        let mut screen = Self { terminal: ManuallyDrop::new(terminal), events: None };
+        let mut screen = Self { terminal: ManuallyDrop::new(terminal), keyboard: None };
         screen.resume()?;
         Ok(screen)
     }
@@ -85,13 +83,7 @@ impl Screen {
 
     /// `None` once input has ended.
     pub async fn event(&mut self) -> Option<Event> {
-        loop {
-            match self.events.as_mut()?.next().await?.ok()? {
-                Event::Key(key) if key.kind == KeyEventKind::Release => {}
-                Event::Mouse(mouse) if matches!(mouse.kind, MouseEventKind::Moved | MouseEventKind::Drag(_)) => {}
-                event => return Some(event),
-            }
-        }
+        self.keyboard.as_mut()?.next().await
     }
 
     /// Uses OSC 52, which also works over ssh.
@@ -100,15 +92,13 @@ impl Screen {
     }
 
     fn pause(&mut self) {
-        self.events = None;
+        self.keyboard.iter_mut().for_each(Keyboard::stop);
         give_back();
     }
 
     fn resume(&mut self) -> Result<()> {
         take().map_err(lost)?;
-        // Dropping a stream leaves a wake-up behind, and crossterm misses keys that it meets together with one.
-        event::poll(Duration::ZERO).map_err(lost)?;
-        self.events = Some(EventStream::new());
+        self.keyboard = Some(Keyboard::after(self.keyboard.as_mut()).map_err(lost)?);
         // Resizing repaints everything. `clear` would too, but it waits to hear where the cursor is.
         let size = self.terminal.size().map_err(lost)?;
         self.terminal.resize(size.into()).map_err(lost)
