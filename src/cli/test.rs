@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
 use std::time::Instant;
 
 use tokio::runtime::Runtime;
@@ -187,17 +188,26 @@ impl Worker<'_> {
         let (Proxy { hub, app: Some(app), printed, .. }, mut last) = (&mut proxy, Vec::new()) else {
             return Ok(Outcome::Interrupted);
         };
+        let mut keep = |bytes| {
+            last.extend::<Vec<u8>>(bytes);
+            last.drain(..last.len().saturating_sub(LAST_OUTPUT));
+        };
         let ending = loop {
             tokio::select! {
                 biased;
                 _ = signals.next() => return Ok(Outcome::Interrupted),
-                Some(bytes) = printed.recv() => {
-                    last.extend(bytes);
-                    last.drain(..last.len().saturating_sub(LAST_OUTPUT));
-                }
+                Some(bytes) = printed.recv() => keep(bytes),
                 ending = app.ended() => break ending,
             }
         };
+        // Its last words may still be in the pipe, which a process that it has started may hold open.
+        let deadline = tokio::time::Instant::now() + Duration::from_secs(1);
+        while ending.code != 0
+            && let Ok(Some(bytes)) = tokio::time::timeout_at(deadline, printed.recv()).await
+            && tokio::time::Instant::now() < deadline
+        {
+            keep(bytes);
+        }
         hub.settle().await;
         let (has_failed, comparison) = (ending.code != 0, hub.comparison(ending)?);
         // An app that was refused a reply only complains of that.
