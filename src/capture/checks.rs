@@ -317,7 +317,10 @@ pub fn context_checks(context: &Value) -> Vec<Check> {
     let turns = protocol::conversation_in(context).unwrap_or(&Value::Null);
     let is_a_list = turns.as_array().is_some_and(|turns| !turns.is_empty() && turns.iter().all(Value::is_object));
     if !is_a_list && !context["input"].is_string() {
-        return vec![Check::fail(Check::PARSED, "`messages`, `input` or `contents` must be a list of messages")];
+        return vec![Check::fail(
+            Check::PARSED,
+            "`messages`, `input` or `contents` must be a list of messages, with one at least",
+        )];
     }
     vec![Check::pass(Check::PARSED)]
 }

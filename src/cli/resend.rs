@@ -1,5 +1,6 @@
 //! `fork` and `resume` for an app's run or an import, which go on without the app.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use super::args::{Fork, Resume};
@@ -82,6 +83,8 @@ pub fn fork(mut resender: Resender, fork: &Fork) -> Result<Exit> {
     let (branch, first) = (run.branch(), run.first_on(run.branch()));
     let how = if is_asked { "" } else { ", with your edit" };
     let mut lines = vec![format!("{} starts at {at}{how}, and is made without the app.", branch.id)];
+    let kept = BTreeSet::from_iter(branch.later_edits.iter().map(|(of, _)| of));
+    lines.extend((!kept.is_empty()).then(|| format!("It keeps the edited request of {}.", text::join(kept, ", "))));
     lines.extend(first.filter(|_| !is_asked).into_iter().flat_map(|it| report::verdict(it)));
     lines.extend(first.filter(|_| is_asked).and_then(|it| it.value()).as_ref().map(report::payload));
     output::answer(fork.json, || json_report::document(run, path), || lines.join("\n"));

@@ -27,6 +27,9 @@ pub fn run(args: &args::Save) -> Result<Exit> {
     };
     let (fixture, masked) = runner::save(&run, path, &saving, &Progress::default())?;
     output::remarks(masked);
+    output::remarks(run.changed_conversation().filter(|_| run.has_several_conversations()).map(|name| {
+        format!("Only conversation {name} has the change. `--conversation {name}` saves it without the others.")
+    }));
     let mut facts = vec![text::count(fixture.handoffs.len(), "handoff"), run.status().words().to_owned()];
     facts.extend(fixture.caveats());
     output::result(&format!("Saved {} ({})", path.display(), facts.join(", ")));

@@ -2,11 +2,15 @@
 
 use std::collections::BTreeMap;
 
+use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
+use super::call::ModelCall;
 use super::span::Span;
 use crate::base::json;
+use crate::session::NotCaptured;
 
 /// The attributes that hold a library's own parameters, as JSON text.
 const PARAMETERS: [&str; 2] = ["llm.invocation_parameters", "langfuse.observation.model.parameters"];
@@ -34,7 +38,17 @@ fn is_as_chat_has_it(name: &str, value: &Value, has_tools: bool) -> bool {
     }
 }
 
-pub fn settings(span: &Span, has_tools: bool) -> Map<String, Value> {
+/// Pydantic AI's `model_request_parameters`.
+#[derive(Deserialize)]
+struct PydanticAi {
+    function_tools: Vec<IgnoredAny>,
+    output_tools: Vec<IgnoredAny>,
+    allow_text_output: bool,
+    output_mode: Option<String>,
+    output_object: Option<Value>,
+}
+
+pub fn add_settings(span: &Span, call: &mut ModelCall) {
     let own: BTreeMap<&str, &RawValue> =
         span.text(&PARAMETERS).and_then(|it| serde_json::from_str(it).ok()).unwrap_or_default();
     let read = |(name, attribute, others): (&str, &str, &[&str])| {
@@ -44,11 +58,33 @@ pub fn settings(span: &Span, has_tools: bool) -> Map<String, Value> {
         };
         // Some tracers write every number as text.
         let number = value.as_str().filter(|_| name != "stop").and_then(|text| text.parse().ok()).map(Value::Number);
-        Some((name.to_owned(), number.unwrap_or(value))).filter(|(_, value)| is_as_chat_has_it(name, value, has_tools))
+        Some((name.to_owned(), number.unwrap_or(value)))
     };
     let mut settings = Map::from_iter(SETTINGS.into_iter().filter_map(read));
+    if let Some(own) = span.text(&["model_request_parameters"]).and_then(|it| serde_json::from_str(it).ok()) {
+        add_what_pydantic_ai_says(own, call, &mut settings);
+    }
+    let asks_for_a_form = settings.get("response_format").is_some_and(|it| !it.is_null() && it["type"] != "text")
+        || span.text(&["gen_ai.output.type"]) == Some("json");
+    let has_tools = call.tools.as_ref().is_some_and(|tools| !tools[0].is_null());
+    settings.retain(|name, value| is_as_chat_has_it(name, value, has_tools));
     if settings.contains_key("max_completion_tokens") {
         settings.shift_remove("max_tokens");
     }
-    settings
+    call.not_captured
+        .extend((asks_for_a_form && !settings.contains_key("response_format")).then_some(NotCaptured::Schema));
+    call.settings = settings;
+}
+
+fn add_what_pydantic_ai_says(own: PydanticAi, call: &mut ModelCall, settings: &mut Map<String, Value>) {
+    if own.function_tools.is_empty() && own.output_tools.is_empty() {
+        call.not_captured.retain(|part| *part != NotCaptured::Tools);
+    } else if !own.allow_text_output {
+        settings.insert("tool_choice".into(), "required".into());
+    }
+    if let Some(output) = own.output_object.filter(|_| own.output_mode.as_deref() == Some("native")) {
+        let name = output["name"].as_str().unwrap_or("output");
+        let format = json!({"name": name, "schema": output["json_schema"], "strict": output["strict"] == true});
+        settings.insert("response_format".into(), json!({"type": "json_schema", "json_schema": format}));
+    }
 }

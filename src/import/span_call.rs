@@ -6,7 +6,7 @@ use super::call::{Exported, KEPT_RESULT, ModelCall, count};
 use super::dialects::{self, Content, HIDDEN};
 use super::messages::opened;
 use super::prompts::{Shared, stop_reason};
-use super::settings::settings;
+use super::settings::add_settings;
 use super::span::Span;
 use crate::base::{Money, http, json, text};
 use crate::session::{Evidence, NotCaptured, Role, Usage};
@@ -92,7 +92,7 @@ pub fn call(span: &Span, shared: &mut Shared) -> ModelCall {
     // Strands names itself there.
     call.provider = provider.map(str::to_lowercase).filter(|name| !name.starts_with("strands"));
     call.server = server(span);
-    call.settings = settings(span, call.tools.as_ref().is_some_and(|tools| !tools[0].is_null()));
+    add_settings(span, &mut call);
     call.reply_id = span.text(&["gen_ai.response.id"]).map(String::from);
     call.time = (span.start > 0).then_some((span.start, span.end.max(span.start)));
     if span.text(&["baton.call"]).is_some() {

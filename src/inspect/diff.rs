@@ -101,7 +101,10 @@ impl Diff {
         });
         let has_an_app = [&old, &new].iter().any(|line| !line.run.driver().follows_a_pipeline());
         let (is_by_links, mut shown) = (has_an_app && !std::ptr::eq(old.run, new.run), HashSet::new());
-        let [old_keys, new_keys] = [&old, &new].map(|line| turn_keys(line, is_by_links));
+        let [old_openings, new_openings] =
+            [&before, &after].map(|all| HashSet::from_iter(all.iter().filter_map(|(it, _)| opening(it))));
+        let shared: HashSet<u64> = &old_openings & &new_openings;
+        let [old_keys, new_keys] = [&old, &new].map(|line| turn_keys(line, is_by_links.then_some(&shared)));
         let mut by_turn: HashMap<&str, (&Handoff, &Standing)> =
             after.iter().map(|&it| (&*new_keys[&it.0.id], it)).collect();
         let alone = |handoff: &Handoff, ids| {
@@ -131,17 +134,29 @@ impl Diff {
     }
 }
 
-/// What a handoff is paired by. An app's arms finish in any order, so there it is the agent and its senders.
-fn turn_keys(line: &DiffSide<'_>, is_by_links: bool) -> HashMap<HandoffId, String> {
+/// What a call that follows no other was told by the user.
+fn opening(handoff: &Handoff) -> Option<u64> {
+    let call = handoff.answer.as_ref().filter(|_| handoff.slot.inputs.is_empty())?;
+    Some(words::hash(Vec::from_iter(call.messages.iter().filter(|it| it.role == Role::User).map(|it| &*it.text))))
+}
+
+/// What a handoff is paired by. An app's arms and conversations finish in any order, so there it is the agent, its senders
+/// and any of the `openings`, which both runs have.
+fn turn_keys(line: &DiffSide<'_>, openings: Option<&HashSet<u64>>) -> HashMap<HandoffId, String> {
     let (mut keys, mut by_turn, mut counts) = (HashMap::<_, String>::new(), HashMap::new(), HashMap::<_, usize>::new());
     for (handoff, _) in line.run.history_of(line.branch) {
         let by_links = || {
             let arrived = if handoff.onward.app { line.run.arrived_as(handoff) } else { handoff };
             let senders = BTreeSet::from_iter(arrived.slot.inputs.iter().filter_map(|id| keys.get(id)));
-            let key = text::fingerprint(&format!("{} {senders:?}", handoff.slot.agent));
+            let opening = opening(handoff).filter(|it| openings.is_some_and(|all| all.contains(it)));
+            let key = text::fingerprint(&format!("{} {senders:?} {opening:?}", handoff.slot.agent));
             format!("{key} {}", counts.entry(key.clone()).and_modify(|count| *count += 1).or_default())
         };
-        let key = if is_by_links { by_turn.entry(&handoff.turn_id).or_insert_with(by_links) } else { &handoff.turn_id };
+        let key = if openings.is_some() {
+            by_turn.entry(&handoff.turn_id).or_insert_with(by_links)
+        } else {
+            &handoff.turn_id
+        };
         keys.insert(handoff.id, key.clone());
     }
     keys

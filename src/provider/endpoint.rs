@@ -102,9 +102,14 @@ impl Endpoint {
             let (config, unchanged) = (Config::get().ok()?, Gateway::default());
             let own = config.providers.get(&endpoint.provider).unwrap_or(&unchanged);
             endpoint.headers = headers(&endpoint.provider, protocol, endpoint.key_env.as_deref(), own);
-            // A gateway's base ends in the version of OpenAI's API, and Google's has its own.
+            // A gateway's base ends in the version of OpenAI's API. Google's has its own, and Anthropic's has none.
             let path = endpoint.base.path().trim_end_matches('/').to_owned();
-            endpoint.base.set_path(path.strip_suffix("/v1").filter(|_| protocol.name() == "gemini").unwrap_or(&path));
+            let bare = path.strip_suffix("/v1").unwrap_or(&path);
+            endpoint.base.set_path(&match (endpoint.protocol.name(), protocol.name()) {
+                (_, "gemini") => bare.to_owned(),
+                ("messages", _) => format!("{bare}/v1"),
+                _ => path,
+            });
             (endpoint.protocol, endpoint.is_protocol_set) = (protocol, true);
         }
         Some(endpoint)

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::exchange::Exchange;
 use super::identity::Identity;
-use crate::capture::carry::RequestEdit;
+use crate::capture::carry::{RequestEdit, Scope};
 use crate::session::{Handoff, Run};
 
 /// Each that has been let through in the conversation of this request.
@@ -28,8 +28,9 @@ impl Exchange {
                     .filter(is_of_its_protocol)
                     .zip(after)
                     .and_then(|(before, after)| RequestEdit::between(self.protocol, &before, &after));
-                match changes.map(|it| it.apply(self.protocol, &request, identity.names.contains(edit.slot.turn_of())))
-                {
+                match changes.map(|it| {
+                    it.apply(self.protocol, &request, Scope::of(identity.names.contains(edit.slot.turn_of())))
+                }) {
                     Some(Ok(made)) if made != request => {
                         self.notes.push(format!("sent with the edit {id}, which sticks"));
                         request = made;
@@ -46,6 +47,6 @@ impl Exchange {
 
     /// The same for an edit that had stuck when a recording was made.
     pub(super) fn with_recorded_edit(&self, own: &Value) -> Option<Value> {
-        self.plan.request_edit.as_ref()?.apply(self.protocol, own, true).ok().filter(|made| made != own)
+        self.plan.request_edit.as_ref()?.apply(self.protocol, own, Scope::ItsAgent).ok().filter(|made| made != own)
     }
 }

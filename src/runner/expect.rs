@@ -93,17 +93,17 @@ pub fn carried_over(
     Ok(carried)
 }
 
-/// The handoff that an id names, or the last of the agent with that name.
-pub fn named(fixture: &Fixture, name: &str) -> Result<HandoffId> {
+/// The handoff of `run`'s fixture that an id names, or the last of the agent with that name. Where one conversation of
+/// several was changed, that is the one that is meant.
+pub fn named(fixture: &Fixture, run: &Run, name: &str) -> Result<HandoffId> {
     let by_id = fixture.handoffs.iter().find(|frozen| name.parse::<HandoffId>().is_ok_and(|id| id == frozen.id));
-    by_id.or_else(|| fixture.handoffs.iter().rfind(|frozen| frozen.from == name)).map(|frozen| frozen.id).ok_or_else(
-        || {
-            let known =
-                text::join(fixture.handoffs.iter().map(|frozen| format!("{} {}", frozen.id, frozen.from)), ", ");
-            Error::new(format!("the fixture has no handoff {name}, and no agent of that name"))
-                .hint(format!("Choose from: {}.", text::excerpt(&known, 400)))
-        },
-    )
+    let is_changed = |id| run.find(id).is_some_and(|(it, _)| it.conversation.as_deref() == run.changed_conversation());
+    let its = || fixture.handoffs.iter().filter(|frozen| frozen.from == name).max_by_key(|it| is_changed(it.id));
+    by_id.or_else(its).map(|frozen| frozen.id).ok_or_else(|| {
+        let known = text::join(fixture.handoffs.iter().map(|frozen| format!("{} {}", frozen.id, frozen.from)), ", ");
+        Error::new(format!("the fixture has no handoff {name}, and no agent of that name"))
+            .hint(format!("Choose from: {}.", text::excerpt(&known, 400)))
+    })
 }
 
 /// Refuses an expression that does not hold for a handoff of `run`.

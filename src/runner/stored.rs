@@ -104,7 +104,7 @@ pub fn save(run: &Run, path: &Path, saving: &Saving, progress: &Progress) -> Res
     }
     let kept = expected.len();
     for (name, source) in &saving.expect {
-        expected.push((expect::named(&fixture, name)?, source.clone()));
+        expected.push((expect::named(&fixture, run, name)?, source.clone()));
     }
     // One that was kept may have masks in it, and is checked by the next test.
     let checked = if fixture.redacted.is_empty() { &expected[..] } else { &expected[kept..] };

@@ -169,6 +169,8 @@ pub struct Branch {
     pub driver: Driver,
     /// Those for the request that it is about to send without the app.
     pub request_edits: Vec<Text>,
+    /// Those for later requests, each with a handoff of that turn.
+    pub later_edits: Vec<(HandoffId, Text)>,
 }
 
 impl Branch {

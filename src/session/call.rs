@@ -142,12 +142,14 @@ pub enum NotCaptured {
     System,
     /// Those that the request offered.
     Tools,
+    /// That of its output, where the request is known to have had one.
+    Schema,
     Reply,
 }
 
 impl NotCaptured {
     pub fn leaves_the_content(parts: &[Self]) -> bool {
-        parts.iter().all(|part| matches!(part, Self::Request | Self::System | Self::Tools))
+        parts.iter().all(|part| !matches!(part, Self::Prompt | Self::Reply))
     }
 
     /// For a part of the request.
@@ -156,7 +158,8 @@ impl NotCaptured {
             Self::Prompt => Some("some or all of the messages"),
             Self::Request => Some("the request as sent"),
             Self::System => Some("the system prompt"),
-            Self::Tools => Some("the tools on offer"),
+            Self::Tools => Some("any tools that were on offer"),
+            Self::Schema => Some("the schema of the output"),
             Self::Reply => None,
         }
     }
@@ -165,7 +168,7 @@ impl NotCaptured {
     pub fn note(self) -> Option<&'static str> {
         match self {
             Self::Prompt => Some("The prompt was not captured, or not all of it."),
-            Self::Request | Self::System | Self::Tools => None,
+            Self::Request | Self::System | Self::Tools | Self::Schema => None,
             Self::Reply => Some("The reply was not captured, or not all of it."),
         }
     }

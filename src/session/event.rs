@@ -89,6 +89,9 @@ pub enum Event {
     /// A change to the request that such a branch is about to send first.
     RequestEdit {
         branch: BranchId,
+        /// Or to a later one, which takes the turn of this handoff.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        of: Option<HandoffId>,
         /// JSON text.
         edit: Text,
     },

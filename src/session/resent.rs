@@ -46,6 +46,25 @@ impl Run {
         self.original_of(handoff).filter(|it| it.branch != BranchId::FIRST).map_or(&[], |it| &it.request_edits)
     }
 
+    /// The current branch's edits of the requests that come after a handoff, sent or not.
+    pub fn request_edits_after(&self, id: HandoffId) -> Vec<(HandoffId, Text)> {
+        let branch = self.branch();
+        let Some(place) = branch.order.iter().position(|it| *it == id) else { return Vec::new() };
+        let turn = |id: &HandoffId| self.handoffs.get(id).map(|it| &*it.turn_id);
+        let is_later = |of: &HandoffId| branch.order.iter().take(place + 1).all(|it| turn(it) != turn(of));
+        let made = self.history().filter(|(_, standing)| !standing.is_replaced());
+        let made = made.flat_map(|(it, _)| self.request_edits_of(it).iter().map(|edit| (it.id, edit.clone())));
+        let awaited = branch.forked.iter().flat_map(|(_, at)| branch.request_edits.iter().map(|it| (*at, it.clone())));
+        let unreached = branch.later_edits.iter().filter(|(of, _)| branch.order.iter().all(|it| turn(it) != turn(of)));
+        made.chain(awaited).chain(unreached.cloned()).filter(|(of, _)| is_later(of)).collect()
+    }
+
+    /// The conversation in which the current branch was started without the app.
+    pub fn changed_conversation(&self) -> Option<&str> {
+        let (_, at) = self.branch().forked.filter(|_| self.driver() == Driver::Resend)?;
+        self.handoffs.get(&at)?.conversation.as_deref()
+    }
+
     /// Events that make a run of its own of the current branch of an app's run or an import.
     pub fn branch_as_events(&self) -> Vec<Event> {
         let (branch, mut prompts) = (BranchId::FIRST, Prompts::default());

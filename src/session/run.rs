@@ -137,7 +137,11 @@ impl Run {
                 let branch = parent.resent(id, order.ok_or_else(|| format!("{id} cannot start at {at}"))?, at);
                 self.branches.all.push(branch);
             }
-            Event::RequestEdit { branch, edit } => self.branch_mut(branch)?.request_edits.push(edit),
+            Event::RequestEdit { branch, of: None, edit } => self.branch_mut(branch)?.request_edits.push(edit),
+            Event::RequestEdit { branch, of: Some(of), edit } => {
+                let of = self.known(of)?.id;
+                self.branch_mut(branch)?.later_edits.push((of, edit));
+            }
             Event::Stick { handoff, sticks: true, .. } => _ = self.sticky.insert(self.known(handoff)?.id),
             Event::Stick { handoff, .. } => _ = self.sticky.remove(&handoff),
             Event::Select { branch } => self.branches.current = self.index_of(branch)?,

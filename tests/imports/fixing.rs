@@ -1,5 +1,7 @@
 //! A call of an import is asked again, and the result is compared and kept.
 
+use serde_json::json;
+
 use super::*;
 
 #[test]
@@ -32,7 +34,8 @@ fn what_a_trace_lacks_is_said_before_the_call_is_sent() {
     let (sandbox, _) = with_samples();
     sandbox.reply(&["Done."]);
     let ran = sandbox.run("fork list-openai.json h2 --model ollama/small").exits(0);
-    let [lacks, asks] = ["the tools on offer", "is asking ollama/small"].map(|words| ran.err.find(words).unwrap());
+    let [lacks, asks] =
+        ["any tools that were on offer", "is asking ollama/small"].map(|words| ran.err.find(words).unwrap());
     assert!(lacks < asks, "{}", ran.err);
 }
 
@@ -85,29 +88,57 @@ fn the_workbench_asks_for_a_model_and_leaves_the_trace_alone() {
     assert!(pty.wrote("To come back: baton open") && sandbox.read("list-openai.json") == before);
 }
 
-#[test]
-fn a_span_is_sent_again_with_its_settings_to_the_server_that_it_names() {
-    let sandbox = Sandbox::new(&["One.", "Two."]);
+/// Writes `t.json`, with one call that went to the sandbox's server.
+fn write_span(sandbox: &Sandbox, own: &[(&str, &str)]) {
     let port = sandbox.server.url().rsplit(':').next().unwrap().to_owned();
-    let parameters =
-        r#"{"temperature": "0.25", "stop": ["END"], "response_format": "<class 'Plan'>", "tool_choice": "required"}"#;
-    let attributes = [
+    let common = [
         ("gen_ai.operation.name", "chat"),
         ("gen_ai.request.model", "small"),
-        ("gen_ai.request.max_tokens", "77"),
         ("gen_ai.input.messages", r#"[{"role": "user", "parts": [{"type": "text", "content": "Count."}]}]"#),
-        ("llm.invocation_parameters", parameters),
         ("server.address", "localhost"),
         ("server.port", &port),
     ];
-    let attributes = attributes.map(|(key, value)| serde_json::json!({"key": key, "value": {"stringValue": value}}));
-    let span =
-        serde_json::json!({"traceId": TRACE_ID, "spanId": "a1".repeat(8), "name": "chat", "attributes": attributes});
-    sandbox.write("t.json", serde_json::json!({"resourceSpans": [{"scopeSpans": [{"spans": [span]}]}]}).to_string());
-    sandbox.run("fork t.json h1").exits(0).prints("One.");
+    let attributes = common.iter().chain(own).map(|(key, value)| json!({"key": key, "value": {"stringValue": value}}));
+    let attributes = Value::from_iter(attributes);
+    let span = json!({"traceId": TRACE_ID, "spanId": "a1".repeat(8), "name": "chat", "attributes": attributes});
+    sandbox.write("t.json", json!({"resourceSpans": [{"scopeSpans": [{"spans": [span]}]}]}).to_string());
+}
+
+#[test]
+fn a_span_is_sent_again_with_its_settings_to_the_server_that_it_names() {
+    let sandbox = Sandbox::new(&["One.", "Two."]);
+    let parameters =
+        r#"{"temperature": "0.25", "stop": ["END"], "response_format": "<class 'Plan'>", "tool_choice": "required"}"#;
+    write_span(&sandbox, &[("gen_ai.request.max_tokens", "77"), ("llm.invocation_parameters", parameters)]);
+    sandbox.run("fork t.json h1").exits(0).prints("One.").reports("the schema of the output");
     sandbox.run("export t.json --format otlp --output again.json").exits(0);
     sandbox.run("fork again.json h1 --model ollama/small").exits(0).prints("Two.");
-    let messages = serde_json::json!([{"role": "user", "content": "Count."}]);
-    let wanted = serde_json::json!({"model": "small", "messages": messages, "temperature": 0.25, "max_tokens": 77, "stop": ["END"]});
+    let messages = json!([{"role": "user", "content": "Count."}]);
+    let wanted =
+        json!({"model": "small", "messages": messages, "temperature": 0.25, "max_tokens": 77, "stop": ["END"]});
     assert_eq!(Vec::from_iter(sandbox.server.requests().into_iter().map(|it| it.body)), [wanted.clone(), wanted]);
+}
+
+#[test]
+fn a_span_of_pydantic_ai_has_its_schema_and_says_that_it_had_no_tools() {
+    let (sandbox, schema) = (Sandbox::new(&["{}"]), json!({"type": "object"}));
+    let parameters = json!({
+        "function_tools": [], "output_tools": [], "allow_text_output": true, "output_mode": "native",
+        "output_object": {"json_schema": schema, "name": "Plan", "strict": true},
+    });
+    write_span(&sandbox, &[("model_request_parameters", &parameters.to_string())]);
+    assert!(!sandbox.run("fork t.json h1").exits(0).err.contains("lacks"));
+    let sent = &sandbox.server.requests()[0].body["response_format"]["json_schema"];
+    assert_eq!(*sent, json!({"name": "Plan", "schema": schema, "strict": true}));
+}
+
+#[test]
+fn a_span_is_sent_in_the_protocol_of_the_provider_at_its_server() {
+    let mut sandbox = Sandbox::new(&[]);
+    let reply = json!({"content": [{"type": "text", "text": "One."}], "stop_reason": "end_turn"});
+    sandbox.server.queue(Reply::raw(200, &reply.to_string()));
+    sandbox.env.retain(|(name, _)| !["OPENAI_BASE_URL", "OLLAMA_HOST", "GOOGLE_GEMINI_BASE_URL"].contains(&&**name));
+    write_span(&sandbox, &[]);
+    sandbox.run("fork t.json h1").exits(0).prints("One.");
+    assert_eq!(sandbox.server.requests()[0].path, "/v1/messages");
 }

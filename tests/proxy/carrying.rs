@@ -274,3 +274,21 @@ fn a_name_that_is_given_later_holds_on_every_branch() {
     assert_eq!(routes(&sandbox.show("s.jsonl"))[1..], ["planner→cook", "cook→shopper", "shopper→"]);
     assert_eq!(agents(&sandbox.show("s.jsonl --branch b1")), "planner cook shopper");
 }
+
+#[test]
+fn an_edit_of_a_later_request_outlasts_one_of_an_earlier() {
+    let sandbox = dinner();
+    sandbox.reply(&["Soup and bread for all six.", NEW_BRIEF, "Green curry, then lime sorbet for all six.", "Limes."]);
+    edit_request(&sandbox, "s.jsonl", "h2", "Write a menu for", "Write a vegan menu for");
+    sandbox.change("r.json", "You are the chef.", "You are the chef. Be brief.");
+    sandbox.run("fork s.jsonl h2 --request r.json").exits(0);
+    edit_request(&sandbox, "s.jsonl", "h1", "planner.", "planner. Pass on every rule.");
+    sandbox.run("fork s.jsonl h1 --request r.json").exits(0).prints("It keeps the edited request of h4.");
+    sandbox.run("resume s.jsonl").exits(0).prints("Limes.");
+    let wanted = [
+        message("system", "You are the chef. Be brief."),
+        message("user", &format!("Write a vegan menu for this brief:\n{NEW_BRIEF}")),
+    ];
+    assert_eq!(sandbox.server.requests()[5].body["messages"], json!(wanted));
+    sandbox.run("save s.jsonl f.json").exits(0).prints("2 edited requests");
+}

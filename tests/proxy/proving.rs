@@ -213,3 +213,43 @@ fn once_the_app_has_ended_the_same_workbench_goes_on_without_it() {
     pty.sees("carries it on, without the app").press(" ").sees("Finished without the app").press("q").exits();
     assert_eq!(sandbox.asked()[2], prompts(KEPT, "")[1]);
 }
+
+/// The planner and the chef, for each of these days in turn.
+fn dinners(days: [&str; 2]) -> Sandbox {
+    let play = Play::new();
+    for day in days {
+        let [wish, brief, menu] =
+            [WISH, BRIEF, MENU].map(|text| format!("{day} only: {}", text.replace("Friday", day)));
+        play.ask(AGENTS[0], &wish, &brief);
+        play.ask(AGENTS[1], &prompts(&brief, "")[1], &menu);
+    }
+    play.end()
+}
+
+#[test]
+fn of_several_conversations_the_changed_one_is_meant() {
+    let sandbox = dinners(["Monday", "Sunday"]);
+    sandbox.reply(&["Soup."]);
+    let note = "Leave out the peanuts, since one guest may not eat them, and keep every course simple and cheap.";
+    sandbox.run(&format!("fork s.jsonl h2 --retry --note '{note}'")).exits(0);
+    assert_eq!(sandbox.run("resume s.jsonl").exits(0).out.trim(), "Soup.");
+    sandbox.run(r#"save s.jsonl f.json --expect "chef='satay' in payload.text""#).exits(2);
+    sandbox.run(r#"save s.jsonl f.json --expect "chef='Soup' in payload.text""#).exits(0).reports("--conversation 1");
+
+    let unfixed = |client: &Client| {
+        let [wish, brief] = [WISH, BRIEF].map(|text| format!("Monday only: {}", text.replace("Friday", "Monday")));
+        client.chat(&request(AGENTS[0], &[message("user", &wish)], &[]));
+        client.chat(&request(AGENTS[1], &[message("user", &prompts(&brief, "")[1])], &[]));
+    };
+    test_with(&sandbox, "", 0, unfixed).exits(1).prints("h5 chef: the request changed").prints("Leave out the peanuts");
+}
+
+#[test]
+fn a_diff_pairs_conversations_by_how_they_open() {
+    let sandbox = dinners(["Monday", "Sunday"]);
+    sandbox.write("other.jsonl", dinners(["Sunday", "Monday"]).read("s.jsonl"));
+    sandbox.run("diff s.jsonl other.jsonl --exit-code").exits(0);
+    sandbox.write("third.jsonl", dinners(["Sunday", "Tuesday"]).read("s.jsonl"));
+    let diff = sandbox.run("diff s.jsonl third.jsonl --exit-code").exits(1).prints("[-Monday-]{+Tuesday+}");
+    assert!(!diff.out.contains("Sunday"), "{}", diff.out);
+}

@@ -45,7 +45,7 @@ fn it_fails_with_a_diff_or_where_a_request_is_missing_or_extra() {
     for (requests, status, words) in [
         (vec![triage(), changed], 400, "h5 billing: the request changed"),
         (vec![triage()], 200, "h5 billing: the app never made this request"),
-        (vec![triage(), second, triage()], 400, "triage made a request after the 2 calls that were recorded"),
+        (vec![triage(), second, triage()], 400, "triage made a request after the recording's 2 calls"),
     ] {
         let (proxy, client) = sandbox.proxy("--replay f.json");
         assert_eq!(requests.iter().map(|request| client.chat(request).status).collect::<Vec<_>>().pop(), Some(status));

@@ -13,7 +13,7 @@ use std::sync::Arc;
 use change::Change;
 use quotes::Quotes;
 use recorded::Recorded;
-pub use request_edit::RequestEdit;
+pub use request_edit::{RequestEdit, Scope};
 pub use route::Departure;
 use serde_json::Value;
 
@@ -49,12 +49,9 @@ impl Step {
     }
 }
 
-fn edited(protocol: &dyn Protocol, request: Value, edit: &Text, is_its_agent: bool) -> Result<Value, String> {
-    RequestEdit::from_json(&edit.spelled_out()).ok_or("the stored edit, which is damaged")?.apply(
-        protocol,
-        &request,
-        is_its_agent,
-    )
+fn edited(protocol: &dyn Protocol, request: Value, edit: &Text, scope: Scope) -> Result<Value, String> {
+    let edit = RequestEdit::from_json(&edit.spelled_out()).ok_or("the stored edit, which is damaged")?;
+    edit.apply(protocol, &request, scope)
 }
 
 /// The call that `handoff` would be asked again with, after these edits of its request.
@@ -64,7 +61,7 @@ pub fn step_again(run: &Run, handoff: &Arc<Handoff>, edits: &[Text]) -> Result<S
     let (protocol, arrived) = (call.outline()?.0, run.arrived_as(handoff));
     let mut request = (!edits.is_empty()).then(|| call.request_of_an_app()).transpose()?;
     for edit in edits {
-        let made = request.map(|request| edited(protocol, request, edit, true)).transpose();
+        let made = request.map(|request| edited(protocol, request, edit, Scope::ItsAgent)).transpose();
         request = made.map_err(|part| Error::new(format!("the edit of {id} does not fit {part}")))?;
     }
     Ok(Step {
@@ -82,6 +79,9 @@ pub fn step_again(run: &Run, handoff: &Arc<Handoff>, edits: &[Text]) -> Result<S
         call,
     })
 }
+
+/// A request, unless no change reaches it, and a person's edit of this very one.
+type Carried = (Option<Value>, Option<RequestEdit>);
 
 /// The current branch beside the first.
 struct Carrier<'a> {
@@ -153,25 +153,27 @@ impl<'a> Carrier<'a> {
             Err(why) => {
                 Next::Stop(Departure { why: format!("{} would be next, but {why}", step.slot.agent), leads_to: None })
             }
-            Ok(request) => Next::Call(Box::new(Step {
+            Ok((request, edit)) => Next::Call(Box::new(Step {
                 slot: Slot::first_attempt(&step.slot.agent, inputs, arrived.slot.position),
                 links: links.collect(),
                 recorded: recorded.clone(),
                 call: call.clone(),
-                edits: Vec::new(),
+                edits: Vec::from_iter(edit.map(|it| it.to_json().into())),
                 request,
             })),
         })
     }
 
-    /// `None` where no change reaches it. The inner error says why it cannot be made.
-    fn request(&self, step: &'a Handoff, call: &'a Call) -> Result<Result<Option<Value>, String>> {
+    /// The inner error says why it cannot be made.
+    fn request(&self, step: &'a Handoff, call: &'a Call) -> Result<Result<Carried, String>> {
         let (run, senders) = (self.recorded.run, self.recorded.senders_of(step));
         let earlier = self.recorded.steps.iter().filter(|it| it.conversation == step.conversation);
         let earlier = Vec::from_iter(earlier.filter_map(|it| Some((*it, *self.made.get(&*it.turn_id)?))));
         let is_new = |old: &Handoff, made: &Handoff| made.id != old.id && !made.is_unchanged;
-        if earlier.iter().all(|(old, made)| !is_new(old, made)) {
-            return Ok(Ok(None));
+        let is_its_turn = |of: &HandoffId| run.handoffs.get(of).is_some_and(|it| it.turn_id == step.turn_id);
+        let own = Vec::from_iter(run.branch().later_edits.iter().filter(|(of, _)| is_its_turn(of)));
+        if own.is_empty() && earlier.iter().all(|(old, made)| !is_new(old, made)) {
+            return Ok(Ok((None, None)));
         } else if call.not_captured.contains(&NotCaptured::Prompt) {
             return Ok(Err("its prompt was not captured".into()));
         }
@@ -191,14 +193,23 @@ impl<'a> Carrier<'a> {
             )));
         }
         let quotes = Quotes { recorded: &self.recorded, receiver: (step, call), changes: changes.iter().collect() };
-        let mut edits =
-            earlier.iter().flat_map(|(old, made)| run.request_edits_of(made).iter().map(move |it| (*old, it)));
-        let new = quotes.replaced(protocol, old.clone()).and_then(|request| {
-            edits.try_fold(request, |request, (of, edit)| {
-                let made = edited(protocol, request, edit, of.slot.agent == step.slot.agent);
-                made.map_err(|part| format!("the edit of the request of {} does not fit {part} there", of.id))
-            })
+        let make = |request, (of, edit, scope): (HandoffId, &Text, Scope)| {
+            edited(protocol, request, edit, scope)
+                .map_err(|part| format!("the edit of the request of {of} does not fit {part} there"))
+        };
+        let edits = earlier.iter().flat_map(|(old, made)| {
+            run.request_edits_of(made).iter().map(|it| (old.id, it, Scope::of(old.slot.agent == step.slot.agent)))
         });
-        Ok(new.map(|new| (new != old).then_some(new)))
+        let carried = |request| edits.clone().try_fold(quotes.replaced(protocol, request)?, make);
+        let with_its_own = |request| own.iter().map(|(of, edit)| (*of, edit, Scope::ItsCall)).try_fold(request, make);
+        Ok(carried(old.clone()).and_then(|plain| {
+            // Its own edit may have been made before any other change reached it, or after.
+            let new = match own.is_empty() {
+                true => None,
+                false => Some(with_its_own(old.clone()).and_then(carried).or_else(|_| with_its_own(plain.clone()))?),
+            };
+            let edit = new.as_ref().and_then(|new| RequestEdit::between(protocol, &plain, new));
+            Ok((Some(new.unwrap_or(plain)).filter(|new| *new != old), edit))
+        }))
     }
 }

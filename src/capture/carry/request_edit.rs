@@ -22,6 +22,21 @@ struct MessageEdit {
     new: Vec<Value>,
 }
 
+/// Whose request an edit is made again in.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Scope {
+    AnotherAgent,
+    ItsAgent,
+    /// That of the same turn, which must take all of it.
+    ItsCall,
+}
+
+impl Scope {
+    pub fn of(is_its_agent: bool) -> Self {
+        if is_its_agent { Self::ItsAgent } else { Self::AnotherAgent }
+    }
+}
+
 /// What a message says. Clients move marks such as `cache_control` from one request to the next.
 fn meaning(item: &Value) -> Message {
     Message { raw: None, ..protocol::message_of(item) }
@@ -79,8 +94,8 @@ impl RequestEdit {
 
     /// A message is changed in any request that has it. Instructions and settings are changed only for the agent whose
     /// request was edited, and an error names those of its that no longer fit.
-    pub fn apply(&self, protocol: &dyn Protocol, request: &Value, is_its_agent: bool) -> Result<Value, String> {
-        let old = conversation(protocol, request);
+    pub fn apply(&self, protocol: &dyn Protocol, request: &Value, scope: Scope) -> Result<Value, String> {
+        let (old, is_its_agent) = (conversation(protocol, request), scope != Scope::AnotherAgent);
         let meanings = Vec::from_iter(old.iter().map(meaning));
         let mut places = Vec::from_iter([Vec::new()].into_iter().chain(old.iter().map(|item| vec![item.clone()])));
         for edit in &self.messages {
@@ -90,19 +105,23 @@ impl RequestEdit {
             }
             let own = meaning(&edit.old);
             let same = (0..old.len()).filter(|index| meanings[*index] == own).nth(edit.repeats);
-            let is_instructions = own.role == Role::System && is_its_agent;
-            let reworded = || meanings.iter().position(|it| it.role == Role::System).filter(|_| is_instructions);
-            let Some(index) = same.or_else(reworded).filter(|_| own.role != Role::System || is_its_agent) else {
-                continue;
-            };
-            let mut new = edit.new.clone();
-            if let Some(first) = new.first_mut() {
-                let moved = FieldEdit { before: edit.old.clone(), after: first.clone() };
-                match moved.apply(old[index].clone(), Overlap::Merge) {
-                    Ok(made) => *first = made,
-                    Err(_) if same.is_none() => return Err("the system prompt".into()),
-                    Err(_) => {}
+            let moved = edit.new.first().map(|first| FieldEdit { before: edit.old.clone(), after: first.clone() });
+            let merged = |index: usize| moved.as_ref()?.apply(old[index].clone(), Overlap::Merge).ok();
+            let mut alike = (0..old.len()).filter(|index| meanings[*index].role == own.role);
+            let index = match (own.role, scope) {
+                (Role::System, Scope::AnotherAgent) => None,
+                (Role::System, _) => same.or_else(|| alike.next()),
+                (_, Scope::ItsCall) => {
+                    Some(same.or_else(|| alike.rfind(|it| merged(*it).is_some())).ok_or("its message")?)
                 }
+                _ => same,
+            };
+            let Some(index) = index else { continue };
+            let mut new = edit.new.clone();
+            match (new.first_mut(), merged(index)) {
+                (Some(first), Some(made)) => *first = made,
+                (Some(_), None) if same.is_none() => return Err("the system prompt".into()),
+                _ => {}
             }
             places[index + 1] = new;
         }
@@ -154,7 +173,7 @@ mod tests {
         #[test]
         fn an_edit_makes_of_its_own_request_exactly_what_was_typed(before in requests(), after in requests()) {
             prop_assume!(before != after);
-            prop_assert_eq!(stored(&Chat, &before, &after).apply(&Chat, &before, true), Ok(after));
+            prop_assert_eq!(stored(&Chat, &before, &after).apply(&Chat, &before, Scope::ItsAgent), Ok(after));
         }
     }
 
@@ -167,9 +186,12 @@ mod tests {
         );
         let later = chat(&["s:It is 9:05. Plan meals for the week.", "ok", "a:Which?", "ok", "a:Soup.", "ok"]);
         let with = |system| Ok(chat(&[system, "ok", "a:Which?", "Lunch", "No nuts.", "a:Soup.", "ok"]));
-        assert_eq!(edit.apply(&Chat, &later, true), with("s:It is 9:05. Plan vegan meals for the week."));
-        assert_eq!(edit.apply(&Chat, &later, false), with("s:It is 9:05. Plan meals for the week."));
-        assert_eq!(edit.apply(&Chat, &chat(&["s:Other words.", "hi"]), true), Err("the system prompt".into()));
+        assert_eq!(edit.apply(&Chat, &later, Scope::ItsAgent), with("s:It is 9:05. Plan vegan meals for the week."));
+        assert_eq!(edit.apply(&Chat, &later, Scope::AnotherAgent), with("s:It is 9:05. Plan meals for the week."));
+        assert_eq!(
+            edit.apply(&Chat, &chat(&["s:Other words.", "hi"]), Scope::ItsAgent),
+            Err("the system prompt".into())
+        );
     }
 
     #[test]
@@ -179,12 +201,12 @@ mod tests {
         let bare = |text: &str| json!({"role": "user", "content": [{"type": "text", "text": text}]});
         let edit = stored(&Messages, &json!({"messages": [marked("Old")]}), &json!({"messages": [marked("New")]}));
         let later = |first| json!({"messages": [bare(first), marked("More")]});
-        assert_eq!(edit.apply(&Messages, &later("Old"), false), Ok(later("New")));
+        assert_eq!(edit.apply(&Messages, &later("Old"), Scope::AnotherAgent), Ok(later("New")));
 
         let edit = stored(&Responses, &json!({"input": "Old"}), &json!({"input": "New"}));
         let later =
             |first: &str| json!({"input": [{"role": "user", "content": first}, {"role": "user", "content": "More"}]});
-        assert_eq!(edit.apply(&Responses, &json!({"input": "Old"}), true), Ok(json!({"input": "New"})));
-        assert_eq!(edit.apply(&Responses, &later("Old"), true), Ok(later("New")));
+        assert_eq!(edit.apply(&Responses, &json!({"input": "Old"}), Scope::ItsAgent), Ok(json!({"input": "New"})));
+        assert_eq!(edit.apply(&Responses, &later("Old"), Scope::ItsAgent), Ok(later("New")));
     }
 }

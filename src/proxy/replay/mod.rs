@@ -248,10 +248,9 @@ impl Recording {
                 self.difference(next, recorded, request, &format!(", or {agent} has made a new one"))
             }
             None => Difference::note(match is_past_the_recording {
-                true => format!(
-                    "{agent} made a request after the {} that were recorded",
-                    text::count(self.entries.len(), "call")
-                ),
+                true => {
+                    format!("{agent} made a request after the recording's {}", text::count(self.entries.len(), "call"))
+                }
                 false => format!("{agent} made a request that is like none that was recorded"),
             }),
             Some((index, recorded)) => self.difference(&self.entries[*index], recorded.clone(), request, ""),
@@ -326,13 +325,22 @@ impl Recording {
     fn nearest(&self, names: &[String], asked: &Value) -> Option<(usize, Value)> {
         let (asked, is_other) = (words_of(asked), |entry: &Entry| !names.contains(&entry.handoff.slot.agent));
         let mut unused = Vec::from_iter(self.entries.iter().enumerate().filter(|(_, it)| it.is_awaited()));
-        unused.sort_by_key(|(_, entry)| is_other(entry));
+        let begun =
+            HashSet::<_>::from_iter(self.entries.iter().filter(|it| it.is_used).map(|it| &it.handoff.conversation));
+        let is_too_soon = |it: &Entry| {
+            !self.run.arrived_as(&it.handoff).slot.inputs.is_empty() && !begun.contains(&it.handoff.conversation)
+        };
+        unused.sort_by_key(|(_, entry)| (is_other(entry), is_too_soon(entry)));
         let compared = unused.into_iter().take(MOST_COMPARED).filter_map(|(index, entry)| {
             let request = self.comparable(&request_for(&self.run, &entry.handoff).ok()?.0);
             let words = words_of(&request);
             let (shared, other) = (words.intersection(&asked).count(), words.symmetric_difference(&asked).count());
             // A reply is never given to a request that has little to do with it.
-            (!is_other(entry) || shared >= other).then_some(((is_other(entry), other), index, request))
+            (!is_other(entry) || shared >= other).then_some((
+                (is_other(entry), is_too_soon(entry), other),
+                index,
+                request,
+            ))
         });
         compared.min_by_key(|(distance, ..)| *distance).map(|(_, index, request)| (index, request))
     }

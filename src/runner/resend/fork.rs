@@ -81,17 +81,20 @@ pub(super) fn edit(run: &Run, rules: &Rules, old: &Handoff, payload: Value, by: 
 }
 
 impl Again {
-    /// The events of a new branch. Its parent is the branch on which the handoff was made.
+    /// The events of a new branch. Its parent is the branch on which the handoff was made. It keeps the current
+    /// branch's edits of later requests.
     pub fn events(self, run: &Run, rules: &Rules, id: HandoffId, model: Option<&str>) -> Result<Vec<Event>> {
         model.map(Endpoint::resolve).transpose()?;
         let (old, branch, mut draft) = (call_for(run, id)?, run.next_branch_id(), Draft::of(run));
         draft.add(vec![Event::Resend { id: branch, parent: old.branch, at: old.id }, Event::Select { branch }])?;
         let replies = model.map(|model| Replies::Model(model.to_owned()));
         draft.add(Vec::from_iter(replies.map(|it| Event::Setup { branch, pipeline: None, replies: Some(it) })))?;
+        let kept = run.request_edits_after(old.id).into_iter();
+        draft.add(kept.map(|(of, edit)| Event::RequestEdit { branch, of: Some(of), edit }).collect())?;
         match self {
             Self::Ask(edits) => {
                 draft.decide(old.id, Action::Rerun, None)?;
-                draft.add(edits.into_iter().map(|edit| Event::RequestEdit { branch, edit }).collect())?;
+                draft.add(edits.into_iter().map(|edit| Event::RequestEdit { branch, of: None, edit }).collect())?;
             }
             Self::Edit(_) if old.id != id => {
                 return Err(

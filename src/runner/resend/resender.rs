@@ -140,7 +140,7 @@ impl Resender {
     /// A request that is about to be sent takes the edit where it stands. Any other gets a new branch.
     pub fn edit_request(&mut self, id: HandoffId, edit: Text) -> Result<()> {
         match Again::is_awaited(self.run(), call_for(self.run(), id)?.id) {
-            true => self.writer.commit(vec![Event::RequestEdit { branch: self.run().branch().id, edit }]),
+            true => self.writer.commit(vec![Event::RequestEdit { branch: self.run().branch().id, of: None, edit }]),
             false => self.fork(id, Again::Ask(vec![edit]), None),
         }
     }
@@ -161,8 +161,8 @@ impl Resender {
 
     async fn carry_on(&mut self, pace: Pace, cancel: impl Future<Output = ()>) -> Result<()> {
         let (cancel, branch, mut may_ask) = (cancel.shared(), self.run().branch().id, pace != Pace::Judges);
-        let start = self.run().branch().forked.and_then(|(_, at)| self.run().handoffs.get(&at));
-        let only = start.filter(|_| matches!(self.asking, Asking::Following)).and_then(|it| it.conversation.clone());
+        let only =
+            self.run().changed_conversation().filter(|_| matches!(self.asking, Asking::Following)).map(String::from);
         while self.run().branch().output.is_none() && self.run().branch().aborted.is_none() {
             let run = self.run();
             let event = match carry::next(run, only.as_deref())? {
@@ -177,7 +177,9 @@ impl Resender {
                     Event::Output { branch, output: Output::Stopped(why) }
                 }
                 Next::End => {
-                    let last = run.last_handoff().and_then(|it| it.value());
+                    let changed = run.changed_conversation();
+                    let last = run.answered_on(run.branch()).rfind(|it| it.conversation.as_deref() == changed);
+                    let last = last.and_then(|it| it.value());
                     Event::Output { branch, output: Output::Value(Exact(last.unwrap_or_default())) }
                 }
                 Next::Call(step) if !self.is_asked(&step) => {

@@ -46,7 +46,9 @@ impl Target {
             (Some(model), _) => Endpoint::resolve(model)?,
             (None, Some(server)) if !named.is_empty() => {
                 let model = stand_in.filter(|_| !is_renamed).unwrap_or(named);
-                let found = Endpoint::at_server(server, model, stand_in.is_none().then_some(protocol));
+                // A trace has only the parts of a request, so their form says nothing of the server's protocol.
+                let is_as_sent = stand_in.is_none() && (call.response.is_some() || protocol.name() != "chat");
+                let found = Endpoint::at_server(server, model, is_as_sent.then_some(protocol));
                 let server = text::excerpt(server, 80);
                 found.ok_or_else(|| {
                     Error::new(format!("{id} went to {server}, and none of your providers is there")).hint(format!(
@@ -55,6 +57,7 @@ impl Target {
                     ))
                 })?
             }
+            (None, Some(_)) => return Err(Error::new(format!("the request of {id} names no model")).hint(NAME_ONE)),
             _ => return Err(Error::new(format!("it is not recorded which server {id} went to")).hint(NAME_ONE)),
         };
         endpoint.require_key()?;

@@ -113,7 +113,10 @@ impl Tree {
         let to_decide =
             branch.open.iter().min_by_key(|id| branch.standing(**id).is_some_and(|it| it.waiting().is_some()));
         let to_decide = to_decide.and_then(|id| self.past.iter().rposition(|row| *row == Row::Handoff(*id)));
-        let last = || self.past.iter().rposition(|row| matches!(row, Row::Handoff(_)));
+        let changed = run.changed_conversation();
+        let is_meant =
+            |id| changed.is_none() || run.handoffs.get(id).is_some_and(|it| it.conversation.as_deref() == changed);
+        let last = || self.past.iter().rposition(|row| matches!(row, Row::Handoff(id) if is_meant(id)));
         let tool = || ahead(&|row| stepped_in.is_some_and(|id| *row == Row::Tool(id)));
         // Of an app's held calls, the one that is being worked on stays selected, as does an edit of it.
         let held = Vec::from_iter(
