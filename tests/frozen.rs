@@ -44,7 +44,7 @@ fn show_log_and_test_say_of_each_file_what_its_release_said() {
     let documents = |text: &str| -> Value {
         serde_json::Deserializer::from_str(text).into_iter::<Value>().map(Result::unwrap).collect()
     };
-    assert_eq!(expected.len(), 38);
+    assert_eq!(expected.len(), 48);
     for (name, then) in &expected {
         let (stem, kind) = name.split_once('.').unwrap();
         let file = format!("{stem}.{}", if stem.ends_with("session") { "jsonl" } else { "json" });
@@ -180,4 +180,14 @@ fn a_fixture_of_format_version_2_keeps_its_masks_and_its_first_edit_and_an_apps_
     });
     assert!(replies[2].contains("https://example.test"));
     proxy.end().exits(0);
+}
+
+#[test]
+fn a_branch_without_the_app_goes_on_with_the_edit_that_it_has_kept() {
+    let sandbox = with_every_frozen_file();
+    let report = sandbox.show("v2-resent-session.jsonl");
+    assert_eq!(report["status"], "paused");
+    sandbox.reply(&["Scripted: soup and a tart, for less than the budget.", "Scripted: leeks."]);
+    sandbox.run("resume v2-resent-session.jsonl").exits(0).prints("Scripted: leeks.");
+    assert!(sandbox.asked()[0].contains("The guest asked"));
 }
