@@ -11,6 +11,7 @@ pub mod json;
 pub mod log;
 pub mod media;
 mod money;
+pub mod named_files;
 pub mod nested;
 pub mod parallel;
 mod progress;

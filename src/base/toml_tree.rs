@@ -31,6 +31,18 @@ impl Mistake {
     }
 }
 
+/// Where `word` stands as a whole.
+fn places<'a>(text: &'a str, word: &'a str) -> impl Iterator<Item = usize> {
+    let in_name = |c: char| c.is_alphanumeric() || c == '_';
+    let whole = move |at: &usize| !text[..*at].ends_with(in_name) && !text[at + word.len()..].starts_with(in_name);
+    text.match_indices(word).map(|(at, _)| at).filter(whole)
+}
+
+/// Where `word` first stands between braces.
+pub fn place_in_code(text: &str, word: &str) -> Option<usize> {
+    places(text, word).find(|at| text[..*at].rfind('{') > text[..*at].rfind('}'))
+}
+
 pub struct Tree<'a> {
     file: &'a str,
     text: &'a str,
@@ -112,14 +124,8 @@ impl<'t> Node<'t> {
     /// Reports a mistake on the line of a long string where `needle` stands.
     pub fn report_near(&self, needle: &str, error: Error) {
         let source = self.source();
-        let in_name = |c: char| c.is_alphanumeric() || c == '_';
-        let whole = |at: &usize| !source[..*at].ends_with(in_name) && !source[at + needle.len()..].starts_with(in_name);
-        let places = || source.match_indices(needle).map(|(at, _)| at).filter(whole);
-        let in_code = |at: &usize| source[..*at].rfind('{') > source[..*at].rfind('}');
-        self.report_at(
-            self.value.span().start + places().find(in_code).or_else(|| places().next()).unwrap_or(0),
-            error,
-        );
+        let place = place_in_code(source, needle).or_else(|| places(source, needle).next());
+        self.report_at(self.value.span().start + place.unwrap_or(0), error);
     }
 
     /// Reports a mistake on the given line, counted from 1, of a string's own text.

@@ -4,12 +4,11 @@ use std::path::Path;
 use std::sync::Arc;
 
 use indicatif::{ProgressBar, ProgressStyle};
-use serde_json::{Map, Value};
 
 use super::{Exit, json_report, output, run};
-use crate::base::{Error, Result, files, json, text};
+use crate::base::{Error, Result, text};
 use crate::inspect::{Measure, Rates};
-use crate::pipeline::{Origin, Pipeline};
+use crate::pipeline::{DataSet, Origin, Pipeline};
 use crate::runner::{Experiment, RunOptions};
 use crate::session::{HandoffId, Run, Status};
 
@@ -22,7 +21,8 @@ pub fn compare(run: &Run, id: Option<HandoffId>, options: RunOptions, as_json: b
 
 pub fn eval(pipeline: &Path, inputs: &Path, options: RunOptions, as_json: bool) -> Result<Exit> {
     let pipeline = Arc::new(Pipeline::load(&Origin::named(pipeline)?)?);
-    let rows = read_rows(inputs, &pipeline)?;
+    let DataSet { rows, warning } = DataSet::read(inputs, &pipeline)?;
+    output::warnings(warning);
     let rates = carry_out(&Experiment::over(pipeline, rows, options)?, as_json)?;
     let any = |status: Status| rates.trials.iter().any(|trial| trial.status == status);
     let finished = rates.trials.iter().filter(|trial| trial.status == Status::Finished);
@@ -33,34 +33,6 @@ pub fn eval(pipeline: &Path, inputs: &Path, options: RunOptions, as_json: bool) 
         true => Exit::Waiting,
         false => Exit::Done,
     })
-}
-
-/// Each row's inputs with its line. All are checked before any is run.
-fn read_rows(path: &Path, pipeline: &Pipeline) -> Result<Vec<(usize, Map<String, Value>)>> {
-    let content = files::read_text(path, files::TYPED_LIMIT)?;
-    let shape = "Write one JSON object a line, with the pipeline's inputs as its keys.";
-    let read = |line: &str| match json::parse(line) {
-        Ok(Value::Object(row)) => pipeline.inputs_from(row).map_err(|error| match &error.hint {
-            Some(hint) if error.message.contains("has no input") => {
-                error.clone().hint(format!("{hint} To keep a column, declare it under [input]."))
-            }
-            _ => error,
-        }),
-        Ok(other) => Err(Error::new(format!("this is {}, not an object", json::kind(&other))).hint(shape)),
-        Err(_) if json::parse(&content).is_ok() => {
-            Err(Error::new("this is one JSON document over several lines").hint(shape))
-        }
-        Err(invalid) => Err(Error::new(format!("this is not valid JSON: {}", invalid.reason)).hint(shape)),
-    };
-    let lines = (1..).zip(content.lines()).filter(|(_, line)| !line.trim().is_empty());
-    let located = |number: usize, error: Error| error.prefixed(&format!("{}:{number}: ", path.display()));
-    let rows: Vec<_> = lines
-        .map(|(number, line)| Ok((number, read(line).map_err(|error| located(number, error))?)))
-        .collect::<Result<_>>()?;
-    if rows.is_empty() {
-        return Err(Error::new(format!("{} has no rows", path.display())).hint(shape));
-    }
-    Ok(rows)
 }
 
 fn carry_out(experiment: &Experiment, as_json: bool) -> Result<Rates> {

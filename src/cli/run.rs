@@ -33,20 +33,6 @@ pub fn read_payload(path: &Path, sender: &Agent) -> Result<Value> {
     Ok(payload)
 }
 
-/// `@FILE` is that file's text, less its last line ends, and `@@` stands for a leading `@`.
-fn read_input((name, value): &(String, String)) -> Result<(String, String)> {
-    let text = match value.strip_prefix('@') {
-        Some(path) if !path.starts_with('@') => {
-            let text = files::read_text(Path::new(path), files::TYPED_LIMIT);
-            let text = text
-                .map_err(|error| Error::new(format!("{error} For text that starts with @, write {name}=@{value}")))?;
-            text.trim_end_matches('\n').to_owned()
-        }
-        escaped => escaped.unwrap_or(value).to_owned(),
-    };
-    Ok((name.clone(), text))
-}
-
 fn breakpoints(breaks: &BreakpointArgs, pipeline: &Pipeline) -> Result<Vec<Breakpoint>> {
     breaks.specs.iter().map(|spec| Breakpoint::parse(spec, Some(pipeline))).collect()
 }
@@ -60,7 +46,7 @@ pub fn start(new: &NewRun) -> Result<Runner> {
     let from = new.from.as_ref().zip(new.payload.as_deref()).map(supplied).transpose()?;
     let mut runner = Runner::start(Launch {
         pipeline,
-        inputs: new.inputs.iter().map(read_input).collect::<Result<_>>()?,
+        inputs: new.inputs.clone(),
         model: new.calls.model.clone(),
         budget: new.calls.budget(),
         session: new.session.clone(),

@@ -32,6 +32,7 @@ impl Engine<'_> {
         let (ends, keys): (Vec<Value>, _) =
             (self.run.endings().iter().filter_map(|end| end.value()).collect(), self.pipeline.memory_keys());
         let scope = (Scope::default()
+            .at(self.run.endings().last().and_then(|end| self.run.time_of(&end.slot)))
             .with("input", &self.input())
             .with("payload", ends.last()?)
             .with("ends", &ends.clone().into()))

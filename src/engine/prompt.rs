@@ -8,7 +8,7 @@ use super::Engine;
 use crate::base::{Error, Result, json, text};
 use crate::expr::{self, Scope};
 use crate::handoff::{Check, Contract, Format, Outcome, section_key};
-use crate::pipeline::{Agent, Kind, Receipt};
+use crate::pipeline::{Agent, Kind, Receipt, Template};
 use crate::session::{Call, Handoff, Message, Origin, Reply, Role, Round, Slot, add_rounds, rounds};
 
 #[derive(Clone, Debug, Default)]
@@ -80,17 +80,17 @@ impl Engine<'_> {
 
     /// The system message and the user's text.
     fn authored(&self, agent: &Agent, slot: &Slot) -> Result<(Message, String)> {
-        let is_printed =
-            [&agent.system, &agent.prompt].into_iter().flatten().any(|template| template.contains("context"));
+        let is_printed = agent.templates().any(|template| template.text.contains("context"));
         let context = if is_printed || agent.prompt.is_none() { self.context(slot) } else { String::new() };
         self.render_templates(agent, self.prompt_scope(agent, slot), context)
     }
 
     pub(super) fn render_templates(&self, agent: &Agent, scope: Scope, context: String) -> Result<(Message, String)> {
         let scope = scope.with("context", &context.as_str().into());
-        let render = |template: &String| {
-            expr::render(template, &scope).map_err(|why| {
-                Error::new(format!("the prompt of {} cannot be written: {why}", agent.name))
+        let render = |template: &Template| {
+            expr::render(&template.text, &scope).map_err(|why| {
+                let place = template.place_of(&why).map(|place| format!("{place}: ")).unwrap_or_default();
+                Error::new(format!("the prompt of {} cannot be written: {place}{why}", agent.name))
                     .hint("Edit the payload that it receives, or give the template a `| default(…)` and reload it.")
             })
         };

@@ -166,10 +166,14 @@ impl Routing {
 }
 
 /// How a run with these inputs begins.
-pub fn start(pipeline: &Pipeline, input: Map<String, Value>) -> Result<Start> {
+pub fn start(pipeline: &Pipeline, input: Map<String, Value>, time: Option<&str>) -> Result<Start> {
     let payload = Value::Object(input.clone());
-    let routed =
-        RouteInput { scope: Scope::for_checks().with("input", &payload), sender: None, payload: &payload, item: None };
+    let routed = RouteInput {
+        scope: Scope::for_checks().at(time).with("input", &payload),
+        sender: None,
+        payload: &payload,
+        item: None,
+    };
     let routing = Routing::of(&pipeline.start, &routed)
         .map_err(|why| Error::new(format!("the run cannot start: {why}")).hint("Check the inputs against `start`."))?;
     let (to, onward) = routing.finish(pipeline);

@@ -103,6 +103,7 @@ impl Engine<'_> {
         let receivers =
             receivers.map(|it| json!({"name": it.name, "description": it.description.as_deref().unwrap_or_default()}));
         empty
+            .at(self.run.time_of(slot))
             .with("received", &self.received(slot).unwrap_or_default())
             .with("input", &self.input())
             .with("step", &self.run.step(slot).into())

@@ -1,7 +1,9 @@
 //! Jinja templates and expressions over JSON.
 
 mod expression;
+mod includes;
 mod names;
+mod now;
 mod run;
 mod tokens;
 mod types;
@@ -10,9 +12,11 @@ mod values;
 use std::sync::LazyLock;
 
 pub use expression::Expression;
+pub use includes::{includes, with_included};
 use minijinja::value::ValueKind;
 use minijinja::{AutoEscape, Environment, ErrorKind, State, UndefinedBehavior, Value};
 pub use names::{Kind, variables};
+pub use now::{TIME_FORMAT, may_use_now};
 pub use tokens::count_tokens;
 use tokens::token_counts_in;
 pub use values::Scope;
@@ -34,6 +38,7 @@ static JINJA: LazyLock<Environment<'static>> = LazyLock::new(|| {
     jinja.add_filter("join", values::join);
     jinja.add_filter("update", values::update);
     jinja.add_function("tokens", tokens::tokens);
+    jinja.add_function("now", now::now);
     types::install(&mut jinja);
     jinja
 });
@@ -81,6 +86,11 @@ pub fn value(expression: &str, scope: &Scope) -> Result<Option<serde_json::Value
 }
 
 impl Scope {
+    /// For `now()`.
+    pub fn at(self, time: Option<&str>) -> Self {
+        self.with(now::TIME, &time.into())
+    }
+
     /// Whether a dotted path leads to nothing.
     pub fn lacks(&self, path: &str) -> bool {
         !matches!(value(path, self), Ok(Some(_)))

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::{Arguments, Route, Tools};
+use super::{Arguments, Route, Template, Tools};
 use crate::expr::Expression;
 use crate::handoff::Contract;
 use crate::protocol::Effort;
@@ -26,8 +26,8 @@ pub struct Agent {
     pub timeout: Duration,
     /// Whether a request that was answered before is answered from the cache.
     pub cache: bool,
-    pub system: Option<String>,
-    pub prompt: Option<String>,
+    pub system: Option<Template>,
+    pub prompt: Option<Template>,
     pub tools: Tools,
     pub context: Context,
     /// How many of its own earlier turns it is shown.
@@ -124,6 +124,10 @@ impl Agent {
     pub fn introduction(&self) -> String {
         let about = self.description.as_ref().map(|it| format!(" ({})", it.trim_end_matches('.')));
         format!("{}{}", self.name, about.unwrap_or_default())
+    }
+
+    pub fn templates(&self) -> impl Iterator<Item = &Template> {
+        self.system.iter().chain(&self.prompt)
     }
 
     pub fn calls_a_model(&self) -> bool {

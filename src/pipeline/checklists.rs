@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::contracts::{self, Contracts};
-use super::schemas::Files;
+use super::source::Files;
 use super::{Origin, Source};
 use crate::base::toml_tree::{Node, Tree};
 use crate::base::{Error, Result, files};
@@ -34,7 +34,7 @@ impl Checklists {
     /// As they would be if the file had this text.
     pub fn of_text(path: &Path, text: &str) -> Result<Self> {
         let origin = Origin::Path(path.to_owned());
-        let beside = |name: &str| files::read_text(&origin.beside(name)?, files::TYPED_LIMIT);
+        let beside = |name: &str| origin.read_beside(name);
         let mut checklists = Self::read(&origin, text, &beside)?;
         checklists.source.iter_mut().for_each(|source| source.origin = Origin::Path(files::absolute(path)));
         Ok(checklists)

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::read_values::{model, required};
-use super::schemas::{self, Files};
+use super::schemas;
+use super::source::Files;
 use crate::base::toml_tree::Node;
 use crate::base::{Error, json, text};
 use crate::expr::Expression;

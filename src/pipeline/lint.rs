@@ -2,6 +2,7 @@
 
 use super::contracts::{Contracts, UNCHANGED};
 use super::route::{EXPRESSIONS, TEMPLATES};
+use super::template::{Part, Template};
 use super::visible_fields::VisibleFields;
 use super::{Agent, Mode, Pipeline, Route, tools};
 use crate::base::toml_tree::Node;
@@ -60,17 +61,19 @@ pub fn check(root: Node<'_>, pipeline: &Pipeline, contracts: &Contracts, sound: 
 }
 
 fn check_agent(node: Node<'_>, agent: &Agent, visible: &VisibleFields<'_>) {
-    let templates = node.get_each(&["system", "prompt"]);
-    for &template in &templates {
-        visible.and("context").check_code(template, Kind::Template);
-        check_braces(template);
+    for (key, template) in [("system", &agent.system), ("prompt", &agent.prompt)] {
+        if let Some((setting, template)) = Template::setting(node, key).zip(template.as_ref()) {
+            visible.and("context").check_template(setting, template);
+            template.parts.iter().for_each(|part| check_braces(setting, part));
+        }
     }
-    let prints_context = templates.iter().any(|it| {
-        expr::variables(it.as_str().unwrap_or_default(), Kind::Template)
-            .map_or(true, |paths| paths.iter().any(|path| path == "context"))
+    let prints_context = agent.templates().any(|it| {
+        expr::variables(&it.text, Kind::Template).map_or(true, |paths| paths.iter().any(|path| path == "context"))
     });
     let has_context = agent.context.mode != Mode::Payload || agent.context.budget.is_some();
-    if let Some(prompt) = node.get("prompt").filter(|_| has_context && !prints_context) {
+    if let Some(prompt) =
+        Template::setting(node, "prompt").filter(|_| agent.prompt.is_some() && has_context && !prints_context)
+    {
         let hint = "Print it with {{ context }}.";
         prompt.report_with_hint("this prompt leaves out the context that is prepared for it", hint);
     }
@@ -153,8 +156,8 @@ fn check_joins(node: Node<'_>, route: &Route, pipeline: &Pipeline) {
 }
 
 /// `{input.topic}` is valid Jinja, and reaches the model as it stands.
-fn check_braces(template: Node<'_>) {
-    let source = template.as_str().unwrap_or_default();
+fn check_braces(setting: Node<'_>, part: &Part) {
+    let source = &part.text;
     for (at, _) in source.match_indices('{').filter(|(at, _)| !source[..*at].ends_with('{')) {
         let rest = source[at + 1..].trim_start_matches(' ');
         let (path, after) =
@@ -164,7 +167,7 @@ fn check_braces(template: Node<'_>) {
         {
             let error =
                 Error::new(format!("`{{{path}}}` would be sent as it stands")).hint(format!("Write {{{{ {path} }}}}."));
-            template.report_on_line(text::line_of(source, at), error);
+            part.report(setting, text::line_of(source, at), error);
         }
     }
 }

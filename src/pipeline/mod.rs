@@ -5,6 +5,7 @@ mod agent;
 pub mod builtin;
 mod checklists;
 mod contracts;
+mod data_set;
 mod graph;
 mod helpers;
 mod inputs;
@@ -15,6 +16,7 @@ mod read_values;
 pub mod route;
 mod schemas;
 mod source;
+mod template;
 mod tools;
 mod visible_fields;
 
@@ -22,10 +24,12 @@ use std::collections::HashMap;
 
 pub use agent::{Agent, Context, HelperStep, Kind, MemoryWrite, Mode};
 pub use checklists::{Checklists, Entry};
+pub use data_set::DataSet;
 pub use route::Route;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 pub use source::{Origin, Source};
+pub use template::Template;
 pub use tools::{Arguments, Receipt, Tool, Tools};
 
 use crate::base::{Error, Money, Result, text};
@@ -61,6 +65,8 @@ pub struct Pipeline {
     pub helpers: Vec<Agent>,
     /// Where each of `agents` is, by name.
     pub places: HashMap<String, usize>,
+    /// Whether the time of each turn is to be recorded, for `now()`.
+    pub uses_the_time: bool,
 }
 
 /// The most that a run may use, over all of its branches.

@@ -8,11 +8,11 @@ use serde_json::json;
 
 use super::read_agent::Reader;
 use super::read_values::model;
-use super::schemas::Files;
+use super::source::Files;
 use super::{Agent, Budget, Origin, Pipeline, Route, Source, builtin, contracts, helpers, lint};
 use crate::base::toml_tree::Tree;
 use crate::base::{Money, Result, files};
-use crate::expr::Expression;
+use crate::expr::{self, Expression};
 use crate::handoff::Contract;
 
 const DEFAULT_STEPS: u32 = 25;
@@ -20,11 +20,19 @@ const DEFAULT_PARALLEL: u32 = 4;
 
 impl Pipeline {
     pub fn load(origin: &Origin) -> Result<Self> {
+        Self::load_noting(origin, &|_| ())
+    }
+
+    /// `note` is told of each file that the pipeline names, also where that is missing or has a mistake.
+    pub fn load_noting(origin: &Origin, note: &dyn Fn(&str)) -> Result<Self> {
         let text = match origin {
             Origin::Path(path) => files::read_text(path, files::TYPED_LIMIT)?,
             Origin::Builtin(name) => builtin::find(name)?.text.to_owned(),
         };
-        let mut pipeline = read(origin, &text, &|name| files::read_text(&origin.beside(name)?, files::TYPED_LIMIT))?;
+        let mut pipeline = read(origin, &text, &|name| {
+            note(name);
+            origin.read_beside(name)
+        })?;
         if let Origin::Path(path) = &mut pipeline.source.origin {
             *path = files::absolute(files::folder_of(path)).join(path.file_name().unwrap_or_default());
         }
@@ -70,7 +78,7 @@ fn read(origin: &Origin, text: &str, read_file: &dyn Fn(&str) -> Result<String>)
         shared_model: root.get("model").and_then(model),
         sound: Cell::new(true),
     };
-    let agents: Vec<Agent> = nodes.iter().map(|&node| reader.agent(node)).collect();
+    let agents: Vec<Agent> = nodes.iter().map(|&node| reader.agent(node, &mut files)).collect();
     let start = root.get("start").and_then(|start| reader.route(start, &[]));
     let start = start.unwrap_or_else(|| Route::To(names.first().copied().unwrap_or_default().to_owned()));
     let summary_models: Vec<Option<&str>> =
@@ -83,6 +91,7 @@ fn read(origin: &Origin, text: &str, read_file: &dyn Fn(&str) -> Result<String>)
     let limit = |key: &str| limits?.get(key);
     let once_each = agents.iter().fold(0_u32, |sum, agent| sum.saturating_add(agent.retries).saturating_add(1));
     let values = |key: &str| root.table(key).iter().map(|entry| (entry.key.to_owned(), entry.json())).collect();
+    let uses_the_time = files.kept.values().map(String::as_str).chain([text]).any(expr::may_use_now);
     let pipeline = Pipeline {
         name: root.text("name").map_or_else(|| origin.stem(), String::from),
         description: root.text("description").map(String::from),
@@ -101,6 +110,7 @@ fn read(origin: &Origin, text: &str, read_file: &dyn Fn(&str) -> Result<String>)
         stop_on_repeat: limit("stop_on_repeat").and_then(|flag| flag.boolean()).unwrap_or(true),
         helpers: helpers::helpers(&agents, &start, &summary_models, reader.shared_model)?,
         places: agents.iter().enumerate().map(|(place, agent)| (agent.name.clone(), place)).collect(),
+        uses_the_time,
         start,
         agents,
         source: Source { origin: origin.clone(), text: text.to_owned(), files: files.kept },

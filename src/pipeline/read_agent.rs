@@ -7,9 +7,10 @@ use std::time::Duration;
 use super::contracts::Contracts;
 use super::read_values::{expressions, model, required, timeout};
 use super::route::{END, HUMAN, SENDER};
-use super::{Agent, Arguments, Context, Kind, MemoryWrite, Mode, Route, Tools};
+use super::source::Files;
+use super::{Agent, Arguments, Context, Kind, MemoryWrite, Mode, Route, Template, Tools};
 use crate::base::toml_tree::Node;
-use crate::base::{Error, text};
+use crate::base::{Error, json, text};
 use crate::expr::Expression;
 use crate::handoff::Contract;
 use crate::protocol::Effort;
@@ -18,12 +19,14 @@ use crate::protocol::Effort;
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
 /// Words that routes use.
 const RESERVED: [&str; 3] = [END, HUMAN, SENDER];
-const OF_A_MODEL: [&str; 18] = [
+const OF_A_MODEL: [&str; 20] = [
     "tools",
     "max_tool_calls",
     "receipt",
     "system",
+    "system_file",
     "prompt",
+    "prompt_file",
     "retries",
     "model",
     "fallback",
@@ -95,7 +98,7 @@ impl Reader<'_> {
         self.known(name.and_then(|name| self.contracts.get(name)?.clone()))
     }
 
-    pub fn agent(&self, node: Node<'_>) -> Agent {
+    pub fn agent(&self, node: Node<'_>, files: &mut Files<'_>) -> Agent {
         node.allow(&[&OF_ANY_AGENT[..], &OF_A_MODEL].concat());
         if RESERVED.contains(&node.key) || node.key.is_empty() || node.key.contains(text::is_hidden) {
             let hint = format!("Use visible text other than {}.", RESERVED.join(", "));
@@ -107,6 +110,10 @@ impl Reader<'_> {
         let reads: Vec<String> = list("reads").iter().filter_map(Node::string).map(String::from).collect();
         let writes = |key, append| node.table(key).into_iter().filter_map(move |entry| writing(entry, append));
         let own_model = node.get("model").and_then(model);
+        let [system, prompt] = ["system", "prompt"].map(|key| Template::read(node, key, files));
+        let mut definition = node.json();
+        let texts = [&system, &prompt].map(|template| template.as_ref().map(|it| it.text.as_str()));
+        json::extend(&mut definition, serde_json::json!({"texts": texts}));
         Agent {
             name: node.key.to_owned(),
             description: node.text("description").map(String::from),
@@ -117,8 +124,8 @@ impl Reader<'_> {
             max_tokens: node.get("max_tokens").and_then(|cap| cap.whole(1)),
             timeout: node.get("timeout").and_then(timeout).unwrap_or(DEFAULT_TIMEOUT),
             cache: node.flag("cache").unwrap_or(false),
-            system: node.text("system").map(String::from),
-            prompt: node.text("prompt").map(String::from),
+            system,
+            prompt,
             context: context(node, &reads),
             remember: node.get("remember").and_then(turns).unwrap_or(0),
             contract: node.get("contract").and_then(|name| self.contract(name)).unwrap_or_else(|| implied.clone()),
@@ -134,7 +141,7 @@ impl Reader<'_> {
             reads,
             kind,
             tools: Tools::read(node),
-            definition: node.json(),
+            definition,
         }
     }
 }

@@ -1,12 +1,10 @@
 //! Reads a contract's schema, inline or from a file, and finds the slips that JSON Schema itself ignores.
 
-use std::collections::BTreeMap;
-
 use serde_json::Value;
 
-use super::Origin;
+use super::source::Files;
 use crate::base::toml_tree::{Mistake, Node};
-use crate::base::{Error, Result, json, text};
+use crate::base::{Error, json, text};
 use crate::handoff::Schema;
 
 const TYPES: [&str; 7] = ["object", "array", "string", "number", "integer", "boolean", "null"];
@@ -18,13 +16,6 @@ const OTHER_KEYWORDS: &str = "type required enum const format pattern minimum ma
     dependentRequired dependencies title description default examples example deprecated readOnly writeOnly \
     contentEncoding contentMediaType $schema $id id $ref $anchor $comment";
 
-/// Reads the files that a pipeline names, and keeps their text for the session.
-pub struct Files<'a> {
-    pub origin: &'a Origin,
-    pub read: &'a dyn Fn(&str) -> Result<String>,
-    pub kept: BTreeMap<String, String>,
-}
-
 /// A mistake, and the pointer to where it is in the schema.
 type Fault = (String, Error);
 
@@ -33,9 +24,7 @@ pub fn read(node: Node<'_>, files: &mut Files<'_>) -> Option<Schema> {
         let place = |pointer: &str| json::keys(pointer).iter().fold(node, |node, key| node.get(key).unwrap_or(node));
         return compile(node.json(), |(pointer, error)| place(&pointer).report(error));
     };
-    let text = (files.read)(name).map_err(|error| node.report(error)).ok()?;
-    files.kept.insert(name.to_owned(), text.clone());
-    let label = files.origin.beside(name).map_or_else(|_| name.to_owned(), |path| path.display().to_string());
+    let (text, label) = (files.text(name).map_err(|error| node.report(error)).ok()?, files.label(name));
     let report = |offset: usize, error: Error| node.note(|| Mistake::new(&label, &text, offset, error));
     let source = json::parse(&text)
         .map_err(|invalid| {

@@ -1,12 +1,12 @@
 //! Where a pipeline's text comes from: the binary, a file, or the copy that a session keeps.
 
 use std::collections::BTreeMap;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
 use super::builtin;
-use crate::base::{Error, Result, files, text};
+use crate::base::{Error, Result, files, named_files, text};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -20,7 +20,7 @@ pub enum Origin {
 pub struct Source {
     pub origin: Origin,
     pub text: String,
-    /// The schema files, by the names that the pipeline uses for them.
+    /// Its schemas and prompts, by the names that the pipeline uses for them.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub files: BTreeMap<String, String>,
 }
@@ -78,15 +78,43 @@ impl Origin {
         }
     }
 
-    /// The path of a file that the pipeline names. It must lie in the pipeline's folder or below, so
-    /// that a stranger's pipeline cannot put any file on this machine into a prompt.
-    pub fn beside(&self, name: &str) -> Result<PathBuf> {
-        let inside = Path::new(name).components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
+    /// Where a file that the pipeline names would be, for messages. Only [`Self::allowed`] gives one to read.
+    pub fn beside(&self, name: &str) -> PathBuf {
         match self {
-            Self::Path(path) if inside => Ok(path.with_file_name(name)),
-            _ => Err(Error::new(format!("`{name}` is outside the pipeline's folder"))
-                .hint("Put the file beside the pipeline or in a folder below it.")),
+            Self::Path(path) => path.with_file_name(name),
+            Self::Builtin(_) => name.into(),
         }
+    }
+
+    /// See [`named_files::allowed`].
+    pub fn allowed(&self, name: &str) -> Result<PathBuf> {
+        match self {
+            Self::Path(path) => named_files::allowed(&self.beside(name), path),
+            Self::Builtin(_) => Err(Error::new(format!("a built-in has no file `{name}`"))),
+        }
+    }
+
+    pub(super) fn read_beside(&self, name: &str) -> Result<String> {
+        files::read_text(&self.allowed(name)?, files::TYPED_LIMIT)
+    }
+}
+
+/// Reads the files that a pipeline names, and keeps their text for the session.
+pub struct Files<'a> {
+    pub origin: &'a Origin,
+    pub read: &'a dyn Fn(&str) -> Result<String>,
+    pub kept: BTreeMap<String, String>,
+}
+
+impl Files<'_> {
+    pub fn text(&mut self, name: &str) -> Result<String> {
+        let text = self.kept.get(name).cloned().map_or_else(|| (self.read)(name), Ok)?;
+        self.kept.insert(name.to_owned(), text.clone());
+        Ok(text)
+    }
+
+    pub fn label(&self, name: &str) -> String {
+        self.origin.beside(name).display().to_string()
     }
 }
 

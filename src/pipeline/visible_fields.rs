@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::route::SENDER;
-use super::{Agent, Pipeline, Route};
+use super::{Agent, Pipeline, Route, Template};
 use crate::base::toml_tree::Node;
 use crate::base::{Error, Result, text};
 use crate::expr::{self, Expression, Kind};
@@ -105,6 +105,24 @@ impl<'a> VisibleFields<'a> {
         }
     }
 
+    /// A mistake is reported in the file that has it.
+    pub fn check_template(&self, node: Node<'_>, template: &Template) {
+        let faults =
+            template.parts.iter().filter_map(|it| Some((it, expr::variables(&it.alone(), Kind::Template).err()?)));
+        if faults.map(|(part, fault)| part.report(node, fault.line, fault.error)).count() > 0 {
+            return;
+        }
+        let paths = expr::variables(&template.text, Kind::Template).map_err(|fault| node.report(fault.error));
+        for path in paths.unwrap_or_default() {
+            let keys: Vec<String> = path.split('.').map(String::from).collect();
+            let Some((word, error)) = self.fault(&keys) else { continue };
+            match template.find(&path).or_else(|| template.find(word)).filter(|(part, _)| part.file.is_some()) {
+                Some((part, line)) => part.report(node, line, error),
+                None => node.report_near(word, error),
+            }
+        }
+    }
+
     pub fn check_path(&self, node: Node<'_>, path: &str) {
         let keys: Vec<String> = path.split('.').map(String::from).collect();
         if let Some((word, error)) = self.fault(&keys) {
@@ -181,7 +199,10 @@ impl<'a> VisibleFields<'a> {
         match owners.into_iter().find(|(_, has_it)| *has_it) {
             Some((owner, _)) => format!("Did you mean `{owner}.{name}`?"),
             None if name == "len" => "Write `VALUE | length`.".into(),
-            None => text::suggest(name, VARIABLES.into_iter().chain(["tokens"]).chain(self.payload.map(|_| "payload"))),
+            None => text::suggest(
+                name,
+                VARIABLES.into_iter().chain(["tokens", "now"]).chain(self.payload.map(|_| "payload")),
+            ),
         }
     }
 }

@@ -132,6 +132,8 @@ impl Runner {
             return self.take_action(advancing, action);
         }
         self.read_store(advancing.pipeline, &slot)?;
+        let times = self.writer.run.missing_times(advancing.pipeline, Some(&slot));
+        times.into_iter().try_for_each(|event| self.writer.stage(event))?;
         let (engine, replies) =
             (Engine { run: &self.writer.run, pipeline: advancing.pipeline }, self.writer.run.replies());
         let action = match engine.request(slot) {

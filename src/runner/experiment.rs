@@ -21,7 +21,7 @@ use crate::handoff::Check;
 use crate::inspect::{Measure, Rates, Side, Trial};
 use crate::ops::{Drive, Pace};
 use crate::pipeline::{Agent, Budget, Pipeline};
-use crate::session::{Event, HandoffId, Log, Replies, Run, Status, Totals, catalog};
+use crate::session::{Event, HandoffId, Log, Replies, Run, Status, Totals, catalog, read_the_clock};
 
 /// If this many runs fail before any gets a reply, the rest would too.
 const HOPELESS: usize = 3;
@@ -81,9 +81,12 @@ impl Experiment {
         let replies = options.model.clone().map_or(Replies::Pipeline, Replies::Model);
         let side = Side { name: "passed".into(), about: replies.describe(Some(&pipeline)) };
         let begin = |(line, input)| {
-            let start = engine::start(&pipeline, input).map_err(|error| error.prefixed(&format!("line {line}: ")))?;
-            let opening =
+            let time = read_the_clock(&pipeline);
+            let start = engine::start(&pipeline, input, time.as_deref())
+                .map_err(|error| error.prefixed(&format!("line {line}: ")))?;
+            let mut opening =
                 vec![Event::Start(start), Event::Pipeline(pipeline.source.clone()), Event::Replies(replies.clone())];
+            opening.extend(time.map(Event::time_of_the_run));
             Ok(StartingPoint {
                 side: 0,
                 name: format!("line-{line}"),

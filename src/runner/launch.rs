@@ -12,7 +12,7 @@ use crate::base::{Error, Result, text};
 use crate::engine::{self, Engine};
 use crate::ops::{Writer, operator};
 use crate::pipeline::{Budget, Origin, Pipeline, builtin};
-use crate::session::{Event, FileKind, Fixture, Log, Replies, Run, Start, catalog};
+use crate::session::{Event, FileKind, Fixture, Log, Replies, Run, Start, catalog, read_the_clock};
 use crate::store::Store;
 
 /// What a new run is made from.
@@ -37,14 +37,14 @@ pub fn answers_from_recording(pipeline: &Pipeline) -> bool {
 fn recording_of(pipeline: &Pipeline) -> Result<Fixture> {
     match (&pipeline.source.origin, &pipeline.recording) {
         (Origin::Builtin(name), _) => Fixture::parse(builtin::find(name)?.recording, name),
-        (origin, name) => Fixture::read(&origin.beside(name.as_deref().unwrap_or_default())?),
+        (origin, name) => Fixture::read(&origin.allowed(name.as_deref().unwrap_or_default())?),
     }
 }
 
 impl Runner {
     pub fn start(launch: Launch) -> Result<Self> {
         let Launch { pipeline, inputs, model, budget, session, memory, from } = launch;
-        let mut input = pipeline.inputs(&inputs)?;
+        let (mut input, mut time, mut times) = (pipeline.inputs(&inputs)?, read_the_clock(&pipeline), Vec::new());
         let replies = match model {
             Some(model) => Replies::Model(model),
             None if answers_from_recording(&pipeline) => {
@@ -56,13 +56,16 @@ impl Runner {
                         .hint(CHOOSE_A_MODEL));
                 }
                 input.extend(fixture.input.clone());
-                Replies::Recording(fixture.run()?.recording())
+                let recorded = fixture.run()?;
+                time = fixture.time.or(time);
+                times.extend(recorded.times.clone().into_iter().filter(|(turn, _)| !turn.is_empty()));
+                Replies::Recording(recorded.recording())
             }
             None => Replies::Pipeline,
         };
         let mut start = match from {
             Some(_) => Start { name: pipeline.name.clone(), input, ..Start::default() },
-            None => engine::start(&pipeline, input)?,
+            None => engine::start(&pipeline, input, time.as_deref())?,
         };
         let mut store = memory.as_deref().map(Store::open).transpose()?;
         if let Some(store) = &mut store {
@@ -76,6 +79,8 @@ impl Runner {
             start.writer = Some(text::fingerprint(&format!("{} {}", Timestamp::now(), std::process::id())));
         }
         let mut opening = vec![Event::Start(start), Event::Pipeline(pipeline.source.clone()), Event::Replies(replies)];
+        opening.extend(time.map(Event::time_of_the_run));
+        opening.extend(times.into_iter().map(|(turn, time)| Event::Time { turn, time }));
         opening.extend((budget != Budget::default()).then_some(Event::Budget(budget)));
         let log = Log::new(session.clone().map_or_else(|| catalog::new_path(&pipeline.name), Ok)?)?;
         let mut runner = Self::begin(opening, pipeline.clone(), log)?;

@@ -96,6 +96,7 @@ impl Draft {
             if !self.run.pipelines.contains(&new.source) {
                 self.add(vec![Event::Pipeline(new.source.clone())])?;
             }
+            self.add(self.run.missing_times(new, None))?;
             version = self.run.pipelines.iter().position(|known| *known == new.source).map(|index| index + 1);
         }
         if version.is_some() || replies.is_some() {

@@ -164,6 +164,7 @@ impl<'a> ReplayInProgress<'a> {
                 }
             };
             self.replayer.repeat_read(&slot)?;
+            self.replayer.repeat_time(&slot)?;
             let (engine, was_left) = (self.replayer.engine(), self.replayer.was_left_at(&slot));
             let stopped = self.replayer.stop_at(&slot);
             match stopped.map_or_else(|| engine.request(slot.clone()), |stop| Request::Stop(slot.clone(), stop.clone()))

@@ -11,7 +11,7 @@ use crate::ops::Writer;
 use crate::pipeline::Pipeline;
 use crate::session::{
     Action, Counterparts, Decision, Event, Fixture, Handoff, HandoffEvent, HandoffId, Message, Origin, Replies, Run,
-    Slot, Start, Stop,
+    Slot, Start, Stop, read_the_clock,
 };
 
 pub struct Replayer<'a> {
@@ -82,13 +82,15 @@ impl<'a> Replayer<'a> {
         };
         let mut input = pipeline.input.clone();
         input.extend(fixture.input.clone());
+        let time = fixture.time.clone().or_else(|| read_the_clock(pipeline));
         let start = match supplied {
             Some(_) => Start { name: pipeline.name.clone(), input, ..Start::default() },
-            None => engine::start(pipeline, input)?,
+            None => engine::start(pipeline, input, time.as_deref())?,
         };
         this.apply(Event::Start(Start { memory: fixture.memory.clone(), ..start }))?;
         this.apply(Event::Pipeline(pipeline.source.clone()))?;
         this.apply(Event::Replies(replies))?;
+        time.map(|time| this.apply(Event::time_of_the_run(time))).transpose()?;
         if let Some(stored) = supplied {
             this.counterparts.set(&stored.turn_id, &stored.turn_id);
             this.add(this.retype(stored, stored.slot.clone())?, supplied)?;
@@ -167,6 +169,17 @@ impl<'a> Replayer<'a> {
             first_edit: stored.first_edit.clone(),
             ..self.engine().judge_typed(slot, stored.id, payload, by)?
         })
+    }
+
+    /// Gives a turn the time that the stored one had.
+    pub fn repeat_time(&mut self, slot: &Slot) -> Result<()> {
+        let (run, times) = (&self.writer.run, &self.old.times);
+        let Some(turn) = (!times.is_empty()).then(|| run.turn_id(slot)).filter(|it| !run.times.contains_key(it)) else {
+            return Ok(());
+        };
+        let paired = || self.counterparts.old_turn(&turn).or_else(|| self.counterparts.in_its_place(run, slot, None));
+        let time = times.get(&turn).or_else(|| times.get(paired()?)).cloned();
+        time.map_or(Ok(()), |time| self.apply(Event::Time { turn, time }))
     }
 
     /// Gives an attempt what the stored one read from a store, so that a replay needs none.

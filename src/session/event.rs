@@ -69,6 +69,12 @@ pub enum Event {
         slot: Slot,
         entries: Reads,
     },
+    /// What `now()` gives in a turn, on every branch. With no `turn`, it is for all that has no time of its own.
+    Time {
+        #[serde(default, skip_serializing_if = "String::is_empty")]
+        turn: String,
+        time: String,
+    },
     /// What the pipeline's `output` expression gave once every arm had ended, or how an app ended.
     Output {
         branch: BranchId,

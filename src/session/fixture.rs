@@ -59,6 +59,7 @@ impl Fixture {
             first_values: only.map_or_else(|| run.first_values(), |pipeline| pipeline.memory.clone()),
             memory: timeless(&run.start.memory),
             written_since: written_since(run, kept.iter().map(|(handoff, _)| *handoff)),
+            time: run.own_time().cloned(),
             handoffs: kept
                 .into_iter()
                 .map(|(handoff, standing)| FrozenHandoff {
@@ -115,8 +116,11 @@ impl Fixture {
             ..Start::default()
         };
         add(&mut run, Event::Start(start))?;
+        self.time.clone().map(|time| add(&mut run, Event::time_of_the_run(time))).transpose()?;
         for frozen in &self.handoffs {
             let mut calls = Vec::new();
+            let time = frozen.time.clone().map(|time| Event::Time { turn: run.turn_id(&frozen.slot()), time });
+            time.map(|event| add(&mut run, event)).transpose()?;
             let (judges, own): (Vec<_>, Vec<_>) =
                 frozen.calls.iter().enumerate().partition(|(_, it)| it.check.is_some());
             for (index, call) in own {
@@ -272,6 +276,7 @@ fn freeze_handoff(run: &Run, handoff: &Handoff, standing: &Standing, calls: &mut
         memory: MemoryUse { read: timeless(&handoff.memory.read), writes: handoff.memory.writes.clone() },
         step: handoff.step,
         attempt,
+        time: run.times.get(&handoff.turn_id).cloned(),
         calls: calls.freeze(handoff.id, &run.calls_that_count(handoff)),
         checksum: handoff.checksum.clone(),
         payload: handoff.payload.clone().filter(|payload| json::parse(payload).is_ok()),

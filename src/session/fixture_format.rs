@@ -66,6 +66,9 @@ pub struct Fixture {
     /// What a store held when the run began.
     #[serde(default, skip_serializing_if = "Reads::is_empty")]
     pub memory: Reads,
+    /// What `now()` gave outside its turns.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub time: Option<String>,
     pub handoffs: Vec<FrozenHandoff>,
     /// The rule that ended the run early. A replay spends nothing, so a budget is not one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -123,6 +126,9 @@ pub struct FrozenHandoff {
     pub finished_after: Option<HandoffId>,
     pub step: u32,
     pub attempt: u32,
+    /// What `now()` gave in its turn.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub time: Option<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub calls: Vec<FrozenCall>,
     /// Absent where none could be read.

@@ -38,6 +38,7 @@ mod run;
 mod slot;
 mod stamp;
 mod texts;
+mod times;
 mod timing;
 mod tool;
 mod totals;
@@ -71,6 +72,7 @@ pub use rounds::{Round, add_rounds, rounds};
 pub use run::Run;
 pub use slot::Slot;
 pub use stamp::Stamp;
+pub use times::read_the_clock;
 pub use tool::*;
 pub use totals::Totals;
 

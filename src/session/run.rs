@@ -28,6 +28,8 @@ pub struct Run {
     pub renames: Vec<Rename>,
     /// The edits of held requests that last for the rest of their conversations.
     pub sticky: BTreeSet<HandoffId>,
+    /// See [`Event::Time`].
+    pub times: HashMap<String, String>,
     pub(super) revisions: Revisions,
     branches: Branches,
     /// A tool call has its id before it is made.
@@ -129,6 +131,7 @@ impl Run {
                 (due.calls, due.tool, due.stop) = (calls, None, None);
             }
             Event::Read { branch, slot, entries } => self.awaited(branch, &slot, "a read")?.read = Some(entries),
+            Event::Time { turn, time } => _ = self.times.entry(turn).or_insert(time),
             Event::Output { branch, output } => self.branch_mut(branch)?.output = Some(output),
             Event::Branch { id, parent, at } => self.fork(id, parent, at)?,
             Event::Resend { id, parent, at } => {

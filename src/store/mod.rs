@@ -1,12 +1,14 @@
-//! Memory that outlives a run: a JSON file, or Redis. A write goes through only if its key is as it was read.
+//! Memory that outlives a run: a JSON or Markdown file, or Redis. A write goes through only if its key is as it was read.
 
+mod entry;
 mod file;
+mod markdown;
 mod redis;
 
 use std::collections::BTreeMap;
 
-use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
+pub use entry::Change;
+use entry::{Entries, Entry};
 use serde_json::{Map, Value};
 
 use crate::base::{Error, Result, text};
@@ -14,27 +16,6 @@ use crate::session::{Exact, Reads, Stored, Write, appended};
 
 /// An entry keeps this many of its latest changes.
 const CHANGELOG: usize = 100;
-
-type Entries = BTreeMap<String, Entry>;
-
-#[derive(Serialize, Deserialize)]
-struct Entry {
-    value: Exact,
-    #[serde(default)]
-    version: u64,
-    #[serde(default)]
-    changelog: Vec<Change>,
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Change {
-    pub version: u64,
-    /// The pipeline and the agent.
-    pub by: String,
-    pub at: Timestamp,
-    /// The run and the handoff, so that a write which is tried again after a crash is made once.
-    pub id: String,
-}
 
 pub enum Store {
     File(file::File),
@@ -59,12 +40,14 @@ impl Store {
     /// Only the command line names a store. A password in its address is never shown or logged.
     pub fn open(address: &str) -> Result<Self> {
         match address.split_once("://") {
-            None if address.to_lowercase().ends_with(".json") => Ok(Self::File(file::File::at(address.into()))),
-            None => Err(Error::new("a memory store is a file that ends in .json, or a Redis address")
+            None if [".json", ".md"].iter().any(|ending| address.to_lowercase().ends_with(ending)) => {
+                Ok(Self::File(file::File::at(address.into())))
+            }
+            None => Err(Error::new("a memory store is a file that ends in .json or .md, or a Redis address")
                 .hint("For Redis, write redis://HOST:PORT.")),
             Some(("redis" | "rediss", _)) => Ok(Self::Redis(Box::new(redis::Redis::connect(address)?))),
             Some((scheme, _)) => Err(Error::new(format!("a memory store cannot be at {scheme}://"))
-                .hint("Name a JSON file, or redis://HOST:PORT.")),
+                .hint("Name a JSON or Markdown file, or redis://HOST:PORT.")),
         }
     }
 
@@ -82,7 +65,7 @@ impl Store {
 
     fn entries(&mut self, keys: &[&String]) -> Result<Entries> {
         match self {
-            Self::File(file) => file.read(),
+            Self::File(file) => file.read(keys),
             Self::Redis(redis) => redis.read(keys),
         }
     }
@@ -141,11 +124,10 @@ impl Store {
             }
             true
         };
+        let keys = Vec::from_iter(writes.iter().map(|write| &write.key));
         let was_free = match self {
-            Self::File(file) => file.update(apply)?,
-            Self::Redis(redis) => {
-                redis.update(&writes.iter().map(|write| &write.key).collect::<Vec<_>>(), apply).map(|()| true)?
-            }
+            Self::File(file) => file.update(&keys, apply)?,
+            Self::Redis(redis) => redis.update(&keys, apply).map(|()| true)?,
         };
         Ok(match was_free {
             false => Written::Busy,

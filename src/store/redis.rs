@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use redis::{Client, Connection, ConnectionAddr, RedisError};
 
-use super::Entries;
+use super::entry::Entries;
 use crate::base::{Error, Result};
 
 const PATIENCE: Duration = Duration::from_secs(10);

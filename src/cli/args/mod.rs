@@ -163,8 +163,8 @@ pub enum Command {
     Eval {
         /// A pipeline file or a built-in name
         pipeline: PathBuf,
-        /// One JSON object a line, with the pipeline's inputs as its keys
-        #[arg(long, value_name = "FILE.jsonl")]
+        /// A .csv file with a column for each input, or one JSON object a line
+        #[arg(long, value_name = "FILE")]
         inputs: PathBuf,
         /// The runs of each row
         #[arg(long, short = 'n', value_name = "N", default_value_t = 1, value_parser = repeats())]

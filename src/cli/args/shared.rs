@@ -46,7 +46,7 @@ pub struct OnBranch {
 
 #[derive(Args, Default)]
 pub struct MemoryArgs {
-    /// Keep shared memory beyond the run, in a JSON file or at redis[s]://HOST:PORT
+    /// Keep shared memory beyond the run, in a .json or .md file, or at redis[s]://HOST:PORT
     #[arg(long, value_name = "FILE|URL")]
     pub memory: Option<String>,
 }

@@ -9,7 +9,7 @@ use super::offers::{self, LAST_RESULT};
 use super::panes::Panes;
 use super::selection::Selection;
 use super::worker::Change;
-use super::{field_keys, resend};
+use super::{field_keys, pipeline_keys, resend};
 use crate::base::files::{self, Existing};
 use crate::base::{Error, Result, json};
 use crate::capture;
@@ -18,7 +18,6 @@ use crate::ops::{self, Pace};
 use crate::provider::Endpoint;
 use crate::runner::{Redo, Revision, RunOptions};
 use crate::session::{Action, FileKind, Item, catalog};
-use crate::tui::effect::Effect;
 use crate::tui::picker::{Picker, Reply};
 
 pub struct Dialog {
@@ -78,6 +77,7 @@ impl Dialog {
             Question::CopyPath => {
                 Picker::new("Edit a copy of the built-in", "copy and edit", &free("", ".toml"), "A path")
             }
+            Question::PipelineFile => pipeline_keys::which_file(here)?,
             Question::Conversation => offers::which_conversation(here),
             Question::Name(id) => {
                 let title = format!("Rename {}", here.run.locate(*id)?.0.slot.turn_of());
@@ -162,6 +162,7 @@ impl Dialog {
             Question::NewField(object) => Intent::EditField(FieldAction::Edit(json::child(object, text), None)),
             Question::SavePath { replacing } => save(text, replacing)?,
             Question::CopyPath => copy_built_in(here, &typed_path(text)?)?,
+            Question::PipelineFile => pipeline_keys::open(here, text)?,
             Question::Conversation => Intent::ShowConversation(offers::conversation_named(here, text)?),
             Question::Name(id) => {
                 let name = Some(capture::slug(text)).filter(|name| !name.is_empty());
@@ -214,7 +215,7 @@ fn copy_built_in(here: &Selection<'_>, path: &Path) -> Result<Intent> {
         return Err(Error::new(format!("{} already exists", path.display())).hint("Name another file."));
     }
     files::write_atomic(path, &here.engine()?.pipeline.source.text, Existing::Refuse)?;
-    Ok(Intent::Effect(Effect::EditFile(files::absolute(path))))
+    Ok(Intent::EditPipeline(files::absolute(path)))
 }
 
 fn toggle_breakpoint(here: &Selection<'_>, spec: &str) -> Result<Vec<Intent>> {

@@ -15,6 +15,8 @@ pub enum Intent {
     Cancel,
     Probe(HandoffId),
     Effect(Effect),
+    /// In the user's editor. It is the run's pipeline file from here on.
+    EditPipeline(PathBuf),
     Ask(Question),
     Show(Subject),
     CloseOverlay,
@@ -75,6 +77,7 @@ pub enum Question {
         replacing: Option<PathBuf>,
     },
     CopyPath,
+    PipelineFile,
     Conversation,
     /// For the agent of a handoff.
     Name(HandoffId),

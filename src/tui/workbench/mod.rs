@@ -20,6 +20,7 @@ mod overlay;
 mod overview;
 mod panes;
 mod pipeline_file;
+mod pipeline_keys;
 mod plan;
 mod reports;
 mod resend;
@@ -176,12 +177,11 @@ impl Workbench {
             Intent::Probe(id) => {
                 self.send(Job::of(Change::Probe(Box::new(ProbePlan::new(&self.state.run, id, None, None, None)?))))
             }
-            Intent::Effect(effect) => {
-                if let Effect::EditFile(path) = &effect {
-                    self.state.pipeline_file.watch(path.clone());
-                }
-                return Ok(Some(effect));
+            Intent::EditPipeline(path) => {
+                self.state.pipeline_file.watch(path.clone());
+                return Ok(Some(Effect::EditFile(path)));
             }
+            Intent::Effect(effect) => return Ok(Some(effect)),
             other => return self.view.apply(&self.state, other)?.map_or(Ok(None), |next| self.apply(next)),
         }
         Ok(None)
@@ -363,7 +363,7 @@ impl LiveScreen for Workbench {
         }
         // The file may have been saved a moment ago, and its watcher not have read it yet.
         let command = event.as_key_event().and_then(keys::browsing).filter(|_| !self.view.is_working());
-        if matches!(command, Some(Command::UsePipeline | Command::Rerun)) {
+        if matches!(command, Some(Command::UsePipeline | Command::Rerun | Command::EditPipeline)) {
             self.state.pipeline_file.read_again();
         }
         let intents = self.view.input(&self.state, event);

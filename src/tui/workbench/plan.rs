@@ -5,12 +5,11 @@ use super::intent::{Intent, Question, Subject};
 use super::row::Row;
 use super::selection::Selection;
 use super::worker::{Change, Job};
-use super::{reports, resend};
+use super::{pipeline_keys, reports, resend};
 use crate::base::{Error, Result};
 use crate::engine::{self, Amendment, ToolLocation};
 use crate::import::is_standard_input;
 use crate::ops::{Pace, may_stick};
-use crate::pipeline::Origin;
 use crate::runner::Revision;
 use crate::session::{Action, HandoffId, Hold};
 use crate::tui::effect::Effect;
@@ -109,11 +108,8 @@ pub fn plan(here: &Selection<'_>, command: Command) -> Result<Intent> {
         }
         Probe => Intent::Probe(here.target()?.0.id),
         Model => with_a_pipeline().map(|_| Intent::Ask(Question::Model))?,
-        EditPipeline => match (here.pipeline_file.path(), &with_a_pipeline()?.pipeline.source.origin) {
-            (Some(file), _) => Intent::Effect(Effect::EditFile(file.to_owned())),
-            (None, Origin::Builtin(_)) => Intent::Ask(Question::CopyPath),
-            (None, origin) => Intent::Effect(Effect::EditFile(origin.require()?.label().into())),
-        },
+        EditPipeline => with_a_pipeline().and_then(|_| pipeline_keys::edit(here))?,
+        PickFile => with_a_pipeline().map(|_| Intent::Ask(Question::PipelineFile))?,
         UsePipeline => {
             let newer = with_a_pipeline().and(here.newer())?;
             let pipeline = newer.ok_or_else(|| Error::new("the pipeline has not changed").hint("P edits it."))?;

@@ -388,7 +388,9 @@ impl View {
                 return Ok(if field.is_some() { self.editing.go_to_problem(state, field)?.or(draft) } else { draft });
             }
             Intent::Notice(message, tone) => self.notice = Some((message, tone)),
-            Intent::Send(_) | Intent::Cancel | Intent::Probe(_) | Intent::Effect(_) => return Ok(Some(intent)),
+            Intent::Send(_) | Intent::Cancel | Intent::Probe(_) | Intent::Effect(_) | Intent::EditPipeline(_) => {
+                return Ok(Some(intent));
+            }
         }
         Ok(None)
     }

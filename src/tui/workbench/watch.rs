@@ -1,8 +1,9 @@
-//! Reads the pipeline file again whenever it or one of its schemas changes. It sleeps until one does.
+//! Reads the pipeline file again whenever it or a file that it names changes. It sleeps until one does.
 
+use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, mpsc};
+use std::sync::{Arc, Mutex, PoisonError, mpsc};
 use std::time::Duration;
 
 use notify::{Config, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
@@ -28,7 +29,18 @@ pub struct Watch {
 }
 
 pub fn read(file: &Path) -> Reading {
-    Origin::Path(file.to_owned()).require().and_then(Pipeline::load).map(Arc::new)
+    read_noting(file).0
+}
+
+/// With the paths at which a change would count: each file's own, and where its links lead.
+fn read_noting(file: &Path) -> (Reading, Vec<PathBuf>) {
+    let (origin, named) = (Origin::Path(file.to_owned()), RefCell::new(vec![file.to_owned()]));
+    let note = |name: &str| named.borrow_mut().push(origin.beside(name));
+    let reading = origin.require().and_then(|origin| Pipeline::load_noting(origin, &note)).map(Arc::new);
+    let both = |path: PathBuf| {
+        [files::absolute(&path), files::absolute(files::folder_of(&path)).join(path.file_name().unwrap_or_default())]
+    };
+    (reading, named.into_inner().into_iter().flat_map(both).collect())
 }
 
 impl Watch {
@@ -37,12 +49,12 @@ impl Watch {
         let ((wake, woken), (outbox, readings)) = (mpsc::channel(), reports::unbounded_channel());
         let (path, changed) = (file.clone(), wake.clone());
         let watch = move || {
-            let names = [path.clone(), files::absolute(&path)];
-            let own = names.clone();
-            // A schema that does not exist yet has no name to wait for.
-            let matters = move |path: &PathBuf| own.contains(path) || path.extension().is_some_and(|it| it == "json");
+            let names = Arc::new(Mutex::new(BTreeSet::<PathBuf>::new()));
+            let known = names.clone();
             let tell = move |event: notify::Result<notify::Event>| {
-                if event.is_ok_and(|event| event.paths.iter().any(&matters)) {
+                let known = known.lock().unwrap_or_else(PoisonError::into_inner);
+                let matters = |path: &PathBuf| known.iter().any(|name| name.starts_with(path));
+                if event.is_ok_and(|event| event.paths.iter().any(matters)) {
                     let _ = changed.send(Wake::Changed);
                 }
             };
@@ -50,19 +62,19 @@ impl Watch {
                 RecommendedWatcher::new(tell, Config::default().with_event_kinds(EventKindMask::CORE)).ok();
             let mut watched = BTreeSet::new();
             // Folders, because many editors put a new file in the old one's place.
-            let mut follow = |file: &Path| {
-                let folder = files::folder_of(file);
-                let new = watcher.as_mut().filter(|_| watched.insert(folder.to_owned()));
-                new.is_some_and(|watcher| watcher.watch(folder, RecursiveMode::NonRecursive).is_ok())
+            let mut is_new = |file: &&PathBuf| {
+                let is_unknown = names.lock().unwrap_or_else(PoisonError::into_inner).insert(file.to_path_buf());
+                let folder =
+                    file.ancestors().skip(1).find(|it| it.is_dir()).filter(|it| watched.insert(it.to_path_buf()));
+                let watch = |(watcher, folder): (&mut RecommendedWatcher, _)| {
+                    watcher.watch(folder, RecursiveMode::NonRecursive)
+                };
+                watcher.as_mut().zip(folder).map(watch).is_some() || is_unknown
             };
-            names.iter().for_each(|name| _ = follow(name));
             loop {
-                let reading = read(&path);
-                let sources = reading.iter().map(|pipeline| &pipeline.source);
-                let schemas =
-                    sources.flat_map(|source| source.files.keys().flat_map(|name| source.origin.beside(name)));
-                // A schema may have been saved after it was read and before its folder was watched.
-                if schemas.filter(|schema| follow(schema)).count() > 0 {
+                let (reading, files) = read_noting(&path);
+                // A file may have been saved after it was read and before it was watched.
+                if files.iter().filter(&mut is_new).count() > 0 {
                     continue;
                 }
                 if outbox.send(reading).is_err() || !matches!(woken.recv(), Ok(Wake::Changed)) {
