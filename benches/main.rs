@@ -5,6 +5,7 @@ mod conversations;
 mod fixtures;
 mod handoffs;
 mod imports;
+mod listing;
 mod model;
 mod pingpong;
 mod proxy;
@@ -17,7 +18,7 @@ const BATON: &str = env!("CARGO_BIN_EXE_baton");
 
 fn main() {
     let wanted: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
-    let all: [(&str, fn()); 11] = [
+    let all: [(&str, fn()); 12] = [
         ("peers", handoffs::against_peers),
         ("growth", handoffs::growth),
         ("conversations", conversations::measure),
@@ -28,6 +29,7 @@ fn main() {
         ("editor", workbench::editor),
         ("streaming", workbench::streaming),
         ("queue", queue::measure),
+        ("listing", listing::measure),
         ("proxy", proxy::measure),
     ];
     for (name, measure) in all {

@@ -10,12 +10,14 @@ mod breakpoints;
 mod cache;
 mod contexts;
 mod costs;
+mod data_sets;
 mod diffs;
 #[cfg(unix)]
 mod documents;
 #[cfg(unix)]
 mod editing;
 mod experiments;
+mod exports;
 mod failures;
 mod false_passes;
 #[cfg(target_os = "linux")]
@@ -28,14 +30,18 @@ mod hosted;
 mod imports;
 mod judges;
 mod keys;
+mod listing;
 mod live;
 mod long_runs;
 mod loops;
+mod markdown_memory;
 mod memory;
 mod parallel;
 mod patterns;
 mod pipelines;
 mod probes;
+#[cfg(unix)]
+mod prompt_files;
 mod providers;
 #[cfg(unix)]
 mod proxy;
@@ -44,6 +50,7 @@ mod receipts;
 mod redacting;
 mod reloading;
 mod replays;
+mod results;
 mod resuming;
 mod review;
 #[cfg(unix)]
@@ -64,6 +71,7 @@ mod support;
 mod team;
 #[cfg(unix)]
 mod terminal;
+mod times;
 mod tool_reuse;
 mod tool_servers;
 mod tool_wire;

@@ -88,7 +88,9 @@ fn a_schema_file_is_read_from_beside_the_pipeline_and_has_its_own_lines() {
     sandbox.write("dir/c.json", "{}");
     sandbox.run("check dir/q.toml").exits(0);
     sandbox.write("dir/sub/q.toml", pipeline("../c.json"));
-    sandbox.run("check dir/sub/q.toml").exits(2).reports("outside the pipeline's folder");
+    sandbox.run("check dir/sub/q.toml").exits(0);
+    let elsewhere = sandbox.command("check q.toml").current_dir(sandbox.path("dir/sub")).output().unwrap();
+    assert!(String::from_utf8_lossy(&elsewhere.stderr).contains("is outside the folder of q.toml"));
 }
 
 #[test]
@@ -119,6 +121,7 @@ fn every_pipeline_in_the_manual_is_valid() {
     let blocks = manual.split("```toml\n").skip(1).filter_map(|rest| rest.split("```").next());
     let pipelines: Vec<&str> = blocks.filter(|block| block.contains("[agents.")).collect();
     assert!(!pipelines.is_empty());
+    ["prompts/writer.md", "prompts/task.md"].iter().for_each(|file| sandbox.write(file, "Write."));
     for pipeline in pipelines {
         sandbox.write("doc.toml", pipeline);
         sandbox.run("check doc.toml").exits(0);

@@ -66,7 +66,7 @@ fn a_change_of_a_schema_file_counts_too() {
     let mut pty = sandbox.open("step p.toml");
     pty.sees("READY").press("U").sees("has not changed");
     sandbox.write("schemas/c.json", r#"{"required": ["x"]}"#);
-    pty.sees("p.toml has changed on disk").press("q").exits();
+    pty.sees(".json has changed on disk").press("q").exits();
 }
 
 #[cfg(unix)]

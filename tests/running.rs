@@ -213,7 +213,7 @@ fn an_input_can_be_read_from_a_file() {
         sandbox.run(&format!("run p.toml --input topic={input}")).exits(1);
         assert_eq!(sandbox.server.requests().pop().unwrap().last_message(), sent);
     }
-    sandbox.run("run p.toml --input topic=@home.txt").exits(2).reports("no such file").reports("topic=@@home.txt");
+    sandbox.run("run p.toml --input topic=@home.txt").exits(2).reports("no such file").reports("write @@home.txt");
     std::fs::File::create(sandbox.path("huge.txt")).unwrap().set_len(33 << 20).unwrap();
     sandbox.run("run p.toml --input topic=@huge.txt").exits(2).reports("limit of 32 MB");
 }

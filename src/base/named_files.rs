@@ -21,7 +21,7 @@ pub fn allowed(path: &Path, naming: &Path) -> Result<PathBuf> {
         _ if !real.is_file() => "is not a plain file".into(),
         _ => return Ok(real),
     };
-    let link = path.is_symlink().then(|| format!(" leads to {}, which", real.display())).unwrap_or_default();
+    let link = if path.is_symlink() { format!(" leads to {}, which", real.display()) } else { String::new() };
     Err(Error::new(format!("{}{link} {why}", path.display()))
         .hint("Put the text in a file below one of those folders, with no name that begins with a dot."))
 }

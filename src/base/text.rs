@@ -64,6 +64,12 @@ pub fn is_among(words: &str, word: &str) -> bool {
     words.split_whitespace().any(|listed| listed == word)
 }
 
+/// A Markdown block of code, which nothing in the text can close.
+pub fn fenced(kind: &str, text: &str) -> String {
+    let fence = "`".repeat(text.split(|sign| sign != '`').map(str::len).max().unwrap_or(0).max(2) + 1);
+    format!("{fence}{kind}\n{text}\n{fence}")
+}
+
 /// The words of a name such as `apiKey`, `API_KEY` or `api-key`, in lower case.
 pub fn name_words(name: &str) -> Vec<String> {
     let (mut spaced, mut follows_lower_case) = (String::new(), false);

@@ -20,10 +20,10 @@ pub fn run(fork: &Fork) -> Result<Exit> {
     let mut runner = run::open(&fork.session)?;
     let id = match fork.id {
         Item::Handoff(id) if fork.result.is_none() => id,
-        Item::Tool(call) if !fork.retry => handoff_of(runner.run(), call)?,
+        Item::Tool(call) if !fork.retry && !fork.after => handoff_of(runner.run(), call)?,
         id => {
             return Err(Error::new(format!("that flag does not apply to {id}"))
-                .hint("--result is for a tool call, and --retry for a handoff."));
+                .hint("--result is for a tool call, and --retry and --after for a handoff."));
         }
     };
     let parent = runner.run().locate(id)?.1;
@@ -42,6 +42,7 @@ pub fn run(fork: &Fork) -> Result<Exit> {
             let payload = run::read_payload(path, sender)?;
             runner.fork(id, Redo::Edit(payload), revision)
         }
+        (_, None) if fork.after => runner.fork(id, Redo::After, revision),
         (_, None) if fork.retry => runner.fork(id, Redo::Retry(note), revision),
         (_, None) => runner.fork(id, Redo::Rerun(note), revision),
     }?;
@@ -53,6 +54,9 @@ pub fn run(fork: &Fork) -> Result<Exit> {
     } else if let Item::Tool(call) = fork.id {
         let how = if fork.result.is_some() { "with your result" } else { "which will be run again" };
         output::result(&format!("{} starts in {id} at {call}, {how}. The calls before it are kept.", branch.id));
+    } else if fork.after {
+        let setup = run.setup_words(&branch.setup, &*runner.pipeline()?);
+        output::result(&format!("{} keeps {id}, and all after it will be run again ({setup}).", branch.id));
     } else if let Some(edit) = run.first_on(branch) {
         output::result(&format!("{} starts with your edit:\n{}", branch.id, report::verdict(edit).join("\n")));
     } else {

@@ -1,4 +1,4 @@
-//! `import` and `export`, and the list of a file's runs.
+//! `import`, and the list of a file's runs.
 
 use std::io::IsTerminal;
 use std::path::Path;
@@ -7,15 +7,11 @@ use std::time::Duration;
 use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::{Value, json};
 
-use super::args::{self, ExportFormat};
-use super::{Exit, output};
-use crate::base::files::{self, Existing};
-use crate::base::{Error, Progress, Result, json, text};
-use crate::export::Trace;
+use super::{Exit, args, output};
+use crate::base::{Error, Progress, Result, files};
 use crate::import::Import;
-use crate::ops::{self, RunSummary, Snapshot};
-use crate::runner::own_keys;
-use crate::session::{Log, catalog};
+use crate::ops::{self, RunSummary};
+use crate::session::{Event, Log, catalog};
 
 /// Work that is over before this shows no bar.
 const BEFORE_A_BAR: Duration = Duration::from_millis(150);
@@ -82,8 +78,9 @@ pub fn list(import: &Import, as_json: bool) -> Result<Vec<RunSummary>> {
 pub fn import(args: &args::Import) -> Result<Exit> {
     let log = args.session.clone().map(Log::new).transpose()?;
     let import = with_a_bar("Reading", |progress| Import::read(&args.files, progress))?;
-    let (run, events) = import.session(ops::pick(&import, args.pick.run.as_deref())?)?;
+    let (run, mut events) = import.session(ops::pick(&import, args.pick.run.as_deref())?)?;
     let mut log = log.map_or_else(|| Log::new(catalog::new_path(&run.start.name)?), Ok)?;
+    Event::name_the_run(&mut events, &args.naming.name);
     log.append(&events)?;
     output::remarks(run.start.imported.iter().flat_map(|about| &about.notes));
     output::progress(&format!(
@@ -92,26 +89,5 @@ pub fn import(args: &args::Import) -> Result<Exit> {
         files::quoted(log.path())
     ));
     output::result(&log.path().to_string_lossy());
-    Ok(Exit::Done)
-}
-
-pub fn export(args: &args::Export, snapshot: Snapshot) -> Result<Exit> {
-    let (run, keys) = (snapshot.whole()?, own_keys());
-    let trace = Trace::of(&run, &keys, files::changed(&args.looked.file).unwrap_or_else(ops::now));
-    if !trace.has_calls() {
-        return Err(Error::new("there is no model call to export").hint("Run a step first."));
-    }
-    let bytes = match args.format {
-        ExportFormat::Otlp => (json::safe_line(&trace.json()) + "\n").into_bytes(),
-        ExportFormat::OtlpProto if args.output.is_none() && std::io::stdout().is_terminal() => {
-            return Err(Error::new("protobuf is not for a terminal").hint("Add --output FILE, or a pipe."));
-        }
-        ExportFormat::OtlpProto => trace.protobuf(),
-    };
-    match &args.output {
-        Some(path) => files::write_atomic(path, bytes, Existing::Refuse)?,
-        None => output::bytes(&bytes),
-    }
-    output::remarks((!trace.masked.is_empty()).then(|| format!("Masked {}.", text::join(&trace.masked, ", "))));
     Ok(Exit::Done)
 }

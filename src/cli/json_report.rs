@@ -53,6 +53,7 @@ pub fn document<'a>(run: &'a Run, file: &Path) -> RunDocument<'a> {
         "file": file.to_string_lossy(),
         "branch": run.branch().id,
     });
+    run.start.title.iter().for_each(|title| document["name"] = title.as_str().into());
     document["output"] = run.output().into();
     document["findings"] = findings(&findings_of(run));
     document["handoffs"] = Value::Null;
@@ -180,7 +181,7 @@ pub fn probe(probe: &Probe) -> Value {
     })
 }
 
-fn handoff_entry(run: &Run, handoff: &Handoff, standing: &Standing) -> Value {
+pub fn handoff_entry(run: &Run, handoff: &Handoff, standing: &Standing) -> Value {
     let (slot, answer) = (&handoff.slot, handoff.answer.as_deref());
     let messages = answer.into_iter().flat_map(|call| &call.messages);
     let prompt: Vec<Value> =

@@ -10,6 +10,7 @@ pub fn start(args: &args::Listen, keeps_output: bool) -> Result<Listener> {
     Listener::bind(Options {
         port: args.port,
         session: args.session.clone(),
+        title: args.naming.name.clone(),
         command: args.command.clone(),
         keeps_output,
     })

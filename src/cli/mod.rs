@@ -6,6 +6,7 @@ mod check;
 mod completions;
 mod doctor;
 mod experiments;
+mod export;
 mod fixture_files;
 mod fork;
 mod import;
@@ -24,6 +25,9 @@ mod review;
 mod review_list;
 mod run;
 mod save;
+mod session_names;
+mod sessions;
+mod show_handoff;
 mod test;
 mod test_report;
 mod tools;
@@ -90,7 +94,8 @@ pub fn main() -> ExitCode {
     })
 }
 
-fn dispatch(cli: Cli) -> Result<Exit> {
+fn dispatch(mut cli: Cli) -> Result<Exit> {
+    cli.command.iter_mut().try_for_each(Command::resolve_sessions)?;
     findings::allow(&cli.allow)?;
     let reads_a_pipe = matches!(&cli.command, Some(Command::Open { file, .. }) if is_standard_input(file));
     let screen = |first: &dyn Fn() -> Result<tui::First>| {
@@ -140,10 +145,14 @@ fn dispatch(cli: Cli) -> Result<Exit> {
         Some(Command::Proxy(args)) => screen(&|| Ok(tui::First::Proxy(Box::new(proxy::start(args, true)?)))),
         Some(Command::Replay(replay)) => replay::run(replay),
         Some(Command::Import(args)) => import::import(args),
-        Some(Command::Export(args)) => import::export(args, look::read_part(&args.looked)?),
+        Some(Command::Export(args)) => export::run(args, look::read_part(&args.looked)?),
         Some(Command::Listen(args)) if proxy::is_headless(args.headless)? => listen::headless(args),
         Some(Command::Listen(args)) => screen(&|| Ok(tui::First::Listener(Box::new(listen::start(args, true)?)))),
         Some(Command::Show { looked, request: Some(id), curl, .. }) => look::request(looked, id, *curl),
+        Some(Command::Show { looked, id, field, json, .. }) if id.is_some() || field.is_some() => {
+            show_handoff::run(look::read_part(looked)?, id.as_deref(), field.as_deref(), *json)
+        }
+        Some(Command::Sessions(args)) => sessions::run(args),
         Some(Command::Show { looked, json, .. }) => look::show(looked, *json),
         Some(Command::Review { command: Some(command), .. }) => review::run(command),
         Some(Command::Review { places, store, .. }) if tui::has_terminal() => {

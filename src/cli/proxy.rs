@@ -19,6 +19,7 @@ pub fn start(args: &args::Proxy, is_watched: bool) -> Result<Proxy> {
         port: args.port,
         upstream: args.upstream.clone(),
         session: args.session.clone(),
+        title: args.naming.name.clone(),
         contracts: args.contracts.clone(),
         replay: args.replay.clone(),
         renewal: args.from.map_or(Renewal::None, Renewal::From),

@@ -163,7 +163,7 @@ fn replay(args: &args::Replay, file: &Path, recording: &Recording) -> Result<Rep
     let path: Option<PathBuf> = args.session.clone().map_or_else(own_path, |path| Ok(Some(path)))?;
     let (path, watcher) = (path.filter(|_| pipeline.is_some() || !agents.is_empty()), run::narrator());
     let mut is_interrupted = false;
-    let replay = run::until_interrupted(async |stop| {
+    let mut replay = run::until_interrupted(async |stop| {
         let stop = async {
             stop.await;
             is_interrupted = true;
@@ -177,6 +177,14 @@ fn replay(args: &args::Replay, file: &Path, recording: &Recording) -> Result<Rep
         let (log, model) = (path.clone().map(Log::new).transpose()?, args.model.clone());
         ReplayPlan { fixture, pipeline, live, moves_edits, model, log, watcher }.run(stop).await
     })?;
+    if replay.live_calls > 0 && !is_interrupted {
+        let asking =
+            runner::expect::ask_the_judge(&mut replay.expectations, fixture, &replay.run, args.judge.model.as_deref());
+        match crate::base::runtime()?.block_on(asking) {
+            Ok(spent) => output::remarks((spent.calls > 0).then(|| format!("judge: {}", spent.summary()))),
+            Err(error) => replay.failure = replay.failure.or(Some(error)),
+        }
+    }
 
     let Replay { old, run, missing, failure, expectations, counterparts, .. } = &replay;
     let not_repeated = inspect::lost_work(old, run, counterparts);

@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use crate::base::{files, json, text};
 use crate::handoff::{Check, Verdict};
+use crate::inspect::provenance;
 use crate::session::{
     self, Action, Call, CallEvent, CallOutcome, Driver, Event, HandoffEvent, Item, Judged, PendingTool, ReplySource,
     Run, Status, ToolState, ToolUse, Totals,
@@ -22,7 +23,7 @@ pub fn payload(payload: &Value) -> String {
     }
 }
 
-fn headline(handoff: &HandoffEvent) -> String {
+pub fn headline(handoff: &HandoffEvent) -> String {
     if handoff.is_question() {
         return format!("? {} {}  question", handoff.id, handoff.route());
     }
@@ -33,17 +34,6 @@ fn headline(handoff: &HandoffEvent) -> String {
 
 pub fn verdict(handoff: &HandoffEvent) -> Vec<String> {
     std::iter::once(headline(handoff)).chain(ops::objections(handoff)).collect()
-}
-
-fn provenance(call: &CallEvent) -> String {
-    match (call.reply.source, call.stale) {
-        (ReplySource::Live, _) => call.reply.model.clone(),
-        (ReplySource::Own, _) => "not sent".into(),
-        (ReplySource::Cached, _) => format!("cached reply from {}", call.reply.model),
-        (ReplySource::Recorded, false) => format!("recorded reply from {}", call.reply.model),
-        (ReplySource::Scripted, false) => "scripted reply".into(),
-        (source, true) => format!("stale reply: {} for another prompt", source.word()),
-    }
 }
 
 fn tool_lines(call: &CallEvent, tool: &ToolUse) -> Vec<String> {
@@ -114,7 +104,7 @@ pub fn progress(event: &Event) -> Vec<String> {
 pub fn whole(run: &Run, path: &Path) -> String {
     let writer = session::Holder::of(path).map(|it| it.words).filter(|_| run.status() == Status::Paused);
     let status = writer.as_ref().map_or(run.status().words().into(), |writer| format!("in use by {writer}"));
-    let mut title = format!("{}  {status}  {}", run.start.name, run.total.summary());
+    let mut title = format!("{}  {status}  {}", run.start.full_name(), run.total.summary());
     if run.branches().len() > 1 {
         title.push_str(&format!("  (branch {} of {})", run.branch().id, run.branches().len()));
     }

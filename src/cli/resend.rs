@@ -10,6 +10,7 @@ use crate::capture::carry;
 use crate::handoff::{PayloadFile, Written};
 use crate::ops::{self, Drive, Pace, Snapshot};
 use crate::pipeline::Budget;
+use crate::runner::require_a_sequel;
 use crate::runner::resend::{Again, Resender, Target, call_for, with_changes};
 use crate::session::{Event, FileKind, Fixture, HandoffId, Item, Run, Status};
 
@@ -59,6 +60,8 @@ pub fn fork(mut resender: Resender, fork: &Fork) -> Result<Exit> {
         let Written { payload, left_out } = PayloadFile::read(path)?.parse(&resender.rules()?.form_of(old))?;
         output::warnings(left_out);
         Again::Edit(payload)
+    } else if fork.after {
+        require_a_sequel(run, old.id).map(|_| Again::Forward)?
     } else {
         let (protocol, request) = carry::step_again(run, old, &[])?.request()?;
         let noted = || protocol.with_note(request.clone(), &ops::feedback(old, fork.note.as_deref()));
@@ -81,7 +84,13 @@ pub fn fork(mut resender: Resender, fork: &Fork) -> Result<Exit> {
     }
     let (run, path) = (resender.run(), resender.path()?);
     let (branch, first) = (run.branch(), run.first_on(run.branch()));
-    let how = if is_asked { "" } else { ", with your edit" };
+    let how = if is_asked {
+        ""
+    } else if fork.after {
+        ", which it keeps"
+    } else {
+        ", with your edit"
+    };
     let mut lines = vec![format!("{} starts at {at}{how}, and is made without the app.", branch.id)];
     let kept = BTreeSet::from_iter(branch.later_edits.iter().map(|(of, _)| of));
     lines.extend((!kept.is_empty()).then(|| format!("It keeps the edited request of {}.", text::join(kept, ", "))));

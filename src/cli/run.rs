@@ -50,6 +50,7 @@ pub fn start(new: &NewRun) -> Result<Runner> {
         model: new.calls.model.clone(),
         budget: new.calls.budget(),
         session: new.session.clone(),
+        title: new.naming.name.clone(),
         memory: new.store.memory.clone(),
         from,
     })?;
@@ -101,10 +102,9 @@ pub fn set_up(
 pub fn point_out_changes(runner: &Runner) -> Result<()> {
     output::remarks(runner.run().left_store());
     let kept = runner.pipeline()?;
-    let changed =
-        |_: &&Path| !runner.run().pipeline_today().is_ok_and(|today| today.source.says_the_same(&kept.source));
-    if let Some(file) = runner.run().pipeline_file().filter(changed) {
-        let name = file.file_name().unwrap_or_default().to_string_lossy();
+    let today = runner.run().pipeline_file().map(|_| runner.run().pipeline_today().ok());
+    if let Some(today) = today.filter(|it| it.as_ref().is_none_or(|today| !today.source.says_the_same(&kept.source))) {
+        let name = today.as_ref().unwrap_or(&kept).source.changed_file(&kept.source);
         output::progress(&format!(
             "{name} has changed on disk. This branch keeps its own version; --reload uses yours."
         ));

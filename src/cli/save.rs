@@ -2,6 +2,7 @@
 
 use super::{Exit, args, look, output};
 use crate::base::{Error, Progress, Result, text};
+use crate::expr::judge::Answer;
 use crate::import::is_standard_input;
 use crate::ops::Snapshot;
 use crate::runner::{self, Saving};
@@ -22,11 +23,15 @@ pub fn run(args: &args::Save) -> Result<Exit> {
         replace: args.force,
         even_if_down: args.force,
         expect: args.expect.clone(),
+        may_ask: true,
+        judge: args.judge.model.clone(),
         ignore: args.ignore.clone(),
         redact: args.redact.clone(),
     };
     let (fixture, masked) = runner::save(&run, path, &saving, &Progress::default())?;
     output::remarks(masked);
+    let said = |it: &Answer| format!("{} says {}: {}", it.model, if it.yes { "yes" } else { "no" }, it.reason);
+    output::remarks(fixture.judged.iter().map(said));
     output::remarks(run.changed_conversation().filter(|_| run.has_several_conversations()).map(|name| {
         format!("Only conversation {name} has the change. `--conversation {name}` saves it without the others.")
     }));

@@ -18,7 +18,7 @@ use crate::base::{Error, Result, files, json, text};
 use crate::pipeline::{Origin, Pipeline};
 use crate::provider::Endpoint;
 use crate::proxy::{Options, Proxy, Renewal};
-use crate::runner::{self, ALL_AGENTS, Accept, Live, Replayable, resend};
+use crate::runner::{self, ALL_AGENTS, Accept, Comparison, Live, Replayable, TestResult, resend};
 use crate::session::{FileKind, Fixture};
 
 /// Of what an app printed, so many of the last bytes are shown if it fails.
@@ -86,6 +86,13 @@ impl Suite<'_> {
             true => Accept::Harmless,
             false => Accept::None,
         }
+    }
+
+    async fn conclude(&self, mut comparison: Comparison, path: &Path) -> Result<TestResult> {
+        if self.args.record {
+            comparison.ask_the_judge(self.args.judge.model.as_deref()).await;
+        }
+        comparison.conclude(path, self.accept())
     }
 
     /// A name that no fixture has would ask nobody, and pass.
@@ -158,7 +165,7 @@ impl Worker<'_> {
             Live { agents: replay::live_agents(&args.live, &pipeline), outdated: args.record, tools: args.run_tools };
         let comparison =
             self.runtime.block_on(Replayable::new(fixture, pipeline, keys)?.compare(live, args.model.clone()))?;
-        Ok(Outcome::Replayed(Box::new(comparison.conclude(path, self.suite.accept())?), String::new()))
+        Ok(Outcome::Replayed(self.runtime.block_on(self.suite.conclude(comparison, path))?.into(), String::new()))
     }
 
     async fn test_app(&self, path: &Path) -> Result<Outcome> {
@@ -213,6 +220,6 @@ impl Worker<'_> {
         // An app that was refused a reply only complains of that.
         let printed =
             if has_failed && !comparison.is_cut_off { String::from_utf8_lossy(&last).into() } else { String::new() };
-        Ok(Outcome::Replayed(Box::new(comparison.conclude(path, self.suite.accept())?), printed))
+        Ok(Outcome::Replayed(self.suite.conclude(comparison, path).await?.into(), printed))
     }
 }

@@ -4,10 +4,14 @@ use serde_json::{Map, Value};
 
 use super::Engine;
 use crate::base::{Error, Result, text};
+use crate::expr::judge::{Answer, Asked, JUDGE, Question};
 use crate::expr::{self, Expression, Scope};
 use crate::handoff::Fields;
 use crate::pipeline::{Agent, Pipeline};
-use crate::session::{Handoff, HandoffEvent};
+use crate::session::{Handoff, HandoffEvent, Run};
+
+/// The run's result, in an expectation.
+pub const OUTPUT: &str = "output";
 
 /// One that has been checked against a pipeline.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -17,17 +21,31 @@ impl Condition {
     /// Refuses a name that no handoff of the agents that it is `about` can have: it would never hold, and never say
     /// why. With no pipeline, it sees only the handoff itself.
     pub fn parse(source: &str, pipeline: Option<&Pipeline>, about: impl Fn(&Agent) -> bool) -> Result<Self> {
+        Self::with_names(source, pipeline, about, &[])
+    }
+
+    /// One that is checked once the run is over, and so can also see its `output` and have a model judge.
+    pub fn expectation(source: &str, pipeline: Option<&Pipeline>, about: impl Fn(&Agent) -> bool) -> Result<Self> {
+        Self::with_names(source, pipeline, about, &[OUTPUT, JUDGE])
+    }
+
+    fn with_names(
+        source: &str,
+        pipeline: Option<&Pipeline>,
+        about: impl Fn(&Agent) -> bool,
+        more: &[&'static str],
+    ) -> Result<Self> {
         if let Some(pipeline) = pipeline {
             let located = |error: Error| error.prefixed(&format!("in `{}`: ", text::excerpt(source, 80)));
-            pipeline.check_condition(source, about).map_err(located)?;
+            pipeline.check_condition(source, about, more).map_err(located)?;
         } else {
             let paths = expr::variables(source, expr::Kind::Expression).map_err(|fault| fault.error)?;
-            let known = ["payload", "raw", "verdict", "checks"];
+            let known = [&["payload", "raw", "verdict", "checks"], more].concat();
             if let Some(name) = paths.iter().filter_map(|path| path.split('.').next()).find(|it| !known.contains(it)) {
                 return Err(Error::new(format!("unknown variable `{name}`")).hint(text::suggest(name, known)));
             }
         }
-        Ok(Self(Expression::new(source.trim())))
+        Ok(Self::unchecked(source))
     }
 
     /// With no pipeline, replies have all kinds of shapes, so one that lacks what it reads does not meet it.
@@ -38,10 +56,34 @@ impl Condition {
         }
     }
 
-    /// With no pipeline: why it does not hold.
-    pub fn objection_alone(&self, handoff: &Handoff) -> Option<String> {
-        let raw = handoff.answer.as_ref().map_or("", |call| &call.reply.text);
-        self.0.objection(&about(handoff, raw, Scope::for_checks()))
+    pub fn unchecked(source: &str) -> Self {
+        Self(Expression::new(source.trim()))
+    }
+
+    pub fn is_judged(&self) -> bool {
+        self.0.reads.iter().any(|path| path == JUDGE)
+    }
+
+    /// Whether it is about the run's result, and no handoff.
+    pub fn is_about_the_output(&self) -> bool {
+        let names = || self.0.reads.iter().filter_map(|path| path.split('.').next());
+        names().any(|name| [OUTPUT, JUDGE].contains(&name))
+            && names().all(|name| [OUTPUT, JUDGE, "input"].contains(&name))
+    }
+
+    /// As it is put to one handoff of a run that is over.
+    pub fn put_to(&self, handoff: &Handoff, run: &Run, pipeline: Option<&Pipeline>) -> Claim {
+        let scope = match pipeline {
+            Some(pipeline) => Engine { run, pipeline }.visible(handoff).map(|(_, scope)| scope),
+            None => {
+                Ok(about(handoff, handoff.answer.as_ref().map_or("", |call| &call.reply.text), Scope::for_checks()))
+            }
+        };
+        let with_the_output =
+            |scope| run.output().iter().fold(scope, |scope: Scope, output| scope.with(OUTPUT, output));
+        let mut expression = self.0.clone();
+        expression.reads.retain(|path| path != JUDGE);
+        Claim { expression, scope: scope.map(with_the_output).map_err(|error| error.message) }
     }
 
     pub fn source(&self) -> &str {
@@ -49,12 +91,45 @@ impl Condition {
     }
 }
 
-impl Engine<'_> {
-    /// Why the condition does not hold, with the values that it read.
-    pub fn objection(&self, condition: &Condition, handoff: &Handoff) -> Option<String> {
-        self.visible(handoff).map_or_else(|error| Some(error.message), |(_, scope)| condition.0.objection(&scope))
-    }
+/// An expectation with all that it can see.
+pub struct Claim {
+    expression: Expression,
+    scope: Result<Scope, String>,
+}
 
+#[derive(Default)]
+pub struct Checked {
+    /// Why it does not hold, with the values that it read.
+    pub objection: Option<String>,
+    /// Those of a judge that it rests on.
+    pub answers: Vec<Answer>,
+    /// What a judge must answer before it is known whether it holds.
+    pub open: Option<Question>,
+}
+
+impl Claim {
+    pub fn check(&self, known: &[Answer]) -> Checked {
+        let asked = Asked::default();
+        let objection = match &self.scope {
+            Ok(scope) => self.expression.objection(&scope.clone().with_judge(known, &asked)),
+            Err(why) => Some(why.clone()),
+        };
+        let mut checked = Checked::default();
+        for question in asked.take() {
+            match known.iter().find(|answer| answer.asked == question) {
+                Some(answer) => checked.answers.push(answer.clone()),
+                None => return Checked { open: Some(question), ..checked },
+            }
+        }
+        let reasons = checked
+            .answers
+            .iter()
+            .map(|it| format!(". The judge says {}: {}", if it.yes { "yes" } else { "no" }, it.reason));
+        Checked { objection: objection.map(|why| why + &String::from_iter(reasons)), ..checked }
+    }
+}
+
+impl Engine<'_> {
     pub(super) fn holds(&self, condition: &Condition, handoff: &Handoff) -> Result<bool, String> {
         let (agent, scope) = self.visible(handoff).map_err(|error| error.message)?;
         self.is_met(&condition.0, agent, &scope)

@@ -29,8 +29,9 @@ mod turn;
 
 pub use amend::{Amendment, Attribution, ToolLocation, amend, find_tool, rewind};
 pub use breakpoint::{Breakpoint, Hit};
-pub use condition::Condition;
+pub use condition::{Checked, Claim, Condition, OUTPUT};
 pub use decide::{Choice, allows, decide, find, fork, replace};
+pub use judges::BRIEF;
 pub use probe::ProbeRequest;
 pub use prompt::{Prompt, complaints};
 pub use receipt::receipt_offer;

@@ -2,6 +2,7 @@
 
 mod expression;
 mod includes;
+pub mod judge;
 mod names;
 mod now;
 mod run;

@@ -81,6 +81,11 @@ impl Scope {
         self
     }
 
+    pub(super) fn with_value(mut self, name: &'static str, value: Value) -> Self {
+        self.variables.push((name, value));
+        self
+    }
+
     pub fn with_memory(mut self, values: &Map<String, Json>, readable: &[String], reader: &str) -> Self {
         let spellings = Arc::make_mut(&mut self.spellings);
         let values = Value::from_pairs(values.iter().map(|(key, value)| (key, spellings.import(value, self.tested))));

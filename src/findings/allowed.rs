@@ -25,6 +25,11 @@ pub fn allow(flags: &[String]) -> Result<()> {
     Ok(())
 }
 
+/// The kinds that are looked for. Findings that were worked out under others are out of date.
+pub fn reported_kinds() -> impl Iterator<Item = &'static str> {
+    kind_names().filter(|kind| !is_allowed(kind))
+}
+
 pub fn is_allowed(kind: &str) -> bool {
     ALLOWED.get().is_some_and(|names| names.iter().any(|name| name == kind))
 }

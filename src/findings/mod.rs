@@ -19,7 +19,7 @@ use std::collections::HashSet;
 use std::collections::hash_map::{Entry, HashMap};
 use std::sync::Arc;
 
-pub use allowed::{allow, kind_names};
+pub use allowed::{allow, kind_names, reported_kinds};
 pub use finding::{Excerpt, Finding, Findings, Level, Side};
 use kinds::ALL;
 pub use reading::Pending;

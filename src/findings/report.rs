@@ -14,6 +14,16 @@ impl Finding {
     pub fn line(&self) -> String {
         format!("{} {} {}", self.level.sign(), self.at, self.headline())
     }
+
+    /// With its evidence and its cure.
+    pub fn report(&self) -> Report {
+        let mut report = Report::default();
+        report.line(self.level.style(), self.line());
+        self.evidence.iter().for_each(|excerpt| _ = report.muted(format!("    {excerpt}")));
+        self.repeats().into_iter().for_each(|repeats| _ = report.muted(format!("    {repeats}")));
+        report.plain(format!("    Usual cure: {}", self.cure));
+        report
+    }
 }
 
 impl Findings {
@@ -21,12 +31,7 @@ impl Findings {
     pub fn report(&self) -> Report {
         let mut report = Report::default();
         self.tally().into_iter().for_each(|tally| _ = report.heading(tally));
-        for finding in self.causes() {
-            report.line(finding.level.style(), finding.line());
-            finding.evidence.iter().for_each(|excerpt| _ = report.muted(format!("    {excerpt}")));
-            finding.repeats().into_iter().for_each(|repeats| _ = report.muted(format!("    {repeats}")));
-            report.plain(format!("    Usual cure: {}", finding.cure));
-        }
+        self.causes().for_each(|finding| report.gap().0.extend(finding.report().0));
         report
     }
 }

@@ -98,7 +98,8 @@ impl Rates {
 
     /// The runs that are most worth opening: those that failed, and the last side's before the first's.
     fn name_runs(&self, report: &mut Report) {
-        let mut missed: Vec<&Trial> = self.ended().filter(|trial| self.missed_by(trial).next().is_some()).collect();
+        let has_missed = |trial: &&Trial| trial.status == Status::Failed || self.missed_by(trial).next().is_some();
+        let mut missed: Vec<&Trial> = self.ended().filter(has_missed).collect();
         missed.sort_by_key(|trial| (trial.status != Status::Failed, Reverse(trial.side)));
         if !self.trials.is_empty() {
             report.gap().plain(format!("Each run is a session in {}", self.folder.display()));

@@ -21,6 +21,7 @@ const USUAL_PORT: u16 = 4318;
 pub struct Options {
     pub port: Option<u16>,
     pub session: Option<PathBuf>,
+    pub title: Option<String>,
     pub command: Vec<OsString>,
     /// Whether what the app prints is kept from the terminal.
     pub keeps_output: bool,
@@ -63,12 +64,12 @@ pub fn variables(port: u16) -> Vec<(&'static str, String)> {
 
 impl Listener {
     /// Whatever can be known to be wrong is refused before the app starts.
-    pub fn bind(Options { port, session, command, keeps_output }: Options) -> Result<Self> {
+    pub fn bind(Options { port, session, title, command, keeps_output }: Options) -> Result<Self> {
         let port = Port::bind(port.unwrap_or(if command.is_empty() { USUAL_PORT } else { 0 }))?;
         let name = name_of(&command).unwrap_or_else(|| "listen".into());
         let session = session.map_or_else(|| catalog::new_path(&name), Ok)?;
         let ((orders, inbox), (outbox, reports)) = (std::sync::mpsc::channel(), mpsc::unbounded_channel());
-        let recorder = Recorder::new(name.clone(), Log::new(session.clone())?.claimed()?, outbox);
+        let recorder = Recorder::new(name.clone(), title, Log::new(session.clone())?.claimed()?, outbox);
         json::thread().spawn(move || recorder.work(&inbox)).map_err(|error| Error::cannot("start", error))?;
         let (output, printed) = mpsc::channel(16);
         let variables = variables(port.number).into_iter().map(|(name, value)| (name, value.into()));

@@ -10,7 +10,7 @@ use crate::base::{Error, Result, text};
 use crate::import::{self, Collected, Traces};
 use crate::ops::Snapshot;
 use crate::proxy::Ending;
-use crate::session::{Imported, Log};
+use crate::session::{Event, Imported, Log};
 
 const LEAST_REST: Duration = Duration::from_millis(100);
 /// And so many times as long as the last write took.
@@ -33,6 +33,7 @@ pub enum Report {
 
 pub struct Recorder {
     name: String,
+    title: Option<String>,
     log: Log,
     reports: UnboundedSender<Report>,
     traces: Traces,
@@ -41,8 +42,8 @@ pub struct Recorder {
 }
 
 impl Recorder {
-    pub fn new(name: String, log: Log, reports: UnboundedSender<Report>) -> Self {
-        Self { name, log, reports, traces: Traces::default(), lost: None }
+    pub fn new(name: String, title: Option<String>, log: Log, reports: UnboundedSender<Report>) -> Self {
+        Self { name, title, log, reports, traces: Traces::default(), lost: None }
     }
 
     pub fn work(mut self, orders: &Receiver<Order>) {
@@ -106,6 +107,7 @@ impl Recorder {
             let ending = events.push_mut(import::ending(&run, last.error.as_deref().or(failure.as_deref())));
             run.apply(ending.clone()).map_err(Error::new)?;
         }
+        Event::name_the_run(&mut events, &self.title);
         self.log.replace(&events)?;
         self.log.notice.take().into_iter().for_each(|notice| self.report(Report::Notice(notice)));
         self.report(Report::Run(Snapshot::of_run(run).into()));

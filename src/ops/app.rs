@@ -17,9 +17,9 @@ pub struct AppSession {
 }
 
 impl AppSession {
-    pub fn begin(name: String, checker: Checker, log: Log) -> Result<Self> {
+    pub fn begin(name: String, title: Option<String>, checker: Checker, log: Log) -> Result<Self> {
         let (contracts, utc_offset) = (checker.checklists.source.clone(), clock::utc_offset());
-        let start = Start { name, driver: Driver::App, contracts, utc_offset, ..Start::default() };
+        let start = Start { name, title, driver: Driver::App, contracts, utc_offset, ..Start::default() };
         let mut writer = Writer::new(Run::default(), Vec::new(), Ok(Some(log)));
         writer.commit(vec![Event::Start(start)])?;
         Ok(Self { writer, checker: Arc::new(checker) })

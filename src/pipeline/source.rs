@@ -128,6 +128,13 @@ impl Source {
         std::iter::once(&self.text).chain(self.files.values())
     }
 
+    /// The file that makes this another version than `old`: one that it names, or else its own.
+    pub fn changed_file(&self, old: &Self) -> String {
+        let named = self.files.iter().find(|(name, text)| self.text == old.text && old.files.get(*name) != Some(text));
+        let own = || Path::new(&self.origin.label()).file_name().unwrap_or_default().to_string_lossy().into_owned();
+        named.map_or_else(own, |(name, _)| name.clone())
+    }
+
     /// Whether the two are one version, wherever each is kept.
     pub fn says_the_same(&self, other: &Self) -> bool {
         (&self.text, &self.files) == (&other.text, &other.files)

@@ -201,7 +201,11 @@ impl<'a> VisibleFields<'a> {
             None if name == "len" => "Write `VALUE | length`.".into(),
             None => text::suggest(
                 name,
-                VARIABLES.into_iter().chain(["tokens", "now"]).chain(self.payload.map(|_| "payload")),
+                VARIABLES
+                    .into_iter()
+                    .chain(["tokens", "now"])
+                    .chain(self.extra.iter().copied())
+                    .chain(self.payload.map(|_| "payload")),
             ),
         }
     }
@@ -228,8 +232,8 @@ fn lacking<'k>((contract, fill): Shape<'_>, path: &'k [String]) -> Option<(&'k s
 }
 
 impl Pipeline {
-    /// Checks a breakpoint or an expectation about the handoffs of some agents.
-    pub fn check_condition(&self, source: &str, about: impl Fn(&Agent) -> bool) -> Result<()> {
+    /// Checks a breakpoint or an expectation about the handoffs of some agents. It may also use the names in `more`.
+    pub fn check_condition(&self, source: &str, about: impl Fn(&Agent) -> bool, more: &[&'static str]) -> Result<()> {
         let compared = source
             .split("verdict")
             .skip(1)
@@ -239,7 +243,7 @@ impl Pipeline {
         let reads_it = Expression::new(source).reads.iter().any(|path| path == "verdict");
         match words.find(|word| reads_it && !VERDICTS.contains(word)) {
             Some(word) => Err(Error::new(format!("a verdict is never `{word}`")).hint(text::suggest(word, VERDICTS))),
-            None => self.check_reads(source, about, &OF_A_HANDOFF),
+            None => self.check_reads(source, about, &[&OF_A_HANDOFF, more].concat()),
         }
     }
 

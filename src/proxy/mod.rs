@@ -40,6 +40,7 @@ pub struct Options {
     pub port: u16,
     pub upstream: Option<String>,
     pub session: Option<PathBuf>,
+    pub title: Option<String>,
     pub contracts: Option<PathBuf>,
     pub replay: Option<PathBuf>,
     pub renewal: Renewal,
@@ -69,6 +70,7 @@ impl Proxy {
             port,
             upstream,
             session,
+            title,
             contracts,
             replay,
             renewal,
@@ -107,7 +109,7 @@ impl Proxy {
         let told = variables(port).into_iter().chain(keys).map(|(name, value)| (name, value.into()));
         let told = told.chain(replay.map(|path| ("BATON_FIXTURE", path.into())));
         let app = App::start(&command, told, keeps_output.then_some(output))?;
-        let session = AppSession::begin(name, Checker::new(checklists), log)?;
+        let session = AppSession::begin(name, title, Checker::new(checklists), log)?;
         let hub = Hub::new(session, port, upstreams, recording, breakpoints, is_watched)?;
         Ok(Self { hub: Arc::new(hub), app, printed, listener })
     }

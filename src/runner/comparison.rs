@@ -65,6 +65,16 @@ const MISSED: &str = "No flag accepts a missed expectation or a broken contract,
     or the `expect` in the fixture.";
 
 impl Comparison {
+    /// For a recording. It costs nothing where the replay has failed already.
+    pub async fn ask_the_judge(&mut self, model: Option<&str>) {
+        if self.failure.is_none() && !self.is_cut_off {
+            match expect::ask_the_judge(&mut self.expectations, &self.stored, &self.new, model).await {
+                Ok(spent) => self.live_calls += spent.calls,
+                Err(error) => self.failure = Some(error),
+            }
+        }
+    }
+
     pub fn conclude(mut self, path: &Path, accept: Accept) -> Result<TestResult> {
         if let Some(error) = self.failure {
             return Ok(TestResult {
@@ -87,6 +97,7 @@ impl Comparison {
         if has_passed || is_written {
             let expected = expect::carried_over(&self.stored, [&self.old, &self.new], &self.counterparts)?;
             expect::add(&mut self.today, expected);
+            expect::add_answers(&mut self.today, self.expectations.iter().flat_map(|it| it.answers.clone()));
             facts = self.facts(is_written);
         }
         if is_written {

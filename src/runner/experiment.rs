@@ -21,6 +21,7 @@ use crate::handoff::Check;
 use crate::inspect::{Measure, Rates, Side, Trial};
 use crate::ops::{Drive, Pace};
 use crate::pipeline::{Agent, Budget, Pipeline};
+use crate::provider::Endpoint;
 use crate::session::{Event, HandoffId, Log, Replies, Run, Status, Totals, catalog, read_the_clock};
 
 /// If this many runs fail before any gets a reply, the rest would too.
@@ -37,6 +38,8 @@ pub struct RunOptions {
     pub budget: Budget,
     /// Expressions about the handoff that each run ends with.
     pub expect: Vec<String>,
+    /// The model for those that are judged, in place of each run's last.
+    pub judge: Option<String>,
     pub folder: Option<PathBuf>,
 }
 
@@ -178,8 +181,9 @@ impl Experiment {
         options: RunOptions,
     ) -> Result<Self> {
         let may_end_at = |agent: &Agent| judge.as_ref().is_none_or(|judge| judge.may_end_at(agent));
-        let parse = |source: &String| Condition::parse(source, judge.as_deref(), may_end_at);
+        let parse = |source: &String| Condition::expectation(source, judge.as_deref(), may_end_at);
         let expect: Vec<Condition> = options.expect.iter().map(parse).collect::<Result<_>>()?;
+        options.judge.as_deref().map(Endpoint::resolve).transpose()?;
         let folder = options.folder.clone().map_or_else(|| catalog::new_folder(name), Ok)?;
         if folder.is_file() || folder.read_dir().is_ok_and(|mut entries| entries.next().is_some()) {
             return Err(Error::new(format!("{} already exists", folder.display())).hint("Name a new or empty folder."));
@@ -252,10 +256,11 @@ impl Experiment {
         order: (usize, usize),
         cancel: impl Future<Output = ()>,
     ) -> Result<Trial> {
-        let mut log = self.log(beginning, order.1)?;
+        let (mut log, cancel) = (self.log(beginning, order.1)?, cancel.shared());
         let scoring = Scoring {
             measures: &self.rates.measures,
             expect: &self.expect,
+            judge: self.options.judge.as_deref(),
             side: beginning.side,
             order,
             session: log.path().to_owned(),
@@ -263,20 +268,20 @@ impl Experiment {
         match &beginning.begins {
             Beginning::Pipeline(pipeline, opening) => {
                 let mut runner = self.runner(pipeline, opening, log)?;
-                runner.advance(Pace::Continue, cancel).await?;
-                Ok(scoring
-                    .of_a_pipeline(Engine { run: runner.run(), pipeline: self.judge.as_ref().unwrap_or(pipeline) }))
+                runner.advance(Pace::Continue, cancel.clone()).await?;
+                let engine = Engine { run: runner.run(), pipeline: self.judge.as_ref().unwrap_or(pipeline) };
+                Ok(scoring.of_a_pipeline(engine, cancel).await)
             }
             Beginning::Recorded(run) => {
                 let mut run = Run::clone(run);
                 (run.budget, run.spent) = (self.options.budget, Totals::default());
                 let mut resender = Resender::in_memory(run)?;
                 resender.asking = Asking::Following;
-                let result = resender.advance(Pace::Continue, cancel).await;
+                let result = resender.advance(Pace::Continue, cancel.clone()).await;
                 log.append(&resender.run().branch_as_events())?;
                 // A budget that is spent ends the experiment, which then needs this run's cost.
                 result.or_else(|error| if error.kind == ErrorKind::Failed { Ok(()) } else { Err(error) })?;
-                Ok(scoring.without_the_app(resender.run()))
+                Ok(scoring.without_the_app(resender.run(), cancel).await)
             }
         }
     }

@@ -22,6 +22,7 @@ pub struct Launch {
     pub model: Option<String>,
     pub budget: Budget,
     pub session: Option<PathBuf>,
+    pub title: Option<String>,
     /// The address of a memory store.
     pub memory: Option<String>,
     /// A receiver to start at, and the payload that it is sent.
@@ -43,7 +44,7 @@ fn recording_of(pipeline: &Pipeline) -> Result<Fixture> {
 
 impl Runner {
     pub fn start(launch: Launch) -> Result<Self> {
-        let Launch { pipeline, inputs, model, budget, session, memory, from } = launch;
+        let Launch { pipeline, inputs, model, budget, session, title, memory, from } = launch;
         let (mut input, mut time, mut times) = (pipeline.inputs(&inputs)?, read_the_clock(&pipeline), Vec::new());
         let replies = match model {
             Some(model) => Replies::Model(model),
@@ -67,6 +68,7 @@ impl Runner {
             Some(_) => Start { name: pipeline.name.clone(), input, ..Start::default() },
             None => engine::start(&pipeline, input, time.as_deref())?,
         };
+        start.title = title;
         let mut store = memory.as_deref().map(Store::open).transpose()?;
         if let Some(store) = &mut store {
             let keys = pipeline.memory_keys();

@@ -17,7 +17,7 @@ use crate::session::{Action, Fixture, HandoffId, Loaded, Log, State, Status};
 fn start(builtin: &builtin::Builtin, path: &Path) -> Harness {
     let pipeline = Arc::new(Pipeline::load(&Origin::Builtin(builtin.name.into())).unwrap());
     let recording = Fixture::parse(builtin.recording, builtin.name).unwrap().thaw().unwrap().0.recording();
-    let start = Event::Start(engine::start(&pipeline, pipeline.input.clone()).unwrap());
+    let start = Event::Start(engine::start(&pipeline, pipeline.input.clone(), None).unwrap());
     let opening = vec![start, Event::Pipeline(pipeline.source.clone()), Event::Replies(Replies::Recording(recording))];
     let mut runner = Runner::begin(opening, pipeline, Log::unlisted(path.to_owned()).unwrap()).unwrap();
     runner.flush().unwrap();

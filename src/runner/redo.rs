@@ -11,7 +11,7 @@ use crate::ops::{now, operator};
 use crate::pipeline::Pipeline;
 use crate::pipeline::route::{END, HUMAN};
 use crate::provider::Endpoint;
-use crate::session::{Action, CallId, Event, HandoffId, Replies, Run, Standing};
+use crate::session::{Action, CallId, Decision, Event, HandoffId, Replies, Run, Standing};
 
 pub enum Redo {
     Edit(Value),
@@ -19,6 +19,8 @@ pub enum Redo {
     Retry(Option<String>),
     /// The note is for the record only.
     Rerun(Option<String>),
+    /// It stays, and all that follows from it is run again.
+    After,
 }
 
 /// What a branch is to run with, where that changes.
@@ -39,8 +41,13 @@ pub fn idle_changes(run: &Run, old: &Pipeline, new: &Pipeline, id: Option<Handof
         idle.push(format!("{model} answers on this branch, whatever model the file names."));
     }
     let from = id.and_then(|id| run.handoffs.get(&id));
-    let earlier =
-        run.history().filter(|(it, standing)| standing.is_forwarded() && from.is_some_and(|from| it.step < from.step));
+    // A new branch may begin by forwarding it.
+    let kept = u32::from(
+        id.is_some_and(|id| run.branch().has_forwarded(id) && run.branch().forked.is_some_and(|(_, at)| at == id)),
+    );
+    let earlier = run.history().filter(|(it, standing)| {
+        standing.is_forwarded() && from.is_some_and(|from| it.step < from.step.saturating_add(kept))
+    });
     let changed = |name: &str| {
         pairs().any(|(was, is)| {
             is.name == name && (&was.definition, &was.contract.definition) != (&is.definition, &is.contract.definition)
@@ -53,6 +60,26 @@ pub fn idle_changes(run: &Run, old: &Pipeline, new: &Pipeline, id: Option<Handof
         ));
     }
     idle
+}
+
+/// The decision by which a handoff went on. Fails where nothing follows from it.
+pub fn require_a_sequel(run: &Run, id: HandoffId) -> Result<&Decision> {
+    let (handoff, branch) = run.locate(id)?;
+    let standing = branch.standing(id);
+    let decision =
+        standing.filter(|it| it.is_forwarded()).and_then(|it| it.decisions.iter().rfind(|it| it.action.forwards()));
+    let is_followed = || run.history_of(branch).any(|(it, _)| it.slot.inputs.contains(&id));
+    match decision {
+        Some(_) if handoff.next_attempts().is_empty() && !is_followed() => {
+            Err(Error::new(format!("{id} ends the run, so nothing comes after it")).hint("Name an earlier handoff."))
+        }
+        Some(decision) => Ok(decision),
+        None => {
+            let state = standing.and_then(Standing::word).unwrap_or("not decided");
+            Err(Error::new(format!("{id} is {state}, so nothing has come after it"))
+                .hint("Name one that was forwarded."))
+        }
+    }
 }
 
 /// Events that are tried on a copy of the run, so that either all are logged or none.
@@ -126,13 +153,16 @@ impl Runner {
     /// Does `id` over on a new branch, wherever it stands. No model is called yet.
     pub fn fork(&mut self, id: HandoffId, redo: Redo, revision: Revision) -> Result<()> {
         let mut draft = Draft::of(&self.writer.run);
+        if matches!(redo, Redo::After) {
+            require_a_sequel(&draft.run, id)?;
+        }
         draft.fork(id)?;
         self.redo_in(draft, id, redo, revision)
     }
 
     /// Like [`Self::fork`], but a handoff that is not yet forwarded stays on its branch.
     pub fn redo(&mut self, id: HandoffId, redo: Redo, revision: Revision) -> Result<()> {
-        match self.writer.run.branch().standing(id).is_some_and(Standing::is_open) {
+        match self.writer.run.branch().standing(id).is_some_and(Standing::is_open) && !matches!(redo, Redo::After) {
             true => self.redo_in(Draft::of(&self.writer.run), id, redo, revision),
             false => self.fork(id, redo, revision),
         }
@@ -140,8 +170,15 @@ impl Runner {
 
     fn redo_in(&mut self, mut draft: Draft, id: HandoffId, redo: Redo, revision: Revision) -> Result<()> {
         self.pipeline()?;
-        let pipeline = draft.revise(revision)?;
+        let (is_reloaded, pipeline) = (revision.pipeline.is_some(), draft.revise(revision)?);
         match redo {
+            Redo::After => {
+                // A new version may have another route for it.
+                let again = is_reloaded.then(|| Engine { run: &draft.run, pipeline: &pipeline }.judge_again(id));
+                let again = again.transpose()?.filter(|events| !events.is_empty());
+                let as_before = require_a_sequel(&self.writer.run, id)?;
+                draft.add(again.unwrap_or_else(|| vec![draft.run.new_decision(id, as_before.clone())]))?
+            }
             Redo::Edit(payload) => {
                 let old = engine::find(&draft.run, id)?.0;
                 let edit = Engine { run: &draft.run, pipeline: &pipeline }.judge_edit(old, payload, &operator())?;

@@ -115,7 +115,7 @@ impl ReplayPlan<'_> {
         replay.replayer.writer.flush()?;
         let ReplayInProgress { replayer, missing, live_calls, .. } = replay;
         let Replayer { writer: Writer { run, .. }, counterparts, notes, .. } = replayer;
-        let expectations = expect::judge(conditions, [&old, &run], &counterparts, Some(pipeline));
+        let expectations = expect::judge((fixture, conditions), [&old, &run], &counterparts, Some(pipeline));
         Ok(Replay { old, run, missing, live_calls, failure, expectations, counterparts, notes })
     }
 }

@@ -3,10 +3,11 @@
 use std::path::Path;
 
 use super::replayable::Replayable;
-use super::{Live, expect, own_keys};
+use super::{Judge, Live, expect, own_keys};
 use crate::base::files::Existing;
 use crate::base::redaction::pattern;
 use crate::base::{Error, ErrorKind, Progress, Result, files};
+use crate::engine::Condition;
 use crate::session::{Call, Counterparts, Due, FileKind, Fixture, Run, Stop};
 
 #[derive(Default)]
@@ -17,6 +18,10 @@ pub struct Saving {
     pub even_if_down: bool,
     /// Expressions, each after the id or the agent that it is about.
     pub expect: Vec<(String, String)>,
+    /// Whether a model may be asked what they put to `judge(…)`.
+    pub may_ask: bool,
+    /// That model, in place of the run's last.
+    pub judge: Option<String>,
     pub ignore: Vec<String>,
     pub redact: Vec<String>,
 }
@@ -81,7 +86,7 @@ fn check_redaction(fixture: &Fixture, patterns: &[String]) -> Result<()> {
 
 /// Freezes the current branch. What a fixture that it replaces expected or set is kept. Also says where keys were masked.
 pub fn save(run: &Run, path: &Path, saving: &Saving, progress: &Progress) -> Result<(Fixture, Option<String>)> {
-    let (mut fixture, mut expected) = (Fixture::freeze(run)?, Vec::new());
+    let (mut fixture, mut expected, mut known) = (Fixture::freeze(run)?, Vec::new(), Vec::new());
     if fixture.handoffs.is_empty() {
         return Err(Error::new("there is no handoff to save yet").hint("Run a step first."));
     } else if let Some(error) = outage(run).filter(|_| !saving.even_if_down) {
@@ -101,6 +106,7 @@ pub fn save(run: &Run, path: &Path, saving: &Saving, progress: &Progress) -> Res
         if let Ok(old) = stored.run() {
             expected = expect::carried_over(&stored, [&old, run], &Counterparts::between(&old, run))?;
         }
+        known = stored.judged;
     }
     let kept = expected.len();
     for (name, source) in &saving.expect {
@@ -108,7 +114,13 @@ pub fn save(run: &Run, path: &Path, saving: &Saving, progress: &Progress) -> Res
     }
     // One that was kept may have masks in it, and is checked by the next test.
     let checked = if fixture.redacted.is_empty() { &expected[..] } else { &expected[kept..] };
-    checked.iter().try_for_each(|(id, source)| expect::require(run, *id, source))?;
+    fixture.judged = if fixture.redacted.is_empty() { Vec::new() } else { known.clone() };
+    let model = saving.judge.as_deref().or(known.last().map(|it| &*it.model));
+    let is_judged = checked.iter().any(|(_, source)| Condition::unchecked(source).is_judged());
+    let mut judge = (saving.may_ask && is_judged).then(|| Judge::new(model, run, &known));
+    for expectation in checked {
+        expect::add_answers(&mut fixture, expect::require(run, expectation, &known, judge.as_mut())?);
+    }
     expect::add(&mut fixture, expected);
     for (kept, given) in [(&mut fixture.ignore, &saving.ignore), (&mut fixture.redact, &saving.redact)] {
         given.iter().try_for_each(|source| pattern(source).map(drop))?;

@@ -3,17 +3,23 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use crate::base::text;
+use futures_util::FutureExt;
+
+use super::judge::Judge;
+use crate::base::{Error, text};
 use crate::capture::{COMPLETE, carry};
 use crate::engine::{Condition, Engine};
 use crate::findings;
 use crate::handoff::{Check, Outcome};
 use crate::inspect::{Measure, Trial};
+use crate::pipeline::Pipeline;
 use crate::session::{Call, Handoff, Item, Origin, ReplySource, Run, Status, Totals};
 
 pub struct Scoring<'a> {
     pub measures: &'a [Measure],
     pub expect: &'a [Condition],
+    /// The model for those, in place of the run's last.
+    pub judge: Option<&'a str>,
     pub side: usize,
     pub order: (usize, usize),
     pub session: PathBuf,
@@ -30,8 +36,17 @@ struct Made<'a> {
     leads_to: Option<String>,
 }
 
+/// How a run has done by its expectations.
+#[derive(Default)]
+struct Met {
+    /// For each, why it does not hold. An error is why it could not be judged.
+    objections: Vec<Result<Option<String>, String>>,
+    /// On judging.
+    spent: Totals,
+}
+
 impl Scoring<'_> {
-    pub fn of_a_pipeline(self, engine: Engine<'_>) -> Trial {
+    pub async fn of_a_pipeline(self, engine: Engine<'_>, cancel: impl Future<Output = ()>) -> Trial {
         let (run, is_new) = (engine.run, |call: &Call| call.reply.source == ReplySource::Live);
         let handoffs =
             Vec::from_iter(run.history().map(|(it, _)| it).filter(|it| it.answer.as_deref().is_some_and(is_new)));
@@ -39,11 +54,11 @@ impl Scoring<'_> {
         let first_attempts = handoffs.iter().filter(|it| it.origin == Origin::Call);
         let checks = first_attempts.filter_map(|it| Some((&it.slot.agent, engine.check_again(it)?))).collect();
         let calls = run.calls.values().map(Arc::as_ref).filter(|call| is_new(call)).collect();
-        let objection = |condition: &Condition| Some(engine.objection(condition, run.ending()?));
-        self.trial(Made { run, calls, handoffs, checks, leads_to: None }, objection)
+        let met = self.expectations(run, run.ending(), Some(engine.pipeline), cancel).await;
+        self.trial(Made { run, calls, handoffs, checks, leads_to: None }, met)
     }
 
-    pub fn without_the_app(self, run: &Run) -> Trial {
+    pub async fn without_the_app(self, run: &Run, cancel: impl Future<Output = ()>) -> Trial {
         let branch = run.branch();
         let is_its_own = |it: &&Handoff| {
             it.branch == branch.id && !it.is_unchanged || branch.forked.is_some_and(|(_, at)| at == it.id)
@@ -62,12 +77,37 @@ impl Scoring<'_> {
         let leads_to =
             run.stop().map(|_| last.and_then(|last| carry::departure_after(run, last)?.leads_to).unwrap_or("?".into()));
         let calls = run.calls.values().map(Arc::as_ref).filter(|call| call.branch == branch.id).collect();
-        self.trial(Made { run, calls, handoffs, checks, leads_to }, |condition| Some(condition.objection_alone(last?)))
+        let met = self.expectations(run, last, None, cancel).await;
+        self.trial(Made { run, calls, handoffs, checks, leads_to }, met)
     }
 
-    /// `objection` gives `None` where the run has no end to put an expectation to.
-    fn trial(self, made: Made<'_>, objection: impl Fn(&Condition) -> Option<Option<String>>) -> Trial {
-        let (Made { run, calls, handoffs, checks, leads_to }, mut expect) = (made, self.expect.iter());
+    /// `last` is `None` where the run has no end to put them to.
+    async fn expectations(
+        &self,
+        run: &Run,
+        last: Option<&Handoff>,
+        pipeline: Option<&Pipeline>,
+        cancel: impl Future<Output = ()>,
+    ) -> Met {
+        let mut met = Met::default();
+        let Some(last) = last.filter(|_| !self.expect.is_empty()) else { return met };
+        let (mut judge, cancel) = (Judge::new(self.judge, run, &[]), cancel.shared());
+        for claim in self.expect.iter().map(|condition| condition.put_to(last, run, pipeline)) {
+            let checked = tokio::select! {
+                biased;
+                checked = judge.settle(&claim) => checked,
+                () = cancel.clone() => Err(Error::new("it was cancelled before it was judged")),
+            };
+            met.objections.push(checked.map(|checked| checked.objection).map_err(|error| error.to_string()));
+        }
+        Met { spent: judge.spent, ..met }
+    }
+
+    fn trial(self, made: Made<'_>, Met { objections, mut spent }: Met) -> Trial {
+        let (Made { run, calls, handoffs, checks, leads_to }, mut expected) = (made, objections.iter());
+        spent.merge(&Totals::of(calls.iter().copied()));
+        // A run that could not be judged is no answer, and must not pass for one.
+        let unjudged = objections.iter().find_map(|it| it.clone().err());
         let (status, found) = (run.status(), findings::of(run));
         let is_its_own = |at: Item| match at {
             Item::Handoff(id) => handoffs.iter().any(|it| it.id == id),
@@ -86,7 +126,7 @@ impl Scoring<'_> {
                 (has_it || !checks.is_empty()).then_some(!has_it)
             }
             Measure::Finished => Some(status == Status::Finished),
-            Measure::Expected(_) => Some(objection(expect.next()?) == Some(None)),
+            Measure::Expected(_) => expected.next().map_or(Some(false), |it| Some(it.as_ref().ok()?.is_none())),
             Measure::Route(_) => None,
         };
         let held = run.branch().held().find_map(|(id, _)| {
@@ -99,18 +139,18 @@ impl Scoring<'_> {
         let held_tool = || {
             run.branch().held_tools().next().map(|(_, it)| format!("{}: {} waits for approval", it.id, it.tool.name))
         };
-        let unmet = || self.expect.iter().find_map(|condition| objection(condition)?);
+        let unmet = || objections.iter().find_map(|it| it.clone().ok()?);
         Trial {
             side: self.side,
             order: self.order,
-            status,
-            error: run.error().map(|error| error.to_string()),
+            status: if unjudged.is_some() { Status::Failed } else { status },
+            error: run.error().map(|error| error.to_string()).or(unjudged),
             objection: held.or_else(held_tool).or_else(|| run.stop().map(ToString::to_string)).or_else(unmet),
             output: run.output(),
             got_a_reply: !checks.is_empty(),
             scores: self.measures.iter().map(score).collect(),
             route: matches!(status, Status::Finished | Status::Stopped).then(|| route(handoffs.clone(), leads_to)),
-            spent: Totals::of(calls.iter().copied()),
+            spent,
             session: self.session,
         }
     }

@@ -1,11 +1,17 @@
 //! Where sessions live, and the list of those that this user has started.
 
-use std::io::Write;
+use std::fs::File;
+use std::io::{BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
+use serde::Deserialize;
 
-use crate::base::{Result, files, folders};
+use super::{BranchId, HandoffId, lock};
+use crate::base::{Error, Result, files, folders, text};
+
+/// Stands for the session that was written last.
+const LAST: &str = "last";
 
 /// Lists the sessions that were put outside the data folder, one path a line.
 const ELSEWHERE: &str = "sessions-elsewhere.txt";
@@ -58,4 +64,54 @@ pub fn all() -> Result<Vec<(Timestamp, PathBuf)>> {
     sessions.sort_by(|a, b| b.cmp(a));
     sessions.dedup();
     Ok(sessions)
+}
+
+/// Refuses a name that could be taken for something else on a command line.
+pub fn run_name(name: &str) -> Result<String, &'static str> {
+    let is_an_id = name.parse::<HandoffId>().is_ok() || name.parse::<BranchId>().is_ok();
+    let is_a_file = [".json", ".jsonl", ".toml"].iter().any(|ending| name.ends_with(ending));
+    let is_odd = name.contains(['/', '\\', ':']) || name.contains(text::is_hidden) || name.starts_with(['-', '.']);
+    match () {
+        _ if name == LAST || is_an_id => Err("that word has a meaning of its own"),
+        _ if name.trim() != name || name.is_empty() || is_a_file || is_odd || name.len() > 200 => {
+            Err("write a short name that does not look like a path, such as refund-bug")
+        }
+        _ => Ok(name.to_owned()),
+    }
+}
+
+fn title_of(session: &Path) -> Option<String> {
+    #[derive(Deserialize)]
+    #[serde(rename_all = "snake_case")]
+    enum First {
+        Start { title: Option<String> },
+    }
+    #[derive(Deserialize)]
+    struct Line {
+        event: First,
+    }
+    let line = BufReader::new(File::open(session).ok()?).lines().nth(1)?.ok()?;
+    let First::Start { title } = serde_json::from_str::<Line>(&line).ok()?.event;
+    title
+}
+
+/// The session that `last` or a run's name stands for: the one that was written last. A file of that name comes first.
+pub fn resolve(word: &Path) -> Result<PathBuf> {
+    let Some(name) = word.to_str().filter(|it| !word.is_file() && (*it == LAST || run_name(it).is_ok())) else {
+        return Ok(word.to_owned());
+    };
+    let mut sessions = all().unwrap_or_default().into_iter().map(|(_, path)| path);
+    match sessions.find(|path| name == LAST || title_of(path).is_some_and(|title| title == name)) {
+        None if name == LAST && !word.exists() => Err(Error::new("there is no session yet").hint("Start a run first.")),
+        found => Ok(found.unwrap_or_else(|| word.to_owned())),
+    }
+}
+
+/// Refuses one that a process is writing.
+pub fn delete(session: &Path) -> Result<()> {
+    let failed = |error| files::failure("delete", session, error);
+    let file = File::open(session).map_err(failed)?;
+    lock::lock(&file, session, None)?;
+    lock::Holder::withdraw(session);
+    std::fs::remove_file(session).map_err(failed)
 }

@@ -113,6 +113,12 @@ pub enum Event {
 }
 
 impl Event {
+    pub fn name_the_run(events: &mut [Self], title: &Option<String>) {
+        if let [Self::Start(start), ..] = events {
+            start.title.clone_from(title);
+        }
+    }
+
     /// Those that a file may hold as references.
     pub fn texts_mut(&mut self) -> Vec<&mut Text> {
         match self {
@@ -130,7 +136,11 @@ impl Event {
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Start {
+    /// Of its pipeline, its app or its file.
     pub name: String,
+    /// What a person has named this run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub title: Option<String>,
     #[serde(default)]
     pub input: Map<String, Value>,
     /// The first agents. Empty where the first handoff is supplied from outside.
@@ -170,6 +180,11 @@ pub struct Start {
 }
 
 impl Start {
+    /// `monday (triage)`
+    pub fn full_name(&self) -> String {
+        self.title.as_ref().map_or_else(|| self.name.clone(), |title| format!("{title} ({})", self.name))
+    }
+
     pub fn import_notes(&self) -> Option<String> {
         Some(self.imported.as_ref()?.notes.join(" ")).filter(|notes| !notes.is_empty())
     }

@@ -72,6 +72,7 @@ impl Fixture {
                 .filter(|due| branch.due.len() > 1 && due.slot.replaces.is_none_or(|old| !aside.contains(&old)))
                 .map(|due| due.slot.clone()),
             output: branch.output.clone(),
+            judged: Vec::new(),
             contracts,
             tools,
             lacks_tools: false,

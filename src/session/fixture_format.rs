@@ -20,6 +20,7 @@ use crate::base::files::Existing;
 use crate::base::json::is_default;
 use crate::base::secrets::{Key, Masks};
 use crate::base::{Error, Money, Result, files, json, text};
+use crate::expr::judge::Answer;
 use crate::handoff::{Check, Verdict};
 use crate::pipeline;
 
@@ -78,6 +79,9 @@ pub struct Fixture {
     pub stopped: Option<Slot>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub output: Option<Output>,
+    /// What a model has answered to `judge(…)` in its expectations.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub judged: Vec<Answer>,
     /// The tool servers that the session wrote to afterwards, such as on another branch.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub written_since: BTreeSet<String>,

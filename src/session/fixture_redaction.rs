@@ -8,7 +8,7 @@ use crate::base::{Result, text};
 use crate::pipeline::Source;
 
 /// The fields of a fixture, a request or a reply that hold Baton's words, a protocol's or the pipeline's.
-const STRUCTURE: &str = "format pipeline contracts_file ignore clock redact redacted start contracts tools written_since \
+const STRUCTURE: &str = "format pipeline contracts_file ignore clock time redact redacted start contracts tools written_since \
     stopped rule id from to origin inputs evidence guessed replaces prepares receiver finished_after purpose model check judge answers \
     handoff role type object protocol checksum verdict result status action then by agent excuses stop_reason \
     finish_reason finishReason modelVersion responseId thoughtSignature provider server stand_in not_captured formats key repairs call_id tool_call_id tool_use_id item_id previous_response_id";

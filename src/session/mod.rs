@@ -33,6 +33,7 @@ mod pipelines;
 mod records;
 mod references;
 mod resent;
+mod rewrite;
 mod rounds;
 mod run;
 mod slot;

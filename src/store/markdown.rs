@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::entry::{Change, Entries, Entry};
+use crate::base::text::fenced;
 use crate::base::{Error, Result, json, text};
 use crate::session::Exact;
 
@@ -45,7 +46,7 @@ fn closes(line: &str, opening: &str) -> bool {
 }
 
 fn item(line: &str) -> Option<&str> {
-    ["- ", "* ", "+ "].iter().find_map(|sign| line.strip_prefix(sign)).map(str::trim)
+    ["- ", "* ", "+ "].iter().find_map(|sign| line.strip_prefix(sign)).map(str::trim_start)
 }
 
 /// `## Open questions` is the key `open_questions`.
@@ -72,13 +73,13 @@ fn value_in(lines: &[&str]) -> Result<(Value, usize), String> {
             match (item(line), items.last_mut()) {
                 (Some(text), _) => items.push(text.to_owned()),
                 (None, Some(last)) if at == taken || line.starts_with([' ', '\t']) => {
-                    last.extend([&"\n".repeat(at + 1 - taken), line.strip_prefix("  ").unwrap_or(line).trim_end()]);
+                    last.extend([&"\n".repeat(at + 1 - taken), line.strip_prefix("  ").unwrap_or(line)]);
                 }
                 _ => break,
             }
             taken = at + 1;
         }
-        return Ok((items.into(), taken));
+        return Ok((items.iter().map(|item| item.trim_end()).collect(), taken));
     }
     let text = lines.join("\n");
     let simple = json::parse(text.trim()).ok().filter(|it| it.is_number() || it.is_boolean());
@@ -87,18 +88,19 @@ fn value_in(lines: &[&str]) -> Result<(Value, usize), String> {
 
 /// The plainest form that is read back as the same value. What a viewer would take for markup goes in a block of code.
 fn written(value: &Value) -> String {
-    let fenced = |kind: &str, text: &str| {
-        let fence = "`".repeat(text.split(|sign| sign != '`').map(str::len).max().unwrap_or(0).max(2) + 1);
-        format!("{fence}{kind}\n{text}\n{fence}")
-    };
     let plain = match value {
         Value::Array(items) => {
-            let lines = items.iter().map(|it| Some(format!("- {}", it.as_str()?.replace('\n', "\n  "))));
+            let lines = items
+                .iter()
+                .map(|it| Some(format!("- {}", it.as_str()?.replace('\n', "\n  ").replace("\n  \n", "\n\n"))));
             lines.collect::<Option<Vec<_>>>().map(|lines| lines.join("\n"))
         }
         other => Some(json::plain(other)),
     };
-    let is_inert = |text: &String| !text.contains('<') && !["![", "](", "]:"].iter().any(|it| text.contains(it));
+    let has_a_tag = |text: &str| {
+        text.split('<').skip(1).any(|rest| rest.starts_with(|c: char| c.is_alphabetic() || "/!?".contains(c)))
+    };
+    let is_inert = |text: &String| !has_a_tag(text) && !["![", "](", "]:"].iter().any(|it| text.contains(it));
     let is_read_back = |body: &String| {
         let alone = format!("## k\n{body}\n");
         let read = Document::parse(&alone).ok().filter(|it| it.sections.len() == 1 && text::visible(body) == *body);
@@ -296,6 +298,7 @@ mod tests {
             ["open_questions", "count", "empty", "note"].map(|key| read(text, key)),
             [Some(json!(["one\ngoes on", "two"])), Some(json!(3)), None, Some(json!("See:\n### More\n- x"))]
         );
+        assert!(with(text, "empty", &json!(["1 < 2. \n\nSo."])).contains("## empty\n\n- 1 < 2. \n\n  So.\n"));
         assert!(with(text, "empty", &json!(["<img src=x>"])).contains("## empty\n\n```json\n"));
     }
 }

@@ -25,13 +25,17 @@ impl LineInput {
         self.0.lines().join(" ")
     }
 
+    pub fn clear(&mut self) {
+        self.0.clear();
+    }
+
     pub fn input(&mut self, event: &Event) {
         match event {
             Event::Paste(pasted) => {
                 self.0.insert_str(text::visible_line(&pasted.trim_end().replace(['\r', '\n', '\t'], " ")));
             }
             Event::Key(key) => match keys::name(*key).trim_start_matches("Alt-") {
-                "Ctrl-U" => drop(self.0.clear()),
+                "Ctrl-U" => self.clear(),
                 "Enter" | "Ctrl-M" | "Ctrl-J" | "Tab" => {}
                 _ => drop(self.0.input(*key)),
             },

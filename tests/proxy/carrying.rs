@@ -292,3 +292,12 @@ fn an_edit_of_a_later_request_outlasts_one_of_an_earlier() {
     assert_eq!(sandbox.server.requests()[5].body["messages"], json!(wanted));
     sandbox.run("save s.jsonl f.json").exits(0).prints("2 edited requests");
 }
+
+#[test]
+fn all_after_a_reply_is_asked_again_although_nothing_has_changed() {
+    let sandbox = dinner();
+    sandbox.reply(&["Green curry, then lime sorbet for all six.", "Limes."]);
+    sandbox.run("fork s.jsonl h1 --after").exits(0).prints("which it keeps");
+    sandbox.run("resume s.jsonl").exits(0).prints("Limes.");
+    assert_eq!(sandbox.asked()[3..], prompts(BRIEF, "Green curry, then lime sorbet for all six.")[1..]);
+}

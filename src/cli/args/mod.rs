@@ -74,6 +74,7 @@ pub enum Command {
     #[command(after_help = "Examples:
   baton fork run.jsonl h1 --payload fixed.json  # edit its payload
   baton fork run.jsonl h2 --reload              # re-run it with today's file
+  baton fork run.jsonl h1 --after --reload      # keep it, and re-run the rest
   baton fork run.jsonl h2 --model ollama/qwen3  # re-run it on another model
   baton fork run.jsonl c2 --result other.txt    # replace a tool's result
   baton fork app.jsonl h2 --request fixed.json  # ask again without the app")]
@@ -193,14 +194,26 @@ pub enum Command {
   baton listen -- python app.py
   baton listen --headless --session run.jsonl -- python app.py")]
     Listen(Listen),
-    /// Write a run for a tracing tool
-    #[command(after_help = "Example:\n  baton export run.jsonl --format otlp --output trace.json")]
+    /// Write a run as a web page, as Markdown, or for a tracing tool
+    #[command(after_help = "Examples:
+  baton export last --format html --output run.html
+  baton export last --format markdown --redact 'Ada \\w+'
+  baton export run.jsonl --format otlp --output trace.json")]
     Export(Export),
-    /// Report on a run, or list the runs of a trace file
-    #[command(after_help = "Examples:\n  baton show run.jsonl --json\n  baton show run.jsonl --request h1 --curl")]
+    /// Report on a run or one handoff, or list the runs of a trace file
+    #[command(after_help = "Examples:
+  baton show last
+  baton show run.jsonl h2 --field steps.0.owner
+  baton show run.jsonl --request h1 --curl")]
     Show {
         #[command(flatten)]
         looked: Looked,
+        /// A handoff such as h2, or an agent for its last
+        #[arg(conflicts_with = "request")]
+        id: Option<String>,
+        /// Print only this value of its payload, such as note or steps.0.owner. With no ID, of the run's output
+        #[arg(long, value_name = "PATH", conflicts_with = "request")]
+        field: Option<String>,
         /// Print the exact request body of a call (c1), or of a handoff's last call (h1)
         #[arg(long, value_name = "ID", conflicts_with = "json")]
         request: Option<String>,
@@ -211,6 +224,11 @@ pub enum Command {
         #[arg(long)]
         json: bool,
     },
+    /// List, search and delete your runs
+    #[command(after_help = "Examples:
+  baton sessions refund                    # search them
+  baton sessions --older-than 30 --delete  # asks first")]
+    Sessions(Sessions),
     /// Decide the handoffs and tool calls that wait for a person. With no command, opens the queue
     #[command(
         after_help = "Examples:\n  baton review\n  baton review held/\n  baton review list held/",

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use clap::{ArgGroup, Args, Subcommand, ValueEnum};
 
 use super::values::{name_and_expression, up_to};
-use super::{BreakpointArgs, InConversation, Looked, MemoryArgs, OnBranch, PickRun, ResumeArgs};
+use super::{BreakpointArgs, InConversation, JudgeArgs, Looked, MemoryArgs, Naming, OnBranch, PickRun, ResumeArgs};
 use crate::runner::JOBS;
 use crate::session::{CallId, HandoffId, Item};
 
@@ -47,6 +47,9 @@ pub struct Fork {
     /// the fields to change
     #[arg(long, value_name = "FILE", conflicts_with_all = ["retry", "payload", "result", "reload"])]
     pub request: Option<PathBuf>,
+    /// Keep this handoff, and run everything after it again
+    #[arg(long, conflicts_with_all = ["retry", "payload", "result", "request", "note"])]
+    pub after: bool,
     /// Ask its sender again, with the failed checks and --note in the prompt
     #[arg(long)]
     pub retry: bool,
@@ -115,6 +118,8 @@ pub struct Proxy {
     /// Where to log the session [default: a new file in the data folder]
     #[arg(long, value_name = "FILE")]
     pub session: Option<PathBuf>,
+    #[command(flatten)]
+    pub naming: Naming,
     /// Without the workbench: hold only at breakpoints, and end with the command's exit status
     #[arg(long)]
     pub headless: bool,
@@ -147,6 +152,8 @@ pub struct Replay {
     /// The model for the live agents, in place of those that the pipeline names
     #[arg(long, value_name = "PROVIDER/NAME", requires = "live")]
     pub model: Option<String>,
+    #[command(flatten)]
+    pub judge: JudgeArgs,
     /// Where to log the new run [default: a new file in the data folder]
     #[arg(long, value_name = "FILE")]
     pub session: Option<PathBuf>,
@@ -293,6 +300,8 @@ pub struct Test {
     /// The model for --record, in place of those that the pipeline names
     #[arg(long, value_name = "PROVIDER/NAME", requires = "record")]
     pub model: Option<String>,
+    #[command(flatten)]
+    pub judge: JudgeArgs,
     /// Where the pipeline is now. --update keeps it
     #[arg(long, value_name = "FILE")]
     pub pipeline: Option<PathBuf>,
@@ -325,10 +334,12 @@ pub struct Save {
     /// Replace the fixture if it exists, keeping what it expects. Also save a run that ended on a failed call
     #[arg(long)]
     pub force: bool,
-    /// What must hold in every replay for a handoff, or for an agent's last, such as h1='payload.facts | length > 1'. May
-    /// be repeated
-    #[arg(long, value_name = "ID|AGENT=EXPRESSION", value_parser = name_and_expression)]
+    /// What must hold in every replay for a handoff, or for an agent's last, such as h1='payload.facts | length > 1', or
+    /// for the result, such as "'refund' in output.text" or "judge('Is it polite?')". May be repeated
+    #[arg(long, value_name = "[ID|AGENT=]EXPRESSION", value_parser = name_and_expression)]
     pub expect: Vec<(String, String)>,
+    #[command(flatten)]
+    pub judge: JudgeArgs,
     /// Mask the words that this matches, such as customers' names. May be repeated
     #[arg(long, value_name = "REGEX")]
     pub redact: Vec<String>,
@@ -358,6 +369,8 @@ pub struct Import {
     /// Traces, transcripts or recordings, which are only read. Spans and logs may be in several. - reads standard input
     #[arg(value_name = "FILE", required = true)]
     pub files: Vec<PathBuf>,
+    #[command(flatten)]
+    pub naming: Naming,
     /// The session to write [default: a new file in the data folder]
     #[arg(long, value_name = "FILE")]
     pub session: Option<PathBuf>,
@@ -373,6 +386,8 @@ pub struct Listen {
     /// Where to log the session [default: a new file in the data folder]
     #[arg(long, value_name = "FILE")]
     pub session: Option<PathBuf>,
+    #[command(flatten)]
+    pub naming: Naming,
     /// Without the workbench: only record, and end with the command's exit status
     #[arg(long)]
     pub headless: bool,
@@ -391,10 +406,36 @@ pub struct Export {
     /// A new file to write [default: standard output]
     #[arg(long, value_name = "FILE")]
     pub output: Option<PathBuf>,
+    /// Mask the words that this matches, such as customers' names. May be repeated
+    #[arg(long, value_name = "REGEX")]
+    pub redact: Vec<String>,
+}
+
+#[derive(Args)]
+pub struct Sessions {
+    /// Only those that have all these words in their name, source, status, inputs, output, agents or findings
+    #[arg(value_name = "TEXT")]
+    pub words: Vec<String>,
+    /// Only those that were last written more than this many days ago
+    #[arg(long, value_name = "DAYS")]
+    pub older_than: Option<u32>,
+    /// Delete those that are listed, after a confirmation
+    #[arg(long, conflicts_with = "json")]
+    pub delete: bool,
+    /// Take that confirmation as given
+    #[arg(long, requires = "delete")]
+    pub yes: bool,
+    /// Print the list as one JSON document
+    #[arg(long)]
+    pub json: bool,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
 pub enum ExportFormat {
+    /// One page that needs no other file
+    Html,
+    /// A summary for a pull request
+    Markdown,
     /// OpenTelemetry spans, as JSON
     Otlp,
     /// The same as protobuf, which every OTLP receiver takes

@@ -8,7 +8,7 @@ use super::values::{dollars, name_and_value, up_to};
 use crate::base::Money;
 use crate::pipeline::Budget;
 use crate::runner::{JOBS, RunOptions};
-use crate::session::BranchId;
+use crate::session::{BranchId, catalog};
 
 #[derive(Args)]
 pub struct Calls {
@@ -80,6 +80,8 @@ pub struct NewRun {
     /// Where to log the session [default: a new file in the data folder]
     #[arg(long, value_name = "FILE")]
     pub session: Option<PathBuf>,
+    #[command(flatten)]
+    pub naming: Naming,
     /// Start at this receiver, and play its sender yourself
     #[arg(long, value_name = "AGENT", requires = "payload")]
     pub from: Option<String>,
@@ -88,15 +90,32 @@ pub struct NewRun {
     pub payload: Option<PathBuf>,
 }
 
+#[derive(Args)]
+pub struct JudgeArgs {
+    /// The model that answers judge('…') in an expectation [default: the one that answered last in the run]
+    #[arg(long = "judge", id = "judge", value_name = "PROVIDER/NAME")]
+    pub model: Option<String>,
+}
+
+#[derive(Args)]
+pub struct Naming {
+    /// A name for the run, which then stands for its session in any command
+    #[arg(long, value_name = "NAME", value_parser = catalog::run_name)]
+    pub name: Option<String>,
+}
+
 /// For many runs at once.
 #[derive(Args)]
 pub struct ExperimentArgs {
     /// The most runs in flight
     #[arg(long, short, value_name = "N", default_value_t = JOBS, value_parser = up_to(64))]
     jobs: usize,
-    /// Also count the runs whose last handoff meets this, such as "'refund' in payload.text". May be repeated
+    /// Also count the runs that meet this, such as "'refund' in output.text" or "judge('Is it polite?')". `payload` is
+    /// that of the last handoff. May be repeated
     #[arg(long, value_name = "EXPRESSION")]
     expect: Vec<String>,
+    #[command(flatten)]
+    judge: JudgeArgs,
     #[command(flatten)]
     calls: Calls,
     /// Where to keep the sessions [default: a new folder in the data folder]
@@ -110,7 +129,15 @@ pub struct ExperimentArgs {
 impl ExperimentArgs {
     pub fn options(&self, repeat: usize) -> RunOptions {
         let (model, budget) = (self.calls.model.clone(), self.calls.budget());
-        RunOptions { repeat, jobs: self.jobs, model, budget, expect: self.expect.clone(), folder: self.out.clone() }
+        RunOptions {
+            repeat,
+            jobs: self.jobs,
+            model,
+            budget,
+            expect: self.expect.clone(),
+            judge: self.judge.model.clone(),
+            folder: self.out.clone(),
+        }
     }
 }
 

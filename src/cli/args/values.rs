@@ -3,6 +3,7 @@
 use clap::builder::RangedU64ValueParser;
 
 use crate::base::Money;
+use crate::engine::{Condition, OUTPUT};
 use crate::runner::RunOptions;
 
 pub fn name_and_value(text: &str) -> Result<(String, String), String> {
@@ -11,11 +12,14 @@ pub fn name_and_value(text: &str) -> Result<(String, String), String> {
 }
 
 pub fn name_and_expression(text: &str) -> Result<(String, String), &'static str> {
+    if Condition::unchecked(text).is_about_the_output() {
+        return Ok((OUTPUT.into(), text.into()));
+    }
     let is_sound = |(name, expression): &(String, String)| !name.is_empty() && !expression.starts_with('=');
     name_and_value(text)
         .ok()
         .filter(is_sound)
-        .ok_or("write ID=EXPRESSION or AGENT=EXPRESSION, such as h1='payload.facts | length > 1'")
+        .ok_or("write ID=EXPRESSION or AGENT=EXPRESSION, such as h1='payload.facts | length > 1', or an expression about `output`")
 }
 
 pub fn up_to(most: usize) -> RangedU64ValueParser<usize> {

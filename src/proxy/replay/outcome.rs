@@ -41,7 +41,7 @@ impl Recording {
         let has_masks = !conditions.is_empty() && !self.fixture.redacted.is_empty();
         let masked = has_masks.then(|| self.today(new)?.with_redaction()?.run()).transpose()?;
         let new = masked.as_ref().unwrap_or(new);
-        Ok(expect::judge(conditions, [&self.run, new], &self.counterparts(new), None))
+        Ok(expect::judge((&self.fixture, conditions), [&self.run, new], &self.counterparts(new), None))
     }
 
     /// Why the replay has failed, where no change is accepted.

@@ -18,7 +18,7 @@ use crate::session::{Counterparts, Fixture, ReplySource, Run};
 fn expectations(fixture: &Fixture, [old, new]: [&Run; 2]) -> Result<(Vec<Expectation>, Counterparts)> {
     let mut counterparts = Counterparts::new(old, |_| true);
     new.history().for_each(|(handoff, _)| counterparts.set(&handoff.turn_id, &handoff.turn_id));
-    let mut expectations = expect::judge(expect::read(fixture, None)?, [old, new], &counterparts, None);
+    let mut expectations = expect::judge((fixture, expect::read(fixture, None)?), [old, new], &counterparts, None);
     // A stale reply keeps a change from all that follows it.
     for expectation in &mut expectations {
         let mut before =

@@ -211,8 +211,11 @@ impl Resender {
         };
         step.slot.replaces.is_some()
             || match &self.asking {
-                Asking::Changed => step.request.is_some(),
-                Asking::Following => step.request.is_some() || is_new(),
+                // A branch that keeps the reply at its start is there to ask all that follows.
+                Asking::Changed if branch.forked.is_none_or(|(_, at)| !branch.has_forwarded(at)) => {
+                    step.request.is_some()
+                }
+                Asking::Changed | Asking::Following => step.request.is_some() || is_new(),
                 Asking::Agents(agents) => agents.contains(&step.slot.agent),
             }
     }

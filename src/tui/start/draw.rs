@@ -5,8 +5,8 @@ use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::text::Line;
 use ratatui::widgets::List;
 
-use super::Start;
 use super::entries::Entry;
+use super::{Mode, Start};
 use crate::tui::chrome::{self, Footer, span};
 use crate::tui::theme::{Theme, Tone};
 use crate::tui::view::{Document, Viewer};
@@ -24,20 +24,31 @@ impl Start {
         let [left, right] =
             Layout::horizontal([Constraint::Length((body.width / 2 - body.width / 40).min(52)), Constraint::Fill(1)])
                 .areas(body);
-        let height = u16::try_from(self.pipelines + 2).unwrap_or(u16::MAX).min(left.height / 2);
-        let areas: [Rect; 2] = Layout::vertical([Constraint::Length(height), Constraint::Fill(1)]).areas(left);
+        let is_filtered = self.mode == Mode::Filtering || !self.filter.text().is_empty();
+        let height =
+            u16::try_from(self.pipelines + 2).unwrap_or(u16::MAX).min(if is_filtered { 3 } else { left.height / 2 });
+        let [top, bottom, filter] =
+            Layout::vertical([Constraint::Length(height), Constraint::Fill(1), Constraint::Length(is_filtered.into())])
+                .areas(left);
+        let ([sign, typed], areas) =
+            (Layout::horizontal([Constraint::Length(3), Constraint::Fill(1)]).areas(filter), [top, bottom]);
+        frame.render_widget(span(" /", Tone::Key, theme), sign);
+        self.filter.draw(frame, typed, self.mode == Mode::Filtering, theme);
         let lists = [("Pipelines", 0..self.pipelines), ("Sessions", self.pipelines..self.entries.len())];
         for (((title, range), outer), (area, state)) in lists.into_iter().zip(areas).zip(&mut self.lists) {
             let here = range.contains(&self.selected);
-            let note = if range.is_empty() { "none yet".into() } else { range.len().to_string() };
+            let note = match range.len() {
+                0 if self.reading.is_some() => "reading…".into(),
+                count if is_filtered && range.start > 0 => format!("{count} of {}", self.sessions.len()),
+                0 => "none yet".into(),
+                count => count.to_string(),
+            };
             *area = chrome::pane(frame, outer, title, (&note, Tone::Muted), here && self.focus.is_none(), theme);
             state.select(here.then(|| self.selected - range.start));
-            let lines = range.clone().zip(&self.entries[range]).map(
-                |(index, Entry::Pipeline(line, _) | Entry::Session { line, .. })| {
-                    let line = format!("{} {line}", if index == self.selected { "▶" } else { " " });
-                    span(&chrome::fit(&line, area.width.into()), Tone::Text, theme)
-                },
-            );
+            let lines = range.clone().zip(&self.entries[range]).map(|(index, entry)| {
+                let line = format!("{} {}", if index == self.selected { "▶" } else { " " }, entry.line());
+                span(&chrome::fit(&line, area.width.into()), Tone::Text, theme)
+            });
             frame.render_stateful_widget(List::new(lines).highlight_style(theme.style(Tone::Selected)), *area, state);
         }
         self.draw_details(frame, right, theme);
@@ -47,8 +58,8 @@ impl Start {
         let mut about = Document::default();
         let title = match self.entries.get(self.selected) {
             None => return,
-            Some(Entry::Session { about: text, .. }) => {
-                about.push(text, Tone::Text);
+            Some(Entry::Session(_)) => {
+                about.push(&self.details, Tone::Text);
                 "Session"
             }
             Some(Entry::Pipeline(_, Err(error))) => {
@@ -84,16 +95,25 @@ impl Start {
             ]);
             frame.render_widget(label, Rect { y, height: 1, ..form });
             field.area = Rect { x: form.x + 2, y: y + 1, height: 1, ..form }.intersection(form);
-            field.input.draw(frame, field.area, focused, theme);
+            field.draw(frame, focused, theme);
         }
     }
 
     fn footer(&self) -> Footer {
         let (message, enter) = match (self.entries.get(self.selected), self.model()) {
-            (Some(Entry::Session { is_another_tools: true, .. }), _) => {
+            (Some(Entry::Session(session)), _) if self.mode == Mode::Deleting => {
+                let hints = vec![("y", "delete".into()), ("Esc", "keep it".into())];
+                return Footer {
+                    message: format!("Delete {} for good?", session.path.display()),
+                    tone: Tone::Warn,
+                    hints,
+                };
+            }
+            (Some(Entry::Session(session)), _) if session.listed.is_none() => {
                 ("Look at this session, and follow it while it is written.".into(), "open")
             }
-            (Some(Entry::Session { .. }), _) => ("Reopen this session where it stopped.".into(), "open"),
+            (Some(Entry::Session(_)), _) => ("Reopen this session where it stopped.".into(), "open"),
+            _ if self.mode == Mode::Filtering => ("No session has all these words.".into(), "open"),
             (Some(Entry::Pipeline(_, Err(_))), _) => {
                 ("This pipeline has mistakes. Correct the file, then start Baton again.".into(), "start")
             }
@@ -104,9 +124,25 @@ impl Start {
             _ => ("Each agent will call the model that the pipeline names.".into(), "start"),
         };
         let hints = match self.focus {
-            None if self.open_fields() == 0 => vec![("Enter", enter), ("j/k", "choose"), ("q", "quit")],
-            None => vec![("Enter", enter), ("j/k", "choose"), ("Tab", "model and inputs"), ("q", "quit")],
-            Some(_) => vec![("Enter", enter), ("Tab", "next field"), ("Ctrl-U", "clear"), ("Esc", "back")],
+            None if self.mode == Mode::Filtering => vec![("Enter", enter), ("↑↓", "choose"), ("Esc", "clear")],
+            None if self.open_fields() == 0 => {
+                vec![("Enter", enter), ("j/k", "choose"), ("/", "filter"), ("x", "delete"), ("q", "quit")]
+            }
+            None => vec![
+                ("Enter", enter),
+                ("j/k", "choose"),
+                ("Tab", "model and inputs"),
+                ("/", "find a run"),
+                ("q", "quit"),
+            ],
+            Some(0) => vec![("Enter", enter), ("Tab", "next field"), ("Ctrl-U", "clear"), ("Esc", "back")],
+            Some(_) => vec![
+                ("Enter", enter),
+                ("Tab", "next field"),
+                ("Ctrl-O", "$EDITOR"),
+                ("Ctrl-U", "clear"),
+                ("Esc", "back"),
+            ],
         };
         let hints = hints.into_iter().map(|(key, does)| (key, does.to_owned())).collect();
         match &self.error {

@@ -9,16 +9,16 @@ use super::offers::{self, LAST_RESULT};
 use super::panes::Panes;
 use super::selection::Selection;
 use super::worker::Change;
-use super::{field_keys, pipeline_keys, resend};
+use super::{field_keys, pipeline_keys, resend, writing};
 use crate::base::files::{self, Existing};
-use crate::base::{Error, Result, json};
+use crate::base::{Error, Result, json, redaction};
 use crate::capture;
 use crate::engine::{Amendment, Choice};
 use crate::ops::{self, Pace};
 use crate::provider::Endpoint;
 use crate::runner::{Redo, Revision, RunOptions};
 use crate::session::{Action, FileKind, Item, catalog};
-use crate::tui::picker::{Picker, Reply};
+use crate::tui::picker::{Offer, Picker, Reply};
 
 pub struct Dialog {
     question: Question,
@@ -29,7 +29,7 @@ impl Dialog {
     /// With what to warn of first.
     pub fn new(here: &Selection<'_>, panes: &Panes, question: Question) -> Result<(Self, Option<String>)> {
         let mut warning = None;
-        let stem = catalog::file_stem(&here.run.start.name);
+        let stem = catalog::file_stem(here.run.start.title.as_ref().unwrap_or(&here.run.start.name));
         let free =
             |folder: &str, ending: &str| catalog::free_path(Path::new(folder), &stem, ending).display().to_string();
         let picker = match &question {
@@ -73,6 +73,17 @@ impl Dialog {
                 let path = opened.map_or_else(|| free("sessions", ".json"), |path| path.display().to_string());
                 let what = here.conversation.map(|name| format!("conversation {name} ")).unwrap_or_default();
                 Picker::new(format!("Save {what}as a fixture"), "save", &path, "A path")
+            }
+            Question::ExportPath => {
+                let offer =
+                    |(ending, what)| Offer { label: format!("{}  {what}", free("", ending)), answer: free("", ending) };
+                let offers =
+                    [(".html", "a page with all of the run"), (".md", "a summary for a pull request")].map(offer);
+                Picker::new("Export", "export", "", "Or type a path that ends in .html or .md")
+                    .offering(offers.into(), Some(0))
+            }
+            Question::Redaction(_) => {
+                Picker::new("Mask anything besides keys?", "export", "", "A regular expression, or nothing")
             }
             Question::CopyPath => {
                 Picker::new("Edit a copy of the built-in", "copy and edit", &free("", ".toml"), "A path")
@@ -161,6 +172,14 @@ impl Dialog {
             Question::Search => Intent::Search(typed),
             Question::NewField(object) => Intent::EditField(FieldAction::Edit(json::child(object, text), None)),
             Question::SavePath { replacing } => save(text, replacing)?,
+            Question::ExportPath => {
+                let path = typed_path(text)?;
+                writing::format_of(&path).map(|_| Intent::Ask(Question::Redaction(path)))?
+            }
+            Question::Redaction(path) => {
+                redaction::pattern(text)?;
+                Intent::Export { path: path.clone(), redact: note.filter(|pattern| !pattern.is_empty()) }
+            }
             Question::CopyPath => copy_built_in(here, &typed_path(text)?)?,
             Question::PipelineFile => pipeline_keys::open(here, text)?,
             Question::Conversation => Intent::ShowConversation(offers::conversation_named(here, text)?),

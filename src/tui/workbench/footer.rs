@@ -66,11 +66,12 @@ pub fn news(here: &Selection<'_>) -> Option<(String, Tone)> {
     match here.pipeline_file.on_disk.as_ref()? {
         Err(error) => {
             let first = error.message.lines().next().unwrap_or_default();
-            let first = first.replace(&here.pipeline_file.path()?.display().to_string(), &name);
+            let first = first.replace(&here.pipeline_file.path()?.with_file_name("").display().to_string(), "");
             Some((format!("✗ {} The run keeps the version that it has.", chrome::sentence(&first)), Tone::Fail))
         }
         Ok(new) if here.run.pipelines.iter().any(|known| known.says_the_same(&new.source)) => None,
-        Ok(_) => {
+        Ok(new) => {
+            let name = here.engine().map_or(name, |old| new.source.changed_file(&old.pipeline.source));
             let rerun = here.selected_handoff().filter(|_| plan(here, Rerun).is_ok());
             let rerun = rerun.map(|id| format!("R re-runs {id} with it; ")).unwrap_or_default();
             Some((format!("{name} has changed on disk. {rerun}U uses it from now."), Tone::Warn))

@@ -15,7 +15,10 @@ use crate::tui::theme::{Theme, Tone};
 pub fn draw(state: &RunState, frame: &mut Frame<'_>, area: Rect, situation: &Situation, theme: &Theme) {
     let (source, source_tone) = source(state);
     let spinner = state.in_flight.first().map(|flight| format!("{} ", flight.spinner())).unwrap_or_default();
-    let (badge, name) = (format!(" {spinner}{} ", situation.badge), fit(&state.run.start.name, 24));
+    let (badge, name) = (
+        format!(" {spinner}{} ", situation.badge),
+        fit(state.run.start.title.as_ref().unwrap_or(&state.run.start.name), 24),
+    );
     let tally = state.findings.tally().map(|tally| format!(" {tally}")).unwrap_or_default();
     let room = usize::from(area.width).saturating_sub(badge.width() + name.width() + tally.width() + 12);
     let source = fit(&source, room.max(8));

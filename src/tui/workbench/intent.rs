@@ -35,6 +35,11 @@ pub enum Intent {
         path: PathBuf,
         replace: bool,
     },
+    Export {
+        path: PathBuf,
+        /// A pattern for what to mask.
+        redact: Option<String>,
+    },
     Edit {
         outside: bool,
     },
@@ -76,6 +81,9 @@ pub enum Question {
     SavePath {
         replacing: Option<PathBuf>,
     },
+    ExportPath,
+    /// For the export to this file.
+    Redaction(PathBuf),
     CopyPath,
     PipelineFile,
     Conversation,

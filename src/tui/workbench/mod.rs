@@ -34,6 +34,7 @@ mod tree;
 mod view;
 mod watch;
 mod worker;
+mod writing;
 
 use std::collections::VecDeque;
 use std::path::PathBuf;
@@ -363,7 +364,8 @@ impl LiveScreen for Workbench {
         }
         // The file may have been saved a moment ago, and its watcher not have read it yet.
         let command = event.as_key_event().and_then(keys::browsing).filter(|_| !self.view.is_working());
-        if matches!(command, Some(Command::UsePipeline | Command::Rerun | Command::EditPipeline)) {
+        if matches!(command, Some(Command::UsePipeline | Command::Rerun | Command::RerunAfter | Command::EditPipeline))
+        {
             self.state.pipeline_file.read_again();
         }
         let intents = self.view.input(&self.state, event);

@@ -72,7 +72,7 @@ pub fn experiment(here: &Selection<'_>, id: HandoffId, repeat: usize) -> Result<
     Experiment::from_handoff(
         &here.run,
         Some(id),
-        RunOptions { repeat, jobs: JOBS, model: None, budget, expect: Vec::new(), folder: None },
+        RunOptions { repeat, jobs: JOBS, model: None, budget, expect: Vec::new(), judge: None, folder: None },
     )
 }
 

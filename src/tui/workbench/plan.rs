@@ -10,7 +10,7 @@ use crate::base::{Error, Result};
 use crate::engine::{self, Amendment, ToolLocation};
 use crate::import::is_standard_input;
 use crate::ops::{Pace, may_stick};
-use crate::runner::Revision;
+use crate::runner::{self, Revision, require_a_sequel};
 use crate::session::{Action, HandoffId, Hold};
 use crate::tui::effect::Effect;
 use crate::tui::keys::Command;
@@ -84,6 +84,13 @@ pub fn plan(here: &Selection<'_>, command: Command) -> Result<Intent> {
         Retry => Intent::Ask(Question::RetryNote(allowed(here, Action::Retry)?)),
         Rerun if driver.follows_a_pipeline() => Intent::Ask(Question::RerunModel(allowed(here, Action::Rerun)?)),
         Rerun => Intent::decide(allowed(here, Action::Rerun)?, Action::Rerun, Some(Pace::Step)),
+        RerunAfter => {
+            let id = with_a_pipeline().and(here.target())?.0.id;
+            require_a_sequel(&here.run, id)?;
+            let revision = Revision { pipeline: here.newer()?, model: None };
+            Intent::change(Change::Redo(id, runner::Redo::After, revision), Some(Pace::Continue))
+        }
+        Export => here.target().map(|_| Intent::Ask(Question::ExportPath))?,
         Mark => Intent::Ask(Question::ReviewNote(allowed(here, Action::Review)?)),
         Override => decide(here, Action::Override, then(Pace::Step))?,
         Approve => match here.target() {

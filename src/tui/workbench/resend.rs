@@ -7,6 +7,7 @@ use super::selection::Selection;
 use super::worker::Change;
 use crate::base::{Error, Result, json, text};
 use crate::ops::Pace;
+use crate::runner::require_a_sequel;
 use crate::runner::resend::{Again, Target, call_for};
 use crate::session::{Action, Driver, HandoffId};
 use crate::tui::chrome;
@@ -36,6 +37,9 @@ pub fn plan(here: &Selection<'_>, command: Command) -> Option<Result<Intent>> {
         Continue => advance(Pace::Continue),
         Retry if matches!(here.row, Some(Row::Due(_))) => advance(Pace::Step),
         Retry | Rerun => call().map(|id| Intent::Ask(Question::RerunModel(id))),
+        RerunAfter => call().and_then(|id| {
+            require_a_sequel(&here.run, id).map(|_| Intent::change(Change::AskAfter(id), Some(Pace::Continue)))
+        }),
         Edit | EditOutside => call().map(|_| Intent::Edit { outside: command == EditOutside }),
         Model => going_on().map(|()| Intent::Ask(Question::Model)),
         Compare if !here.comparing => {

@@ -1,6 +1,6 @@
 //! The parts of the screen, and which of them gets an event. It reads the run and never changes it.
 
-use std::path::PathBuf;
+use std::borrow::Cow;
 
 use crossterm::event::{Event, KeyEvent, MouseButton, MouseEvent, MouseEventKind};
 use ratatui::layout::Position;
@@ -20,11 +20,10 @@ use super::search::Search;
 use super::selection::Selection;
 use super::state::RunState;
 use super::tree::Tree;
-use super::{calls, footer, reports};
+use super::{calls, footer, reports, writing};
 use crate::base::{Error, Result, nested, text};
 use crate::inspect::{Report, TextStyle};
 use crate::ops::Pace;
-use crate::runner;
 use crate::session::{Item, Run};
 use crate::tui::effect::Effect;
 use crate::tui::keys::{self, Command};
@@ -348,9 +347,10 @@ impl View {
                 reports::Report::UnderWay(background) => self.background = Some(background),
             },
             Intent::Save { path, replace } => {
-                let only =
-                    self.tree.conversation(&state.run).map(|name| state.run.only_conversation(name)).transpose()?;
-                self.background = Some(save(only.as_ref().unwrap_or(&state.run), path, replace)?)
+                self.background = Some(writing::save(&*shown(&self.tree, &state.run)?, path, replace)?)
+            }
+            Intent::Export { path, redact } => {
+                self.background = Some(writing::export(&*shown(&self.tree, &state.run)?, path, redact)?)
             }
             Intent::ShowConversation(of) => {
                 self.tree.show_conversation(state, of);
@@ -414,14 +414,9 @@ impl View {
     }
 }
 
-fn save(run: &Run, path: PathBuf, replace: bool) -> Result<Background> {
-    Background::start("Saving", run, move |run, progress| {
-        let (name, command) = (path.display(), run.driver().replay_command(&path));
-        Ok(match runner::save(run, &path, &runner::Saving { replace, ..Default::default() }, progress)? {
-            (_, Some(masked)) => Outcome::Notice(format!("Saved. {masked}"), Tone::Warn),
-            (_, None) => Outcome::Notice(format!("Saved {name}. Replay it with: {command}"), Tone::Accent),
-        })
-    })
+/// The conversation that is shown, or else all of the run.
+fn shown<'a>(tree: &Tree, run: &'a Run) -> Result<Cow<'a, Run>> {
+    tree.conversation(run).map_or(Ok(Cow::Borrowed(run)), |name| run.only_conversation(name).map(Cow::Owned))
 }
 
 fn copy(text: String) -> Result<Vec<Intent>> {

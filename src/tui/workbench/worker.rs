@@ -41,6 +41,8 @@ pub enum Change {
     Amend(CallId, Amendment, Option<String>),
     /// Without the app, on a new branch. With the model to ask in place of its own.
     AskAgain(HandoffId, Option<String>),
+    /// The same for all that follow from it.
+    AskAfter(HandoffId),
     EditRequest(HandoffId, Text),
     Stick(HandoffId, bool),
 }
@@ -60,6 +62,7 @@ impl Change {
     /// The handoff that it works on, without letting that go.
     pub fn reworks(&self) -> Option<HandoffId> {
         match self {
+            Self::Redo(_, Redo::After, _) => None,
             Self::Edit(id, _) | Self::Redo(id, ..) | Self::AskAgain(id, _) | Self::EditRequest(id, _) => Some(*id),
             Self::Decide(choice) if !choice.action.forwards() => Some(choice.handoff),
             _ => None,
@@ -367,6 +370,7 @@ impl Source {
             },
             Some(Change::Stick(id, sticks)) => self.drive(|driver| driver.stick(id, sticks, &by))?,
             Some(Change::AskAgain(id, model)) => self.resender()?.fork(id, Again::Ask(Vec::new()), model.as_deref())?,
+            Some(Change::AskAfter(id)) => self.resender()?.fork(id, Again::Forward, None)?,
             Some(Change::EditRequest(id, edit)) => self.resender()?.edit_request(id, edit)?,
             Some(Change::Model(model)) if let Self::Resend(resender) = self => resender.use_model(&model)?,
             Some(Change::Select(branch)) if let Self::Resend(resender) = self => resender.select(branch)?,
