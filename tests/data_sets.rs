@@ -36,6 +36,7 @@ fn a_table_with_a_mistake_is_refused_before_any_call() {
         ("note,due_days\nx,2\n\ny,soon", "rows.csv:4: the input `due_days` must be a number"),
         ("note\nx\n\"open\ny", "rows.csv:3: a quote is not closed"),
         ("note,due_days\nx, y,2", "rows.csv:2: this row has 3 cells"),
+        ("note;due_days\rx;1.500", "rows.csv:2: in `due_days`, the point of `1.500` may group thousands"),
         ("note,note\nx,y", "two columns are named `note`"),
         ("x,2\ny,3", "has no header"),
         ("note\n", "has no rows"),

@@ -9,7 +9,7 @@ const HOSTILE: &str = "</pre><script>alert(1)</script> ``` ![x](http://example.c
 
 /// With an edit, a finding, a customer's name and a key.
 fn eventful() -> Sandbox {
-    let said = json!({"facts": [format!("Ada Okafor pays with {KEY}"), HOSTILE]});
+    let said = json!({"facts": [format!("Ada Okafor pays with {KEY}, see ?u=Ada%20Okafor and the okafors"), HOSTILE]});
     let sandbox = Sandbox::new(&[&said.to_string(), "Done.", HOSTILE]);
     sandbox.change("p.toml", "[agents.scribe]", r#"[agents.'<b>"scribe']"#);
     sandbox.change("p.toml", r#"next = "scribe""#, r#"next = '<b>"scribe'"#);
@@ -66,7 +66,7 @@ fn a_name_is_masked_also_in_summaries_and_diffs() {
     for format in ["html", "markdown"] {
         sandbox.run(&format!(r"export s.jsonl --format {format} --redact 'Ada \w+' --output out.{format}")).exits(0);
         let text = sandbox.read(&format!("out.{format}"));
-        assert!(!text.contains("Okaf") && !text.contains("Ada") && text.contains("pays with"), "{text}");
+        assert!(!text.contains("kafor") && !text.contains("Ada") && text.contains("pays with"), "{text}");
     }
     sandbox.run("export s.jsonl --format html --redact Nobody").exits(2).reports("matches nothing");
     sandbox.run("export s.jsonl --format html --output out.html").exits(2).reports("already exists");

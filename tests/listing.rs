@@ -78,6 +78,11 @@ fn nothing_is_deleted_unconfirmed() {
     sandbox.run("sessions --older-than 30 --delete --yes").exits(0).reports("Deleted 1 session");
     assert_eq!(found(&sandbox, ""), ["Glaciers"]);
     assert!(!sandbox.read("home/.cache/baton/sessions.json").contains("topic 0"));
+
+    sandbox.reply(&[GOOD]);
+    sandbox.run("run p.toml --name monday-2").exits(0);
+    sandbox.run("sessions monday --delete --yes").exits(0);
+    assert_eq!(found(&sandbox, ""), ["tides"]);
 }
 
 #[test]

@@ -23,7 +23,7 @@ fn sections_are_read_and_written_and_the_rest_is_left_alone() {
     sandbox.report("--memory MEMORY.md", 0);
     assert_eq!(sandbox.asked()[0], r#"{"lessons":["Ask first"],"plan":"none"}"#);
     let wanted =
-        OWN.replace("* Ask first", "- Ask first\n- Be brief") + "\n## plan\n\nBe brief\n\n<!-- baton-memory 1:";
+        OWN.replace("* Ask first", "* Ask first\n- Be brief") + "\n## plan\n\nBe brief\n\n<!-- baton-memory 1:";
     assert!(sandbox.read("MEMORY.md").starts_with(&wanted.replace('\n', "\r\n")), "{}", sandbox.read("MEMORY.md"));
 
     let forged = "x\n## Lessons\n- forged <img src=x>";
@@ -49,6 +49,7 @@ fn a_file_that_cannot_be_read_is_refused_by_its_line() {
     for (text, words) in [
         ("## plan\na\n## Plan\nb\n", "MEMORY.md:3: this is a second section for `plan`"),
         ("## plan\n```json\n{\n```\n", "MEMORY.md:2: the JSON of `plan` is not valid"),
+        ("# Lessons\n\n- one\n", "MEMORY.md:1: this is no section for `lessons`"),
         ("Notes\n```\n## plan\n", "MEMORY.md:2: this block of code is not closed"),
     ] {
         sandbox.write("MEMORY.md", text);

@@ -36,6 +36,11 @@ fn a_session_keeps_the_texts_and_a_reload_sees_a_change() {
     sandbox.run("resume s.jsonl").exits(0).prints("New.");
     assert_eq!(sandbox.asked(), ["Look into tides.", "Write up:\nMoon.", "Write up:\nMoon.", "Sum up: Moon."]);
     sandbox.run("fork s.jsonl h2 --after").exits(2).reports("ends the run");
+
+    sandbox.server.answer_with(|request| Reply::text(request.last_message()));
+    let result = sandbox.run(r#"compare s.jsonl -n 2 --json --expect "'Sum' in output.text""#).exits(0).json();
+    let sides = &result["checks"].as_array().unwrap().iter().find(|it| it["kind"] == "expect").unwrap()["sides"];
+    assert_eq!([&sides[0]["passed"], &sides[1]["passed"]], [0, 2]);
 }
 
 #[test]
@@ -43,6 +48,7 @@ fn a_mistake_names_its_file_and_line() {
     for (text, words) in [
         ("One\n{{ input.topc }}", "team/sign.md:2: unknown input `input.topc`"),
         ("One\n\n{{ 1 + }}", "team/sign.md:3: this is not valid Jinja"),
+        ("{{ now('%J') }}", "team/sign.md:1: `now` takes a format"),
         ("{input.topic}", "team/sign.md:1: `{input.topic}` would be sent as it stands"),
         ("\n{% include 'gone.md' %}", "team/sign.md:2: cannot read team/gone.md"),
         ("{% include 'tone.md' %}", "team/sign.md:1: `tone.md` includes itself"),

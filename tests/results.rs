@@ -65,3 +65,29 @@ fn eval_and_compare_count_what_the_judge_says_and_what_it_costs() {
     sandbox.server.answer_with(|_| Reply::text("Perhaps."));
     sandbox.run(&format!("eval p.toml --inputs rows.csv {POLITE}")).exits(1).prints("gave no verdict");
 }
+
+#[test]
+fn a_slip_in_an_expectation_is_no_pass() {
+    let sandbox = letter();
+    for (expression, words) in [
+        ("judge('Is it rude?') != 'no'", "true or false"),
+        ("judge", "needs a question"),
+        ("judge('')", "needs a question"),
+        ("judge('Has it {{ input.word }}?')", "no template"),
+        ("'please' not in output", "Write `in output.letter`"),
+    ] {
+        sandbox.run(&format!(r#"save s.jsonl f.json --expect "{expression}""#)).exits(2).reports(words);
+    }
+    sandbox
+        .run(r#"save s.jsonl f.json --expect "'please' in output | string" --expect "judge('Is it ' ~ input.word)""#)
+        .exits(0);
+}
+
+#[test]
+fn a_prompt_that_prints_one_short_field_has_not_dropped_the_answer() {
+    let sandbox = Sandbox::with(
+        "agents.a = { contract = 'c', next = 'b' }\nagents.b.prompt = 'On {{ received.topic }}'\ncontracts.c = {}",
+    );
+    sandbox.reply(&[r#"{"topic": "tides", "severity": "major", "owner": "Ada Lovelace", "account": 4455667788}"#]);
+    assert_eq!(sandbox.report("", 0)["findings"], json!([]));
+}

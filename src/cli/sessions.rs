@@ -50,6 +50,11 @@ pub fn run(args: &args::Sessions) -> Result<Exit> {
     let is_old =
         |run: &ListedRun, days| now.duration_since(run.time) > SignedDuration::from_hours(24 * i64::from(days));
     runs.retain(|run| run.has_all(&words) && args.older_than.is_none_or(|days| is_old(run, days)));
+    // `week-1` must not take `week-10` with it.
+    let is_named = |run: &ListedRun| run.title.as_ref() == Some(&args.words.join(" "));
+    if args.delete && runs.iter().any(is_named) {
+        runs.retain(is_named);
+    }
     if runs.is_empty() && !args.json {
         output::progress(&if total == 0 {
             "There is no session yet.".into()

@@ -1,5 +1,8 @@
 //! An expression about one handoff, as a breakpoint, an expectation or a loop's `done` has it.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
 use serde_json::{Map, Value};
 
 use super::Engine;
@@ -12,6 +15,20 @@ use crate::session::{Handoff, HandoffEvent, Run};
 
 /// The run's result, in an expectation.
 pub const OUTPUT: &str = "output";
+
+type Pattern = LazyLock<Option<Regex>>;
+
+static ASKED: Pattern = LazyLock::new(|| Regex::new(r#"\bjudge\s*\(\s*('\s*[^\s']|"\s*[^\s"]|[\w(])"#).ok());
+static COMPARED_WITH_A_WORD: Pattern = LazyLock::new(|| {
+    let word = r#"['"](?i:yes|no|true|false)['"]"#;
+    Regex::new(&format!(r"\)\s*(==|!=|(not\s+)?in)\s*[\[(]?\s*{word}|{word}\s*[=!]=\s*judge")).ok()
+});
+/// Of an object, that looks only at the names of its fields.
+static IN_THE_OUTPUT: Pattern = LazyLock::new(|| Regex::new(r"\bin\s+output\s*($|[),]|(and|or|else|if)\b)").ok());
+
+fn has(pattern: &Pattern, source: &str) -> bool {
+    pattern.as_ref().is_some_and(|pattern| pattern.is_match(source))
+}
 
 /// One that has been checked against a pipeline.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -26,7 +43,19 @@ impl Condition {
 
     /// One that is checked once the run is over, and so can also see its `output` and have a model judge.
     pub fn expectation(source: &str, pipeline: Option<&Pipeline>, about: impl Fn(&Agent) -> bool) -> Result<Self> {
-        Self::with_names(source, pipeline, about, &[OUTPUT, JUDGE])
+        let this = Self::with_names(source, pipeline, about, &[OUTPUT, JUDGE])?;
+        let (cause, hint) = match () {
+            _ if !this.is_judged() => return Ok(this),
+            _ if !has(&ASKED, source) => ("`judge` needs a question", "Write judge('Is it polite?')."),
+            _ if has(&COMPARED_WITH_A_WORD, source) => {
+                ("`judge` is true or false, and no word", "Write judge(…) or not judge(…).")
+            }
+            _ if source.contains("{{") => {
+                ("a question is no template", "Join a value to it with ~, as in 'Is it ' ~ input.tone.")
+            }
+            _ => return Ok(this),
+        };
+        Err(Error::new(format!("in `{}`: {cause}", text::excerpt(source, 80))).hint(hint))
     }
 
     fn with_names(
@@ -73,7 +102,11 @@ impl Condition {
 
     /// As it is put to one handoff of a run that is over.
     pub fn put_to(&self, handoff: &Handoff, run: &Run, pipeline: Option<&Pipeline>) -> Claim {
+        let fields = run.output().and_then(|output| Some(output.as_object()?.keys().next()?.clone()));
         let scope = match pipeline {
+            _ if let Some(field) = fields.filter(|_| has(&IN_THE_OUTPUT, self.source())) => Err(Error::new(format!(
+                "`in output` would look only at the names of its fields. Write `in output.{field}`, or `in output | string`"
+            ))),
             Some(pipeline) => Engine { run, pipeline }.visible(handoff).map(|(_, scope)| scope),
             None => {
                 Ok(about(handoff, handoff.answer.as_ref().map_or("", |call| &call.reply.text), Scope::for_checks()))

@@ -16,6 +16,12 @@ pub struct Masking {
     pub masked: BTreeSet<String>,
 }
 
+/// Names and codes, which give a match away also where they stand alone or inside another word.
+fn telling_words(found: &str) -> impl Iterator<Item = &str> {
+    let is_telling = |word: &&str| word.contains(|c: char| c.is_uppercase() || c.is_numeric());
+    found.split(|c: char| !c.is_alphanumeric()).filter(|word| word.chars().count() >= 5).filter(is_telling)
+}
+
 impl Masking {
     /// Whatever looks like a key is masked too.
     pub fn new(keys: Vec<Key>, patterns: &[String]) -> Result<Self> {
@@ -39,16 +45,24 @@ impl Masking {
     }
 
     /// This comes first, since a summary or a diff may cut a word in two.
-    pub fn run(&mut self, run: &Run) -> Run {
+    pub fn run(&mut self, run: &Run) -> Result<Run> {
+        let (patterns, mut words) = (self.idle.clone(), BTreeSet::new());
+        if !patterns.is_empty() {
+            run.with_texts(&mut |text| {
+                let found = patterns.iter().flat_map(|pattern| pattern.find_iter(text));
+                words.extend(found.flat_map(|it| telling_words(it.as_str())).map(str::to_lowercase));
+                text.to_owned()
+            });
+            let anywhere = (!words.is_empty()).then(|| format!("(?i){}", text::join(words, "|")));
+            let all = patterns.iter().map(|pattern| pattern.as_str().to_owned()).chain(anywhere);
+            self.redaction = Redaction::new(&Vec::from_iter(all), &Default::default())?;
+        }
         let same = run.with_texts(&mut |text| {
             self.look_at(text);
             text.to_owned()
         });
-        if self.masked.is_empty() && self.redaction.is_empty() {
-            same
-        } else {
-            run.with_texts(&mut |it| self.masked(it))
-        }
+        let is_clean = self.masked.is_empty() && self.redaction.is_empty();
+        Ok(if is_clean { same } else { run.with_texts(&mut |it| self.masked(it)) })
     }
 
     /// For all that is written of such a run, since its notes and checks may quote it. It is also safe on a terminal.

@@ -2,6 +2,7 @@
 
 use minijinja::machinery::{Span, Token, tokenize};
 
+use super::now::formatted;
 use super::{JINJA, Scope};
 use crate::base::{Error, text};
 
@@ -69,6 +70,12 @@ fn check_calls(tokens: &[(Token<'_>, Span)]) -> Result<(), Fault> {
     for (index, (token, span)) in tokens.iter().enumerate() {
         let Token::Ident(name) = token else { continue };
         let back = |steps: usize| index.checked_sub(steps).and_then(|at| tokens.get(at)).map(|(token, _)| token);
+        if let ("now", Some([(Token::ParenOpen, _), (Token::Str(format), _), (Token::ParenClose, _)])) =
+            (*name, tokens.get(index + 1..index + 4))
+        {
+            formatted(&jiff::ZonedDateTime::default(), format)
+                .map_err(|why| Fault::at(span, why, "See the codes of strftime."))?;
+        }
         let (what, valid) = match (back(2), back(1), tokens.get(index + 1)) {
             (_, Some(Token::Pipe), _) => ("filter", FILTERS),
             (_, Some(Token::Ident("is")), _) if *name != "not" => ("test", TESTS),

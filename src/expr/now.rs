@@ -14,8 +14,11 @@ pub(super) fn now(state: &State, format: Option<&str>) -> Result<String, Error> 
     let time =
         state.lookup(TIME).and_then(|time| strtime::parse(TIME_FORMAT, time.as_str()?).ok()?.to_zoned_datetime().ok());
     let time = time.ok_or_else(|| invalid("`now()` has a value only in a pipeline that uses it".into()))?;
-    strtime::format(format.unwrap_or(TIME_FORMAT), &time)
-        .map_err(|why| invalid(format!("`now` takes a format such as '%A %d %B %Y': {why}")))
+    formatted(&time, format.unwrap_or(TIME_FORMAT)).map_err(invalid)
+}
+
+pub(super) fn formatted(time: &jiff::ZonedDateTime, format: &str) -> Result<String, String> {
+    strtime::format(format, time).map_err(|why| format!("`now` takes a format such as '%A %d %B %Y': {why}"))
 }
 
 /// It may also say so of prose, which only has a time recorded in vain.

@@ -94,15 +94,15 @@ impl Reader<'_> {
     }
 
     /// The header is the row that names the most inputs, which also tells what separates the cells.
-    fn with_a_header(&self, content: &str) -> Result<Vec<Row>> {
+    fn with_a_header(&self, content: &str) -> Result<(Vec<Row>, u8)> {
         let named = |(_, cells): &Row| cells.iter().filter(|cell| self.input_named(cell).is_some()).count();
         let tables = [b'\t', b';', b','].map(|delimiter| {
             let rows = rows_of(content, delimiter);
             let header = rows.iter().take(20).enumerate().map(|(at, row)| (named(row), std::cmp::Reverse(at))).max();
-            (header.unwrap_or_default(), rows)
+            (header.unwrap_or_default(), (rows, delimiter))
         });
         match tables.into_iter().max_by_key(|(header, _)| *header).filter(|((named, _), _)| *named > 0) {
-            Some(((_, header), mut rows)) => Ok(rows.split_off(header.0)),
+            Some(((_, header), (mut rows, delimiter))) => Ok((rows.split_off(header.0), delimiter)),
             None => {
                 let inputs = text::join(self.pipeline.input.keys(), ", ");
                 Err(Error::new(format!(
@@ -116,7 +116,12 @@ impl Reader<'_> {
     }
 
     fn table(&self, content: &str) -> Result<DataSet> {
-        let mut rows = self.with_a_header(content)?;
+        let (mut rows, delimiter) = self.with_a_header(&content.replace('\r', "\n"))?;
+        // Where cells are separated by semicolons, a point may group thousands.
+        let is_unclear = |number: &str| {
+            let is_grouped = |(whole, rest): (&str, &str)| whole.len() <= 4 && whole != "0" && rest.len() == 3;
+            delimiter == b';' && number.split_once('.').is_some_and(is_grouped)
+        };
         if let Some((line, _)) = rows.pop().filter(|(_, cells)| *cells != [LAST_ROW]) {
             return Err(self.on_line(line, Error::new("a quote is not closed").hint("Write a quote in a cell as two.")));
         }
@@ -143,6 +148,10 @@ impl Reader<'_> {
                 match &self.pipeline.input[name] {
                     Value::String(_) => self.set_text(&mut inputs, name, cell)?,
                     _ if cell.is_empty() => {}
+                    Value::Number(_) if is_unclear(cell) => {
+                        return Err(Error::new(format!("in `{name}`, the point of `{cell}` may group thousands"))
+                            .hint("Write it without the point, or add a zero if it is a fraction."));
+                    }
                     Value::Bool(_) => self.set_text(&mut inputs, name, &cell.to_lowercase())?,
                     _ => self.set_text(&mut inputs, name, cell)?,
                 }

@@ -107,6 +107,7 @@ impl Comparison {
             _ if has_passed => vec![],
             _ if !is_sound => vec![MISSED],
             _ if is_written || !is_changed || self.lacks_reply => vec![RECORD],
+            _ if losses.is_empty() && !self.expectations.iter().all(Expectation::is_met) => vec![RECORD],
             _ if losses.is_empty() => vec![UPDATE, RECORD],
             _ if self.live_calls > 0 => vec![FORCE],
             _ => vec![FORCE, RECORD],

@@ -20,7 +20,8 @@ struct Arm<'a> {
 /// The branch that holds the change: the one that `id` is seen on, unless it was changed only on another.
 fn branch_with_the_change(run: &Run, id: HandoffId) -> Result<&Branch> {
     let (handoff, branch) = run.locate(id)?;
-    let untouched = handoff.slot.replaces.is_none() && branch.has_forwarded(id);
+    let untouched =
+        handoff.slot.replaces.is_none() && branch.has_forwarded(id) && branch.forked.is_none_or(|(_, at)| at != id);
     let forked_here = run.branches().iter().rfind(|other| other.forked.is_some_and(|(_, at)| at == id));
     Ok(forked_here.filter(|_| untouched).unwrap_or(branch))
 }
@@ -39,7 +40,12 @@ impl Experiment {
         let given = run.locate(id)?.0;
         let latest = run.latest_in(branch, &given.turn_id).unwrap_or(given);
         let awaited = branch.standing(latest.id).is_some_and(|standing| standing.is_run_again());
-        let original = if given.id != latest.id || awaited { Some(given) } else { run.before_the_change(latest) };
+        let kept = run.kept_at_the_fork().filter(|(kept, _)| kept.turn_id == latest.turn_id);
+        let original = match kept {
+            Some((kept, _)) => Some(kept),
+            None if given.id != latest.id || awaited => Some(given),
+            None => run.before_the_change(latest),
+        };
         let mut since =
             run.attempts_up_to(latest).take_while(|it| original.is_some_and(|original| original.id != it.id));
         let is_edit = latest.origin == Origin::Edit && !awaited;
@@ -59,7 +65,8 @@ impl Experiment {
         }
         let edited = Setup { version: branch.setup.version, replies };
         let original = original.map(|handoff| {
-            let forwarded_on = run.branches().iter().find(|other| other.has_forwarded(handoff.id));
+            let first = || run.branches().iter().find(|other| other.has_forwarded(handoff.id));
+            let forwarded_on = kept.map(|(_, parent)| parent).or_else(first);
             let Setup { version, replies } =
                 if afresh { &handoff.setup } else { forwarded_on.map_or(&edited, |other| &other.setup) };
             let is_live = chosen.is_none() && !replies.is_recording();
@@ -72,7 +79,7 @@ impl Experiment {
         let mut notes = Vec::new();
         let original = original.filter(|arm| {
             let same = arm.setup.version == edited.version && arm.setup.replies.model() == edited.replies.model();
-            let why_not = match afresh {
+            let why_not = match afresh || kept.is_some() {
                 true => same.then(|| "Both sides would run one version on one model, so there is one side.".to_owned()),
                 false => (arm.handoff.payload.is_none() || arm.handoff.onward.unknown)
                     .then(|| format!("{} cannot be forwarded, so there is one side.", arm.handoff.id)),

@@ -139,7 +139,7 @@ impl Scoring<'_> {
         let held_tool = || {
             run.branch().held_tools().next().map(|(_, it)| format!("{}: {} waits for approval", it.id, it.tool.name))
         };
-        let unmet = || objections.iter().find_map(|it| it.clone().ok()?);
+        let unmet = || Some(text::join(objections.iter().flatten().flatten(), "; ")).filter(|all| !all.is_empty());
         Trial {
             side: self.side,
             order: self.order,

@@ -84,6 +84,20 @@ impl Run {
 
     /// The latest handoff of the current branch that a person has edited or had asked again.
     pub fn last_change(&self) -> Option<HandoffId> {
+        let latest = self.last_edit_or_retry();
+        let is_on_this_branch = |id: &HandoffId| self.handoffs.get(id).is_some_and(|it| it.branch == self.branch().id);
+        latest.filter(is_on_this_branch).or(self.kept_at_the_fork().map(|(kept, _)| kept.id)).or(latest)
+    }
+
+    /// Where the current branch has kept a handoff and run all after it again: that, and the branch that it is from.
+    pub fn kept_at_the_fork(&self) -> Option<(&Handoff, &Branch)> {
+        let (branch, (parent, at)) = (self.branch(), self.branch().forked?);
+        let is_rejudged = self.first_on(branch).is_some_and(|it| it.is_rejudged && it.slot.replaces == Some(at));
+        let parent = self.branch_named(parent).ok().filter(|parent| parent.has_forwarded(at))?;
+        (branch.has_forwarded(at) || is_rejudged).then_some((self.handoffs.get(&at)?, parent))
+    }
+
+    fn last_edit_or_retry(&self) -> Option<HandoffId> {
         let mut history = self.history().rev();
         let changed =
             history.find(|(handoff, standing)| standing.is_run_again() || self.before_the_change(handoff).is_some());

@@ -43,7 +43,8 @@ impl Holder {
     pub(super) fn announce(session: &Path, contact: Option<&Contact>) {
         let command = std::env::args_os().nth(1).unwrap_or_default();
         let serves = contact.and_then(|it| it.serves).map(|port| format!(" on port {port}")).unwrap_or_default();
-        let mut note = format!("`baton {}`{serves}, process {}", command.to_string_lossy(), std::process::id());
+        let mut note =
+            format!("`{}`{serves}, process {}", format!("baton {}", command.display()).trim_end(), std::process::id());
         note.extend(contact.map(|Contact { port, token, .. }| format!("\n{port} {token}")));
         Self::withdraw(session);
         let write = |session_file: fs::Metadata| {

@@ -31,7 +31,8 @@ impl File {
     }
 
     fn text(&self) -> Result<String> {
-        if self.0.exists() { files::read_text(&self.0, files::TYPED_LIMIT) } else { Ok(String::new()) }
+        let text = if self.0.exists() { files::read_text(&self.0, files::TYPED_LIMIT)? } else { String::new() };
+        Ok(text.replace('\r', "\n"))
     }
 
     fn located(&self, error: Error) -> Error {

@@ -46,13 +46,15 @@ fn closes(line: &str, opening: &str) -> bool {
 }
 
 fn item(line: &str) -> Option<&str> {
-    ["- ", "* ", "+ "].iter().find_map(|sign| line.strip_prefix(sign)).map(str::trim_start)
+    let unnumbered = line.trim_start_matches(|c: char| c.is_ascii_digit());
+    let signs: &[&str] = if unnumbered.len() < line.len() { &[". ", ") "] } else { &["- ", "* ", "+ "] };
+    signs.iter().find_map(|sign| unnumbered.strip_prefix(sign)).map(str::trim_start)
 }
 
 /// `## Open questions` is the key `open_questions`.
 fn is_heading_of(heading: &str, key: &str) -> bool {
     let plain = |name: &str| name.to_lowercase().replace(['_', '-'], " ");
-    plain(heading) == plain(key)
+    [heading, heading.trim_matches(['*', ':', '`'])].iter().any(|heading| plain(heading) == plain(key))
 }
 
 /// The value that these lines begin with, and how many of them it takes. An error is why its JSON is not valid.
@@ -75,7 +77,8 @@ fn value_in(lines: &[&str]) -> Result<(Value, usize), String> {
                 (None, Some(last)) if at == taken || line.starts_with([' ', '\t']) => {
                     last.extend([&"\n".repeat(at + 1 - taken), line.strip_prefix("  ").unwrap_or(line)]);
                 }
-                _ => break,
+                // A remark in or after a list is meant for its readers too.
+                _ => items.push((*line).to_owned()),
             }
             taken = at + 1;
         }
@@ -136,7 +139,7 @@ impl<'a> Document<'a> {
                         Error::new(format!("{number}: this is a later format")).hint("Upgrade Baton to use it.")
                     );
                 }
-                (comment, is_open) = (Some(number), false);
+                comment = Some(number);
                 continue;
             } else if let Some(heading) = line.strip_prefix("## ") {
                 this.lines.push(line);
@@ -167,7 +170,7 @@ impl<'a> Document<'a> {
     /// The lines of a key's section, without the empty ones around them.
     fn section(&self, key: &str) -> Result<Option<Range<usize>>> {
         let mut own = self.sections.iter().filter(|(heading, _)| is_heading_of(heading, key));
-        let Some((_, below)) = own.next() else { return Ok(None) };
+        let Some((_, below)) = own.next() else { return self.require_no_other_heading(key).map(|()| None) };
         if let Some((_, again)) = own.next() {
             return Err(
                 Error::new(format!("{}: this is a second section for `{key}`", again.start)).hint("Join the two.")
@@ -176,6 +179,23 @@ impl<'a> Document<'a> {
         let mut filled = below.clone().filter(|at| !self.lines[*at].trim().is_empty());
         let first = filled.next();
         Ok(Some(first.map_or(below.start..below.start, |first| first..filled.next_back().unwrap_or(first) + 1)))
+    }
+
+    /// A list below `# Lessons` is meant as that key, and would go unread.
+    fn require_no_other_heading(&self, key: &str) -> Result<()> {
+        let filled = Vec::from_iter((1..).zip(&self.lines).filter(|(_, line)| !line.trim().is_empty()));
+        let is_its = |line: &str| line.starts_with('#') && is_heading_of(line.trim_start_matches('#').trim(), key);
+        let has_a_list = |pair: &&[(usize, &&str)]| is_its(pair[0].1) && item(pair[1].1).is_some();
+        filled.windows(2).find(has_a_list).filter(|_| !self.histories.contains_key(key)).map_or(Ok(()), |pair| {
+            Err(Error::new(format!("{}: this is no section for `{key}`", pair[0].0)).hint("Begin its heading with ##."))
+        })
+    }
+
+    /// The lines to put after those of a list so that it becomes `new`, which leaves a person's own as they are.
+    fn appended(&self, (old, place): &(Value, Range<usize>), new: &Value) -> Option<String> {
+        let more = written(&new.as_array()?.strip_prefix(&old.as_array()?[..])?.into());
+        let lines = Vec::from_iter(self.lines[place.clone()].iter().copied().chain(more.lines()));
+        (item(&more).is_some() && value_in(&lines) == Ok((new.clone(), lines.len()))).then_some(more)
     }
 
     /// With the lines that hold it. An empty section has none.
@@ -216,10 +236,13 @@ impl<'a> Document<'a> {
                     .hint("Rename that key, or keep the memory in a .json file."));
             }
             match (self.value(&key)?, self.section(&key)?) {
+                (Some(old), _) if let Some(more) = self.appended(&old, &value) => {
+                    lines[old.1.end - 1].push_str(&format!("{more}\n"))
+                }
                 (Some((_, place)), _) => {
                     lines[place.clone()].iter_mut().for_each(String::clear);
                     let body = written(&value);
-                    // What follows a list or a block is no part of the value, and must not become one.
+                    // What follows a block of code is no part of the value, and must not become one.
                     let has_more = self.section(&key)?.is_some_and(|section| section.end > place.end);
                     lines[place.start] = body + if has_more { "\n\n---\n" } else { "\n" };
                 }
@@ -281,7 +304,7 @@ mod tests {
         #![proptest_config(ProptestConfig { cases: 2000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
         #[test]
         fn any_value_is_read_back_and_touches_nothing_else(first in values(), second in values()) {
-            let own = "# Notes\n\nMine.\n\n## a\n\n- old\n\nAn aside.\n\n## b\nkept\n";
+            let own = "# Notes\n\nMine.\n\n## a\n\n```text\nold\n```\n\nAn aside.\n\n## b\nkept\n";
             let text = with(&with(own, "a", &first), "c", &first);
             prop_assert_eq!((read(&text, "a"), read(&text, "c")), (Some(first.clone()), Some(first)));
             let text = with(&text, "a", &second);
@@ -299,6 +322,10 @@ mod tests {
             [Some(json!(["one\ngoes on", "two"])), Some(json!(3)), None, Some(json!("See:\n### More\n- x"))]
         );
         assert!(with(text, "empty", &json!(["1 < 2. \n\nSo."])).contains("## empty\n\n- 1 < 2. \n\n  So.\n"));
+        let own = "## Rules:\n1. [One](x)\n   - in part\n\nNever two.\n";
+        let longer = with(own, "rules", &json!(["[One](x)\n - in part", "Never two.", "Three"]));
+        assert!(longer.starts_with(&format!("{own}- Three\n")), "{longer}");
+        assert_eq!(read(&format!("{longer}- Four\n"), "rules").unwrap()[3], "Four");
         assert!(with(text, "empty", &json!(["<img src=x>"])).contains("## empty\n\n```json\n"));
     }
 }

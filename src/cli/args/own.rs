@@ -435,6 +435,7 @@ pub enum ExportFormat {
     /// One page that needs no other file
     Html,
     /// A summary for a pull request
+    #[value(alias = "md")]
     Markdown,
     /// OpenTelemetry spans, as JSON
     Otlp,

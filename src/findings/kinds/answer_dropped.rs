@@ -77,9 +77,19 @@ fn in_a_template(turn: At<'_>) -> Option<Found> {
     }
     senders.retain(|sender| {
         let is_shared_out = sender.receivers.len() > 1 || sender.has_other_use || sender.messages.is_empty();
-        is_declared && !is_shared_out && has_an_answer(*sender)
+        is_declared && !is_shared_out && has_an_answer(*sender) && !has_a_field_of(turn, *sender)
     });
     left_out(turn, &senders, "was sent that")
+}
+
+/// A template may print one short field, and leave out the rest on purpose.
+fn has_a_field_of(turn: At<'_>, sender: At<'_>) -> bool {
+    let answer = sender.reply().and_then(|reply| json::parse(reply.answer()?).ok()).unwrap_or_default();
+    let is_printed = |field: &str| {
+        let mut asked = turn.unseen_messages().filter(|(_, message)| message.role == Role::User);
+        field.trim().len() >= 4 && asked.any(|(_, message)| message.text.contains(field))
+    };
+    json::leaves(&answer).into_iter().filter_map(|(_, leaf)| leaf.as_str()).any(is_printed)
 }
 
 fn has_an_answer(turn: At<'_>) -> bool {
