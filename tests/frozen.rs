@@ -44,7 +44,7 @@ fn show_log_and_test_say_of_each_file_what_its_release_said() {
     let documents = |text: &str| -> Value {
         serde_json::Deserializer::from_str(text).into_iter::<Value>().map(Result::unwrap).collect()
     };
-    assert_eq!(expected.len(), 48);
+    assert_eq!(expected.len(), 53);
     for (name, then) in &expected {
         let (stem, kind) = name.split_once('.').unwrap();
         let file = format!("{stem}.{}", if stem.ends_with("session") { "jsonl" } else { "json" });
@@ -190,4 +190,13 @@ fn a_branch_without_the_app_goes_on_with_the_edit_that_it_has_kept() {
     sandbox.reply(&["Scripted: soup and a tart, for less than the budget.", "Scripted: leeks."]);
     sandbox.run("resume v2-resent-session.jsonl").exits(0).prints("Scripted: leeks.");
     assert!(sandbox.asked()[0].contains("The guest asked"));
+}
+
+#[test]
+fn a_memory_file_in_markdown_is_read_whole_with_its_versions() {
+    let sandbox = with_every_frozen_file();
+    sandbox.write("p.toml", "agents.a = { reads = ['notices'], emit = 'memory' }");
+    let report = sandbox.run("run p.toml --memory v2-memory.md --session s.jsonl --json").exits(0).json();
+    assert_eq!(report["output"]["notices"], json!(["Open as usual.", "2026-12-30: Scripted: closed today."]));
+    assert_eq!(sandbox.run("memory s.jsonl --json").json()["notices"]["version"], 2);
 }
