@@ -141,7 +141,7 @@ impl Screen {
 
 impl Drop for Screen {
     fn drop(&mut self) {
-        give_back();
+        self.pause();
     }
 }
 
