@@ -144,6 +144,11 @@ pub fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
+/// A path as it is typed at a shell, where `~/` is the home folder.
+pub fn expand_home(typed: &str) -> PathBuf {
+    typed.strip_prefix("~/").and_then(|rest| Some(std::env::home_dir()?.join(rest))).unwrap_or_else(|| typed.into())
+}
+
 /// The absolute form of a path that need not exist yet, with its links resolved, also one to a file that is missing.
 pub fn absolute(path: &Path) -> PathBuf {
     match (path.canonicalize(), path.file_name()) {

@@ -14,6 +14,11 @@ pub fn visible_line(text: &str) -> Cow<'_, str> {
     reveal(text, is_hidden)
 }
 
+/// For the text of an HTML or XML element, or an attribute in double quotes.
+pub fn escape_markup(text: &str) -> String {
+    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
+}
+
 /// Like [`visible_line`], but line feeds and tabs keep their meaning.
 pub fn visible(text: &str) -> Cow<'_, str> {
     reveal(text, |c| is_hidden(c) && c != '\n' && c != '\t')

@@ -97,14 +97,9 @@ impl Checkup<'_> {
                 Err(_) => ["has no address".into(), String::new()],
             };
             let name = format!("  {} {}", if provider.is_ready() { '✓' } else { '–' }, provider.name);
-            [name].into_iter().chain(cells).collect::<Vec<_>>()
+            [name].into_iter().chain(cells).map(|cell| (TextStyle::Plain, cell)).collect()
         };
-        let rows = Vec::from_iter(self.providers.iter().map(row));
-        let widest = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
-        for row in &rows {
-            let line = format!("{:2$}  {:3$}  ", row[0], row[1], widest(0), widest(1)) + &row[2];
-            report.line(TextStyle::Plain, line.trim_end());
-        }
+        report.table(&Vec::from_iter(self.providers.iter().map(row)));
         report.gap().heading("Tool servers");
         if self.servers.is_empty() {
             report.plain(format!("  None. They go in {}", mcp::place()));

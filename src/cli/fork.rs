@@ -6,6 +6,7 @@ use super::args::Fork;
 use super::{Exit, json_report, output, report, resend, run};
 use crate::base::{Error, Result, files};
 use crate::engine::{self, Attribution, ToolLocation};
+use crate::handoff::Form;
 use crate::ops::{now, operator};
 use crate::runner::{self, Redo, Revision};
 use crate::session::{CallId, HandoffId, Item, Run};
@@ -39,7 +40,7 @@ pub fn run(fork: &Fork) -> Result<Exit> {
         ),
         (_, Some(path)) => {
             let sender = revision.pipeline.as_deref().unwrap_or(&old).agent(&runner.run().locate(id)?.0.slot.agent)?;
-            let payload = run::read_payload(path, sender)?;
+            let payload = run::read_payload(path, &Form::of(&sender.contract))?;
             runner.fork(id, Redo::Edit(payload), revision)
         }
         (_, None) if fork.after => runner.fork(id, Redo::After, revision),

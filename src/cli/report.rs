@@ -158,11 +158,7 @@ pub fn whole(run: &Run, path: &Path) -> String {
         lines.push(String::new());
         lines.extend(run.branch_tree().into_iter().map(|(depth, branch)| {
             let (mark, indent) = (if branch.id == run.branch().id { "●" } else { "○" }, "  ".repeat(depth));
-            let facts = run
-                .cause_of(branch)
-                .into_iter()
-                .chain((branch.driver == Driver::Resend).then(|| "without the app".into()))
-                .chain([run.status_of(branch).words().into()]);
+            let facts = run.facts_of(branch).chain([run.status_of(branch).words().into()]);
             format!("{indent}{mark} {}  {}", branch.id, facts.collect::<Vec<_>>().join(", "))
         }));
     }

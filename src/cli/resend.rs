@@ -7,7 +7,6 @@ use super::args::{Fork, Resume};
 use super::{Exit, check, import, json_report, output, report, run};
 use crate::base::{Error, Result, files, text};
 use crate::capture::carry;
-use crate::handoff::{PayloadFile, Written};
 use crate::ops::{self, Drive, Pace, Snapshot};
 use crate::pipeline::Budget;
 use crate::runner::require_a_sequel;
@@ -57,16 +56,14 @@ pub fn fork(mut resender: Resender, fork: &Fork) -> Result<Exit> {
     let id = handoff_of(run, fork.id)?;
     let old = call_for(run, id)?;
     let again = if let Some(path) = &fork.payload {
-        let Written { payload, left_out } = PayloadFile::read(path)?.parse(&resender.rules()?.form_of(old))?;
-        output::warnings(left_out);
-        Again::Edit(payload)
+        Again::Edit(run::read_payload(path, &resender.rules()?.form_of(old))?)
     } else if fork.after {
         require_a_sequel(run, old.id).map(|_| Again::Forward)?
     } else {
         let (protocol, request) = carry::step_again(run, old, &[])?.request()?;
-        let noted = || protocol.with_note(request.clone(), &ops::feedback(old, fork.note.as_deref()));
+        let feedback = fork.retry.then(|| ops::feedback(old, fork.note.as_deref())).filter(|it| !it.is_empty());
         let typed = fork.request.as_deref().map(files::read_json).transpose()?;
-        let typed = typed.or_else(|| (fork.retry && !ops::feedback(old, fork.note.as_deref()).is_empty()).then(noted));
+        let typed = typed.or_else(|| feedback.map(|note| protocol.with_note(request.clone(), &note)));
         let edit = typed.map(|typed| with_changes((protocol, &request), typed)).transpose()?;
         output::remarks(matches!(edit, Some(None)).then_some("That is the recorded request, so nothing is edited."));
         let edits = Vec::from_iter(edit.flatten());

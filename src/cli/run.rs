@@ -13,7 +13,7 @@ use crate::base::{Error, Result, files, signals};
 use crate::engine::{Amendment, Breakpoint};
 use crate::handoff::{Form, PayloadFile, Written};
 use crate::ops::{Pace, Update, Watcher, Work};
-use crate::pipeline::{Agent, Budget, Origin, Pipeline};
+use crate::pipeline::{Budget, Origin, Pipeline};
 use crate::runner::{self, Launch, Revision, Runner};
 use crate::session::Status;
 
@@ -27,8 +27,8 @@ pub fn read_amendments(arguments: Option<&Path>, result: Option<&Path>) -> Resul
 }
 
 /// What `--payload` gives as the payload of `sender`.
-pub fn read_payload(path: &Path, sender: &Agent) -> Result<Value> {
-    let Written { payload, left_out } = PayloadFile::read(path)?.parse(&Form::of(&sender.contract))?;
+pub fn read_payload(path: &Path, form: &Form) -> Result<Value> {
+    let Written { payload, left_out } = PayloadFile::read(path)?.parse(form)?;
     output::warnings(left_out);
     Ok(payload)
 }
@@ -41,7 +41,7 @@ pub fn start(new: &NewRun) -> Result<Runner> {
     let pipeline = Arc::new(Pipeline::load(&Origin::named(&new.pipeline)?)?);
     let breakpoints = breakpoints(&new.breaks, &pipeline)?;
     let supplied = |(receiver, path): (&String, &Path)| {
-        Ok::<_, Error>((receiver.clone(), read_payload(path, pipeline.played_sender(receiver)?)?))
+        Ok::<_, Error>((receiver.clone(), read_payload(path, &Form::of(&pipeline.played_sender(receiver)?.contract))?))
     };
     let from = new.from.as_ref().zip(new.payload.as_deref()).map(supplied).transpose()?;
     let mut runner = Runner::start(Launch {

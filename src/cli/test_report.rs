@@ -152,9 +152,7 @@ pub fn json(all: &[Tested]) -> Value {
 
 /// XML can hold no control character, in any spelling.
 fn escaped(text: &str) -> String {
-    let entities =
-        [("&", "&amp;"), ("<", "&lt;"), (">", "&gt;"), ("\"", "&quot;"), ("\u{fffe}", "?"), ("\u{ffff}", "?")];
-    entities.iter().fold(text::visible(text).into_owned(), |text, (sign, entity)| text.replace(sign, entity))
+    text::escape_markup(&text::visible(text)).replace(['\u{fffe}', '\u{ffff}'], "?")
 }
 
 /// A fixture that was skipped is an error there, since a CI system shows a skipped test as no failure.

@@ -102,7 +102,8 @@ impl Condition {
 
     /// As it is put to one handoff of a run that is over.
     pub fn put_to(&self, handoff: &Handoff, run: &Run, pipeline: Option<&Pipeline>) -> Claim {
-        let fields = run.output().and_then(|output| Some(output.as_object()?.keys().next()?.clone()));
+        let output = run.output();
+        let fields = output.as_ref().and_then(|output| Some(output.as_object()?.keys().next()?.clone()));
         let scope = match pipeline {
             _ if let Some(field) = fields.filter(|_| has(&IN_THE_OUTPUT, self.source())) => Err(Error::new(format!(
                 "`in output` would look only at the names of its fields. Write `in output.{field}`, or `in output | string`"
@@ -112,8 +113,7 @@ impl Condition {
                 Ok(about(handoff, handoff.answer.as_ref().map_or("", |call| &call.reply.text), Scope::for_checks()))
             }
         };
-        let with_the_output =
-            |scope| run.output().iter().fold(scope, |scope: Scope, output| scope.with(OUTPUT, output));
+        let with_the_output = |scope| output.iter().fold(scope, |scope: Scope, output| scope.with(OUTPUT, output));
         let mut expression = self.0.clone();
         expression.reads.retain(|path| path != JUDGE);
         Claim { expression, scope: scope.map(with_the_output).map_err(|error| error.message) }

@@ -33,7 +33,7 @@ pub use condition::{Checked, Claim, Condition, OUTPUT};
 pub use decide::{Choice, allows, decide, find, fork, replace};
 pub use judges::BRIEF;
 pub use probe::ProbeRequest;
-pub use prompt::{Prompt, complaints};
+pub use prompt::{Prompt, complaints, json_terms};
 pub use receipt::receipt_offer;
 pub use route::start;
 pub use tools::{tool_call, tool_state};

@@ -191,12 +191,15 @@ fn tool_terms(agent: &Agent) -> String {
     terms
 }
 
+/// What follows a system prompt to ask for JSON.
+pub fn json_terms(schema: &serde_json::Value) -> String {
+    format!("\n\nReply with JSON and nothing else. It must match this JSON Schema:\n{schema}")
+}
+
 /// The contract, in words for the model. It comes from the same data as the verdict, so the two cannot drift.
 fn contract_terms(contract: &Contract) -> String {
     let mut terms = match contract.format {
-        Format::Json => {
-            format!("\n\nReply with JSON and nothing else. It must match this JSON Schema:\n{}", contract.schema.source)
-        }
+        Format::Json => json_terms(&contract.schema.source),
         Format::Markdown => "\n\nReply in Markdown, with each of these headings and its text below it:".into(),
         Format::Text => String::new(),
     };

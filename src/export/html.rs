@@ -1,7 +1,7 @@
 //! A run as one web page. It has no script, and loads nothing.
 
 use super::page::{Entry, Page};
-use crate::base::text;
+use crate::base::text::{self, escape_markup};
 use crate::inspect::overview::Row;
 use crate::inspect::{Report, TextStyle};
 
@@ -9,10 +9,6 @@ const STYLE: &str = include_str!("page.css");
 /// Of a character of the lanes, in pixels. A row is as high in the style sheet.
 const WIDTH: usize = 8;
 const HEIGHT: usize = 28;
-
-fn escaped(text: &str) -> String {
-    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
-}
 
 fn class(style: TextStyle) -> &'static str {
     match style {
@@ -27,8 +23,8 @@ fn class(style: TextStyle) -> &'static str {
 
 fn block(report: &Report) -> String {
     let piece = |(style, text): &(TextStyle, String)| match style {
-        TextStyle::Plain => escaped(text),
-        _ => format!("<span class=\"{}\">{}</span>", class(*style), escaped(text)),
+        TextStyle::Plain => escape_markup(text),
+        _ => format!("<span class=\"{}\">{}</span>", class(*style), escape_markup(text)),
     };
     format!("<pre>{}</pre>\n", String::from_iter(report.0.iter().map(piece)))
 }
@@ -38,13 +34,12 @@ fn lanes(row: &Row, above: &str, columns: usize) -> String {
     let [own, above, below] = [&*row.lanes, above, &row.lanes_below].map(|line| Vec::from_iter(line.chars()));
     let (mut solid, mut dashed, mut nodes) = (String::new(), String::new(), String::new());
     let is_used = |line: &[char], column: usize| line.get(column).is_some_and(|sign| *sign != ' ');
-    let is_across = |column: Option<usize>| column.and_then(|it| own.get(it)).is_some_and(|sign| "─┄".contains(*sign));
     for (column, sign) in own.iter().enumerate().filter(|(_, sign)| **sign != ' ') {
         let (x, y) = (column * WIDTH + WIDTH, HEIGHT / 2);
         let arms = [
             (is_used(&above, column), format!("M{x} 0V{y}")),
             (is_used(&below, column), format!("M{x} {y}V{HEIGHT}")),
-            (is_across(Some(column)), format!("M{} {y}H{}", x - WIDTH, x + WIDTH)),
+            ("─┄".contains(*sign), format!("M{} {y}H{}", x - WIDTH, x + WIDTH)),
         ];
         let path = if "┊┄╎".contains(*sign) { &mut dashed } else { &mut solid };
         path.extend(arms.into_iter().filter(|(is_drawn, _)| *is_drawn).map(|(_, arm)| arm));
@@ -76,8 +71,8 @@ fn overview(page: &Page) -> String {
             <span class=\"words\"><em>{marks}</em> {}</span><span class=\"time\">{}</span></a>\n",
             class(*style),
             lanes(row, above, columns),
-            escaped(route),
-            escaped(folded.as_ref().unwrap_or(words)),
+            escape_markup(route),
+            escape_markup(folded.as_ref().unwrap_or(words)),
             bar.unwrap_or_default(),
         );
         above = &row.lanes_below;
@@ -94,7 +89,7 @@ fn handoff(entry: &Entry) -> String {
         "<details{open}><summary><b class=\"{}\">{sign} {id}</b> {} <span class=\"muted\">{state}</span></summary>\n\
         <div class=\"parts\" id=\"{id}\">{}</div></details>\n",
         class(entry.style),
-        escaped(&entry.route),
+        escape_markup(&entry.route),
         String::from_iter(entry.parts.iter().map(part)),
     )
 }
@@ -115,7 +110,7 @@ pub fn html(page: &Page) -> String {
     ];
     let sections = sections.iter().filter(|(_, body)| !body.is_empty());
     let body = String::from_iter(sections.map(|(title, body)| format!("<h2>{title}</h2>\n{body}")));
-    let (title, facts) = (escaped(&page.title), escaped(&page.facts));
+    let (title, facts) = (escape_markup(&page.title), escape_markup(&page.facts));
     format!(
         "<!doctype html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n\
         <meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; style-src 'unsafe-inline'\">\n\

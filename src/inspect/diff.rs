@@ -9,7 +9,7 @@ use serde_json::Value;
 use similar::{Algorithm, DiffOp};
 
 use crate::base::{json, text, words};
-use crate::session::{Branch, Call, Driver, Handoff, HandoffId, Message, Role, Run, Standing};
+use crate::session::{Branch, Call, Handoff, HandoffId, Message, Role, Run, Standing};
 
 /// After this, an alignment settles for a coarser answer.
 pub(super) const PATIENCE: Duration = Duration::from_millis(250);
@@ -67,8 +67,7 @@ fn label(file: Option<&Path>, id: Option<String>, cause: Option<String>) -> Stri
 impl<'a> DiffSide<'a> {
     pub fn of(file: Option<&Path>, run: &'a Run, branch: &'a Branch) -> Self {
         let id = (file.is_none() || run.branches().len() > 1).then(|| branch.id.to_string());
-        let facts =
-            run.cause_of(branch).into_iter().chain((branch.driver == Driver::Resend).then(|| "without the app".into()));
+        let facts = run.facts_of(branch);
         Self { label: label(file, id, facts.reduce(|all, next| format!("{all}, {next}"))), run, branch }
     }
 }

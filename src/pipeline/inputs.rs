@@ -11,9 +11,7 @@ use crate::base::{Error, Result, files, json, text};
 pub(super) fn read_input(typed: &str, find: impl Fn(&Path) -> Result<PathBuf>) -> Result<String> {
     match typed.strip_prefix('@') {
         Some(name) if !name.starts_with('@') => {
-            let in_home = name.strip_prefix("~/").and_then(|rest| Some(std::env::home_dir()?.join(rest)));
-            let read = find(in_home.as_deref().unwrap_or(Path::new(name)))
-                .and_then(|path| files::read_text(&path, files::TYPED_LIMIT));
+            let read = find(&files::expand_home(name)).and_then(|path| files::read_text(&path, files::TYPED_LIMIT));
             let escaped = text::excerpt(typed, 40);
             let text = read.map_err(|error| {
                 let hint = error.hint.as_ref().map(|hint| format!("{hint} ")).unwrap_or_default();

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use super::caller::Try;
 use super::resend::{Again, Target};
 use crate::base::{Error, ErrorKind, Result, text};
-use crate::engine::{BRIEF, Checked, Claim};
+use crate::engine::{BRIEF, Checked, Claim, json_terms};
 use crate::expr::Scope;
 use crate::expr::judge::{Answer, Question};
 use crate::handoff::{Contract, Opinion};
@@ -63,10 +63,7 @@ impl Judge {
         let (endpoint, schema, mut this) = (self.endpoint.clone()?, Opinion::schema(), Try::default());
         let Question { question, about } = &asked;
         let messages = [
-            (
-                Role::System,
-                format!("{BRIEF}\n\nReply with JSON and nothing else. It must match this JSON Schema:\n{schema}"),
-            ),
+            (Role::System, format!("{BRIEF}{}", json_terms(&schema))),
             (Role::User, format!("{question}\n\nThe payload:\n{about}\n\nThe question again: {question}")),
         ];
         let messages = messages.map(|(role, text)| Arc::new(Message::added(role, text)));

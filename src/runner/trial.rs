@@ -60,10 +60,7 @@ impl Scoring<'_> {
 
     pub async fn without_the_app(self, run: &Run, cancel: impl Future<Output = ()>) -> Trial {
         let branch = run.branch();
-        let is_its_own = |it: &&Handoff| {
-            it.branch == branch.id && !it.is_unchanged || branch.forked.is_some_and(|(_, at)| at == it.id)
-        };
-        let handoffs = Vec::from_iter(run.answered_on(branch).filter(is_its_own));
+        let handoffs = Vec::from_iter(run.answered_on(branch).filter(|it| branch.owns(it)));
         let with_completeness = |handoff: &Handoff| {
             let is_complete = handoff.checks.iter().all(|check| check.name != COMPLETE);
             handoff.checks.iter().cloned().chain(is_complete.then(|| Check::pass(COMPLETE))).collect()

@@ -204,6 +204,11 @@ impl Branch {
         self.standing(id).is_some_and(Standing::is_forwarded)
     }
 
+    /// Whether it starts at this handoff or has made it anew. A copy of a recorded one is not its own.
+    pub fn owns(&self, handoff: &HandoffEvent) -> bool {
+        handoff.branch == self.id && !handoff.is_unchanged || self.forked.is_some_and(|(_, at)| at == handoff.id)
+    }
+
     pub fn held(&self) -> impl Iterator<Item = (HandoffId, &Hold)> {
         self.open.iter().filter_map(|&id| Some((id, self.standing(id)?.waiting()?)))
     }

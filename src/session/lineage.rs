@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde_json::Map;
 
-use super::{Action, Branch, Decision, Handoff, HandoffId, Origin, Run, Setup, Standing, State};
+use super::{Action, Branch, Decision, Driver, Handoff, HandoffId, Origin, Run, Setup, Standing, State};
 use crate::base::field_edit::{FieldEdit, Overlap};
 use crate::base::{Error, Result};
 use crate::pipeline::Pipeline;
@@ -144,5 +144,10 @@ impl Run {
                 _ => format!("{at} with an edited request"),
             });
         Some(replacement.and_then(|first| first.lineage()).or(awaited).unwrap_or_else(|| format!("from {at}")))
+    }
+
+    /// Its cause, and whether it is made without the app.
+    pub fn facts_of(&self, branch: &Branch) -> impl Iterator<Item = String> {
+        self.cause_of(branch).into_iter().chain((branch.driver == Driver::Resend).then(|| "without the app".into()))
     }
 }

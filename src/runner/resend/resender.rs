@@ -204,11 +204,7 @@ impl Resender {
 
     fn is_asked(&self, step: &Step) -> bool {
         let (run, branch) = (self.run(), self.run().branch());
-        let is_new = || {
-            run.inputs_of(&step.slot).any(|it| {
-                it.branch == branch.id && !it.is_unchanged || branch.forked.is_some_and(|(_, at)| at == it.id)
-            })
-        };
+        let is_new = || run.inputs_of(&step.slot).any(|it| branch.owns(it));
         step.slot.replaces.is_some()
             || match &self.asking {
                 // A branch that keeps the reply at its start is there to ask all that follows.

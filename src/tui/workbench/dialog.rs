@@ -211,8 +211,7 @@ impl Dialog {
 
 /// A path as it is typed at a shell.
 fn typed_path(typed: &str) -> Result<PathBuf> {
-    let in_home = typed.strip_prefix("~/").and_then(|rest| Some(std::env::home_dir()?.join(rest)));
-    let path = in_home.unwrap_or_else(|| typed.into());
+    let path = files::expand_home(typed);
     if typed.is_empty() || typed.ends_with('/') || path.is_dir() {
         return Err(Error::new("this needs a file name").hint("Type one, with its ending."));
     }
