@@ -1,0 +1,31 @@
+commands:
+  - starts: baton step
+    keys:
+      - press: " "
+      - see: REJECTED h1
+      - press: "e"
+      - see: Editing h1
+      - press: "\tWrite a short explainer"
+      - see: It passes
+      - press: "\x13"
+      - see: PASSED h2
+      - press: " "
+      - see: "Your task: Write a short explainer"
+      - see: stale
+      - see: PASSED h3
+      - press: " "
+      - see: FINISHED
+  - starts: baton open last
+    keys:
+      - see: FINISHED
+      - press: "[3/general reader\r"
+      - see: "context: A general reader"
+      - press: "\r"
+      - see: Editing
+      - press: "curious "
+      - see: curious
+      - press: "\x13"
+      - see: PASSED h4
+      - see: b2
+      - press: "O"
+      - see: Overview
