@@ -1,0 +1,2 @@
+uses: [guides/apps]
+setup: baton proxy --headless --session run.jsonl -- python app.py
