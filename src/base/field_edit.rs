@@ -5,8 +5,9 @@ use std::ops::Range;
 use std::time::Duration;
 
 use serde_json::{Map, Value, json};
-use similar::{DiffTag, TextDiff};
+use similar::DiffTag;
 
+use super::steps::steps;
 use super::{json, text};
 
 /// What a person saw, and what they made of it.
@@ -58,8 +59,8 @@ pub fn touched<'a>(before: &'a Value, after: &'a Value) -> impl Iterator<Item = 
 fn merge<'a>(base: &[&'a str], sides: [&[&'a str]; 2]) -> Option<Vec<&'a str>> {
     let mut changes: Vec<(Range<usize>, &[&str])> = Vec::new();
     for side in sides {
-        let diff = TextDiff::configure().timeout(Duration::from_secs(1)).diff_slices(base, side);
-        let changed = diff.ops().iter().filter(|op| op.tag() != DiffTag::Equal);
+        let changed =
+            steps(base, side, Some(Duration::from_secs(1))).into_iter().filter(|op| op.tag() != DiffTag::Equal);
         changes.extend(changed.filter_map(|op| Some((op.old_range(), side.get(op.new_range())?))));
     }
     changes.sort_by_key(|(place, _)| (place.start, place.end));

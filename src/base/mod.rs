@@ -21,6 +21,7 @@ pub mod shared_text;
 pub mod sharing;
 pub mod signals;
 pub mod spelling;
+pub mod steps;
 pub mod text;
 pub mod toml_tree;
 pub mod words;

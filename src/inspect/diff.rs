@@ -3,11 +3,12 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::Path;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use serde_json::Value;
-use similar::{Algorithm, DiffOp};
+use similar::DiffOp;
 
+use crate::base::steps::{steps, steps_of_json};
 use crate::base::{json, text, words};
 use crate::session::{Branch, Call, Handoff, HandoffId, Message, Role, Run, Standing};
 
@@ -173,8 +174,7 @@ fn other_messages(old: &Call, new: &Call, shown: &mut HashSet<u64>) -> Vec<Chang
     }
     let (old, new, mut changes) = (told(old), told(new), Vec::new());
     let [before, after] = [&old, &new].map(|all| Vec::from_iter(all.iter().map(|(_, it)| &*it.text)));
-    let steps =
-        similar::capture_diff_slices_deadline(Algorithm::Myers, &before, &after, Some(Instant::now() + PATIENCE));
+    let steps = steps(&before, &after, Some(PATIENCE));
     for step in steps.iter().filter(|step| !matches!(step, DiffOp::Equal { .. })) {
         let (mut gone, mut come) = (step.old_range().map(|at| old[at]), step.new_range().map(|at| new[at]));
         while let (was, is) = (gone.next(), come.next())
@@ -265,13 +265,7 @@ fn fields(part: &'static str, path: String, old: Option<&Value>, new: Option<&Va
             }
         }
         (Some(Value::Array(old)), Some(Value::Array(new))) => {
-            let [before, after] = [old, new].map(|items| items.iter().map(Value::to_string).collect::<Vec<_>>());
-            let steps = similar::capture_diff_slices_deadline(
-                Algorithm::Myers,
-                &before,
-                &after,
-                Some(Instant::now() + PATIENCE),
-            );
+            let steps = steps_of_json(old, new, Some(PATIENCE));
             for step in steps.iter().filter(|step| !matches!(step, DiffOp::Equal { .. })) {
                 let (mut gone, mut come) = (step.old_range(), step.new_range());
                 while let (was, is) = (gone.next(), come.next())

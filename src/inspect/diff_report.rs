@@ -1,12 +1,13 @@
 //! A diff as text, with `[-removed-]` and `{+added+}` marked word by word.
 
 use serde_json::Value;
-use similar::{DiffTag, TextDiff};
+use similar::DiffTag;
 use unicode_segmentation::UnicodeSegmentation;
 
 use super::diff::{PATIENCE, Pair};
 use super::report::Piece;
 use super::{Change, Diff, Report, TextStyle};
+use crate::base::steps::steps;
 use crate::base::text;
 
 /// The unchanged words that are kept on each side of a change.
@@ -117,14 +118,13 @@ fn write_change(report: &mut Report, change: &Change) {
 /// `None` where the texts have too little in common.
 fn by_word(before: &str, after: &str) -> Option<Vec<Piece>> {
     let [old_words, new_words] = [before, after].map(|text| text.split_word_bounds().collect::<Vec<_>>());
-    let diff = TextDiff::configure().timeout(PATIENCE).diff_slices(&old_words, &new_words);
+    let steps = steps(&old_words, &new_words, Some(PATIENCE));
     // Stretches of (removed, added) text, or of text that both have.
     let mut stretches: Vec<(String, Option<String>)> = Vec::new();
-    for (index, step) in diff.ops().iter().enumerate() {
+    for (index, step) in steps.iter().enumerate() {
         let (old, new) = (old_words[step.old_range()].concat(), new_words[step.new_range()].concat());
         // A space or a sign between two changed words belongs to the change.
-        let is_glue =
-            old.len() <= 3 && !old.contains(char::is_alphanumeric) && index > 0 && index + 1 < diff.ops().len();
+        let is_glue = old.len() <= 3 && !old.contains(char::is_alphanumeric) && index > 0 && index + 1 < steps.len();
         let is_same = step.tag() == DiffTag::Equal && !is_glue;
         match stretches.last_mut() {
             _ if is_same => stretches.push((old, None)),

@@ -2,13 +2,13 @@
 
 use std::collections::HashSet;
 use std::ops::Range;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use serde_json::Value;
-use similar::Algorithm;
 use unicode_segmentation::UnicodeSegmentation;
 
 use crate::base::json;
+use crate::base::steps::steps;
 use crate::session::{Handoff, Run};
 
 /// Marking more than this would mark everything, at a cost that grows with each.
@@ -32,14 +32,8 @@ struct Edit {
 /// Of each run of changed lines, from its first changed word to its last.
 fn changed_places(old: &str, new: &str) -> Vec<Range<usize>> {
     let [old_lines, new_lines] = [old, new].map(|text| Vec::from_iter(text.split_inclusive('\n')));
-    let steps = similar::capture_diff_slices_deadline(
-        Algorithm::Myers,
-        &old_lines,
-        &new_lines,
-        Some(Instant::now() + PATIENCE),
-    );
     let (mut places, mut at) = (Vec::new(), 0);
-    for step in steps {
+    for step in steps(&old_lines, &new_lines, Some(PATIENCE)) {
         let (before, after) = (old_lines[step.old_range()].concat(), new_lines[step.new_range()].concat());
         let [before, words] = [&before, &after].map(|text| Vec::from_iter(text.split_word_bounds()));
         let same_start = before.iter().zip(&words).take_while(|(old, new)| old == new).count();

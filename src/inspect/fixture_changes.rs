@@ -3,9 +3,10 @@
 use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
-use similar::{ChangeTag, TextDiff};
+use similar::ChangeTag;
 use unicode_segmentation::UnicodeSegmentation;
 
+use crate::base::steps::steps;
 use crate::base::{json, text};
 use crate::pipeline::route::HUMAN;
 use crate::session::{
@@ -32,9 +33,8 @@ impl Difference {
         let side = |sign: char| text::join(self.lines.iter().filter_map(|line| line.strip_prefix(sign)), "\n");
         let (old, new) = (side('-'), side('+'));
         let [old, new] = [&old, &new].map(|it| Vec::from_iter(it.split_word_bounds()));
-        let diff = TextDiff::configure().timeout(PATIENCE).diff_slices(&old, &new);
-        let changed =
-            diff.iter_all_changes().filter(|it| it.tag() != ChangeTag::Equal && !it.value().trim().is_empty());
+        let changes = steps(&old, &new, Some(PATIENCE)).into_iter().flat_map(|step| step.iter_changes(&old, &new));
+        let changed = changes.filter(|it| it.tag() != ChangeTag::Equal && !it.value().trim().is_empty());
         let without_id =
             self.what.split_once(' ').filter(|(id, _)| id.parse::<HandoffId>().is_ok()).map(|(_, rest)| rest);
         let words = text::join(changed.map(|it| format!("{}{}", it.tag(), it.value())), " ");
@@ -217,11 +217,10 @@ impl Differences {
 /// Each starts with `-`, `+` or a space.
 pub fn changed_lines(old: &str, new: &str) -> Vec<String> {
     let (old, new): (Vec<&str>, Vec<&str>) = (old.split('\n').collect(), new.split('\n').collect());
-    let diff = TextDiff::configure().timeout(PATIENCE).diff_slices(&old, &new);
     let mut lines = Vec::new();
-    for group in diff.grouped_ops(2) {
+    for group in similar::group_diff_ops(steps(&old, &new, Some(PATIENCE)), 2) {
         lines.extend((!lines.is_empty()).then(|| "  …".to_owned()));
-        for change in group.iter().flat_map(|op| diff.iter_changes(op)) {
+        for change in group.iter().flat_map(|op| op.iter_changes(&old, &new)) {
             lines.push(format!("{} {}", change.tag(), change.value()));
         }
     }

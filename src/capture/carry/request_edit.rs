@@ -1,10 +1,11 @@
 //! A hand edit of a request, as the messages and fields that it touched, so that it can be made again in later ones.
 
 use serde_json::{Value, json};
-use similar::{Algorithm, DiffTag};
+use similar::DiffTag;
 
 use crate::base::field_edit::{FieldEdit, Overlap, touched};
 use crate::base::json::{self, items};
+use crate::base::steps::steps_of_json;
 use crate::protocol::{self, Message, Protocol, Role};
 
 pub struct RequestEdit {
@@ -53,9 +54,8 @@ impl RequestEdit {
     /// `None` where nothing was changed.
     pub fn between(protocol: &dyn Protocol, before: &Value, after: &Value) -> Option<Self> {
         let [old, new] = [before, after].map(|request| conversation(protocol, request));
-        let [old_texts, new_texts] = [&old, &new].map(|all| Vec::from_iter(all.iter().map(Value::to_string)));
         let mut places = Vec::from_iter([Vec::new()].into_iter().chain(old.iter().map(|item| vec![item.clone()])));
-        let steps = similar::capture_diff_slices(Algorithm::Myers, &old_texts, &new_texts);
+        let steps = steps_of_json(&old, &new, None);
         for step in steps.iter().filter(|step| step.tag() != DiffTag::Equal) {
             let (gone, mut come) = (step.old_range(), new.get(step.new_range())?.iter().cloned());
             gone.clone().for_each(|index| places[index + 1] = Vec::from_iter(come.next()));
