@@ -1,6 +1,6 @@
 //! Baton: a terminal workbench for stepping through multi-agent LLM runs.
 //!
-//! A module imports only from those below it: cli, tui, listen, proxy, runner, ops, export, import, engine, findings,
+//! A module imports only from those below it: cli, sample, tui, listen, proxy, runner, ops, export, import, engine, findings,
 //! capture, provider, mcp, store, inspect, session, pipeline, handoff, expr, config, protocol, base.
 
 mod base;
@@ -22,6 +22,7 @@ mod protocol;
 mod provider;
 mod proxy;
 mod runner;
+mod sample;
 mod session;
 mod store;
 mod tui;

@@ -13,6 +13,7 @@ mod import;
 mod json_report;
 mod listen;
 mod look;
+mod man;
 mod open;
 mod output;
 mod probe;
@@ -35,13 +36,13 @@ mod tools;
 use std::process::ExitCode;
 
 use args::{Cli, Command};
-use clap::Parser;
+use clap::FromArgMatches;
 
 use crate::base::{Error, ErrorKind, Result, log};
 use crate::import::is_standard_input;
 use crate::ops::Scanner;
 use crate::session::Status;
-use crate::{findings, tui};
+use crate::{findings, sample, tui};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Exit {
@@ -76,8 +77,12 @@ impl From<Status> for Exit {
 }
 
 pub fn main() -> ExitCode {
-    let exit = match Cli::try_parse() {
+    let exit = match args::definition().try_get_matches().and_then(|mut given| Cli::from_arg_matches_mut(&mut given)) {
         Ok(cli) => log::start().and_then(|()| dispatch(cli)).unwrap_or_else(|error| Exit::after(&error)),
+        // What `proxy --sample` starts. As a hidden command, it would still be offered by the shells' completions.
+        Err(_) if std::env::args_os().skip(1).eq([sample::app::NAME]) => sample::app::run()
+            .map(|said| output::result(&said))
+            .map_or_else(|error| Exit::after(&error), |()| Exit::Done),
         Err(mistake) if mistake.use_stderr() => mistake.exit(),
         Err(help) => {
             output::note_failure(help.print());
@@ -97,7 +102,7 @@ pub fn main() -> ExitCode {
 fn dispatch(mut cli: Cli) -> Result<Exit> {
     cli.command.iter_mut().try_for_each(Command::resolve_sessions)?;
     findings::allow(&cli.allow)?;
-    let reads_a_pipe = matches!(&cli.command, Some(Command::Open { file, .. }) if is_standard_input(file));
+    let reads_a_pipe = matches!(&cli.command, Some(Command::Open { file: Some(file), .. }) if is_standard_input(file));
     let screen = |first: &dyn Fn() -> Result<tui::First>| {
         let theme = tui::prepare(cli.theme.as_deref(), reads_a_pipe)?;
         output::remarks(&tui::run(theme, first()?)?);
@@ -106,9 +111,10 @@ fn dispatch(mut cli: Cli) -> Result<Exit> {
     match &cli.command {
         None => screen(&|| Ok(tui::First::Start)),
         Some(Command::Step(new)) => screen(&|| Ok(open::workbench(run::start(new)?, None))),
-        Some(Command::Open { file, pick, again, read_only }) => {
-            screen(&|| open::first_screen(file, pick.run.as_deref(), again, *read_only))
-        }
+        Some(Command::Open { file, pick, again, read_only, .. }) => screen(&|| {
+            let file = file.clone().map_or_else(sample::trace::write, Ok)?;
+            open::first_screen(&file, pick.run.as_deref(), again, *read_only)
+        }),
         Some(Command::Run { new, json }) => run::headless(run::start(new)?, *json),
         Some(Command::Resume(args)) => match &args.sessions[..] {
             [one]
@@ -164,5 +170,6 @@ fn dispatch(mut cli: Cli) -> Result<Exit> {
         Some(Command::New { name, from }) => author::new(name, from),
         Some(Command::Check(args)) => check::run(args),
         Some(Command::Completions { shell }) => Ok(completions::print(*shell)),
+        Some(Command::Man { folder }) => man::write_all(folder),
     }
 }

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::args::ResumeArgs;
-use super::{import, run};
+use super::{import, resend, run};
 use crate::base::Result;
 use crate::ops;
 use crate::runner::Runner;
@@ -14,6 +14,12 @@ pub fn workbench(runner: Runner, file: Option<PathBuf>) -> First {
 }
 
 pub fn first_screen(file: &Path, wanted: Option<&str>, again: &ResumeArgs, read_only: bool) -> Result<First> {
+    if *again != ResumeArgs::default()
+        && let Some(resender) = resend::open(file, wanted)?
+    {
+        let set_up = resend::set_up(resender, again, file)?;
+        return first_screen(&set_up, wanted.filter(|_| set_up == file), &ResumeArgs::default(), false);
+    }
     Ok(match import::import_of(file, wanted)? {
         Some(import) if import.runs.len() > 1 && wanted.is_none() => {
             let summaries = import::summaries(&import)?;

@@ -4,7 +4,7 @@ use super::{Exit, args, check, output, run};
 use crate::base::signals::Signals;
 use crate::base::{Error, Result};
 use crate::proxy::{self, News, Options, Proxy, Renewal};
-use crate::tui;
+use crate::{sample, tui};
 
 /// Fails where the workbench is wanted, and there is no terminal for it.
 pub fn is_headless(is_headless: bool) -> Result<bool> {
@@ -15,9 +15,15 @@ pub fn is_headless(is_headless: bool) -> Result<bool> {
 }
 
 pub fn start(args: &args::Proxy, is_watched: bool) -> Result<Proxy> {
+    let sample_app = || -> Result<_> {
+        let baton = std::env::current_exe().map_err(|error| Error::cannot("find Baton's own program", error))?;
+        Ok(vec![baton.into(), sample::app::NAME.into()])
+    };
     Proxy::bind(Options {
         port: args.port,
         upstream: args.upstream.clone(),
+        script: args.sample.then_some(sample::app::model),
+        name: args.sample.then_some(sample::app::NAME),
         session: args.session.clone(),
         title: args.naming.name.clone(),
         contracts: args.contracts.clone(),
@@ -25,7 +31,7 @@ pub fn start(args: &args::Proxy, is_watched: bool) -> Result<Proxy> {
         renewal: args.from.map_or(Renewal::None, Renewal::From),
         ignore: args.ignore.clone(),
         breakpoints: args.breaks.specs.clone(),
-        command: args.command.clone(),
+        command: if args.sample { sample_app()? } else { args.command.clone() },
         is_watched,
         keeps_output: is_watched,
     })

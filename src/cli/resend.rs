@@ -1,9 +1,9 @@
 //! `fork` and `resume` for an app's run or an import, which go on without the app.
 
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use super::args::{Fork, Resume};
+use super::args::{Calls, Fork, Resume, ResumeArgs};
 use super::{Exit, check, import, json_report, output, report, run};
 use crate::base::{Error, Result, files, text};
 use crate::capture::carry;
@@ -98,21 +98,33 @@ pub fn fork(mut resender: Resender, fork: &Fork) -> Result<Exit> {
     Ok(if run.status() == Status::Failed { Exit::Failed } else { Exit::Done })
 }
 
-pub fn resume(mut resender: Resender, args: &Resume) -> Result<Exit> {
-    let again = &args.again;
-    let (has_breakpoints, has_a_store) = (!again.breaks.specs.is_empty(), again.store.memory.is_some());
-    refuse(&[
-        (args.reload, "--reload"),
-        (args.pipeline.is_some(), "--pipeline"),
-        (has_breakpoints, "--break"),
-        (has_a_store, "--memory"),
-    ])?;
-    again.on.branch.map(|branch| resender.select(branch)).transpose()?;
-    resender.require_its_own_branch()?;
-    again.calls.model.as_deref().map(|model| resender.use_model(model)).transpose()?;
-    if again.calls.budget() != Budget::default() {
-        resender.try_commit(vec![Event::Budget(again.calls.budget())])?;
+/// Gives a stored run the model and the budget that the command line names.
+fn set_calls(resender: &mut Resender, calls: &Calls) -> Result<()> {
+    calls.model.as_deref().map(|model| resender.use_model(model)).transpose()?;
+    if calls.budget() != Budget::default() {
+        resender.try_commit(vec![Event::Budget(calls.budget())])?;
     }
+    Ok(())
+}
+
+fn select_branch(resender: &mut Resender, again: &ResumeArgs) -> Result<()> {
+    refuse(&[(!again.breaks.specs.is_empty(), "--break"), (again.store.memory.is_some(), "--memory")])?;
+    again.on.branch.map_or(Ok(()), |branch| resender.select(branch))
+}
+
+/// Applies the flags of `open`, and gives the file to open then. That is a new session if they have changed a fixture or
+/// a trace.
+pub fn set_up(mut resender: Resender, again: &ResumeArgs, file: &Path) -> Result<PathBuf> {
+    select_branch(&mut resender, again)?;
+    set_calls(&mut resender, &again.calls)?;
+    Ok(Some(resender.path()?).filter(|session| session.exists()).unwrap_or(file).to_owned())
+}
+
+pub fn resume(mut resender: Resender, args: &Resume) -> Result<Exit> {
+    refuse(&[(args.reload, "--reload"), (args.pipeline.is_some(), "--pipeline")])?;
+    select_branch(&mut resender, &args.again)?;
+    resender.require_its_own_branch()?;
+    set_calls(&mut resender, &args.again.calls)?;
     resender.watch(run::narrator());
     run::until_interrupted(async |stop| resender.advance(Pace::Continue, stop).await)?;
     let (run, path) = (resender.run(), resender.path()?);

@@ -22,7 +22,8 @@ impl Command {
     pub fn resolve_sessions(&mut self) -> Result<()> {
         use Command::*;
         let paths = match self {
-            Open { file, .. } | Memory { file, .. } | Compare { file, .. } | Log { session: file } => vec![file],
+            Open { file, .. } => file.iter_mut().collect(),
+            Memory { file, .. } | Compare { file, .. } | Log { session: file } => vec![file],
             Trace { looked, .. } | Show { looked, .. } => vec![&mut looked.file],
             Export(args) => vec![&mut args.looked.file],
             Check(args) if Origin::named(&args.looked.file).is_ok() => Vec::new(),
@@ -52,6 +53,7 @@ impl Command {
             | Test(_)
             | New { .. }
             | Sessions(_)
+            | Man { .. }
             | Completions { .. } => Vec::new(),
         };
         paths.into_iter().try_for_each(|path| catalog::resolve(path).map(|found| *path = found))

@@ -34,7 +34,9 @@ pub fn list(named: &[String], as_json: bool) -> Result<Exit> {
             let fields = tool.offer.schema.get("properties").and_then(Value::as_object);
             let arguments = text::join(fields.into_iter().flat_map(|it| it.keys()), ", ");
             report.plain(format!("{name}({arguments}){marks}"));
-            report.plain(format!("    {}", text::excerpt(&tool.offer.description, 76)));
+            if !tool.offer.description.trim().is_empty() {
+                report.plain(format!("    {}", text::excerpt(&tool.offer.description, 76)));
+            }
         }
         Some(report.text()).filter(|text| !text.is_empty()).iter().for_each(|text| output::result(text));
     }

@@ -95,6 +95,7 @@ pub fn call(span: &Span, shared: &mut Shared) -> ModelCall {
     add_settings(span, &mut call);
     call.reply_id = span.text(&["gen_ai.response.id"]).map(String::from);
     call.time = (span.start > 0).then_some((span.start, span.end.max(span.start)));
+    call.is_scripted = span.text(&["baton.source"]) == Some("scripted");
     if span.text(&["baton.call"]).is_some() {
         add_what_baton_has_exported(span, &mut call);
     }
@@ -116,7 +117,6 @@ fn add_what_baton_has_exported(span: &Span, call: &mut ModelCall) {
         checks: span.text(&["baton.checks"]).and_then(|checks| serde_json::from_str(checks).ok()),
     }));
     call.answer.cost = count(span.get(&["baton.cost_nano_usd"])).map(Money);
-    call.is_scripted = span.text(&["baton.source"]) == Some("scripted");
     call.not_captured = serde_json::from_value(span.json("baton.not_captured")).unwrap_or_default();
     if let schema @ Value::Object(_) = span.json("baton.output_schema") {
         let format = json!({"type": "json_schema", "json_schema": {"name": "output", "schema": schema}});

@@ -43,9 +43,21 @@ pub struct Upstream {
     pub prices: PriceList,
     /// Made when first needed, since loading certificates takes time.
     client: std::sync::OnceLock<Result<Client>>,
+    /// Answers in place of the server.
+    pub script: Option<Script>,
 }
 
+/// Gives the body of the reply to a request's body.
+pub type Script = fn(&[u8]) -> String;
+
 impl Upstreams {
+    /// No request leaves Baton.
+    pub fn scripted(script: Script) -> Result<Self> {
+        let mut upstreams = Self::new(Some("http://scripted.invalid"), 0)?;
+        upstreams.all.iter_mut().for_each(|upstream| upstream.script = Some(script));
+        Ok(upstreams)
+    }
+
     pub fn new(given: Option<&str>, own_port: u16) -> Result<Self> {
         let named_provider = given.and_then(|url| provider::at_host(http::address(url.trim())?.host_str()?));
         let mut all = Vec::new();
@@ -66,7 +78,13 @@ impl Upstreams {
                 return Err(Error::new(format!("{setting} names the proxy itself"))
                     .hint("Name the real server with --upstream."));
             }
-            all.push(Upstream { prices: Endpoint::prices_at(&base), base, api, client: Default::default() });
+            all.push(Upstream {
+                prices: Endpoint::prices_at(&base),
+                base,
+                api,
+                client: Default::default(),
+                script: None,
+            });
         }
         Ok(Self { all, is_named: given.is_some() })
     }
@@ -91,11 +109,10 @@ impl Upstreams {
     /// Scheme, host and port: the parts that cannot hold a secret. Google's goes without saying, to keep a header short.
     pub fn origins(&self) -> Vec<String> {
         let mut origins = Vec::new();
-        for origin in self
-            .all
-            .iter()
-            .filter(|it| it.api != Api::Gemini || it.provider() != "gemini")
-            .map(|it| it.base.origin().ascii_serialization())
+        for origin in
+            self.all.iter().filter(|it| it.api != Api::Gemini || it.provider() != "gemini").map(|it| {
+                it.script.map_or_else(|| it.base.origin().ascii_serialization(), |_| "scripted replies".into())
+            })
         {
             origins.extend((!origins.contains(&origin)).then_some(origin));
         }
@@ -141,6 +158,10 @@ impl Upstream {
         headers: HeaderMap,
         body: Option<reqwest::Body>,
     ) -> Result<reqwest::Response> {
+        if let Some(script) = self.script {
+            let request = body.as_ref().and_then(reqwest::Body::as_bytes).unwrap_or_default();
+            return Ok(axum::http::Response::new(script(request)).into());
+        }
         let client = self.client.get_or_init(|| http::client_for(&self.base)).as_ref().map_err(Error::clone)?;
         let mut request = client.request(head.method.clone(), self.url(head)).headers(headers);
         if let Some(body) = body {

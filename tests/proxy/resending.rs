@@ -206,3 +206,15 @@ fn a_request_that_a_stand_in_refuses_is_written_anew() {
     sandbox.run("fork s.jsonl h1 --model ollama/small").exits(0).prints("Hi");
     assert_eq!(Vec::from_iter(sandbox.server.requests().iter().map(|it| it.body["seed"] == 1)), [true, true, false]);
 }
+
+#[cfg(unix)]
+#[test]
+fn open_takes_a_branch_and_a_model_as_it_does_for_a_pipeline() {
+    let sandbox = dinner();
+    sandbox.reply(&["Buy nothing."]);
+    sandbox.run("fork s.jsonl h3").exits(0);
+    sandbox.open("open s.jsonl --branch b1").sees("b1 of 2").press("q").exits();
+    assert_eq!(sandbox.show("s.jsonl")["output"]["text"], LIST);
+    sandbox.open("open s.jsonl --branch b2 --model openai/other").sees("openai/other").press("q").exits();
+    sandbox.open("open s.jsonl --break chef").sees("--break is for a pipeline").exits();
+}

@@ -1,5 +1,6 @@
 //! The commands and their flags. Scripts depend on these names.
 
+mod groups;
 mod own;
 mod shared;
 mod values;
@@ -7,21 +8,26 @@ mod values;
 use std::path::PathBuf;
 
 use clap::{Parser, Subcommand};
+pub use groups::{definition, grouped};
 pub use own::*;
 pub use shared::*;
 use values::repeats;
 
 use crate::session::HandoffId;
 
-/// Step through multi-agent LLM runs, one handoff at a time. With no command, opens the start screen.
+/// Find and fix the handoff that went wrong in a multi-agent LLM run
 #[derive(Parser)]
 #[command(
     name = "baton",
     version,
     after_help = "\
-Examples:
-  baton step researcher-writer    # recorded replies: no key needed
-  baton step researcher-writer --model ollama/llama3.2
+Examples, which answer from scripts and need no key:
+  baton step researcher-writer  # step through a pipeline
+  baton proxy --sample          # step through an app
+  baton open --sample           # look at a trace
+
+With no command, Baton opens its start screen.
+`baton COMMAND --help` gives a command's flags and examples.
 
 Exit status: 0 done, 1 the run or a test failed, 2 bad usage or a bad file,
 3 waiting for a person."
@@ -39,14 +45,18 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Open the workbench on a new run
+    /// Step through a pipeline in the workbench
     #[command(after_help = "Example:\n  baton step researcher-writer --input topic=Tides --model ollama/llama3.2")]
     Step(NewRun),
-    /// Open the workbench on a session, a fixture, or another tool's trace
-    #[command(after_help = "Examples:\n  baton open run.jsonl\n  baton open trace.json")]
+    /// Open a session, a fixture or a trace in the workbench
+    #[command(after_help = "Examples:\n  baton open run.jsonl\n  baton open trace.json\n  baton open --sample")]
     Open {
         /// A session, a fixture, or a trace or transcript of another tool. Acting on a fixture starts a new session
-        file: PathBuf,
+        #[arg(required_unless_present = "sample")]
+        file: Option<PathBuf>,
+        /// Open a small built-in trace, whose replies are scripted
+        #[arg(long, conflicts_with = "file")]
+        sample: bool,
         #[command(flatten)]
         pick: PickRun,
         #[command(flatten)]
@@ -55,7 +65,7 @@ pub enum Command {
         #[arg(long, conflicts_with_all = ["model", "token_budget", "usd_budget", "specs", "memory", "branch"])]
         read_only: bool,
     },
-    /// Run a pipeline without the workbench, to the end or a review
+    /// Run a pipeline without the workbench
     #[command(after_help = "Example:\n  baton run researcher-writer --session run.jsonl --json")]
     Run {
         #[command(flatten)]
@@ -64,13 +74,13 @@ pub enum Command {
         #[arg(long)]
         json: bool,
     },
-    /// Go on from where a session stopped, or with every run of a folder that has been decided
+    /// Continue a run from where it stopped
     #[command(after_help = "Examples:
   baton resume run.jsonl
   baton resume held/           # all that has been decided, a few at a time
   baton resume held/ --reload  # judge what is held by today's contracts")]
     Resume(Resume),
-    /// Do a handoff over on a new branch. `baton resume` then goes on
+    /// Edit or re-run a handoff on a new branch, for `resume` to continue
     #[command(after_help = "Examples:
   baton fork run.jsonl h1 --payload fixed.json  # edit its payload
   baton fork run.jsonl h2 --reload              # re-run it with today's file
@@ -86,7 +96,7 @@ pub enum Command {
   baton diff run.jsonl b1 b3        # two branches, or two handoffs
   baton diff old.json run.jsonl:b2  # two files, or a branch or handoff of one")]
     Diff(Diff),
-    /// Follow a word, number or phrase through a run, to where it is dropped or changed
+    /// Find where in a run a word or a number is dropped or changed
     #[command(after_help = "Example:\n  baton trace run.jsonl 'no peanuts'")]
     Trace {
         #[command(flatten)]
@@ -101,7 +111,7 @@ pub enum Command {
         #[arg(long)]
         json: bool,
     },
-    /// Show shared memory as of a handoff, with each key's changelog
+    /// Show a run's shared memory, and who changed each key
     #[command(after_help = "Example:\n  baton memory run.jsonl h3")]
     Memory {
         /// A session or a fixture
@@ -114,7 +124,7 @@ pub enum Command {
         #[arg(long)]
         json: bool,
     },
-    /// Run from a handoff many times, original against edited, and count what passes
+    /// Run the original and your fix many times, and compare pass rates
     #[command(after_help = "Example:\n  baton compare run.jsonl --repeat 20")]
     Compare {
         /// A session, a fixture or another tool's trace. It is only read
@@ -129,16 +139,16 @@ pub enum Command {
         #[command(flatten)]
         many: ExperimentArgs,
     },
-    /// Give a payload alone to a fresh receiver, and see what it would redo or ask in vain
+    /// Check that a payload alone tells a fresh receiver enough
     #[command(after_help = "Example:\n  baton probe run.jsonl h1 --model ollama/llama3.2")]
     Probe(Probe),
-    /// Print the audit trail as JSON lines: each handoff and tool call, and who decided what
+    /// Print who decided what in a run, as JSON lines
     #[command(after_help = "Example:\n  baton log run.jsonl")]
     Log {
         /// A session or a fixture
         session: PathBuf,
     },
-    /// Check your config, keys and tool servers, and try the models that you name
+    /// Check your config, keys, tool servers and models
     #[command(
         after_help = "Examples:\n  baton doctor                  # calls no model\n  baton doctor ollama/llama3.2  # makes four small calls"
     )]
@@ -173,23 +183,24 @@ pub enum Command {
         #[command(flatten)]
         many: ExperimentArgs,
     },
-    /// Run a recording again with some agents live, and show what changed
+    /// Replay a run with some agents live, and show what changed
     #[command(after_help = "Examples:
   baton replay sessions/ticket.json --live responder --model ollama/llama3.2
   baton replay run.jsonl --live all --model openai/gpt-5.4-mini")]
     Replay(Replay),
-    /// Step through the agents of another program, by standing between it and its model
+    /// Step through your own app's agents, with no change to its code
     #[command(after_help = "Examples:
+  baton proxy --sample                                         # needs no key
   baton proxy -- python app.py
   baton proxy --headless --session run.jsonl -- python app.py  # only record
   baton proxy --replay sessions/app.json -- python app.py      # test offline")]
     Proxy(Proxy),
-    /// Make a session of a run that another tool has recorded
+    /// Keep another tool's trace as a session
     #[command(after_help = "Examples:
   baton import trace.json --session run.jsonl
   baton import spans.jsonl logs.jsonl --run 3  # one run of many")]
     Import(Import),
-    /// Receive an app's OpenTelemetry traces, and show its run as they arrive
+    /// Receive an app's OpenTelemetry traces while it runs
     #[command(after_help = "Examples:
   baton listen -- python app.py
   baton listen --headless --session run.jsonl -- python app.py")]
@@ -200,7 +211,7 @@ pub enum Command {
   baton export last --format markdown --redact 'Ada \\w+'
   baton export run.jsonl --format otlp --output trace.json")]
     Export(Export),
-    /// Report on a run or one handoff, or list the runs of a trace file
+    /// Print a run or one handoff, or list the runs in a trace
     #[command(after_help = "Examples:
   baton show last
   baton show run.jsonl h2 --field steps.0.owner
@@ -229,9 +240,9 @@ pub enum Command {
   baton sessions refund                    # search them
   baton sessions --older-than 30 --delete  # asks first")]
     Sessions(Sessions),
-    /// Decide the handoffs and tool calls that wait for a person. With no command, opens the queue
+    /// Decide the handoffs and tool calls that wait for a person
     #[command(
-        after_help = "Examples:\n  baton review\n  baton review held/\n  baton review list held/",
+        after_help = "Examples:\n  baton review        # opens the queue\n  baton review held/  # for the runs in a folder\n  baton review list held/",
         args_conflicts_with_subcommands = true
     )]
     Review {
@@ -243,16 +254,16 @@ pub enum Command {
         #[command(flatten)]
         store: MemoryArgs,
     },
-    /// Freeze a session's current branch as a fixture
+    /// Save a run as a fixture, for `test` to replay
     #[command(after_help = "Example:\n  baton save run.jsonl sessions/tides.json")]
     Save(Save),
-    /// Replay fixtures offline, against today's pipelines or an app
+    /// Replay fixtures offline against your pipelines or your app
     #[command(after_help = "Examples:
   baton test
   baton test sessions/tides.json --record --model ollama/llama3.2
   baton test sessions/app.json -- python app.py")]
     Test(Test),
-    /// Start a pipeline from a built-in, with its recording
+    /// Start a pipeline of your own from a built-in one
     #[command(after_help = "Example:\n  baton new triage && baton step triage.toml")]
     New {
         /// Writes NAME.toml and sessions/NAME.json
@@ -261,12 +272,12 @@ pub enum Command {
         #[arg(long, value_name = "BUILT-IN", default_value = "researcher-writer")]
         from: String,
     },
-    /// Print the findings of a run, or the mistakes in a pipeline, without calling a model
+    /// Print what went wrong in a run, or the mistakes in a pipeline
     #[command(after_help = "Examples:
   baton check run.jsonl --allow prompt-jump    # exits 1 on a fault
   baton check triage.toml")]
     Check(Check),
-    /// Print the script that completes Baton's commands in a shell
+    /// Print the script that completes commands in your shell
     #[command(after_help = "Examples:
   source <(baton completions bash)    # in ~/.bashrc
   source <(baton completions zsh)     # in ~/.zshrc, after compinit
@@ -274,6 +285,12 @@ pub enum Command {
     Completions {
         /// The shell
         shell: clap_complete::Shell,
+    },
+    /// Write the man pages to a folder
+    #[command(after_help = "Example:\n  baton man ~/.local/share/man/man1")]
+    Man {
+        /// Where to write them
+        folder: PathBuf,
     },
 }
 
@@ -292,8 +309,11 @@ mod tests {
             let words = shlex::split(example.split(" > ").next().unwrap()).unwrap();
             assert!(Cli::try_parse_from(words).is_ok(), "{example}");
         }
-        assert!(include_str!("../../../docs/commands.md").contains(name), "the manual lacks `{name}`");
-        command.get_subcommands().for_each(|sub| check(sub, &format!("{name} {}", sub.get_name())));
+        assert!(include_str!("../../../docs/reference/commands.md").contains(name), "the manual lacks `{name}`");
+        command
+            .get_subcommands()
+            .filter(|sub| !sub.is_hide_set())
+            .for_each(|sub| check(sub, &format!("{name} {}", sub.get_name())));
     }
 
     #[test]

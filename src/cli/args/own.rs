@@ -17,7 +17,7 @@ pub struct Resume {
     pub sessions: Vec<PathBuf>,
     #[command(flatten)]
     pub again: ResumeArgs,
-    /// Go on with the pipeline file as it is now, and judge what is held again by it
+    /// Use the pipeline file as it is now, and check each held handoff again
     #[arg(long)]
     pub reload: bool,
     /// The same with this pipeline file, as after it has moved
@@ -35,7 +35,7 @@ pub struct Resume {
 pub struct Fork {
     /// The session file. Forking a fixture or another tool's trace starts a new session
     pub session: PathBuf,
-    /// A handoff such as h2, or a tool call such as c3. With no flag, its sender is asked afresh or the tool run again
+    /// A handoff such as h2, or a tool call such as c3. With no flag, the sender is asked again, or the tool is run again
     pub id: Item,
     /// Give a tool call the text of this file as its result
     #[arg(long, value_name = "FILE", conflicts_with_all = ["retry", "payload"])]
@@ -137,6 +137,9 @@ pub struct Proxy {
     /// What a replay does not compare in the texts of a request. May be repeated
     #[arg(long, value_name = "REGEX", requires = "replay")]
     pub ignore: Vec<String>,
+    /// Run a small built-in app against scripted replies. It needs no key
+    #[arg(long, conflicts_with_all = ["command", "upstream", "replay"])]
+    pub sample: bool,
     /// The app to start. With none, Baton prints the address to point one at
     #[arg(last = true)]
     pub command: Vec<OsString>,
@@ -176,7 +179,7 @@ pub enum Review {
         #[arg(long)]
         json: bool,
     },
-    /// Let a handoff or a tool call through. `baton resume` then goes on
+    /// Let a handoff or a tool call through. Then continue with `baton resume`
     #[command(
         after_help = "Examples:\n  baton review approve run.jsonl h2 --payload fixed.json\n  baton review approve run.jsonl c3"
     )]
@@ -215,7 +218,7 @@ pub enum Review {
         #[command(flatten)]
         then: GoOn,
     },
-    /// Answer a question that an agent has put to a person. `baton resume` then goes on
+    /// Answer a question that an agent has put to a person. Then continue with `baton resume`
     #[command(after_help = "Example:\n  baton review answer run.jsonl h2 'The March figures'")]
     Answer {
         /// The session file
@@ -227,7 +230,7 @@ pub enum Review {
         #[command(flatten)]
         then: GoOn,
     },
-    /// Refuse a tool call. Its agent is told, and goes on at `baton resume`
+    /// Refuse a tool call. Its agent is told when you continue with `baton resume`
     #[command(after_help = "Example:\n  baton review deny run.jsonl c3 --note 'not that file'")]
     Deny {
         /// The session file
@@ -258,7 +261,7 @@ pub enum Review {
 /// What follows a decision.
 #[derive(Args, Default)]
 pub struct GoOn {
-    /// Go on with the run at once, on your own models and tool servers
+    /// Continue the run at once, on your own models and tool servers
     #[arg(long)]
     pub resume: bool,
     #[command(flatten)]

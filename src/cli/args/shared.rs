@@ -10,7 +10,7 @@ use crate::pipeline::Budget;
 use crate::runner::{JOBS, RunOptions};
 use crate::session::{BranchId, catalog};
 
-#[derive(Args)]
+#[derive(Args, Default, PartialEq)]
 pub struct Calls {
     /// The model for every agent, in place of those that the pipeline names
     #[arg(long, value_name = "PROVIDER/NAME")]
@@ -29,7 +29,7 @@ impl Calls {
     }
 }
 
-#[derive(Args)]
+#[derive(Args, Default, PartialEq)]
 pub struct BreakpointArgs {
     /// Pause at AGENT (or only to:AGENT, from:AGENT), at warn, fail or finding, or where an expression such as
     /// "payload.risk == 'high'" holds. May be repeated
@@ -37,14 +37,14 @@ pub struct BreakpointArgs {
     pub specs: Vec<String>,
 }
 
-#[derive(Args)]
+#[derive(Args, Default, PartialEq)]
 pub struct OnBranch {
     /// A branch, such as b1, in place of the current one
     #[arg(long, value_name = "ID")]
     pub branch: Option<BranchId>,
 }
 
-#[derive(Args, Default)]
+#[derive(Args, Default, PartialEq)]
 pub struct MemoryArgs {
     /// Keep shared memory beyond the run, in a .json or .md file, or at redis[s]://HOST:PORT
     #[arg(long, value_name = "FILE|URL")]
@@ -52,7 +52,7 @@ pub struct MemoryArgs {
 }
 
 /// For going on with a stored run.
-#[derive(Args)]
+#[derive(Args, Default, PartialEq)]
 pub struct ResumeArgs {
     #[command(flatten)]
     pub calls: Calls,

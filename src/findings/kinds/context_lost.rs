@@ -11,7 +11,7 @@ use crate::session::Evidence;
 
 pub const KIND: Kind = Kind::in_request(
     "context-lost",
-    "Pass the user's own words on: keep them in the handoff's filter, or add them to the receiver's prompt.",
+    "Add the user's own words to the receiver's prompt, or have the sender keep them in what it passes on.",
     find,
 )
 .unless(&[

@@ -71,7 +71,7 @@ mod tests {
     fn the_manual_has_a_row_for_each_kind_and_a_kind_gives_way_only_to_another() {
         for kind in ALL {
             assert!(
-                include_str!("../../../docs/findings.md").contains(&format!("| `{}` |", kind.name)),
+                include_str!("../../../docs/reference/findings.md").contains(&format!("| `{}` |", kind.name)),
                 "{}",
                 kind.name
             );
