@@ -21,7 +21,7 @@ const WORDS: &str = "the order was late because a driver missed one depot and no
                      refund which then took nine more days to arrive at their bank in Lisbon";
 
 /// 1 KB of sentences that no other seed gives.
-fn text(seed: usize) -> String {
+pub fn text(seed: usize) -> String {
     let (words, mut state) = (Vec::from_iter(WORDS.split(' ')), seed as u64);
     let mut text = format!("Note {seed}:");
     while text.len() < 1000 {

@@ -6,29 +6,17 @@ use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
 use crate::pingpong::{flat, model, on_baton};
+use crate::python::{PEERS, installed};
 use crate::timing::{environment, folder, ms, peak_memory, quantile, time_of};
 
-const ROUNDS: usize = 5;
+const ROUNDS: usize = 9;
 const STEPS: u32 = 1000;
-const PEERS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/peers");
 const JOBS: [(&str, Option<&str>); 4] = [
     ("Baton", None),
     ("floor", Some("floor.py")),
     ("LangGraph", Some("langgraph_pingpong.py")),
     ("Agents SDK", Some("agents_sdk_pingpong.py")),
 ];
-
-/// A Python that has the peers: `BENCH_PYTHON`, or one that is set up below `target`.
-fn python() -> String {
-    std::env::var("BENCH_PYTHON").unwrap_or_else(|_| {
-        let venv = concat!(env!("CARGO_TARGET_TMPDIR"), "/peers");
-        let python = format!("{venv}/bin/python");
-        assert!(Command::new("python3").args(["-m", "venv", venv]).status().unwrap().success());
-        let install = ["-m", "pip", "install", "-q", "-r", &format!("{PEERS}/requirements.txt")];
-        assert!(Command::new(&python).args(install).status().unwrap().success());
-        python
-    })
-}
 
 struct Bench {
     python: String,
@@ -93,12 +81,12 @@ impl Drop for PythonModel {
 }
 
 pub fn against_peers() {
-    let python = python();
+    let python = installed("BENCH_PYTHON", "requirements.txt", "python");
     let (_server, base_url) = PythonModel::start(&python);
     let [baton, floor, langgraph, _] = Bench { python: python.clone(), base_url }.compare(JOBS);
-    println!("a handoff     {:.2}× the floor (target: at most 1.2×)", baton[0] / floor[0]);
-    println!("two handoffs  1/{:.0} of LangGraph (target: at most 1/150)", langgraph[1] / baton[1]);
-    println!("peak memory   1/{:.1} of LangGraph (target: at most 1/4)", langgraph[2] / baton[2]);
+    println!("a handoff     {:.2}× the floor (target: at most 0.9×)", baton[0] / floor[0]);
+    println!("two handoffs  1/{:.0} of LangGraph (target: at most 1/300)", langgraph[1] / baton[1]);
+    println!("peak memory   1/{:.1} of LangGraph (target: at most 1/5)", langgraph[2] / baton[2]);
 
     println!("\nAgainst a server in Rust, which answers before a sync can end:");
     let [baton, floor] = Bench { python, base_url: model(flat) }.compare([JOBS[0], JOBS[1]]);

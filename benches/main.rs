@@ -9,6 +9,7 @@ mod listing;
 mod model;
 mod pingpong;
 mod proxy;
+mod python;
 mod queue;
 mod terminal;
 mod timing;

@@ -66,7 +66,7 @@ pub fn join(parts: impl IntoIterator<Item = impl std::fmt::Display>, separator: 
 
 /// Whether `word` is one of these, which have spaces between them.
 pub fn is_among(words: &str, word: &str) -> bool {
-    words.split_whitespace().any(|listed| listed == word)
+    words.split_ascii_whitespace().any(|listed| listed == word)
 }
 
 /// A Markdown block of code, which nothing in the text can close.
@@ -151,7 +151,12 @@ pub fn hex(bytes: &[u8]) -> String {
 
 /// Its first 64 bits. Stored in files, so it must never change.
 pub fn fingerprint(text: &str) -> String {
-    digest(text)[..16].to_owned()
+    fingerprint_of(Sha256::new_with_prefix(text))
+}
+
+/// For a text that has come in pieces.
+pub fn fingerprint_of(hasher: Sha256) -> String {
+    hex(&hasher.finalize()[..8])
 }
 
 #[cfg(test)]

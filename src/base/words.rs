@@ -1,7 +1,7 @@
 //! Text as words, so that a quotation is found whatever has become of its case, its punctuation and its escapes.
 
 use std::collections::{HashMap, HashSet};
-use std::hash::{BuildHasherDefault, DefaultHasher, Hash, Hasher};
+use std::hash::{BuildHasher, BuildHasherDefault, Hash, Hasher};
 
 use super::text::is_among;
 
@@ -37,9 +37,7 @@ pub fn mix(hash: u64, more: u64) -> u64 {
 }
 
 pub fn hash(value: impl Hash) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    value.hash(&mut hasher);
-    hasher.finish()
+    foldhash::quality::FixedState::default().hash_one(value)
 }
 
 /// Thai, Chinese and Japanese have no spaces, so each of their characters counts as a word.

@@ -265,8 +265,15 @@ impl Turn {
 
     /// Whether its prompt has a stretch of the text as it stands, or half of its words.
     pub fn has_words_of(&self, text: &str) -> bool {
-        let stretches = text.split(['"', '\\', '\n']).map(str::trim).filter(|it| it.len() >= 16 && it.contains(' '));
-        let mut probes = stretches.take(PROBES).map(|stretch| &stretch[..stretch.floor_char_boundary(48)]);
+        // A stretch with no space may be only a name or an address, unless it is long.
+        let mut probes = text
+            .split(['"', '\\', '\n'])
+            .map(str::trim)
+            .filter_map(|stretch| {
+                let (least, most) = if stretch.contains(' ') { (16, 48) } else { (256, 256) };
+                (stretch.len() >= least).then(|| &stretch[..stretch.floor_char_boundary(most)])
+            })
+            .take(PROBES);
         let texts = || self.messages.iter().rev().flat_map(|message| message.texts());
         probes.any(|probe| texts().any(|own| own.contains(probe))) || {
             let terms = telling_terms(text);

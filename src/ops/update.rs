@@ -40,8 +40,8 @@ pub enum Work {
     Ask {
         model: String,
         prompt: Prompt,
-        /// Of the request, as JSON text.
-        body: Text,
+        /// Gives the request as JSON text. Making that takes long for a long conversation, and few people look.
+        body: Box<dyn Fn() -> Text + Send>,
         notes: Vec<String>,
     },
     /// A tool server.

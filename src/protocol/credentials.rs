@@ -41,8 +41,8 @@ fn remove(value: &mut Value, secrets: &mut Secrets) {
             return true;
         }
         // A number, as in `max_tokens`, is none.
-        let may_hold_one = value.is_null() || json::leaves(value).iter().any(|(_, leaf)| leaf.is_string());
-        if key.ends_with("headers") || is_secret_name(key) && may_hold_one && !key.ends_with("tokens") {
+        let may_hold_one = || value.is_null() || json::leaves(value).iter().any(|(_, leaf)| leaf.is_string());
+        if key.ends_with("headers") || is_secret_name(key) && may_hold_one() && !key.ends_with("tokens") {
             for (pointer, leaf) in json::leaves(value) {
                 let name = json::keys(&pointer).pop().unwrap_or_else(|| key.clone());
                 leaf.as_str().into_iter().for_each(|text| secrets.add_setting(&name, text));

@@ -1,7 +1,8 @@
 //! What a call cost: as its server says, or else by the user's prices, or else by the dated table in `prices.tsv`.
 
-use std::collections::HashMap;
 use std::sync::LazyLock;
+
+use foldhash::HashMap;
 
 use crate::base::Money;
 use crate::config::{Config, Price};

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use axum::body::Bytes;
 use axum::http::StatusCode;
 use axum::http::request::Parts;
 use axum::response::Response;
@@ -12,16 +11,15 @@ use serde_json::Value;
 use super::hub::{Hub, Ruling};
 use super::identity::Identity;
 use super::replay::{Plan, RecordedResponse, document_of};
+use super::request::AppRequest;
 use super::waiters::{PULSE, Reply, Waiters};
-use crate::base::secrets::Secrets;
-use crate::base::{Error, Result, text};
+use crate::base::{Error, Result};
 use crate::capture::{self, AppReply, Verdicts};
 use crate::findings::Pending;
 use crate::ops::feedback;
 use crate::protocol::{self, Outline, ParsedReply, Protocol, ReplyReader};
 use crate::session::{
-    Action, CallEvent, HUNG_UP, Handoff, HandoffEvent, HandoffId, Message, Origin, ReplySource, SentRequest, Slot,
-    State, Text,
+    Action, CallEvent, HUNG_UP, Handoff, HandoffEvent, HandoffId, Origin, ReplySource, SentRequest, Slot, State, Text,
 };
 
 /// How long a client may wait before it tries again.
@@ -46,7 +44,7 @@ pub struct Exchange {
     /// Its headers are used, and never stored.
     pub head: Parts,
     /// As the app sent it, until it is changed.
-    pub request: AppRequest,
+    pub request: Arc<AppRequest>,
     /// With no credentials, once another has taken its place.
     pub own_request: Option<Text>,
     /// Whether a person has changed it, so that the app's next request will not go on from it.
@@ -59,55 +57,35 @@ pub struct Exchange {
     pub plan: Plan,
 }
 
-pub struct AppRequest {
-    pub bytes: Bytes,
-    body: Value,
-    /// The body without its conversation, and with no credentials.
-    pub outline: Value,
-    /// Those that the body has.
-    pub credentials: Secrets,
-    pub messages: Vec<Arc<Message>>,
-}
-
-impl AppRequest {
-    fn new(protocol: &'static dyn Protocol, bytes: Bytes, body: Value) -> Self {
-        let (mut outline, messages) = protocol.split(body.clone());
-        let credentials = protocol::remove_credentials(&mut outline);
-        Self { bytes, body, outline, credentials, messages }
-    }
-}
-
 impl Exchange {
     /// Gives the response as soon as it has a status. The exchange goes on by itself, also if its client leaves.
     pub async fn receive(
         hub: Arc<Hub>,
         protocol: &'static dyn Protocol,
         head: Parts,
-        bytes: Bytes,
-        body: Value,
+        request: AppRequest,
+        fingerprint: String,
     ) -> Response {
-        let digest = text::digest(&format!("{} {}", head.uri, String::from_utf8_lossy(&bytes)));
+        let asked = (head.uri.clone(), request.bytes.clone());
         let is_retry = head.headers.get("x-stainless-retry-count").is_some_and(|count| count != "0");
         let response = {
             let mut state = hub.state();
             state.waiting.retain(|(_, waiters)| !waiters.is_over() || Arc::strong_count(waiters) > 1);
-            let same = || state.waiting.iter().filter(|(known, _)| *known == digest).map(|(_, waiters)| waiters);
+            let same = || state.waiting.iter().filter(|(known, _)| *known == asked).map(|(_, waiters)| waiters);
             let joined = same()
                 .find_map(|waiters| waiters.join(false))
                 .or_else(|| same().find_map(|waiters| waiters.join(is_retry)));
             joined.unwrap_or_else(|| {
-                let (waiters, response) = Waiters::new(protocol, Outline(&body).is_streamed());
+                let (waiters, response) = Waiters::new(protocol, Outline(&request.outline).is_streamed());
                 let waiters = Arc::new(waiters);
-                state.waiting.push((digest, waiters.clone()));
-                let fingerprint = text::fingerprint(&protocol::normalised(&body).to_string());
-                let request = AppRequest::new(protocol, bytes, body);
+                state.waiting.push((asked, waiters.clone()));
                 tokio::spawn(
                     Self {
                         hub: hub.clone(),
                         waiters,
                         protocol,
                         head,
-                        request,
+                        request: Arc::new(request),
                         own_request: None,
                         is_changed: false,
                         notes: Vec::new(),
@@ -143,7 +121,7 @@ impl Exchange {
             state.session.writer.run.branch().aborted.map_or(Ok(()), |_| Err(Error::new(ABORTED)))?;
             let mut identity =
                 state.identify(&self.head.headers, Outline(&self.request.outline), &self.request.messages);
-            let plan = state.recording.as_mut().map(|it| it.serve(&identity.names, &self.request.body));
+            let plan = state.recording.as_mut().map(|it| it.serve(&identity.names, self.request.body()));
             self.plan = plan.transpose()?.unwrap_or_default();
             // The recording knows a name that the traffic may state only later.
             identity.names.extend(self.plan.agent.clone());
@@ -151,7 +129,7 @@ impl Exchange {
             identity
         };
         let mut served = self.plan.reply.take();
-        let own = self.request.body.clone();
+        let own = self.request.clone();
         let stuck = self
             .with_recorded_edit(&own)
             .or_else(|| served.is_none().then(|| self.with_sticky_edits(&identity, &own))?);
@@ -162,7 +140,7 @@ impl Exchange {
         if is_served {
             self.wait_for_its_turn().await;
         }
-        let edited = self.own_request.as_ref().map(|_| self.request.body.clone());
+        let edited = self.own_request.as_ref().map(|_| self.request.clone());
         let asked = edited.as_ref().unwrap_or(&own);
         self.is_changed = edited.is_some();
         loop {
@@ -193,16 +171,19 @@ impl Exchange {
             slot = Slot { attempt, replaces: Some(handoff.id), ..slot };
             let note = note.filter(|note| !note.is_empty());
             self.is_changed = edited.is_some() || note.is_some();
-            self.ask(note.map_or(asked.clone(), |note| self.protocol.with_note(asked.clone(), &note)));
+            let body = || asked.body().clone();
+            self.ask(note.map_or_else(body, |note| self.protocol.with_note(body(), &note)));
         }
     }
 
     /// The app knows nothing of what was changed, and sends back reasoning that its server would refuse.
-    fn leave_out_stale_reasoning(&mut self, own: &Value) {
+    fn leave_out_stale_reasoning(&mut self, own: &AppRequest) {
         let fitted = {
             let stale = &self.hub.state().stale_signatures;
             let may_have_any = self.is_changed || !stale.is_empty();
-            may_have_any.then(|| self.protocol.without_stale_reasoning(&self.request.body, own, stale)).flatten()
+            may_have_any
+                .then(|| self.protocol.without_stale_reasoning(self.request.body(), own.body(), stale))
+                .flatten()
         };
         if let Some(body) = fitted {
             self.notes.retain(|note| note != protocol::LEFT_OUT);
@@ -220,16 +201,17 @@ impl Exchange {
     }
 
     fn ask(&mut self, body: Value) {
-        if body != self.request.body {
-            let own = || self.protocol.join(self.request.outline.clone(), &self.request.messages).to_string().into();
+        if body != *self.request.body() {
+            let own = || self.request.stored()().to_string().into();
             self.own_request.get_or_insert_with(own);
         }
         let (model, uri) = (Outline(&body).model(), &self.head.uri);
         let path =
-            self.protocol.path_for_model(uri.path(), model).filter(|_| model != Outline(&self.request.body).model());
+            self.protocol.path_for_model(uri.path(), model).filter(|_| model != Outline(self.request.body()).model());
         let query = uri.query().map(|query| format!("?{query}")).unwrap_or_default();
         path.and_then(|path| (path + &query).parse().ok()).into_iter().for_each(|uri| self.head.uri = uri);
-        self.request = AppRequest::new(self.protocol, self.protocol.as_sent(body.clone()).to_string().into(), body);
+        let bytes = self.protocol.as_sent(body.clone()).to_string().into();
+        self.request = Arc::new(AppRequest::new(self.protocol, bytes, body));
     }
 
     /// A request that is held is a step of Baton's own, whose payload is its context. Gives the slot of the call.
@@ -247,7 +229,7 @@ impl Exchange {
             if matches!(ruling, Ruling::Pass) {
                 return Ok(identity.slot.clone());
             }
-            let context = protocol::context_of(&self.request.body);
+            let context = protocol::context_of(self.request.body());
             let checks = capture::context_checks(&context);
             let slot = identity.slot.clone().held_request();
             let verdicts = Verdicts { checks, to: vec![agent.clone()] };
@@ -257,7 +239,7 @@ impl Exchange {
         self.waiters.hold();
         let (handoff, _) = self.decision(held).await?;
         if let Some(context) = handoff.value().filter(|_| handoff.origin == Origin::Edit) {
-            self.ask(protocol::with_context(self.request.body.clone(), context));
+            self.ask(protocol::with_context(self.request.body().clone(), context));
         }
         Ok(Slot::first_attempt(agent, vec![handoff.id], 0))
     }

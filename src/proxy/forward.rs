@@ -49,16 +49,9 @@ impl Exchange {
             (Outline(&self.request.outline), slot.replaces.is_some(), *slot != identity.slot);
         let may_hold = is_retry || self.plan.on_reply.is_some() || self.hub.state().may_hold(&identity.names, outline);
         let prompt = Prompt { messages: self.request.messages.clone(), ..Prompt::default() };
-        let work = Work::Ask {
-            model: self.model(),
-            prompt,
-            body: self
-                .protocol
-                .as_sent(self.protocol.join(self.request.outline.clone(), &self.request.messages))
-                .to_string()
-                .into(),
-            notes: self.notes.clone(),
-        };
+        let (protocol, stored) = (self.protocol, self.request.stored());
+        let body = Box::new(move || protocol.as_sent(stored()).to_string().into());
+        let work = Work::Ask { model: self.model(), prompt, body, notes: self.notes.clone() };
         self.show(Update::Calling { slot: slot.clone(), work, wait: Duration::ZERO });
 
         let mut headers = end_to_end(&self.head.headers);
@@ -70,7 +63,7 @@ impl Exchange {
                 reply,
                 error,
                 status,
-                source: ReplySource::Live,
+                source: if upstream.script.is_some() { ReplySource::Scripted } else { ReplySource::Live },
                 latency_ms: ms_since(started),
                 is_stale: false,
             };

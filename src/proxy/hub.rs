@@ -5,10 +5,13 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
+use axum::body::Bytes;
+use axum::http::Uri;
 use tokio::sync::watch;
 
 use super::app::Ending;
 use super::replay::{Recording, Work};
+use super::request::RecentRequests;
 use super::upstream::Upstreams;
 use super::waiters::{PULSE, Waiters};
 use crate::base::{Error, Result, files, text};
@@ -44,8 +47,9 @@ pub(super) struct State {
     /// How many have come.
     pub requests: usize,
     pub recording: Option<Recording>,
-    /// By the digest of their request.
-    pub waiting: Vec<(String, Arc<Waiters>)>,
+    pub recent: RecentRequests,
+    /// By the address and the body of their request.
+    pub waiting: Vec<((Uri, Bytes), Arc<Waiters>)>,
     /// Of reasoning in replies that were edited, or whose request was.
     pub stale_signatures: HashSet<String>,
     pub listener: Arc<dyn Fn(News) + Send + Sync>,
@@ -139,12 +143,13 @@ impl Hub {
         is_watched: bool,
     ) -> Result<Self> {
         let path = session.writer.path()?.to_owned();
-        let (requests, waiting, stale_signatures) = Default::default();
+        let (requests, recent, waiting, stale_signatures) = Default::default();
         let (listener, is_stepping) = (Arc::new(drop), is_watched && breakpoints.is_empty());
         let state = State {
             session,
             requests,
             recording,
+            recent,
             waiting,
             stale_signatures,
             listener,

@@ -10,6 +10,7 @@ mod placement;
 mod record;
 mod repeat;
 mod replay;
+mod request;
 mod server;
 mod sticky;
 mod upstream;
@@ -25,7 +26,7 @@ pub use loopback::{Port, read_body, refusal};
 use replay::Recording;
 pub use replay::Renewal;
 use tokio::sync::mpsc;
-use upstream::Upstreams;
+use upstream::{Script, Upstreams};
 
 use crate::base::{Error, Result};
 use crate::capture::Checker;
@@ -39,6 +40,10 @@ pub struct Options {
     /// 0 takes any that is free.
     pub port: u16,
     pub upstream: Option<String>,
+    /// Answers in place of any server.
+    pub script: Option<Script>,
+    /// Of the run, where that is not the command's.
+    pub name: Option<&'static str>,
     pub session: Option<PathBuf>,
     pub title: Option<String>,
     pub contracts: Option<PathBuf>,
@@ -69,6 +74,8 @@ impl Proxy {
         let Options {
             port,
             upstream,
+            script,
+            name,
             session,
             title,
             contracts,
@@ -92,9 +99,10 @@ impl Proxy {
             return Err(Error::new("a replay holds nothing, so --break would have no effect")
                 .hint("Add --from ID to go live from a handoff."));
         }
-        let upstreams = (!is_offline).then(|| Upstreams::new(upstream.as_deref(), port)).transpose()?;
+        let upstreams = || script.map_or_else(|| Upstreams::new(upstream.as_deref(), port), Upstreams::scripted);
+        let upstreams = (!is_offline).then(upstreams).transpose()?;
 
-        let name = name_of(&command).unwrap_or_else(|| "proxy".into());
+        let name = name.map(String::from).or_else(|| name_of(&command)).unwrap_or_else(|| "proxy".into());
         let log = match session {
             Some(path) if keeps_output && !is_watched => Log::unlisted(path),
             Some(path) => Log::new(path),

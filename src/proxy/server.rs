@@ -16,7 +16,7 @@ use super::hub::Hub;
 use super::loopback::{read_body, refusal};
 use super::upstream::end_to_end;
 use super::waiters::Reply;
-use crate::base::{Error, json, text};
+use crate::base::{Error, text};
 use crate::protocol::{self, Protocol};
 
 pub fn router(hub: Arc<Hub>) -> axum::Router {
@@ -55,18 +55,14 @@ async fn read_and_answer(State(hub): State<Arc<Hub>>, request: Request) -> Respo
             return Reply::refusal(status, &why).into();
         }
     };
-    let text = std::str::from_utf8(&bytes).map_err(|_| "it is not UTF-8".to_owned());
-    let document = text.and_then(|text| json::parse(text).map_err(|invalid| invalid.reason));
-    match (protocol_of(&head), document) {
-        (Some((protocol, Value::Object(in_address))), Ok(Value::Object(mut body))) => {
-            in_address.into_iter().for_each(|(key, value)| _ = body.entry(key).or_insert(value));
-            Exchange::receive(hub, protocol, head, bytes, body.into()).await
-        }
-        (_, document) => {
-            let (path, why) = (
-                text::excerpt(head.uri.path(), 60),
-                document.err().unwrap_or_else(|| "it is not a JSON object".into()),
-            );
+    let Some((protocol, Value::Object(in_address))) = protocol_of(&head) else {
+        return pass(&hub, &head, bytes.into()).await;
+    };
+    let read = hub.state().recent.read(protocol, &bytes, &in_address);
+    match read {
+        Ok((request, fingerprint)) => Exchange::receive(hub, protocol, head, request, fingerprint).await,
+        Err(why) => {
+            let path = text::excerpt(head.uri.path(), 60);
             hub.tell(format!("A request to {path} is passed on unrecorded: {why}."));
             hub.state()
                 .recording

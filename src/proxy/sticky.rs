@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::exchange::Exchange;
 use super::identity::Identity;
+use super::request::AppRequest;
 use crate::capture::carry::{RequestEdit, Scope};
 use crate::session::{Handoff, Run};
 
@@ -17,8 +18,9 @@ fn sticky<'a>(run: &'a Run, identity: &'a Identity) -> impl Iterator<Item = &'a 
 
 impl Exchange {
     /// The request with the edits that stick, if any bears on it. The call's notes say which.
-    pub(super) fn with_sticky_edits(&mut self, identity: &Identity, own: &Value) -> Option<Value> {
-        let (mut request, mut misfits) = (own.clone(), Vec::new());
+    pub(super) fn with_sticky_edits(&mut self, identity: &Identity, own: &AppRequest) -> Option<Value> {
+        sticky(&self.hub.state().session.writer.run, identity).next()?;
+        let (mut request, mut misfits) = (own.body().clone(), Vec::new());
         {
             let run = &self.hub.state().session.writer.run;
             for edit in sticky(run, identity) {
@@ -42,11 +44,12 @@ impl Exchange {
         }
         misfits.iter().for_each(|why| self.hub.tell(format!("For {}, {why}.", identity.slot.agent)));
         self.notes.extend(misfits);
-        (request != *own).then_some(request)
+        (request != *own.body()).then_some(request)
     }
 
     /// The same for an edit that had stuck when a recording was made.
-    pub(super) fn with_recorded_edit(&self, own: &Value) -> Option<Value> {
-        self.plan.request_edit.as_ref()?.apply(self.protocol, own, Scope::ItsAgent).ok().filter(|made| made != own)
+    pub(super) fn with_recorded_edit(&self, own: &AppRequest) -> Option<Value> {
+        let made = self.plan.request_edit.as_ref()?.apply(self.protocol, own.body(), Scope::ItsAgent);
+        made.ok().filter(|made| made != own.body())
     }
 }

@@ -207,10 +207,11 @@ impl ModelCall {
     pub fn notice(&self) -> Option<Update> {
         let State::Unsent(outgoing) = &self.state else { return None };
         let Outgoing { request, model, notes, this, .. } = &**outgoing;
+        let body = request.body.clone();
         let work = Work::Ask {
             model: model.clone(),
             prompt: self.prompt.clone(),
-            body: request.body.clone(),
+            body: Box::new(move || body.clone()),
             notes: notes.clone(),
         };
         Some(Update::Calling { slot: self.slot.clone(), work, wait: this.wait })

@@ -1,8 +1,9 @@
 //! A prompt refers to the messages that earlier prompts have had, which keeps a run linear in the length of its
 //! conversations, however they interleave.
 
-use std::collections::HashMap;
 use std::sync::Arc;
+
+use foldhash::HashMap;
 
 use super::{CallId, Message, PromptPart, Run};
 

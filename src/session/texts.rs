@@ -3,13 +3,12 @@
 //! In the file a text is a string, a list of texts to be joined, `{"id", "text"}` or `{"ref"}`. The last two may say
 //! `as` what it stands there, or how many `bytes` of it do.
 
-use std::collections::HashMap;
-use std::hash::BuildHasher;
-
+use foldhash::HashMap;
 use serde_json::{Value, json};
 
 use crate::base::shared_text::{Size, Stored, Text};
 use crate::base::spelling::{Spelling, string_length};
+use crate::base::words::{ByHash, hash};
 use crate::base::{json, text};
 
 /// A shorter text is written out wherever it is.
@@ -34,7 +33,7 @@ pub struct Texts {
     confirmed: usize,
     indexed: usize,
     /// By the hash of an opening: places in `order`. What is found there is compared before it is used.
-    by_opening: HashMap<u64, Box<[(usize, Spelling)]>>,
+    by_opening: ByHash<Box<[(usize, Spelling)]>>,
 }
 
 /// A text as it is written, with what a reader will work out for its size.
@@ -61,6 +60,10 @@ impl Part {
 
 fn is_json(text: &str) -> bool {
     text.trim_start().starts_with(['{', '[']) && serde_json::from_str::<serde::de::IgnoredAny>(text).is_ok()
+}
+
+fn opening_of(text: &str) -> Option<u64> {
+    text.as_bytes().get(..OPENING).map(hash)
 }
 
 impl Texts {
@@ -201,7 +204,7 @@ impl Texts {
 
     /// The longest known text that `rest` opens with. Outside JSON, the start of one will do.
     fn known_at(&self, rest: &str, is_json: bool, misses: &mut usize) -> Option<(usize, usize, Part)> {
-        let alike = self.by_opening.get(&self.opening_of(rest)?)?;
+        let alike = self.by_opening.get(&opening_of(rest)?)?;
         let found = alike.iter().filter_map(|(place, spelling)| {
             let id = self.order.get(*place)?;
             let (known, size) = self.known.get(id)?;
@@ -224,10 +227,6 @@ impl Texts {
         longest
     }
 
-    fn opening_of(&self, text: &str) -> Option<u64> {
-        text.as_bytes().get(..OPENING).map(|opening| self.by_opening.hasher().hash_one(opening))
-    }
-
     fn index(&mut self) {
         let first = if self.indexed == 0 { self.confirmed.saturating_sub(MOST_RECALLED) } else { self.indexed };
         for (place, id) in self.order.iter().enumerate().skip(first) {
@@ -238,7 +237,7 @@ impl Texts {
                 false => &[Spelling::AsItIs, Spelling::Escaped],
             };
             for spelling in spellings {
-                let Some(opening) = self.opening_of(&spelling.of(&head)) else { continue };
+                let Some(opening) = opening_of(&spelling.of(&head)) else { continue };
                 let alike = self.by_opening.entry(opening).or_default();
                 *alike = [&alike[alike.len().saturating_sub(MOST_ALIKE - 1)..], &[(place, *spelling)]].concat().into();
             }

@@ -142,7 +142,7 @@ const FIX: &[Binding] = &[
     bind(Overview, &["O"], "overview", "Show the whole run, or go back to the panes"),
     bind(NextFinding, &["f"], "next finding", "Go to the next finding. Enter then goes to its evidence"),
     bind(Trace, &["t"], "trace", "Trace a field or a text through the run"),
-    bind(Rerun, &["R"], "re-run", "Re-run the handoff afresh, with the pipeline file as it is now or without the app"),
+    bind(Rerun, &["R"], "re-run", "Re-run the handoff, with the pipeline file as it is now or without the app"),
     bind(RerunAfter, &[">"], "re-run the rest", "Keep the handoff, and run everything after it again"),
     bind(EditPipeline, &["P"], "edit pipeline", "Edit the agent's prompt file, or else the pipeline, in $VISUAL or $EDITOR"),
     bind(PickFile, &["Ctrl-P"], "edit a file", "Choose any file of the pipeline to edit"),
@@ -198,7 +198,7 @@ const EDITOR: &[Binding] = &[
     bind(SelectAll, &["Ctrl-A"], "select all", "Select all"),
     bind(ClearLine, &["Ctrl-U"], "clear", "Delete to the start of the line"),
     bind(Revert, &["Ctrl-R"], "revert", "Go back to the handoff's own payload"),
-    bind(MoveOutside, &["Ctrl-O"], "$EDITOR", "Go on in $VISUAL or $EDITOR"),
+    bind(MoveOutside, &["Ctrl-O"], "$EDITOR", "Continue in $VISUAL or $EDITOR"),
 ];
 
 #[rustfmt::skip]
@@ -208,8 +208,8 @@ const QUEUE: &[Binding] = &[
     bind(Retry, &["s"], "send back", "Send it back to its sender, with a note for the model"),
     bind(Abort, &["x"], "abort", "Abort the run, or deny a tool call"),
     bind(Comment, &["m"], "comment", "Leave a comment, and decide nothing"),
-    bind(Continue, &["c"], "go on", "Approve if it waits, and go on with the run"),
-    bind(ContinueAll, &["C"], "go on with all", "Go on with every run that you have decided here"),
+    bind(Continue, &["c"], "continue", "Approve if it waits, and continue the run"),
+    bind(ContinueAll, &["C"], "continue all", "Continue every run that you have decided here"),
     bind(Select, &["Space"], "select", "Select or unselect. A decision is for all that are selected"),
     bind(SelectAll, &["*"], "select all", "Select all that are shown, or none"),
     bind(Filter, &["/", "f"], "filter", "Filter by text, pipeline, agent or failed check. In a pane, / searches it"),
@@ -348,15 +348,10 @@ mod tests {
 
     #[test]
     fn the_manual_lists_every_key() {
-        let pages = [
-            (include_str!("../../docs/workbench.md"), Vec::from_iter(all())),
-            (include_str!("../../docs/review.md"), Vec::from_iter(QUEUE)),
-        ];
-        for (manual, bindings) in pages {
-            for binding in bindings {
-                let row = format!("| `{}` | {} |", binding.keys.join("` `"), binding.help);
-                assert!(manual.contains(&row), "the manual lacks {row}");
-            }
+        let manual = include_str!("../../docs/reference/keys.md");
+        for binding in all().chain(QUEUE) {
+            let row = format!("| `{}` | {} |", binding.keys.join("` `"), binding.help);
+            assert!(manual.contains(&row), "the manual lacks {row}");
         }
     }
 }

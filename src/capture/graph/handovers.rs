@@ -114,7 +114,8 @@ impl Reader<'_> {
 
     /// An agent that is used as a tool has an argument of the call in its prompt.
     pub fn add_task(&self, senders: &mut Senders, own_names: &[Name]) -> Option<usize> {
-        let (known, texts) = (self.known, &senders.history.new_texts);
+        let known = self.known;
+        let texts = LazyCell::new(|| Vec::from_iter(senders.history.new_texts.iter().map(|text| words(text))));
         let is_open = |turn: &usize| self.awaits_results(*turn) && !known.has_gone_on(*turn);
         let is_near = |turn: &usize| senders.conversation.is_none_or(|it| it == known.conversation_of(*turn));
         let calls = known.recent().filter(is_open).filter(is_near).filter_map(|turn| Some((turn, self.said(turn)?)));

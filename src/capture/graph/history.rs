@@ -8,7 +8,7 @@ use super::quotes::Quote;
 use super::turn::{Asked, Request, key_of_call, key_of_message};
 use crate::base::words::{PHRASE, contains, hash, words};
 use crate::capture::frameworks::{is_history, sender_of};
-use crate::session::{Evidence, Message, Role};
+use crate::session::{Evidence, Message, Role, Text};
 
 /// Of the messages that are new to an agent, the last are looked at.
 const MOST_MESSAGES: usize = 128;
@@ -46,8 +46,8 @@ pub struct History {
     pub signatures: Vec<(usize, Name)>,
     /// The name on the last message, where that is no reply.
     pub last_sender: Option<String>,
-    /// The words of each text that is new to the agent.
-    pub new_texts: Vec<Vec<u64>>,
+    /// Each text that is new to the agent.
+    pub new_texts: Vec<Text>,
     /// The hashes of those that quote nothing.
     pub own_texts: Vec<u64>,
 }
@@ -153,7 +153,7 @@ impl Reader<'_> {
     fn add_quotes(&self, text: &str, message: Option<&Message>, history: &mut History) {
         let (known, key) = (self.known, hash(text));
         if known.own_texts.contains(&key) {
-            return history.new_texts.extend(message.map(|_| words(text)));
+            return history.new_texts.extend(message.map(|it| it.text.clone()));
         }
         let (words, is_history) = (words(text), message.is_some_and(is_history));
         let likely = history.found.first().map(|found| known.conversation_of(found.turn));
@@ -190,7 +190,7 @@ impl Reader<'_> {
         let found = |turn| Found { turn, evidence: Evidence::Quote, certainty: Certainty::Weak, is_history };
         history.found.extend(short.map(found));
         history.own_texts.extend((history.found.len() == before && !known.quotes.has_any_of(&words)).then_some(key));
-        history.new_texts.push(words);
+        history.new_texts.push(message.map_or_else(|| text.into(), |it| it.text.clone()));
     }
 
     /// The turns that have just said a word or two of their own, which the text has.

@@ -141,7 +141,9 @@ impl Asked {
     /// Whether its prompt has the other's first message.
     pub fn has_opening_of(&self, other: &Self) -> bool {
         let input = other.opening().trim();
-        input.len() >= 12 && (self.system.contains(input) || self.opening().contains(input))
+        // A short search is many times quicker, and nearly always settles it.
+        let is_in = |text: &str| text.contains(&input[..input.floor_char_boundary(32)]) && text.contains(input);
+        input.len() >= 12 && (is_in(&self.system) || is_in(self.opening()))
     }
 }
 

@@ -146,10 +146,11 @@ pub async fn send(
         request.takes_any_reply = true;
         let notes = Vec::from_iter(this.reason.iter().chain(&target.warnings).chain(&request.notes).cloned());
         let prompt = Prompt { messages: target.protocol.split(target.request.clone()).1, ..Prompt::default() };
+        let body = request.body.clone();
         let work = Work::Ask {
             model: request.endpoint.name.clone(),
             prompt,
-            body: request.body.clone(),
+            body: Box::new(move || body.clone()),
             notes: notes.clone(),
         };
         watcher(Update::Calling { slot: step.slot.clone(), work, wait: this.wait });

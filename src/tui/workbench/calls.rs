@@ -39,7 +39,7 @@ pub fn request_in_flight(here: &Selection<'_>) -> Option<Overlay> {
     let flight = here.call_in_flight(&slot).filter(|flight| flight.wait().is_none())?;
     let Work::Ask { model, body, .. } = &flight.work else { return None };
     let mut document = Document::default();
-    document.push_code(&json::pretty(&json::parse(body).ok()?), Language::Json);
+    document.push_code(&json::pretty(&json::parse(&body()).ok()?), Language::Json);
     Some(Overlay::new(format!("Request to {model}"), document))
 }
 
