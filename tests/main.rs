@@ -23,6 +23,7 @@ mod false_passes;
 #[cfg(target_os = "linux")]
 mod faults;
 mod findings;
+mod first_steps;
 mod fixtures;
 mod forks;
 mod frozen;
@@ -34,6 +35,7 @@ mod listing;
 mod live;
 mod long_runs;
 mod loops;
+mod manual;
 mod markdown_memory;
 mod memory;
 mod parallel;

@@ -108,27 +108,6 @@ fn a_pipeline_saved_on_windows_sends_the_same_prompts() {
 }
 
 #[test]
-fn every_pipeline_in_the_manual_is_valid() {
-    let sandbox = Sandbox::new(&[]);
-    let manual = [
-        include_str!("../README.md"),
-        include_str!("../docs/pipelines.md"),
-        include_str!("../docs/tutorial.md"),
-        include_str!("../docs/tools.md"),
-        include_str!("../docs/assurance.md"),
-    ]
-    .concat();
-    let blocks = manual.split("```toml\n").skip(1).filter_map(|rest| rest.split("```").next());
-    let pipelines: Vec<&str> = blocks.filter(|block| block.contains("[agents.")).collect();
-    assert!(!pipelines.is_empty());
-    ["prompts/writer.md", "prompts/task.md"].iter().for_each(|file| sandbox.write(file, "Write."));
-    for pipeline in pipelines {
-        sandbox.write("doc.toml", pipeline);
-        sandbox.run("check doc.toml").exits(0);
-    }
-}
-
-#[test]
 fn a_pipeline_built_to_exhaust_baton_is_refused_or_stopped() {
     let sandbox = Sandbox::new(&[]);
     sandbox.write("in.json", GOOD);
@@ -143,28 +122,4 @@ fn a_pipeline_built_to_exhaust_baton_is_refused_or_stopped() {
     }
     sandbox.write("p.toml", PIPELINE.replace("schema = { ", "schema = { allOf = [{ \"$ref\" = \"#\" }], "));
     sandbox.run("run p.toml --from scribe --payload in.json").exits(1).reports("no reply is scripted");
-}
-
-#[test]
-fn so_is_every_fragment_once_its_agents_are_there() {
-    let sandbox = Sandbox::new(&[]);
-    let manual =
-        [include_str!("../docs/routing.md"), include_str!("../docs/memory.md"), include_str!("../docs/models.md")]
-            .concat();
-    let blocks = Vec::from_iter(manual.split("```toml\n").skip(1).filter_map(|rest| rest.split("```").next()));
-    let routes = blocks[0].lines().map(|route| format!("[agents.first]\n{route}"));
-    let tables = blocks.iter().filter(|block| block.contains("[agents.")).map(|block| block.to_string());
-    let fragments = Vec::from_iter(routes.chain(tables));
-    assert!(fragments.len() > 10);
-    for fragment in fragments {
-        let (before, agent) = fragment.split_once("[agents.").unwrap();
-        let (name, keys) = agent.split_once("]\n").unwrap();
-        let others = ["writer", "legal", "security", "drafter", "sql", "worker", "planner", "deployer", "editor"];
-        let others = others.iter().filter(|other| fragment.contains(&format!("\"{other}\"")));
-        let others = String::from_iter(others.map(|other| format!("\n[agents.{other}]\nprompt = 'Go'")));
-        let own = "prompt = 'Go'\ncontract = 'any'";
-        let any = "[contracts.any]\nschema = { type = 'object' }";
-        sandbox.write("doc.toml", format!("start = '{name}'\n{before}[agents.{name}]\n{own}\n{keys}{others}\n{any}"));
-        sandbox.run("check doc.toml").exits(0);
-    }
 }

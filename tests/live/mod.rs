@@ -1,4 +1,4 @@
-//! Against a real Ollama server, Redis, MCP servers and agent frameworks. Ignored by default; docs/architecture.md has the command.
+//! Against a real Ollama server, Redis, MCP servers and agent frameworks. Ignored by default; CONTRIBUTING.md has the command.
 
 #[cfg(unix)]
 mod proxy;

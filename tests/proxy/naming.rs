@@ -127,11 +127,6 @@ fn contracts_add_checklists_by_agent_and_by_tool() {
     assert!(check(of(&report, "triage"), "explained").starts_with("fail: transfer_to_billing: why"));
     assert!(check(of(&report, "refunds"), "polite").starts_with("warn"));
     sandbox.run("proxy --headless --contracts c.toml -- true").exits(0).reports("the agent `nobody` was never used");
-    sandbox.write(
-        "doc.toml",
-        include_str!("../../docs/proxy.md").split("```toml\n").nth(1).unwrap().split("```").next().unwrap(),
-    );
-    sandbox.run("proxy --headless --contracts doc.toml -- true").exits(0);
     sandbox.change("c.toml", "payload.text", "received.text");
     sandbox
         .run("proxy --headless --contracts c.toml -- true")

@@ -4,7 +4,7 @@ mod app;
 mod post_mortem;
 mod pty;
 mod server;
-mod tool_protocol;
+pub mod tool_protocol;
 mod tools;
 
 use std::fs;

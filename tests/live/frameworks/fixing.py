@@ -1,4 +1,4 @@
-"""The walk of docs/fixing.md: a LangGraph app drops a constraint, and Baton finds, fixes, compares and keeps that."""
+"""As in docs/guides/fix-an-app.md: a LangGraph app drops a constraint, and Baton finds, fixes and tests that."""
 
 import json
 import shutil

@@ -1,0 +1,11 @@
+commands:
+  - { starts: cargo test, run_by: .ci/run }
+  - { starts: cargo test, run_by: a contributor }
+  - { starts: BATON_MANUAL_PAGE, run_by: a contributor }
+  - { starts: INSTA_UPDATE, run_by: a contributor }
+  - { starts: .ci/run, run_by: the release workflow }
+  - { starts: cargo bench, run_by: a contributor }
+  - { starts: pip install, run_by: a contributor }
+  - { starts: npm install, run_by: a contributor }
+  - { starts: OLLAMA_HOST, run_by: a contributor }
+  - { starts: python3 tests/live, run_by: a contributor }
