@@ -9,7 +9,10 @@ fn the_sample_app_loses_its_budget_calls_no_server_and_is_labelled_as_scripted()
     let sandbox = Sandbox::new(&[]);
     sandbox.run("proxy --sample --headless --session s.jsonl").exits(0).prints("$240").reports("chef: scripted reply");
     let report = sandbox.show("s.jsonl");
-    assert_eq!((agents(&report), findings(&report)), ("planner chef shopper".into(), vec!["h2 context-lost hint".into()]));
+    assert_eq!(
+        (agents(&report), findings(&report)),
+        ("planner chef shopper".into(), vec!["h2 context-lost hint".into()])
+    );
     assert_eq!(sandbox.run("show s.jsonl").out.matches("scripted reply").count(), 3);
     assert!(sandbox.server.requests().is_empty());
 }

@@ -22,6 +22,7 @@ type Side<'a> = &'a mut dyn FnMut(&mut Frame<'_>, Rect, bool);
 impl View {
     /// Brings the panes and the editor's verdict up to date, before any part is drawn.
     pub fn prepare(&mut self, state: &RunState) {
+        self.editing.guard_typing(state);
         self.update_panes(state);
         if let Some(editor) = &mut self.editing.editor {
             editor.judge(state, false);

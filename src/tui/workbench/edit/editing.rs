@@ -7,6 +7,7 @@ use super::drafts::{DraftKey, Drafts};
 use super::editor::Editor;
 use super::field::Field;
 use super::json_text;
+use super::rescue;
 use super::target::Target;
 use crate::base::{Error, Result, json};
 use crate::engine::{self, Amendment};
@@ -277,13 +278,16 @@ impl Editing {
         Some(SelectedField { pointer: field?.pointer.clone(), offset: Some(editor.area.cursor()) })
     }
 
+    /// Has what is typed so far saved as a draft, should Baton crash.
+    pub fn guard_typing(&self, state: &RunState) {
+        rescue::note(self.editor.as_ref().map(|editor| (state.file(), editor.typed())).unwrap_or_default());
+    }
+
     pub fn leave(&mut self, state: &RunState) -> Option<Intent> {
         let editor = self.editor.take()?;
-        let (is_untouched, mut typed) = (editor.is_untouched(), editor.earlier);
-        if is_untouched {
+        let typed = editor.typed();
+        if editor.is_untouched() {
             self.drafts.discard(&editor.key);
-        } else if !editor.area.text().trim().is_empty() {
-            typed.push((editor.key, editor.area.text().to_owned()));
         }
         let way_back = typed.last()?.0.way_back();
         typed.into_iter().for_each(|(key, text)| self.drafts.keep(state.file().as_deref(), key, text));

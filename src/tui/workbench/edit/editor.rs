@@ -62,6 +62,12 @@ impl Editor {
         self.area.text() == self.original
     }
 
+    /// What is worth a draft, in this field and in those that were edited before it.
+    pub fn typed(&self) -> Vec<(DraftKey, String)> {
+        let text = Some(self.area.text()).filter(|text| !self.is_untouched() && !text.trim().is_empty());
+        self.earlier.iter().cloned().chain(text.map(|text| (self.key.clone(), text.to_owned()))).collect()
+    }
+
     /// Unless it `must_wait`, the verdict on a large text comes later.
     pub fn judge(&mut self, state: &RunState, must_wait: bool) {
         self.judge.judge(state, self.part, &self.target, (self.area.version(), self.area.text()), must_wait);

@@ -7,6 +7,7 @@ mod field;
 mod footer;
 mod json_text;
 mod judge;
+mod rescue;
 mod target;
 
 pub use drafts::Drafts;
