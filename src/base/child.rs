@@ -57,6 +57,7 @@ impl ChildProcess {
     }
 
     /// Gives it a signal that Baton got, unless the terminal has done so.
+    #[cfg_attr(not(unix), allow(unused_variables))]
     pub fn pass_on(&self, signal: Signal) {
         #[cfg(unix)]
         match signal {

@@ -6,8 +6,10 @@ use super::expect::{self, Expectation};
 use crate::base::files::Existing;
 use crate::base::secrets::{self, Key};
 use crate::base::{Error, Result, text};
+use crate::capture::carry::{self, Scope};
+use crate::findings;
 use crate::inspect::{self, Difference};
-use crate::session::{Counterparts, Fixture, Run, Status};
+use crate::session::{Counterparts, Fixture, Handoff, ReplySource, Run, Status, Text};
 
 pub struct Comparison {
     pub stored: Fixture,
@@ -60,6 +62,8 @@ pub struct TestResult {
 
 const UPDATE: &str = "--update accepts this: it marks replies to changed prompts as stale, and deletes unused ones.";
 const RECORD: &str = "--record asks a model again for each stale or missing reply.";
+const OWN_WORDS: &str = "The fixture has your edited request. Make the same change in the app. If the app has the fix in \
+    other words, --record asks the model again.";
 const FORCE: &str = "Nothing was written. --force, with --update or --record, accepts the loss.";
 const MISSED: &str = "No flag accepts a missed expectation or a broken contract, and nothing was written. Correct the cause, \
     or the `expect` in the fixture.";
@@ -103,11 +107,13 @@ impl Comparison {
         if is_written {
             self.notes.extend(self.today.write(path, &self.keys, Existing::Replace)?);
         }
+        let has_edited_requests = self.stored.handoffs.iter().any(|it| !it.request_edits.is_empty());
         let advice = match () {
             _ if has_passed => vec![],
             _ if !is_sound => vec![MISSED],
             _ if is_written || !is_changed || self.lacks_reply => vec![RECORD],
             _ if losses.is_empty() && !self.expectations.iter().all(Expectation::is_met) => vec![RECORD],
+            _ if losses.is_empty() && has_edited_requests => vec![OWN_WORDS],
             _ if losses.is_empty() => vec![UPDATE, RECORD],
             _ if self.live_calls > 0 => vec![FORCE],
             _ => vec![FORCE, RECORD],
@@ -123,18 +129,31 @@ impl Comparison {
 
     fn losses(&self) -> Vec<String> {
         let mut losses = inspect::lost_work(&self.old, &self.new, &self.counterparts);
-        let is_stale = |id| {
-            self.counterparts
-                .handoff(&self.old, id, &self.new)
-                .and_then(|it| it.answer.as_ref())
-                .is_some_and(|it| it.stale)
-        };
-        let unsent = self.stored.handoffs.iter().filter(|it| !it.request_edits.is_empty() && is_stale(it.id));
-        losses.extend(
-            unsent.map(|it| format!("the edited request of {} {}, which the app does not send", it.id, it.from)),
-        );
+        let edited = Vec::from_iter(self.old.history().map(|(it, _)| it).filter(|it| !it.request_edits.is_empty()));
+        let unsent = Vec::from_iter(edited.iter().filter(|it| self.lacks_the_edit_of(it).unwrap_or(false)));
+        let words = |it: &Handoff| format!("the edited request of {} {}", it.id, it.slot.agent);
+        losses.extend(unsent.iter().map(|it| format!("{}, which the app does not send", words(it))));
+        if let (Some(fix), []) = (edited.first(), &unsent[..]) {
+            let (before, now) = (findings::of(&self.old), findings::of(&self.new));
+            let new = now.causes().filter(|it| before.causes().all(|old| old.kind != it.kind));
+            losses.extend(
+                new.map(|it| format!("{}, and the app's own run has the finding {}", words(fix), it.headline())),
+            );
+        }
         losses.extend(inspect::lost_ending(&self.old, &self.new, &self.counterparts));
         losses
+    }
+
+    /// Whether the app's request has got the reply to the edited one, or is still what it was before the edit.
+    fn lacks_the_edit_of(&self, edited: &Handoff) -> Option<bool> {
+        let sent = self.counterparts.handoff(&self.old, edited.id, &self.new)?.answer.as_ref()?;
+        let is_unedited = || {
+            let (protocol, own) = (sent.outline().ok()?.0, sent.request_of_an_app().ok()?);
+            let make = |request, edit: &Text| carry::edited(protocol, request, edit, Scope::ItsCall).ok();
+            let made = edited.request_edits.iter().try_fold(own.clone(), make)?;
+            Some(made != own && protocol.split(made).1 == edited.answer.as_ref()?.messages)
+        };
+        Some(sent.stale || sent.reply.source == ReplySource::Live && is_unedited()?)
     }
 
     fn facts(&self, is_written: bool) -> Vec<String> {

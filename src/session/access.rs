@@ -1,6 +1,6 @@
 //! Who may use a session, and the files beside it.
 
-use std::fs::{self, File, Metadata};
+use std::fs::{File, Metadata};
 use std::io;
 #[cfg(unix)]
 use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
@@ -19,7 +19,7 @@ pub(super) fn show_to_writers(file: &File, session: &Metadata) {
         // Root may have opened somebody's session.
         let _ = fchown(file, Some(session.uid()), None);
         if session.mode() & GROUP_WRITES != 0 && fchown(file, None, Some(session.gid())).is_ok() {
-            let _ = file.set_permissions(fs::Permissions::from_mode(0o640));
+            let _ = file.set_permissions(std::fs::Permissions::from_mode(0o640));
         }
     }
 }

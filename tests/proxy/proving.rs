@@ -146,6 +146,28 @@ fn the_fixture_passes_with_the_app_only_once_that_sends_the_edit() {
 }
 
 #[test]
+fn recording_again_keeps_a_fix_that_the_app_lacks_and_takes_one_in_other_words() {
+    const REWORDED: &str = "You are the planner. Keep every rule.";
+    let sandbox = fixed(dinner());
+    sandbox.run("save s.jsonl f.json").exits(0);
+    let saved = sandbox.read("f.json");
+    let ran = test_with(&sandbox, "", 0, app(REWORDED)).exits(1).prints("If the app has the fix in other words");
+    assert!(!ran.out.contains("--update"));
+
+    test_with(&sandbox, "--record", 0, app(AGENTS[0])).exits(1).prints("h4 planner, which the app does not send");
+    let planning = |brief| {
+        move |request: &Request| if request.text.contains(REWORDED) { saying(brief) } else { obedient(request) }
+    };
+    sandbox.server.answer_with(planning(BRIEF));
+    test_with(&sandbox, "--record", 0, app(REWORDED)).exits(1).prints("own run has the finding context-lost");
+    assert_eq!(sandbox.read("f.json"), saved);
+
+    sandbox.server.answer_with(planning(KEPT));
+    test_with(&sandbox, "--record", 0, app(REWORDED)).exits(0).prints("1 reply recorded");
+    test_with(&sandbox, "", 0, app(REWORDED)).exits(0);
+}
+
+#[test]
 fn a_test_without_the_app_holds_the_stored_replies_to_todays_contracts() {
     let sandbox = fixed(with_a_contract());
     sandbox.run("save s.jsonl f.json").exits(0);

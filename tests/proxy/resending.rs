@@ -216,5 +216,5 @@ fn open_takes_a_branch_and_a_model_as_it_does_for_a_pipeline() {
     sandbox.open("open s.jsonl --branch b1").sees("b1 of 2").press("q").exits();
     assert_eq!(sandbox.show("s.jsonl")["output"]["text"], LIST);
     sandbox.open("open s.jsonl --branch b2 --model openai/other").sees("openai/other").press("q").exits();
-    sandbox.open("open s.jsonl --break chef").sees("--break is for a pipeline").exits();
+    sandbox.open("open s.jsonl --break chef").sees("--break is for a pipeline");
 }

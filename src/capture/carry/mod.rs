@@ -49,7 +49,8 @@ impl Step {
     }
 }
 
-fn edited(protocol: &dyn Protocol, request: Value, edit: &Text, scope: Scope) -> Result<Value, String> {
+/// With a stored edit made in it. The error names what the edit does not fit.
+pub fn edited(protocol: &dyn Protocol, request: Value, edit: &Text, scope: Scope) -> Result<Value, String> {
     let edit = RequestEdit::from_json(&edit.spelled_out()).ok_or("the stored edit, which is damaged")?;
     edit.apply(protocol, &request, scope)
 }

@@ -14,7 +14,7 @@ use crate::tui::chrome;
 use crate::tui::keys::Command;
 use crate::tui::picker::{Offer, Picker};
 
-pub const HOW_TO_FIX: &str = "R asks a call again, and e edits its reply, or its request in pane 1.";
+pub const HOW_TO_FIX: &str = "R asks a call again. e edits its reply, and 1 then e its request.";
 
 /// `None` for a key that means the same as on any run.
 pub fn plan(here: &Selection<'_>, command: Command) -> Option<Result<Intent>> {
