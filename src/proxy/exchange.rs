@@ -202,7 +202,7 @@ impl Exchange {
 
     fn ask(&mut self, body: Value) {
         if body != *self.request.body() {
-            let own = || self.request.stored()().to_string().into();
+            let own = || self.request.stored().to_string().into();
             self.own_request.get_or_insert_with(own);
         }
         let (model, uri) = (Outline(&body).model(), &self.head.uri);

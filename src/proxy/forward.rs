@@ -49,8 +49,8 @@ impl Exchange {
             (Outline(&self.request.outline), slot.replaces.is_some(), *slot != identity.slot);
         let may_hold = is_retry || self.plan.on_reply.is_some() || self.hub.state().may_hold(&identity.names, outline);
         let prompt = Prompt { messages: self.request.messages.clone(), ..Prompt::default() };
-        let (protocol, stored) = (self.protocol, self.request.stored());
-        let body = Box::new(move || protocol.as_sent(stored()).to_string().into());
+        let (protocol, request) = (self.protocol, self.request.clone());
+        let body = Box::new(move || protocol.as_sent(request.stored()).to_string().into());
         let work = Work::Ask { model: self.model(), prompt, body, notes: self.notes.clone() };
         self.show(Update::Calling { slot: slot.clone(), work, wait: Duration::ZERO });
 

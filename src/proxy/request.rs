@@ -42,10 +42,9 @@ impl AppRequest {
         self.body.get_or_init(|| parse(&self.bytes, &self.in_address).unwrap_or_default())
     }
 
-    /// Gives the body with no credentials, when that is asked for.
-    pub fn stored(&self) -> impl Fn() -> Value + Send + use<> {
-        let (protocol, outline, messages) = (self.protocol, self.outline.clone(), self.messages.clone());
-        move || protocol.join(outline.clone(), &messages)
+    /// The body with no credentials.
+    pub fn stored(&self) -> Value {
+        self.protocol.join(self.outline.clone(), &self.messages)
     }
 }
 

@@ -107,13 +107,12 @@ impl Comparison {
         if is_written {
             self.notes.extend(self.today.write(path, &self.keys, Existing::Replace)?);
         }
-        let has_edited_requests = self.stored.handoffs.iter().any(|it| !it.request_edits.is_empty());
         let advice = match () {
             _ if has_passed => vec![],
             _ if !is_sound => vec![MISSED],
             _ if is_written || !is_changed || self.lacks_reply => vec![RECORD],
             _ if losses.is_empty() && !self.expectations.iter().all(Expectation::is_met) => vec![RECORD],
-            _ if losses.is_empty() && has_edited_requests => vec![OWN_WORDS],
+            _ if losses.is_empty() && self.edited_requests().next().is_some() => vec![OWN_WORDS],
             _ if losses.is_empty() => vec![UPDATE, RECORD],
             _ if self.live_calls > 0 => vec![FORCE],
             _ => vec![FORCE, RECORD],
@@ -129,11 +128,10 @@ impl Comparison {
 
     fn losses(&self) -> Vec<String> {
         let mut losses = inspect::lost_work(&self.old, &self.new, &self.counterparts);
-        let edited = Vec::from_iter(self.old.history().map(|(it, _)| it).filter(|it| !it.request_edits.is_empty()));
-        let unsent = Vec::from_iter(edited.iter().filter(|it| self.lacks_the_edit_of(it).unwrap_or(false)));
+        let unsent = Vec::from_iter(self.edited_requests().filter(|it| self.lacks_the_edit_of(it).unwrap_or(false)));
         let words = |it: &Handoff| format!("the edited request of {} {}", it.id, it.slot.agent);
         losses.extend(unsent.iter().map(|it| format!("{}, which the app does not send", words(it))));
-        if let (Some(fix), []) = (edited.first(), &unsent[..]) {
+        if let (Some(fix), []) = (self.edited_requests().next(), &unsent[..]) {
             let (before, now) = (findings::of(&self.old), findings::of(&self.new));
             let new = now.causes().filter(|it| before.causes().all(|old| old.kind != it.kind));
             losses.extend(
@@ -142,6 +140,11 @@ impl Comparison {
         }
         losses.extend(inspect::lost_ending(&self.old, &self.new, &self.counterparts));
         losses
+    }
+
+    /// The stored handoffs whose request a person edited without the app.
+    fn edited_requests(&self) -> impl Iterator<Item = &Handoff> {
+        self.old.history().map(|(it, _)| it).filter(|it| !it.request_edits.is_empty())
     }
 
     /// Whether the app's request has got the reply to the edited one, or is still what it was before the edit.

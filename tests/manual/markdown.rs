@@ -35,7 +35,7 @@ impl Page {
         let wanted = std::env::var("BATON_MANUAL_PAGE").unwrap_or_default();
         let places = ["README.md", "CONTRIBUTING.md", "CHANGELOG.md", "docs"];
         let paths = places.iter().flat_map(|place| files_below(&Path::new(ROOT).join(place)));
-        let pages = paths.filter(|path| path.is_file() && path.extension().is_some_and(|it| it == "md"));
+        let pages = paths.filter(|path| path.extension().is_some_and(|it| it == "md"));
         let pages = Vec::from_iter(pages.map(|path| Self::read(&path)).filter(|page| page.name().contains(&wanted)));
         assert!(!pages.is_empty(), "no page has {wanted:?} in its path");
         pages

@@ -27,19 +27,17 @@ pub fn follow(server: &Server, scenario: &Scenario) {
     });
 }
 
-fn whole(body: &Value) -> Reply {
-    Reply::raw(200, &body.to_string()).with("content-type", "application/json")
-}
-
 fn tool_server(request: &Value, tools: &[ScriptedTool]) -> Reply {
     if request["method"] == "tools/list" {
         let listed = tools.iter().map(|tool| {
             json!({"name": tool.name, "description": tool.description, "inputSchema": {"type": "object"}, "annotations": {"readOnlyHint": tool.read_only}})
         });
-        return whole(&json!({"jsonrpc": "2.0", "id": request["id"], "result": {"tools": Vec::from_iter(listed)}}));
+        return Reply::json(
+            &json!({"jsonrpc": "2.0", "id": request["id"], "result": {"tools": Vec::from_iter(listed)}}),
+        );
     }
     let result = |name: &str, _: &Value| tools.iter().find(|tool| tool.name == name).unwrap().result.clone();
-    tool_protocol::answer(request, result).map_or_else(|| Reply::raw(202, ""), |reply| whole(&reply))
+    tool_protocol::answer(request, result).map_or_else(|| Reply::raw(202, ""), |reply| Reply::json(&reply))
 }
 
 fn model(request: &Request, reply: &ScriptedReply) -> Reply {
@@ -76,7 +74,7 @@ fn model(request: &Request, reply: &ScriptedReply) -> Reply {
         }
     };
     let choice = json!({"index": 0, "message": message, "finish_reason": finish});
-    whole(
+    Reply::json(
         &json!({"model": request.body["model"], "choices": [choice], "usage": {"prompt_tokens": 20, "completion_tokens": 5}}),
     )
 }

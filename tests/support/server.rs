@@ -55,6 +55,10 @@ impl Reply {
         self
     }
 
+    pub fn json(body: &Value) -> Self {
+        Self::raw(200, &body.to_string()).with("content-type", "application/json")
+    }
+
     pub fn events(events: &[Value]) -> Self {
         Self::raw(200, &events.iter().map(|event| format!("data: {event}\n\n")).collect::<String>())
     }

@@ -50,7 +50,7 @@ pub fn tools_over_http(streams: bool) -> (Server, Arc<Mutex<Vec<String>>>) {
                 Reply { then: Then::Stall, ..Reply::raw(200, ": wait\n\n") }.with("content-type", "text/event-stream")
             }
             Some(reply) if streams => Reply::events(&[reply]).with("content-type", "text/event-stream"),
-            Some(reply) => Reply::raw(200, &reply.to_string()).with("content-type", "application/json"),
+            Some(reply) => Reply::json(&reply),
         }
     });
     (server, calls)

@@ -310,10 +310,7 @@ mod tests {
             assert!(Cli::try_parse_from(words).is_ok(), "{example}");
         }
         assert!(include_str!("../../../docs/reference/commands.md").contains(name), "the manual lacks `{name}`");
-        command
-            .get_subcommands()
-            .filter(|sub| !sub.is_hide_set())
-            .for_each(|sub| check(sub, &format!("{name} {}", sub.get_name())));
+        command.get_subcommands().for_each(|sub| check(sub, &format!("{name} {}", sub.get_name())));
     }
 
     #[test]
