@@ -24,6 +24,8 @@ pub struct Writer {
     opening: Vec<Event>,
     /// Applied to the run, and waiting for the next sync.
     staged: Vec<Event>,
+    /// Applied and written for good. They are reported after the next sync.
+    written: Vec<Event>,
     prompts: Prompts,
     /// The latest long texts. A reply is often the payload too, and then the next prompt.
     recent: VecDeque<Text>,
@@ -41,6 +43,7 @@ impl Writer {
             log,
             opening,
             staged: Vec::new(),
+            written: Vec::new(),
             prompts: Prompts::default(),
             recent: VecDeque::new(),
         }
@@ -131,6 +134,19 @@ impl Writer {
         Ok(())
     }
 
+    /// A commit that the next [`Self::flush`] finishes, so that several can share a sync.
+    pub fn commit_unsynced(&mut self, mut events: Vec<Event>) -> Result<()> {
+        if self.written.is_empty() || !self.staged.is_empty() || self.log.is_err() {
+            self.flush()?;
+        }
+        events.iter_mut().try_for_each(|event| self.complete(event))?;
+        self.log.iter_mut().flatten().try_for_each(|log| log.write_as_one(&events))?;
+        events.iter().try_for_each(|event| self.apply(event))?;
+        self.graph.catch_up(&mut self.run);
+        self.written.extend(events);
+        Ok(())
+    }
+
     /// Syncs all that is staged. If the write fails, a reply that was paid for waits here for the next try.
     pub fn flush(&mut self) -> Result<()> {
         self.write()?;
@@ -150,8 +166,9 @@ impl Writer {
     /// Nothing may have been staged since the write.
     pub fn sync(&mut self) -> Result<()> {
         self.log.iter_mut().flatten().try_for_each(Log::sync)?;
-        if !self.staged.is_empty() {
-            let events = std::mem::take(&mut self.staged);
+        let mut events = std::mem::take(&mut self.written);
+        events.append(&mut self.staged);
+        if !events.is_empty() {
             self.report(events);
         }
         Ok(())
@@ -164,5 +181,40 @@ impl Writer {
         {
             (self.watcher)(Update::Moved { session: log.path().to_owned(), notice });
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Mutex;
+
+    use super::*;
+    use crate::pipeline::Budget;
+    use crate::session::Start;
+
+    #[test]
+    fn commits_that_share_a_sync_are_reported_after_it_and_in_order() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("s.jsonl");
+        let mut writer = Writer::new(Run::default(), Vec::new(), Log::unlisted(path.clone()).map(Some));
+        writer.commit(vec![Event::Start(Start::default())]).unwrap();
+        let tokens_of = |event: &Event| if let Event::Budget(budget) = event { budget.tokens } else { None };
+        let budget = |tokens| vec![Event::Budget(Budget { tokens: Some(tokens), ..Budget::default() })];
+        let reported = Arc::new(Mutex::new(Vec::new()));
+        let heard = reported.clone();
+        writer.watcher = Arc::new(move |update| {
+            let Update::Logged(events) = update else { return };
+            heard.lock().unwrap().extend(events.iter().filter_map(tokens_of));
+        });
+
+        [1, 2].into_iter().for_each(|tokens| writer.commit_unsynced(budget(tokens)).unwrap());
+        assert!(reported.lock().unwrap().is_empty());
+        writer.commit(budget(3)).unwrap();
+        writer.commit_unsynced(budget(4)).unwrap();
+        assert_eq!(*reported.lock().unwrap(), [1, 2, 3]);
+        writer.flush().unwrap();
+        let mut stored = Vec::new();
+        Loaded::read(&path, |_, event| stored.extend(tokens_of(event))).unwrap();
+        assert_eq!((&*reported.lock().unwrap(), &stored), (&vec![1, 2, 3, 4], &vec![1, 2, 3, 4]));
     }
 }

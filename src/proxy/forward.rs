@@ -58,17 +58,16 @@ impl Exchange {
         [header::ACCEPT_ENCODING, header::CONTENT_LENGTH].iter().for_each(|name| drop(headers.remove(name)));
         let (started, sending) =
             (Instant::now(), upstream.send(&self.head, headers, Some(self.request.bytes.clone().into())));
-        let record = |reply, error, status, can_stop| {
-            let attempt = Attempt {
-                reply,
-                error,
-                status,
-                source: if upstream.script.is_some() { ReplySource::Scripted } else { ReplySource::Live },
-                latency_ms: ms_since(started),
-                is_stale: false,
-            };
-            self.record(slot, identity, attempt, can_stop)
+        let attempt = |reply, error, status| Attempt {
+            reply,
+            error,
+            status,
+            source: if upstream.script.is_some() { ReplySource::Scripted } else { ReplySource::Live },
+            latency_ms: ms_since(started),
+            is_stale: false,
         };
+        let record =
+            |reply, error, status, can_stop| self.record(slot, identity, attempt(reply, error, status), can_stop);
         let mut ticks = tokio::time::interval_at(tokio::time::Instant::now() + PULSE, PULSE);
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
         let retries = (!was_held || !self.waiters.all_disconnected()).then(|| self.waiters.retries());
@@ -93,7 +92,8 @@ impl Exchange {
             return Ok(Some((record(parsed, error, status, can_stop)?, lost.unwrap_or(reply))));
         };
 
-        if let Err(error) = record(parsed, error, status, false) {
+        let written = self.record_unsynced(slot, identity, attempt(parsed, error, status), false);
+        if let Err(error) = written.and(self.hub.sync_together().await) {
             self.hub.tell(format!("A call was not recorded: {error}"));
         }
         let mut rest = Ok(Some(Bytes::from(kept)));

@@ -106,7 +106,8 @@ impl State {
         if hit.is_some() || is_in_breach || stops { Ruling::Stop(hit) } else { Ruling::Pass }
     }
 
-    /// Logs a handoff after `before`, with what becomes of it. With nobody watching, a stop is a hold for review.
+    /// Logs a handoff after `before`, with what becomes of it. With nobody watching, a stop is a hold for review. One
+    /// that simply passes is on disk only after [`Hub::sync`].
     pub fn add(&mut self, before: Option<Event>, handoff: HandoffEvent, ruling: Ruling<'_>) -> Result<HandoffId> {
         let (id, run) = (handoff.id, &self.session.writer.run);
         let is_marked = handoff.slot.replaces.and_then(|old| run.find(old)).is_some_and(|(_, it)| it.hold.is_some());
@@ -117,7 +118,11 @@ impl State {
         };
         let is_stopped = decision.is_none();
         let decision = decision.map(|decision| run.new_decision(id, decision));
-        self.session.writer.commit(before.into_iter().chain([handoff.into()]).chain(decision).collect())?;
+        let events = before.into_iter().chain([handoff.into()]).chain(decision).collect();
+        if matches!(ruling, Ruling::Pass) && !is_stopped {
+            return self.session.writer.commit_unsynced(events).map(|()| id);
+        }
+        self.session.writer.commit(events)?;
         if let Ruling::Repeat(work, is_same) = ruling {
             self.repeat(id, work, is_same)?;
         } else if let (Ruling::Stop(Some(hit)), false) = (&ruling, self.is_watched) {
@@ -169,6 +174,19 @@ impl Hub {
         let result = change(&mut self.state());
         self.decided.send_replace(());
         result
+    }
+
+    pub(super) fn sync(&self) -> Result<()> {
+        self.state().session.writer.flush()
+    }
+
+    /// First lets the other exchanges whose replies have come write theirs, so that one sync does for all.
+    pub(super) async fn sync_together(&self) -> Result<()> {
+        let is_under_way = |(_, waiters): &&(_, Arc<Waiters>)| Arc::strong_count(waiters) > 1;
+        if self.state().waiting.iter().filter(is_under_way).nth(1).is_some() {
+            tokio::task::yield_now().await;
+        }
+        self.sync()
     }
 
     pub(super) fn tell(&self, notice: String) {

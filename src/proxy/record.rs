@@ -40,6 +40,17 @@ impl Exchange {
         attempt: Attempt,
         can_stop: bool,
     ) -> Result<HandoffId> {
+        let id = self.record_unsynced(slot, identity, attempt, can_stop)?;
+        self.hub.sync().map(|()| id)
+    }
+
+    pub(super) fn record_unsynced(
+        &self,
+        slot: &Slot,
+        identity: &Identity,
+        attempt: Attempt,
+        can_stop: bool,
+    ) -> Result<HandoffId> {
         let Attempt { reply, error, status, source, latency_ms, is_stale } = attempt;
         let error = error.or_else(|| Some(Error::new(reply.fault.as_ref()?.to_string())));
         let (error, complete) = (error.map(|it| Error::new(text::excerpt(&it.message, 500))), completeness(&reply));

@@ -19,13 +19,15 @@ pub struct Log {
     path: PathBuf,
     /// `None` until the first write, so that a run in which nothing happened leaves no file.
     file: Option<File>,
-    /// All that is known to be on disk.
-    synced: Backup,
+    /// All that has been written for good.
+    backup: Backup,
     /// Of that. Anything past it is cut off before the next write.
     length: u64,
     dirty: bool,
     /// The bytes after those that have been written and wait for a sync.
     unsynced: Option<Vec<u8>>,
+    /// Whether the last bytes within `length` still wait for a sync.
+    owes_a_sync: bool,
     /// The file as this process last left it.
     stamp: Option<Stamp>,
     texts: Texts,
@@ -76,7 +78,7 @@ impl Log {
         let file = log.file.insert(file);
         let mut loaded = Loaded::read_from(file, path, |_, _| ())?;
         let backup = Backup::of(file, std::mem::take(&mut loaded.header), loaded.sound.0);
-        log.synced = backup.map_err(|error| files::failure("read", path, error))?;
+        log.backup = backup.map_err(|error| files::failure("read", path, error))?;
         (log.length, log.texts) = (loaded.sound.0, std::mem::take(&mut loaded.texts));
         log.lead.extend((!loaded.sound.1).then_some('\n'));
         Ok((log, loaded))
@@ -151,6 +153,14 @@ impl Log {
         self.sync()
     }
 
+    /// The same, but the next [`Self::sync`] is what puts it on disk, along with any acts after it.
+    pub fn write_as_one(&mut self, events: &[Event]) -> Result<()> {
+        self.put(events, true)?;
+        self.owes_a_sync = true;
+        self.keep_written();
+        Ok(())
+    }
+
     /// The first half of an append, after which the events outlive this process and not yet a power cut. Without a
     /// [`Self::sync`], the next write takes their place.
     pub fn write(&mut self, events: &[Event]) -> Result<()> {
@@ -158,17 +168,27 @@ impl Log {
     }
 
     pub fn sync(&mut self) -> Result<()> {
-        let (Some(file), Some(written)) = (&self.file, self.unsynced.take()) else { return Ok(()) };
+        let Some(file) = self.file.as_ref().filter(|_| self.owes_a_sync || self.unsynced.is_some()) else {
+            return Ok(());
+        };
         file.sync_data().map_err(|error| self.take_back(error))?;
+        self.owes_a_sync = false;
+        self.keep_written();
+        Ok(())
+    }
+
+    /// The next write goes after the last one, and not in its place.
+    fn keep_written(&mut self) {
+        let Some(written) = self.unsynced.take() else { return };
         (self.length, self.dirty) = (self.length + written.len() as u64, false);
-        self.synced.add(&written);
+        self.backup.add(&written);
         self.lead.clear();
         self.texts.confirm();
-        Ok(())
     }
 
     /// What is reported as failed must not be found half done later.
     fn take_back(&mut self, error: io::Error) -> Error {
+        self.unsynced = None;
         let _ = self.file.as_ref().map(|file| file.set_len(self.length));
         self.stamp = self.file.as_ref().and_then(|file| Stamp::of(file.metadata()));
         files::failure("write", &self.path, error)
@@ -177,7 +197,7 @@ impl Log {
     fn put(&mut self, events: &[Event], as_one: bool) -> Result<()> {
         let (at, mut bytes) = (Timestamp::now(), self.lead.clone().into_bytes());
         self.texts.take_back();
-        self.synced.wait();
+        self.backup.wait();
         for (mut event, count) in events.iter().cloned().zip(1..) {
             event.texts_mut().into_iter().for_each(|text| self.texts.store(text));
             serde_json::to_writer(&mut bytes, &Entry { at, event, more: as_one && count < events.len() })
@@ -197,7 +217,7 @@ impl Log {
         let mut write = || -> io::Result<()> {
             if std::mem::replace(&mut self.dirty, true) {
                 // An older Baton must refuse the file from here on, and not misread it.
-                if let Some(header) = version::raise(&mut self.synced.header) {
+                if let Some(header) = version::raise(&mut self.backup.header) {
                     file.seek(SeekFrom::Start(0)).and_then(|_| file.write_all(header))?;
                 }
                 file.set_len(self.length)?;
@@ -220,7 +240,7 @@ impl Log {
     fn recover(&mut self) -> Result<()> {
         let name = self.path.display().to_string();
         let ours =
-            self.synced.whole(self.length).map_err(|error| Error::cannot(&format!("write {name} again"), error))?;
+            self.backup.whole(self.length).map_err(|error| Error::cannot(&format!("write {name} again"), error))?;
         let found = fs::metadata(&self.path)
             .ok()
             .map(|it| it.len() == self.length && fs::read(&self.path).is_ok_and(|it| it == ours));
@@ -266,7 +286,7 @@ impl Log {
 impl Drop for Log {
     fn drop(&mut self) {
         // The copy holds the lock too.
-        self.synced.wait();
+        self.backup.wait();
         if self.file.is_some() {
             Holder::withdraw(&self.path);
         }

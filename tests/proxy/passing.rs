@@ -183,3 +183,17 @@ fn the_limit_on_a_request_is_on_what_it_expands_to() {
     let refused = client.send_bytes("POST /v1/chat/completions", &["content-encoding: zstd"], &bomb).answer();
     assert!(refused.status == 413 && refused.body.contains("limit of 64 MB"), "{refused:?}");
 }
+
+#[test]
+fn replies_that_come_together_are_each_in_the_session_before_the_app_has_them() {
+    let sandbox = upstream([]);
+    sandbox.server.answer_in_groups(8, |request| saying(&format!("answer to {}.", request.last_message())));
+    let (proxy, client) = sandbox.proxy("");
+    let ask = |n: usize| json!({"model": "test", "messages": [{"role": "user", "content": n.to_string()}]});
+    for (n, pending) in Vec::from_iter((0..8).map(|n| (n, client.post("chat/completions", &ask(n))))) {
+        let answer = format!("answer to {n}.");
+        assert!(pending.answer().body.contains(&answer) && sandbox.read("s.jsonl").contains(&answer));
+    }
+    proxy.end().exits(0);
+    assert_eq!(story(&sandbox.show("s.jsonl")).len(), 8);
+}
