@@ -17,7 +17,7 @@ const FILTERS: &str = "abs batch capitalize count default dictsort first float f
 const TESTS: &str = "boolean defined divisibleby endingwith even false float integer iterable lower mapping none number \
     odd sequence startingwith string true undefined upper";
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Kind {
     Template,
     Expression,

@@ -3,7 +3,9 @@
 //! Jinja has no hook for its operators, so the checks are put into its compiled instructions.
 
 use std::collections::BTreeMap;
+use std::sync::{Arc, LazyLock, PoisonError, RwLock};
 
+use foldhash::HashMap;
 use minijinja::machinery::{self, CodeGenerator, Instruction, Instructions};
 use minijinja::{AutoEscape, Error, Value};
 
@@ -13,16 +15,37 @@ use super::{JINJA, Kind, Scope};
 /// Tells Jinja to look a filter up each time, so that the places in its cache stay those of the author's filters.
 const UNCACHED: u8 = !0;
 
+type Code = Arc<Instructions<'static>>;
+
+/// Each source is compiled once. Its code borrows from it, so both are kept for as long as Baton runs.
+static COMPILED: LazyLock<RwLock<HashMap<(&'static str, Kind), Code>>> = LazyLock::new(RwLock::default);
+
 pub(super) fn template(source: &str, scope: &Scope) -> Result<String, Error> {
-    let template = JINJA.template_from_str(source)?;
-    let compiled = &machinery::get_compiled_template(&template).instructions;
-    execute(&with_checks(compiled, Kind::Template), scope).map(|(text, _)| text)
+    execute(&*code_of(source, Kind::Template)?, scope).map(|(text, _)| text)
 }
 
 pub(super) fn expression(source: &str, scope: &Scope) -> Result<Value, Error> {
+    execute(&*code_of(source, Kind::Expression)?, scope).map(|(_, value)| value)
+}
+
+fn code_of(source: &str, kind: Kind) -> Result<Code, Error> {
+    if let Some(code) = COMPILED.read().unwrap_or_else(PoisonError::into_inner).get(&(source, kind)) {
+        return Ok(code.clone());
+    }
+    let source: &'static str = source.to_owned().leak();
+    let code = Arc::new(compile(source, kind)?);
+    COMPILED.write().unwrap_or_else(PoisonError::into_inner).insert((source, kind), code.clone());
+    Ok(code)
+}
+
+fn compile(source: &'static str, kind: Kind) -> Result<Instructions<'static>, Error> {
+    if kind == Kind::Template {
+        let template = JINJA.template_from_str(source)?;
+        return Ok(with_checks(&machinery::get_compiled_template(&template).instructions, kind));
+    }
     let mut generator = CodeGenerator::new("expression", source);
     generator.compile_expr(&machinery::parse_expr(source)?);
-    execute(&with_checks(&generator.finish().0, Kind::Expression), scope).map(|(_, value)| value)
+    Ok(with_checks(&generator.finish().0, kind))
 }
 
 fn execute(code: &Instructions<'_>, scope: &Scope) -> Result<(String, Value), Error> {

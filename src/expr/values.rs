@@ -62,7 +62,7 @@ fn invalid(why: String) -> Error {
 }
 
 /// The variables that a template or expression can see.
-#[derive(Clone, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Scope {
     variables: Vec<(&'static str, Value)>,
     spellings: Arc<Spellings>,
@@ -97,12 +97,20 @@ impl Scope {
     }
 
     pub(super) fn context(&self) -> Value {
-        let spellings = (SPELLINGS, Value::from_dyn_object(self.spellings.clone()));
-        Value::from_pairs(self.variables.iter().cloned().chain([spellings]))
+        Value::from_object(self.clone())
     }
 
     pub(super) fn to_json(&self, value: &Value) -> Result<Json, Error> {
         self.spellings.export(value, 0)
+    }
+}
+
+impl Object for Scope {
+    fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
+        match key.as_str()? {
+            SPELLINGS => Some(Value::from_dyn_object(self.spellings.clone())),
+            wanted => self.variables.iter().rfind(|(name, _)| *name == wanted).map(|(_, value)| value.clone()),
+        }
     }
 }
 
