@@ -65,6 +65,20 @@ fn a_template_that_ignores_misprints_or_leaves_out_its_payload_is_found() {
 }
 
 #[test]
+fn a_long_stretch_with_no_space_counts_as_passed_on_and_a_short_one_does_not() {
+    for (length, expected) in [(300, &[][..]), (100, &["h2 answer-dropped hint"])] {
+        let payload = json!({"remarks": "lentil soup, fresh bread, baked apples", "plan": "x".repeat(400)});
+        let sandbox = relay(&[&payload.to_string(), "Lentils."]);
+        sandbox.change(
+            "p.toml",
+            "{{ received.plan }}",
+            &format!("{{{{ input.request ~ ' ' ~ received.plan[:{length}] }}}}"),
+        );
+        assert_eq!(found(&sandbox, 0), expected, "{length}");
+    }
+}
+
+#[test]
 fn a_call_that_made_no_handoff_is_named_by_its_own_id_until_it_is_made_again() {
     for (reply, kind) in [(counted("", "stop", 20), "empty-reply"), (counted("Lent", "length", 20), "cut-off")] {
         let sandbox = relay(&[WHOLE]);

@@ -20,6 +20,8 @@ const MOST_IN_A_REQUEST: (usize, usize) = (8, 2000);
 const LAST_RESULTS: usize = 12;
 /// A value is looked for in so many turns on each side.
 const NEAR_TURNS: usize = 64;
+/// In bytes. A longer reply is an answer, whatever it asks on the way.
+const LONGEST_QUESTION: usize = 1000;
 /// A limit on these is for the agent that is told it.
 const LENGTHS: &str = "word words sentence sentences line lines bullet bullets point points paragraph paragraphs \
     character characters item items fact facts token tokens";
@@ -64,12 +66,20 @@ pub fn lost_values(receiver: At<'_>, sender: At<'_>, link: Option<Evidence>) -> 
         later.flat_map(|it| all_in(&it.message.text)).any(|value| value.is_in(|term| receiver.has_term(term)))
     };
     // A tool's result counts only where the receiver shows its need, by a question or a call.
-    let may_need = receiver.reply().is_some_and(|reply| !reply.calls.is_empty() || has_phrase(ASKING, &reply.text));
+    let asks = |text: &str| text.len() < LONGEST_QUESTION && has_phrase(ASKING, text);
+    let may_need = receiver.reply().is_some_and(|reply| !reply.calls.is_empty() || asks(&reply.text));
     let counts = |source: &&Source<'_>| may_need || source.message.outputs.is_empty();
     sources.iter().filter(counts).filter(|source| !receiver.has_message(source.message)).find_map(|source| {
         let (text, is_a_result) = (source.message.words(), !source.message.outputs.is_empty());
         let mut values = all_in(text);
         let is_a_request = !is_a_result && values.len() <= MOST_IN_A_REQUEST.0 && text.len() <= MOST_IN_A_REQUEST.1;
+        let is_personal = source.place.is_none() || is_from_a_person(text);
+        let handoff = Handoff { receiver, sender, link, is_personal, keeps_some: false };
+        // Looking for a value means indexing whole prompts, so one that would not be missed is not looked for.
+        let would_be_missed = |it: &Value<'_>| it.shape == Shape::Exclusion || is_a_request && handoff.matters(it);
+        if !may_need && !values.iter().any(would_be_missed) {
+            return None;
+        }
         let is_the_senders = source.place.is_some_and(|(turn, _)| turn.index == sender.index);
         values.retain(|value| is_the_senders || value.is_in(|term| sender.has_term(term)));
         let (kept, mut lost): (Vec<_>, Vec<_>) =
@@ -82,11 +92,10 @@ pub fn lost_values(receiver: At<'_>, sender: At<'_>, link: Option<Evidence>) -> 
                 Some(need)
             }
             None => {
-                let is_personal = source.place.is_none() || is_from_a_person(text);
                 let is_passed = |it: &str| it.len() > 20 && receiver.history().iter().any(|own| own.text.contains(it));
                 let has_a_sentence = link == Some(Evidence::Task) && is_a_request && sentences(text).any(is_passed);
                 let keeps_some = !kept.is_empty() || has_a_sentence || !lost.is_empty() && keeps_a_later_one(source);
-                let handoff = Handoff { receiver, sender, link, is_personal, keeps_some };
+                let handoff = Handoff { keeps_some, ..handoff };
                 lost.retain(|value| {
                     is_a_request && handoff.is_settled() && handoff.matters(value) && !handoff.is_used_elsewhere(value)
                 });
@@ -126,7 +135,7 @@ fn need(receiver: At<'_>, value: &Value<'_>, is_a_result: bool) -> Option<(&'sta
             asks_for_its_like || has_the_label && has_one_of("which what provide", it)
         }
     };
-    let asks = sentences(said).find(|it| said.len() < 1000 && has_phrase(ASKING, it) && is_about_it(it));
+    let asks = sentences(said).find(|it| said.len() < LONGEST_QUESTION && has_phrase(ASKING, it) && is_about_it(it));
     let makes_it_up =
         reply.calls.iter().filter(|call| value.shape == Shape::Id && !is_a_handoff_tool(&call.name)).find(|call| {
             let arguments = json::parse(&call.arguments).unwrap_or_default();

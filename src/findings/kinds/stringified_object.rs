@@ -32,16 +32,18 @@ const RUNNERS: &str = "run exec execute shell bash python code terminal command 
 
 /// Where one stands in a text, and whether it has none of its content.
 fn object_in(text: &str) -> Option<(usize, &str, bool)> {
-    let of_javascript = text.find("[object ").and_then(|at| {
+    // `contains` is several times quicker than `find`, and nearly every text has none of these.
+    let find = |sign: &str| text.contains(sign).then(|| text.find(sign)).flatten();
+    let of_javascript = find("[object ").and_then(|at| {
         let end = at + text[at..].find(']').filter(|end| *end < 24)?;
         text[at + 8..].starts_with(char::is_uppercase).then(|| (at, &text[at..=end]))
     });
     let of_python = || {
-        let address = text.find(" at 0x")?;
+        let address = find(" at 0x")?;
         let (start, end) = (text[..address].rfind('<')?, address + text[address..].find('>')?);
         (end - start < 160 && !text[start..end].contains('\n')).then(|| (start, &text[start..=end]))
     };
-    let wrapper = || WRAPPERS.iter().find_map(|it| text.find(it).map(|at| (at, &text[at..at + it.len()], false)));
+    let wrapper = || WRAPPERS.iter().find_map(|it| find(it).map(|at| (at, &text[at..at + it.len()], false)));
     of_javascript.or_else(of_python).map(|(at, it)| (at, it, true)).or_else(wrapper)
 }
 
