@@ -151,7 +151,7 @@ impl Worker<'_> {
                 None => Outcome::Skipped(format!("{nothing}: save it with --expect")),
             });
         } else if !fixture.driver.follows_a_pipeline() && args.command.is_empty() {
-            return Ok(Outcome::Skipped(format!("it needs its app: {}", fixture.driver.replay_command(path))));
+            return Ok(Outcome::Skipped(format!("it needs its app: {}", fixture.driver.replay_command(path, false))));
         } else if !fixture.driver.follows_a_pipeline() {
             // A runtime of its own ends the proxy with it.
             return crate::base::runtime()?.block_on(self.test_app(path));

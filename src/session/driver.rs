@@ -67,10 +67,13 @@ impl Driver {
         }
     }
 
-    pub fn replay_command(self, fixture: &Path) -> String {
+    /// A branch that Baton has sent again is replayed against the app, unless the run `is_imported` and has none.
+    pub fn replay_command(self, fixture: &Path, is_imported: bool) -> String {
+        let file = files::quoted(fixture);
         match self {
-            Self::Engine | Self::Import | Self::Resend => format!("baton test {}", files::quoted(fixture)),
-            Self::App => format!("baton proxy --replay {} -- COMMAND", files::quoted(fixture)),
+            Self::App => format!("baton proxy --replay {file} -- COMMAND"),
+            Self::Resend if !is_imported => format!("baton test {file} -- COMMAND"),
+            Self::Engine | Self::Import | Self::Resend => format!("baton test {file}"),
         }
     }
 }

@@ -6,15 +6,13 @@ use super::background::{Background, Outcome};
 use crate::base::files::{self, Existing};
 use crate::base::{Error, Result, text};
 use crate::export::{self, Masking, Page};
-use crate::session::{Driver, Run};
+use crate::session::Run;
 use crate::tui::theme::Tone;
 use crate::{ops, runner};
 
 pub fn save(run: &Run, path: PathBuf, replace: bool) -> Result<Background> {
     Background::start("Saving", run, move |run, progress| {
-        let has_an_app = run.driver() == Driver::Resend && run.start.imported.is_none();
-        let (name, command) =
-            (path.display(), run.driver().replay_command(&path) + if has_an_app { " -- COMMAND" } else { "" });
+        let (name, command) = (path.display(), run.driver().replay_command(&path, run.start.imported.is_some()));
         Ok(match runner::save(run, &path, &runner::Saving { replace, ..Default::default() }, progress)? {
             (_, Some(masked)) => Outcome::Notice(format!("Saved. {masked}"), Tone::Warn),
             (_, None) => Outcome::Notice(format!("Saved {name}. Replay it with: {command}"), Tone::Accent),
