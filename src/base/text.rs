@@ -66,7 +66,8 @@ pub fn join(parts: impl IntoIterator<Item = impl std::fmt::Display>, separator: 
 
 /// Whether `word` is one of these, which have spaces between them.
 pub fn is_among(words: &str, word: &str) -> bool {
-    words.split_ascii_whitespace().any(|listed| listed == word)
+    // The search is many times quicker than the split, and nearly always settles it.
+    words.contains(word) && words.split_ascii_whitespace().any(|listed| listed == word)
 }
 
 /// A Markdown block of code, which nothing in the text can close.

@@ -34,8 +34,8 @@ pub fn swallowed_backslash(payload: &Value) -> Option<LostBackslash> {
 
 fn in_text(text: &str) -> Option<(Outcome, String)> {
     let mut doubtful = None;
-    for (at, control) in text.match_indices(['\u{8}', '\u{c}', '\n', '\r', '\t']) {
-        let (before, after) = (&text[..at], &text[at + 1..]);
+    for (at, _) in text.bytes().enumerate().filter(|(_, byte)| matches!(byte, 8 | 12 | b'\n' | b'\r' | b'\t')) {
+        let (before, control, after) = (&text[..at], &text[at..=at], &text[at + 1..]);
         let letters = &after[..after.find(|c: char| !c.is_ascii_alphabetic()).unwrap_or(after.len())];
         if letters.is_empty() {
             continue;

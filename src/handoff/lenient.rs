@@ -129,21 +129,28 @@ impl Respelled {
     /// Copies the string that `text` starts with, and gives its length if it ends.
     fn string(&mut self, text: &str, quote: char) -> Option<usize> {
         self.text.push(quote);
-        let mut chars = text.char_indices().skip(1);
-        while let Some((at, c)) = chars.next() {
-            if c == '\\' {
-                let (at, escaped) = chars.next()?;
-                self.escape(escaped, quote, &text[at..]);
-                continue;
+        let is_special = |c: char| c == quote || c == '\\' || c < ' ';
+        let mut rest = text.get(quote.len_utf8()..)?;
+        loop {
+            let Some((plain, after)) = rest.find(is_special).map(|at| rest.split_at(at)) else {
+                self.text.push_str(rest);
+                return None;
+            };
+            self.text.push_str(plain);
+            let mut chars = after.chars();
+            match chars.next()? {
+                '\\' => self.escape(chars.next()?, quote, &after[1..]),
+                c if c == quote => {
+                    self.text.push(c);
+                    return Some(text.len() - chars.as_str().len());
+                }
+                control => {
+                    self.text.push(control);
+                    self.repaired("control characters in a string escaped");
+                }
             }
-            self.text.push(c);
-            if c == quote {
-                return Some(at + 1);
-            } else if c < ' ' {
-                self.repaired("control characters in a string escaped");
-            }
+            rest = chars.as_str();
         }
-        None
     }
 
     fn escape(&mut self, escaped: char, quote: char, from_it: &str) {

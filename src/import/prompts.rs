@@ -1,8 +1,8 @@
 //! Reads a whole prompt, reply or list of tools, in any of the shapes that libraries and tracers give it.
 
-use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+use foldhash::{HashMap, HashSet};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 

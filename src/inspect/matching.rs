@@ -2,9 +2,9 @@
 
 use std::borrow::Cow;
 use std::cell::RefCell;
-use std::collections::HashMap;
 use std::ops::Range;
 
+use foldhash::HashMap;
 use serde::Serialize;
 use serde_json::Value;
 use unicode_segmentation::UnicodeSegmentation;
@@ -43,7 +43,8 @@ type Token<'a> = (Cow<'a, str>, Range<usize>);
 fn lower_case(text: &str) -> Cow<'_, str> {
     match text.is_ascii() {
         true if !text.bytes().any(|byte| byte.is_ascii_uppercase()) => text.into(),
-        _ => text
+        true => text.to_ascii_lowercase().into(),
+        false => text
             .chars()
             .flat_map(char::to_lowercase)
             .map(|c| match c {
@@ -73,7 +74,10 @@ fn readable(text: &str) -> Cow<'_, str> {
         return text.into();
     }
     let (mut plain, mut rest, mut in_list) = (String::new(), text, false);
-    while let Some(c) = rest.chars().next() {
+    while let Some(at) = rest.bytes().position(|byte| matches!(byte, b'\\' | b'[' | b']' | b',' | b'"')) {
+        plain.push_str(&rest[..at]);
+        let c = char::from(rest.as_bytes()[at]);
+        rest = &rest[at..];
         // A surrogate pair, one code unit, or one letter.
         let escape = |length: usize| {
             Some((serde_json::from_str::<String>(&format!("\"{}\"", rest.get(..length)?)).ok()?, length))
@@ -87,7 +91,7 @@ fn readable(text: &str) -> Cow<'_, str> {
         }
         rest = &rest[unescaped.map_or(c.len_utf8(), |(_, length)| length)..];
     }
-    plain.into()
+    (plain + rest).into()
 }
 
 fn is_word(token: &str) -> bool {

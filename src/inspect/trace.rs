@@ -1,7 +1,6 @@
 //! Follows a phrase through a run, and finds each hop at which it is dropped, changed or comes in.
 
-use std::collections::{HashMap, HashSet};
-
+use foldhash::{HashMap, HashMapExt, HashSet, HashSetExt};
 use serde::Serialize;
 use serde_json::Value;
 

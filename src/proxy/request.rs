@@ -137,8 +137,8 @@ fn read_by_turns(
     let shortened = from.zip(turns.last()).map(|((it, _), last)| [&bytes[..it.list_start], b"{}", &bytes[last.end..]]);
     let shortened = shortened.map(|parts| parts.concat());
     let (short, stand_ins) = (shortened.as_deref().unwrap_or(bytes), usize::from(shortened.is_some()));
-    let body = parse(short, in_address).ok()?;
     let (list_start, ends) = places_in_list(short, key)?;
+    let body = parse(short, in_address).ok()?;
     let (opening, items, closing) = normalised_around_list(&body, key)?;
     if from.is_some_and(|(earlier, _)| earlier.list_start != list_start || earlier.opening != opening) {
         return None;

@@ -292,6 +292,8 @@ impl Branch {
             // The rules put back a hold of theirs that still applies.
             Action::Judge => _ = standing.hold.take_if(|hold| !matches!(hold, Hold::Marked(_))),
         }
+        // Most handoffs get one, and a list would make room for four.
+        standing.decisions.reserve_exact(1);
         standing.decisions.push(decision);
         match action {
             Action::Review | Action::Hold | Action::Judge => {}

@@ -34,6 +34,33 @@ pub struct Texts {
     indexed: usize,
     /// By the hash of an opening: places in `order`. What is found there is compared before it is used.
     by_opening: ByHash<Box<[(usize, Spelling)]>>,
+    starts: Starts,
+}
+
+/// A bit for the first eight bytes of each opening. Every word of a new text is tried, and this rules out most.
+#[derive(Default)]
+struct Starts(Vec<u64>);
+
+impl Starts {
+    /// The index of a word, and a bit in it.
+    fn place_of(text: &str) -> (usize, u64) {
+        let bits = text
+            .as_bytes()
+            .first_chunk()
+            .map_or(0, |first| u64::from_le_bytes(*first).wrapping_mul(0x9e37_79b9_7f4a_7c15));
+        ((bits >> 52) as usize, 1 << (bits >> 46 & 63))
+    }
+
+    fn add(&mut self, text: &str) {
+        let (index, bit) = Self::place_of(text);
+        self.0.resize(self.0.len().max(index + 1), 0);
+        self.0[index] |= bit;
+    }
+
+    fn may_have(&self, text: &str) -> bool {
+        let (index, bit) = Self::place_of(text);
+        self.0.get(index).is_some_and(|word| word & bit != 0)
+    }
 }
 
 /// A text as it is written, with what a reader will work out for its size.
@@ -164,7 +191,7 @@ impl Texts {
             let mut passed = match rest.chars().next() {
                 Some('"') if is_json => string_length(rest),
                 Some(first) if first.is_alphanumeric() => {
-                    rest.find(|c: char| !c.is_ascii_alphanumeric()).unwrap_or(rest.len()).max(first.len_utf8())
+                    rest.bytes().take_while(u8::is_ascii_alphanumeric).count().max(first.len_utf8())
                 }
                 first => first.map_or(1, char::len_utf8),
             };
@@ -172,7 +199,10 @@ impl Texts {
                 self.string(&rest[..passed]).map(|part| (1, passed - 2, part))
             } else if is_json && rest.starts_with(['[', '{']) && REPEATED_FIELDS.iter().any(|it| before.ends_with(it)) {
                 self.field(rest)
-            } else if misses < 100 && (!is_json || rest.starts_with(['[', '{']) || at == 0) {
+            } else if misses < 100
+                && (!is_json || rest.starts_with(['[', '{']) || at == 0)
+                && self.starts.may_have(rest)
+            {
                 self.known_at(rest, is_json, &mut misses)
             } else {
                 None
@@ -237,7 +267,9 @@ impl Texts {
                 false => &[Spelling::AsItIs, Spelling::Escaped],
             };
             for spelling in spellings {
-                let Some(opening) = opening_of(&spelling.of(&head)) else { continue };
+                let spelled = spelling.of(&head);
+                let Some(opening) = opening_of(&spelled) else { continue };
+                self.starts.add(&spelled);
                 let alike = self.by_opening.entry(opening).or_default();
                 *alike = [&alike[alike.len().saturating_sub(MOST_ALIKE - 1)..], &[(place, *spelling)]].concat().into();
             }

@@ -74,10 +74,10 @@ impl Reader<'_> {
     pub fn reply_at(&self, index: usize) -> Option<usize> {
         let messages = self.request.conversation();
         let message = messages.get(index).filter(|it| it.role != Role::Tool)?;
-        let before = messages[..index].iter().rfind(|it| it.role != Role::Assistant).map(|it| key_of_message(it));
         let has_an_id = message.tool_calls.iter().any(|call| !call.id.is_empty());
         let keys = message.tool_calls.iter().map(key_of_call).chain([hash(message.text.trim())]);
         keys.filter_map(|key| self.known.by_reply.get(&key)).find_map(|alike| {
+            let before = messages[..index].iter().rfind(|it| it.role != Role::Assistant).map(|it| key_of_message(it));
             let possible =
                 alike.iter().rev().take(MOST_ALIKE).filter(|it| self.known.said_before(**it, self.request).is_some());
             let ranked = possible.map(|&turn| {
@@ -172,8 +172,9 @@ impl Reader<'_> {
         let own = |quote: &Quote| known.turns[quote.turn].own_phrases(&quote.phrases);
         let is_its_own =
             |quote: &Quote| if quote.is_whole { own(quote) > 0 } else { 2 * own(quote) > quote.phrases.len().min(16) };
-        let before = history.found.len();
-        let quotes = known.quotes.find(&words, rank, |quote| is_its_own(quote) || is_passed_on(quote));
+        let (before, may_quote) = (history.found.len(), known.quotes.has_any_of(&words));
+        let find = || known.quotes.find(&words, rank, |quote| is_its_own(quote) || is_passed_on(quote));
+        let quotes = if may_quote { find() } else { Vec::new() };
         for quote in &quotes {
             let is_awaited = known.turns[quote.turn].receivers.is_empty() && !self.is_own(quote.turn);
             let is_all_of_it = quote.is_whole && quote.phrases.len() + PHRASE > words.len();
@@ -189,7 +190,7 @@ impl Reader<'_> {
         let short = self.short_quotes(&words, message).filter(|turn| quotes.iter().all(|it| it.turn != *turn));
         let found = |turn| Found { turn, evidence: Evidence::Quote, certainty: Certainty::Weak, is_history };
         history.found.extend(short.map(found));
-        history.own_texts.extend((history.found.len() == before && !known.quotes.has_any_of(&words)).then_some(key));
+        history.own_texts.extend((history.found.len() == before && !may_quote).then_some(key));
         history.new_texts.push(message.map_or_else(|| text.into(), |it| it.text.clone()));
     }
 
