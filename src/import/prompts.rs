@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use super::call::Tools;
 use super::messages::{Said, field, opened, unwrapped};
 use crate::base::json::{self, items};
+use crate::base::words::hash;
 use crate::protocol::{self, Answer, Message, ReplyReader, StopReason};
 
 /// One message or list of tools is kept once, however many prompts have it.
@@ -38,7 +39,7 @@ impl Shared {
     pub fn all_in_text(&mut self, list: &str) -> Option<Vec<Arc<Message>>> {
         let mut all = Vec::new();
         for text in serde_json::from_str::<Vec<&RawValue>>(list).ok()?.into_iter().map(RawValue::get) {
-            let digest = [std::hash::BuildHasher::hash_one(self.by_text.hasher(), text), text.len() as u64];
+            let digest = [hash(text), text.len() as u64];
             if !self.by_text.contains_key(&digest) {
                 let messages = self.all(&[serde_json::from_str(text).ok()?]);
                 self.by_text.insert(digest, messages);
