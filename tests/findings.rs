@@ -65,6 +65,20 @@ fn a_template_that_ignores_misprints_or_leaves_out_its_payload_is_found() {
 }
 
 #[test]
+fn a_change_that_brings_a_finding_is_not_accepted_into_a_fixture_without_force() {
+    let sandbox = relay(&[WHOLE, "Lentils."]);
+    sandbox.run("run p.toml --session s.jsonl").exits(0);
+    sandbox.run("save s.jsonl f.json").exits(0);
+    let saved = sandbox.read("f.json");
+    sandbox.change("p.toml", "{{ received.plan }}", "{plan}");
+    sandbox.run("test f.json --update").exits(1).prints("lose a run without the finding placeholder");
+    assert_eq!(sandbox.read("f.json"), saved);
+    sandbox.run("test f.json --update --force").exits(0);
+    sandbox.change("p.toml", "Write the", "Make the");
+    sandbox.run("test f.json --update").exits(0);
+}
+
+#[test]
 fn a_long_stretch_with_no_space_counts_as_passed_on_and_a_short_one_does_not() {
     for (length, expected) in [(300, &[][..]), (100, &["h2 answer-dropped hint"])] {
         let payload = json!({"remarks": "lentil soup, fresh bread, baked apples", "plan": "x".repeat(400)});

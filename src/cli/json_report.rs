@@ -348,7 +348,7 @@ pub fn memory(views: &[MemoryView]) -> Value {
 
 pub fn expectation(it: &Expectation) -> Value {
     json!({
-        "id": it.id, "from": it.agent, "expect": it.source, "holds": it.objection.is_none(), "stale": it.stale,
+        "id": it.id, "from": it.agent, "expect": it.source, "holds": it.objection.is_none(), "stale": it.stale.is_some(),
         "detail": it.objection,
     })
 }

@@ -7,9 +7,9 @@ use crate::base::files::Existing;
 use crate::base::secrets::{self, Key};
 use crate::base::{Error, Result, text};
 use crate::capture::carry::{self, Scope};
-use crate::findings;
+use crate::findings::{self, Finding};
 use crate::inspect::{self, Difference};
-use crate::session::{Counterparts, Fixture, Handoff, ReplySource, Run, Status, Text};
+use crate::session::{Counterparts, Fixture, Handoff, Item, ReplySource, Run, Status, Text};
 
 pub struct Comparison {
     pub stored: Fixture,
@@ -39,7 +39,7 @@ pub struct Comparison {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Accept {
     None,
-    /// Those that lose no work of a person's, and no part of the run.
+    /// Those that lose no work of a person's and no part of the run, and bring no new finding.
     Harmless,
     All,
 }
@@ -65,6 +65,8 @@ const RECORD: &str = "--record asks a model again for each stale or missing repl
 const OWN_WORDS: &str = "The fixture has your edited request. Make the same change in the app. If the app has the fix in \
     other words, --record asks the model again.";
 const FORCE: &str = "Nothing was written. --force, with --update or --record, accepts the loss.";
+const NO_CALL: &str =
+    "The app failed before its first call, and nothing was written. With --record, it needs its usual key.";
 const MISSED: &str = "No flag accepts a missed expectation or a broken contract, and nothing was written. Correct the cause, \
     or the `expect` in the fixture.";
 
@@ -92,7 +94,7 @@ impl Comparison {
         let is_moved = (&stored.pipeline, &stored.contracts_file, &stored.ignore)
             != (&today.pipeline, &today.contracts_file, &today.ignore);
         let is_sound = self.objections.is_empty() && self.expectations.iter().all(|it| it.objection.is_none());
-        let losses = if is_changed && !self.is_cut_off { self.losses() } else { Vec::new() };
+        let losses = if is_changed && !self.is_cut_off { self.losses()? } else { Vec::new() };
         let may_write = accept == Accept::All || accept == Accept::Harmless && losses.is_empty();
         let is_written = (is_changed || is_moved) && may_write && is_sound && !self.is_cut_off;
         let has_passed = (is_written || !is_changed) && is_sound && self.expectations.iter().all(Expectation::is_met);
@@ -109,6 +111,7 @@ impl Comparison {
         }
         let advice = match () {
             _ if has_passed => vec![],
+            _ if !is_written && self.has_failed_before_any_call() => vec![NO_CALL],
             _ if !is_sound => vec![MISSED],
             _ if is_written || !is_changed || self.lacks_reply => vec![RECORD],
             _ if losses.is_empty() && !self.expectations.iter().all(Expectation::is_met) => vec![RECORD],
@@ -126,20 +129,38 @@ impl Comparison {
         Ok(TestResult { has_passed, is_written, facts, differences, expectations, losses, notes, advice, error: None })
     }
 
-    fn losses(&self) -> Vec<String> {
+    fn has_failed_before_any_call(&self) -> bool {
+        let Self { new, is_cut_off, .. } = self;
+        new.driver().runs_by_itself() && new.status() == Status::Failed && new.calls.is_empty() && !is_cut_off
+    }
+
+    fn losses(&self) -> Result<Vec<String>> {
         let mut losses = inspect::lost_work(&self.old, &self.new, &self.counterparts);
-        let unsent = Vec::from_iter(self.edited_requests().filter(|it| self.lacks_the_edit_of(it).unwrap_or(false)));
-        let words = |it: &Handoff| format!("the edited request of {} {}", it.id, it.slot.agent);
-        losses.extend(unsent.iter().map(|it| format!("{}, which the app does not send", words(it))));
-        if let (Some(fix), []) = (self.edited_requests().next(), &unsent[..]) {
-            let (before, now) = (findings::of(&self.old), findings::of(&self.new));
-            let new = now.causes().filter(|it| before.causes().all(|old| old.kind != it.kind));
-            losses.extend(
-                new.map(|it| format!("{}, and the app's own run has the finding {}", words(fix), it.headline())),
-            );
-        }
+        let unsent = self.edited_requests().filter(|it| self.lacks_the_edit_of(it).unwrap_or(false));
+        let words =
+            |it: &Handoff| format!("the edited request of {} {}, which the app does not send", it.id, it.slot.agent);
+        losses.extend(unsent.map(words));
+        losses.extend(self.new_findings()?.iter().map(|it| format!("a run without the finding {}", it.headline())));
         losses.extend(inspect::lost_ending(&self.old, &self.new, &self.counterparts));
-        losses
+        Ok(losses)
+    }
+
+    /// Those of a kind that the stored run lacks at that agent. A fixture may be there to show that one is gone.
+    fn new_findings(&self) -> Result<Vec<Finding>> {
+        let Self { old, new, counterparts, .. } = self;
+        let agent_now = |finding: &Finding, is_stored: bool| {
+            let Item::Handoff(id) = finding.at else { return None };
+            let now = if is_stored { counterparts.handoff(old, id, new) } else { new.find(id).map(|(it, _)| it) };
+            now.map(|it| it.slot.agent.as_str())
+        };
+        let before = findings::of(old);
+        let is_known = |finding: &&Finding| {
+            let agent = agent_now(finding, false);
+            let mut alike = before.all().iter().filter(|it| it.kind == finding.kind);
+            alike.any(|it| agent_now(it, true).zip(agent).is_none_or(|(then, now)| then == now))
+        };
+        // A fixture keeps less of a run than the replay has, and so shows fewer findings.
+        Ok(findings::of(&self.today.run()?).causes().filter(|it| !is_known(it)).cloned().collect())
     }
 
     /// The stored handoffs whose request a person edited without the app.

@@ -1,5 +1,7 @@
 //! What a fixture expects of its handoffs, and whether another run meets it.
 
+use std::collections::BTreeMap;
+
 use super::judge::Judge;
 use crate::base::{Error, Result, text};
 use crate::engine::{Checked, Claim, Condition, OUTPUT};
@@ -14,8 +16,8 @@ pub struct Expectation {
     pub source: String,
     /// Why it does not hold.
     pub objection: Option<String>,
-    /// The reply that it was put to answered another prompt, so it proves nothing of this one.
-    pub stale: bool,
+    /// The agent of a reply that it rests on, if that answered another prompt and so proves nothing of this one.
+    pub stale: Option<String>,
     /// Those of a judge that it rests on.
     pub answers: Vec<Answer>,
     /// Set where a judge has yet to see what it is about.
@@ -24,14 +26,16 @@ pub struct Expectation {
 
 impl Expectation {
     pub fn is_met(&self) -> bool {
-        self.objection.is_none() && !self.stale && self.unjudged.is_none()
+        self.objection.is_none() && self.stale.is_none() && self.unjudged.is_none()
     }
 
     pub fn words(&self) -> String {
         let Self { id, agent, source, .. } = self;
         match &self.objection {
             None if self.unjudged.is_some() => format!("✗ {id} {agent}: `{source}` has not been judged for this text"),
-            None if self.stale => format!("✗ {id} {agent} meets `{source}` only on a stale reply"),
+            None if let Some(whose) = &self.stale => {
+                format!("✗ {id} {agent} meets `{source}` only on a stale reply of {whose}")
+            }
             None => format!("✓ {id} {agent} meets `{source}`"),
             Some(objection) => format!("✗ {id} {agent} misses what is expected: {objection}"),
         }
@@ -84,6 +88,17 @@ pub fn read(fixture: &Fixture, pipeline: Option<&Pipeline>) -> Result<Vec<(Hando
     written.map(each).collect()
 }
 
+/// The handoffs that have a stale reply or come from one, each with the agent of that reply.
+fn after_stale_replies(run: &Run) -> BTreeMap<HandoffId, &str> {
+    let mut found = BTreeMap::new();
+    for (handoff, _) in run.history() {
+        let own = handoff.answer.as_ref().filter(|call| call.stale).map(|_| handoff.slot.agent.as_str());
+        let agent = own.or_else(|| handoff.all_links().find_map(|link| found.get(&link.from).copied()));
+        found.extend(agent.map(|agent| (handoff.id, agent)));
+    }
+    found
+}
+
 /// Calls no model.
 pub fn judge(
     (fixture, conditions): (&Fixture, Vec<(HandoffId, Condition)>),
@@ -91,11 +106,11 @@ pub fn judge(
     counterparts: &Counterparts,
     pipeline: Option<&Pipeline>,
 ) -> Vec<Expectation> {
-    let is_stale = |handoff: &Handoff| handoff.answer.as_ref().is_some_and(|call| call.stale);
+    let after_stale = after_stale_replies(new);
     let judge = |(id, condition): (HandoffId, Condition)| {
         let now = counterpart(&condition, id, [old, new], counterparts);
-        let stale =
-            now.is_some_and(is_stale) || condition.is_about_the_output() && new.history().any(|(it, _)| is_stale(it));
+        let anywhere = after_stale.values().next().filter(|_| condition.is_about_the_output());
+        let stale = now.and_then(|it| after_stale.get(&it.id)).or(anywhere).map(|agent| (*agent).to_owned());
         let claim = now.map(|handoff| condition.put_to(handoff, new, pipeline));
         let unreached = || Checked {
             objection: Some(format!("the run never gets there, so `{}` was not checked", condition.source())),

@@ -159,12 +159,30 @@ fn recording_again_keeps_a_fix_that_the_app_lacks_and_takes_one_in_other_words()
         move |request: &Request| if request.text.contains(REWORDED) { saying(brief) } else { obedient(request) }
     };
     sandbox.server.answer_with(planning(BRIEF));
-    test_with(&sandbox, "--record", 0, app(REWORDED)).exits(1).prints("own run has the finding context-lost");
+    test_with(&sandbox, "--record", 0, app(REWORDED)).exits(1).prints("lose a run without the finding context-lost");
     assert_eq!(sandbox.read("f.json"), saved);
 
     sandbox.server.answer_with(planning(KEPT));
     test_with(&sandbox, "--record", 0, app(REWORDED)).exits(0).prints("1 reply recorded");
     test_with(&sandbox, "", 0, app(REWORDED)).exits(0);
+
+    // The fixture no longer has an edit, and is still the test of that fix.
+    let recorded = sandbox.read("f.json");
+    test_with(&sandbox, "--record", 0, app(AGENTS[0])).exits(1).prints("lose a run without the finding context-lost");
+    test_with(&sandbox, "--record", 1, |_| ()).exits(1).prints("failed before its first call");
+    assert_eq!(sandbox.read("f.json"), recorded);
+    test_with(&sandbox, "--record --force", 0, app(AGENTS[0])).exits(0);
+    test_with(&sandbox, "--record --live all", 0, app(AGENTS[0])).exits(0);
+}
+
+#[test]
+fn an_expectation_on_what_follows_a_stale_reply_fails_until_that_is_recorded_again() {
+    let sandbox = fixed(dinner());
+    sandbox.run("save s.jsonl f.json --expect \"shopper='no peanuts' in payload.text\"").exits(0);
+    test_with(&sandbox, "--record --live all", 0, app(RULE)).exits(0);
+    test_with(&sandbox, "--update", 0, app(AGENTS[0])).exits(1).prints("only on a stale reply of planner");
+    test_with(&sandbox, "", 0, app(AGENTS[0])).exits(1).prints("only on a stale reply of planner");
+    test_with(&sandbox, "--record", 0, app(RULE)).exits(0);
 }
 
 #[test]

@@ -43,15 +43,15 @@ fn an_apps_edits_and_expectations_live_through_an_update_and_a_recording() {
     let ran = test_with(&sandbox, "", 0, reworded()).exits(1).prints("h2 triage: the request changed");
     assert!(ran.out.lines().count() < 14 && ran.out.contains("Send the user on"), "{}", ran.out);
     test_with(&sandbox, "--update", 0, reworded())
-        .exits(0)
+        .exits(1)
         .prints("updated, 2 hand edits, 1 stale reply, 1 expectation");
-    test_with(&sandbox, "", 0, reworded()).exits(0).prints("1 stale reply");
+    test_with(&sandbox, "", 0, reworded()).exits(1).prints("only on a stale reply of triage");
     assert_eq!(sandbox.server.requests().len(), 2);
 
     [calling("transfer_to_billing", r#"{"why": "new", "more": 1}"#), saying("Refund made")]
         .into_iter()
         .for_each(|it| sandbox.server.queue(it));
-    test_with(&sandbox, "--record", 0, reworded())
+    test_with(&sandbox, "--record --allow transfer-arguments", 0, reworded())
         .exits(0)
         .prints("2 replies recorded, 2 hand edits, 1 expectation")
         .prints("applied again");

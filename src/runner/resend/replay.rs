@@ -18,13 +18,7 @@ use crate::session::{Counterparts, Fixture, ReplySource, Run};
 fn expectations(fixture: &Fixture, [old, new]: [&Run; 2]) -> Result<(Vec<Expectation>, Counterparts)> {
     let mut counterparts = Counterparts::new(old, |_| true);
     new.history().for_each(|(handoff, _)| counterparts.set(&handoff.turn_id, &handoff.turn_id));
-    let mut expectations = expect::judge((fixture, expect::read(fixture, None)?), [old, new], &counterparts, None);
-    // A stale reply keeps a change from all that follows it.
-    for expectation in &mut expectations {
-        let mut before =
-            counterparts.handoff(old, expectation.id, new).into_iter().flat_map(|it| new.ancestors(&it.slot));
-        expectation.stale |= before.any(|it| it.answer.as_ref().is_some_and(|call| call.stale));
-    }
+    let expectations = expect::judge((fixture, expect::read(fixture, None)?), [old, new], &counterparts, None);
     Ok((expectations, counterparts))
 }
 
