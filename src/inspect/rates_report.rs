@@ -106,8 +106,11 @@ impl Rates {
         }
         for trial in missed.iter().take(MOST_RUNS_NAMED) {
             let missed = self.missed_by(trial).filter(|measure| !matches!(measure, Measure::Finished));
-            let why = trial.error.clone().or(trial.objection.clone());
-            let why = why.unwrap_or_else(|| text::join(missed.map(Measure::name), ", "));
+            let missed = missed.map(|measure| match measure {
+                Measure::NoFinding { name, .. } => format!("\"{name}\""),
+                other => other.name().to_owned(),
+            });
+            let why = trial.error.clone().or(trial.objection.clone()).unwrap_or_else(|| text::join(missed, ", "));
             let name = trial.session.file_name().unwrap_or_default().to_string_lossy();
             let status = if trial.status == Status::Finished { "missed" } else { trial.status.words() };
             report
