@@ -136,9 +136,7 @@ impl Writer {
 
     /// A commit that the next [`Self::flush`] finishes, so that several can share a sync.
     pub fn commit_unsynced(&mut self, mut events: Vec<Event>) -> Result<()> {
-        if self.written.is_empty() || !self.staged.is_empty() || self.log.is_err() {
-            self.flush()?;
-        }
+        if self.staged.is_empty() { self.write() } else { self.flush() }?;
         events.iter_mut().try_for_each(|event| self.complete(event))?;
         self.log.iter_mut().flatten().try_for_each(|log| log.write_as_one(&events))?;
         events.iter().try_for_each(|event| self.apply(event))?;
