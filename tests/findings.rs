@@ -72,6 +72,9 @@ fn a_change_that_brings_a_finding_is_not_accepted_into_a_fixture_without_force()
     let saved = sandbox.read("f.json");
     sandbox.change("p.toml", "{{ received.plan }}", "{plan}");
     sandbox.run("test f.json --update").exits(1).prints("lose a run without the finding placeholder");
+    sandbox.change("p.toml", "{plan}", &format!("<Client {KEY} at 0x7f3a> {{plan}}"));
+    let ran = sandbox.run("test f.json --update").exits(1).prints("the finding stringified-object");
+    assert!(!ran.out.contains(KEY), "{}", ran.out);
     assert_eq!(sandbox.read("f.json"), saved);
     sandbox.run("test f.json --update --force").exits(0);
     sandbox.change("p.toml", "Write the", "Make the");

@@ -159,8 +159,9 @@ impl Comparison {
             let mut alike = before.all().iter().filter(|it| it.kind == finding.kind);
             alike.any(|it| agent_now(it, true).zip(agent).is_none_or(|(then, now)| then == now))
         };
-        // A fixture keeps less of a run than the replay has, and so shows fewer findings.
-        Ok(findings::of(&self.today.run()?).causes().filter(|it| !is_known(it)).cloned().collect())
+        // As it would be written, so that both have the same detail, and no finding quotes what is masked.
+        let today = self.today.masked(&self.keys)?.0.with_redaction()?.run()?;
+        Ok(findings::of(&today).causes().filter(|it| !is_known(it)).cloned().collect())
     }
 
     /// The stored handoffs whose request a person edited without the app.
