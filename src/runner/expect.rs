@@ -1,7 +1,5 @@
 //! What a fixture expects of its handoffs, and whether another run meets it.
 
-use std::collections::BTreeMap;
-
 use super::judge::Judge;
 use crate::base::{Error, Result, text};
 use crate::engine::{Checked, Claim, Condition, OUTPUT};
@@ -88,17 +86,6 @@ pub fn read(fixture: &Fixture, pipeline: Option<&Pipeline>) -> Result<Vec<(Hando
     written.map(each).collect()
 }
 
-/// The handoffs that have a stale reply or come from one, each with the agent of that reply.
-fn after_stale_replies(run: &Run) -> BTreeMap<HandoffId, &str> {
-    let mut found = BTreeMap::new();
-    for (handoff, _) in run.history() {
-        let own = handoff.answer.as_ref().filter(|call| call.stale).map(|_| handoff.slot.agent.as_str());
-        let agent = own.or_else(|| handoff.all_links().find_map(|link| found.get(&link.from).copied()));
-        found.extend(agent.map(|agent| (handoff.id, agent)));
-    }
-    found
-}
-
 /// Calls no model.
 pub fn judge(
     (fixture, conditions): (&Fixture, Vec<(HandoffId, Condition)>),
@@ -106,11 +93,12 @@ pub fn judge(
     counterparts: &Counterparts,
     pipeline: Option<&Pipeline>,
 ) -> Vec<Expectation> {
-    let after_stale = after_stale_replies(new);
+    let is_stale = |handoff: &&Handoff| handoff.answer.as_ref().is_some_and(|call| call.stale);
     let judge = |(id, condition): (HandoffId, Condition)| {
         let now = counterpart(&condition, id, [old, new], counterparts);
-        let anywhere = after_stale.values().next().filter(|_| condition.is_about_the_output());
-        let stale = now.and_then(|it| after_stale.get(&it.id)).or(anywhere).map(|agent| (*agent).to_owned());
+        let on_its_way = now.into_iter().flat_map(|it| std::iter::once(it).chain(new.ancestors(&it.slot)));
+        let anywhere = new.history().map(|(it, _)| it).take_while(|_| condition.is_about_the_output());
+        let stale = on_its_way.chain(anywhere).find(is_stale).map(|it| it.slot.agent.clone());
         let claim = now.map(|handoff| condition.put_to(handoff, new, pipeline));
         let unreached = || Checked {
             objection: Some(format!("the run never gets there, so `{}` was not checked", condition.source())),
