@@ -126,10 +126,7 @@ impl Writer {
     /// Logs events that are one act. If the write fails, the run is as it was.
     pub fn commit(&mut self, mut events: Vec<Event>) -> Result<()> {
         self.flush()?;
-        events.iter_mut().try_for_each(|event| self.complete(event))?;
-        self.log.iter_mut().flatten().try_for_each(|log| log.append_as_one(&events))?;
-        events.iter().try_for_each(|event| self.apply(event))?;
-        self.graph.catch_up(&mut self.run);
+        self.log_and_apply(&mut events, Log::append_as_one)?;
         self.report(events);
         Ok(())
     }
@@ -137,11 +134,16 @@ impl Writer {
     /// A commit that the next [`Self::flush`] finishes, so that several can share a sync.
     pub fn commit_unsynced(&mut self, mut events: Vec<Event>) -> Result<()> {
         if self.staged.is_empty() { self.write() } else { self.flush() }?;
+        self.log_and_apply(&mut events, Log::write_as_one)?;
+        self.written.extend(events);
+        Ok(())
+    }
+
+    fn log_and_apply(&mut self, events: &mut [Event], write: fn(&mut Log, &[Event]) -> Result<()>) -> Result<()> {
         events.iter_mut().try_for_each(|event| self.complete(event))?;
-        self.log.iter_mut().flatten().try_for_each(|log| log.write_as_one(&events))?;
+        self.log.iter_mut().flatten().try_for_each(|log| write(log, events))?;
         events.iter().try_for_each(|event| self.apply(event))?;
         self.graph.catch_up(&mut self.run);
-        self.written.extend(events);
         Ok(())
     }
 

@@ -67,6 +67,11 @@ pub(super) enum Ruling<'a> {
 }
 
 impl State {
+    /// Each holds on to its waiters until it ends.
+    fn exchanges_under_way(&self) -> usize {
+        self.waiting.iter().filter(|(_, waiters)| Arc::strong_count(waiters) > 1).count()
+    }
+
     /// Whether a reply must be seen whole before any of it goes on.
     pub fn may_hold(&self, names: &[String], outline: Outline<'_>) -> bool {
         let has_contract = || names.iter().any(|name| self.session.checker.has_contract(name, outline));
@@ -182,8 +187,7 @@ impl Hub {
 
     /// First lets the other exchanges whose replies have come write theirs, so that one sync does for all.
     pub(super) async fn sync_together(&self) -> Result<()> {
-        let is_under_way = |(_, waiters): &&(_, Arc<Waiters>)| Arc::strong_count(waiters) > 1;
-        if self.state().waiting.iter().filter(is_under_way).nth(1).is_some() {
+        if self.state().exchanges_under_way() > 1 {
             tokio::task::yield_now().await;
         }
         self.sync()
@@ -259,9 +263,8 @@ impl Hub {
 
     /// Once the app has ended, gives the calls that it left behind a moment to notice, and to be logged.
     pub async fn settle(&self) {
-        let is_over = || self.state().waiting.iter().all(|(_, waiters)| Arc::strong_count(waiters) == 1);
         let deadline = Instant::now() + 2 * PULSE;
-        while !is_over() && Instant::now() < deadline {
+        while self.state().exchanges_under_way() > 0 && Instant::now() < deadline {
             tokio::time::sleep(PULSE / 40).await;
         }
     }
